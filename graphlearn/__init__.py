@@ -1,0 +1,79 @@
+"""Learn from incomplete data: predict any missing object of a record from what it has.
+
+The public interface is this module, ``graphlearn.kernels`` and ``graphlearn.plot``. Names load
+on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphlearn import kernels, plot
+    from graphlearn.additive import (
+        AdditiveClassifier,
+        AdditiveLSSVC,
+        AdditiveRegressor,
+        AdditiveSVC,
+    )
+    from graphlearn.core import DataWarning, progress
+    from graphlearn.evaluation import evaluate
+    from graphlearn.io import load, read_graph, read_table, save, write_graph
+    from graphlearn.networks import (
+        GaussianNetwork,
+        MarginNetwork,
+        NetworkClassifier,
+        NetworkImputer,
+        NetworkRegressor,
+        PerceptronNetwork,
+        Ranking,
+    )
+    from graphlearn.relations import add_hyperedge
+
+__all__ = [
+    "AdditiveClassifier",
+    "AdditiveLSSVC",
+    "AdditiveRegressor",
+    "AdditiveSVC",
+    "DataWarning",
+    "GaussianNetwork",
+    "MarginNetwork",
+    "NetworkClassifier",
+    "NetworkImputer",
+    "NetworkRegressor",
+    "PerceptronNetwork",
+    "Ranking",
+    "add_hyperedge",
+    "evaluate",
+    "kernels",
+    "load",
+    "plot",
+    "progress",
+    "read_graph",
+    "read_table",
+    "save",
+    "write_graph",
+]
+
+_LAYERS = {
+    "additive": [name for name in __all__ if name.startswith("Additive")],
+    "core": ["DataWarning", "progress"],
+    "evaluation": ["evaluate"],
+    "io": ["load", "read_graph", "read_table", "save", "write_graph"],
+    "networks": [name for name in __all__ if "Network" in name] + ["Ranking"],
+    "relations": ["add_hyperedge"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("graphlearn")
+    if name in ("kernels", "plot"):
+        return import_module(f"graphlearn.{name}")
+    for layer, names in _LAYERS.items():
+        if name in names:
+            return getattr(import_module(f"graphlearn.{layer}"), name)
+    raise AttributeError(f"module 'graphlearn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

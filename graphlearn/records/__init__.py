@@ -1,0 +1,1 @@
+"""Any container to typed columns and back, and tables in chunks."""

@@ -1,0 +1,1 @@
+"""Optimisation problems, one a file: arrays in, arrays out. Import each from its module."""
