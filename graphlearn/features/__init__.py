@@ -1,1 +1,18 @@
-"""x"""
+"""Any kernel to finite, centred features, and their tensor products."""
+
+from graphlearn.features._completion import VectorCompletion
+from graphlearn.features._encoder import Encoder, check_max_rank, fit_encoder, warn_of_empty
+from graphlearn.features._maps import MAX_EXACT_OBJECTS, FeatureMap, fit_feature_map
+from graphlearn.features._tensors import tensor_product
+
+__all__ = [
+    "MAX_EXACT_OBJECTS",
+    "Encoder",
+    "FeatureMap",
+    "VectorCompletion",
+    "check_max_rank",
+    "fit_encoder",
+    "fit_feature_map",
+    "tensor_product",
+    "warn_of_empty",
+]

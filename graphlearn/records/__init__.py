@@ -1,1 +1,36 @@
 """Any container to typed columns and back, and tables in chunks."""
+
+from graphlearn.records._cells import is_missing, object_array, sorted_levels
+from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
+from graphlearn.records._column import TIMES, Column, to_cells
+from graphlearn.records._containers import as_column, as_table
+from graphlearn.records._dask import is_dask, rowwise, scheduler
+from graphlearn.records._fill import Fills, with_fills
+from graphlearn.records._sources import as_chunks, with_column
+from graphlearn.records._table import Table, concat_tables
+from graphlearn.records._typing import checked_finite, concat_columns
+
+__all__ = [
+    "TIMES",
+    "Chunks",
+    "Column",
+    "Fills",
+    "Table",
+    "as_chunks",
+    "as_column",
+    "as_table",
+    "checked_finite",
+    "concat_columns",
+    "concat_tables",
+    "is_dask",
+    "is_missing",
+    "level_counts",
+    "object_array",
+    "rowwise",
+    "scheduler",
+    "sorted_levels",
+    "stream_chunks",
+    "to_cells",
+    "with_column",
+    "with_fills",
+]

@@ -1,1 +1,26 @@
-"""x"""
+"""The declared graph, checked and resolved against the records."""
+
+from graphlearn.relations._classes import ObjectClass, resolve_class
+from graphlearn.relations._graph import (
+    KINDS,
+    Declaration,
+    Node,
+    add_hyperedge,
+    check_columns,
+    describe,
+    parse_graph,
+)
+from graphlearn.relations._inference import is_identifier
+
+__all__ = [
+    "KINDS",
+    "Declaration",
+    "Node",
+    "ObjectClass",
+    "add_hyperedge",
+    "check_columns",
+    "describe",
+    "is_identifier",
+    "parse_graph",
+    "resolve_class",
+]

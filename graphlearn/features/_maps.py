@@ -1,0 +1,182 @@
+"""A fitted kernel to finite features: its principal components, through landmarks if need be."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from graphlearn.core import Array, blocks, subsample
+from graphlearn.kernels import Categorical, Kernel
+from graphlearn.kernels._base import has_features
+from graphlearn.kernels._check import check_gram, checked_block, is_users
+
+MAX_EXACT_OBJECTS = 5000
+# Explicit features up to this width are decomposed as they are.
+_DIRECT_WIDTH = 1024
+# A level seen once teaches nothing; past this many levels it gets no feature.
+_FEW_LEVELS = 64
+_BLOCK_ROWS = 2048
+
+
+@dataclass
+class FeatureMap:
+    """φ(x) = raw(x) @ projection − offset.
+
+    The raw features are the kernel's own or, if there are ``landmarks``, its values against them
+    (Nyström). The features are uncorrelated, in order of their ``variances``. ``mean`` is their
+    mean, which is zero if they are centred. ``kept`` is the share of the kernel's variance that
+    they hold.
+    """
+
+    kernel: Kernel
+    landmarks: Any
+    projection: Array
+    offset: Array
+    variances: Array
+    mean: Array
+    kept: float
+
+    @property
+    def width(self) -> int:
+        return self.projection.shape[1]
+
+    def __call__(self, objects: Array) -> Array:
+        result = np.zeros((len(objects), self.width))
+        if result.size:
+            for rows in blocks(len(objects), _BLOCK_ROWS):
+                result[rows] = self.of_prepared(self.kernel._prepare(objects[rows]))
+        return result
+
+    def of_prepared(self, prepared: Any) -> Array:
+        """The features of rows that the kernel has already prepared."""
+        return _raw(self.kernel, prepared, self.landmarks) @ self.projection - self.offset
+
+    def scaled(self, factors: Array | float) -> "FeatureMap":
+        """The map with each feature multiplied by its factor."""
+        return replace(
+            self,
+            projection=self.projection * factors,
+            offset=self.offset * factors,
+            variances=self.variances * np.square(factors),
+            mean=self.mean * factors,
+        )
+
+
+def _raw(kernel: Kernel, prepared: Any, landmarks: Any) -> Any:
+    if landmarks is not None:
+        shape = (prepared.shape[0], landmarks.shape[0])
+        return checked_block(kernel._compare(prepared, landmarks), shape)
+    if not np.isfinite(prepared.data if scipy.sparse.issparse(prepared) else prepared).all():
+        raise ValueError("the kernel is not finite: its features hold NaN or inf.")
+    return prepared
+
+
+def fit_feature_map(
+    kernel: Kernel,
+    objects: Array,
+    weight: Array,
+    *,
+    max_rank: int | None,
+    centre: bool,
+    rng: np.random.Generator,
+) -> FeatureMap:
+    """At most ``max_rank`` features for distinct objects with their total weights.
+
+    ``max_rank=None`` reproduces the kernel exactly between these objects and any other.
+    """
+    if isinstance(kernel, Categorical):
+        return _of_levels(kernel, objects, weight, max_rank, centre)
+    count = len(objects) if max_rank is None else int(np.clip(4 * max_rank, 256, 1024))
+    count = max(count, max_rank or 0)
+    if max_rank is not None:
+        rows = subsample(len(objects), max(4 * count, 4096), rng)
+        objects, weight = objects[rows], weight[rows]
+    share = weight / weight.sum()
+    width = kernel._prepare(objects[:1]).shape[1] if has_features(kernel) else np.inf
+    direct = width <= min(_DIRECT_WIDTH, max(len(objects), 64))
+    if not direct and max_rank is None:
+        _check_exact_size(len(objects))
+    prepared = kernel._prepare(objects)
+    if direct:
+        raw = _raw(kernel, prepared, None)
+        raw = raw.toarray() if scipy.sparse.issparse(raw) else raw
+        return _principal(kernel, None, None, raw, share, max_rank, centre)
+
+    # Common objects are likelier landmarks.
+    chosen = np.sort(np.argsort(rng.exponential(size=len(share)) / np.sqrt(share))[:count])
+    against = _raw(kernel, prepared, prepared[chosen])
+    gram = against[chosen]
+    if is_users(kernel):
+        check_gram(gram)
+    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
+        gram, tol=(1e-12 if max_rank is None else 1e-8) * gram.diagonal().max(), lower=True
+    )
+    pivots = pivots[:rank] - 1
+    basis = np.zeros((0, 0))
+    if rank:
+        basis = scipy.linalg.lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].T
+    raw = against[:, pivots] @ basis
+    mapped = _principal(kernel, prepared[chosen[pivots]], basis, raw, share, max_rank, centre)
+    if len(chosen) < len(objects):
+        mapped.kept = min(mapped.kept, 0.99)
+    return mapped
+
+
+def _check_exact_size(count: int) -> None:
+    if count > MAX_EXACT_OBJECTS:
+        raise ValueError(
+            f"max_rank=None needs the whole Gram matrix of {count:,} distinct objects "
+            f"({8 * count**2 / 1e9:.1f} GB), and the limit is {MAX_EXACT_OBJECTS:,}. "
+            "Give max_rank a number, or 'auto'."
+        )
+
+
+def _leading(moment: Array, size: float, max_rank: int | None) -> tuple[Array, Array, float]:
+    """The leading eigenpairs that stand above rounding error, and their share of the trace."""
+    variances, axes = np.linalg.eigh(moment)
+    variances, axes = variances[::-1], axes[:, ::-1]
+    real = int(np.sum(variances > max(1e-13 * variances.max(initial=0), 1e-26 * size)))
+    rank = real if max_rank is None else min(real, max_rank)
+    kept = float(variances[:rank].sum() / variances[:real].sum()) if real else 1.0
+    return variances[:rank].copy(), np.ascontiguousarray(axes[:, :rank]), kept
+
+
+def _principal(
+    kernel: Kernel,
+    landmarks: Any,
+    basis: Array | None,
+    raw: Array,
+    share: Array,
+    max_rank: int | None,
+    centre: bool,
+) -> FeatureMap:
+    mean = share @ raw
+    weighted = (raw - mean * centre) * np.sqrt(share)[:, None]
+    variances, axes, kept = _leading(weighted.T @ weighted, float(mean @ mean), max_rank)
+    projection, mean = axes if basis is None else basis @ axes, mean @ axes
+    return FeatureMap(
+        kernel, landmarks, projection, mean * centre, variances, mean * (not centre), kept
+    )
+
+
+def _of_levels(
+    kernel: Categorical, levels: Array, weight: Array, max_rank: int | None, centre: bool
+) -> FeatureMap:
+    """One-hot features have a known covariance; the commonest levels are kept."""
+    counts = kernel.transform(levels).T @ weight
+    chosen = np.argsort(-counts, kind="stable")
+    if max_rank is None:
+        _check_exact_size(len(chosen))
+    else:
+        if len(chosen) > _FEW_LEVELS:
+            chosen = chosen[counts[chosen] > weight.min()] if weight.min() <= 1 else chosen
+        chosen = chosen if len(chosen) <= max_rank + centre else chosen[:max_rank]
+    share = counts[chosen] / counts.sum()
+    variances, axes, _ = _leading(np.diag(share) - centre * np.outer(share, share), 1e12, max_rank)
+    projection = np.zeros((len(counts), len(variances)))
+    projection[chosen] = axes
+    mean = share @ axes
+    kept = 1.0 if len(chosen) == len(counts) else float(share.sum())
+    return FeatureMap(kernel, None, projection, mean * centre, variances, mean * (not centre), kept)

@@ -1,0 +1,78 @@
+"""The user's own functions as kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from graphlearn.core import Array
+from graphlearn.kernels._base import FeatureKernel, Kernel
+
+
+class _FromFunction(Kernel):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __sklearn_clone__(self) -> Kernel:
+        # The function may be a method of a large encoder, which must not be copied.
+        return type(self)(self.function)
+
+    def _run(self, *sequences: Any) -> Any:
+        if not callable(self.function):
+            raise TypeError(f"{type(self).__name__} needs a function; got {self.function!r}.")
+        # Encoders take lists of objects, and do not know NumPy's object arrays.
+        return self.function(
+            *(s.tolist() if getattr(s, "dtype", None) == np.dtype(object) else s for s in sequences)
+        )
+
+
+class Custom(_FromFunction):
+    """A kernel from a function that returns Gram blocks.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(A, B)`` returns ``(len(A), len(B))``. Numbers and vectors arrive as arrays,
+        other objects as lists.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from graphlearn import kernels
+    >>> kernels.Custom(np.minimum.outer)([1.0, 3.0], [2.0])
+    array([[1.],
+           [2.]])
+    """
+
+    def __call__(self, A: Any, B: Any = None) -> Array:
+        block = self._run(A, A if B is None else B)
+        return np.asarray(block.toarray() if scipy.sparse.issparse(block) else block, dtype=float)
+
+
+class Embedding(_FromFunction, FeatureKernel):
+    """The dot product of vectors that a function gives: the way in for images and encoders.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(objects)`` returns a dense or sparse matrix with a row for each object.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> lengths = kernels.Embedding(lambda words: [[len(word), 1] for word in words])
+    >>> lengths(["ab"], ["abc"])
+    array([[7.]])
+    """
+
+    def transform(self, objects: Any) -> Any:
+        """The function's vectors, a row for each object."""
+        rows = self._run(objects)
+        rows = rows if scipy.sparse.issparse(rows) else np.asarray(rows, dtype=float)
+        if rows.ndim not in (1, 2) or rows.shape[0] != len(objects):
+            raise ValueError(
+                f"the Embedding's function returned shape {rows.shape} for {len(objects)} "
+                "objects. It must return one vector for each."
+            )
+        return rows[:, None] if rows.ndim == 1 else rows

@@ -1,0 +1,117 @@
+"""The kernel for a single number: a line plus a smooth curve."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.core import Array, check_number
+from graphlearn.kernels._base import FeatureKernel
+from graphlearn.kernels._vectors import as_vectors, mean_and_scale
+
+_TAIL = 0.005
+_KNOTS = 256
+# The line ends this many interdecile ranges out: in a small table, one wild value is more
+# than the tail.
+_FENCE = 6.0
+
+
+def _as_numbers(objects: Any) -> Array:
+    vectors = as_vectors(objects)
+    if vectors.shape[1] != 1:
+        raise ValueError("Numeric takes single numbers. Use RBF or Linear for vectors.")
+    return vectors[:, 0]
+
+
+class Numeric(FeatureKernel):
+    """A line plus a smooth curve, whatever the number's unit and distribution.
+
+    The first feature, the line, is the value with its extreme 0.5% clipped, standardised. The
+    others, the curve, are cos(πku)/k for k = 1, 2, …, where u is the value's rank between 0
+    and 1; they are centred, and their variances sum to 1.
+
+    Parameters
+    ----------
+    terms : int or "auto"
+        The number of cosines. By default the cube root of the number of values, from 4 to 12.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernels.Numeric().fit(range(100)).transform([3, 50]).shape
+    (2, 5)
+    """
+
+    _implies = "numeric"
+
+    def __init__(self, terms: int | str = "auto") -> None:
+        self.terms = terms
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_knots")
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn the ranks and scales."""
+        check_number("terms", self.terms, least=0, whole=True, also=["auto"])
+        numbers = _as_numbers(objects)
+        if sample_weight is None:
+            values, counts = np.unique(numbers, return_counts=True)
+        else:
+            values, codes = np.unique(numbers, return_inverse=True)
+            counts = np.bincount(codes, sample_weight)
+            values, counts = values[counts > 0], counts[counts > 0]
+        # Ranks by the root of the count leave room for the tail of a column that is mostly zero.
+        mass = np.sqrt(counts)
+        ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
+        knots = np.unique(np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], _KNOTS)))
+        knots = np.arange(len(values)) if len(values) <= _KNOTS else knots
+        self._knots, self._ranks = values[knots], ranks[knots]
+
+        share = np.cumsum(counts) / counts.sum()
+        low, high = values[np.searchsorted(share, [_TAIL, 1 - _TAIL])]
+        if low == high:
+            low, high = values[0], values[-1]
+        first, last = values[np.searchsorted(ranks, [0.1, 0.9]).clip(max=len(values) - 1)]
+        if last > first:
+            reach = _FENCE * (last - first)
+            low, high = max(low, first - reach), min(high, last + reach)
+        self._limits = np.array([low, high])
+        mean, scale = mean_and_scale(np.clip(values, low, high)[:, None], counts)
+        self._line_mean, self._line_scale = float(mean[0]), float(scale[0])
+
+        terms = np.clip(np.cbrt(counts.sum()), 4, 12) if self.terms == "auto" else self.terms
+        cosines = _cosines(self._rank(values), min(int(terms), len(values) - 1))
+        self._curve_mean = counts @ cosines / counts.sum()
+        variance = counts @ np.square(cosines - self._curve_mean).sum(axis=1) / counts.sum()
+        self._curve_scale = float(np.sqrt(variance)) or 1.0
+        return self
+
+    def transform(self, objects: Any) -> Array:
+        """The line in the first column, and the curve in the rest."""
+        check_is_fitted(self)
+        numbers = _as_numbers(objects)
+        return np.column_stack([self._line(numbers), self._curve(self._rank(numbers))])
+
+    @property
+    def _groups(self) -> dict[str, slice]:
+        """The named groups of features, which an estimator may penalise apart."""
+        return {"line": slice(0, 1), "curve": slice(1, 1 + len(self._curve_mean))}
+
+    def _rank(self, numbers: Array) -> Array:
+        return np.interp(numbers, self._knots, self._ranks)
+
+    def _value(self, ranks: Array) -> Array:
+        """The inverse of `_rank`."""
+        return np.interp(ranks, self._ranks, self._knots)
+
+    def _line(self, numbers: Array) -> Array:
+        return (np.clip(numbers, *self._limits) - self._line_mean) / self._line_scale
+
+    def _curve(self, ranks: Array) -> Array:
+        return (_cosines(ranks, len(self._curve_mean)) - self._curve_mean) / self._curve_scale
+
+
+def _cosines(ranks: Array, terms: int) -> Array:
+    """cos(πku)/k for k from 1 to ``terms``, by the Chebyshev recurrence."""
+    cosines = np.polynomial.chebyshev.chebvander(np.cos(np.pi * ranks), terms)
+    return cosines[..., 1:] / np.arange(1, terms + 1)

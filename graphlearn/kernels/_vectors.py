@@ -1,0 +1,164 @@
+"""Kernels for vectors. A number is a vector of length one."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.core import Array, check_number
+from graphlearn.kernels._base import FeatureKernel, Kernel, PreparedKernel
+
+
+def as_vectors(objects: Any) -> Array:
+    """Numbers or vectors as a finite ``(n, d)`` array."""
+    listed = objects.tolist() if getattr(objects, "dtype", None) == np.dtype(object) else objects
+    try:
+        vectors = np.asarray(listed, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"this kernel takes numbers, or vectors of one length ({error})."
+        ) from error
+    if not np.isfinite(vectors).all():
+        raise ValueError("this kernel takes finite values. Leave out the missing objects.")
+    return vectors.reshape(len(vectors), int(np.prod(vectors.shape[1:])))
+
+
+def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
+    """Each coordinate's mean and deviation. A constant one has an infinite scale, and so drops out."""
+    size = np.abs(vectors).max(axis=0)
+    size[size == 0] = 1.0
+    mean = np.average(vectors / size, axis=0, weights=weight)
+    spread = np.sqrt(np.average((vectors / size - mean) ** 2, axis=0, weights=weight))
+    return mean * size, np.where(spread > 1e-13, spread * size, np.inf)
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """All squared distances between two sets of rows."""
+    distances = (-2.0 * a) @ b.T
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
+    return np.maximum(distances, 0.0, out=distances)
+
+
+class _Standardized(Kernel):
+    _implies = "numeric"
+    standardize: bool
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn each coordinate's mean and standard deviation."""
+        self._mean, self._scale = mean_and_scale(as_vectors(objects), sample_weight)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_mean")
+
+    def _vectors(self, objects: Any) -> Array:
+        vectors = as_vectors(objects)
+        if not self.standardize:
+            return vectors
+        check_is_fitted(self)
+        if vectors.shape[1] != len(self._mean):
+            raise ValueError(
+                f"the kernel was fitted to vectors of length {len(self._mean)}; "
+                f"got length {vectors.shape[1]}."
+            )
+        return (vectors - self._mean) / self._scale
+
+
+class Linear(_Standardized, FeatureKernel):
+    """The dot product x·z.
+
+    Parameters
+    ----------
+    standardize : bool
+        First give each coordinate mean 0 and variance 1, as learned in ``fit``.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernels.Linear(standardize=False)([[1, 2]], [[3, 4]])
+    array([[11.]])
+    """
+
+    def __init__(self, standardize: bool = True) -> None:
+        self.standardize = standardize
+
+    def transform(self, objects: Any) -> Array:
+        """The vectors themselves, standardised on request."""
+        return self._vectors(objects)
+
+
+class RBF(_Standardized, PreparedKernel):
+    """The Gaussian kernel exp(−γ‖x − z‖²).
+
+    Parameters
+    ----------
+    gamma : float, optional
+        By default, one over the mean squared distance between training objects.
+    standardize : bool
+        First give each coordinate mean 0 and variance 1, as learned in ``fit``.
+
+    Attributes
+    ----------
+    gamma_ : float
+        The γ in use.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernels.RBF(gamma=1.0, standardize=False)([[0, 0]], [[0, 1]]).round(3)
+    array([[0.368]])
+    """
+
+    def __init__(self, gamma: float | None = None, standardize: bool = True) -> None:
+        self.gamma = gamma
+        self.standardize = standardize
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn the coordinates' scales and, unless it is given, γ."""
+        check_number("gamma", self.gamma, above=0, also=[None])
+        super().fit(objects, sample_weight)
+        scales = self._scale[np.isfinite(self._scale)]
+        variance = len(scales) if self.standardize else np.sum(scales**2)
+        self.gamma_ = float(self.gamma or (0.5 / variance if variance else 1.0))
+        return self
+
+    def _prepare(self, objects: Any) -> Array:
+        if self.gamma is None:
+            check_is_fitted(self)
+        return self._vectors(objects) * np.sqrt(self.gamma or self.gamma_)
+
+    def _compare(self, a: Array, b: Array) -> Array:
+        # Distances from dot products lose their digits far from the origin.
+        origin = b[:1] if len(b) else 0.0
+        exponent = squared_distances(a - origin, b - origin)
+        return np.exp(np.negative(exponent, out=exponent), out=exponent)
+
+
+class Polynomial(_Standardized, PreparedKernel):
+    """The kernel (1 + x·z / d)^degree for vectors of length d.
+
+    Parameters
+    ----------
+    degree : int
+        The highest order of the products of coordinates.
+    standardize : bool
+        First give each coordinate mean 0 and variance 1, as learned in ``fit``.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernels.Polynomial(degree=2, standardize=False)([[1, 1]], [[2, 2]])
+    array([[9.]])
+    """
+
+    def __init__(self, degree: int = 2, standardize: bool = True) -> None:
+        self.degree = degree
+        self.standardize = standardize
+
+    def _prepare(self, objects: Any) -> Array:
+        check_number("degree", self.degree, least=1, whole=True)
+        return self._vectors(objects)
+
+    def _compare(self, a: Array, b: Array) -> Array:
+        return (1.0 + a @ b.T / a.shape[1]) ** self.degree

@@ -1,0 +1,160 @@
+"""A typed column with its mask."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.records._cells import object_array
+
+TIMES = ("date", "datetime", "duration")
+_MILLISECONDS_A_DAY = 86_400_000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of records, in one of three forms.
+
+    - Numbers and times (as days): ``values`` is ``(n,)`` float, NaN where missing.
+    - Vectors: ``values`` is ``(n, d)`` float, NaN where a coordinate is missing.
+    - Anything else is coded: row ``i`` holds ``values[codes[i]]``, or nothing if its code is -1.
+      Equal strings and levels share a code, so work on them is done once.
+
+    ``dtype`` is the type that the cells came in: float, int, date, datetime, duration, vector,
+    bool, text, category, object, or empty if nothing tells. ``rows`` are the positions in the
+    user's table, for messages. The arrays may be the user's own, and are never written to.
+    """
+
+    name: Hashable
+    dtype: str
+    values: Array
+    codes: Array | None
+    rows: range | Array
+
+    @classmethod
+    def empty(cls, name: Hashable, rows: range | Array) -> "Column":
+        """A column with nothing in it."""
+        return cls(name, "empty", np.full(len(rows), np.nan), None, rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def is_numbers(self) -> bool:
+        return self.codes is None and self.values.ndim == 1
+
+    @property
+    def is_vectors(self) -> bool:
+        return self.codes is None and self.values.ndim == 2
+
+    @cached_property
+    def observed(self) -> Array:
+        """Which rows hold an object. A vector needs one coordinate."""
+        if self.codes is not None:
+            return self.codes >= 0
+        present = self.values == self.values
+        return present if self.is_numbers else present.any(axis=1)
+
+    def objects(self) -> Array:
+        """The objects of the observed rows."""
+        if self.codes is None:
+            return self.values[self.observed]
+        return self.values[self.codes[self.observed]]
+
+    def distinct(self) -> tuple[Array, Array]:
+        """The objects that occur, and each row's index among them (-1 if missing).
+
+        Vectors, graphs and other objects that cannot be hashed are not merged.
+        """
+        codes = np.full(len(self), -1, dtype=np.int64)
+        if self.is_vectors:
+            codes[self.observed] = np.arange(self.observed.sum())
+            return self.objects(), codes
+        if self.codes is None:
+            values = np.unique(held := self.objects())
+            codes[self.observed] = np.searchsorted(values, held)
+            return values, codes
+        used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:] > 0
+        return self.values[used], np.append(np.cumsum(used) - 1, -1)[self.codes]
+
+    def index_in(self, levels: Sequence[Any] | Array) -> Array:
+        """Each row's position in ``levels``; -1 if it is missing or not among them."""
+        position = {level: index for index, level in enumerate(levels)}
+        values, codes = self.distinct()
+        return np.array([*(position.get(value, -1) for value in values.tolist()), -1])[codes]
+
+    def take(self, rows: slice | Array) -> "Column":
+        """The rows at a slice, positions or mask."""
+        kept = take_rows(self.rows, rows)
+        if self.codes is None:
+            return replace(self, values=self.values[rows], rows=kept)
+        return replace(self, codes=self.codes[rows], rows=kept)
+
+    def without(self, hidden: Array) -> "Column":
+        """The column with the rows of a mask made missing."""
+        if self.codes is not None:
+            return replace(self, codes=np.where(hidden, -1, self.codes))
+        mask = hidden if self.is_numbers else hidden[:, None]
+        return replace(self, values=np.where(mask, np.nan, self.values))
+
+    def compact(self) -> "Column":
+        """The column without the objects that none of its rows holds."""
+        if self.codes is None:
+            return self
+        values, codes = self.distinct()
+        return replace(self, values=values, codes=codes)
+
+    def cells(self) -> Array:
+        """An object for each row in the type that it came in, ``None`` where missing."""
+        cells = np.full(len(self), None, dtype=object)
+        typed = to_cells(self.objects(), self.dtype)
+        cells[self.observed] = object_array(typed if typed.ndim > 1 else typed.tolist())
+        return cells
+
+    def complaint(self, faulty: Array, expected: str, remedy: str) -> ValueError:
+        """The error for the rows of a mask, which names the column and the first of them."""
+        first, count = int(np.argmax(faulty)), int(faulty.sum())
+        cell = repr(self.take(slice(first, first + 1)).cells()[0])
+        cell = cell if len(cell) <= 60 else cell[:57] + "..."
+        more = f" (and {count - 1} more like it)" if count > 1 else ""
+        return ValueError(
+            f"column {self.name!r} {expected}, but row {self.rows[first]} has {cell}{more}. "
+            + remedy
+        )
+
+
+def take_rows(rows: range | Array, chosen: slice | Array) -> range | Array:
+    """Index row numbers, without writing out a range."""
+    if isinstance(chosen, slice):
+        return rows[chosen]
+    if isinstance(rows, range):
+        return rows.start + rows.step * (np.flatnonzero(chosen) if chosen.dtype == bool else chosen)
+    return rows[chosen]
+
+
+def to_days(times: Array) -> Array:
+    """NumPy dates or durations as days, NaN for ``NaT``."""
+    if times.dtype.kind == "M":
+        times = times.astype("datetime64[us]") - np.datetime64(0, "us")
+    return np.asarray(times.astype("timedelta64[us]") / np.timedelta64(1, "D"))
+
+
+def to_cells(values: Array, dtype: str) -> Array:
+    """Observed values as a column holds them, back in the type ``dtype`` that they came in."""
+    if dtype == "date":
+        return np.round(values.astype(float)).astype(np.int64).astype("datetime64[D]")
+    if dtype in TIMES:
+        ticks = np.round(values.astype(float) * _MILLISECONDS_A_DAY).astype(np.int64)
+        return ticks.astype("datetime64[ms]" if dtype == "datetime" else "timedelta64[ms]")
+    if dtype == "int":
+        return np.round(values.astype(float)).astype(np.int64)
+    if dtype in ("float", "bool"):
+        return values.astype(dtype)
+    if dtype == "category" and values.dtype == object:
+        types = set(map(type, values))
+        if len(types) == 1 and types <= {int, float, bool}:
+            return np.array(values.tolist())
+    return values

@@ -1,0 +1,40 @@
+"""The one way in for training data, wherever it is."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from graphlearn.records._chunks import Chunks, LocalChunks
+from graphlearn.records._containers import as_table
+from graphlearn.records._dask import DaskChunks, is_dask
+from graphlearn.records._table import Table
+
+
+def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:
+    """Records in memory, in a Dask frame or already in chunks."""
+    if isinstance(X, Chunks):
+        return X
+    if is_dask(X):
+        return DaskChunks.of(X, y, sample_weight)
+    return LocalChunks.of(as_table(X, y, sample_weight))
+
+
+def with_column(chunks: Chunks, name: Hashable) -> Chunks:
+    """The chunks with their ``y`` as the column ``name``."""
+    if (table := chunks.whole()) is not None:
+        return LocalChunks.of(_adopt(name, table))
+    joined = chunks.map(partial(_adopt, name))
+    joined.names = (*chunks.names, name)
+    return joined
+
+
+def _adopt(name: Hashable, table: Table) -> Table:
+    assert table.y is not None
+    column = replace(table.y, name=name)
+    return replace(
+        table,
+        names=(*table.names, name),
+        load=lambda wanted: column if wanted == name else table[wanted],
+        y=None,
+    )

@@ -1,0 +1,186 @@
+"""Cells, arrays and series to a typed `Column`."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse
+
+from graphlearn.core import Array
+from graphlearn.records._cells import is_missing, object_array
+from graphlearn.records._column import Column, to_days
+
+# Past this, two whole numbers can share a float; such a column is one of codes.
+_EXACT_INTEGERS = 2**53
+
+
+def typed_column(name: Hashable, data: Any, rows: range) -> Column:
+    """Type a sequence of cells, an array or a series, and refuse infinities."""
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        column = _from_series(name, series, rows)
+    elif scipy.sparse.issparse(data):
+        column = _from_array(name, data.toarray(), rows)
+    elif isinstance(data, list | tuple | range):
+        column = _from_cells(name, data, rows)
+    else:
+        column = _from_array(name, np.asanyarray(data), rows)
+    return checked_finite(column)
+
+
+def checked_finite(column: Column) -> Column:
+    """The column itself, unless it holds an infinity."""
+    if column.codes is None and (infinite := np.isinf(column.values)).any():
+        raise column.complaint(
+            infinite if column.is_numbers else infinite.any(axis=1),
+            "must be finite (no inf)",
+            "Correct such cells, or make them missing with NaN.",
+        )
+    return column
+
+
+def _from_array(name: Hashable, array: Array, rows: range) -> Column:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: split column {name!r} into real columns.")
+    if isinstance(array, np.ma.MaskedArray):
+        if array.ndim == 1:
+            shown = array.filled(0) if kind in "fiu" else array.data
+            return _from_array(name, shown, rows).without(np.ma.getmaskarray(array))
+        array = array.astype(float).filled(np.nan)
+    if array.ndim == 2 and kind in "fiub":
+        return Column(name, "vector", np.asarray(array, dtype=float), None, rows)
+    if array.ndim > 1:
+        return _from_cells(name, array.tolist() if kind in "OU" else list(array), rows)
+    if kind == "f":
+        return Column(name, "float", np.asarray(array, dtype=float), None, rows)
+    if kind in "iu" and np.abs(floats := array.astype(float)).max(initial=0) < _EXACT_INTEGERS:
+        return Column(name, "int", floats, None, rows)
+    if kind == "b":
+        return Column(name, "bool", object_array([False, True]), array.astype(np.int64), rows)
+    if kind in "mM":
+        whole_days = np.datetime_data(array.dtype)[0] in ("Y", "M", "W", "D")
+        dtype = "duration" if kind == "m" else "date" if whole_days else "datetime"
+        return Column(name, dtype, to_days(array), None, rows)
+    return _from_cells(name, array.tolist(), rows)
+
+
+def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
+    dtype, native = series.dtype, series.to_native()
+    if isinstance(getattr(native, "dtype", None), np.dtype):
+        return _from_array(name, native.to_numpy(), rows)
+    if dtype.is_numeric():
+        floats = np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
+        if not dtype.is_integer():
+            return Column(name, "float", floats, None, rows)
+        if not (np.abs(floats) >= _EXACT_INTEGERS).any():
+            return Column(name, "int", floats, None, rows)
+    elif dtype in (nw.String, nw.Categorical, nw.Enum):
+        values, codes = _factorize(series)
+        distinct = _from_cells(name, values, range(len(values)))
+        if dtype == nw.String or distinct.codes is not None or distinct.dtype in ("int", "float"):
+            label = "text" if dtype == nw.String else "category"
+            return Column(name, label, object_array(values), codes, rows)
+    elif isinstance(dtype, nw.Datetime):
+        if dtype.time_zone is not None:
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return _from_array(name, series.to_numpy(), rows)
+    elif isinstance(dtype, nw.Array) and series.implementation.is_polars():
+        return _from_array(name, native.to_numpy(), rows)
+    return _from_cells(name, series.to_list(), rows)
+
+
+def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
+    """Distinct values and codes from the frame's own library; narwhals has no such call."""
+    if series.implementation.is_pandas_like():
+        codes, values = series.to_native().factorize()
+        return values.tolist(), codes.astype(np.int64)
+    import polars as pl
+
+    native = series.to_polars()
+    if native.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return _coded(native.to_list())
+    text = native.cast(pl.String)
+    values = text.drop_nulls().unique(maintain_order=True)
+    codes = text.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(-1)
+    return values.to_list(), codes.to_numpy()
+
+
+def _coded(cells: Sequence[Any]) -> tuple[list[Any], Array]:
+    """Distinct values and codes. Cells that cannot be hashed merge only with themselves."""
+    try:
+        keys, values = cells, list(dict.fromkeys(cells))
+        found = values
+    except TypeError:
+        keys = [cell if isinstance(cell, str) else id(cell) for cell in cells]
+        by_key = dict(zip(keys, cells, strict=True))
+        found, values = list(by_key), list(by_key.values())
+    present = np.array([not is_missing(value) for value in values], dtype=bool)
+    position = dict(zip(found, np.where(present, np.cumsum(present) - 1, -1).tolist(), strict=True))
+    codes = np.fromiter(map(position.__getitem__, keys), dtype=np.int64, count=len(cells))
+    kept = [value for value, keep in zip(values, present, strict=True) if keep]
+    return [v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in kept], codes
+
+
+def _from_cells(name: Hashable, cells: Sequence[Any], rows: range) -> Column:
+    if len(cells) and set(map(type, cells)) <= {float, np.float64, type(None)}:
+        return Column(name, "float", np.array(cells, dtype=float), None, rows)
+    values, codes = _coded(cells)
+    types = set(map(type, values))
+    if not types:
+        return Column.empty(name, rows)
+
+    def all_are(*accepted: type) -> bool:
+        return all(issubclass(found, accepted) for found in types)
+
+    def spread(dtype: str, numeric: Array) -> Column:
+        return Column(name, dtype, np.append(numeric, np.nan)[codes], None, rows)
+
+    coded = Column(name, "object", object_array(values), codes, rows)
+    if all_are(str):
+        return replace(coded, dtype="text")
+    if all_are(bool):
+        return replace(coded, dtype="bool")
+    if all_are(datetime.timedelta, np.timedelta64):
+        return spread("duration", to_days(np.array(values, dtype="timedelta64[us]")))
+    if all_are(datetime.date, np.datetime64):
+        times = np.array([_naive(value) for value in values], dtype="datetime64[us]")
+        return spread("date" if types == {datetime.date} else "datetime", to_days(times))
+    if all_are(numbers.Integral):
+        if max(map(abs, values)) >= _EXACT_INTEGERS:
+            return replace(coded, dtype="category")
+        return spread("int", np.array(values, dtype=float))
+    if all_are(numbers.Real, decimal.Decimal):
+        return spread("float", np.array(values, dtype=float))
+    return coded
+
+
+def _naive(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def concat_columns(parts: Sequence[Column]) -> Column:
+    """Stack pieces of a column, which may have been typed apart."""
+    name = parts[0].name
+    rows = np.concatenate([np.asarray(part.rows, dtype=np.int64) for part in parts])
+    held = [part for part in parts if part.observed.any()] or list(parts[:1])
+    dtypes = {part.dtype for part in held}
+    dtype = "float" if dtypes == {"int", "float"} else held[0].dtype
+    shapes = {part.values.shape[1:] for part in held}
+    alike = len(dtypes) == 1 or dtypes == {"int", "float"}
+    if alike and len(shapes) == 1 and all(part.codes is None for part in held):
+        (tail,) = shapes
+        values = [p.values if p in held else np.full((len(p), *tail), np.nan) for p in parts]
+        return Column(name, dtype, np.concatenate(values), None, rows)
+    cells = np.concatenate([part.cells() for part in parts]).tolist()
+    if "category" in dtypes:
+        levels, codes = _coded(cells)
+        return Column(name, "category", object_array(levels), codes, rows)
+    return replace(_from_cells(name, cells, range(len(cells))), rows=rows)

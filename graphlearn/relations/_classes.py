@@ -1,0 +1,209 @@
+"""A class of objects: where its objects are in the records, and what they must be."""
+
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.kernels import Kernel, Numeric
+from graphlearn.kernels._base import UnsuitableObject, fresh_copy
+from graphlearn.records import TIMES, Column, Table, checked_finite, is_missing, sorted_levels
+from graphlearn.relations._graph import Node
+from graphlearn.relations._inference import infer_kernel
+
+_FOR_NUMBERS = "Correct such cells or make them missing, or declare a kernel that suits them."
+
+
+@dataclass
+class ObjectClass:
+    """A node with everything decided.
+
+    ``dtypes`` are its columns' types in training. ``width`` is the length of its vectors, or 0
+    if its objects are not read as vectors. ``dummies`` holds the levels of any label column
+    inside a vector. A class that is not ``seen`` had no object in training, and reads as missing.
+    """
+
+    name: Hashable
+    columns: tuple[Hashable, ...]
+    stacked: bool
+    kernel: Kernel
+    kind: str
+    dtypes: tuple[str, ...]
+    width: int = 0
+    seen: bool = True
+    dummies: dict[Hashable, Array] = field(default_factory=dict)
+
+    def read(self, table: Table) -> Column:
+        """The class's objects in some records, checked against its kernel."""
+        if not self.seen:
+            return Column.empty(self.name, table.rows)
+        if self.stacked:
+            return self.accept(_stack(self.name, self.columns, table, self.dummies))
+        return self.accept(table[self.columns[0]])
+
+    def accept(self, column: Column) -> Column:
+        """A column of such objects, from records or a list of candidates, in the kernel's form."""
+        if self.width:
+            column = _as_vectors(column, self.width)
+        elif self.kind == "number" or _implies(self.kernel) == "numeric":
+            column = _as_numbers(column)
+        self._check_type(column)
+        if column.codes is None and _implies(self.kernel) != "object":
+            return column
+        objects, codes = column.distinct()
+        try:
+            unusable = self.kernel._screen(objects)
+        except UnsuitableObject as fault:
+            expected = f"must hold {fault.expected} for its kernel"
+            raise column.complaint(codes == fault.position, expected, fault.remedy) from None
+        return column if unusable is None else column.without(np.append(unusable, False)[codes])
+
+    def _check_type(self, column: Column) -> None:
+        """Text where there were numbers, or the reverse, would be misread as unseen levels."""
+        if self.width:
+            return
+        families = [
+            "numbers" if dtype in ("int", "float") else "dates" if dtype in TIMES else dtype
+            for dtype in (self.dtypes[0], column.dtype)
+        ]
+        comparable = {"numbers", "dates", "text"}.issuperset(families)
+        if comparable and families[0] != families[1] and column.observed.any():
+            remedy = "Convert the column to the type that it had in training."
+            raise column.complaint(column.observed, f"held {families[0]} in training", remedy)
+
+
+def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectClass:
+    """Decide what a node leaves open, from a sample. Its kernel is a copy, not yet fitted.
+
+    With ``mixed``, a vector may take in label columns as dummies.
+    """
+    parts = [table[name] for name in node.columns]
+    stacked = node.stacked and (len(parts) > 1 or parts[0].is_numbers)
+    dummies = {
+        part.name: sorted_levels(part.distinct()[0])
+        for part in parts
+        if stacked and mixed and part.dtype in ("text", "category")
+    }
+    column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
+    kernel = infer_kernel(column, node.kind) if node.kernel is None else fresh_copy(node.kernel)
+    implied = _implies(kernel)
+    width = 0
+    if node.kind == "vector" or implied == "numeric" or (implied is None and node.kind is None):
+        width = _vector_length(column, strict=implied is not None or node.kind is not None)
+    if node.kind == "vector":
+        width = max(width, 1)
+    if node.kind is not None:
+        kind = node.kind
+    elif implied in ("label", "object"):
+        kind = implied
+    elif width:
+        kind = "vector"
+    else:
+        kind = "number" if implied == "numeric" or column.is_numbers else "object"
+    if width > 1 and any(isinstance(part, Numeric) for part in kernel._parts()):
+        raise ValueError(
+            f"class {node.name!r} holds vectors, but Numeric is for single numbers. "
+            "Declare kernels.RBF() or kernels.Linear()."
+        )
+    if column.is_vectors and kind in ("label", "number"):
+        raise ValueError(
+            f"class {node.name!r} holds vectors, which cannot be a {kind}. "
+            "Give it one column, or declare kind='vector' with kernels.RBF()."
+        )
+    dtypes = tuple(part.dtype for part in parts)
+    resolved = ObjectClass(
+        node.name, node.columns, stacked, kernel, kind, dtypes, width, True, dummies
+    )
+    resolved.seen = bool(resolved.accept(column).observed.any())
+    return resolved
+
+
+def _implies(kernel: Kernel) -> str | None:
+    implied = {part._implies for part in kernel._parts()}
+    for winner in ("numeric", "object"):
+        if winner in implied:
+            return winner
+    return "label" if implied == {"label"} else None
+
+
+def _is_sequence(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _vector_length(column: Column, *, strict: bool) -> int:
+    """The length of a column's vectors: the first one's if ``strict``, else 0 unless all agree."""
+    if column.codes is None:
+        return column.values.shape[1] if column.is_vectors else 0
+    cells = column.objects()
+    if not len(cells) or not _is_sequence(cells[0]):
+        return 0
+    if strict:
+        return max(1, np.size(np.asarray(cells[0], dtype=object)))
+    flat = all(
+        _is_sequence(cell) and len(cell) == len(cells[0]) and _is_flat_numbers(cell)
+        for cell in cells
+    )
+    return len(cells[0]) if flat else 0
+
+
+def _is_flat_numbers(cell: Any) -> bool:
+    if isinstance(cell, np.ndarray):
+        return cell.ndim == 1 and cell.dtype.kind in "fiu"
+    return all(isinstance(item, numbers.Real) for item in cell)
+
+
+def _as_numbers(column: Column, remedy: str = _FOR_NUMBERS) -> Column:
+    if column.is_numbers:
+        return column
+    if column.is_vectors:
+        if column.values.shape[1] == 1:
+            return replace(column, dtype="float", values=column.values[:, 0])
+        raise column.complaint(column.observed, "must hold single numbers", remedy)
+    objects, codes = column.distinct()
+    numeric = np.array([isinstance(cell, numbers.Real) for cell in objects], dtype=bool)
+    if not numeric.all():
+        raise column.complaint(np.append(~numeric, False)[codes], "must hold numbers", remedy)
+    values = np.append(objects.astype(float), np.nan)[codes]
+    return checked_finite(Column(column.name, "float", values, None, column.rows))
+
+
+def _as_vectors(column: Column, width: int) -> Column:
+    if column.is_vectors and column.values.shape[1] == width:
+        return column
+    if column.is_numbers and width == 1:
+        return replace(column, values=column.values[:, None])
+    objects, codes = column.distinct()
+    vectors = np.full((len(objects) + 1, width), np.nan)
+    for position, cell in enumerate(objects):
+        try:
+            if isinstance(cell, np.ndarray) and cell.dtype != object:
+                cell = np.ma.filled(cell.astype(float), np.nan)
+            elif _is_sequence(cell):
+                cell = [np.nan if is_missing(item) else item for item in cell]
+            vectors[position] = np.asarray(cell, dtype=float).reshape(width)
+        except (TypeError, ValueError):
+            raise column.complaint(
+                codes == position,
+                f"must hold vectors of length {width}",
+                "Make the lengths equal, with NaN for a missing coordinate; for sets of "
+                "numbers declare kernels.Jaccard().",
+            ) from None
+    return checked_finite(Column(column.name, "vector", vectors[codes], None, column.rows))
+
+
+def _stack(
+    name: Hashable, columns: tuple[Hashable, ...], table: Table, dummies: dict[Hashable, Array]
+) -> Column:
+    remedy = f"The columns of class {name!r} make a vector; give any other column its own class."
+    coordinates = []
+    for column in map(table.__getitem__, columns):
+        if column.name in dummies:
+            levels = dummies[column.name]
+            one_hot = np.vstack([np.eye(len(levels)), np.full(len(levels), np.nan)])
+            coordinates.append(one_hot[column.index_in(levels)])
+        else:
+            coordinates.append(_as_numbers(column, remedy).values)
+    return Column(name, "vector", np.column_stack(coordinates), None, table.rows)

@@ -1,0 +1,210 @@
+"""A networkx graph as a declaration of classes and relations, and back."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import check_choice, listing, nearest
+from graphlearn.kernels import Kernel
+
+if TYPE_CHECKING:
+    from graphlearn.relations._classes import ObjectClass
+
+KINDS = ("label", "number", "vector", "object")
+_ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
+
+Relation = tuple[Hashable, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    """What the user said of a class. ``stacked`` columns are the coordinates of a vector."""
+
+    name: Hashable
+    columns: tuple[Hashable, ...]
+    stacked: bool = False
+    kernel: Kernel | None = None
+    kind: str | None = None
+    target: bool = False
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """Classes and relations in the graph's node order; ``hyperedges`` names the wider relations."""
+
+    nodes: tuple[Node, ...]
+    relations: tuple[Relation, ...]
+    hyperedges: dict[Relation, Hashable]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(column for node in self.nodes for column in node.columns))
+
+
+def add_hyperedge(graph: nx.Graph, classes: Iterable[Hashable], name: Hashable = None) -> Hashable:
+    """Relate three or more classes at once.
+
+    Parameters
+    ----------
+    graph : networkx.Graph
+        Gets a node marked ``hyperedge=True``, joined to each member.
+    classes : list
+        The members. One that the graph lacks is added.
+    name : hashable, optional
+        The new node's name; by default the members' names joined with ``*``.
+
+    Returns
+    -------
+    hashable
+        The new node's name.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import graphlearn as gl
+    >>> gl.add_hyperedge(nx.Graph(), ["a", "b", "c"])
+    'a*b*c'
+    """
+    members = [classes] if isinstance(classes, str) else list(classes)
+    if len(set(members)) != len(members) or len(members) < 3:
+        raise ValueError(
+            f"classes must be three or more different classes; got {listing(members)}. "
+            "Relate two with graph.add_edge."
+        )
+    for member in members:
+        if member in graph and graph.nodes[member].get("hyperedge"):
+            raise ValueError(f"{member!r} is a hyperedge. List the classes themselves.")
+    name = "*".join(map(str, members)) if name is None else name
+    repeated = (
+        name in graph and graph.nodes[name].get("hyperedge") and set(graph[name]) == set(members)
+    )
+    if name in members or (name in graph and not repeated):
+        raise ValueError(f"the graph already has a node {name!r}. Pass another name.")
+    graph.add_nodes_from(members)
+    graph.add_node(name, hyperedge=True)
+    graph.add_edges_from((name, member) for member in members)
+    return name
+
+
+def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Declaration:
+    """Check a graph by itself; ``kernels`` overrides those of its nodes."""
+    if not isinstance(graph, nx.Graph):
+        raise TypeError(
+            f"graph must be a networkx.Graph; got {type(graph).__name__}. "
+            "Build one from pairs with nx.Graph([('a', 'b'), ...])."
+        )
+    if graph.is_directed():
+        raise ValueError("graph is directed, but relations hold both ways. Pass nx.Graph(graph).")
+    if graph.is_multigraph():
+        raise ValueError("graph is a multigraph, but a relation counts once. Pass nx.Graph(graph).")
+    for name in nx.nodes_with_selfloops(graph):
+        raise ValueError(
+            f"class {name!r} has a self-loop. Remove it: graph.remove_edge({name!r}, {name!r})."
+        )
+    nodes = {n: _node(n, data) for n, data in graph.nodes(data=True) if not data.get("hyperedge")}
+    if not nodes:
+        raise ValueError("graph has no classes. Add some, or pass graph=None for every column.")
+    if not isinstance(kernels, Mapping | None):
+        raise TypeError(f"kernels must be a dict of class to kernel; got {kernels!r}.")
+    for name, kernel in (kernels or {}).items():
+        if name not in nodes:
+            raise ValueError(f"kernels names {name!r}, which is no class. {nearest(name, nodes)}")
+        nodes[name] = replace(nodes[name], kernel=_checked_kernel(name, kernel))
+
+    place = {name: index for index, name in enumerate(nodes)}
+
+    def ordered(members: Iterable[Hashable]) -> Relation:
+        return tuple(sorted(members, key=place.__getitem__))
+
+    hyperedges: dict[Relation, Hashable] = {}
+    for name in (name for name in graph if name not in nodes):
+        if len(graph[name]) < 3 or any(member not in nodes for member in graph[name]):
+            raise ValueError(
+                f"hyperedge {name!r} must join three or more classes, and no other hyperedge. "
+                "Make it with graphlearn.add_hyperedge."
+            )
+        if (twin := hyperedges.setdefault(ordered(graph[name]), name)) != name:
+            raise ValueError(f"hyperedges {twin!r} and {name!r} join the same classes. Remove one.")
+    for name in nodes:
+        if not graph.degree(name):
+            raise ValueError(
+                f"class {name!r} has no relation. Join it to another with graph.add_edge, "
+                "or remove it."
+            )
+    edges = [ordered(edge) for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
+    edges.sort(key=lambda edge: (place[edge[0]], place[edge[1]]))
+    return Declaration(tuple(nodes.values()), (*edges, *hyperedges), hyperedges)
+
+
+def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
+    for key in set(data) - set(_ATTRIBUTES):
+        for meant in difflib.get_close_matches(str(key).lower(), _ATTRIBUTES, n=1, cutoff=0.8):
+            raise ValueError(f"class {name!r} has the attribute {key!r}. Did you mean {meant!r}?")
+    if (kind := data.get("kind")) is not None:
+        check_choice(f"the kind of class {name!r}", kind, KINDS)
+    declared = data.get("columns")
+    if isinstance(declared, set | frozenset):
+        raise TypeError(f"the columns of class {name!r} need an order. Pass a list.")
+    stacked = declared is not None and np.iterable(declared) and not isinstance(declared, str)
+    columns = tuple(declared) if stacked else (name if declared is None else declared,)
+    columns = tuple(c.item() if isinstance(c, np.generic) else c for c in columns)
+    if not columns or len(set(columns)) != len(columns):
+        raise ValueError(f"the columns of class {name!r} must be one or more, each listed once.")
+    kernel = _checked_kernel(name, data.get("kernel"))
+    return Node(name, columns, stacked, kernel, kind, bool(data.get("target")))
+
+
+def _checked_kernel(name: Hashable, kernel: Any) -> Kernel | None:
+    if kernel is None or isinstance(kernel, Kernel):
+        return kernel
+    if isinstance(kernel, type) and issubclass(kernel, Kernel):
+        remedy = f"Call it: kernels.{kernel.__name__}()."
+    elif callable(kernel):
+        remedy = "Wrap a function in kernels.Custom or kernels.Embedding."
+    else:
+        remedy = "Use one from graphlearn.kernels, such as kernels.RBF()."
+    raise TypeError(f"the kernel of class {name!r} is {kernel!r}, not a Kernel object. {remedy}")
+
+
+def check_columns(nodes: Sequence[Node], names: Sequence[Hashable], *, lenient: bool) -> None:
+    """Refuse a class whose column the records lack.
+
+    A list of dicts or a stream may simply not show a column yet. For those, ``lenient`` refuses
+    only a name that looks like a slip for an unused one.
+    """
+    known = set(names)
+    used = {column for node in nodes for column in node.columns}
+    unused = [name for name in names if name not in used]
+    for node in nodes:
+        for column in (column for column in node.columns if column not in known):
+            close = difflib.get_close_matches(str(column), map(str, unused), cutoff=0.75)
+            if close or not lenient:
+                raise ValueError(
+                    f"class {node.name!r} needs the column {column!r}, which X does not have. "
+                    + nearest(column, unused if close else names)
+                )
+
+
+def describe(
+    classes: Iterable["ObjectClass"],
+    strengths: Mapping[Relation, float],
+    hyperedges: Mapping[Relation, Hashable],
+) -> nx.Graph:
+    """The fitted graph: every choice on its nodes, and a strength on each relation."""
+    graph = nx.Graph()
+    for member in classes:
+        columns = list(member.columns) if member.stacked else member.columns[0]
+        graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
+    for relation, strength in strengths.items():
+        if len(relation) == 2:
+            graph.add_edge(*relation, strength=float(strength))
+        else:
+            name = add_hyperedge(graph, relation, hyperedges.get(relation))
+            graph.nodes[name]["strength"] = float(strength)
+            for edge in graph.edges(name):
+                graph.edges[edge]["strength"] = float(strength)
+    return graph

@@ -1,0 +1,143 @@
+"""Choosing a kernel for a column that has none declared."""
+
+import numbers
+import re
+from collections import Counter
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn import kernels
+from graphlearn.core import Array, warn
+from graphlearn.records import Column
+
+# Judgements on strings look at this many distinct ones.
+_LOOK = 2000
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+
+
+def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
+    """The kernel for a column's objects, and for its kind if that is declared."""
+    if kind is not None and kind != "object":
+        return {"label": kernels.Categorical, "number": kernels.Numeric, "vector": kernels.RBF}[
+            kind
+        ]()
+    if column.is_vectors:
+        return kernels.RBF()
+    if column.is_numbers:
+        return kernels.Categorical() if _has_two_values(column.objects()) else kernels.Numeric()
+    objects, codes = column.distinct()
+    if all(isinstance(cell, str) for cell in objects) and len(objects):
+        if kind is None and (column.dtype == "category" or _are_levels(column, objects, codes)):
+            return kernels.Categorical()
+        words = np.mean([len(text.split()) for text in objects[:_LOOK]])
+        return kernels.Text() if words >= 2.5 else kernels.Spectrum(k=(2, 4))
+    if column.dtype != "object" or not len(objects):
+        return kernels.Categorical()
+    return _for_objects(column, objects, codes)
+
+
+def is_identifier(column: Column) -> bool:
+    """Whether a column only names its rows: all different, and counting up or made like codes."""
+    if len(column) < 20 or column.is_vectors or not column.observed.all():
+        return False
+    objects, _ = column.distinct()
+    if len(objects) < len(column):
+        return False
+    if column.is_numbers:
+        whole = column.dtype in ("int", "float") and np.all(objects == np.round(objects))
+        return bool(whole and objects[-1] - objects[0] < 1.5 * len(objects))
+    if all(isinstance(cell, str) for cell in objects):
+        return _are_codes(objects)
+    return column.dtype == "category"
+
+
+def _has_two_values(values: Array) -> bool:
+    if not len(values):
+        return False
+    low, high = values.min(), values.max()
+    return bool(low < high and np.all((values == low) | (values == high)))
+
+
+def _are_codes(strings: Array) -> bool:
+    """Whether strings are serial numbers or hashes, whose letters say nothing."""
+    strings = strings[:_LOOK]
+    shapes = Counter(re.sub(r"\d+", "0", text) for text in strings)
+    if sum(count for shape, count in shapes.most_common(3) if "0" in shape) > 0.95 * len(strings):
+        return len(strings) > 10 * min(len(shapes), 3)
+    tokens = len(set(map(len, strings))) == 1 and all(re.fullmatch(r"[\w-]+", s) for s in strings)
+    return tokens and np.mean([bool(re.search(r"\d", text)) for text in strings]) > 0.7
+
+
+def _are_levels(column: Column, strings: Array, codes: Array) -> bool:
+    _check_numbers_as_text(column, strings, codes)
+    distinct, n = len(strings), int(column.observed.sum())
+    short = np.mean([len(text) for text in strings[:_LOOK]]) <= 12
+    repeating = distinct <= (0.8 if short else 0.5) * n
+    return bool(distinct <= 2 or repeating or _are_codes(strings))
+
+
+def _check_numbers_as_text(column: Column, strings: Array, codes: Array) -> None:
+    """Measurements must not become a hundred levels because one cell is not a number."""
+    numeric = np.array([_NUMBER.fullmatch(text) is not None for text in strings])
+    if numeric.sum() <= 10 or numeric.mean() < 0.85:
+        return
+    remedy = "If they are codes, give the column a category dtype or declare kind='label'."
+    if not numeric.all():
+        raise column.complaint(
+            np.append(~numeric, False)[codes],
+            "holds numbers",
+            f"Correct such cells or make them missing, and convert the column. {remedy}",
+        )
+    if any("." in text for text in strings):
+        warn(
+            f"column {column.name!r} holds numbers written as text, and is not read as numbers. "
+            f"Convert it if they are measurements. {remedy}"
+        )
+
+
+def _family(cell: Any) -> str:
+    if isinstance(cell, nx.Graph):
+        return "graphs"
+    if type(cell).__module__.startswith("rdkit."):
+        return "molecules"
+    if isinstance(cell, set | frozenset):
+        return "sets"
+    if isinstance(cell, list | tuple | np.ndarray):
+        if len(cell) == 0:
+            return "empty"
+        return "sets" if any(isinstance(item, str) for item in cell) else "vectors"
+    if isinstance(cell, str):
+        return "text"
+    if isinstance(cell, numbers.Number):
+        return "numbers"
+    return f"{type(cell).__name__} objects"
+
+
+def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel:
+    families = np.array([_family(cell) for cell in objects], dtype=object)
+    counts = Counter(family for family in families if family != "empty")
+    family = counts.most_common(1)[0][0] if counts else "sets"
+    if set(counts) == {"numbers", "text"} and counts["numbers"] <= 10:
+        return kernels.Categorical()
+    if (strays := (families != family) & (families != "empty")).any():
+        raise column.complaint(
+            np.append(strays, False)[codes],
+            f"holds {family}",
+            "Correct such cells or make them missing; for mixed labels declare kind='label'.",
+        )
+    known = {
+        "graphs": kernels.WeisfeilerLehman,
+        "molecules": kernels.Molecule,
+        "sets": kernels.Jaccard,
+        "vectors": kernels.RBF,
+    }
+    if family in known:
+        return known[family]()
+    if type(objects[0]).__hash__ not in (None, object.__hash__):
+        return kernels.Categorical()
+    raise TypeError(
+        f"column {column.name!r} holds {family}, for which there is no default kernel. "
+        "Declare one, such as kernels.Embedding(function) or kernels.Custom(function)."
+    )
