@@ -1,0 +1,112 @@
+"""Kernels that divide the intersection of two sets by their union."""
+
+from abc import abstractmethod
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from graphlearn.core import Array, blocks
+from graphlearn.kernels._base import PreparedKernel, UnsuitableObject
+from graphlearn.kernels._counting import as_list
+from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
+from graphlearn.records import is_missing
+
+# A prepared row has a column for every possible key of this many bits, so it needs no
+# vocabulary. The width is still a number that JSON holds exactly.
+_KEY_BITS = 52
+_BLOCK_CELLS = 2**18
+
+
+def _as_counts(rows: Any) -> Counts:
+    return Counts(rows.shape[0], owners_of(np.diff(rows.indptr)), rows.indices, rows.data)
+
+
+class OverlapKernel(PreparedKernel):
+    """Defined by `_members`. Its prepared rows are very wide, and only for `_compare`."""
+
+    _implies = "object"
+
+    @abstractmethod
+    def _members(self, objects: list[Any]) -> tuple[list[int], Array]:
+        """How many keys each object has, and all the keys in order."""
+
+    def _prepare(self, objects: Any) -> Any:
+        sizes, keys = self._members(as_list(objects))
+        sets = Counts.of(len(sizes), owners_of(sizes), keys >> np.uint64(64 - _KEY_BITS))
+        starts = np.searchsorted(sets.owners, np.arange(sets.n + 1))
+        return scipy.sparse.csr_array(
+            (np.ones(len(sets.keys)), sets.keys.astype(np.int64), starts), (sets.n, 2**_KEY_BITS)
+        )
+
+    def _compare(self, a: Any, b: Any) -> Array:
+        left = _as_counts(a)
+        # Single precision is exact for these whole numbers.
+        block = products(left, left if b is a else _as_counts(b), np.float32)
+        sizes_a, sizes_b = (np.maximum(np.diff(rows.indptr), 1.0) for rows in (a, b))
+        for rows in blocks(len(block), _BLOCK_CELLS // max(len(sizes_b), 1)):
+            union = sizes_b - block[rows]
+            union += sizes_a[rows, None]
+            block[rows] /= union
+        return block
+
+    def _hashed(self, objects: Any, width: int) -> Array:
+        """One bit of each of ``width`` MinHashes: two sets share a minimum as often as they overlap."""
+        sets = self._prepare(objects)
+        features = np.zeros((sets.shape[0], width))
+        size = 4 * _BLOCK_CELLS * sets.shape[0] // (width * sets.nnz + 1)
+        for rows in blocks(len(features), size):
+            part = sets[rows]
+            held = np.flatnonzero(np.diff(part.indptr))
+            distinct, codes = np.unique(part.indices, return_inverse=True)
+            ranks = chain(distinct.astype(np.uint64)[:, None], np.arange(width)).astype(np.uint32)
+            least = np.minimum.reduceat(ranks[codes], part.indptr[held], axis=0)
+            features[rows.start + held] = (2.0 * (least & 1) - 1.0) / np.sqrt(width)
+        return features
+
+
+class Jaccard(OverlapKernel):
+    """The size of the intersection of two sets over that of their union. Empty sets are equal.
+
+    Parameters
+    ----------
+    separator : str, optional
+        Splits a string such as ``"red|xl"`` into its members, without the spaces around them.
+        If there is none, strings are refused.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernels.Jaccard(separator="|")(["red|xl"], [{"red"}, ["xl", "red"]])
+    array([[0.5, 1. ]])
+    """
+
+    def __init__(self, separator: str | None = None) -> None:
+        self.separator = separator
+
+    def _screen(self, objects: Any) -> None:
+        if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
+            raise ValueError(f"separator must be None or some text; got {self.separator!r}.")
+        for position, found in enumerate(objects):
+            if isinstance(found, str):
+                if self.separator is None:
+                    remedy = "Say what divides its members, as in kernels.Jaccard(separator='|')."
+                    raise UnsuitableObject(position, "a set", remedy)
+            elif isinstance(found, np.ndarray) and found.ndim == 1:
+                if found.dtype.kind in "fiub" and len(found) > 2 and np.isin(found, (0, 1)).all():
+                    remedy = "For a vector of flags, pass the set of places: np.flatnonzero(flags)."
+                    raise UnsuitableObject(position, "a set", remedy)
+            elif not isinstance(found, list | tuple | Set):
+                raise UnsuitableObject(position, "a set", "Put the members in a set or a list.")
+
+    def _members(self, objects: list[Any]) -> tuple[list[int], Array]:
+        self._screen(objects)
+        # An empty set gets a member that no other has, which makes it equal to itself.
+        sets = [self._split(found) or [None] for found in objects]
+        return list(map(len, sets)), keys_of([member for found in sets for member in found])
+
+    def _split(self, found: Any) -> list[Any]:
+        if isinstance(found, str):
+            return [member for part in found.split(self.separator) if (member := part.strip())]
+        return [member for member in found if not is_missing(member)]

@@ -1,0 +1,75 @@
+"""The kernel for text, word by word."""
+
+import functools
+import re
+import unicodedata
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.core import Array
+from graphlearn.kernels._counting import CountingKernel
+from graphlearn.kernels._keys import Counts, keys_of, look_up, owners_of
+from graphlearn.kernels._strings import StringKernel
+
+# Kana and Chinese characters, which are written without spaces.
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+_ASCII_WORD = re.compile(r"\w+")
+
+
+@functools.cache
+def _any_word() -> re.Pattern[str]:
+    # \w leaves out combining marks, and so would cut Hindi or Thai words at their vowels.
+    marks = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
+    return re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{marks}])+")
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return _any_word().findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+class Text(StringKernel, CountingKernel):
+    """The cosine between TF-IDF vectors of words.
+
+    A word is a run of letters and digits, in any case, or one Chinese or Japanese character.
+    Its count is multiplied by 1 + log((1 + n) / (1 + d)), where d of the n training texts hold
+    it. A word that training did not show has d = 0.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> text = kernels.Text().fit(["Oil on canvas", "Ink on paper", "Oil on paper"])
+    >>> text(["oil on canvas"], ["Oil on canvas", "Ink on paper", "Bronze"]).round(2)
+    array([[1.  , 0.18, 0.  ]])
+    """
+
+    def _count(self, objects: list[str]) -> Counts:
+        words = list(map(_words, objects))
+        keys = keys_of([word for text in words for word in text])
+        return Counts.of(len(words), owners_of(list(map(len, words))), keys)
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn how rare each word is."""
+        counts = self._count(self._screened(objects))
+        weight = np.ones(counts.n) if sample_weight is None else np.asarray(sample_weight, float)
+        self._vocabulary, words = np.unique(counts.keys, return_inverse=True)
+        # The last entry serves every word outside the vocabulary.
+        holders = np.bincount(words, weight[counts.owners], len(self._vocabulary) + 1)
+        self._idf = 1 + np.log((1 + weight.sum()) / (1 + holders))
+        return self
+
+    def _weigh(self, counts: Counts) -> Counts:
+        check_is_fitted(self)
+        places, known = look_up(counts.keys, self._vocabulary)
+        idf = self._idf[np.where(known, places, -1)]
+        return replace(counts, values=counts.values * idf).normalized()
+
+    def _hashed(self, objects: Any, width: int) -> Array:
+        """Before any fit, all words weigh the same."""
+        if self.__sklearn_is_fitted__():
+            return super()._hashed(objects, width)
+        return self._count(self._screened(objects)).normalized().sketch(width)
