@@ -52,7 +52,7 @@ class OverlapKernel(PreparedKernel):
         return block
 
     def _hashed(self, objects: Any, width: int) -> Array:
-        """One bit of each of ``width`` MinHashes: two sets share a minimum as often as they overlap."""
+        """A bit of each of ``width`` MinHashes; the kernel is the chance of an equal minimum."""
         sets = self._prepare(objects)
         features = np.zeros((sets.shape[0], width))
         size = 4 * _BLOCK_CELLS * sets.shape[0] // (width * sets.nnz + 1)
