@@ -1,0 +1,281 @@
+"""What the four table estimators share: their input, their star and their explanations.
+
+A subclass's ``fit`` calls `_begin`, fits, and calls `_publish`. It answers for a block of rows
+in `_contributions` and, if it is a classifier, in `_probabilities`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.additive._profiles import Curve, Profile
+from graphlearn.additive._star import Star, Term, as_star
+from graphlearn.additive._targets import Targets, flattened, survey_targets
+from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
+from graphlearn.features import check_max_rank
+from graphlearn.kernels import Categorical, Numeric
+from graphlearn.records import Chunks, Column, Table, as_chunks, as_table, object_array, rowwise
+from graphlearn.relations import ObjectClass, describe
+
+
+@dataclass
+class Layout:
+    """The training columns, the fitted star, and its terms: each leaf's, then the interactions."""
+
+    columns: tuple[Hashable, ...]
+    naming: str
+    target: Hashable
+    leaves: list[ObjectClass]
+    terms: list[Term]
+    profiles: list[Profile | None]
+
+    @property
+    def used(self) -> list[Hashable]:
+        return list(dict.fromkeys(column for leaf in self.leaves for column in leaf.columns))
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked training data, not yet read."""
+
+    chunks: Chunks
+    star: Star
+    targets: Targets
+
+
+class AdditiveModel(BaseEstimator, ABC):
+    """An intercept plus a sum of terms, each a function of one or a few leaves of a star."""
+
+    components: Any
+    max_rank: Any
+    n_jobs: int | None
+
+    _block_rows = 8192
+
+    @abstractmethod
+    def _contributions(self, table: Table) -> Array:
+        """``(rows, terms, outputs)``, with one output unless there are over two classes."""
+
+    def _scores(self, table: Table) -> Array:
+        """``(rows, outputs)``: the contributions' sum, with the intercept."""
+        return self._contributions(table).sum(axis=1) + self.intercept_
+
+    def _measured(self, table: Table) -> Array:
+        """``(rows, leaves)``: whether the model takes each leaf as observed."""
+        held = []
+        for leaf in self._layout.leaves:
+            column = leaf.read(table)
+            if leaf.seen and isinstance(leaf.kernel, Categorical):
+                held.append(column.index_in(leaf.kernel.levels_) >= 0)
+            elif column.is_vectors:
+                held.append(~np.isnan(column.values).any(axis=1))
+            else:
+                held.append(column.observed)
+        return np.column_stack(held)
+
+    def _error(self, leaf: int) -> Array | None:
+        """The standard error of a leaf's term at the values of its profile, if there is one."""
+        return None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_layout")
+
+    def _begin(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """Check the arguments that all four take, the targets and the star."""
+        check_max_rank(self.max_rank)
+        chunks = as_chunks(X, flattened(y), sample_weight)
+        whole = chunks.whole()
+        if not chunks.names and (whole is None or len(whole)):
+            raise ValueError(
+                f"X has 0 feature(s) (shape=({len(whole or ())}, 0)) while a minimum of 1 is "
+                "required."
+            )
+        targets = survey_targets(chunks, labels=isinstance(self, ClassifierMixin))
+        star = as_star(self.components, chunks.names, lenient=chunks.naming == "keys")
+        return Training(chunks, star, targets)
+
+    def _publish(
+        self,
+        training: Training,
+        leaves: Sequence[ObjectClass],
+        terms: Sequence[Term],
+        profiles: Sequence[Profile | None],
+        *,
+        intercept: Array,
+        importances: Array,
+    ) -> None:
+        """Set the fitted attributes from ``(outputs,)`` intercepts and ``(terms,)`` importances."""
+        chunks, target = training.chunks, training.star.target
+        layout = Layout(chunks.names, chunks.naming, target, [*leaves], [*terms], [*profiles])
+        self._adopt(layout, training.targets.classes, intercept, importances)
+
+    def _adopt(
+        self, layout: Layout, classes: Array | None, intercept: Array, importances: Array
+    ) -> None:
+        """Derive every public attribute from the state that a model file holds."""
+        self._layout = layout
+        self.n_features_in_ = len(layout.columns)
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in layout.columns):
+            self.feature_names_in_ = object_array(layout.columns)
+        if classes is not None:
+            self.classes_ = classes
+        self.term_names_ = [str(term.name) for term in layout.terms]
+        self.intercept_: Any = float(intercept[0]) if len(intercept) == 1 else intercept
+        self.importances_ = importances
+
+        kernel, kind = (Numeric(), "number") if classes is None else (Categorical(), "label")
+        centre = ObjectClass(layout.target, (layout.target,), False, kernel, kind, ())
+        strengths: dict[tuple[Hashable, ...], float] = {}
+        hyperedges = {}
+        for term, importance in zip(layout.terms, importances, strict=True):
+            relation = (layout.target, *(layout.leaves[q].name for q in term.members))
+            # The joint term may span the same leaves as a pair, and a relation counts once.
+            strengths[relation] = float(np.hypot(strengths.get(relation, 0.0), importance))
+            hyperedges.setdefault(relation, term.name)
+        self.graph_ = describe([centre, *layout.leaves], strengths, hyperedges)
+        self.graph_.nodes[layout.target]["target"] = True
+
+    def _table(self, X: Any) -> Table:
+        """New records under the training names: by name if both have names, else by position."""
+        check_is_fitted(self)
+        table, layout = as_table(X), self._layout
+        present = set(table.names)
+        absent = [name for name in layout.used if name not in present]
+        unnamed = table.naming == "position" or (layout.naming == "position" and absent)
+        if table.naming == "keys" and not (unnamed and len(table)):
+            return table
+        if not unnamed:
+            if absent:
+                raise ValueError(
+                    f"X lacks columns that the model was fitted with: {listing(absent)}. Add "
+                    "them, with None or NaN where their values are unknown."
+                )
+            return table
+        if len(table.names) != len(layout.columns):
+            raise ValueError(
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{len(layout.columns)} features as input."
+            )
+        if table.names == layout.columns:
+            return table
+        had = "X has feature names, but {} was fitted without feature names"
+        lacks = "X does not have valid feature names, but {} was fitted with feature names"
+        message = (lacks if table.naming == "position" else had).format(type(self).__name__)
+        warn(f"{message}. Its columns are taken in the training order.", UserWarning)
+        given = dict(zip(layout.columns, table.names, strict=True))
+        return replace(
+            table, names=layout.columns, load=lambda name: replace(table[given[name]], name=name)
+        )
+
+    def _answer(self, X: Any, question: Callable[[Table], Array]) -> Array:
+        """``question`` for each block of rows, on the estimator's threads."""
+        table = self._table(X)
+        if len(table) <= self._block_rows:
+            return question(table)
+        parts = map(table.prepare(self._layout.used).take, blocks(len(table), self._block_rows))
+        return np.concatenate(list(parallel_map(question, parts)))
+
+    @rowwise
+    @threaded
+    def contributions(self, X: Any) -> Array:
+        """What each term adds to each record's score.
+
+        Parameters
+        ----------
+        X : records
+            With the training columns; any cell may be missing.
+
+        Returns
+        -------
+        ndarray of shape (n, terms), or (n, terms, classes) for over two classes
+            In the order of ``term_names_``. Summed over the terms, plus ``intercept_``, it is
+            ``decision_function(X)``, or a regressor's ``predict(X)``.
+
+        Examples
+        --------
+        >>> import graphlearn as gl
+        >>> X = {"dose": [1, 2, 3, 4, 5, None], "sex": ["f", "m", "f", "m", None, "m"]}
+        >>> model = gl.AdditiveRegressor().fit(X, [2, 4, 6, 8, 10, 7])
+        >>> model.term_names_, model.contributions(X).shape
+        (['dose', 'sex'], (6, 2))
+        """
+        return _squeezed(self._answer(X, self._contributions))
+
+    @rowwise
+    @threaded
+    def _inferred(self, X: Any) -> Array:
+        """``(n, terms)``: which contributions rest on a missing cell or an unknown level."""
+        held = self._answer(X, self._measured)
+        return ~np.column_stack([held[:, term.members].all(axis=1) for term in self._layout.terms])
+
+    @threaded
+    def _curve(self, term: int) -> Curve | None:
+        """The curve of a term of one number or label; None for any other term."""
+        layout = self._layout
+        if term >= len(layout.leaves) or (spread := layout.profiles[term]) is None:
+            return None
+        leaf, rows = layout.leaves[term], range(len(spread.values))
+        codes = np.arange(len(rows)) if spread.values.dtype == object else None
+        column = Column(leaf.columns[0], leaf.dtypes[0], spread.values, codes, rows)
+        values = self._contributions(Table(leaf.columns, rows, lambda _: column))[:, term]
+        return Curve(
+            leaf.name,
+            leaf.kind,
+            column.dtype,
+            spread.values,
+            spread.share,
+            values,
+            self._error(term),
+        )
+
+
+class AdditiveClassification(ClassifierMixin, AdditiveModel):
+    """The questions of a classifier. Two classes share one output, which favours the second."""
+
+    @abstractmethod
+    def _probabilities(self, table: Table) -> Array:
+        """``(rows, classes)``, for two or more classes."""
+
+    @rowwise
+    @threaded
+    def decision_function(self, X: Any) -> Array:
+        """Each record's score: ``(n,)`` for two classes, else ``(n, classes)``."""
+        return _squeezed(self._answer(X, self._scores))
+
+    @rowwise
+    @threaded
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of ``classes_``, with shape ``(n, classes)``."""
+        check_is_fitted(self)
+        if len(self.classes_) == 1:
+            return np.ones((len(self._table(X)), 1))
+        return self._answer(X, self._probabilities)
+
+    @rowwise
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each record."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+def importances(contributions: Array, weight: Array | None = None) -> Array:
+    """Each term's standard deviation over ``(rows, terms, outputs)``, pooled over the outputs."""
+    centred = contributions - np.average(contributions, axis=0, weights=weight)
+    return np.sqrt(np.average(np.square(centred), axis=0, weights=weight).mean(axis=1))
+
+
+def _squeezed(answers: Array) -> Array:
+    return answers[..., 0] if answers.shape[-1] == 1 else answers

@@ -1,0 +1,132 @@
+"""``components`` as a star: its leaves, and the interactions among them."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import listing, nearest
+from graphlearn.kernels import Kernel
+from graphlearn.kernels._base import fresh_copy
+from graphlearn.records import Table
+from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
+
+_FORMS = "None, 'joint', a list of column lists, or a star graph whose centre has target=True"
+
+
+@dataclass(frozen=True)
+class Term:
+    """One summand of a model, a function of the leaves at the positions ``members``."""
+
+    name: Hashable
+    members: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Star:
+    """The centre's name, the leaves as declared, and the declared interactions."""
+
+    target: Hashable
+    leaves: tuple[Node, ...]
+    interactions: tuple[Term, ...] = ()
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(column for leaf in self.leaves for column in leaf.columns))
+
+    @property
+    def terms(self) -> list[Term]:
+        """A term for each leaf, in order, and then the interactions."""
+        return [*(Term(leaf.name, (q,)) for q, leaf in enumerate(self.leaves)), *self.interactions]
+
+    def resolve(self, table: Table, kernel: Kernel | None = None) -> list[ObjectClass]:
+        """The leaves' classes, with kernels unfitted; ``kernel`` is the default for numbers."""
+        if not isinstance(kernel, Kernel | None):
+            raise TypeError(f"kernel must be one from graphlearn.kernels; got {kernel!r}.")
+        classes = []
+        for leaf in self.leaves:
+            source = resolve_class(leaf, table, mixed=True)
+            numbers = source.kind in ("number", "vector") or (
+                leaf.kind is None and table[leaf.columns[0]].is_numbers
+            )
+            if kernel is not None and leaf.kernel is None and numbers:
+                source = resolve_class(replace(leaf, kernel=fresh_copy(kernel)), table, mixed=True)
+            classes.append(source)
+        return classes
+
+
+def unused_name(name: str, taken: Iterable[Hashable]) -> str:
+    """``name``, with underscores added until it is not taken."""
+    spelled = set(map(str, taken))
+    while name in spelled:
+        name += "_"
+    return name
+
+
+def as_star(components: Any, names: Sequence[Hashable], *, lenient: bool = False) -> Star:
+    """Check ``components`` against the columns ``names``; see `check_columns` for ``lenient``."""
+    if isinstance(components, nx.Graph):
+        star = _from_graph(components)
+    else:
+        leaves = _leaves(components, names)
+        star = Star(unused_name("target", [*names, *(leaf.name for leaf in leaves)]), leaves)
+    check_columns(star.leaves, names, lenient=lenient)
+    return star
+
+
+def _leaves(components: Any, names: Sequence[Hashable]) -> tuple[Node, ...]:
+    if components is None:
+        return tuple(Node(name, (name,)) for name in names)
+    if isinstance(components, str):
+        if components != "joint":
+            raise ValueError(f"components must be {_FORMS}; got {components!r}.")
+        return (Node("joint", tuple(names), len(names) > 1),)
+    if not isinstance(components, list | tuple | np.ndarray) or not len(components):
+        raise TypeError(f"components must be {_FORMS}; got {components!r}.")
+    leaves: dict[Hashable, Node] = {}
+    for part in components:
+        listed = part if isinstance(part, list | tuple | range | np.ndarray) else [part]
+        columns = tuple(column_named(column, names) for column in listed)
+        if not columns or len(set(columns)) < len(columns):
+            raise ValueError(f"a component lists one or more columns, each once; got {part!r}.")
+        name = columns[0] if len(columns) == 1 else "+".join(map(str, columns))
+        if name in leaves:
+            raise ValueError(f"components lists {listing(columns)} twice. Remove one.")
+        leaves[name] = Node(name, columns, len(columns) > 1)
+    return tuple(leaves.values())
+
+
+def column_named(column: Any, names: Sequence[Hashable]) -> Hashable:
+    """The name that ``column`` stands for: itself or, among text headers, a position."""
+    column = column.item() if isinstance(column, np.generic) else column
+    if column in names:
+        return column
+    by_position = isinstance(column, int) and all(isinstance(name, str) for name in names)
+    if by_position and 0 <= column < len(names):
+        return names[column]
+    raise ValueError(f"X has no column {column!r}. {nearest(column, names)}")
+
+
+def _from_graph(graph: nx.Graph) -> Star:
+    declared = parse_graph(graph)
+    centres = [node.name for node in declared.nodes if node.target]
+    if len(centres) != 1:
+        raise ValueError(
+            f"components must have one centre, but {len(centres)} of its nodes have target=True. "
+            "Mark it: graph.add_node('label', target=True)."
+        )
+    leaves = tuple(node for node in declared.nodes if not node.target)
+    place = {leaf.name: q for q, leaf in enumerate(leaves)}
+    interactions: dict[tuple[int, ...], Term] = {}
+    for relation in declared.relations:
+        members = tuple(place[name] for name in relation if name in place)
+        if len(relation) > 2:
+            interactions.setdefault(members, Term(declared.hyperedges[relation], members))
+        elif len(members) == 2:
+            raise ValueError(
+                f"components must be a star, but it joins the leaves {listing(relation)}. For an "
+                f"interaction use graphlearn.add_hyperedge(graph, {[centres[0], *relation]!r})."
+            )
+    return Star(centres[0], leaves, tuple(interactions.values()))
