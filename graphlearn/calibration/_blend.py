@@ -1,0 +1,117 @@
+"""Stacking: several experts' held-out answers, weighted by how much a record holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from graphlearn.core import Array
+
+# Levels get offsets of their own up to this many.
+_FEW_LEVELS = 32
+# How firmly weights are held to their defaults, and to each other across gates, in records.
+_TO_DEFAULT = 0.5
+_TO_EACH_OTHER = 5.0
+
+
+@dataclass
+class Gates:
+    """Soft groups of records: hat functions of their spread, or one gate for a special route."""
+
+    knots: Array
+    routes: int
+
+    @classmethod
+    def fit(cls, spread: Array, route: Array, routes: int) -> "Gates":
+        general = spread[route == 0]
+        knots = np.quantile(general, [0.02, 0.5, 0.98]) if len(general) else np.zeros(1)
+        return cls(np.unique(knots.round(6)), routes)
+
+    def __call__(self, spread: Array, route: Array) -> Array:
+        hats = [np.interp(spread, self.knots, unit) for unit in np.eye(len(self.knots))]
+        special = route[:, None] == np.arange(1, self.routes + 1)
+        return np.column_stack([np.column_stack(hats) * (route == 0)[:, None], special])
+
+
+@dataclass
+class Blend:
+    """Σ_j (gates @ weights)_j · expert_j + gates @ offsets, with no weight below zero.
+
+    ``experts`` is ``(n, experts, outputs)`` and ``gates`` is ``(n, gates)``.
+    """
+
+    weights: Array
+    offsets: Array
+
+    def __call__(self, experts: Array, gates: Array) -> Array:
+        return ((gates @ self.weights)[:, None, :] @ experts)[:, 0] + gates @ self.offsets
+
+    @classmethod
+    def for_levels(
+        cls, experts: Array, gates: Array, codes: Array, weight: Array, default: Array
+    ) -> "Blend":
+        """Logits with the least log loss."""
+        rows = np.arange(len(codes))
+
+        def loss(logits: Array) -> tuple[float, Array]:
+            logits -= logits.max(axis=1, keepdims=True)
+            right = logits[rows, codes]
+            slope = np.exp(logits, out=logits)
+            total = slope.sum(axis=1)
+            slope *= (weight / total)[:, None]
+            slope[rows, codes] -= weight
+            return float(weight @ (np.log(total) - right)), slope
+
+        return cls._fit(experts, gates, loss, default, experts.shape[2] <= _FEW_LEVELS)
+
+    @classmethod
+    def for_values(
+        cls, experts: Array, gates: Array, values: Array, weight: Array, default: Array
+    ) -> "Blend":
+        """Predictions of standardised values with the least squared error."""
+
+        def loss(predicted: Array) -> tuple[float, Array]:
+            slope = (predicted - values) * (10 * weight[:, None] / values.shape[1])
+            return float(np.sum(slope * (predicted - values)) / 2), slope
+
+        return cls._fit(experts, gates, loss, default, False)
+
+    @classmethod
+    def _fit(
+        cls,
+        experts: Array,
+        gates: Array,
+        loss: Callable[[Array], tuple[float, Array]],
+        default: Array,
+        with_offsets: bool,
+    ) -> "Blend":
+        count, (_, width, outputs) = gates.shape[1], experts.shape
+        size = count * width
+        # Weights are sought in units of their defaults, which puts the experts on one scale.
+        start = np.concatenate([np.ones(size), np.zeros(count * outputs * with_offsets)])
+
+        def unpack(x: Array) -> Blend:
+            offsets = x[size:] if with_offsets else np.zeros(count * outputs)
+            return cls(x[:size].reshape(count, width) * default, offsets.reshape(count, outputs))
+
+        def objective(x: Array) -> tuple[float, Array]:
+            value, slope = loss(unpack(x)(experts, gates))
+            by_weight = gates.T @ (experts @ slope[:, :, None])[:, :, 0] * default
+            table = x[:size].reshape(count, width)
+            apart = table - table.mean(axis=0)
+            gradient = [(by_weight + _TO_EACH_OTHER / width * apart).ravel()]
+            gradient += [(gates.T @ slope).ravel()] if with_offsets else []
+            pull = (x - start) * np.where(np.arange(len(x)) < size, _TO_DEFAULT, 2.0)
+            value += (_TO_EACH_OTHER / width * np.sum(apart**2) + pull @ (x - start)) / 2
+            return value, np.concatenate(gradient) + pull
+
+        if not len(experts):
+            return unpack(start)
+        bounds = [(0.0, None)] * size + [(None, None)] * (len(start) - size)
+        options = {"maxiter": 60, "ftol": 1e-7, "maxcor": 30}
+        return unpack(
+            minimize(
+                objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            ).x
+        )

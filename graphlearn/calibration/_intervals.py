@@ -1,0 +1,71 @@
+"""Held-out residuals to intervals whose width follows what a record leaves unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.isotonic import isotonic_regression
+
+from graphlearn.core import Array, check_number
+
+_BINS = 6
+_BIN_ROWS = 150
+
+
+@dataclass
+class IntervalCalibrator:
+    """Absolute residuals in order of their ``spreads``: any measure that grows with the doubt."""
+
+    residuals: Array
+    spreads: Array
+
+    @classmethod
+    def fit(cls, residuals: Array, spreads: Array) -> "IntervalCalibrator":
+        order = np.argsort(spreads, kind="stable")
+        return cls(np.abs(residuals)[order], spreads[order])
+
+    def half_width(self, spreads: Array, level: float) -> Array:
+        """The residuals' quantile in bins of spread, made monotone and interpolated."""
+        check_number("level", level, above=0, below=1)
+        n = len(self.spreads)
+        if not n:
+            return np.zeros(len(spreads))
+        bins = int(np.clip(n // _BIN_ROWS, 1, _BINS))
+        # Equal spreads stay in one bin.
+        starts = np.unique(np.searchsorted(self.spreads, self.spreads[np.arange(bins) * n // bins]))
+        groups = np.split(np.arange(n), starts[1:])
+        widths = [
+            np.quantile(self.residuals[rows], min(1.0, level * (1 + 1 / len(rows))))
+            for rows in groups
+        ]
+        monotone = isotonic_regression(widths, sample_weight=[len(rows) for rows in groups])
+        return np.interp(spreads, [np.median(self.spreads[rows]) for rows in groups], monotone)
+
+
+@dataclass
+class ScaleModel:
+    """The expected size of a residual, log-linear in some clues: a ridge Gamma regression."""
+
+    centre: Array
+    weights: Array
+    base: float
+    limits: Array
+
+    @classmethod
+    def fit(cls, residuals: Array, clues: Array, ridge: float = 10.0) -> "ScaleModel":
+        size = np.abs(residuals)
+        size = np.minimum(size, np.quantile(size, 0.995))
+        unit = float(size.mean()) or 1.0
+        centre = clues.mean(axis=0)
+        design = np.column_stack([np.ones(len(clues)), clues - centre])
+        penalty = np.diag([1e-6] + [ridge] * clues.shape[1])
+        step = np.linalg.inv(design.T @ design + penalty)
+        weights = np.zeros(design.shape[1])
+        for _ in range(20):
+            excess = np.minimum((size / unit + 1e-3) * np.exp(-design @ weights) - 1, 10.0)
+            weights += 0.7 * step @ (design.T @ excess - penalty @ weights)
+        fitted = design[:, 1:] @ weights[1:]
+        limits = np.array([fitted.min() - 0.3, fitted.max() + 0.3])
+        return cls(centre, weights[1:], float(unit * np.exp(weights[0])), limits)
+
+    def __call__(self, clues: Array) -> Array:
+        return self.base * np.exp(np.clip((clues - self.centre) @ self.weights, *self.limits))
