@@ -14,7 +14,7 @@ from graphlearn.kernels._base import dot
 from graphlearn.records import is_missing
 
 # A column held by this share of all pairs of rows is quicker in a dense product.
-_DENSE_SHARE = 0.004
+_DENSE_SHARE = 0.008
 _DENSE_CELLS = 2**23
 
 

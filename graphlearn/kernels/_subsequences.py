@@ -24,15 +24,15 @@ def gap_weighted(a: Any, b: Any, k: int, decay: float) -> tuple[Array, Array, Ar
     right = codes[len(a.data) :], b.indptr.astype(np.int64)
     n, m = a.shape[0], b.shape[0]
     width = len(alphabet) ** k
-    by_pairs = _CELL_COST * k * len(a.data) * len(b.data)
+    cells = k * len(a.data) * len(b.data)
     by_features = width * (n * m + _CELL_COST * (n + m + len(codes) // max(len(alphabet), 1)))
-    if width <= _FEATURE_CELLS // 128 and by_features < by_pairs:
+    if width <= _FEATURE_CELLS // 128 and by_features < _CELL_COST * cells:
         return _by_features(left, right, len(alphabet), k, decay)
 
     def compare(rows: slice) -> Array:
         return _pairs(left[0], left[1][rows.start : rows.stop + 1], *right, k, decay)
 
-    size = _CELLS_A_CALL * n // (by_pairs // _CELL_COST + 1)
+    size = _CELLS_A_CALL * n // (cells + 1)
     block = np.vstack(list(parallel_map(compare, blocks(n, size))))
     return block, _own(*left, k, decay), _own(*right, k, decay)
 

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise
+from sklearn.preprocessing import StandardScaler
+
+from graphlearn import kernels
+
+A, B = np.random.default_rng(0).normal([0, 5, -3], [1, 10, 0.1], size=(2, 20, 3))
+KINDS = [kernels.Linear, kernels.RBF, kernels.Polynomial]
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "arguments", "reference"),
+    [
+        (kernels.Linear, {}, pairwise.linear_kernel),
+        (kernels.RBF, {"gamma": 0.3}, pairwise.rbf_kernel),
+        (kernels.Polynomial, {"degree": 3}, pairwise.polynomial_kernel),
+    ],
+)
+def test_are_scikit_learns(kind, arguments, reference, standardize):
+    scale = StandardScaler(with_mean=standardize, with_std=standardize).fit(A).transform
+    expected = reference(scale(B), scale(A), **arguments)
+    assert_allclose(kind(**arguments, standardize=standardize).fit(A)(B, A), expected, atol=1e-12)
+
+
+def test_default_gamma_is_one_over_the_mean_squared_distance():
+    gamma = kernels.RBF(standardize=False).fit(A).gamma_
+    assert gamma == pytest.approx(1 / cdist(A, A, "sqeuclidean").mean())
+
+
+def test_rbf_keeps_its_digits_far_from_the_origin():
+    kernel = kernels.RBF(gamma=0.3, standardize=False)
+    assert_allclose(kernel(A + 1.7e9), kernel(A), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_weights_are_repeats(kind):
+    weight = np.arange(len(A)) % 3
+    assert_allclose(kind().fit(A, weight)(B), kind().fit(A.repeat(weight, axis=0))(B))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_units_do_not_matter(kind):
+    units = np.array([1e12, 1e-12, 1.0])
+    assert_allclose(kind().fit(A * units)(B * units), kind().fit(A)(B))
+
+
+def test_a_constant_coordinate_drops_out():
+    padded = np.column_stack([A, np.full(len(A), 0.1)])
+    assert_allclose(kernels.Linear().fit(padded)(padded), kernels.Linear().fit(A)(A))
+
+
+@pytest.mark.parametrize(
+    ("objects", "fault"),
+    [([[1, 2, 3], [1, 2]], "one length"), ([[1, 2]], "length 3"), ([[1, 2, np.nan]], "finite")],
+)
+def test_bad_vectors_are_refused(objects, fault):
+    with pytest.raises(ValueError, match=fault):
+        kernels.RBF().fit(A)(objects)
