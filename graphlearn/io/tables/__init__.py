@@ -1,0 +1,26 @@
+"""Tables in files.
+
+A format gives cells as they were typed (`_source`); one pass surveys each column (`_survey`);
+the surveys decide its reading (`_typing`); and the readings turn any batch into values.
+"""
+
+from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables._options import Known, Options, find_column, match_names
+from graphlearn.io.tables._read import open_table, read_table
+from graphlearn.io.tables._readings import spell
+from graphlearn.io.tables._write import check_table_output, stores_types, write_table
+
+__all__ = [
+    "Batch",
+    "Known",
+    "Options",
+    "TableFile",
+    "check_table_output",
+    "find_column",
+    "match_names",
+    "open_table",
+    "read_table",
+    "spell",
+    "stores_types",
+    "write_table",
+]

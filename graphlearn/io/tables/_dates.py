@@ -1,0 +1,123 @@
+"""Dates and times: year first, day or month first, or with the month's English name."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from graphlearn.io.tables._source import Cells
+from graphlearn.io.tables._tally import Tally
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: str(number)
+    for number, name in enumerate(_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_DAY = r"(?:st|nd|rd|th)?"
+_PARTS = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?<a>[0-9]{{4}}|[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}(?<mark>\.? |[-/.])"
+    rf"(?<b>[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}(?:[.,]? |[-/.])(?<c>[0-9]{{4}}|[0-9]{{1,2}})"
+    r"(?:(?:T|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT|(?<east>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?$"
+)
+_POSSIBLE = r"^[\w,. ]{1,20}[-/. ]\w{1,9}[-/.,] ?[0-9]|^[\w,. ]{3,30} [0-9]{2}"
+_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
+TIME = pl.Datetime("us")
+
+
+def cast_iso(text: pl.Series, first: str) -> pl.Series | None:
+    """The cells in the ISO form of ``first``, which is how programs write dates."""
+    if len(first) < 10 or first[4] != "-" or first[7] != "-" or not first[:4].isdecimal():
+        return None
+    form = _ISO.get(len(first), _ISO[19] + "%.f").format(first[10:11].replace("%", ""))
+    if len(first) == 10:
+        values = text.str.to_date(form, strict=False)
+    else:
+        values = text.str.to_datetime(form, time_unit="us", strict=False)
+    # Polars would take 03-04-24 for the year 3.
+    early = values.cast(pl.Date).to_physical() < -350_000
+    return values.set(early.fill_null(False), None) if early.any() else values
+
+
+def parse_dates(text: pl.Series) -> pl.DataFrame:
+    """Each cell's time in either order, ``dmy`` and ``mdy`` (or null), and its ``mark``."""
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    a, b, c = (pl.col(name).str.to_lowercase() for name in "abc")
+    year_first = a.str.contains("^[0-9]{4}$")
+    a_named, b_named = a.is_in(list(_MONTHS)), b.is_in(list(_MONTHS))
+    short = c.str.len_bytes() == 2
+    # Version numbers such as 1.2.10 are not dates.
+    version = short & (pl.col("mark") == ".") & ((a + b).str.len_bytes() < 4)
+    century = (
+        pl.when(~short).then(pl.lit("")).when(c < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+    )
+    year = pl.when(year_first).then(a).when(~version & (c.str.len_bytes() > 1)).then(century + c)
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half").str.to_lowercase()
+    hour = (
+        pl.when(half.is_null())
+        .then(number("hour"))
+        .otherwise(number("hour") % 12 + 12 * (half == "pm"))
+    )
+    offset = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("east").eq_missing("-"))
+    seconds = 60 * (60 * hour + number("minute") - offset) + number("second")
+    on_clock = (number("hour") <= 24) & (number("minute") < 60) & (number("second") < 61)
+    time = pl.when(on_clock).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+    def moment(day_first: bool) -> pl.Expr:
+        middle = year_first | b_named | (~a_named & day_first)
+        month = pl.when(middle).then(b).otherwise(a).replace(_MONTHS)
+        day = pl.when(year_first).then(c).when(middle).then(a).otherwise(b)
+        date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+        return date.cast(TIME) + time
+
+    return parts.lazy().select("mark", dmy=moment(True), mdy=moment(False)).collect()
+
+
+@dataclass
+class DateSurvey:
+    """What the cells that can be dates say about their column."""
+
+    count: int = 0
+    timed: bool = False
+    orders: dict[str, Tally] = field(default_factory=lambda: {"dmy": Tally(), "mdy": Tally()})
+    either: Tally = field(default_factory=Tally)
+    dotted: bool = True
+
+    def add_plain(self, values: pl.Series) -> None:
+        self.count += values.count()
+        if values.dtype == TIME and not self.timed:
+            self.timed = bool((values != values.dt.truncate("1d")).any())
+
+    def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+        """Take note of the distinct cells that are dates, and return the rest."""
+        possible = found["text"].str.contains(_POSSIBLE)
+        if not possible.any():
+            return found
+        parsed = found.filter(possible)
+        parsed = parsed.hstack(parse_dates(parsed["text"]))
+        dates = parsed.filter(pl.coalesce("dmy", "mdy").is_not_null())
+        self.add_plain(dates["dmy"].fill_null(dates["mdy"]))
+        self.count += int(dates["count"].sum()) - dates.height
+        self.orders["dmy"].add(dates.filter(pl.col("mdy").is_null()), cells)
+        self.orders["mdy"].add(dates.filter(pl.col("dmy").is_null()), cells)
+        either = dates.filter(pl.col("dmy") != pl.col("mdy"))
+        self.either.add(either, cells)
+        self.dotted &= bool(either["mark"].str.starts_with(".").all())
+        return found.filter(~found["line"].is_in(dates["line"].implode()))
+
+
+def read_dates(text: pl.Series, plain: pl.Series | None, order: str) -> pl.Series:
+    """The times in tidy cells, in UTC where a cell gives its zone."""
+    if plain is None:
+        plain = cast_iso(text, next(iter(text.drop_nulls().head(1)), ""))
+    if plain is not None and plain.null_count() == text.null_count():
+        return plain
+    distinct = text.drop_nulls().unique()
+    if distinct.is_empty():
+        return text.cast(TIME)
+    return text.replace_strict(distinct, parse_dates(distinct)[order], return_dtype=TIME)

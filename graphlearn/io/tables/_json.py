@@ -1,0 +1,92 @@
+"""JSON Lines, or one JSON array of records."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from graphlearn.io.tables import _limits
+from graphlearn.io.tables._bytes import whole_lines
+from graphlearn.io.tables._options import Options
+from graphlearn.io.tables._source import Cells, Source, in_memory, spell_stored
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
+_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key {key!r} comes twice")
+            seen.add(key)
+    return record
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def parse_json(text: str, place: str) -> Any:
+    """Parse JSON that nests no deeper than the limit."""
+    if text.count("[") + text.count("{") > _limits.MAX_NESTING:
+        depths = accumulate(_STEP.get(token[0], 0) for token in _TOKEN.finditer(text))
+        if any(depth > _limits.MAX_NESTING for depth in depths):
+            raise ValueError(f"{place} nests deeper than the limit of {_limits.MAX_NESTING}.")
+    try:
+        return _DECODER.decode(text)
+    except ValueError as error:
+        reason = str(error).replace("line 1 column", "column")
+        raise ValueError(f"{place} is not valid JSON ({reason}).") from None
+
+
+def _records(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, Any]]]:
+    numbered = ((at, line) for at, line in enumerate(lines, 1) if line.strip())
+    first = next(numbered, None)
+    if first is None:
+        raise ValueError("it is empty.")
+    if first[1].lstrip().startswith("["):
+        text = "".join(chain(["\n" * (first[0] - 1), first[1]], lines))
+        return "record {}", enumerate(parse_json(text, "the array"), 1)
+    return "line {}", (
+        (at, parse_json(line, f"line {at}")) for at, line in chain([first], numbered)
+    )
+
+
+def _spell(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return spell_stored(value) if isinstance(value, float) else json.dumps(value)
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    types = set(map(type, values)) - {type(None)}
+    try:
+        if types <= {int, float} and any(type(x) is float and x % 1 for x in values):
+            return pl.Series(name, values, pl.Float64, strict=False)
+        return pl.Series(name, [_spell(value) for value in values], pl.String)
+    except UnicodeError:
+        raise ValueError(f"column {name!r} has an escape that is no Unicode letter.") from None
+
+
+def open_json(path: Path, options: Options) -> Source:
+    where, numbered = _records(whole_lines(path, options.encoding))
+    names: dict[str, Any] = {}
+    records, lines = [], []
+    for line, record in numbered:
+        if not isinstance(record, dict):
+            raise ValueError(f'{where.format(line)} is not a record such as {{"name": "value"}}.')
+        names.update(record)
+        _limits.check_columns(len(names))
+        records.append(record)
+        lines.append(line)
+        _limits.check_whole(8 * len(names) * len(records))
+    if not names:
+        raise ValueError("it is empty.")
+    frame = pl.DataFrame([_column(name, [row.get(name) for row in records]) for name in names])
+    return in_memory(str(path), Cells(frame, pl.Series(lines), where))

@@ -1,0 +1,223 @@
+"""Where the table stands among titles, units, totals and notes, in a sheet or a text file."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from graphlearn.core import listing, warn
+from graphlearn.io.tables._limits import check_columns
+from graphlearn.io.tables._options import shown, way
+from graphlearn.io.tables._source import MARKERS, SPACES, Cells
+
+HEAD_ROWS = 100
+
+_NUMBER = re.compile(r"[-+−($€£]*[.,]?\d[\d.,' \u00a0\u202f/:-]*([eE][-+]?\d+)?[)%]?")
+_BRACKETED = re.compile(r"\(\D.*\)|\[[^\d\"\[\]][^\[\]]*\]")
+_UNIT = re.compile(r"[^\s\d<>=~]\S{0,9}")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The header's cells (empty where it has none), and the position of the first data row."""
+
+    header: list[str]
+    start: int
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, which a heading seldom does."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _number_columns(rows: Sequence[Row]) -> set[int]:
+    votes: Counter[int] = Counter()
+    for row in rows[:20]:
+        for at, cell in enumerate(row):
+            if cell.lower() not in MARKERS:
+                votes[at] += 1 if is_number(cell) else -1
+    return {at for at, vote in votes.items() if vote > 0}
+
+
+def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
+    cells = [row[at] for at in sorted(_number_columns(below)) if at < len(row) and row[at]]
+    if not cells or not all(map(is_number, cells)):
+        return False
+    counting = all(cell.isdecimal() and len(cell) < 9 for cell in cells) and len(cells) > 1
+    return not (counting and all(int(b) == int(a) + 1 for a, b in pairwise(cells)))
+
+
+def _find_header(rows: Sequence[Row]) -> int:
+    used = [at for at, row in enumerate(rows) if any(row)]
+    first = used[0]
+    widths = Counter(len(rows[at]) for at in used if len(rows[at]) > 1)
+    if not widths:
+        return first
+    width = widths.most_common(1)[0][0]
+    filled = {at: _filled(rows[at][:width]) for at in used}
+    fullest = max(filled.values())
+    full = next(at for at in used if filled[at] == fullest)
+    header = next(at for at in used if filled[at] > fullest / 2)
+    # A frame saved with its index has no name for its first column.
+    lead = min(next(k for k, cell in enumerate(rows[at]) if cell) for at in used)
+    if not rows[first][lead] and filled[first] == fullest - 1:
+        return first
+    words = not any(map(is_number, rows[full]))
+    if full > header and words:
+        numbers = _number_columns(rows[full + 1 :])
+        names = [rows[full][at].lower() not in MARKERS for at in numbers if at < len(rows[full])]
+        if not any(rows[full - 1]) or (names and all(names)):
+            header = full
+    if header > first and any(rows[header - 1]):
+        crowded = filled[header - 1] > 1 and any(map(is_number, rows[header]))
+        if crowded or _looks_like_data(rows[header], rows[header + 1 :]):
+            # The row above is a header that is short of names, not a title.
+            return max(at for at in used if at < header and at - 1 not in filled)
+    return header
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row holds only units, or dashes for none, that never come again below it."""
+    cells = {at: cell for at, cell in enumerate(row) if cell}
+    numbers = _number_columns(below) & set(cells)
+    if not numbers or any(other[at : at + 1] == [row[at]] for other in below for at in numbers):
+        return False
+    if all(_BRACKETED.fullmatch(cell) for cell in cells.values()):
+        return True
+    named = {at: cell for at, cell in cells.items() if cell != "-"}
+    units = all(
+        _BRACKETED.fullmatch(cell)
+        or (at in numbers and _UNIT.fullmatch(cell) and cell.lower() not in MARKERS)
+        for at, cell in named.items()
+    )
+    return units and (len(set(cells.values())) > 1 or (not named and len(cells) > 2))
+
+
+def find_layout(name: str, rows: Sequence[Row], lines: Sequence[int], given: int | None) -> Layout:
+    """Find the header among a file's first rows, which start on ``lines``."""
+    rows = [[cell.strip(SPACES) for cell in row] for row in rows]
+    if not any(map(any, rows)):
+        raise ValueError("it is empty.")
+    if given == 0:
+        start = next(at for at, row in enumerate(rows) if any(row))
+        return Layout([f"column_{at + 1}" for at in range(len(rows[start]))], start)
+    if given is not None:
+        if given not in lines or not any(rows[lines.index(given)]):
+            raise ValueError(f"there is no header in row {given}, which --header-row names.")
+        return Layout(list(rows[lines.index(given)]), lines.index(given) + 1)
+    at = _find_header(rows)
+    header, below = list(rows[at]), rows[at + 1 :]
+    if above := [cell for row in rows[:at] for cell in row if cell]:
+        warn(
+            f"{name}: row {lines[at]} was taken as the header, and what stands above it "
+            f"({shown(above[0])}) was skipped. If that is wrong, use {way('header_row', 1)}."
+        )
+    if _looks_like_data(header, below) and len(set(header)) == len(header):
+        warn(
+            f"{name}: row {lines[at]} was taken as the header, though it looks like data. "
+            f"If there is no header, use {way('header_row', 0)}."
+        )
+    if below and _is_units(below[0], below[1:]):
+        units = listing(filter(None, below[0]), 3)
+        warn(
+            f"{name}: row {lines[at + 1]} was skipped as a row of units ({units}). "
+            f"If it is data, use {way('header_row', lines[at])}."
+        )
+        return Layout(header, at + 2)
+    return Layout(header, at + 1)
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """The header's names as they are; a column without one is called by its position."""
+    check_columns(len(header))
+    names = [unicodedata.normalize("NFC", name.replace("\u00a0", " ")) for name in header]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ValueError(
+            f"the header has {listing(repeated)} more than once. Give each column its own name. "
+            f"If the header is another row, or there is none (0), use {way('header_row', 0)}."
+        )
+    taken = set(names)
+    for at, name in enumerate(names):
+        if not name:
+            names[at] = f"column_{at + 1}"
+            while names[at] in taken:
+                names[at] += "_"
+    return names
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat(True, frame.height, eager=True)
+    for column in sorted(frame, key=lambda column: column.null_count()):
+        # Every kind of space sorts outside printable ASCII, and bounds are quick to find.
+        if (
+            column.count() == len(column) > 0
+            and str(column.min()) > " "
+            and str(column.max()) < "~"
+        ):
+            return blank & False
+        blank &= column.str.strip_chars(SPACES).fill_null("") == ""
+        if not blank.any():
+            break
+    return blank
+
+
+def _footer(cells: Cells, end: int) -> str | None:
+    """What the row before ``end`` is, if it is no record."""
+    row = [(cell or "").strip(SPACES) for cell in cells.frame.row(end - 1)]
+    at, first = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
+    if (cells.frame.to_series(at).head(end - 1) == first).any():
+        return None
+    others = list(filter(None, row[at + 1 :]))
+    if _TOTAL.fullmatch(first) and others and all(map(is_number, others)):
+        return f"a row of totals ({shown(first)})"
+    lead = next((k for k, c in enumerate(cells.frame) if c.count()), 0)
+    apart = cells.lines[end - 1] > cells.lines[end - 2] + 1
+    if apart and not others and len(row) > 2 and at == lead and " " in first:
+        return f"a note ({shown(first)})"
+    return None
+
+
+def without_footer(name: str, cells: Cells, notify: bool) -> Cells:
+    """A table's last rows, without the totals and notes below them."""
+    end = cells.frame.height
+    while end > 2 and (what := _footer(cells, end)):
+        end -= 1
+        if notify:
+            warn(f"{name}: {cells.place(cells.lines[end])} was skipped as {what}.")
+    return Cells(cells.frame.head(end), cells.lines.head(end), cells.where)
+
+
+def records_of(
+    name: str, batches: Iterator[Cells], empty_rows: bool, notify: bool
+) -> Iterator[Cells]:
+    """Batches of text without blank rows and footers."""
+    last: Cells | None = None
+    for cells in batches:
+        if not empty_rows and (blank := blank_rows(cells.frame)).any():
+            cells = cells.filter(~blank)
+        if last is None or last.frame.is_empty():
+            last = cells
+        elif cells.frame.height < HEAD_ROWS and last.frame.height < 1000 * HEAD_ROWS:
+            last = Cells(last.frame.vstack(cells.frame), pl.concat([last.lines, cells.lines]))
+        else:
+            yield last
+            last = cells
+    if last is None:
+        return
+    if empty_rows:
+        # Spreadsheets pad a table with several such rows; one alone is an empty record.
+        padding = blank_rows(last.frame).reverse().cum_min().reverse()
+        if padding.sum() > 1 and not padding.all():
+            last = last.filter(~padding)
+    yield without_footer(name, last, notify)

@@ -1,0 +1,40 @@
+"""The limits on a file, set above what people bring and checked before memory is spent."""
+
+MAX_COLUMNS = 100_000
+MAX_CELL_BYTES = 10_000_000
+MAX_ROW_BYTES = 50_000_000
+MAX_NESTING = 32
+# Real tables shrink some 5 to 50 times; a small file may shrink as it likes.
+MAX_PACKING_RATIO = 200
+FREE_UNPACKED_BYTES = 200_000_000
+# For the formats that cannot be read in batches.
+MAX_WHOLE_BYTES = 2_000_000_000
+MAX_SHEET_CELLS = 50_000_000
+
+
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise ValueError(
+            f"there are {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Each record should be one row."
+        )
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    if unpacked > max(FREE_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
+        raise ValueError(
+            f"it unpacks to more than {MAX_PACKING_RATIO} times its size, which is the limit. "
+            "If you trust it, save it as an uncompressed CSV file."
+        )
+
+
+def check_whole(size: int) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise ValueError(
+            f"it holds more than {MAX_WHOLE_BYTES // 10**9} GB, the limit for a format that is "
+            "read whole. Save it as Parquet or CSV."
+        )
+
+
+def long_cell(place: str) -> ValueError:
+    return ValueError(f"{place} has a cell longer than the limit of {MAX_CELL_BYTES // 10**6} MB.")

@@ -1,0 +1,108 @@
+"""Structured objects in cells, as JSON: node-link graphs, vectors and sets."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from graphlearn.io.tables._json import parse_json
+from graphlearn.io.tables._source import Cells
+from graphlearn.io.tables._tally import Tally
+
+DTYPES: dict[str, pl.DataType] = {
+    "graphs": pl.Object(),
+    "vectors": pl.List(pl.Float64),
+    "sets": pl.List(pl.String),
+}
+_POSSIBLE = r'^\{\s*"|^\[\s*(["\[\]{]|-?[0-9.]+([eE][+-]?[0-9]+)?\s*[,\]]|null|NaN)'
+
+
+def _edges_key(data: dict[str, Any]) -> str:
+    return "links" if data.get("links") is not None else "edges"
+
+
+def _is_graph(data: dict[str, Any]) -> bool:
+    """networkx would invent the nodes that only an edge names, so they are checked here."""
+    try:
+        ids = {json.dumps(node["id"]) for node in data["nodes"] if not isinstance(node["id"], dict)}
+        edges = data.get(_edges_key(data)) or []
+        ends = {json.dumps(edge[end]) for edge in edges for end in ("source", "target")}
+        return ends <= ids and len(ids) == len(data["nodes"]) and "null" not in ids
+    except (KeyError, TypeError):
+        return False
+
+
+def _sort_of(cell: str, place: str) -> str:
+    try:
+        data = parse_json(cell, place)
+    except ValueError as error:
+        if "limit" in str(error):
+            raise
+        return "other"
+    if isinstance(data, dict):
+        return "graphs" if _is_graph(data) else "other"
+    if all(isinstance(item, str) for item in data):
+        return "sets" if data else "empty"
+    return (
+        "vectors" if all(item is None or type(item) in (int, float) for item in data) else "other"
+    )
+
+
+@dataclass
+class ObjectSurvey:
+    """How many cells hold each sort of object."""
+
+    sorts: dict[str, Tally] = field(
+        default_factory=lambda: {sort: Tally() for sort in (*DTYPES, "empty")}
+    )
+    node_link: int = 0
+
+    def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+        """Take note of the distinct cells that are objects, and return the rest."""
+        possible = found.filter(pl.col("text").str.contains(_POSSIBLE))
+        if possible.is_empty():
+            return found
+        meant = possible.filter(pl.col("text").str.contains(r'"nodes"\s*:\s*\['))
+        self.node_link += int(meant["count"].sum())
+        rows = possible.select("text", "line").iter_rows()
+        sorts = pl.Series([_sort_of(text, cells.place(line)) for text, line in rows])
+        for sort, tally in self.sorts.items():
+            tally.add(possible.filter(sorts == sort), cells)
+        return found.filter(
+            ~found["line"].is_in(possible["line"].filter(sorts != "other").implode())
+        )
+
+
+def _graph(cell: str) -> Any:
+    import networkx as nx
+
+    data = json.loads(cell)
+    key = _edges_key(data)
+    data = {**data, key: data.get(key) or [], "graph": {}}
+    return nx.node_link_graph(data, directed=False, multigraph=False, edges=key)
+
+
+def read_objects(text: pl.Series, sort: str) -> pl.Series:
+    parse = _graph if sort == "graphs" else json.loads
+    values = [None if cell is None else parse(cell) for cell in text]
+    if sort == "vectors":
+        values = [[x if x is None else float(x) for x in row] if row else None for row in values]
+    return pl.Series(text.name, values, DTYPES[sort])
+
+
+def spell_object(value: Any) -> str | None:
+    """An object as the text of a cell, which `read_objects` reads back."""
+    if value is None or isinstance(value, str):
+        return value
+    if hasattr(value, "adj"):
+        import networkx as nx
+
+        value = nx.node_link_data(value, edges="edges")
+    elif isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    return json.dumps(value, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

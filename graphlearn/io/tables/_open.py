@@ -1,0 +1,171 @@
+"""A file, opened: surveyed once, then read in batches that all have the same types."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from graphlearn.core import listing, track, warn
+from graphlearn.io.tables._bytes import extension, raw_blocks
+from graphlearn.io.tables._delimited import open_delimited
+from graphlearn.io.tables._json import open_json
+from graphlearn.io.tables._options import (
+    Known,
+    Options,
+    as_list,
+    by_column,
+    find_column,
+    match_names,
+)
+from graphlearn.io.tables._parquet import open_parquet
+from graphlearn.io.tables._readings import Reading
+from graphlearn.io.tables._sequences import open_fasta, open_smiles
+from graphlearn.io.tables._source import Cells, Source
+from graphlearn.io.tables._survey import Survey, Wishes
+from graphlearn.io.tables._typing import decide
+from graphlearn.io.tables._workbook import open_workbook
+
+_FORMATS = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], open_workbook),
+    **dict.fromkeys([".parquet", ".pq"], open_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_json),
+    **dict.fromkeys([".fasta", ".fa", ".faa", ".fna", ".fas"], open_fasta),
+    **dict.fromkeys([".smi", ".smiles"], open_smiles),
+}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows: their ``values``, and the ``cells`` that they were read from."""
+
+    values: pl.DataFrame
+    cells: Cells
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A typed table. Unless it is ``in_memory``, each call of ``batches`` reads the file again."""
+
+    name: str
+    n_rows: int
+    readings: dict[str, Reading]
+    batches: Callable[[], Iterator[Batch]]
+    in_memory: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.readings)
+
+    def read(self) -> pl.DataFrame:
+        """All the values."""
+        return pl.concat([batch.values for batch in self.batches()], rechunk=False)
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Put the file's name before any refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise ValueError(f"{name}: it cannot be read ({error.strerror or error}).") from error
+    except ValueError as error:
+        if str(error).startswith(f"{name}: "):
+            raise
+        raise ValueError(f"{name}: {error}") from error.__cause__
+
+
+def open_source(path: Path, options: Options) -> Source:
+    """The cells of a file, in the format of its extension, under the names that a model knows."""
+    with naming(path):
+        if not path.is_file():
+            if path.exists():
+                raise ValueError("it is a folder or a pipe. Give the name of a file.")
+            raise ValueError("there is no such file.")
+        start = next(raw_blocks(path), b"")[:4]
+        if not start:
+            raise ValueError("it is empty.")
+        reader = _FORMATS.get(extension(path), open_delimited)
+        # Many programs export delimited text under the name .xls.
+        if (
+            extension(path) == ".xls"
+            and start[:2] not in (b"\xd0\xcf", b"PK")
+            and b"<" not in start
+        ):
+            reader = open_delimited
+        source = reader(path, options)
+    wanted = [*(options.known or ()), *as_list(options.on)]
+    names = {old: new for new, old in match_names(wanted, source.columns).items() if old != new}
+    if not names:
+        return source
+    warn(f"{path}: the column(s) {listing(names, 3)} were taken for {listing(names.values(), 3)}.")
+    return replace(
+        source,
+        columns=[names.get(name, name) for name in source.columns],
+        text=[names.get(name, name) for name in source.text],
+        batches=lambda: (replace(c, frame=c.frame.rename(names)) for c in source.batches()),
+    )
+
+
+def wishes_for(columns: Sequence[str], options: Options) -> dict[str, Wishes]:
+    """What the options settle about each column that is to be typed."""
+    missing = by_column(options.missing, columns, "--missing")
+    keep = by_column(options.keep, columns, "--keep")
+    labels = [find_column(name, columns, "--labels") for name in as_list(options.labels)]
+    numbers = [find_column(name, columns, "--numbers") for name in as_list(options.numbers)]
+    if both := [name for name in labels if name in numbers]:
+        raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
+    known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)
+    known |= {name: Known("number") for name in numbers}
+    for name in (*labels, *as_list(options.on)):
+        known[name] = Known("text", known.get(name, Known()).levels)
+    return {
+        name: Wishes(
+            known[name], frozenset(missing[name]), frozenset(keep[name]), name == options.on
+        )
+        for name in columns
+        if name in known
+    }
+
+
+def type_source(
+    source: Source, wishes: dict[str, Wishes], options: Options, memory: float = math.inf
+) -> TableFile:
+    """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
+    text = set(source.text)
+    surveys = {
+        name: Survey(name, replace(wishes[name], stored_as_text=name in text))
+        for name in source.columns
+        if name in wishes
+    }
+    held: list[tuple[Cells, dict[str, pl.Series | None]]] = []
+    n_rows = size = 0
+    with naming(source.name):
+        for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
+            plain = {name: survey.add(cells.frame[name], cells) for name, survey in surveys.items()}
+            held.append((cells, plain))
+            n_rows += cells.frame.height
+            # Polars leaves the 16 bytes that point at each text out of its estimate.
+            size += int(cells.frame.estimated_size()) + 16 * cells.frame.height * cells.frame.width
+            if size > memory:
+                held.clear()
+        decided = decide(source, list(surveys.values()), options)
+    readings = {name: decided.get(name, Reading()) for name in source.columns}
+
+    def typed(cells: Cells, plain: dict[str, pl.Series | None]) -> Batch:
+        columns = [
+            readings[column.name].read(column, plain.get(column.name)) for column in cells.frame
+        ]
+        return Batch(pl.DataFrame(columns), cells)
+
+    def stream() -> Iterator[Batch]:
+        with naming(source.name):
+            for cells in source.batches():
+                yield typed(cells, {})
+
+    if not held:
+        return TableFile(source.name, n_rows, readings, stream, in_memory=False)
+    batches = [typed(*batch) for batch in held]
+    return TableFile(source.name, n_rows, readings, lambda: iter(batches), in_memory=True)

@@ -1,0 +1,128 @@
+"""What the user may settle about a file, and how a message names the way to settle it."""
+
+import codecs
+import re
+import shlex
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from graphlearn.core import check_choice, check_number, nearest
+
+Spellings: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a fitted model takes a column for: ``"number"``, ``"date"``, ``"text"`` or ``"any"``."""
+
+    holds: str = "any"
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read_table`, and two more for the command line.
+
+    With ``known``, only those columns are typed, and under those names; the rest stay as they
+    were typed. ``empty_rows`` keeps the rows of bare separators, so that answers line up.
+    """
+
+    on: str | None = None
+    sheet: str | int | None = None
+    header_row: int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Spellings = ()
+    keep: Spellings = ()
+    labels: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+    known: Mapping[str, Known] | None = field(default=None, repr=False)
+    empty_rows: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("decimal", self.decimal, [None, ".", ","])
+        check_choice("date_order", self.date_order, [None, "dmy", "mdy"])
+        check_number("header_row", self.header_row, least=0, whole=True, also=[None])
+        mark = self.separator
+        if mark is not None and (len(str(mark).encode()) != 1 or mark in '"\r\n'):
+            raise ValueError(f"separator must be one ASCII character, such as ';'; got {mark!r}.")
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+                "".encode(self.encoding)
+            except LookupError:
+                raise ValueError(
+                    f"encoding must name a text encoding, such as 'cp1250'; got {self.encoding!r}."
+                ) from None
+
+
+def way(argument: str, value: Any, column: str | None = None) -> str:
+    """An option as a flag and as an argument, since a message may reach either kind of user."""
+    typed = str(value) if column is None else f"{column}={value}"
+    given = value if column is None else {column: value}
+    if argument in ("labels", "numbers"):
+        given = [value]
+    return f"--{argument.replace('_', '-')} {shlex.quote(typed)} ({argument}={given!r} in Python)"
+
+
+def shown(cell: str) -> str:
+    """A cell, quoted and short enough for a message."""
+    return repr(cell if len(cell) <= 60 else cell[:57] + "...")
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_names(wanted: Iterable[str], columns: Collection[str]) -> dict[str, str]:
+    """The column for each wanted name: itself, or the only one that differs in case or spacing."""
+    names, present = dict.fromkeys(wanted), set(columns)
+    found = {name: name for name in names if name in present}
+    if len(found) < len(names):
+        spare: dict[str, list[str]] = {}
+        for column in columns:
+            if column not in names:
+                spare.setdefault(_loose(column), []).append(column)
+        for name in names:
+            if name not in found and len(spare.get(_loose(name), [])) == 1:
+                found[name] = spare.pop(_loose(name))[0]
+    return found
+
+
+def find_column(name: Any, columns: Collection[str], option: str) -> str:
+    """The column that an option names."""
+    found = match_names([str(name)], columns)
+    if not found:
+        raise ValueError(f"there is no column {name!r} for {option}. {nearest(name, columns)}")
+    return found[str(name)]
+
+
+def as_list(given: Any) -> list[Any]:
+    """One value or several, as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def by_column(given: Spellings, columns: Collection[str], option: str) -> dict[str, set[str]]:
+    """The cells that ``missing`` or ``keep`` lists for each column."""
+    cells: dict[str, set[str]] = {column: set() for column in columns}
+    if isinstance(given, Mapping):
+        for name, values in given.items():
+            cells[find_column(name, columns, option)].update(map(str, as_list(values)))
+        return cells
+    for entry in map(str, as_list(given)):
+        # Both a name and a cell may hold "=", as in "dose=<=3".
+        cuts = [(entry[: at.start()], entry[at.end() :]) for at in re.finditer("=", entry)]
+        named = [cut for cut in cuts if match_names(cut[:1], columns)]
+        if named or (cuts and re.fullmatch(r"\w[\w ]*", cuts[0][0])):
+            name, cell = (named or cuts)[0]
+            cells[find_column(name, columns, option)].add(cell.strip())
+        else:
+            for listed in cells.values():
+                listed.add(entry.strip())
+    return cells

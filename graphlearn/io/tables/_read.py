@@ -1,0 +1,113 @@
+"""Reading one file or several as a table."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from graphlearn.io._atomic import PathLike
+from graphlearn.io.tables._combine import join, stack
+from graphlearn.io.tables._open import TableFile, naming, open_source, type_source, wishes_for
+from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
+
+
+def open_table(
+    paths: PathLike | Sequence[PathLike], options: Options, memory: float = math.inf
+) -> TableFile:
+    """Open files as one table, which is streamed if it would take more than ``memory`` bytes."""
+    names: list[Any] = (
+        [paths] if isinstance(paths, bytes) or hasattr(paths, "read") else as_list(paths)
+    )
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise TypeError(f"path must be a file's name or a list of names; got {paths!r:.80}.")
+    sources = [open_source(Path(name).expanduser(), options) for name in names]
+    columns = list(dict.fromkeys(name for source in sources for name in source.columns))
+    with naming(", ".join(source.name for source in sources)):
+        wishes = wishes_for(columns, options)
+    if options.on is None:
+        source = sources[0] if len(sources) == 1 else stack(sources)
+        return type_source(source, wishes, options, memory)
+    for source in sources:
+        with naming(source.name):
+            find_column(options.on, source.columns, "--on")
+    return join([type_source(source, wishes, options) for source in sources], options.on)
+
+
+def read_table(
+    path: PathLike | Sequence[PathLike],
+    *,
+    on: str | None = None,
+    labels: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    missing: Spellings = (),
+    keep: Spellings = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | int | None = None,
+) -> pl.DataFrame:
+    """Read a table as people save it, with a type for each column and nulls for its gaps.
+
+    Cells are read as text and typed from the whole column. A choice that you may want to undo
+    gives a `DataWarning`; a file that is ambiguous or damaged is refused with the way out.
+
+    Parameters
+    ----------
+    path : path or list of paths
+        A workbook, or a Parquet, JSON Lines, FASTA or SMILES file, by its extension; anything
+        else is delimited text. Any may be gzipped. Several files are joined ``on`` an id, or
+        without one are stacked.
+    on : str, optional
+        The id column. Ids are text and may not repeat; every id of any file gets a row.
+    labels, numbers : list of str
+        Columns to keep as text, and columns that must be numbers.
+    missing : list of str, or dict of column to str or list
+        More cells that mean missing, in every column or in the named ones.
+    keep : list of str, or dict of column to str or list
+        Cells of text to keep as they are, such as ``"NA"`` for North America.
+    decimal : {".", ","}, optional
+        The decimal mark, for cells such as ``1,234`` that could have either.
+    date_order : {"dmy", "mdy"}, optional
+        The order of dates such as ``03/04/2024``.
+    separator : str, optional
+        The character between cells; by default a tab, ``;``, ``|`` or ``,`` is found.
+    encoding : str, optional
+        By default that of a byte-order mark, else UTF-8, else cp1252.
+    header_row : int, optional
+        The header's row, counted from 1; 0 if there is none. By default it is found.
+    sheet : str or int, optional
+        A sheet's name, or its position counted from 1. By default, the first with a table.
+
+    Returns
+    -------
+    polars.DataFrame
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import graphlearn as gl
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "lab.csv")
+    ...     _ = path.write_text("code;dose\\n01234;1,5\\n1234;n/a\\n")
+    ...     gl.read_table(path).rows()
+    [('01234', 1.5), ('1234', None)]
+    """
+    options = Options(
+        on=on,
+        labels=labels,
+        numbers=numbers,
+        missing=missing,
+        keep=keep,
+        decimal=decimal,
+        date_order=date_order,
+        separator=separator,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=sheet,
+    )
+    return open_table(path, options).read()

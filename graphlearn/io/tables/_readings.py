@@ -1,0 +1,101 @@
+"""How a column's cells become values, and how a new value is spelled among them."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from graphlearn.io.tables._dates import read_dates
+from graphlearn.io.tables._numbers import read_numbers
+from graphlearn.io.tables._objects import read_objects, spell_object
+from graphlearn.io.tables._survey import hide
+from graphlearn.io.tables._text import tidy
+
+
+def spell(values: pl.Series) -> pl.Series:
+    """Any column as text."""
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        return pl.Series(values.name, map(spell_object, values.to_list()), pl.String)
+    if values.dtype.is_float():
+        return values.cast(pl.String).str.strip_suffix(".0")
+    if isinstance(values.dtype, pl.Datetime | pl.Duration):
+        return values.dt.to_string("iso").str.strip_suffix(".000000")
+    return values.cast(pl.String)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column that is taken as it is stored, and the base of those read from text."""
+
+    missing: frozenset[str] = frozenset()
+    markers: tuple[str, ...] = ()
+    untidy: bool = False
+
+    def read(self, column: pl.Series, plain: pl.Series | None = None) -> pl.Series:
+        """The values of some cells; ``plain`` is what the survey has already cast of them."""
+        column = hide(column, self.missing)
+        if column.dtype == pl.String:
+            if self.untidy:
+                column = tidy(column)
+            if self.markers:
+                column = column.set(column.is_in(self.markers).fill_null(False), None)
+        return self._convert(column, plain).alias(column.name)
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        return column
+
+    def spell(self, values: pl.Series) -> pl.Series:
+        """Values as text that this reading would read back."""
+        return spell(values)
+
+
+@dataclass(frozen=True)
+class Numbers(Reading):
+    mark: str = "."
+    whole: bool = False
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        if column.dtype == pl.String:
+            column = read_numbers(column, plain, self.mark)
+        return column.cast(pl.Int64 if self.whole else pl.Float64)
+
+    def spell(self, values: pl.Series) -> pl.Series:
+        return spell(values).str.replace(".", self.mark, literal=True)
+
+
+@dataclass(frozen=True)
+class Dates(Reading):
+    order: str = "dmy"
+    timed: bool = False
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        values = read_dates(column, plain, self.order)
+        return values.cast(pl.Datetime("us") if self.timed else pl.Date)
+
+
+@dataclass(frozen=True)
+class Booleans(Reading):
+    true: str = "true"
+    false: str = "false"
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        return column.str.len_bytes() == len("true")
+
+    def spell(self, values: pl.Series) -> pl.Series:
+        return spell(values).replace({"true": self.true, "false": self.false})
+
+
+@dataclass(frozen=True)
+class Objects(Reading):
+    sort: str = "graphs"
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        return read_objects(column, self.sort)
+
+
+@dataclass(frozen=True)
+class Text(Reading):
+    respelled: dict[str, str] = field(default_factory=dict)
+
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        text = spell(column)
+        return text.replace(self.respelled) if self.respelled else text

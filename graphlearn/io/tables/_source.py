@@ -1,0 +1,65 @@
+"""What every format gives: batches of cells as they were typed, and where each row stood."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+# A cell is compared in lower case with these.
+BLANKS = frozenset({"", "?", "n/a", "null", "nan", "<na>"})
+SHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"})
+# These mean missing among numbers and dates, but can be levels in text.
+PLACEHOLDERS = frozenset({"na", "n.a.", "none", "nat", "-", "--", "–", "—", "."})
+MARKERS = BLANKS | SHEET_ERRORS | PLACEHOLDERS
+
+SPACES = " \t\r\n\x00\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+# "1.234" is a thousand and more where the decimal mark is a comma.
+POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows. A column is text, unless its format stores it with a type."""
+
+    frame: pl.DataFrame
+    lines: pl.Series
+    where: str = "line {}"
+
+    def place(self, line: int) -> str:
+        """A row's line as a message gives it."""
+        return self.where.replace("{}", str(line), 1)
+
+    def filter(self, kept: pl.Series) -> "Cells":
+        return Cells(self.frame.filter(kept), self.lines.filter(kept), self.where)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that can be read again and again, in at least one batch.
+
+    ``text`` names the columns that the format itself declares to be text, and ``separator`` is
+    a hint about the decimal mark.
+    """
+
+    name: str
+    columns: list[str]
+    batches: Callable[[], Iterator[Cells]]
+    separator: str | None = None
+    text: Sequence[str] = ()
+
+
+def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:
+    return Source(name, cells.frame.columns, lambda: iter([cells]), text=text)
+
+
+def line_numbers(first: int, count: int) -> pl.Series:
+    return pl.int_range(first, first + count, eager=True)
+
+
+def spell_stored(number: float) -> str:
+    """A stored number among cells of text, spelled so that no decimal mark can misread it."""
+    if isinstance(number, int) or (number.is_integer() and abs(number) < 2**53):
+        return str(int(number))
+    text = repr(number)
+    return text + "0" if re.match(POINT_OR_THOUSANDS, text) else text

@@ -1,0 +1,50 @@
+"""Counts of the cells of one sort, kept in bounded memory while a file streams past."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from graphlearn.io.tables._options import shown
+from graphlearn.io.tables._source import Cells
+
+MOST_DISTINCT = 2000
+
+
+@dataclass
+class Tally:
+    """How many such cells there were, the first of them, and the first distinct ones."""
+
+    count: int = 0
+    cell: str = ""
+    place: str = ""
+    distinct: Counter[str] = field(default_factory=Counter)
+
+    def add(self, found: pl.DataFrame, cells: Cells) -> None:
+        """Count rows of ``text``, ``count`` and first ``line``, which are in order of line."""
+        if found.is_empty():
+            return
+        if not self.count:
+            self.cell, self.place = found["text"][0], cells.place(found["line"][0])
+        self.count += int(found["count"].sum())
+        if not self.overflowed:
+            for text, count in found.select("text", "count").head(MOST_DISTINCT + 1).iter_rows():
+                self.distinct[text] += count
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.distinct) > MOST_DISTINCT
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        more = f" (and {self.count - 1:,} more like it)" if self.count > 1 else ""
+        return f"{self.place} has {shown(self.cell)}{more}"
+
+
+def distinct_cells(text: pl.Series, lines: pl.Series) -> pl.DataFrame:
+    """Each distinct ``text`` with its ``count`` and its first ``line``."""
+    frame = pl.DataFrame({"text": text, "line": lines})
+    groups = frame.group_by("text").agg(pl.len().alias("count"), pl.col("line").min())
+    return groups.drop_nulls().sort("line")

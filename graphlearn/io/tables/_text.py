@@ -1,0 +1,55 @@
+"""Text cells: tidying, and the spellings that stand for one level."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from graphlearn.io.tables._source import SPACES
+
+_UNTIDY = r"^ | $|[^ -~]"
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Cells without the spaces around them, and with one spelling for accents and spaces."""
+    if not text.str.contains(_UNTIDY).any():
+        return text
+    text = text.str.strip_chars(SPACES).str.replace_all("[\u00a0\u2009\u202f]", " ")
+    return text.str.normalize("NFC")
+
+
+def _word(cell: str) -> str:
+    """What the spellings of a level share. Case matters in codes and formulas, such as SMILES."""
+    if " " not in cell and re.search(r"[\d=#(\[]", cell):
+        return cell
+    word = unicodedata.normalize("NFKC", cell).casefold().replace("’", "'")
+    return word.removesuffix(".") or cell
+
+
+def spelling_groups(counts: Counter[str], kept: Collection[str]) -> list[list[str]]:
+    """The levels that differ only in case or a final period, the commonest first in each group."""
+    groups: dict[str, list[str]] = {}
+    for cell, _ in counts.most_common():
+        if cell not in kept:
+            groups.setdefault(_word(cell), []).append(cell)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def are_slips(groups: list[list[str]], counts: Counter[str]) -> bool:
+    """Whether the spellings are slips. Short ones in real numbers, like AA and Aa, may be meant."""
+    return any(len(group[0]) > 2 or counts[group[1]] * 5 <= counts[group[0]] for group in groups)
+
+
+def to_levels(cells: Iterable[str], levels: Collection[str]) -> dict[str, str]:
+    """The known level for each cell that is another spelling of exactly one."""
+
+    def key(cell: str) -> str:
+        return _word(re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell))
+
+    known, keys = set(levels), Counter(map(key, levels))
+    level_of = {key(level): level for level in levels if keys[key(level)] == 1}
+    return {
+        cell: level_of[key(cell)] for cell in cells if cell not in known and key(cell) in level_of
+    }

@@ -1,0 +1,315 @@
+"""From the surveys of a whole file to one reading of each column, a notice or a refusal."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from graphlearn.core import listing, warn
+from graphlearn.io.tables._numbers import is_limit
+from graphlearn.io.tables._objects import DTYPES
+from graphlearn.io.tables._options import Options, shown, way
+from graphlearn.io.tables._readings import Booleans, Dates, Numbers, Objects, Reading, Text
+from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
+from graphlearn.io.tables._survey import Survey
+from graphlearn.io.tables._tally import Tally
+from graphlearn.io.tables._text import are_slips, spelling_groups, to_levels
+
+# Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
+_GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")
+_CODE = re.compile(r"[A-Z].*\d.*")
+
+
+def _holds_numbers(survey: Survey) -> bool:
+    """Whether the column is meant as numbers, even if some of its cells are not."""
+    numbers, words = survey.numbers, survey.words
+    if not numbers.count or numbers.count < survey.dates.count:
+        return False
+    fractions = not numbers.whole(".") and not numbers.huge
+    if not fractions and (numbers.padded or numbers.long_codes):
+        return False
+    if not fractions and survey.wishes.stored_as_text and not survey.spellings:
+        return False
+    if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
+        return False
+    if not words:
+        return numbers.count > survey.observed / 2
+    others = [word for word in words.distinct if not is_limit(word)]
+    if not fractions and others:
+        repeating = len(numbers.distinct) <= min(25, numbers.count / 3)
+        if repeating and words.count > 1 and all(map(_GRADE.fullmatch, others)):
+            return False
+        serials = sorted(numbers.distinct)[len(numbers.distinct) // 2] >= 1000
+        if serials and len(others) > 1 and all(map(_CODE.fullmatch, others)):
+            return False
+    few = len(others) <= min(3, len(numbers.distinct) - (not fractions))
+    return few or numbers.count >= (0.5 if fractions else 0.9) * survey.observed
+
+
+def _holds(survey: Survey) -> str:
+    if (known := survey.wishes.known.holds) != "any":
+        return known
+    if not survey.observed:
+        levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
+        return "text" if levels or survey.wishes.keep & set(survey.markers) else "nothing"
+    if _holds_numbers(survey):
+        return "number"
+    if survey.dates.count >= survey.observed / 2:
+        return "date"
+    sorts = survey.objects.sorts
+    if survey.objects.node_link > survey.observed / 2:
+        return "graphs"
+    for sort in ("sets", "vectors"):
+        if sorts[sort] and sorts[sort].count + sorts["empty"].count > survey.observed / 2:
+            return sort
+    truths = {word.lower() for word in survey.words.distinct} <= {"true", "false"}
+    levels = {marker.lower() for marker in survey.markers} & {"none"}
+    return "boolean" if truths and not levels and survey.words.count == survey.observed else "text"
+
+
+def _agreed(evidence: Iterable[dict[str, Tally]]) -> str | None:
+    """The one convention that the file's columns show, if they show just one."""
+    seen = {key for tallies in evidence for key, tally in tallies.items() if tally}
+    return seen.pop() if len(seen) == 1 else None
+
+
+class _Typist:
+    """Decides the columns of one file. Where a column is in doubt, the others may settle it."""
+
+    def __init__(self, source: Source, surveys: list[Survey], options: Options) -> None:
+        self.source, self.options = source, options
+        self.holds = {survey.name: _holds(survey) for survey in surveys}
+        self.mark = _agreed(s.numbers.marks for s in surveys if self.holds[s.name] == "number")
+        self.order = _agreed(s.dates.orders for s in surveys if self.holds[s.name] == "date")
+        # The columns of text in which each marker was read as missing, for one notice a file.
+        self.blanked: dict[str, list[str]] = {}
+
+    def notice(self, survey: Survey, message: str) -> None:
+        warn(f"{self.source.name}: in column {survey.name!r}, {message}")
+
+    def reading(self, survey: Survey) -> Reading:
+        holds = self.holds[survey.name]
+        shared: dict[str, Any] = {"missing": survey.wishes.missing, "untidy": survey.untidy}
+        if survey.stored is not None:
+            return self._stored(survey, holds)(**shared)
+        if holds == "text":
+            markers = self._text_markers(survey)
+            return Text(**shared, markers=markers, respelled=self._respelled(survey))
+        if errors := [marker for marker in survey.markers if marker.lower() in SHEET_ERRORS]:
+            self.notice(survey, f"the spreadsheet error {listing(errors)} was read as missing.")
+        shared["markers"] = tuple(survey.markers)
+        if holds in ("number", "nothing"):
+            mark = self._decimal_mark(survey)
+            return Numbers(
+                **shared, mark=mark, whole=survey.observed > 0 and survey.numbers.whole(mark)
+            )
+        if holds == "date":
+            return Dates(**shared, order=self._date_order(survey), timed=survey.dates.timed)
+        if holds in DTYPES:
+            self._check_objects(survey, holds)
+            return Objects(**shared, sort=holds)
+        spelled = {word.lower(): word for word, _ in reversed(survey.words.distinct.most_common())}
+        return Booleans(**shared | spelled)
+
+    def _stored(self, survey: Survey, holds: str) -> type[Reading]:
+        assert survey.stored is not None
+        if holds == "text":
+            return Text
+        if survey.stored == pl.Null:
+            return Numbers
+        if (holds == "number" and survey.stored.is_temporal()) or (
+            holds == "date" and not survey.stored.is_temporal()
+        ):
+            raise ValueError(f"column {survey.name!r} should hold {holds}s, not {survey.stored}.")
+        return Reading
+
+    def _misfit(self, survey: Survey, holds: str, cells: Tally) -> ValueError:
+        return ValueError(
+            f"column {survey.name!r} holds {holds}, but {cells}. Correct such cells, or treat "
+            f"them as missing with {way('missing', cells.cell[:200], survey.name)}."
+            + f" If the column holds labels, use {way('labels', survey.name)}."
+            * (survey.wishes.known.holds == "any")
+        )
+
+    def _decimal_mark(self, survey: Survey) -> str:
+        numbers = survey.numbers
+        if survey.not_numbers:
+            raise self._misfit(survey, "numbers", survey.not_numbers)
+        if survey.dates.count:
+            raise ValueError(f"column {survey.name!r} holds numbers, but also dates. Correct them.")
+        if len(numbers.units) > 1:
+            raise ValueError(
+                f"column {survey.name!r} holds numbers in several units "
+                f"({listing(numbers.units, 4)}): {numbers.with_unit}. Convert them to one unit. "
+                f"If the column holds labels, use {way('labels', survey.name)}."
+            )
+        if numbers.units:
+            if numbers.with_unit.count < numbers.count / 2:
+                raise self._misfit(survey, "numbers", numbers.with_unit)
+            self.notice(survey, f"the unit {listing(numbers.units)} was left off the numbers.")
+        if self.options.decimal:
+            return self.options.decimal
+        point, comma = numbers.marks["."], numbers.marks[","]
+        if own := _agreed([numbers.marks]):
+            return own
+        if not numbers.either:
+            if point and comma:
+                both = f"{shown(point.cell)} and {shown(comma.cell)}"
+                self.notice(
+                    survey, f"both a point and a comma were read as decimal marks ({both})."
+                )
+            return self.mark or "."
+        if not (point and comma) and (mark := self._likely_mark(survey)):
+            return mark
+        raise ValueError(
+            f"column {survey.name!r} is ambiguous: {numbers.either}, where the mark may set off "
+            f"decimals or thousands. Name the decimal mark with {way('decimal', ',')} or "
+            f"{way('decimal', '.')}."
+        )
+
+    def _likely_mark(self, survey: Survey) -> str | None:
+        """The decimal mark of a column like ``1,234``, by the other columns and the separator."""
+        numbers, separator = survey.numbers, self.source.separator
+        commas = any("," in cell for cell in numbers.either.distinct)
+        if self.mark == ",":
+            return "," if commas or separator != "," else None
+        if self.mark is None and separator == ";":
+            return None
+        if self.mark is None and separator != "," and commas != numbers.looks_grouped:
+            return None
+        if self.mark is None if commas else numbers.looks_grouped:
+            role = "thousands" if commas else "decimals"
+            self.notice(
+                survey,
+                f"the mark in {shown(numbers.either.cell)} was read as setting off {role}. "
+                f"For the other reading, use {way('decimal', ',')}.",
+            )
+        return "."
+
+    def _date_order(self, survey: Survey) -> str:
+        dates = survey.dates
+        if survey.words:
+            raise self._misfit(survey, "dates", survey.words)
+        if dates.count < survey.observed:
+            raise ValueError(
+                f"column {survey.name!r} should hold dates, but {survey.observed - dates.count:,} "
+                "of its cells are numbers. Write them as dates, such as 2024-01-31, or use "
+                f"{way('labels', survey.name)}."
+            )
+        day_first, month_first = dates.orders["dmy"], dates.orders["mdy"]
+        if order := self.options.date_order:
+            if wrong := (month_first if order == "dmy" else day_first):
+                raise self._misfit(survey, f"dates in the order {order}", wrong)
+            return order
+        if day_first and month_first:
+            raise ValueError(
+                f"column {survey.name!r} mixes two orders of dates: {day_first}, but "
+                f"{month_first}. Write them all in one order."
+            )
+        if day_first or month_first or not dates.either:
+            return "mdy" if month_first else "dmy"
+        if order := self.order or ("dmy" if dates.dotted else None):
+            first, other = ("day", "mdy") if order == "dmy" else ("month", "dmy")
+            self.notice(
+                survey,
+                f"{shown(dates.either.cell)} is ambiguous, and was read with the {first} first. "
+                f"For the other reading, use {way('date_order', other)}.",
+            )
+            return order
+        raise ValueError(
+            f"column {survey.name!r} is ambiguous: {dates.either}, and no day is above 12. Use "
+            f"{way('date_order', 'dmy')} if the day comes first, or --date-order mdy if the month."
+        )
+
+    def _check_objects(self, survey: Survey, sort: str) -> None:
+        what = "node-link graphs" if sort == "graphs" else sort
+        if sort == "graphs":
+            what += ' (JSON with distinct "nodes", and "edges" that join only those)'
+        fitting = {sort} if sort == "graphs" else {sort, "empty"}
+        sorts = survey.objects.sorts
+        for cells in (survey.words, *(sorts[other] for other in sorts if other not in fitting)):
+            if cells:
+                raise self._misfit(survey, what, cells)
+        if survey.numbers.count or survey.dates.count:
+            raise ValueError(f"column {survey.name!r} holds {what}, but also numbers or dates.")
+
+    def _text_markers(self, survey: Survey) -> tuple[str, ...]:
+        """The markers that mean missing in a column of text."""
+        wishes = survey.wishes
+        if wishes.verbatim:
+            return ("",)
+        codes = survey.numbers.count == survey.observed > 0
+        markers = []
+        for marker in survey.markers:
+            if marker in wishes.keep or marker in wishes.known.levels:
+                continue
+            if codes or marker.lower() in BLANKS | SHEET_ERRORS or self._is_missing(survey, marker):
+                markers.append(marker)
+                if marker and not codes and marker != "NA":
+                    self.blanked.setdefault(marker, []).append(survey.name)
+        if (
+            codes
+            and wishes.known.holds == "any"
+            and 0 < survey.numbers.padded < survey.observed / 20
+        ):
+            self.notice(
+                survey,
+                "a few numbers start with 0, so all were kept as codes. "
+                f"If they are amounts, use {way('numbers', survey.name)}.",
+            )
+        return tuple(markers)
+
+    def _is_missing(self, survey: Survey, marker: str) -> bool:
+        """``NA`` is a level among codes like it, such as ``EU``, and missing elsewhere."""
+        if marker != "NA":
+            return False
+        words = set(survey.words.distinct) - {"YES", "NO", "TRUE", "FALSE"}
+        codes = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
+        if codes and not survey.wishes.known.levels:
+            other = way("missing", "NA", survey.name)
+            self.notice(survey, f"'NA' was read as a level. If it means missing, use {other}.")
+            return False
+        self.blanked.setdefault("NA", []).append(survey.name)
+        return True
+
+    def _respelled(self, survey: Survey) -> dict[str, str]:
+        wishes, counts = survey.wishes, survey.spellings.distinct
+        if wishes.verbatim or survey.spellings.overflowed:
+            return {}
+        if wishes.known.levels:
+            respelled = to_levels(set(counts) - wishes.keep, wishes.known.levels)
+        else:
+            counts = counts + Counter(
+                {cell: n for cell, n in survey.markers.items() if cell.lower() == "none"}
+            )
+            groups = spelling_groups(counts, wishes.keep)
+            levels = len(counts) - sum(len(group) - 1 for group in groups)
+            if not groups or levels > max(5, survey.observed / 2):
+                return {}
+            if not are_slips(groups, counts):
+                self.notice(survey, f"{listing(groups[0])} were kept as different levels.")
+                return {}
+            respelled = {cell: group[0] for group in groups for cell in group[1:]}
+        if respelled:
+            cell = min(respelled)
+            more = f" (and {len(respelled) - 1} more like it)" * (len(respelled) > 1)
+            self.notice(
+                survey,
+                f"{shown(cell)} was read as {shown(respelled[cell])}{more}. "
+                f"To keep it apart, use {way('keep', cell, survey.name)}.",
+            )
+        return respelled
+
+
+def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str, Reading]:
+    """The reading of each surveyed column."""
+    typist = _Typist(source, surveys, options)
+    readings = {survey.name: typist.reading(survey) for survey in surveys}
+    for marker, columns in typist.blanked.items():
+        warn(
+            f"{source.name}: {marker!r} was read as missing in the text of {listing(columns)}. "
+            f"If it is a level, use {way('keep', marker, columns[0])}."
+        )
+    return readings
