@@ -1,0 +1,57 @@
+"""The SVM as a quadratic programme for cvxpy, and its worst-case form: (18) to (21).
+
+    min ½‖w‖² + Σ_j c_j ξ_j
+    s.t. y_j(b + Σ_{t known} f_t(x_j)) − Σ_{t unknown} M_t ≥ 1 − ξ_j,  |f_t| ≤ M_t,  ξ ≥ 0
+
+With nothing unknown this is the plain SVM, and the reference for the other solvers.
+"""
+
+import warnings
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.solvers._hinge import HingeProblem, HingeSolution
+
+
+def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
+    """An index of -1 marks a term as unknown; M_t is the largest |f_t| over its whole table."""
+    import cvxpy as cp
+
+    examples, held = problem.examples, problem.caps > 0
+    signs, caps = problem.signs[held], problem.caps[held]
+    coef, bias = cp.Variable(examples.width), cp.Variable()
+    margins, constraints = [signs * bias], []
+    for t, table in enumerate(examples.tables):
+        if not table.size:
+            continue
+        # Values as variables of their own keep the constraints sparse.
+        values, index = cp.Variable(len(table)), examples.index[held, t]
+        constraints.append(values == table @ coef[examples.columns[t] : examples.columns[t + 1]])
+        margins.append(cp.multiply(signs * (index >= 0), values[index.clip(0)]))
+        if (index < 0).any():
+            variation = cp.Variable()
+            constraints += [values <= variation, -variation <= values]
+            margins.append(-1.0 * (index < 0) * variation)
+    slack = cp.Variable(len(caps), nonneg=True)
+    constraints.append(cp.sum(cp.vstack(margins), axis=0) >= 1 - slack)
+    programme = cp.Problem(cp.Minimize(cp.sum_squares(coef) / 2 + caps @ slack), constraints)
+    # Scores are only as exact as the root of the gap.
+    gap = max(tol / 1e4, 1e-12)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            programme.solve(cp.CLARABEL, tol_gap_abs=gap, tol_gap_rel=gap, reduced_tol_gap_rel=tol)
+    except cp.SolverError as error:
+        raise _failure("an error") from error
+    if programme.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+        raise _failure(repr(programme.status))
+    alpha: Array = np.zeros(len(held))
+    alpha[held] = constraints[-1].dual_value
+    return HingeSolution(
+        coef.value, float(bias.value), alpha, gap if programme.status == cp.OPTIMAL else tol
+    )
+
+
+def _failure(status: str) -> ValueError:
+    return ValueError(f"cvxpy stopped with {status}. Lower C, or leave scale_features=True.")

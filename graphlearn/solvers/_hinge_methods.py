@@ -1,0 +1,80 @@
+"""Solving several SVMs at once, by the method that suits them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.core import Array, generator, parallel_map, track
+from graphlearn.solvers._hinge import Examples, HingeProblem, HingeSolution
+from graphlearn.solvers._hinge_cvxpy import solve_by_cvxpy
+from graphlearn.solvers._hinge_newton import newton_steps
+
+_ASCENT_ROUNDS = 30
+_ASCENT_GAP = 1e-3
+_ASCENT_WORK = 1e8
+_AT_A_TIME = 8
+
+
+def solve_hinges(
+    problems: Sequence[HingeProblem], tols: Sequence[float], method: str, seed: int
+) -> tuple[Array, Array, Array]:
+    """Each problem's w, b and relative gap. They share their examples.
+
+    ``method`` is "coordinate", "cvxpy" or "auto".
+    """
+    examples, origin = problems[0].examples, np.zeros(problems[0].examples.width)
+    if (examples.index >= 0).all():
+        # The bias is free, so moving the origin changes only the conditioning.
+        origin = examples.combine(np.full(len(examples), 1 / len(examples)))
+        parts = np.split(origin, examples.columns[1:-1])
+        examples = Examples(list(map(np.subtract, examples.tables, parts)), examples.index)
+    runs = [
+        _steps(replace(problem, examples=examples), tol, method, generator(seed, "sweeps"))
+        for problem, tol in zip(problems, tols, strict=True)
+    ]
+    coef, bias, gaps = np.empty((len(runs), len(origin))), np.empty(len(runs)), np.empty(len(runs))
+    for k, solution in track(_finished(runs), "Solving SVMs", len(runs)):
+        coef[k], bias[k], gaps[k] = solution.coef, solution.bias, solution.gap
+    return coef, bias - coef @ origin, gaps
+
+
+def _finished(runs: Sequence[Iterator[HingeSolution]]) -> Iterator[tuple[int, HingeSolution]]:
+    """Each run's last point. Threads take one step at a time, so that Ctrl-C waits for no more."""
+    waiting, running, latest = iter(range(len(runs))), list[int](), {}
+    while running := running + list(itertools.islice(waiting, _AT_A_TIME - len(running))):
+        points = list(parallel_map(lambda k: next(runs[k], None), running))
+        for k, point in zip(running.copy(), points, strict=True):
+            if point is not None:
+                latest[k] = point
+            else:
+                running.remove(k)
+                yield k, latest.pop(k)
+
+
+def _steps(
+    problem: HingeProblem, tol: float, method: str, rng: np.random.Generator
+) -> Iterator[HingeSolution]:
+    """Points along the way; the last is the answer."""
+    examples, point = problem.examples, problem.start()
+    if not point.gap:
+        yield point
+        return
+    if not examples.width:
+        point = replace(point, gap=0.0)
+    elif method == "cvxpy":
+        point = solve_by_cvxpy(problem, tol)
+    else:
+        if method == "coordinate" or len(examples) * examples.width**2 > _ASCENT_WORK:
+            from graphlearn.solvers._hinge_coordinate import coordinate_rounds
+
+            for point in itertools.islice(coordinate_rounds(problem, rng), _ASCENT_ROUNDS):
+                yield point
+                if point.gap <= max(tol, _ASCENT_GAP):
+                    break
+        if point.gap > tol or tol < _ASCENT_GAP:
+            for point in newton_steps(problem, point, tol):  # noqa: B020
+                yield point
+    known = (examples.index >= 0).all()
+    yield replace(point, bias=problem.best_bias(point.coef)) if known else point

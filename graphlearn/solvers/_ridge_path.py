@@ -1,0 +1,67 @@
+"""Ridge regression from sums over the rows, at any penalty: (39) of Pelckmans et al.
+
+    min ½‖W‖² + (C/2) [Σ_i s_i ‖y_i − Wᵀx_i − b‖² + tr(WᵀVW)]
+
+s is the rows' weight, x holds each missing component at its mean, and V sums the covariances of
+the missing components. The bracket is the expected squared loss over all completions.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array
+
+_GRID = 48
+
+Sums = tuple[float, Array, Array, Array, Array]
+
+
+def ridge_sums(rows: Array, targets: Array, weight: Array, covariance: Array) -> Sums:
+    """Σs, Σsx, Σsy, Σsxxᵀ + V and Σsxyᵀ; those of separate rows add up."""
+    root = np.sqrt(weight)[:, None]
+    scaled = rows * root
+    moment = scaled.T @ scaled + covariance
+    return float(weight.sum()), weight @ rows, weight @ targets, moment, scaled.T @ (targets * root)
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """The centred problem on its principal ``axes``, where each penalty is a division."""
+
+    weight: float
+    row_mean: Array
+    target_mean: Array
+    spectrum: Array
+    axes: Array
+    cross: Array
+
+    @classmethod
+    def of(cls, sums: Sums) -> "RidgePath":
+        weight, rows, targets, moment, cross = sums
+        spectrum, axes = np.linalg.eigh(moment - np.outer(rows, rows / weight))
+        cross = axes.T @ (cross - np.outer(rows, targets / weight))
+        return cls(weight, rows / weight, targets / weight, spectrum.clip(0), axes, cross)
+
+    def solve(self, cost: float) -> tuple[Array, Array]:
+        """W and b for C = ``cost``."""
+        coef = self.axes @ (self.cross / (self.spectrum + 1 / cost)[:, None])
+        return coef, self.target_mean - self.row_mean @ coef
+
+    def costs(self, n: int) -> Array:
+        """Rising values of C for ``n`` rows, from a nearly constant fit to a nearly free one."""
+        if not self.spectrum.any():
+            return np.ones(1)
+        return 1 / np.geomspace(4 * self.spectrum.max(), 1e-4 * self.spectrum.sum() / n, _GRID)
+
+    def left_out(self, rows: Array, targets: Array, weight: Array, costs: Array) -> Array:
+        """``(rows, costs, outputs)``: each training row's scores from the fit without it.
+
+        Its part of V stays in, which holds nothing of its target.
+        """
+        inverse = 1 / (self.spectrum[:, None] + 1 / costs)
+        turned = (rows - self.row_mean) @ self.axes
+        leverage = weight[:, None] * (1 / self.weight + np.square(turned) @ inverse)
+        fitted = np.tensordot(turned, inverse[:, :, None] * self.cross[:, None, :], axes=1)
+        residuals = (targets - self.target_mean)[:, None, :] - fitted
+        return targets[:, None, :] - residuals / np.maximum(1 - leverage, 1e-9)[:, :, None]
