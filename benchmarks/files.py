@@ -1,19 +1,15 @@
-"""Reading a clean CSV beside polars alone, and the time that ``graphlearn --help`` takes.
+"""Reading a clean CSV beside polars alone, and how soon ``graphlearn --help`` answers."""
 
-Run ``python benchmarks/files.py``. The tables are generated, so no data folder is needed.
-"""
-
-import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import graphlearn as gl
+from benchmarks._common import show, timed
 
 
 def tables(n):
@@ -37,36 +33,30 @@ def tables(n):
     yield "those, ids, dates, quotes", pl.DataFrame(others | mixed)
 
 
-def best(clock, repeats, *calls):
-    times = np.empty((repeats, len(calls)))
-    for repeat, which in np.ndindex(times.shape):
-        start = clock()
-        calls[which]()
-        times[repeat, which] = clock() - start
-    return times.min(axis=0)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="not used")
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--cpu", action="store_true", help="count CPU time, not the wall clock")
-    arguments = parser.parse_args()
-    clock = time.process_time if arguments.cpu else time.perf_counter
-
-    print(f"A clean CSV of {arguments.rows:,} rows; best of 5; {pl.thread_pool_size()} thread(s).")
-    print("\n| Columns | polars.read_csv (s) | read_table (s) | Ratio |\n|---|---:|---:|---:|")
+def reading(data):
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        for name, frame in tables(arguments.rows):
+        for name, frame in tables(1_000_000):
             frame.write_csv(path)
-            peer, ours = best(clock, 5, lambda: pl.read_csv(path), lambda: gl.read_table(path))
-            print(f"| {name} | {peer:.2f} | {ours:.2f} | {ours / peer:.1f} |")
+            _, peer = timed(lambda: pl.read_csv(path), repeats=5)
+            _, ours = timed(lambda: gl.read_table(path), repeats=5)
+            rows.append((name, peer, ours, ours / peer))
+    show(
+        "Reading a clean CSV",
+        f"1,000,000 generated rows; the best of 5 runs, on {pl.thread_pool_size()} thread(s).",
+        ["Columns", "polars.read_csv (s)", "read_table (s)", "Ratio"],
+        rows,
+    )
 
+
+def start(data):
     command = [sys.executable, "-m", "graphlearn", "--help"]
-    (seconds,) = best(time.perf_counter, 5, lambda: subprocess.check_output(command))
-    print(f"\ngraphlearn --help, best of 5: {seconds:.2f} s")
+    _, seconds = timed(lambda: subprocess.check_output(command), repeats=5)
+    rows = [("graphlearn --help", seconds)]
+    show("Start of the command line", "The best of 5 runs.", ["Command", "Seconds"], rows)
 
 
-if __name__ == "__main__":
-    main()
+def run(data):
+    reading(data)
+    start(data)

@@ -52,14 +52,8 @@ def stack(sources: Sequence[Source]) -> Source:
 
 def _whole(table: TableFile, on: str) -> Batch:
     """A table in one batch, with an id that is there in every row and never repeats."""
-    batches = list(table.batches())
-    values = pl.concat([batch.values for batch in batches])
-    cells = replace(
-        batches[0].cells,
-        frame=pl.concat([batch.cells.frame for batch in batches]),
-        lines=pl.concat([batch.cells.lines for batch in batches]),
-    )
-    ids = values[on]
+    whole = Batch.concat(list(table.batches()))
+    ids, cells = whole.values[on], whole.cells
     if ids.has_nulls():
         place = cells.place(cells.lines.filter(ids.is_null())[0])
         raise ValueError(f"{table.name}: {place} has no {on!r}. Every row needs an id to join on.")
@@ -69,7 +63,7 @@ def _whole(table: TableFile, on: str) -> Batch:
             f"{table.name}: column {on!r} has the duplicate id {shown(repeated[0])}, in {first} "
             f"and {second} ({repeated.n_unique():,} repeated in all). Keep one row for each id."
         )
-    return Batch(values, cells)
+    return whole
 
 
 def join(tables: Sequence[TableFile], on: str) -> TableFile:
@@ -99,4 +93,4 @@ def join(tables: Sequence[TableFile], on: str) -> TableFile:
     )
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
     name = " + ".join(table.name for table in tables)
-    return TableFile(name, len(ids), readings, lambda: iter([joined]), in_memory=True)
+    return TableFile(name, len(ids), readings, lambda: iter([joined]), 1, in_memory=True)

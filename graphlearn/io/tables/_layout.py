@@ -65,6 +65,8 @@ def _find_header(rows: Sequence[Row]) -> int:
     if not widths:
         return first
     width = widths.most_common(1)[0][0]
+    while rows[used[0]][0].startswith("#") and len(rows[used[0]]) != width:
+        first = (used := used[1:])[0]
     filled = {at: _filled(rows[at][:width]) for at in used}
     fullest = max(filled.values())
     full = next(at for at in used if filled[at] == fullest)
@@ -166,7 +168,7 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
             and str(column.max()) < "~"
         ):
             return blank & False
-        blank &= column.str.strip_chars(SPACES).fill_null("") == ""
+        blank &= column.alias("").str.strip_chars(SPACES).fill_null("") == ""
         if not blank.any():
             break
     return blank

@@ -22,6 +22,9 @@ _FRACTION = r"(?:{mark}[0-9]*)?(?:[eE][+-]?[0-9]+)?$"
 _WHOLE = (
     r"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
 )
+_REMARK = re.compile(
+    r"(?i)[<>≤≥~≈]=? ?(-?[.,]?\d|lo[dq])|([+-]?(inf|infinity|∞)|n\.?d\.?|bdl|not \w+)$"
+)
 _SAMPLE = 200
 
 
@@ -68,6 +71,7 @@ class NumberSurvey:
     """What the cells that can be numbers say about their column."""
 
     count: int = 0
+    first: Tally = field(default_factory=Tally)
     fractions: bool = False
     huge: bool = False  # Past the whole numbers that a float holds exactly.
     long_codes: bool = False  # Digits alone, but too many for an integer.
@@ -81,6 +85,9 @@ class NumberSurvey:
 
     def add_plain(self, text: pl.Series, values: pl.Series, cells: Cells) -> None:
         """Take note of the cells that `cast_plain` could read."""
+        if not self.first:
+            at = values.is_not_null().arg_true().head(1)
+            self.first.add(distinct_cells(text[at], cells.lines[at]), cells)
         self.count += values.count()
         self._sample(values)
         if values.dtype.is_float():
@@ -122,6 +129,7 @@ class NumberSurvey:
         valid = point.fill_null(comma).is_finite().fill_null(False)
         numbers = parsed.filter(valid)
         self.count += int(numbers["count"].sum())
+        self.first.add(numbers.head(0 if self.first else 1), cells)
         self._sample(point.fill_null(comma).filter(valid))
         self.marks["."].add(parsed.filter(valid & comma.is_null()), cells)
         self.marks[","].add(parsed.filter(valid & point.is_null()), cells)
@@ -172,6 +180,6 @@ def read_numbers(text: pl.Series, plain: pl.Series | None, mark: str) -> pl.Seri
     return values
 
 
-def is_limit(cell: str) -> bool:
-    """Whether a cell says that a value lies beyond a limit, as ``<0.3`` does."""
-    return re.match(r"([<>≤≥~≈]=? ?-?[.,]?\d|[+-]?(inf|infinity|∞)$)", cell.lower()) is not None
+def is_remark(cell: str) -> bool:
+    """Whether a cell stands in for a measurement, as ``<0.3`` and ``not done`` do."""
+    return _REMARK.match(cell) is not None

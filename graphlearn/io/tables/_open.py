@@ -21,7 +21,7 @@ from graphlearn.io.tables._options import (
     match_names,
 )
 from graphlearn.io.tables._parquet import open_parquet
-from graphlearn.io.tables._readings import Reading
+from graphlearn.io.tables._readings import Doubtful, Reading
 from graphlearn.io.tables._sequences import open_fasta, open_smiles
 from graphlearn.io.tables._source import Cells, Source
 from graphlearn.io.tables._survey import Survey, Wishes
@@ -44,6 +44,18 @@ class Batch:
     values: pl.DataFrame
     cells: Cells
 
+    @classmethod
+    def concat(cls, batches: Sequence["Batch"]) -> "Batch":
+        cells = replace(
+            batches[0].cells,
+            frame=pl.concat([batch.cells.frame for batch in batches]),
+            lines=pl.concat([batch.cells.lines for batch in batches]),
+        )
+        return cls(pl.concat([batch.values for batch in batches]), cells)
+
+    def filter(self, kept: pl.Series) -> "Batch":
+        return Batch(self.values.filter(kept), self.cells.filter(kept))
+
 
 @dataclass(frozen=True)
 class TableFile:
@@ -53,11 +65,17 @@ class TableFile:
     n_rows: int
     readings: dict[str, Reading]
     batches: Callable[[], Iterator[Batch]]
+    n_batches: int
     in_memory: bool
 
     @property
     def columns(self) -> list[str]:
         return list(self.readings)
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """Why each column that was read leniently would have been refused."""
+        return {name: r.doubt for name, r in self.readings.items() if isinstance(r, Doubtful)}
 
     def read(self) -> pl.DataFrame:
         """All the values."""
@@ -121,6 +139,8 @@ def wishes_for(columns: Sequence[str], options: Options) -> dict[str, Wishes]:
     known |= {name: Known("number") for name in numbers}
     for name in (*labels, *as_list(options.on)):
         known[name] = Known("text", known.get(name, Known()).levels)
+    for name in options.ignore:
+        known.pop(find_column(name, columns, "--ignore"), None)
     return {
         name: Wishes(
             known[name], frozenset(missing[name]), frozenset(keep[name]), name == options.on
@@ -141,12 +161,12 @@ def type_source(
         if name in wishes
     }
     held: list[tuple[Cells, dict[str, pl.Series | None]]] = []
-    n_rows = size = 0
+    n_rows = n_batches = size = 0
     with naming(source.name):
         for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
             plain = {name: survey.add(cells.frame[name], cells) for name, survey in surveys.items()}
             held.append((cells, plain))
-            n_rows += cells.frame.height
+            n_rows, n_batches = n_rows + cells.frame.height, n_batches + 1
             # Polars leaves the 16 bytes that point at each text out of its estimate.
             size += int(cells.frame.estimated_size()) + 16 * cells.frame.height * cells.frame.width
             if size > memory:
@@ -166,6 +186,8 @@ def type_source(
                 yield typed(cells, {})
 
     if not held:
-        return TableFile(source.name, n_rows, readings, stream, in_memory=False)
+        return TableFile(source.name, n_rows, readings, stream, n_batches, in_memory=False)
     batches = [typed(*batch) for batch in held]
-    return TableFile(source.name, n_rows, readings, lambda: iter(batches), in_memory=True)
+    return TableFile(
+        source.name, n_rows, readings, lambda: iter(batches), n_batches, in_memory=True
+    )

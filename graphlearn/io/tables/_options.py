@@ -23,10 +23,12 @@ class Known:
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `read_table`, and two more for the command line.
+    """The arguments of `read_table`, and some for the command line.
 
     With ``known``, only those columns are typed, and under those names; the rest stay as they
     were typed. ``empty_rows`` keeps the rows of bare separators, so that answers line up.
+    The columns in ``ignore`` are not typed either. If ``lenient``, a column that would be refused
+    stays text, with a notice.
     """
 
     on: str | None = None
@@ -42,6 +44,8 @@ class Options:
     numbers: Sequence[str] = ()
     known: Mapping[str, Known] | None = field(default=None, repr=False)
     empty_rows: bool = False
+    ignore: Sequence[str] = ()
+    lenient: bool = False
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, [None, ".", ","])

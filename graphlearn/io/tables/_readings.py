@@ -32,13 +32,13 @@ class Reading:
 
     def read(self, column: pl.Series, plain: pl.Series | None = None) -> pl.Series:
         """The values of some cells; ``plain`` is what the survey has already cast of them."""
-        column = hide(column, self.missing)
+        name, column = column.name, hide(column, self.missing)
         if column.dtype == pl.String:
             if self.untidy:
                 column = tidy(column)
             if self.markers:
                 column = column.set(column.is_in(self.markers).fill_null(False), None)
-        return self._convert(column, plain).alias(column.name)
+        return self._convert(column, plain).alias(name)
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         return column
@@ -99,3 +99,10 @@ class Text(Reading):
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         text = spell(column)
         return text.replace(self.respelled) if self.respelled else text
+
+
+@dataclass(frozen=True)
+class Doubtful(Reading):
+    """A column that could not be typed, with the reason."""
+
+    doubt: str = ""

@@ -35,6 +35,8 @@ class Wishes:
 
 def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
     """Blank the cells that the user calls missing; -999 also stands for -999.0."""
+    # Polars would take a name such as "*" for a pattern.
+    column = column.alias("cells")
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if not missing or column.dtype.is_nested() or column.dtype == pl.Object:

@@ -8,10 +8,18 @@ from typing import Any
 import polars as pl
 
 from graphlearn.core import listing, warn
-from graphlearn.io.tables._numbers import is_limit
+from graphlearn.io.tables._numbers import is_remark
 from graphlearn.io.tables._objects import DTYPES
 from graphlearn.io.tables._options import Options, shown, way
-from graphlearn.io.tables._readings import Booleans, Dates, Numbers, Objects, Reading, Text
+from graphlearn.io.tables._readings import (
+    Booleans,
+    Dates,
+    Doubtful,
+    Numbers,
+    Objects,
+    Reading,
+    Text,
+)
 from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
 from graphlearn.io.tables._survey import Survey
 from graphlearn.io.tables._tally import Tally
@@ -36,15 +44,17 @@ def _holds_numbers(survey: Survey) -> bool:
         return False
     if not words:
         return numbers.count > survey.observed / 2
-    others = [word for word in words.distinct if not is_limit(word)]
+    others = [word for word in words.distinct if not is_remark(word)]
     if not fractions and others:
         repeating = len(numbers.distinct) <= min(25, numbers.count / 3)
-        if repeating and words.count > 1 and all(map(_GRADE.fullmatch, others)):
+        if repeating and words.count > 1 and all(map(_GRADE.fullmatch, words.distinct)):
             return False
+        coded = sum(_CODE.fullmatch(word) is not None for word in others)
         serials = sorted(numbers.distinct)[len(numbers.distinct) // 2] >= 1000
-        if serials and len(others) > 1 and all(map(_CODE.fullmatch, others)):
+        if serials and len(others) > 1 and coded > len(others) / 2:
             return False
-    few = len(others) <= min(3, len(numbers.distinct) - (not fractions))
+    distinct = len(numbers.distinct)
+    few = len(others) <= max(min(3, distinct - (not fractions)), min(20, distinct / 4))
     return few or numbers.count >= (0.5 if fractions else 0.9) * survey.observed
 
 
@@ -111,7 +121,8 @@ class _Typist:
             self._check_objects(survey, holds)
             return Objects(**shared, sort=holds)
         spelled = {word.lower(): word for word, _ in reversed(survey.words.distinct.most_common())}
-        return Booleans(**shared | spelled)
+        shared.update(spelled)
+        return Booleans(**shared)
 
     def _stored(self, survey: Survey, holds: str) -> type[Reading]:
         assert survey.stored is not None
@@ -193,11 +204,8 @@ class _Typist:
         if survey.words:
             raise self._misfit(survey, "dates", survey.words)
         if dates.count < survey.observed:
-            raise ValueError(
-                f"column {survey.name!r} should hold dates, but {survey.observed - dates.count:,} "
-                "of its cells are numbers. Write them as dates, such as 2024-01-31, or use "
-                f"{way('labels', survey.name)}."
-            )
+            cells = survey.numbers.first or survey.not_numbers
+            raise self._misfit(survey, "dates such as 2024-01-31", cells)
         day_first, month_first = dates.orders["dmy"], dates.orders["mdy"]
         if order := self.options.date_order:
             if wrong := (month_first if order == "dmy" else day_first):
@@ -306,7 +314,22 @@ class _Typist:
 def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str, Reading]:
     """The reading of each surveyed column."""
     typist = _Typist(source, surveys, options)
-    readings = {survey.name: typist.reading(survey) for survey in surveys}
+    readings: dict[str, Reading] = {}
+    refusals = []
+    for survey in surveys:
+        try:
+            readings[survey.name] = typist.reading(survey)
+        except ValueError as error:
+            refusals.append(str(error))
+            readings[survey.name] = Doubtful(
+                survey.wishes.missing, tuple(survey.markers), survey.untidy, str(error)
+            )
+    if refusals and not options.lenient:
+        # Several at once, so that mending a file does not take a run for each column.
+        more = [f"{len(refusals) - 5} more columns have faults."] * (len(refusals) > 5)
+        raise ValueError("\nAlso, ".join(refusals[:5] + more))
+    for refusal in refusals:
+        warn(f"{source.name}: {refusal}")
     for marker, columns in typist.blanked.items():
         warn(
             f"{source.name}: {marker!r} was read as missing in the text of {listing(columns)}. "

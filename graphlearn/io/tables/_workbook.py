@@ -182,7 +182,7 @@ def open_workbook(path: Path, options: Options) -> Source:
     used = [at for at, name in enumerate(layout.header) if name or body.frame[:, at].count()]
     names = column_names([layout.header[at].removesuffix(" 00:00:00") for at in used])
     columns = [
-        _restore(body.frame[:, at].alias(name), numbers[:, at])
+        _restore(body.frame[:, at], numbers[:, at]).alias(name)
         for at, name in zip(used, names, strict=True)
     ]
     return in_memory(str(path), Cells(pl.DataFrame(columns), body.lines, body.where))

@@ -104,6 +104,7 @@ def test_a_damaged_file_is_refused_with_the_cause(read, content, cause):
         ("0,1,2\n5,7,9\n", {"0": [5], "1": [7], "2": [9]}),
         ("a  b c\n 1 2   3\n", {"a": [1], "b": [2], "c": [3]}),
         ("Weight, kg;Size, cm\n70,5;180,2\n", {"Weight, kg": [70.5], "Size, cm": [180.2]}),
+        ("^a$,*\n1,x\n,y\n", {"^a$": [1, None], "*": ["x", "y"]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b\n1,2\nNA,?\n", {"a": [1, None], "b": [2, None]}),
     ],

@@ -80,6 +80,11 @@ def test_a_remark_among_numbers_is_refused_with_the_way_out(read, odd, times):
     assert read.column(cells, missing={"x": odd})[98:100] == [9.81, None]
 
 
+def test_many_kinds_of_remark_do_not_make_measurements_into_levels(read):
+    with pytest.raises(ValueError, match="holds numbers"):
+        read.column(MEASURED + ["ND", "lost", "clotted", "refused", "see note"] * 40)
+
+
 def test_mixed_units_are_refused(read):
     with pytest.raises(ValueError, match="several units"):
         read.column(["1.5 kg", "3 lb"])
@@ -133,7 +138,11 @@ def test_dates_with_no_day_above_twelve_need_the_flag(read):
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
-    [(["13/01/2024", "01/13/2024"], "two orders"), (["2024-01-31", "2024-02-30"], "2024-02-30")],
+    [
+        (["13/01/2024", "01/13/2024"], "two orders"),
+        (["2024-01-31", "45000", "2024-02-01"], "line 3 has '45000'"),
+        (["2024-01-31", "2024-02-30"], "2024-02-30"),
+    ],
 )
 def test_impossible_dates_are_refused(read, cells, cause):
     with pytest.raises(ValueError, match=cause):

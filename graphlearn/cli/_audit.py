@@ -1,0 +1,61 @@
+"""``graphlearn audit``."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import polars as pl
+
+from graphlearn.cli._data import answers, beside
+from graphlearn.cli._fill import network_for
+from graphlearn.cli._model import Questions, as_series
+from graphlearn.cli._terminal import show
+from graphlearn.core import Array
+from graphlearn.io.tables import Batch, Options, check_table_output, spell
+
+
+def _entries(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.DataFrame:
+    """Some rows' cells of one class, beside what the rest of each row suggests."""
+    source = asked.model.classes[name]
+    cells = [spell(batch.cells.frame[c]) for c in map(str, source.columns) if c in batch.values]
+    expected = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
+    if source.kind != "vector" and len(scores):
+        guess = as_series("", asked.model.estimator.predict(asked.rows(batch).table(), name))
+        expected = spell(guess.round_sig_figs(4) if guess.dtype.is_float() else guess)
+    value = pl.select(pl.concat_str([c.fill_null("") for c in cells], separator=", ")).to_series()
+    ours = [
+        batch.cells.lines.alias("row"),
+        pl.repeat(str(name), len(scores), dtype=pl.String, eager=True).alias("column"),
+        value.alias("value"),
+        expected.alias("expected"),
+        pl.Series("score", scores, pl.Float64).round(3),
+    ]
+    return beside([batch.cells.frame[other] for other in asked.others], ours)
+
+
+def run(
+    files: Sequence[str], options: Options, model: str | None, top: int, output: str | None
+) -> None:
+    check_table_output(output, [*files, *filter(None, [model])])
+    asked = network_for(model, files, options, remote=False)
+    network = asked.model.estimator
+    worst: list[pl.DataFrame] = []
+    given = answers(asked.table, asked.rows, lambda rows: network.audit(rows.table()), "Auditing")
+    for batch, scores in given:
+        present = [
+            name
+            for name in scores
+            if any(str(column) in batch.values for column in asked.model.classes[name].columns)
+        ]
+        judged = np.concatenate([scores[name][~np.isnan(scores[name])] for name in present])
+        least = np.sort(judged)[-top:][0] if len(judged) else np.inf
+        for name in present:
+            if (chosen := scores[name] >= least).any() or not worst:
+                worst.append(
+                    _entries(asked, batch.filter(pl.Series(chosen)), name, scores[name][chosen])
+                )
+        worst = [
+            pl.concat(worst)
+            .sort("score", "row", descending=[True, False], maintain_order=True)
+            .head(top)
+        ]
+    show(worst[0], output)

@@ -1,0 +1,96 @@
+"""What the command line takes each column of a plain table for."""
+
+import re
+from collections.abc import Collection
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from graphlearn import kernels
+from graphlearn.core import listing, warn
+from graphlearn.io.tables import Options, TableFile, find_column, match_names
+from graphlearn.records import as_column
+from graphlearn.relations import is_identifier
+
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|column_1|unnamed: 0)|.*[a-z](Id|ID)")
+_MOST_NUMBERED_LEVELS = 10
+
+
+def is_id(column: pl.Series) -> bool:
+    """Whether a column only names its rows, by its cells or by its name."""
+    if not (column.dtype.is_integer() or column.dtype == pl.String):
+        return False
+    present = column.drop_nulls()
+    if _ID_NAME.fullmatch(column.name) and len(present) > 2:
+        return present.n_unique() >= 0.9 * len(present)
+    return is_identifier(as_column(column, column.name))
+
+
+def declared_kinds(columns: Collection[str], options: Options) -> dict[str, str]:
+    """The kinds that ``--labels`` and ``--numbers`` give."""
+    flags = {"label": options.labels, "number": options.numbers}
+    return {c: kind for kind, names in flags.items() for c in match_names(names, columns).values()}
+
+
+def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ()) -> dict[str, str]:
+    """The columns that no model should learn from, each with the reason."""
+    reasons = {find_column(name, values.columns, "--ignore"): "ignored" for name in options.ignore}
+    if options.on is not None:
+        reasons[options.on] = "id"
+    wanted = {*kept, *reasons, *declared_kinds(values.columns, options)}
+    return reasons | {c.name: "id" for c in values if c.name not in wanted and is_id(c)}
+
+
+def usable(
+    table: TableFile, values: pl.DataFrame, options: Options, kept: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """The columns to learn from, each with the attributes of its node."""
+    reasons = left_out(values, options, kept)
+    if ids := [name for name, why in reasons.items() if why == "id" and name != options.on]:
+        flag = "--labels" if values[ids[0]].dtype == pl.String else "--numbers"
+        warn(
+            f"left out {listing(ids)}: an id only names its row. "
+            f"To use it all the same, add {flag} {ids[0]!r}."
+        )
+    kinds = declared_kinds(table.columns, options)
+    nodes: dict[str, dict[str, Any]] = {}
+    for column in (column for column in values if column.name not in reasons):
+        if column.name in kinds:
+            nodes[column.name] = {"kind": kinds[column.name]}
+        else:
+            nodes[column.name] = _molecules(column)
+    return nodes
+
+
+def _molecules(column: pl.Series) -> dict[str, Any]:
+    if column.dtype != pl.String or not re.search(r"(?i)(^|[\W_])smiles$", column.name):
+        return {}
+    if find_spec("rdkit") is None:
+        warn(
+            f"column {column.name!r} is compared as text. To compare it as molecules, run "
+            'pip install ".[chem]" in the clone.'
+        )
+        return {}
+    return {"kernel": kernels.Molecule()}
+
+
+def target_kind(table: TableFile, target: str) -> str | None:
+    """``"label"`` or ``"number"`` for a column that is plainly one; else None."""
+    levels: set[Any] = set()
+    observed = 0
+    for batch in table.batches():
+        column = batch.values[target].drop_nulls()
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            return None
+        if not column.dtype.is_numeric():
+            if column.dtype.is_temporal():
+                return "number"
+            if len(column) >= 20:
+                return "label" if column.n_unique() <= 0.8 * len(column) else None
+            continue
+        observed += len(column)
+        levels.update(column.unique().head(_MOST_NUMBERED_LEVELS + 1))
+        if len(levels) > _MOST_NUMBERED_LEVELS or any(level % 1 for level in levels):
+            return "number"
+    return "label" if len(levels) <= max(2, observed / 5) else "number"

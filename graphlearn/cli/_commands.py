@@ -1,0 +1,271 @@
+"""The commands, their flags and their help."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+METHODS = ["additive", "svc", "lssvc", "gaussian", "margin", "perceptron"]
+
+
+class _ReadingOption(click.Option):
+    """A flag that settles how a file is read."""
+
+
+class _Command(click.Command):
+    """Lists the flags for reading apart, since they are the same for every command."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, reading in (("Options", False), ("Reading files (seldom needed)", True)):
+            options = [
+                option
+                for option in self.get_params(ctx)
+                if isinstance(option, click.Option)
+                and isinstance(option, _ReadingOption) == reading
+            ]
+            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _reading(flag: str, metavar: str | None, text: str, **settings: Any) -> Decorator:
+    return click.option(flag, cls=_ReadingOption, metavar=metavar, help=text, **settings)
+
+
+def _tab(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    return "\t" if value in ("tab", "\\t") else value
+
+
+files = _all(
+    click.argument("files", nargs=-1, required=True, metavar="FILE..."),
+    click.option("--on", metavar="ID", help="Join several files on this id column."),
+    _reading("--labels", "COL", "Take this column as labels.", multiple=True),
+    _reading("--numbers", "COL", "Take this column as numbers.", multiple=True),
+    _reading("--missing", "[COL=]CELL", "Treat this cell as missing.", multiple=True),
+    _reading("--keep", "[COL=]CELL", "Keep this text, such as NA, as a level.", multiple=True),
+    _reading("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
+    _reading("--date-order", None, "Day or month first.", type=click.Choice(["dmy", "mdy"])),
+    _reading("--separator", "CHAR", "What stands between cells, or 'tab'.", callback=_tab),
+    _reading("--encoding", "NAME", "The text encoding, such as cp1250."),
+    _reading("--header-row", "N", "The header's row; 0 for none.", type=click.IntRange(min=0)),
+    _reading("--sheet", "NAME", "A workbook's sheet, by name or number."),
+)
+saved_model = click.argument("model", metavar="MODEL")
+optional_model = click.option(
+    "--model", metavar="MODEL", help="A saved network. By default one is fitted to the file."
+)
+output = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="Write a .csv, .tsv, .xlsx, .parquet or .jsonl file, not CSV to standard output.",
+)
+ignore = click.option(
+    "--ignore", metavar="COL", multiple=True, help="Leave this column out. May be repeated."
+)
+recipe = _all(
+    click.option("--graph", metavar="GRAPH.json", help="The classes and relations to use."),
+    click.option(
+        "--method",
+        type=click.Choice(METHODS, case_sensitive=False),
+        metavar="NAME",
+        help=f"One of {', '.join(METHODS)}. By default additive for a table with a target, "
+        "else gaussian.",
+    ),
+    ignore,
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Do the work on the Dask cluster at this address."
+)
+
+
+def _run(command: str, arguments: dict[str, Any]) -> None:
+    from graphlearn.cli._terminal import session
+
+    flags = {
+        option.name
+        for option in click.get_current_context().command.params
+        if isinstance(option, _ReadingOption)
+    }
+    with session():
+        if "files" in arguments:
+            from graphlearn.io.tables import Options
+
+            reading = [name for name in arguments if name in {*flags, "on", "ignore"}]
+            arguments["options"] = Options(**{name: arguments.pop(name) for name in reading})
+        import_module(f"graphlearn.cli._{command}").run(**arguments)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="graphlearn", prog_name="graphlearn")
+def main() -> None:
+    """Learn from incomplete data: predict any missing cell of a record from what it has.
+
+    A FILE is a CSV or other delimited text, an Excel workbook, Parquet, JSON Lines, FASTA or
+    SMILES. Results go to standard output as CSV, and notices to standard error.
+
+    \b
+    Example:
+      graphlearn inspect patients.xlsx
+      graphlearn fit patients.xlsx --target outcome -o outcome.model
+      graphlearn predict outcome.model new.xlsx -o answers.xlsx
+    """
+
+
+main.command_class = _Command
+
+
+@main.command()
+def demo() -> None:
+    """See the whole idea, on data that is already installed.
+
+    Prints scores, and saves a picture in the current folder.
+
+    \b
+    Example:
+      graphlearn demo
+    """
+    _run("demo", {})
+
+
+@main.command()
+@click.option("--write-graph", metavar="GRAPH.json", help="Save the classes as a graph to edit.")
+@ignore
+@output
+@files
+def inspect(**arguments: Any) -> None:
+    """Show each column's kind, gaps and doubtful cells.
+
+    \b
+    Example:
+      graphlearn inspect patients.xlsx --write-graph graph.json
+    """
+    _run("inspect", arguments)
+
+
+@main.command()
+@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@click.option("--target", metavar="COL", help="The column to predict.")
+@recipe
+@scheduler
+@files
+def fit(**arguments: Any) -> None:
+    """Learn a model from a table, and save it.
+
+    With --target the model predicts that column. Without, it is a network that predicts any
+    column from the others.
+
+    \b
+    Examples:
+      graphlearn fit patients.xlsx --target outcome -o outcome.model
+      graphlearn fit molecules.smi assays.csv --on id -o network.model
+    """
+    _run("fit", arguments)
+
+
+@main.command()
+@saved_model
+@click.option("--target", metavar="COL", help="The column to predict, for a network.")
+@click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
+@output
+@scheduler
+@files
+def predict(**arguments: Any) -> None:
+    """Predict a column for every row of a table.
+
+    The answer is in the column 'prediction', with probabilities or a 90% interval beside it.
+
+    \b
+    Example:
+      graphlearn predict outcome.model new.xlsx --explain -o answers.xlsx
+    """
+    _run("predict", arguments)
+
+
+@main.command()
+@saved_model
+@click.option("--target", metavar="COL", required=True, help="The column that is wanted.")
+@click.option("--candidates", metavar="FILE", required=True, help="A table to choose from.")
+@click.option(
+    "-k", type=click.IntRange(min=1), default=10, metavar="N", help="How many to list (10)."
+)
+@output
+@files
+def rank(**arguments: Any) -> None:
+    """List the candidates that best suit each row.
+
+    \b
+    Example:
+      graphlearn rank network.model wanted.csv --target smiles --candidates stock.smi -k 5
+    """
+    _run("rank", arguments)
+
+
+@main.command()
+@optional_model
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Leave a label or object missing unless it is this likely (0 to 1).",
+)
+@click.option("--log", metavar="LOG", help="Also write a table of the cells that were filled.")
+@ignore
+@output
+@scheduler
+@files
+def fill(**arguments: Any) -> None:
+    """Fill the gaps of a table, and keep the other cells as typed.
+
+    \b
+    Example:
+      graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
+    """
+    _run("fill", arguments)
+
+
+@main.command()
+@optional_model
+@click.option(
+    "--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20)."
+)
+@ignore
+@output
+@files
+def audit(**arguments: Any) -> None:
+    """List the cells that fit the rest of their row worst.
+
+    \b
+    Example:
+      graphlearn audit catalogue.csv --top 50
+    """
+    _run("audit", arguments)
+
+
+@main.command()
+@click.option("--target", metavar="COL", required=True, help="The column to predict.")
+@click.option("--groups", metavar="COL", help="Keep rows that share this value in one fold.")
+@click.option("--report", metavar="REPORT.html", help="Also write a page of scores and plots.")
+@recipe
+@output
+@files
+def evaluate(**arguments: Any) -> None:
+    """Cross-validate a model beside a baseline and gradient boosting.
+
+    \b
+    Example:
+      graphlearn evaluate patients.xlsx --target outcome --groups clinic --report report.html
+    """
+    _run("evaluate", arguments)

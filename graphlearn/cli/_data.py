@@ -1,0 +1,105 @@
+"""A command's files as records for an estimator, here or on a cluster."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import polars as pl
+
+from graphlearn import records
+from graphlearn.core import Array, track
+from graphlearn.io.tables import Batch, Options, TableFile, open_table, stores_types
+
+T = TypeVar("T")
+
+# A table whose cells take more than this is read again for each pass, a batch at a time.
+MEMORY_BYTES = 300_000_000
+_HEAD_ROWS = 100_000
+
+
+def open_files(files: Sequence[str], options: Options) -> TableFile:
+    return open_table(files, options, MEMORY_BYTES)
+
+
+def require_rows(table: TableFile) -> TableFile:
+    if not table.n_rows:
+        raise ValueError(f"{table.name}: it has a header, but no rows.")
+    return table
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns that can be sent to a worker, and the rows of the file that they came from."""
+
+    columns: dict[Any, Any]
+    lines: Array
+
+    @classmethod
+    def of(cls, values: pl.DataFrame | dict[Any, pl.Series], lines: pl.Series) -> "Rows":
+        named = values.to_dict() if isinstance(values, pl.DataFrame) else values
+        columns = {name: c.to_list() if c.dtype == pl.Object else c for name, c in named.items()}
+        return cls(columns, lines.to_numpy())
+
+    def table(self, target: str | None = None) -> records.Table:
+        """Records whose messages count rows as the file does; ``target`` becomes their ``y``."""
+
+        def load(name: str) -> records.Column:
+            return replace(records.as_column(self.columns[name], name), rows=self.lines)
+
+        names = tuple(name for name in self.columns if name != target)
+        return records.Table(names, self.lines, load, y=None if target is None else load(target))
+
+
+def head(table: TableFile) -> Batch:
+    """A table that is in memory, or else its first rows, to judge its columns by."""
+    batches: list[Batch] = []
+    for batch in table.batches():
+        batches.append(batch)
+        if not table.in_memory and sum(part.values.height for part in batches) >= _HEAD_ROWS:
+            break
+    return Batch.concat(batches)
+
+
+def cluster(address: str | None) -> AbstractContextManager[None]:
+    return nullcontext() if address is None else records.scheduler(address)
+
+
+def answers(
+    table: TableFile,
+    rows_of: Callable[[Batch], Rows],
+    question: Callable[[Rows], T],
+    task: str,
+    remote: bool = False,
+) -> Iterator[tuple[Batch, T]]:
+    """Each batch with its answer, in order."""
+    waiting: deque[Batch] = deque()
+
+    def asked() -> Iterator[Rows]:
+        for batch in table.batches():
+            waiting.append(batch)
+            yield rows_of(batch)
+
+    given = records.cluster_map(question, asked()) if remote else map(question, asked())
+    for answer in track(given, task, table.n_batches):
+        yield waiting.popleft(), answer
+
+
+def carried(batch: Batch, names: Iterable[str], output: str | None) -> list[pl.Series]:
+    """Columns that go from the input to the output: as typed, or as values if it has types."""
+    frame = batch.values if stores_types(output) else batch.cells.frame
+    return [frame[name] for name in names]
+
+
+def beside(given: Sequence[pl.Series], results: Sequence[pl.Series]) -> pl.DataFrame:
+    """The user's columns and then ours, which keep their names if there is a clash."""
+    taken = {column.name for column in results}
+    columns = []
+    for column in given:
+        name = column.name
+        while name in taken:
+            name += "_input"
+        taken.add(name)
+        columns.append(column.alias(name))
+    return pl.DataFrame([*columns, *results])

@@ -1,0 +1,85 @@
+"""The columns that ``predict --explain`` adds."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from graphlearn.cli._data import Rows
+from graphlearn.cli._model import Model
+from graphlearn.core import Array
+
+_REASONS = 3
+
+
+def _additive_effects(model: Model, rows: Rows, chosen: Array | None) -> tuple[Array, Array]:
+    """Each term's contribution in favour of the answer, and whether it rests on a gap."""
+    X = rows.table()
+    effects = model.estimator.contributions(X)
+    if effects.ndim == 3:
+        effects = effects[np.arange(len(X)), :, chosen]
+    elif chosen is not None:
+        effects = effects * (2 * chosen - 1)[:, None]
+    return effects, model.estimator._inferred(X)
+
+
+def _network_effects(
+    model: Model, target: Hashable, rows: Rows, chosen: Array | None, names: list[Hashable]
+) -> Array:
+    """How far each class raises the answer, or its probability, over that without the class."""
+
+    def answer(hidden: tuple[Hashable, ...]) -> Array:
+        columns = {name: cells for name, cells in rows.columns.items() if name not in hidden}
+        X = replace(rows, columns=columns).table()
+        if chosen is not None:
+            return model.estimator.predict_proba(X, target)[np.arange(len(X)), chosen]
+        numbers = model.estimator.predict(X, target)
+        if numbers.dtype.kind == "M":
+            numbers = numbers - np.datetime64(0, "s")
+        return (
+            numbers / np.timedelta64(1, "D") if numbers.dtype.kind == "m" else numbers.astype(float)
+        )
+
+    full = answer(())
+    return np.column_stack([full - answer(model.classes[name].columns) for name in names])
+
+
+def _measure_next(model: Model, rows: Rows) -> pl.Series:
+    worth = model.estimator.measurement_value(rows.table())
+    names = pl.Series("measure_next", map(str, model.estimator._layout.columns), pl.String)
+    return names.gather(worth.argmax(axis=1)).set(pl.Series(worth.max(axis=1) <= 1e-9), None)
+
+
+def explanation(
+    model: Model, target: Hashable, rows: Rows, chosen: Array | None
+) -> list[pl.Series]:
+    """The main reasons in words, then every effect. ``chosen`` are the predicted levels."""
+    if model.is_network:
+        names = [name for name in model.classes if name != target]
+        effects = _network_effects(model, target, rows, chosen, names)
+        inferred = np.zeros(effects.shape, dtype=bool)
+    else:
+        names = model.estimator.term_names_
+        effects, inferred = _additive_effects(model, rows, chosen)
+
+    reasons = [
+        "; ".join(
+            f"{names[at]} {effect[at]:+.3g}" + " (inferred)" * bool(guessed[at])
+            for at in order
+            if abs(effect[at]) > 1e-9
+        )
+        or None
+        for effect, guessed, order in zip(
+            effects,
+            inferred,
+            np.argsort(-np.abs(effects), kind="stable")[:, :_REASONS],
+            strict=True,
+        )
+    ]
+    columns = [pl.Series("reasons", reasons, pl.String)]
+    if hasattr(model.estimator, "measurement_value"):
+        columns.append(_measure_next(model, rows))
+    for name, effect in zip(names, effects.T, strict=True):
+        columns.append(pl.Series(f"contribution_{name}", effect).round_sig_figs(6) + 0.0)
+    return columns

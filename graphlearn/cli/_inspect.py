@@ -1,0 +1,123 @@
+"""``graphlearn inspect``."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import polars as pl
+
+import graphlearn as gl
+from graphlearn.cli._columns import left_out, usable
+from graphlearn.cli._data import Rows, head, open_files
+from graphlearn.cli._terminal import count, plain, say, show
+from graphlearn.core import listing
+from graphlearn.io import check_output
+from graphlearn.io.tables import Options, check_table_output, spell
+from graphlearn.relations import Node, resolve_class
+
+_PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
+# A number is doubtful this many times the width of the central 90% away from it.
+_FAR = 10
+
+
+def _summary(column: pl.Series, kind: str) -> str:
+    present = column.drop_nulls()
+    if present.is_empty():
+        return ""
+    if kind == "number":
+        return " to ".join(spell(present.sort().gather([0, -1])))
+    text = spell(present.head(1) if kind in ("object", "vector") else present)
+    levels = [cell[:30] + "..." * (len(cell) > 30) for cell, _ in Counter(text).most_common()]
+    return listing(levels, 3 if kind == "label" else 1)
+
+
+def _doubtful_numbers(column: pl.Series, lines: pl.Series) -> str | None:
+    values = column.cast(pl.Float64).to_numpy()
+    ordinary = values[~np.isnan(values) & ~np.isin(values, _PLACEHOLDERS)]
+    if len(ordinary) < 10:
+        return None
+    low, high = np.quantile(ordinary, [0.05, 0.95], method="nearest")
+    reach = np.where(np.isin(values, _PLACEHOLDERS), 1, _FAR) * (high - low)
+    far = np.flatnonzero((values < low - reach) | (values > high + reach))
+    if high == low or not len(far):
+        return None
+    cell, more = spell(column.gather(far[:1]))[0], f" (and {len(far) - 1} more)" * (len(far) > 1)
+    advice = f"; if it means missing, use --missing '{column.name}={cell}'"
+    return f"row {lines[int(far[0])]} has {cell}{more}, far from the rest" + advice * (
+        values[far[0]] in _PLACEHOLDERS
+    )
+
+
+def _doubtful_levels(column: pl.Series, lines: pl.Series) -> str | None:
+    counts = Counter(column.drop_nulls())
+    common = [level for level, n in counts.most_common(100) if n >= 10]
+    for level in [level for level, n in counts.items() if n == 1][:200]:
+        for meant in difflib.get_close_matches(level, common, n=1, cutoff=0.8):
+            if (
+                len(level) > 3
+                and abs(len(level) - len(meant)) < 2
+                and not any(map(str.isdigit, level))
+            ):
+                return f"row {lines.filter(column == level)[0]} has {level!r}, much like {meant!r}"
+    return None
+
+
+def _doubt(column: pl.Series, kind: str, lines: pl.Series) -> str | None:
+    if kind not in ("label", "number"):
+        return None
+    if column.drop_nulls().n_unique() == 1 and len(column) > 1:
+        return "only one value"
+    if column.dtype.is_numeric():
+        return _doubtful_numbers(column, lines)
+    return _doubtful_levels(column, lines) if column.dtype == pl.String else None
+
+
+def run(
+    files: Sequence[str], options: Options, write_graph: str | None, output: str | None
+) -> None:
+    check_table_output(output, files)
+    if write_graph is not None:
+        check_output(write_graph, [*files, *filter(None, [output])])
+    table = open_files(files, replace(options, lenient=True))
+    first = head(table)
+    gaps = np.sum([[c.null_count() for c in b.values] for b in table.batches()], axis=0).tolist()
+    nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
+    records = Rows.of(first.values, first.cells.lines).table()
+    graph = nx.Graph()
+    lines: list[tuple[Any, ...]] = []
+    for column, missing in zip(first.values, gaps, strict=True):
+        name, kernel, doubt = column.name, None, table.doubts.get(column.name)
+        kind = "doubtful" if doubt else reasons.get(name, "empty")
+        if name in nodes and not doubt and missing < table.n_rows:
+            try:
+                source = resolve_class(Node(name, (name,), **nodes[name]), records)
+            except ValueError as error:
+                kind, doubt = "doubtful", str(error)
+                say(f"Note: {table.name}: {doubt}")
+            else:
+                kind, kernel = source.kind, type(source.kernel).__name__
+                doubt = _doubt(column, kind, first.cells.lines)
+                graph.add_node(name, kind=kind, kernel=source.kernel)
+        elif name in nodes and doubt:
+            graph.add_node(name)
+        share = round(100 * missing / max(table.n_rows, 1), 1)
+        summary = _summary(column, kind) or None
+        lines.append((name, kind, kernel, missing, share, summary, doubt and plain(doubt)))
+
+    text, number = pl.String, pl.Float64
+    schema = {"column": text, "kind": text, "kernel": text, "missing": pl.Int64}
+    schema |= {"percent_missing": number, "values": text, "doubtful": text}
+    show(pl.DataFrame(lines, schema, orient="row"), output)
+    size = f"{count(table.n_rows, 'row')} and {count(len(lines), 'column')}"
+    say(f"{table.name} has {size}, with {count(sum(gaps), 'gap')}.")
+    if first.values.height < table.n_rows:
+        say(f"Kinds and values are those of its first {first.values.height:,} rows.")
+    if write_graph is not None:
+        graph.add_edges_from(combinations(list(graph), 2))
+        gl.write_graph(graph, write_graph)
+        say(f"Wrote {write_graph}, in which every class is related to every other.")

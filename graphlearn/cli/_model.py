@@ -1,0 +1,167 @@
+"""A fitted model, and files read the way that it was taught."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import polars as pl
+
+import graphlearn as gl
+from graphlearn.cli._data import Rows, open_files
+from graphlearn.cli._terminal import count
+from graphlearn.core import Array, listing, nearest, warn
+from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names
+from graphlearn.records import TIMES
+from graphlearn.relations import ObjectClass
+
+
+@dataclass(frozen=True)
+class Model:
+    """An estimator with its classes, and the target that it was fitted for, if any."""
+
+    estimator: Any
+    classes: dict[Hashable, ObjectClass]
+    target: Hashable | None
+    is_network: bool
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Model":
+        if hasattr(estimator, "_layout"):
+            layout = estimator._layout
+            return cls(estimator, {c.name: c for c in layout.leaves}, layout.target, False)
+        target = getattr(estimator, "target", None)
+        network = getattr(estimator, "network_", estimator)
+        if isinstance(network.graph, nx.Graph) and target is None:
+            target = next((n for n, marked in network.graph.nodes(data="target") if marked), None)
+        return cls(network, {c.name: c for c in network._classes}, target, True)
+
+    @classmethod
+    def load(cls, path: str, needs_network: str | None = None) -> "Model":
+        model = cls.of(gl.load(path))
+        if needs_network and not model.is_network:
+            raise ValueError(
+                f"{path} predicts only {model.target!r}, and {needs_network} needs a network. "
+                "Fit one without --target, or with --method gaussian."
+            )
+        return model
+
+    def find(self, target: str | None) -> Hashable:
+        """The class that ``--target`` names, by its own name or by its column."""
+        if not self.is_network:
+            # A model fitted in Python does not know what its target was called.
+            named = not str(self.target).startswith("target")
+            if target is not None and named and not match_names([target], [str(self.target)]):
+                raise ValueError(f"this model predicts only {self.target!r}, not {target!r}.")
+            return self.target
+        names = {str(c.columns[0]): c.name for c in self.classes.values() if not c.stacked}
+        names |= {str(name): name for name in self.classes}
+        if target is None and self.target is None:
+            raise ValueError(
+                f"this model predicts any of {listing(self.classes)}. Choose with --target."
+            )
+        if target is None:
+            return self.target
+        if not (found := match_names([target], names)):
+            raise ValueError(f"the model has no {target!r} for --target. {nearest(target, names)}")
+        return names[found[target]]
+
+    def columns(self, without: Hashable | None = None) -> dict[str, Known]:
+        """What each column held in training."""
+        return {
+            str(column): _known(source, column, dtype)
+            for source in self.classes.values()
+            if source.name != without
+            for column, dtype in zip(source.columns, source.dtypes, strict=True)
+        }
+
+
+def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
+    levels = source.dummies.get(column, getattr(source.kernel, "levels_", ()))
+    if not source.seen:
+        return Known("text")
+    if dtype in ("text", "category") and all(isinstance(level, str) for level in levels):
+        return Known("text", tuple(levels))
+    if dtype in ("int", "float"):
+        return Known("number")
+    return Known("date" if dtype in TIMES[:2] else "any")
+
+
+@dataclass
+class Questions:
+    """A table to ask a model about. It counts what the model could not use, for `close`."""
+
+    model: Model
+    table: TableFile
+    known: dict[str, Known]
+    others: list[str]
+    empty: int = 0
+    unseen: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def open(
+        cls, model: Model, files: Sequence[str], options: Options, target: Hashable | None = None
+    ) -> "Questions":
+        known = model.columns(without=target)
+        table = open_files(files, replace(options, known=known))
+        return cls.about(model, table, options, target)
+
+    @classmethod
+    def about(
+        cls, model: Model, table: TableFile, options: Options, target: Hashable | None = None
+    ) -> "Questions":
+        known = model.columns(without=target)
+        absent = [name for name in known if name not in table.columns]
+        if len(absent) == len(known):
+            raise ValueError(
+                f"{table.name}: it has none of the model's columns ({listing(known, 5)}). "
+                f"Its own are {listing(table.columns, 5)}."
+            )
+        if absent:
+            warn(f"{table.name}: it lacks the column(s) {listing(absent)}, taken as missing.")
+        own = match_names([*model.columns(), str(target)], table.columns).values()
+        others = [name for name in table.columns if name not in set(own)]
+        ignored = match_names(options.ignore, table.columns).values()
+        return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
+
+    def rows(self, batch: Batch) -> Rows:
+        """A batch with every column of the model, each in its training type."""
+        values, held = batch.values, np.zeros(batch.values.height, dtype=bool)
+        columns = {}
+        for source in self.model.classes.values():
+            for name, dtype in zip(source.columns, source.dtypes, strict=True):
+                known = self.known.get(str(name))
+                if known is None or str(name) not in values:
+                    columns[name] = pl.repeat(None, values.height, eager=True)
+                    continue
+                column = values[str(name)]
+                held |= column.is_not_null().to_numpy()
+                if known.levels and column.dtype == pl.String:
+                    self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())
+                columns[name] = column.cast(pl.Float64) if dtype == "float" else column
+        self.empty += int((~held).sum())
+        return Rows.of(columns, batch.cells.lines)
+
+    def close(self, answer: str) -> None:
+        if self.empty:
+            warn(f"{count(self.empty, 'empty row')} had nothing to go on, and {answer}.")
+        if unseen := +self.unseen:
+            warn(
+                f"{count(unseen.total(), 'cell')} in {listing(unseen)} held a level that the "
+                "model has not seen, and gave no evidence."
+            )
+
+
+def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
+    """An estimator's answers as a column."""
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        column = pl.Series(name, values)
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    cells = list(values)
+    if len({type(cell) for cell in cells} - {type(None)}) > 1 or any(
+        hasattr(cell, "__len__") and not isinstance(cell, str) for cell in cells
+    ):
+        return pl.Series(name, cells, pl.Object)
+    return pl.Series(name, cells)

@@ -1,0 +1,84 @@
+"""``graphlearn rank``."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from graphlearn.cli._data import Rows, answers, beside, carried, head, require_rows
+from graphlearn.cli._model import Model, Questions
+from graphlearn.cli._terminal import count, say
+from graphlearn.core import listing, warn
+from graphlearn.io.tables import Batch, Options, check_table_output, open_table, write_table
+
+
+def _candidates(model: Model, target: Hashable, path: str, options: Options) -> tuple[Batch, Any]:
+    """The rows of the file that hold a candidate, and their objects."""
+    source = model.classes[target]
+    known = {str(name): model.columns()[str(name)] for name in source.columns}
+    # The other flags name columns, sheets and rows of the main file.
+    shared = Options(known=known, decimal=options.decimal, date_order=options.date_order)
+    table = require_rows(open_table(path, shared))
+    names = {name: str(name) for name in source.columns}
+    if not set(known) <= set(table.columns):
+        alone = {"smiles", "sequence", *table.columns[: len(table.columns) == 1]}
+        if source.stacked or len(found := [n for n in table.columns if n in alone]) != 1:
+            raise ValueError(
+                f"{path}: candidates need the column(s) {listing(known)}, "
+                f"and it has {listing(table.columns)}."
+            )
+        names = {source.columns[0]: found[0]}
+        table = open_table(path, replace(shared, known={found[0]: next(iter(known.values()))}))
+    batch = head(table)
+    rows = Rows.of({name: batch.values[there] for name, there in names.items()}, batch.cells.lines)
+    try:
+        column = source.read(rows.table())
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    if not column.observed.any():
+        raise ValueError(f"{path}: it has no candidates in {listing(names.values())}.")
+    if gaps := int((~column.observed).sum()):
+        warn(f"{path}: left out {count(gaps, 'row')} without a candidate.")
+    objects = column.objects() if column.is_vectors else column.cells()[column.observed]
+    return batch.filter(pl.Series(column.observed)), objects
+
+
+def run(
+    model: str,
+    files: Sequence[str],
+    options: Options,
+    target: str,
+    candidates: str,
+    k: int,
+    output: str | None,
+) -> None:
+    check_table_output(output, [model, candidates, *files])
+    fitted = Model.load(model, needs_network="rank")
+    wanted = fitted.find(target)
+    stock, objects = _candidates(fitted, wanted, candidates, options)
+    asked = Questions.open(fitted, files, options, wanted)
+
+    def question(rows: Rows) -> Any:
+        return fitted.estimator.rank(rows.table(), wanted, candidates=objects, k=k)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch, ranking in answers(asked.table, asked.rows, question, "Ranking"):
+            rows, places = np.indices(ranking.indices.shape).reshape(2, -1)
+            best = ranking.indices.ravel()
+            ours = [
+                batch.cells.lines.gather(rows).alias("row"),
+                pl.Series("rank", places + 1),
+                pl.Series("score", ranking.scores.ravel()).round_sig_figs(6),
+            ]
+            taken = {column.name for column in ours}
+            for column in carried(stock, stock.values.columns, output):
+                name = f"candidate_{column.name}" if column.name in taken else column.name
+                ours.append(column.gather(best).alias(name))
+            yield beside([c.gather(rows) for c in carried(batch, asked.others, output)], ours)
+
+    write_table(frames(), output)
+    asked.close("got an arbitrary order")
+    if output is not None:
+        say(f"Wrote the best of {count(len(objects), 'candidate')} for each row to {output}.")

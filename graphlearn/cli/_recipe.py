@@ -1,0 +1,194 @@
+"""From flags and a table to an estimator that is ready to fit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import polars as pl
+
+import graphlearn as gl
+from graphlearn import kernels, records
+from graphlearn.cli._columns import declared_kinds, target_kind, usable
+from graphlearn.cli._data import Rows, head, open_files, require_rows
+from graphlearn.cli._terminal import count, say
+from graphlearn.core import warn
+from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names
+from graphlearn.relations import parse_graph
+
+_NETWORKS = {
+    "gaussian": "GaussianNetwork",
+    "margin": "MarginNetwork",
+    "perceptron": "PerceptronNetwork",
+}
+_CLASSIFIERS = {"additive": "AdditiveClassifier", "svc": "AdditiveSVC", "lssvc": "AdditiveLSSVC"}
+_OF_TEXT = (
+    kernels.Molecule,
+    kernels.Positional,
+    kernels.Spectrum,
+    kernels.Subsequence,
+    kernels.Text,
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An estimator and the columns that it learns from. ``y`` is an additive model's target."""
+
+    table: TableFile
+    estimator: Any
+    columns: list[str]
+    target: str | None
+    y: str | None
+    n_rows: int
+
+    def labelled(self, batch: Batch) -> Batch:
+        """The rows that the estimator can learn from."""
+        return batch if self.y is None else batch.filter(batch.values[self.y].is_not_null())
+
+    def fit(self, remote: bool = False) -> Any:
+        def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
+            for batch in map(self.labelled, batches):
+                if batch.values.height:
+                    yield Rows.of(batch.values[self.columns], batch.cells.lines).table(self.y)
+
+        if self.table.in_memory:
+            chunks = records.as_chunks(next(tables(iter([head(self.table)]))))
+        else:
+            chunks = records.stream_chunks(lambda: tables(self.table.batches()))
+        chunks = records.on_cluster(chunks) if remote else chunks
+        return self.estimator.fit(chunks, None) if self.y else self.estimator.fit(chunks)
+
+
+def _open_for_graph(
+    files: Sequence[str], options: Options, graph: nx.Graph, also: Sequence[str]
+) -> TableFile:
+    """Only the graph's columns are typed, so that one it leaves out cannot stop the work."""
+    known = {name: Known() for name in also if name not in graph}
+    for node in parse_graph(graph).nodes:
+        text = isinstance(node.kernel, _OF_TEXT) or getattr(node.kernel, "separator", None)
+        holds = Known("text" if text else "any")
+        known |= dict.fromkeys(map(str, node.columns), holds)
+    return open_files(files, replace(options, known=known))
+
+
+def _declared(graph: nx.Graph, table: TableFile, options: Options, target: str | None) -> Any:
+    """The user's graph with the flags applied, and the target's node."""
+    nodes = parse_graph(graph).nodes
+    single = {str(node.columns[0]): node.name for node in nodes if not node.stacked}
+    for column, kind in declared_kinds(single, options).items():
+        graph.nodes[single[column]].pop("kernel", None)
+        graph.nodes[single[column]]["kind"] = kind
+    for column in match_names(options.ignore, [str(c) for n in nodes for c in n.columns]):
+        raise ValueError(f"--ignore names {column!r}, which the graph uses. Remove it from there.")
+    marked = [node.name for node in nodes if node.target]
+    if target is None or target in graph:
+        return target or next(iter(marked), None)
+    column = find_column(target, table.columns, "--target")
+    if column not in single:
+        graph.add_edges_from((column, node.name) for node in nodes)
+        for kind in declared_kinds([column], options).values():
+            graph.nodes[column]["kind"] = kind
+    return single.get(column, column)
+
+
+def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | None:
+    """Say whether the target is labels or numbers, and declare it on its node."""
+    column = node.get("columns", name)
+    if not isinstance(column, str):
+        return None
+    column = find_column(column, table.columns, "--target")
+    gaps = sum(batch.values[column].null_count() for batch in table.batches())
+    if gaps == table.n_rows:
+        raise ValueError(f"{table.name}: the target {column!r} is missing in every row.")
+    kind, advice = node.get("kind"), ""
+    if kind is None and "kernel" in node:
+        kind = {kernels.Categorical: "label", kernels.Numeric: "number"}.get(type(node["kernel"]))
+    elif kind is None and (kind := target_kind(table, column)):
+        node["kind"] = kind
+        if next(table.batches()).values[column].dtype.is_integer():
+            other = "numbers" if kind == "label" else "labels"
+            advice = f" For {other}, add --{other} {column!r}."
+    say(f"The target {name!r} is taken as {kind or 'object'}s.{advice}")
+    return kind
+
+
+def _count_rows(table: TableFile, columns: list[str], y: str | None) -> int:
+    """How many rows the estimator gets, with a notice of those that teach it nothing."""
+    empty = unlabelled = 0
+    for batch in table.batches():
+        held = batch.values.select(
+            pl.any_horizontal(batch.values[c].is_not_null() for c in columns)
+        )
+        empty += held.height - int(held.to_series().sum())
+        unlabelled += 0 if y is None else batch.values[y].null_count()
+    if unlabelled:
+        warn(
+            f"left out {count(unlabelled, 'row')} where the target {y!r} is missing. "
+            "A network (--method gaussian) learns from such rows too."
+        )
+    elif empty:
+        warn(f"{count(empty, 'row')} of {table.name} had nothing in the columns that are used.")
+    return table.n_rows - unlabelled
+
+
+def prepare(
+    files: Sequence[str],
+    options: Options,
+    target: str | None = None,
+    graph_file: str | None = None,
+    method: str | None = None,
+) -> Recipe:
+    """Read the files, and choose and declare the estimator."""
+    if graph_file is None:
+        table = require_rows(open_files(files, options))
+        target = None if target is None else find_column(target, table.columns, "--target")
+        nodes = usable(table, head(table).values, options, kept=[target] if target else [])
+        if target is not None and target not in nodes:
+            raise ValueError(f"the target {target!r} cannot also be given to --ignore or --on.")
+        if len(nodes) < 2:
+            raise ValueError(
+                f"{table.name}: a model needs two or more columns, and it has {len(nodes)} to use. "
+                "If the columns were not split, name the separator with --separator."
+            )
+        graph = nx.Graph()
+        graph.add_nodes_from(nodes.items())
+    else:
+        graph = gl.read_graph(graph_file)
+        table = require_rows(_open_for_graph(files, options, graph, [target] if target else []))
+        target = _declared(graph, table, options, target)
+
+    kind = None
+    if target is not None:
+        for name, node in graph.nodes(data=True):
+            node.pop("target", None)
+            if name == target:
+                node["target"] = True
+        kind = _settle_target(table, target, graph.nodes[target])
+    schema = next(table.batches()).values.schema
+    dated = target is not None and schema.get(target, pl.Null).is_temporal()
+    plain = graph_file is None and kind in ("label", "number") and not dated
+    method = method or ("additive" if plain else "gaussian")
+    if graph_file is None:
+        if target is not None and method != "gaussian":
+            graph.add_edges_from([(target, name) for name in graph if name != target])
+        else:
+            graph.add_edges_from(combinations(list(graph), 2))
+
+    declaration = parse_graph(graph)
+    columns = [find_column(name, table.columns, "the graph") for name in declaration.columns]
+    y = None
+    if method in _NETWORKS:
+        estimator = getattr(gl, _NETWORKS[method])(graph)
+    elif target is None:
+        raise ValueError(f"--method {method} predicts one column. Name it with --target.")
+    elif kind != "label" and (kind != "number" or method != "additive"):
+        raise ValueError(
+            f"--method {method} cannot predict {kind or 'object'}s. Leave --method out or, "
+            f"if the target holds labels, add --labels {target!r}."
+        )
+    else:
+        name = _CLASSIFIERS[method] if kind == "label" else "AdditiveRegressor"
+        estimator, y = getattr(gl, name)(graph), graph.nodes[target].get("columns", target)
+    return Recipe(table, estimator, columns, target, y, _count_rows(table, columns, y))

@@ -1,0 +1,137 @@
+"""What a command shows: notices, progress, small tables, and one message when it fails."""
+
+import errno
+import re
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from graphlearn.core import progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FOR_PYTHON = re.compile(r" \([a-z_]+=.*? in Python\)")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: object) -> str:
+    """Text for a terminal: no advice meant for Python, and no cell that acts as a command."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], _FOR_PYTHON.sub("", str(text)))
+
+
+def say(message: object) -> None:
+    """Tell the user something, on standard error."""
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def show(frame: "pl.DataFrame", output: str | None) -> None:
+    """Write a small result; to a person at a terminal, as a table."""
+    from graphlearn.io.tables import spell, write_table
+
+    if output is not None or not sys.stdout.isatty():
+        write_table([frame], output)
+        return
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for column in frame:
+        side: Any = "right" if column.dtype.is_numeric() else "left"
+        table.add_column(Text(plain(column.name)), justify=side, overflow="fold")
+    for row in zip(*map(spell, frame), strict=True):
+        table.add_row(*(Text(plain(cell or "")) for cell in row))
+    Console().print(table)
+
+
+class _Bars:
+    """A bar for each running task. Nothing is drawn between tasks, when results are printed."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, TaskID] = {}
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+        )
+
+    def __call__(self, task: str, done: int, total: int | None) -> None:
+        if not sys.stderr.isatty() and not self._tasks:
+            return
+        if done == total:
+            if task in self._tasks:
+                self._progress.remove_task(self._tasks.pop(task))
+            if not self._tasks:
+                self.stop()
+            return
+        if task not in self._tasks:
+            self._tasks[task] = self._progress.add_task(plain(task), total=total)
+            self._progress.start()
+        self._progress.update(self._tasks[task], completed=done)
+
+    def stop(self) -> None:
+        if self._progress.live.is_started:
+            self._progress.stop()
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    seen: set[str] = set()
+
+    def notice(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            say(f"Note: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = notice
+        yield
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """Let a request to terminate unwind the stack, which removes any half-written output."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    """Run a command: bad input exits with status 2, and Ctrl-C with 130."""
+    bars = _Bars()
+    try:
+        try:
+            with _orderly_termination(), _notices(), progress(bars):
+                yield
+        finally:
+            bars.stop()
+    except KeyboardInterrupt:
+        say("Stopped.")
+        raise click.exceptions.Exit(130) from None
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EPIPE:
+            raise  # Click ends quietly when a reader such as `head` has had enough.
+        say(f"Error: {str(error) or 'there is not enough memory.'}")
+        raise click.exceptions.Exit(2) from None
