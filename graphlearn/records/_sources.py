@@ -20,21 +20,22 @@ def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:
     return LocalChunks.of(as_table(X, y, sample_weight))
 
 
-def with_column(chunks: Chunks, name: Hashable) -> Chunks:
-    """The chunks with their ``y`` as the column ``name``."""
+def with_column(chunks: Chunks, name: Hashable, *, fractional: bool) -> Chunks:
+    """The chunks with their ``y`` as the column ``name``, as floats if it is ``fractional``."""
     if (table := chunks.whole()) is not None:
-        return LocalChunks.of(_adopt(name, table))
-    joined = chunks.map(partial(_adopt, name))
-    joined.names = (*chunks.names, name)
+        return LocalChunks.of(_adopt(name, fractional, table))
+    joined = chunks.map(partial(_adopt, name, fractional))
+    joined.names = tuple(dict.fromkeys((*chunks.names, name)))
     return joined
 
 
-def _adopt(name: Hashable, table: Table) -> Table:
+def _adopt(name: Hashable, fractional: bool, table: Table) -> Table:
     assert table.y is not None
-    column = replace(table.y, name=name)
+    dtype = "float" if fractional and table.y.dtype == "int" else table.y.dtype
+    column = replace(table.y, name=name, dtype=dtype)
     return replace(
         table,
-        names=(*table.names, name),
+        names=tuple(dict.fromkeys((*table.names, name))),
         load=lambda wanted: column if wanted == name else table[wanted],
         y=None,
     )

@@ -1,0 +1,233 @@
+"""Networks as scikit-learn classifiers, regressors and transformers."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    OneToOneFeatureMixin,
+    RegressorMixin,
+    TransformerMixin,
+    clone,
+)
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from graphlearn.core import Array
+from graphlearn.networks._base import Network
+from graphlearn.networks._gaussian import GaussianNetwork
+from graphlearn.networks._training import Target
+from graphlearn.records import Chunks, Table, as_chunks, as_table, with_column
+
+_SHARED = {"max_rank": "auto", "n_jobs": None, "random_state": 0}
+
+
+class _Adapter(BaseEstimator):
+    network: Network | None
+    network_: Network
+
+    def _fit(self, chunks: Chunks, names: tuple[Hashable, ...], target: Target | None) -> Self:
+        if not isinstance(self.network, Network | None):
+            raise TypeError(
+                "network must be a GaussianNetwork, MarginNetwork or PerceptronNetwork; got "
+                f"{type(self.network).__name__}. A graph goes inside: GaussianNetwork(graph)."
+            )
+        network = GaussianNetwork() if self.network is None else clone(self.network)
+        changed = {k: getattr(self, k) for k, usual in _SHARED.items() if getattr(self, k) != usual}
+        self.network_ = network.set_params(**changed)._fit(chunks, target)
+        self._columns = names
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not all(isinstance(name, str) for name in self._columns):
+            raise AttributeError("feature_names_in_ exists only when all the headers are strings.")
+        return np.array(self._columns, dtype=object)
+
+    @property
+    def _network(self) -> Network:
+        check_is_fitted(self)
+        return self.network_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class _Supervised(_Adapter):
+    _kind: str
+
+    def __init__(
+        self,
+        network: Network | None = None,
+        *,
+        target: Hashable = "target",
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.network = network
+        self.target = target
+        self.max_rank = max_rank
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit a copy of the network. A record whose ``y`` is missing still teaches the rest."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if getattr(y, "ndim", 1) == 2:
+            y = column_or_1d(y, warn=True)
+        chunks = as_chunks(X, y)
+        joined = with_column(chunks, self.target, fractional=self._kind == "number")
+        self._fit(joined, chunks.names, Target(self.target, self._kind))
+        self.network_._fitted.schema.index(self.target)
+        return self
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array, Array | None]:
+        """The records whose ``y`` is there, with it and their weights."""
+        table = as_table(X, y, sample_weight)
+        assert table.y is not None
+        table = table.take(table.y.observed)
+        assert table.y is not None
+        return table, table.y.objects(), table.weight
+
+
+class NetworkClassifier(ClassifierMixin, _Supervised):
+    """A network as a scikit-learn classifier, for pipelines and searches.
+
+    Parameters
+    ----------
+    network : network, optional
+        By default a `GaussianNetwork`. A margin or perceptron network without a graph gets a
+        star around the target.
+    target : hashable
+        The class that ``y`` fills. If the graph lacks it, it is joined to every class.
+    max_rank, n_jobs, random_state
+        If changed from their defaults, they override the network's.
+
+    Attributes
+    ----------
+    network_ : network
+        The fitted copy, which answers for any class.
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> gl.NetworkClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _kind = "label"
+
+    @property
+    def classes_(self) -> Array:
+        return self._network.levels_[self.target]
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each record."""
+        return self._network.predict(X, self.target)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Calibrated probabilities, in the order of ``classes_``."""
+        return self._network.predict_proba(X, self.target)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the records whose ``y`` is not missing."""
+        table, truth, weight = self._labelled(X, y, sample_weight)
+        return float(np.average(self.predict(table) == truth, weights=weight))
+
+
+class NetworkRegressor(RegressorMixin, _Supervised):
+    """A network as a scikit-learn regressor. Its parameters are those of `NetworkClassifier`.
+
+    Attributes
+    ----------
+    network_ : network
+        The fitted copy, which answers for any class.
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> gl.NetworkRegressor().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.35
+    True
+    """
+
+    _kind = "number"
+
+    def predict(self, X: Any) -> Array:
+        """The expected value of each record."""
+        return self._network.predict(X, self.target)
+
+    def predict_interval(self, X: Any, *, level: float = 0.9) -> Array:
+        """Bounds ``(n, 2)`` that hold the value with probability ``level``."""
+        return self._network.predict_interval(X, self.target, level=level)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the records whose ``y`` is not missing."""
+        return float(super().score(*self._labelled(X, y, sample_weight)))
+
+
+class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Adapter):
+    """A network as a scikit-learn transformer that fills gaps, as its ``impute`` does.
+
+    Parameters
+    ----------
+    network : network, optional
+        By default a `GaussianNetwork`.
+    min_confidence : float, optional
+        Labels and objects that are less certain than this stay missing.
+    max_rank, n_jobs, random_state
+        If changed from their defaults, they override the network's.
+
+    Attributes
+    ----------
+    network_ : network
+        The fitted copy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import graphlearn as gl
+    >>> X = np.arange(100.0)[:, None] * [1, 2]
+    >>> gl.NetworkImputer().fit(X).transform(np.array([[30, np.nan]]))
+    array([[30., 60.]])
+    """
+
+    def __init__(
+        self,
+        network: Network | None = None,
+        *,
+        min_confidence: float | None = None,
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.network = network
+        self.min_confidence = min_confidence
+        self.max_rank = max_rank
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of the network. ``y`` is ignored, so that it cannot leak into the fills."""
+        chunks = as_chunks(X)
+        return self._fit(chunks, chunks.names, None)
+
+    def transform(self, X: Any) -> Any:
+        """``X`` in the same kind of container, with its gaps filled."""
+        return self._network.impute(X, min_confidence=self.min_confidence)

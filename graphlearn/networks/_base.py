@@ -1,0 +1,271 @@
+"""The questions that every network answers, built from its beliefs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any, ClassVar, Self
+
+import networkx as nx
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.core import Array, as_seed, check_number, nearest, threaded
+from graphlearn.features import check_max_rank
+from graphlearn.kernels._base import fresh_copy
+from graphlearn.networks import _auditing, _choosing
+from graphlearn.networks._filling import fills_for
+from graphlearn.networks._fitted import Fitted
+from graphlearn.networks._ranking import Ranking
+from graphlearn.networks._training import Target, declare
+from graphlearn.records import TIMES, Chunks, Table, as_chunks, is_dask, rowwise, with_fills
+from graphlearn.relations import Declaration, check_columns, describe
+
+
+class Network(BaseEstimator, ABC):
+    """A network fits a `Model`; everything that a user can ask of it is here."""
+
+    graph: nx.Graph | None
+    kernels: Any
+    max_rank: Any
+    n_jobs: int | None
+    random_state: Any
+    _state: Any
+    # The most classes on a default complete graph, for a network that prefers a star.
+    _star_above: ClassVar[int | None] = None
+
+    @abstractmethod
+    def _learn(
+        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
+    ) -> Any:
+        """The fitted state: a `Fitted`, or an object whose ``fitted`` is one."""
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the relations from records, each of which teaches with whatever it holds.
+
+        Parameters
+        ----------
+        X : records
+            A pandas, polars, Arrow or Dask table, a dict of columns, a list of dicts, or a 2-D
+            array.
+        y : None
+            A label is one more column of ``X``. To pass it apart, use `NetworkClassifier`.
+        """
+        if y is not None:
+            raise TypeError(
+                "A network's fit takes no y: put it in X as a column, or wrap the network in "
+                "NetworkClassifier or NetworkRegressor."
+            )
+        return self._fit(as_chunks(X), None)
+
+    @threaded
+    def _fit(self, chunks: Chunks, target: Target | None) -> Self:
+        declaration = self._declare(chunks.names, target, lenient=chunks.naming == "keys")
+        self._state = self._learn(chunks, declaration, target, as_seed(self.random_state))
+        return self
+
+    def _declare(self, names: Any, target: Target | None, *, lenient: bool) -> Declaration:
+        check_max_rank(self.max_rank)
+        declaration = declare(self.graph, self.kernels, names, target, self._star_above)
+        check_columns(declaration.nodes, names, lenient=lenient)
+        return declaration
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    @property
+    def _fitted(self) -> Fitted:
+        check_is_fitted(self)
+        return self._state if isinstance(self._state, Fitted) else self._state.fitted
+
+    def _question(
+        self, X: Any, target: Hashable, name: str = "", *kinds: str
+    ) -> tuple[Fitted, Table, int]:
+        fitted = self._fitted
+        index = fitted.schema.index(target)
+        if kinds and (kind := fitted.schema.kind(index)) not in kinds:
+            raise ValueError(
+                f"{name} is for a class of kind {' or '.join(map(repr, kinds))}, but {target!r} is "
+                f"of kind {kind!r}. If it should be a {kinds[0]}, declare "
+                f"graph.add_node({target!r}, kind={kinds[0]!r}) and fit again."
+            )
+        return fitted, fitted.schema.table(X), index
+
+    @rowwise
+    @threaded
+    def predict(self, X: Any, target: Hashable, *, candidates: Any = None) -> Array:
+        """Predict one class for each record. Whatever ``X`` holds for it is ignored.
+
+        Parameters
+        ----------
+        X : records
+        target : hashable
+            The class.
+        candidates : sequence or table, optional
+            Objects to choose from. By default labels and objects come from ``candidates_``, with
+            the common ones favoured, and numbers and vectors are free.
+
+        Returns
+        -------
+        ndarray
+            ``(n,)`` in the training type for a label or number, ``(n, d)`` for a vector, and an
+            object array for the rest.
+        """
+        fitted, table, index = self._question(X, target)
+        if candidates is None and fitted.schema.kind(index) in ("number", "vector"):
+            values = fitted.ask(table, index, fitted.values(index).predict)
+            scalar = fitted.schema.kind(index) == "number"
+            return fitted.schema.typed(index, values[:, 0] if scalar else values)
+        indices, _, objects = _choosing.best(fitted, table, index, candidates, 1)
+        return objects[indices[:, 0]]
+
+    @rowwise
+    @threaded
+    def predict_proba(self, X: Any, target: Hashable) -> Array:
+        """Calibrated probabilities of a label, ``(n, levels)``, in the order of ``levels_[target]``."""
+        fitted, table, index = self._question(X, target, "predict_proba", "label")
+        return np.exp(fitted.ask(table, index, fitted.labels(index).log_proba))
+
+    @rowwise
+    @threaded
+    def predict_interval(self, X: Any, target: Hashable, *, level: float = 0.9) -> Array:
+        """Bounds ``(n, 2)`` that hold a number with probability ``level``, whatever a record has."""
+        check_number("level", level, above=0, below=1)
+        fitted, table, index = self._question(X, target, "predict_interval", "number")
+        decoder = fitted.values(index)
+        bounds = fitted.ask(table, index, lambda batch, b: decoder.interval(batch, b, level))
+        if fitted.schema.encoders[index].source.dtypes[0] in TIMES:
+            return fitted.schema.typed(index, bounds.ravel()).reshape(-1, 2)
+        return np.asarray(bounds)
+
+    @rowwise
+    @threaded
+    def rank(self, X: Any, target: Hashable, *, candidates: Any = None, k: int = 10) -> Ranking:
+        """The ``k`` best candidates for each record, as a `Ranking`.
+
+        ``candidates`` is a sequence of objects, or a table with the class's columns; by default
+        ``candidates_[target]``. ``k`` is clipped to their number, and ties go to the earlier one.
+        """
+        check_number("k", k, least=1, whole=True)
+        fitted, table, index = self._question(X, target)
+        return _choosing.rank(fitted, table, index, candidates, k)
+
+    @rowwise
+    @threaded
+    def confidence(self, X: Any, target: Hashable) -> Array:
+        """The probability that the predicted label or object is right; NaN with no evidence."""
+        fitted, table, index = self._question(X, target, "confidence", "label", "object")
+        return np.asarray(fitted.ask(table, index, fitted.chooser(index)[0].choose)[1])
+
+    @rowwise
+    @threaded
+    def impute(self, X: Any, *, min_confidence: float | None = None) -> Any:
+        """A copy of ``X``, in the same kind of container, with its gaps filled.
+
+        A fill has its column's type and lies in its training range. Observed cells never change,
+        and a class's absent column is added. A label or object whose `confidence` is under
+        ``min_confidence`` stays missing.
+        """
+        check_number("min_confidence", min_confidence, least=0, most=1, also=[None])
+        fitted = self._fitted
+        return with_fills(X, fills_for(fitted, fitted.schema.table(X), min_confidence))
+
+    @rowwise
+    @threaded
+    def audit(self, X: Any) -> dict[Hashable, Array]:
+        """For each class, how badly each record's object fits the rest of that record.
+
+        The score is the log odds, in nats, by which the record suggests that the object belongs
+        to another: higher is worse, and above 3 deserves a look. It is NaN for a missing object,
+        and where the record holds nothing to judge it by.
+        """
+        return _auditing.audit(self._fitted, self._fitted.schema.table(X))
+
+    @threaded
+    def score(self, X: Any, target: Hashable) -> float:
+        """Accuracy for a label, R² for a number or vector, and for any other object its mean
+        reciprocal rank among those of ``X``. Only the records that hold the target count."""
+        if is_dask(X):
+            raise TypeError("score needs records in memory. Pass X.compute(), or a sample of X.")
+        fitted, table, index = self._question(X, target)
+        truth, kind = fitted.schema.encoders[index].source.read(table), fitted.schema.kind(index)
+        held = ~np.isnan(truth.values).any(axis=1) if kind == "vector" else truth.observed
+        if not held.any():
+            raise ValueError(f"no record of X holds {target!r}, so there is nothing to score.")
+        table, truth = table.take(held), truth.take(held)
+        if kind == "object":
+            return _choosing.mean_reciprocal_rank(fitted, table, index, truth)
+        if kind == "label":
+            chosen = fitted.ask(table, index, fitted.labels(index).choose)[0]
+            return float(np.mean(chosen == truth.index_in(fitted.schema.domains[index].levels)))
+        predicted = fitted.ask(table, index, fitted.values(index).predict)
+        if kind == "number" and fitted.schema.encoders[index].source.dtypes[0] == "int":
+            predicted = np.round(predicted)
+        return float(r2_score(truth.values, predicted))
+
+    @property
+    def relations_(self) -> list[tuple[Hashable, ...]]:
+        """The relations, each a tuple of classes in the graph's node order."""
+        return [self._fitted.schema.named(members) for members in self._fitted.schema.relations]
+
+    @property
+    def graph_(self) -> nx.Graph:
+        """The fitted graph: each class's columns, kernel and kind, and each relation's strength."""
+        fitted = self._fitted
+        strengths = fitted.cache.get("strengths", fitted.model.strengths)
+        return describe(
+            (encoder.source for encoder in fitted.schema.encoders),
+            dict(zip(self.relations_, strengths, strict=True)),
+            fitted.schema.hyperedges,
+        )
+
+    @property
+    def levels_(self) -> dict[Hashable, Array]:
+        """Each label's sorted levels."""
+        schema = self._fitted.schema
+        return {
+            name: schema.typed(index, schema.domains[index].levels).copy()
+            for index, name in enumerate(schema.names)
+            if schema.kind(index) == "label"
+        }
+
+    @property
+    def candidates_(self) -> dict[Hashable, Array]:
+        """Each class's default candidates: a label's levels, or up to 5,000 training objects."""
+        fitted, levels = self._fitted, self.levels_
+        return {
+            name: levels[name]
+            if name in levels
+            else fitted.schema.typed(index, fitted.catalogue(index).objects).copy()
+            for index, name in enumerate(fitted.schema.names)
+        }
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; with ``deep``, also each kernel's as ``kernels__class__parameter``."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name, kernel in self.kernels.items() if deep and isinstance(self.kernels, dict) else ():
+            params[f"kernels__{name}"] = kernel
+            if isinstance(kernel, BaseEstimator):
+                params |= {f"kernels__{name}__{k}": v for k, v in kernel.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``kernels__class__parameter`` works on a copy of the class's kernel."""
+        nested = {key: params.pop(key) for key in sorted(params) if key.startswith("kernels__")}
+        super().set_params(**params)
+        for key, value in nested.items():
+            nodes = self.graph.nodes(data="kernel") if isinstance(self.graph, nx.Graph) else ()
+            known = dict(nodes) | dict(self.kernels or {})
+            path = key.removeprefix("kernels__")
+            owners = [name for name in known if f"{path}__".startswith(f"{name}__")]
+            name = max(owners, key=lambda owner: len(str(owner)), default=path.partition("__")[0])
+            if parameter := path[len(str(name)) + 2 :]:
+                if known.get(name) is None:
+                    given = [name for name, kernel in known.items() if kernel is not None]
+                    raise ValueError(
+                        f"{key} needs a kernel for {name!r}, in kernels or on the graph. "
+                        + nearest(name, given)
+                    )
+                value = fresh_copy(known[name]).set_params(**{parameter: value})
+            self.kernels = {**(self.kernels or {}), name: value}
+        return self

@@ -1,0 +1,75 @@
+"""The values that a class took in training."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.records import Column, level_counts, object_array, sorted_levels
+from graphlearn.relations import ObjectClass
+
+
+def _none() -> Array:
+    return np.zeros(0)
+
+
+@dataclass
+class Domain:
+    """How many records ``held`` the class; a label's ``values`` in order of arrival, with their
+    ``counts``; and the range of each coordinate of a number or vector, and whether it is ``whole``.
+    Domains of chunks add up."""
+
+    held: int = 0
+    values: Array = field(default_factory=_none)
+    counts: Array = field(default_factory=_none)
+    low: Array = field(default_factory=_none)
+    high: Array = field(default_factory=_none)
+    whole: Array = field(default_factory=_none)
+
+    @classmethod
+    def of(cls, source: ObjectClass, column: Column) -> "Domain":
+        held = int(np.count_nonzero(column.observed))
+        if held and source.kind == "label":
+            return cls._of_levels(held, level_counts(column))
+        if not held or source.kind == "object":
+            return cls(held)
+        values = column.values.reshape(len(column), -1)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        return cls(held, low=low, high=high, whole=~(values > np.floor(values)).any(axis=0))
+
+    @classmethod
+    def _of_levels(cls, held: int, counts: Counter[object]) -> "Domain":
+        return cls(held, object_array(counts), np.array(list(counts.values()), dtype=float))
+
+    def _counter(self) -> Counter[object]:
+        return Counter(dict(zip(self.values, self.counts, strict=True)))
+
+    def __add__(self, other: "Domain") -> "Domain":
+        if not self.held or not other.held:
+            return self if self.held else other
+        held = self.held + other.held
+        if len(self.values):
+            return self._of_levels(held, self._counter() + other._counter())
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Domain(held, low=low, high=high, whole=np.logical_and(self.whole, other.whole))
+
+    @cached_property
+    def levels(self) -> Array:
+        """A label's values, sorted."""
+        return sorted_levels(self.values)
+
+    @cached_property
+    def level_counts(self) -> Array:
+        counter = self._counter()
+        return np.array([counter[level] for level in self.levels], dtype=float)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.values) == 1 or (len(self.low) > 0 and not (self.high > self.low).any())
+
+    def valid(self, values: Array) -> Array:
+        """Numbers or vectors moved into the range, and made whole where all were."""
+        values = np.where(self.whole, np.round(values), values)
+        return np.clip(values, self.low, self.high)

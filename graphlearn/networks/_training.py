@@ -1,0 +1,180 @@
+"""From a declared graph and training records to a `Schema` and a sample."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, listing, parallel_map, track, warn
+from graphlearn.features import Encoder, fit_encoder, warn_of_empty
+from graphlearn.networks._domain import Domain
+from graphlearn.networks._schema import Members, Schema, column_of_levels, observers
+from graphlearn.records import Chunks, Column, Table
+from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class
+
+# The records that a network keeps for its read-outs, and the fewest for any one column.
+SAMPLE_ROWS = 8000
+SAMPLE_FLOOR = 500
+
+
+@dataclass(frozen=True)
+class Target:
+    """The class that an adapter fills with ``y``."""
+
+    name: Hashable
+    kind: str
+
+
+def declare(
+    graph: Any,
+    kernels: Any,
+    names: Sequence[Hashable],
+    target: Target | None,
+    star_above: int | None,
+) -> Declaration:
+    """The user's graph or the default one, with any target joined to it.
+
+    A network that fits each relation by itself gives ``star_above``: the most classes that it
+    takes on a complete graph. With a target, it prefers a star at any size.
+    """
+    if graph is None:
+        if len(names) < 2:
+            raise ValueError(
+                f"X has {len(names) - bool(target)} feature(s) (shape=(n, {len(names) - bool(target)})) "
+                f"while a minimum of {2 - bool(target)} is required: a network relates columns."
+            )
+        if star_above is not None and target is None and len(names) > star_above:
+            raise ValueError(
+                f"graph=None would relate all pairs of {len(names)} columns, and this network "
+                f"takes at most {star_above} that way. Declare a star, as in "
+                "nx.star_graph([target, *others]), or use GaussianNetwork."
+            )
+        graph = nx.empty_graph(names)
+        if star_above is None or target is None:
+            graph.add_edges_from(combinations(names, 2))
+        else:
+            graph.add_edges_from((target.name, name) for name in names if name != target.name)
+    if target is not None and isinstance(graph, nx.Graph):
+        graph = graph.copy()
+        if target.name not in graph:
+            classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide]
+            graph.add_edges_from((target.name, name) for name in classes)
+        graph.add_node(target.name, columns=None, kind=target.kind)
+    return parse_graph(graph, kernels)
+
+
+def members_of(declaration: Declaration) -> list[Members]:
+    place = {node.name: index for index, node in enumerate(declaration.nodes)}
+    return [tuple(place[name] for name in relation) for relation in declaration.relations]
+
+
+def array_width(records: Chunks | Table, target: Target | None) -> int | None:
+    return len(records.names) - bool(target) if records.naming == "position" else None
+
+
+def check_not_empty(n: int) -> None:
+    if not n:
+        raise ValueError("X has no records (0 samples). Pass at least one.")
+
+
+def fit_class(
+    source: ObjectClass, column: Column, domain: Domain, rank: int | None, centre: bool, seed: int
+) -> Encoder:
+    """A class's features, from a sample of its objects or, for a label, from all its levels."""
+    weight = None
+    if len(domain.values):
+        column, weight = column_of_levels(source, domain), domain.level_counts
+    return fit_encoder(source, column, max_rank=rank, seed=seed, weight=weight, centre=centre)
+
+
+def _survey(sources: list[ObjectClass], table: Table) -> tuple[tuple[Domain, ...], Array]:
+    """Each class's domain, and how many records hold each pair of classes."""
+    columns = [source.read(table) for source in sources]
+    held = np.array([column.observed for column in columns], dtype=np.float32)
+    return tuple(map(Domain.of, sources, columns)), (held @ held.T).astype(np.int64)
+
+
+@dataclass
+class Training:
+    """What every batch fit starts from. ``together`` counts the records holding each pair."""
+
+    schema: Schema
+    sample: list[Column]
+    n: int
+    together: Array
+
+
+def prepare(
+    chunks: Chunks,
+    declaration: Declaration,
+    target: Target | None,
+    *,
+    ranks: Callable[[list[ObjectClass]], list[int | None]],
+    shape: Callable[[Encoder], Encoder],
+    centre: bool = True,
+    seed: int,
+) -> Training:
+    """Resolve the classes on a sample, survey all the records, and fit each class's features."""
+    table, n = chunks.sample(declaration.columns, SAMPLE_ROWS, seed, floor=SAMPLE_FLOOR)
+    check_not_empty(n)
+    sources = [resolve_class(node, table) for node in declaration.nodes]
+    sample = [owned(source.read(table)) for source in sources]
+    domains, together = chunks.total(partial(_survey, sources), "Reading the classes")
+    everything, rank = chunks.whole(), ranks(sources)
+
+    def fit(index: int) -> Encoder:
+        source, column = sources[index], sample[index]
+        if rank[index] is None and everything is not None:
+            column = source.read(everything)
+        return shape(fit_class(source, column, domains[index], rank[index], centre, seed))
+
+    encoders = list(track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)))
+    schema = Schema(
+        encoders, list(domains), members_of(declaration), declaration.hyperedges,
+        array_width(chunks, target),
+    )  # fmt: skip
+    warn_of_idle_classes(schema)
+    return Training(schema, sample, n, together)
+
+
+def owned(column: Column) -> Column:
+    """A column that shares no array with the user's records."""
+    column = column.compact()
+    return replace(column, values=column.values.copy(), rows=np.asarray(column.rows))
+
+
+def warn_of_idle_classes(schema: Schema) -> None:
+    warn_of_empty(encoder.source for encoder in schema.encoders)
+    if constant := [n for n, d in zip(schema.names, schema.domains, strict=True) if d.is_constant]:
+        warn(
+            f"{listing(constant, 50)}: constant in training, and so always predicted as that value."
+        )
+
+
+def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None:
+    """Name the declared relations that no record observes, unless their class is to blame."""
+    idle = [
+        schema.named(members)
+        for members, alive in zip(schema.relations, live, strict=True)
+        if not alive and all(schema.encoders[member].width for member in members)
+    ]
+    if idle:
+        warn(f"no record observes the relation {listing(idle)}, which so contributes nothing.")
+
+
+def live_relations(training: Training, observed: Array) -> Array:
+    """Which relations some record observes: pairs by all the records, the rest by the sample."""
+    schema = training.schema
+    return np.array(
+        [
+            all(schema.encoders[member].width for member in members)
+            and bool(training.together[members] if len(members) == 2 else held.any())
+            for members, held in zip(
+                schema.relations, observers(observed, schema.relations), strict=True
+            )
+        ]
+    )

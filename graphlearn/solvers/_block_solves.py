@@ -1,0 +1,95 @@
+"""Solving with many principal submatrices of one positive definite matrix.
+
+Each pattern of gaps needs its own Cholesky factor. LAPACK is called from a compiled loop, since
+Python's overhead would outweigh the arithmetic when every record has its own pattern.
+"""
+
+import llvmlite.binding
+import numpy as np
+from numba import types
+from numba.extending import get_cython_function_address
+
+from graphlearn.core import Array
+from graphlearn.core._compile import compiled
+
+
+def _lapack(name: str, arguments: int) -> types.ExternalFunction:
+    """A LAPACK routine by symbol, which unlike an address survives in numba's cache."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    llvmlite.binding.add_symbol(f"graphlearn_{name}", address)
+    return types.ExternalFunction(f"graphlearn_{name}", types.void(*[types.voidptr] * arguments))
+
+
+_potrf, _potrs, _potri = _lapack("dpotrf", 5), _lapack("dpotrs", 8), _lapack("dpotri", 5)
+_RUN = 256
+
+
+@compiled
+def solve_blocks(
+    matrix: Array, masks: Array, tail: Array, solve_tail: bool, starts: Array, rows: Array,
+    sides: Array, inverse_sum: Array, log_dets: Array, tail_factors: Array,
+) -> None:  # fmt: skip
+    """For each pattern p, factor ``matrix`` over the indices of ``masks[p]`` and then ``tail``.
+
+    The pattern's rows are ``rows[starts[p]:starts[p + 1]]``. Their ``sides`` are solved in place
+    over the mask (with the tail if ``solve_tail``) and zeroed elsewhere. ``log_dets[p]`` gets the
+    log determinant of the tail's Schur complement. Unless they are empty, ``tail_factors[p]`` gets
+    that complement's lower Cholesky factor, and the lower triangle of ``inverse_sum`` gains the
+    submatrix's inverse once for each row.
+    """
+    u = np.uint64
+    size = len(matrix)
+    index = np.empty(size, dtype=np.uint64)
+    factor, run = np.empty(size * size), np.empty(_RUN * size)
+    # Fortran's upper triangle is the lower one here.
+    upper = np.full(1, 85, dtype=np.uint8)
+    order, solved, count, status = (
+        np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, np.int32),
+    )  # fmt: skip
+    for p in range(len(masks)):
+        head = 0
+        for a in range(size):
+            if masks[p, a]:
+                index[head] = a
+                head += 1
+        m = head + len(tail)
+        for a in range(len(tail)):
+            index[head + a] = tail[a]
+        for a in range(m):
+            for b in range(a + 1):
+                factor[u(a * m + b)] = matrix[index[a], index[u(b)]]
+        order[0] = max(m, 1)
+        if m:
+            _potrf(upper.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
+            if status[0]:
+                raise ArithmeticError("The covariance of the features is not positive definite.")
+        log_dets[p] = 0.0
+        for a in range(head, m):
+            log_dets[p] += 2.0 * np.log(factor[a * m + a])
+            if len(tail_factors):
+                for b in range(head, a + 1):
+                    tail_factors[p, a - head, b - head] = factor[a * m + b]
+        k = m if solve_tail else head
+        solved[0] = k
+        for first in range(starts[p], starts[p + 1], _RUN):
+            count[0] = min(_RUN, starts[p + 1] - first)
+            for r in range(count[0]):
+                for a in range(k):
+                    run[u(r * k + a)] = sides[u(rows[first + r]), index[u(a)]]
+            if k:
+                _potrs(
+                    upper.ctypes, solved.ctypes, count.ctypes, factor.ctypes, order.ctypes,
+                    run.ctypes, solved.ctypes, status.ctypes,
+                )  # fmt: skip
+            for r in range(count[0]):
+                for a in range(size):
+                    sides[u(rows[first + r]), u(a)] = 0.0
+                for a in range(k):
+                    sides[u(rows[first + r]), index[u(a)]] = run[u(r * k + a)]
+        if len(inverse_sum) and m:
+            _potri(upper.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
+            for a in range(m):
+                for b in range(a + 1):
+                    inverse_sum[index[a], index[u(b)]] += (starts[p + 1] - starts[p]) * factor[
+                        u(a * m + b)
+                    ]
