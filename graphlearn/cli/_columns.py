@@ -38,7 +38,11 @@ def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ())
     reasons = {find_column(name, values.columns, "--ignore"): "ignored" for name in options.ignore}
     if options.on is not None:
         reasons[options.on] = "id"
-    wanted = {*kept, *reasons, *declared_kinds(values.columns, options)}
+    wanted = {
+        *match_names(kept, values.columns).values(),
+        *reasons,
+        *declared_kinds(values.columns, options),
+    }
     return reasons | {c.name: "id" for c in values if c.name not in wanted and is_id(c)}
 
 

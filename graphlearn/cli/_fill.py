@@ -2,8 +2,8 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from graphlearn.cli._data import Rows, answers, cluster
 from graphlearn.cli._model import Model, Questions, as_series
 from graphlearn.cli._recipe import prepare
 from graphlearn.cli._terminal import count, say
-from graphlearn.core import Array, listing
+from graphlearn.core import Array, blocks, listing
 from graphlearn.io.tables import (
     Batch,
     Options,
@@ -24,6 +24,7 @@ from graphlearn.io.tables import (
     stores_types,
     write_table,
 )
+from graphlearn.records import Column, Table
 
 _LOG = {
     "row": pl.Int64,
@@ -33,6 +34,7 @@ _LOG = {
     "confidence": pl.Float64,
 }
 _MOST_DECIMALS = 8
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,31 @@ def network_for(
     return Questions.about(Model.of(recipe.fit(remote)), recipe.table, options)
 
 
+def _confidence(model: Model, name: Hashable, X: Table, fills: Column) -> Array:
+    """The probability that each fill is right."""
+    network = model.estimator
+    if model.classes[name].kind == "object":
+        return network.confidence(X, name)
+    chosen = fills.index_in(network.levels_[name].tolist())
+    shares = [
+        np.take_along_axis(network.predict_proba(X.take(rows), name), chosen[rows, None], axis=1)
+        for rows in blocks(len(X), _BLOCK_ROWS)
+    ]
+    return np.concatenate(shares)[:, 0]
+
+
 def _impute(model: Model, least: float | None, confident: bool, rows: Rows) -> _Filled:
     X = rows.table()
     for source in model.classes.values():
         source.read(X)  # So that a refusal counts rows as the file does.
     filled = model.estimator.impute(rows.columns, min_confidence=least)
-    confidence = {}
+    after, confidence = replace(rows, columns=filled).table(), {}
     for name, source in model.classes.items():
-        gaps = np.flatnonzero(~X[source.columns[0]].observed)
-        if confident and len(gaps) and source.seen and source.kind in ("label", "object"):
-            shares = confidence[str(source.columns[0])] = np.full(len(X), np.nan)
-            shares[gaps] = model.estimator.confidence(X.take(gaps), name)
+        column = source.columns[0]
+        if confident and source.kind in ("label", "object"):
+            shares = confidence[str(column)] = np.full(len(X), np.nan)
+            if len(at := np.flatnonzero(after[column].observed & ~X[column].observed)):
+                shares[at] = _confidence(model, name, X.take(at), after[column].take(at))
     return _Filled({str(name): cells for name, cells in filled.items()}, confidence)
 
 

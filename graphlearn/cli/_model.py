@@ -36,7 +36,8 @@ class Model:
         network = getattr(estimator, "network_", estimator)
         if isinstance(network.graph, nx.Graph) and target is None:
             target = next((n for n, marked in network.graph.nodes(data="target") if marked), None)
-        return cls(network, {c.name: c for c in network._classes}, target, True)
+        sources = (encoder.source for encoder in network._fitted.schema.encoders)
+        return cls(network, {source.name: source for source in sources}, target, True)
 
     @classmethod
     def load(cls, path: str, needs_network: str | None = None) -> "Model":

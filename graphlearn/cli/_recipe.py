@@ -139,14 +139,18 @@ def prepare(
     target: str | None = None,
     graph_file: str | None = None,
     method: str | None = None,
+    groups: str | None = None,
 ) -> Recipe:
-    """Read the files, and choose and declare the estimator."""
+    """Read the files, and choose and declare the estimator. ``groups`` is read, but not used."""
+    named = [name for name in (target, groups) if name is not None]
     if graph_file is None:
         table = require_rows(open_files(files, options))
         target = None if target is None else find_column(target, table.columns, "--target")
-        nodes = usable(table, head(table).values, options, kept=[target] if target else [])
+        nodes = usable(table, head(table).values, options, kept=named)
+        if groups is not None:
+            nodes.pop(find_column(groups, table.columns, "--groups"), None)
         if target is not None and target not in nodes:
-            raise ValueError(f"the target {target!r} cannot also be given to --ignore or --on.")
+            raise ValueError(f"the target {target!r} cannot also go to --ignore, --on or --groups.")
         if len(nodes) < 2:
             raise ValueError(
                 f"{table.name}: a model needs two or more columns, and it has {len(nodes)} to use. "
@@ -156,7 +160,7 @@ def prepare(
         graph.add_nodes_from(nodes.items())
     else:
         graph = gl.read_graph(graph_file)
-        table = require_rows(_open_for_graph(files, options, graph, [target] if target else []))
+        table = require_rows(_open_for_graph(files, options, graph, named))
         target = _declared(graph, table, options, target)
 
     kind = None

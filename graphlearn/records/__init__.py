@@ -2,6 +2,7 @@
 
 from graphlearn.records._cells import is_missing, object_array, sorted_levels
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
+from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, to_cells
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._dask import is_dask, rowwise, scheduler
@@ -20,12 +21,14 @@ __all__ = [
     "as_column",
     "as_table",
     "checked_finite",
+    "cluster_map",
     "concat_columns",
     "concat_tables",
     "is_dask",
     "is_missing",
     "level_counts",
     "object_array",
+    "on_cluster",
     "rowwise",
     "scheduler",
     "sorted_levels",

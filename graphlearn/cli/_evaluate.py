@@ -1,0 +1,44 @@
+"""``graphlearn evaluate``."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+import graphlearn as gl
+from graphlearn.cli._data import Rows
+from graphlearn.cli._recipe import prepare
+from graphlearn.cli._terminal import say, show
+from graphlearn.io import check_output
+from graphlearn.io.tables import Batch, Options, check_table_output, find_column
+
+
+def run(
+    files: Sequence[str],
+    options: Options,
+    target: str,
+    groups: str | None,
+    report: str | None,
+    graph: str | None,
+    method: str | None,
+    output: str | None,
+) -> None:
+    inputs = [*files, *filter(None, [graph])]
+    check_table_output(output, inputs)
+    if report is not None:
+        check_output(report, [*inputs, *filter(None, [output])])
+    recipe = prepare(files, options, target, graph, method, groups)
+    whole = Batch.concat(list(map(recipe.labelled, recipe.table.batches())))
+    X = Rows.of(whole.values[recipe.columns], whole.cells.lines).table()
+    members = None
+    if groups is not None:
+        members = whole.values[find_column(groups, recipe.table.columns, "--groups")]
+    result = gl.evaluate(recipe.estimator, X, recipe.y or recipe.target, groups=members)
+    if report is not None:
+        from graphlearn.plot._report import write_report
+
+        write_report(result, report, title=", ".join(Path(name).name for name in files))
+    show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output)
+    say(result.verdict)
+    if report is not None:
+        say(f"Wrote {report}.")
