@@ -88,7 +88,7 @@ def _open(X: Any, first_row: int) -> Table:
         if frame.implementation.is_pandas_like():
             return table(place, len(frame), lambda name: X.iloc[:, place[name]])
         return table(place, len(frame), lambda name: frame.get_column(name).to_native())
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
         lengths = {name: _length(name, cells) for name, cells in X.items()}
         n = next(iter(lengths.values()), 0)
         for name, length in lengths.items():
