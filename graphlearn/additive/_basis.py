@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,9 @@ _AUTO_RANK = 512
 def read_whole(leaf: ObjectClass, table: Table) -> Column:
     """A leaf's objects. As in the paper, a vector that lacks any coordinate is missing."""
     column = leaf.read(table)
-    return column.without(np.isnan(column.values).any(axis=1)) if column.is_vectors else column
+    if not column.is_vectors:
+        return column
+    return column.without(np.isnan(column.values).sum(axis=1) > 0)
 
 
 @dataclass
@@ -86,11 +89,11 @@ class Basis:
         Two terms vary together only through the missing leaves that they share.
         """
         total = np.zeros((self.width, self.width))
-        gappy = ~observed.all(axis=0)
+        gappy = set(np.flatnonzero(~observed.all(axis=0)).tolist())
         interactions = range(len(self.encoders), len(self.members))
         for s, members in enumerate(self.members):
             for t in {s, *(t for t in interactions if t > s)}:
-                shared = [q for q in members if q in self.members[t] and gappy[q]]
+                shared = [q for q in members if q in self.members[t] and q in gappy]
                 patterns = ~observed[:, shared] @ (1 << np.arange(len(shared)))
                 for pattern in np.unique(patterns[patterns > 0]):
                     missing = [q for k, q in enumerate(shared) if pattern >> k & 1]
@@ -123,7 +126,7 @@ class Basis:
         rest = (products[0].T @ products[1]).reshape([(left, right)[i][q] for i, q in others])
 
         def joined(moments: list[Array]) -> Array:
-            operands = [rest, list(map(axes.index, others))]
+            operands: list[Any] = [rest, list(map(axes.index, others))]
             for q, moment in zip(missing, moments, strict=True):
                 operands += [moment[: left[q], : right[q]], [axes.index((i, q)) for i in (0, 1)]]
             return np.einsum(*operands, list(range(len(axes))))
@@ -154,13 +157,12 @@ def fit_basis(
         factor = 1 / np.sqrt(encoder.map.variances.sum()) if scale and encoder.width else 1.0
         return replace(encoder, completion=None, map=encoder.map.scaled(factor))
 
-    shown = [leaf.seen for leaf in leaves]
+    vectors = [leaf for leaf in leaves if leaf.seen and leaf.width]
     encoders = []
     for encoder in track(parallel_map(fit, leaves), "Fitting kernels", len(leaves)):
         encoders.append(encoder)
         _check_width(sum(fitted.width for fitted in encoders))
-    partial = [e.source for e, seen in zip(encoders, shown, strict=True) if seen and e.source.width]
-    partial = [leaf.name for leaf in partial if not leaf.seen]
+    partial = [leaf.name for leaf in vectors if not leaf.seen]
     warn_of_empty(leaf for leaf in leaves if leaf.name not in partial)
     if partial:
         warn(

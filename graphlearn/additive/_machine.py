@@ -102,7 +102,10 @@ class KernelMachine(AdditiveClassification):
         doubts = min(coef.shape[1], 2) * variances / np.where(known > 0, known, np.inf)
         temperature, prior = 1.0, training.targets.mean
         if len(prior) > 1:
-            temperature = fit_temperature(_by_class(held_out), training.targets.read(table), weight)
+            # A record is held out whole, so its weight is not a number of repeats here: large
+            # weights, such as a survey's, would otherwise pass for certainty.
+            labels = training.targets.read(table)
+            temperature = fit_temperature(_by_class(held_out), labels, weight / weight.mean())
         self._machine = Machine(
             basis, coef, temperature, doubts, float(doubts @ (1 - known)), prior
         )

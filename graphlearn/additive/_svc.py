@@ -233,10 +233,9 @@ def _examples(basis: Basis, objects: list[Array], index: Array) -> Examples:
 def _folds(labels: Array, rng: np.random.Generator) -> Array:
     """Each row's fold, with every class dealt out evenly; -1 for a class's only member."""
     _, kinds = distinct_rows([labels])
-    folds = np.empty(len(labels), dtype=np.int64)
+    folds = np.full(len(labels), -1)
     dealt = np.lexsort((rng.random(len(labels)), kinds))
     dealt = dealt[np.bincount(kinds)[kinds[dealt]] > 1]
-    folds[:] = -1
     folds[dealt] = np.arange(len(dealt)) % _FOLDS
     return folds
 

@@ -38,10 +38,13 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
     programme = cp.Problem(cp.Minimize(cp.sum_squares(coef) / 2 + caps @ slack), constraints)
     # Scores are only as exact as the root of the gap.
     gap = max(tol / 1e4, 1e-12)
+    wanted = dict.fromkeys(["tol_gap_abs", "tol_gap_rel"], gap)
+    # Clarabel calls a point inaccurate if it meets these and not those.
+    enough = dict.fromkeys(["reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"], tol)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            programme.solve(cp.CLARABEL, tol_gap_abs=gap, tol_gap_rel=gap, reduced_tol_gap_rel=tol)
+            programme.solve(cp.CLARABEL, **wanted, **enough)
     except cp.SolverError as error:
         raise _failure("an error") from error
     if programme.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):

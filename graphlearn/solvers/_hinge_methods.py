@@ -35,22 +35,22 @@ def solve_hinges(
         for problem, tol in zip(problems, tols, strict=True)
     ]
     coef, bias, gaps = np.empty((len(runs), len(origin))), np.empty(len(runs)), np.empty(len(runs))
-    for k, solution in track(_finished(runs), "Solving SVMs", len(runs)):
-        coef[k], bias[k], gaps[k] = solution.coef, solution.bias, solution.gap
+    # cvxpy keeps global state, and is not safe on threads.
+    for points in track(_in_step(runs, 1 if method == "cvxpy" else _AT_A_TIME), "Solving SVMs"):
+        for k, point in points.items():
+            coef[k], bias[k], gaps[k] = point.coef, point.bias, point.gap
     return coef, bias - coef @ origin, gaps
 
 
-def _finished(runs: Sequence[Iterator[HingeSolution]]) -> Iterator[tuple[int, HingeSolution]]:
-    """Each run's last point. Threads take one step at a time, so that Ctrl-C waits for no more."""
-    waiting, running, latest = iter(range(len(runs))), list[int](), {}
-    while running := running + list(itertools.islice(waiting, _AT_A_TIME - len(running))):
-        points = list(parallel_map(lambda k: next(runs[k], None), running))
-        for k, point in zip(running.copy(), points, strict=True):
-            if point is not None:
-                latest[k] = point
-            else:
-                running.remove(k)
-                yield k, latest.pop(k)
+def _in_step(
+    runs: Sequence[Iterator[HingeSolution]], at_a_time: int
+) -> Iterator[dict[int, HingeSolution]]:
+    """The next point of a few runs. Threads take one step each, so Ctrl-C waits for no more."""
+    waiting, points = iter(range(len(runs))), dict[int, HingeSolution]()
+    while running := [*points, *itertools.islice(waiting, at_a_time - len(points))]:
+        reached = zip(running, parallel_map(lambda k: next(runs[k], None), running), strict=True)
+        points = {k: point for k, point in reached if point is not None}
+        yield points
 
 
 def _steps(
@@ -74,7 +74,8 @@ def _steps(
                 if point.gap <= max(tol, _ASCENT_GAP):
                     break
         if point.gap > tol or tol < _ASCENT_GAP:
-            for point in newton_steps(problem, point, tol):  # noqa: B020
+            steps = newton_steps(problem, point, tol)
+            for point in steps:
                 yield point
     known = (examples.index >= 0).all()
     yield replace(point, bias=problem.best_bias(point.coef)) if known else point

@@ -56,7 +56,7 @@ def newton_steps(
         latest = problem.certified(coef, bias, caps * anchor, margins)
         yield latest
         # The objective is flat near its optimum, so a small gap alone leaves the scores loose.
-        if latest.gap <= tol and np.abs(margins - before).max() <= np.sqrt(tol):
+        if latest.gap <= tol and np.abs(margins - before).max() <= 30 * tol:
             return
         sharpness = min(_GROWTH * sharpness, _SHARPEST)
 

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import graphlearn as gl
+from graphlearn import kernels
+from graphlearn.records import stream_chunks
+from graphlearn.solvers import _hinge_newton
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(200, 8))
+Y = X[:, 0] + RNG.normal(size=200) > 0
+
+
+def test_listing_too_many_completions_is_refused_before_any_kernel_runs():
+    def unreachable(A, B):
+        raise AssertionError
+
+    gappy = np.vstack([X[1:], np.full(8, np.nan)])
+    model = gl.AdditiveSVC(kernel=kernels.Custom(unreachable), max_completions=None)
+    with pytest.raises(ValueError, match=r"2\.5e\+18 completions.*max_completions='auto'"):
+        model.fit(gappy, Y)
+
+
+def test_too_large_a_worst_case_is_refused():
+    large = np.random.default_rng(0).normal(size=(50_000, 8))
+    with pytest.raises(ValueError, match=r"programme of [\d,]+ entries.*missing='expected'"):
+        gl.AdditiveSVC(missing="worst_case").fit(large, large[:, 0] > 0)
+
+
+def test_stopping_early_warns(monkeypatch):
+    monkeypatch.setattr(_hinge_newton, "_ROUNDS", 1)
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
+        gl.AdditiveSVC().fit(X, Y)
+
+
+def test_records_outside_memory_are_sent_elsewhere():
+    with pytest.raises(TypeError, match="Use AdditiveLSSVC"):
+        gl.AdditiveSVC().fit(stream_chunks(lambda: [(X, Y)]), None)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"C": 0},
+        {"C": "auto"},
+        {"tol": -1},
+        {"missing": "mean"},
+        {"solver": "smo"},
+        {"max_completions": 0},
+        {"scale_features": "no"},
+        {"missing": "worst_case", "solver": "coordinate"},
+    ],
+)
+def test_a_bad_argument_is_named(arguments):
+    with pytest.raises(ValueError, match=f"^{next(iter(arguments))}"):
+        gl.AdditiveSVC(**arguments).fit(X, Y)
