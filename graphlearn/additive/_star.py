@@ -130,3 +130,23 @@ def _from_graph(graph: nx.Graph) -> Star:
                 f"interaction use graphlearn.add_hyperedge(graph, {[centres[0], *relation]!r})."
             )
     return Star(centres[0], leaves, tuple(interactions.values()))
+
+
+def with_pairs(star: Star, pairs: Iterable[Any], names: Sequence[Hashable]) -> Star:
+    """The star with more interactions, whose members are given as leaves or as their columns."""
+    place = {column: q for q, leaf in enumerate(star.leaves) for column in leaf.columns}
+    place |= {leaf.name: q for q, leaf in enumerate(star.leaves)}
+    terms = {term.members: term for term in star.interactions}
+    for pair in pairs:
+        listed = pair if isinstance(pair, list | tuple | np.ndarray) else [pair]
+        found = [name if name in place else column_named(name, names) for name in listed]
+        members = tuple(sorted({place[name] for name in found if name in place}))
+        if len(members) < max(2, len(found)):
+            raise ValueError(
+                "interactions must list pairs of columns from different components, such as "
+                f"[('a', 'b')]; got {pair!r}."
+            )
+        taken = [star.target, *place, *(term.name for term in terms.values())]
+        name = unused_name("*".join(str(star.leaves[q].name) for q in members), taken)
+        terms.setdefault(members, Term(name, members))
+    return replace(star, interactions=tuple(terms.values()))

@@ -1,0 +1,93 @@
+"""The fitted self-tuning model, whatever the size of the table that it came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from graphlearn.additive._coder import Cells, Coded, Coder
+from graphlearn.additive._joint import Joint
+from graphlearn.core import Array
+from graphlearn.solvers._lookup import Lookup, interpolate
+
+
+@dataclass
+class Slots:
+    """The term that each of the lookup's tables, surfaces and slopes adds to.
+
+    A joint term is the last. A term that nothing adds to is zero.
+    """
+
+    tables: list[int]
+    surfaces: list[int]
+    slopes: list[int]
+
+
+@dataclass
+class Predictor:
+    """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.
+
+    ``base`` is the training mean of a number, or the classes' shares. ``typical_variance`` is the
+    mean over training rows of the variance that their gaps leave in the score. ``errors`` holds
+    each scale's standard errors at its points.
+    """
+
+    coder: Coder
+    lookup: Lookup
+    joint: Joint | None
+    slots: Slots
+    centres: Array
+    base: Array
+    typical_variance: float
+    errors: list[Array]
+
+    @property
+    def intercept(self) -> Array:
+        return self.lookup.intercept + self.centres.sum(axis=0)
+
+    def raw_scores(self, coded: Coded) -> Array:
+        scores = self.lookup.scores(coded.positions, coded.dense)
+        return scores if self.joint is None else scores + self.joint.scores(coded.positions)
+
+    def raw_contributions(self, coded: Coded) -> Array:
+        lookup, positions = self.lookup, coded.positions
+        parts = np.zeros((len(self.centres), len(positions), self.centres.shape[1]))
+        for q, term in enumerate(self.slots.tables):
+            parts[term] = interpolate(self.table(q), positions[:, q])
+        for term, surface in zip(self.slots.surfaces, lookup.surfaces, strict=True):
+            surface.add_to(parts[term], positions)
+        for term, features, slopes in zip(
+            self.slots.slopes, coded.dense, lookup.slopes, strict=True
+        ):
+            parts[term] = features @ slopes
+        if self.joint is not None:
+            parts[-1] = self.joint.scores(positions)
+        return parts.transpose(1, 0, 2)
+
+    def table(self, scale: int) -> Array:
+        """A scale's term at each of its states."""
+        return self.lookup.values[self.lookup.starts[scale] : self.lookup.starts[scale + 1]]
+
+    def scores(self, cells: Cells) -> tuple[Array, Array]:
+        """``(rows, outputs)`` scores, and the variance that each row's gaps leave in them."""
+        coded = self.coder.complete(cells)
+        scores = self.raw_scores(coded)
+        scores[cells.empty] = self.intercept
+        return scores, coded.variance
+
+    def contributions(self, cells: Cells) -> Array:
+        parts = self.raw_contributions(self.coder.complete(cells)) - self.centres
+        parts[cells.empty] = 0.0
+        return parts
+
+    def probabilities(self, cells: Cells) -> Array:
+        """The scores are softened for a row that leaves more unknown than training rows did."""
+        coded = self.coder.complete(cells)
+        scores = self.raw_scores(coded)
+        # With several outputs the logit is a difference of two scores.
+        spread = np.pi / 8 * min(scores.shape[1], 2)
+        factor = (1 + spread * self.typical_variance) / (1 + spread * coded.variance)
+        scores *= np.sqrt(factor)[:, None]
+        chances = expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1)
+        chances[cells.empty] = self.base
+        return chances

@@ -1,0 +1,185 @@
+"""A column of numbers or labels as positions among a few states.
+
+The first states are the column's *points*: knots along a number's range, or a label's levels.
+The rest stand for a missing cell, each being a distribution over the points. So any function of
+the column, and its expectation for any missing cell, is one small table.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from graphlearn.core import Array
+from graphlearn.core._compile import compiled
+from graphlearn.kernels import Categorical, Numeric
+from graphlearn.records import Column
+from graphlearn.relations import ObjectClass
+
+# A missing number is a normal score with one of these deviations, and a mean along this grid.
+DEVIATIONS = 5
+MEANS = 17
+REACH = 2.5
+
+_KNOTS = 128
+# Up to this many values are all knots if they repeat, for they may be codes.
+_REPEATING_KNOTS = 2048
+_CELLS = 64
+_KERNEL_ROWS = 2048
+# Among more levels than this, one that was seen once is as good as unseen.
+_FEW_LEVELS = 12
+
+
+@dataclass
+class Scale:
+    """The ``points`` of one leaf, and the ``share`` of its observed training rows at each.
+
+    ``dims`` is its number of coordinates in the copula: one for a number, a dummy for each of a
+    label's commonest levels, and none if its gaps take the plain mean.
+    """
+
+    leaf: int
+    is_label: bool
+    points: Array
+    share: Array
+    dims: int = 0
+
+    @property
+    def states(self) -> int:
+        conditional = 2 * (self.dims + 1) if self.is_label else DEVIATIONS * MEANS
+        return len(self.points) + 1 + (conditional if self.dims else 0)
+
+    def locate(self, column: Column, positions: Array) -> None:
+        """Write each row's position; -1 for a gap, or for a level that has no state."""
+        if not self.is_label:
+            _locate(np.ascontiguousarray(column.values), self.points, positions)
+        elif column.is_numbers and self.points.dtype != object and len(self.points) <= 8:
+            matches = ((column.values == level) * rank for rank, level in enumerate(self.points, 1))
+            positions[:] = sum(matches) - 1
+        else:
+            positions[:] = column.index_in(self.points.tolist())
+
+    def normal_scores(self) -> Array:
+        """``(points, 1)``: the normal quantile of each point's mid-rank, standardised."""
+        scores = ndtri(np.clip(np.cumsum(self.share) - self.share / 2, 1e-4, 1 - 1e-4))
+        return self._standard(scores[:, None])
+
+    def copula_scores(self) -> Array:
+        """``(points, dims)``."""
+        if self.is_label:
+            return self._standard(np.eye(len(self.points), self.dims))
+        return self.normal_scores()
+
+    def _standard(self, table: Array) -> Array:
+        centred = table - self.share @ table
+        return centred / np.sqrt(self.share @ np.square(centred) + 1e-12)
+
+    def gaps(self) -> Array:
+        """``(gap states, points)``: the distribution that each stands for, the marginal first."""
+        share = self.share
+        if not self.dims:
+            return share[None, :]
+        if not self.is_label:
+            # How each of some equally likely cells of the normal score is spread over the points.
+            below = np.clip(_CELLS * np.cumsum(share) - np.arange(_CELLS)[:, None], 0, 1)
+            return np.vstack([share, _cell_chances() @ np.diff(below, axis=1, prepend=0)])
+        # For each dummy, and then for all other levels together: "not that one", and "that one".
+        inside = np.minimum(np.arange(len(share)), self.dims) == np.arange(self.dims + 1)[:, None]
+        halves = (np.stack([~inside, inside], axis=1) * share).reshape(-1, len(share))
+        return np.vstack([share, halves / halves.sum(axis=1, keepdims=True)])
+
+
+@functools.cache
+def _cell_chances() -> Array:
+    edges = ndtri(np.arange(_CELLS + 1) / _CELLS)
+    means = np.linspace(-REACH, REACH, MEANS)[:, None]
+    deviations = np.arange(1, DEVIATIONS + 1)[:, None, None] / DEVIATIONS
+    return np.diff(ndtr((edges - means) / deviations)).reshape(-1, _CELLS)
+
+
+def has_scale(source: ObjectClass) -> bool:
+    """Whether a class is one number or label under its usual kernel, and so can be tabulated."""
+    return type(source.kernel) in (Numeric, Categorical) and not source.width
+
+
+def fit_scale(
+    leaf: int, source: ObjectClass, column: Column, weight: Array | None, *, sampled: bool
+) -> Scale:
+    """Fit the class's kernel in place, and choose its points. ``sampled`` rows stand for more."""
+    if isinstance(source.kernel, Categorical):
+        return _of_labels(leaf, source.kernel, column, weight, sampled)
+    assert isinstance(source.kernel, Numeric)
+    return _of_numbers(leaf, source.kernel, column, weight)
+
+
+def _of_labels(
+    leaf: int, kernel: Categorical, column: Column, weight: Array | None, sampled: bool
+) -> Scale:
+    levels, codes = column.distinct()
+    kernel.fit(levels)
+    counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
+    mass = counts if weight is None else np.bincount(codes + 1, weight, len(levels) + 1)[1:]
+    # Ties go to the level that came first, so that renaming the levels changes nothing.
+    first = np.zeros(len(levels) + 1, int)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    order = np.lexsort((first[:-1], -mass))
+    if len(levels) > _FEW_LEVELS and not (sampled and 2 * len(levels) < counts.sum()):
+        order = (
+            order[: max(1, np.count_nonzero(counts > 1))]
+            if counts.max() == 1
+            else order[counts[order] > 1]
+        )
+    return Scale(leaf, True, levels[order], mass[order] / mass[order].sum())
+
+
+def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> Scale:
+    numbers = column.objects()
+    if weight is None:
+        values, counts = np.unique(numbers, return_counts=True)
+    else:
+        values, codes = np.unique(numbers, return_inverse=True)
+        counts = np.bincount(codes, weight[column.observed])
+    if len(values) <= _KERNEL_ROWS:
+        kernel.fit(values, counts)
+    else:
+        quantiles = (np.arange(_KERNEL_ROWS) + 0.5) * (counts.sum() / _KERNEL_ROWS)
+        kernel.fit(values[np.searchsorted(np.cumsum(counts), quantiles)])
+    if len(values) <= _KNOTS or len(values) <= min(_REPEATING_KNOTS, len(numbers) / 3):
+        return Scale(leaf, False, values, counts / counts.sum())
+    # The kernel's ranks weigh a value by the root of its count, and so do the knots.
+    ranks = np.cumsum(np.sqrt(counts))
+    steps = np.append(np.linspace(0, 1, _KNOTS - 7), [0.001, 0.003, 0.997, 0.999]) * ranks[-1]
+    knots = np.unique(np.append(values[np.searchsorted(ranks, steps)], kernel._limits))
+    positions = np.interp(values, knots, np.arange(len(knots)))
+    state = positions.astype(int)
+    upper = counts * (positions - state)
+    mass = np.bincount(state, counts - upper, len(knots))
+    mass[1:] += np.bincount(state, upper, len(knots))[:-1]
+    return Scale(leaf, False, knots, mass / mass.sum())
+
+
+@compiled
+def _locate(values: Array, knots: Array, positions: Array) -> None:
+    """A binary search without branches, which takes each of its steps for many rows at once."""
+    last, top = len(knots) - 1, 1
+    while 2 * top <= last:
+        top *= 2
+    padded, inverse = np.full(2 * top, np.inf), np.zeros(2 * top)
+    for k in range(last + 1):
+        padded[k] = knots[k]
+        inverse[k] = 1 / (knots[k + 1] - knots[k]) if k < last else 0.0
+    state = np.empty(512, np.uint64)
+    for start in range(0, len(values), 512):
+        part, written = values[start : start + 512], positions[start : start + 512]
+        for i in range(len(part)):
+            state[i] = 0
+        step = np.uint64(top)
+        while step:
+            for i in range(len(part)):
+                state[i] += step * np.uint64(padded[state[i] + step] <= part[i])
+            step >>= np.uint64(1)
+        for i in range(len(part)):
+            beyond = (part[i] - padded[state[i]]) * inverse[state[i]]
+            position = np.int32(state[i]) + (beyond if beyond > 0 else 0.0)
+            written[i] = position if part[i] == part[i] else -1.0

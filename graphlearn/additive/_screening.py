@@ -1,0 +1,99 @@
+"""Score tests on the residuals, which choose the groups that are worth adding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtri
+
+from graphlearn.additive._scale_basis import ScaleBasis
+from graphlearn.core import Array, blocks, parallel_map
+from graphlearn.solvers._design import Rows, Tabled
+from graphlearn.solvers._lookup import Coordinates, histogram
+from graphlearn.solvers._smoothing import Smoother
+
+_LEVEL = 0.01
+_MOST_OUTPUTS = 4
+_PAIR_COLUMNS = 96
+_PROBES = 2
+
+
+class Residuals:
+    """What a fit leaves unexplained in some rows, along its few largest principal axes.
+
+    A row's variance is half its own squared residual and half what the model expects: the first
+    alone has no power for a rare label, and the second alone trusts the model too far.
+    """
+
+    def __init__(self, smoother: Smoother, rows: Rows) -> None:
+        scores = rows.scores(smoother.lookup)
+        residual = smoother.loss(scores, rows.target)[1]
+        if residual.shape[1] > 1:
+            axes = np.linalg.eigh(residual.T @ residual)[1][:, ::-1]
+            residual = residual @ axes[:, : min(_MOST_OUTPUTS, len(axes) - 1)]
+        squares = np.square(residual)
+        expected = smoother.loss.curvature(scores)[:, None]
+        expected = expected * (squares.mean(axis=0) / expected.mean())
+        self.positions, self._starts = rows.positions, smoother.design.starts
+        self.values = residual * rows.weight[:, None]
+        self.variances = (squares + expected) / 2 * np.square(rows.weight)[:, None] + 1e-30
+        self.outputs = residual.shape[1]
+        nearest = np.rint(rows.positions)
+        self._sums = histogram(nearest, self._starts, self.values)
+        self._spreads = histogram(nearest, self._starts, self.variances)
+
+    def _states(self, column: int) -> tuple[Array, Array]:
+        span = slice(self._starts[column], self._starts[column + 1])
+        return self._sums[span], self._spreads[span]
+
+    def best(self, groups: Sequence[Tabled], count: int, *, level: float = 1.0) -> list[Tabled]:
+        """At most ``count`` of the groups, by the test of their first features."""
+        excess = np.zeros(len(groups))
+        for index, group in enumerate(groups):
+            (sums, spreads), table = self._states(group.column), group.table[:, :4]
+            terms = np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
+            excess[index] = terms.sum() - chdtri(terms.size, level)
+        return [
+            groups[i] for i in np.sort(np.argsort(-excess, kind="stable")[:count]) if excess[i] > 0
+        ]
+
+    def rough(self, bases: Sequence[ScaleBasis]) -> list[ScaleBasis]:
+        """The numbers whose knots differ more than a smooth curve allows, the clearest first."""
+        numbers = [basis for basis in bases if not basis.scale.is_label and basis.size > 4]
+        ratios = np.zeros(len(numbers))
+        for index, basis in enumerate(numbers):
+            sums, spreads = (part[: basis.size] for part in self._states(basis.column))
+            held = spreads > 0
+            statistic = np.sum(np.square(sums[held]) / spreads[held])
+            ratios[index] = statistic / chdtri(max(held.sum(), 1), _LEVEL / len(numbers))
+        return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
+
+    def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[tuple[int, int, float]]:
+        """The pairs of columns whose products pass the test, each with its χ², largest first."""
+        ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
+        bases = [basis for basis in ranked if basis.size > 1][:_PAIR_COLUMNS]
+        if len(bases) < 2:
+            return []
+        tables = [(basis.column, basis.probes(_PROBES)) for basis in bases]
+        probes = Coordinates.of(tables)
+        unit = np.sqrt(self.variances.mean(axis=0))
+        values = (self.values / unit).astype(np.float32)
+        variances = (self.variances / unit**2).astype(np.float32)
+
+        def moments(rows: slice) -> Array:
+            features = probes(self.positions[rows], np.float32)
+            both = ((features, values[rows]), (np.square(features), variances[rows]))
+            return np.array([[(x.T * w) @ x for w in amounts.T] for x, amounts in both])
+
+        sums, spreads = np.sum(list(parallel_map(moments, blocks(len(values), 8192))), axis=0)
+        widths = np.array([table.shape[1] for _, table in tables])
+        firsts = np.cumsum(widths) - widths
+        terms = np.sum(np.square(sums) / (spreads + 1e-20), axis=0)
+        a, b = np.triu_indices(len(bases), 1)
+        statistics = np.add.reduceat(np.add.reduceat(terms, firsts), firsts, axis=1)[a, b]
+        freedoms, which = np.unique(widths[a] * widths[b] * self.outputs, return_inverse=True)
+        excess = statistics - chdtri(freedoms, _LEVEL / len(a))[which]
+        found = []
+        for i in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]:
+            first, second = sorted((bases[a[i]].column, bases[b[i]].column))
+            found.append((first, second, float(statistics[i])))
+        return found

@@ -1,0 +1,182 @@
+"""Sums of tabulated functions, and the histograms that are their gradients.
+
+A cell is a *position* among its column's *states*: 3.25 is a quarter of the way from state 3 to
+state 4, and a function of the column is a table with a row for each state, read by linear
+interpolation. Every table ends with a spare row, so that the last state has a next one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.core._compile import compiled
+
+
+@dataclass
+class Coordinates:
+    """Functions of single columns: function j reads ``values`` from ``offsets[j]`` on."""
+
+    columns: Array
+    offsets: Array
+    values: Array
+
+    @classmethod
+    def of(cls, tables: Sequence[tuple[int, Array]]) -> "Coordinates":
+        """From columns and their ``(states, functions)`` tables."""
+        widths = [table.shape[1] for _, table in tables]
+        lengths = np.repeat([len(table) for _, table in tables], widths)
+        return cls(
+            np.repeat([column for column, _ in tables], widths).astype(np.uint32),
+            np.append(0, np.cumsum(lengths)).astype(np.uint32),
+            np.concatenate([*(table.T.ravel() for _, table in tables), [0.0]]),
+        )
+
+    def __call__(self, positions: Array, dtype: type = np.float64) -> Array:
+        """``(rows, functions)``, zero at a negative position."""
+        result: Array = np.empty((len(positions), len(self.columns)), dtype)
+        _read(positions, self.columns, self.offsets, self.values, result)
+        return result
+
+
+@dataclass
+class Surface:
+    """A function of two columns: the dot product of a row of ``left`` with one of ``right``.
+
+    ``left`` is ``(states, rank)`` and ``right`` is ``(states, outputs, rank)``.
+    """
+
+    columns: tuple[int, int]
+    left: Array
+    right: Array
+
+    def add_to(self, scores: Array, positions: Array) -> Array:
+        _add_surface(positions, *self.columns, self.left, self.right, scores)
+        return scores
+
+
+@dataclass
+class Lookup:
+    """An intercept, a function of each column, surfaces, and linear terms in dense features.
+
+    Column q's table is ``values[starts[q]:starts[q + 1]]``.
+    """
+
+    intercept: Array
+    starts: Array
+    values: Array
+    surfaces: list[Surface]
+    slopes: list[Array]
+
+    def scores(self, positions: Array, dense: Sequence[Array]) -> Array:
+        """``(rows, outputs)``."""
+        scores = np.tile(self.intercept, (len(positions), 1))
+        _add_tables(positions, self.starts, self.values, scores)
+        for surface in self.surfaces:
+            surface.add_to(scores, positions)
+        for features, slopes in zip(dense, self.slopes, strict=True):
+            scores += features @ slopes.astype(features.dtype)
+        return scores
+
+    def histograms(
+        self, positions: Array, dense: Sequence[Array], residual: Array
+    ) -> tuple[Array, Array, tuple[Array, ...], tuple[Array, ...]]:
+        """The gradient of Σ residual · scores by the intercept, values, rights and slopes."""
+        rights = tuple(np.zeros(surface.right.shape) for surface in self.surfaces)
+        for surface, right in zip(self.surfaces, rights, strict=True):
+            _count_surface(positions, *surface.columns, surface.left, residual, right)
+        slopes = tuple((part.T @ residual.astype(part.dtype)).astype(float) for part in dense)
+        return residual.sum(axis=0), histogram(positions, self.starts, residual), rights, slopes
+
+
+def interpolate(table: Array, positions: Array) -> Array:
+    """The rows of a ``(states, width)`` table at one column's positions."""
+    state = positions.astype(np.intp)
+    low, high = table[state], table[np.minimum(state + 1, len(table) - 1)]
+    return low + (positions - state)[:, None] * (high - low)
+
+
+def histogram(positions: Array, starts: Array, amounts: Array) -> Array:
+    """The totals of ``(rows, outputs)`` amounts at every column's states."""
+    totals = np.zeros((int(starts[-1]) + 1, amounts.shape[1]))
+    _count_tables(positions, starts, np.ascontiguousarray(amounts, dtype=float), totals)
+    return totals
+
+
+# Indices are unsigned throughout, which spares numba its test for negative ones.
+_ONE = np.uint32(1)
+
+
+@compiled
+def _read(positions: Array, columns: Array, offsets: Array, values: Array, result: Array) -> None:
+    for i in range(len(positions)):
+        for j in range(len(columns)):
+            position = positions[i, columns[j]]
+            state = np.uint32(max(position, np.float32(0)))
+            at = offsets[j] + state
+            value = values[at] + (position - np.float32(state)) * (values[at + _ONE] - values[at])
+            result[i, j] = value * (position >= 0)
+
+
+@compiled
+def _add_tables(positions: Array, starts: Array, values: Array, scores: Array) -> None:
+    outputs, flat = scores.shape[1], values.ravel()
+    for i in range(len(positions)):
+        total = 0.0
+        for q in range(positions.shape[1]):
+            state = np.uint32(positions[i, q])
+            at, part = starts[q] + state, positions[i, q] - np.float32(state)
+            if outputs == 1:
+                total += flat[at] + part * (flat[at + _ONE] - flat[at])
+            else:
+                for k in range(outputs):
+                    scores[i, k] += values[at, k] + part * (values[at + _ONE, k] - values[at, k])
+        scores[i, 0] += total
+
+
+@compiled
+def _count_tables(positions: Array, starts: Array, amounts: Array, totals: Array) -> None:
+    outputs, flat = amounts.shape[1], totals.ravel()
+    for i in range(len(positions)):
+        amount = amounts[i, 0]
+        for q in range(positions.shape[1]):
+            state = np.uint32(positions[i, q])
+            at, part = starts[q] + state, positions[i, q] - np.float32(state)
+            if outputs == 1:
+                flat[at] += amount - part * amount
+                flat[at + _ONE] += part * amount
+            else:
+                for k in range(outputs):
+                    totals[at, k] += amounts[i, k] - part * amounts[i, k]
+                    totals[at + _ONE, k] += part * amounts[i, k]
+
+
+@compiled
+def _add_surface(
+    positions: Array, first: int, second: int, left: Array, right: Array, scores: Array
+) -> None:
+    for i in range(len(positions)):
+        a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
+        s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
+        for k in range(scores.shape[1]):
+            total = 0.0
+            for r in range(left.shape[1]):
+                total += (left[a, r] + s * (left[a + _ONE, r] - left[a, r])) * (
+                    right[b, k, r] + t * (right[b + _ONE, k, r] - right[b, k, r])
+                )
+            scores[i, k] += total
+
+
+@compiled
+def _count_surface(
+    positions: Array, first: int, second: int, left: Array, amounts: Array, totals: Array
+) -> None:
+    for i in range(len(positions)):
+        a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
+        s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
+        for k in range(amounts.shape[1]):
+            for r in range(left.shape[1]):
+                amount = amounts[i, k] * (left[a, r] + s * (left[a + _ONE, r] - left[a, r]))
+                totals[b, k, r] += amount - t * amount
+                totals[b + _ONE, k, r] += t * amount

@@ -1,0 +1,60 @@
+"""Losses of ``(rows, outputs)`` scores. A label's target is one-hot, or 0/1 for two classes."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from graphlearn.core import Array
+
+
+class Loss(ABC):
+    """A negative log likelihood, up to the noise variance if it is ``quadratic``."""
+
+    quadratic = False
+
+    @abstractmethod
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        """Each row's loss, and its residual: the target minus its expectation."""
+
+    @abstractmethod
+    def curvature(self, scores: Array) -> Array:
+        """Each row's second derivative, as one number for all the outputs."""
+
+
+class Squared(Loss):
+    quadratic = True
+
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        residual = target - scores
+        return 0.5 * np.einsum("ik,ik->i", residual, residual), residual
+
+    def curvature(self, scores: Array) -> Array:
+        return np.ones(len(scores))
+
+
+class Logistic(Loss):
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        scores = np.maximum(scores, -500.0)
+        odds = 1.0 + np.exp(-scores)
+        return (np.log(odds) + scores * (1 - target))[:, 0], target - 1.0 / odds
+
+    def curvature(self, scores: Array) -> Array:
+        chance = expit(scores[:, 0])
+        return chance * (1 - chance) + 1e-9
+
+
+class Multinomial(Loss):
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        # With the classes first, the reductions run along whole rows of memory.
+        shifted = np.ascontiguousarray(scores.T)
+        shifted = shifted - shifted.max(axis=0)
+        chances = np.exp(shifted)
+        total = chances.sum(axis=0)
+        losses = np.log(total) - (shifted * target.T).sum(axis=0)
+        return losses, target - (chances / total).T
+
+    def curvature(self, scores: Array) -> Array:
+        """The mean of the Hessian's eigenvalues, leaving out the one that is always zero."""
+        chances = softmax(scores, axis=1)
+        return (1 + 1e-9 - np.einsum("ik,ik->i", chances, chances)) / (scores.shape[1] - 1)
