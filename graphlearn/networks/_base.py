@@ -51,12 +51,16 @@ class Network(BaseEstimator, ABC):
         y : None
             A label is one more column of ``X``. To pass it apart, use `NetworkClassifier`.
         """
+        self._check_no_y(y)
+        return self._fit(as_chunks(X), None)
+
+    @staticmethod
+    def _check_no_y(y: Any) -> None:
         if y is not None:
             raise TypeError(
-                "A network's fit takes no y: put it in X as a column, or wrap the network in "
+                "A network takes no y: put it in X as a column, or wrap the network in "
                 "NetworkClassifier or NetworkRegressor."
             )
-        return self._fit(as_chunks(X), None)
 
     @threaded
     def _fit(self, chunks: Chunks, target: Target | None) -> Self:

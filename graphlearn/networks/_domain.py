@@ -1,7 +1,7 @@
 """The values that a class took in training."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,16 @@ class Domain:
             return self._of_levels(held, self._counter() + other._counter())
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         return Domain(held, low=low, high=high, whole=np.logical_and(self.whole, other.whole))
+
+    def scaled_to(self, held: int) -> "Domain":
+        """The domain of a sample, as an estimate of that of ``held`` objects."""
+        return replace(
+            self, held=held if self.held else 0, counts=self.counts * held / max(self.held, 1)
+        )
+
+    def commonest(self, most: int) -> "Domain":
+        kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
+        return replace(self, values=self.values[kept], counts=self.counts[kept])
 
     @cached_property
     def levels(self) -> Array:

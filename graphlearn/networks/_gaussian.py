@@ -16,7 +16,13 @@ from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._gaussian_model import GaussianModel
 from graphlearn.networks._products import ProductBlock, extended
 from graphlearn.networks._schema import Members, Schema
-from graphlearn.networks._training import Target, live_relations, prepare, warn_of_idle_relations
+from graphlearn.networks._training import (
+    Target,
+    fit_class,
+    live_relations,
+    prepare,
+    warn_of_idle_relations,
+)
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import Declaration, ObjectClass
 from graphlearn.solvers._em import Moments, Structure, expected_moments
@@ -99,9 +105,7 @@ class GaussianNetwork(Network):
     def _learn(
         self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
     ) -> Fitted:
-        training = prepare(
-            chunks, declaration, target, ranks=self._ranks, shape=_unit_trace, seed=seed
-        )
+        training = prepare(chunks, declaration, target, seed, self._ranks, partial(_encoder, seed))
         schema = training.schema
         if (size := schema.bounds[-1]) > _MAX_FEATURES:
             raise ValueError(
@@ -110,7 +114,7 @@ class GaussianNetwork(Network):
                 "smaller number, or gather columns into vector classes."
             )
         sample = schema.encode_columns(training.sample)
-        live = live_relations(training, sample.observed)
+        live = live_relations(training)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         relations = [
@@ -139,8 +143,9 @@ class GaussianNetwork(Network):
         return fitted
 
 
-def _unit_trace(encoder: Encoder) -> Encoder:
+def _encoder(seed: int, *described: Any) -> Encoder:
     """Every class gets the same total variance, so that one ridge suits them all."""
+    encoder = fit_class(*described, seed=seed)
     total = float(encoder.map.variances.sum()) or 1.0
     return replace(encoder, map=encoder.map.scaled(1 / np.sqrt(total)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -15,7 +16,7 @@ from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._max_margin import HYPEREDGE_WIDTH, MaxMarginNetwork, whitening
 from graphlearn.networks._operators import Operator, narrowed, operator_of
 from graphlearn.networks._schema import Schema, observers
-from graphlearn.networks._training import Target, prepare, warn_of_idle_relations
+from graphlearn.networks._training import Target, fit_class, prepare, warn_of_idle_relations
 from graphlearn.networks._voting import VotingModel
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import Declaration
@@ -144,9 +145,8 @@ class MarginNetwork(MaxMarginNetwork):
                 "PerceptronNetwork, which solves the same problem online, or GaussianNetwork."
             )
         training = prepare(
-            chunks, declaration, target,
-            ranks=self._ranks, shape=self._shape, centre=self.scale_features, seed=seed,
-        )  # fmt: skip
+            chunks, declaration, target, seed, self._ranks, partial(self._encoder, seed)
+        )
         schema = training.schema
         problem, live = self._problem(schema, table)
         if self.graph is not None:
@@ -179,7 +179,8 @@ class MarginNetwork(MaxMarginNetwork):
         fitted = Fitted(schema, model, training.sample, seed)
         return MarginFit(fitted, duals, solution.objective, solution.gap, solution.steps)
 
-    def _shape(self, encoder: Encoder) -> Encoder:
+    def _encoder(self, seed: int, *described: Any) -> Encoder:
+        encoder = fit_class(*described, centre=self.scale_features, seed=seed)
         if not self.scale_features:
             return encoder
         return replace(encoder, map=encoder.map.scaled(whitening(encoder.map.variances)))

@@ -12,7 +12,7 @@ from graphlearn.records import rowwise
 from graphlearn.relations import ObjectClass
 
 # Added to each variance before whitening, with the variances summing to 1.
-_WHITENING_RIDGE = 0.003
+WHITENING_RIDGE = 0.003
 # The most features of a hyperedge whose operator is written out.
 HYPEREDGE_WIDTH = 2**14
 
@@ -21,7 +21,7 @@ def whitening(variances: Array) -> Array:
     """Factors that nearly equalise uncorrelated features, and make the mean of ‖φ‖² one."""
     if not len(variances):
         return variances
-    factors = 1 / np.sqrt(variances + _WHITENING_RIDGE * variances.sum())
+    factors = 1 / np.sqrt(variances + WHITENING_RIDGE * variances.sum())
     return factors / np.sqrt(variances @ factors**2)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from graphlearn.core import Array, blocks, listing, nearest, warn
 from graphlearn.features import Encoder
 from graphlearn.networks._domain import Domain
-from graphlearn.records import Column, Table, as_table, object_array, to_cells
+from graphlearn.records import Chunks, Column, Table, as_table, object_array, to_cells
+from graphlearn.relations import ObjectClass
 
 Members = tuple[int, ...]
 
@@ -98,11 +99,7 @@ class Schema:
     def table(self, X: Any) -> Table:
         """Records to answer for. Columns go by name, so a wholesale mismatch is a mistake."""
         table = as_table(X)
-        if table.naming == "position" and self.array_width not in (None, len(table.names)):
-            raise ValueError(
-                f"X has {len(table.names)} features, but the network is expecting "
-                f"{self.array_width} features as input. Put NaN in the columns that are missing."
-            )
+        check_array_width(table, self.array_width)
         if table.names and set(self.columns).isdisjoint(table.names):
             message = f"X has none of the network's columns, which are {listing(self.columns)}."
             if table.naming == "position" or self.array_width is not None:
@@ -152,7 +149,15 @@ class Schema:
         return object_array(typed.tolist()) if source.kind == "object" else typed
 
 
-def column_of_levels(source: Any, domain: Domain) -> Column:
+def check_array_width(records: Table | Chunks, width: int | None) -> None:
+    if records.naming == "position" and width not in (None, len(records.names)):
+        raise ValueError(
+            f"X has {len(records.names)} features, but the network is expecting {width} features "
+            "as input. Put NaN in the columns that are missing."
+        )
+
+
+def column_of_levels(source: ObjectClass, domain: Domain) -> Column:
     rows = range(len(domain.levels))
     return source.accept(Column(source.name, "category", domain.levels, np.array(rows), rows))
 

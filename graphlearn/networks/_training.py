@@ -1,7 +1,7 @@
 """From a declared graph and training records to a `Schema` and a sample."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -19,6 +19,8 @@ from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_
 # The records that a network keeps for its read-outs, and the fewest for any one column.
 SAMPLE_ROWS = 8000
 SAMPLE_FLOOR = 500
+
+Ranks = Callable[[list[ObjectClass]], list[int | None]]
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,13 @@ def check_not_empty(n: int) -> None:
 
 
 def fit_class(
-    source: ObjectClass, column: Column, domain: Domain, rank: int | None, centre: bool, seed: int
+    source: ObjectClass,
+    column: Column,
+    domain: Domain,
+    rank: int | None,
+    *,
+    centre: bool = True,
+    seed: int,
 ) -> Encoder:
     """A class's features, from a sample of its objects or, for a label, from all its levels."""
     weight = None
@@ -100,9 +108,11 @@ def _survey(sources: list[ObjectClass], table: Table) -> tuple[tuple[Domain, ...
 
 @dataclass
 class Training:
-    """What every batch fit starts from. ``together`` counts the records holding each pair."""
+    """What every batch fit starts from. ``table`` is a sample of the ``n`` records, and ``sample``
+    its classes. ``together`` counts the records that hold each pair of classes."""
 
     schema: Schema
+    table: Table
     sample: list[Column]
     n: int
     together: Array
@@ -112,17 +122,15 @@ def prepare(
     chunks: Chunks,
     declaration: Declaration,
     target: Target | None,
-    *,
-    ranks: Callable[[list[ObjectClass]], list[int | None]],
-    shape: Callable[[Encoder], Encoder],
-    centre: bool = True,
     seed: int,
+    ranks: Ranks,
+    make_encoder: Callable[[ObjectClass, Column, Domain, int | None], Encoder],
 ) -> Training:
     """Resolve the classes on a sample, survey all the records, and fit each class's features."""
     table, n = chunks.sample(declaration.columns, SAMPLE_ROWS, seed, floor=SAMPLE_FLOOR)
     check_not_empty(n)
     sources = [resolve_class(node, table) for node in declaration.nodes]
-    sample = [owned(source.read(table)) for source in sources]
+    sample = [source.read(table).owned() for source in sources]
     domains, together = chunks.total(partial(_survey, sources), "Reading the classes")
     everything, rank = chunks.whole(), ranks(sources)
 
@@ -130,7 +138,7 @@ def prepare(
         source, column = sources[index], sample[index]
         if rank[index] is None and everything is not None:
             column = source.read(everything)
-        return shape(fit_class(source, column, domains[index], rank[index], centre, seed))
+        return make_encoder(source, column, domains[index], rank[index])
 
     encoders = list(track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)))
     schema = Schema(
@@ -138,13 +146,7 @@ def prepare(
         array_width(chunks, target),
     )  # fmt: skip
     warn_of_idle_classes(schema)
-    return Training(schema, sample, n, together)
-
-
-def owned(column: Column) -> Column:
-    """A column that shares no array with the user's records."""
-    column = column.compact()
-    return replace(column, values=column.values.copy(), rows=np.asarray(column.rows))
+    return Training(schema, table, sample, n, together)
 
 
 def warn_of_idle_classes(schema: Schema) -> None:
@@ -166,8 +168,9 @@ def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None
         warn(f"no record observes the relation {listing(idle)}, which so contributes nothing.")
 
 
-def live_relations(training: Training, observed: Array) -> Array:
+def live_relations(training: Training) -> Array:
     """Which relations some record observes: pairs by all the records, the rest by the sample."""
+    observed = np.column_stack([column.observed for column in training.sample])
     schema = training.schema
     return np.array(
         [

@@ -7,6 +7,7 @@ from graphlearn.records._column import TIMES, Column, to_cells
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._dask import is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills
+from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, with_column
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
@@ -16,6 +17,7 @@ __all__ = [
     "Chunks",
     "Column",
     "Fills",
+    "Reservoir",
     "Table",
     "as_chunks",
     "as_column",

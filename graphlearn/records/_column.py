@@ -107,6 +107,11 @@ class Column:
         values, codes = self.distinct()
         return replace(self, values=values, codes=codes)
 
+    def owned(self) -> "Column":
+        """The column with arrays of its own, to keep after the user's records have changed."""
+        column = self.compact()
+        return replace(column, values=column.values.copy(), rows=np.asarray(column.rows))
+
     def cells(self) -> Array:
         """An object for each row in the type that it came in, ``None`` where missing."""
         cells = np.full(len(self), None, dtype=object)
