@@ -1,0 +1,63 @@
+"""Each estimator as a part of a model file: its parameters, and what it learned."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlearn import additive, networks
+from graphlearn.additive._base import AdditiveModel
+from graphlearn.core import as_seed
+from graphlearn.io.models._parts import Part, named
+
+_NETWORK = named(state="_state")
+_ADAPTER = named(network="network_", columns="_columns")
+_STAR = named(star="_layout", intercept="intercept_", importances="importances_")
+_CLASSIFIER = _STAR | named(levels="classes_")
+
+ESTIMATORS = {
+    "margin-network": Part(networks.MarginNetwork, _NETWORK),
+    "perceptron-network": Part(networks.PerceptronNetwork, _NETWORK),
+    "gaussian-network": Part(networks.GaussianNetwork, _NETWORK),
+    "network-classifier": Part(networks.NetworkClassifier, _ADAPTER),
+    "network-regressor": Part(networks.NetworkRegressor, _ADAPTER),
+    "network-imputer": Part(networks.NetworkImputer, _ADAPTER),
+    "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_machine")),
+    "additive-lssvc": Part(
+        additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_machine", cost="C_")
+    ),
+}
+# Where scikit-learn's ``set_output`` keeps its choice.
+_OUTPUT = "_sklearn_output_config"
+
+
+@dataclass
+class Saved:
+    """``learned`` is by the format's field names, and None for a network that an adapter copies."""
+
+    parameters: dict[str, Any]
+    learned: dict[str, Any] | None
+    output: dict[str, str] | None
+
+
+def take_apart(estimator: Any, part: Part, *, fitted: bool) -> Saved:
+    parameters = estimator.get_params(deep=False)
+    if isinstance(parameters["random_state"], np.random.RandomState | np.random.Generator):
+        parameters["random_state"] = as_seed(copy.deepcopy(parameters["random_state"]))
+    learned = {field: getattr(estimator, name) for field, name in part.fields.items() if fitted}
+    return Saved(parameters, learned or None, getattr(estimator, _OUTPUT, None))
+
+
+def put_together(saved: Saved, part: Part) -> Any:
+    estimator = part.kind(**saved.parameters)
+    if saved.output is not None:
+        setattr(estimator, _OUTPUT, saved.output)
+    if saved.learned is not None:
+        for field, name in part.fields.items():
+            setattr(estimator, name, saved.learned[field])
+        if isinstance(estimator, AdditiveModel):
+            star, intercept, importances = map(saved.learned.__getitem__, _STAR)
+            levels = saved.learned.get("levels")
+            estimator._adopt(star, levels, np.atleast_1d(intercept), importances)
+    return estimator

@@ -1,0 +1,150 @@
+"""`save` and `load`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+import graphlearn
+from graphlearn.io._atomic import PathLike, atomic_write
+from graphlearn.io._documents import Fault, check_header, check_schema, inside
+from graphlearn.io._values import ValueReader
+from graphlearn.io.models._archive import DAMAGED, checksum, open_archive, write_archive
+from graphlearn.io.models._estimators import ESTIMATORS
+from graphlearn.io.models._own_kernels import Given, KernelFault, Witness, confirm, witnesses
+from graphlearn.io.models._reader import ModelReader
+from graphlearn.io.models._versions import FORMAT, VERSION, migrate
+from graphlearn.io.models._writer import ModelWriter
+from graphlearn.kernels import Kernel
+from graphlearn.relations import ObjectClass
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator to a file that holds data only, and that later releases can open.
+
+    The file is a zip of a JSON manifest and ``.npy`` arrays. It holds some of the training data:
+    thousands of whole records for a network, and values of each column for a table estimator.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted estimator of this package.
+    path : str or path
+        It is replaced whole or not at all.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import graphlearn as gl
+    >>> model = gl.GaussianNetwork().fit({"size": [1, 2, 8, 9] * 5, "kind": list("aabb") * 5})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gl.save(model, f"{folder}/sizes.model")
+    ...     gl.load(f"{folder}/sizes.model").predict([{"size": 8}], "kind")
+    array(['b'], dtype=object)
+    """
+    name = next((name for name, part in ESTIMATORS.items() if type(model) is part.kind), None)
+    if name is None:
+        raise TypeError(
+            f"model must be one of graphlearn's own estimators; got {type(model).__name__}. The "
+            "call is save(model, path); from a pipeline or a search, take the fitted estimator."
+        )
+    check_is_fitted(model)
+    writer = ModelWriter()
+    root = writer(model)
+    checks = writer([[w.source, w.objects, w.gram] for w in witnesses(model, writer.encoders)])
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written-by": graphlearn.__version__,
+        "estimator": name,
+        "model": root,
+        "own-kernels": {"classes": writer(writer.needed), "checks": checks},
+        "parts": writer.parts,
+    }
+    try:
+        with atomic_write(path) as file:
+            write_archive(file, manifest, writer.pools)
+    except Fault as fault:
+        raise ValueError(f"the model is too large for {path}: {fault}") from None
+
+
+def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
+    """Read an estimator that `save` wrote. Nothing in the file is imported or run.
+
+    Parameters
+    ----------
+    path : str or path
+    kernels : dict, optional
+        Class to kernel, for each class whose kernel runs your own code: ``Custom``,
+        ``Embedding`` or a subclass. Pass it as you declared it; what it learned is restored.
+
+    Returns
+    -------
+    estimator
+        Fitted, and with the same answers as the one that was saved.
+
+    Raises
+    ------
+    ValueError
+        For a file that is cut short, altered, too large or from a newer release.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import graphlearn as gl
+    >>> own = {"word": gl.kernels.Embedding(lambda words: [[len(word)] for word in words])}
+    >>> words = {"word": ["ox", "cat", "giraffe", "elephant"] * 5, "size": list("ssll") * 5}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gl.save(gl.GaussianNetwork(kernels=own).fit(words), f"{folder}/words.model")
+    ...     gl.load(f"{folder}/words.model", kernels=own).predict([{"word": "antelope"}], "size")
+    array(['l'], dtype=object)
+    """
+    kernels = {} if kernels is None else kernels
+    if not isinstance(kernels, Mapping) or not all(isinstance(k, Kernel) for k in kernels.values()):
+        raise TypeError(
+            f"kernels must be a dict of class to kernel; got {kernels!r}. Wrap a function in "
+            "kernels.Custom or kernels.Embedding."
+        )
+    try:
+        with open_archive(Path(path).expanduser()) as archive:
+            manifest = _checked(archive.manifest())
+            pools = archive.pools(manifest["pools"])
+        migrate(manifest, pools)
+        return _build(manifest, pools, kernels)
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except Fault as fault:
+        advice = f" {DAMAGED}" if fault.path and not isinstance(fault, KernelFault) else ""
+        raise ValueError(f"{path}: {fault}{advice}") from None
+    except RecursionError:
+        raise ValueError(f"{path}: it is nested too deeply. {DAMAGED}") from None
+    except MemoryError:
+        raise ValueError(f"{path}: it is too large for the memory that is free.") from None
+
+
+def _checked(manifest: Any) -> dict[str, Any]:
+    check_header(manifest, FORMAT, VERSION)
+    if manifest.get("checksum") != checksum(manifest):
+        raise Fault(f"its manifest does not match its checksum. {DAMAGED}")
+    # The reader checks each part more strictly than the schema, and a hundred times faster.
+    parts = manifest.get("parts")
+    check_schema(manifest | {"parts": [] if isinstance(parts, list) else parts}, "model")
+    return dict(manifest)
+
+
+def _build(manifest: dict[str, Any], pools: dict[str, Any], kernels: Mapping[Any, Kernel]) -> Any:
+    own = manifest["own-kernels"]
+    with inside("own-kernels", "classes"):
+        needed = ValueReader()(own["classes"])
+    given = Given(kernels, needed)
+    reader = ModelReader(pools, given)
+    reader.read(manifest["parts"])
+    given.check_names([part.name for part in reader.parts if isinstance(part, ObjectClass)], needed)
+    with inside("model"):
+        if type(model := reader(manifest["model"])) is not ESTIMATORS[manifest["estimator"]].kind:
+            raise Fault(f"it is not a {manifest['estimator']}.")
+    with inside("own-kernels", "checks"):
+        checks = [Witness(*reader(check)) for check in own["checks"]]
+    confirm(model, checks, given.incomplete)
+    return model

@@ -1,0 +1,156 @@
+"""Kernels that run the user's code, which a file cannot hold and `load` is given again.
+
+The file keeps what such a kernel learned, where that is plain data, and its values on a few
+training objects, by which `load` knows that it was given the right one.
+"""
+
+import copy
+import inspect
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array, listing, nearest
+from graphlearn.features import Encoder
+from graphlearn.io._documents import Fault
+from graphlearn.io._kernel_names import name_of
+from graphlearn.kernels import Kernel
+from graphlearn.kernels._base import fit_kernel, fresh_copy, has_features
+from graphlearn.networks import Network
+from graphlearn.relations import ObjectClass
+
+_WITNESSES = 6
+# An encoder in single precision gives slightly different vectors on other hardware.
+_TOLERANCE = 1e-4
+
+
+class KernelFault(Fault):
+    """What is wrong is the argument ``kernels``, and not a place in the file."""
+
+    def __str__(self) -> str:
+        return self.problem
+
+
+def own_parts(kernel: Kernel) -> list[Kernel]:
+    return [part for part in kernel._parts() if name_of(part) is None]
+
+
+def learned_by(kernel: Kernel) -> dict[str, Any]:
+    """The attributes that ``fit`` may have set. Arguments stay out: one could be a secret."""
+    if type(kernel).fit is Kernel.fit:
+        return {}
+    arguments = inspect.signature(type(kernel).__init__).parameters
+    return {
+        name: value
+        for name, value in vars(kernel).items()
+        if name not in arguments and name.lstrip("_") not in arguments
+    }
+
+
+class Given:
+    """The argument ``kernels`` of `load`, checked against the classes that need one."""
+
+    def __init__(self, kernels: Mapping[Any, Kernel], needed: list[Hashable]) -> None:
+        if absent := [name for name in needed if name not in kernels]:
+            raise KernelFault(
+                f"the model uses your own kernel for {listing(absent)}, and a model file holds no "
+                f"code. Pass it again, in Python: load(path, kernels={{{absent[0]!r}: kernel}})."
+            )
+        self._kernels = kernels
+        # The classes whose kernels learned something that the file could not hold.
+        self.incomplete: set[Hashable] = set()
+
+    def check_names(self, classes: list[Hashable], needed: list[Hashable]) -> None:
+        for name in self._kernels:
+            if name not in classes and name not in needed:
+                raise KernelFault(
+                    f"kernels names {name!r}, which is no class. {nearest(name, classes)}"
+                )
+
+    def part(self, fields: dict[str, Any]) -> Kernel:
+        """A copy of one of a class's own kernels, with what it had learned."""
+        owner, place, learned = fields["class"], fields["place"], dict(fields["learned"])
+        parts = own_parts(self._kernels[owner])
+        if place >= len(parts):
+            raise KernelFault(
+                f"kernels[{owner!r}] is {self._kernels[owner]!r}, which lacks the "
+                f"{fields['name']} that the model was fitted with."
+            )
+        kernel = fresh_copy(parts[place])
+        if fields["left-out"]:
+            kernel = copy.deepcopy(parts[place])
+            self.incomplete.add(owner)
+        # What the class defines is its code, and the file may not put data in its place.
+        if any(callable(getattr(type(kernel), name, None)) for name in learned):
+            raise Fault("it would replace a method of the kernel.", "learned")
+        vars(kernel).update(learned)
+        return kernel
+
+
+@dataclass
+class Witness:
+    """A kernel's Gram matrix on a few of the objects that the file holds anyway."""
+
+    source: ObjectClass
+    objects: Array
+    gram: Array
+
+    def holds(self) -> bool:
+        gram = np.asarray(self.source.kernel(self.objects, self.objects), dtype=float)
+        slack = _TOLERANCE * np.abs(self.gram).max()
+        return gram.shape == self.gram.shape and np.allclose(gram, self.gram, rtol=0, atol=slack)
+
+
+def _samples(model: Any) -> Iterator[tuple[ObjectClass, Array]]:
+    """The objects that a network's own kernels were fitted to."""
+    if isinstance(network := getattr(model, "network_", model), Network):
+        fitted = network._fitted
+        for encoder, column in zip(fitted.schema.encoders, fitted.sample, strict=True):
+            if own_parts(encoder.source.kernel) and encoder.source.seen:
+                objects, codes = encoder.distinct(column)
+                yield encoder.source, objects[codes[codes >= 0]]
+
+
+def witnesses(model: Any, encoders: list[Encoder]) -> list[Witness]:
+    kept = {source.name: (source, objects) for source, objects in _samples(model)}
+    for encoder in encoders:
+        source, landmarks = encoder.source, encoder.map.landmarks
+        if own_parts(source.kernel) and landmarks is not None and not has_features(source.kernel):
+            kept.setdefault(source.name, (source, landmarks))
+    found = []
+    for source, objects in kept.values():
+        if len(few := objects[:: max(1, len(objects) // _WITNESSES)][:_WITNESSES]):
+            found.append(Witness(source, few, np.asarray(source.kernel(few, few), dtype=float)))
+    return found
+
+
+def confirm(model: Any, found: list[Witness], incomplete: set[Hashable]) -> None:
+    """Refuse a kernel that is not the one that the model was fitted with."""
+    for witness in found:
+        name, cause = witness.source.name, ""
+        if name in incomplete:
+            # The kernel may have come fitted; if not, it learns again from the same objects.
+            with suppress(Exception):
+                if witness.holds():
+                    continue
+            for source, objects in _samples(model):
+                if source.name == name:
+                    for part in own_parts(source.kernel):
+                        fit_kernel(part, objects, None)
+        try:
+            if witness.holds():
+                continue
+        except Exception as error:
+            cause = f" ({type(error).__name__}: {error})"
+        remedy = "Pass the same kernel, with the same parameters."
+        if name in incomplete:
+            remedy = (
+                "The file cannot hold all that it learned, so pass it fitted, as it is in "
+                f"model.graph_.nodes[{name!r}]['kernel']."
+            )
+        raise KernelFault(
+            f"kernels[{name!r}] does not give the values that it gave in training{cause}. {remedy}"
+        )

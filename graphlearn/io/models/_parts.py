@@ -1,0 +1,105 @@
+"""The vocabulary of a model file: every kind of part, and the names of its fields.
+
+The names on the left belong to the format, and never change within a version. The classes and
+attributes on the right may be renamed or moved freely. Any other change to what a part holds needs
+a new version and a migration, in ``_versions.py``.
+"""
+
+from dataclasses import dataclass
+
+from graphlearn import features, records, relations
+from graphlearn.additive import _base, _basis, _machine, _profiles, _star
+from graphlearn.networks import (
+    _domain,
+    _fitted,
+    _gaussian_model,
+    _margin,
+    _operators,
+    _products,
+    _schema,
+    _voting,
+)
+from graphlearn.solvers import _gaussian
+
+
+@dataclass(frozen=True)
+class Part:
+    """A dataclass, and the attribute behind each of the format's fields."""
+
+    kind: type
+    fields: dict[str, str]
+
+
+def named(*same: str, **other: str) -> dict[str, str]:
+    """Fields that are called what their attributes are, and then ``field="attribute"``."""
+    pairs = [*zip(same, same, strict=True), *other.items()]
+    return {field.replace("_", "-"): attribute for field, attribute in pairs}
+
+
+def _part(kind: type, /, *same: str, **other: str) -> Part:
+    return Part(kind, named(*same, **other))
+
+
+PARTS = {
+    # Classes and their features.
+    "column": _part(records.Column, "name", "values", "codes", "rows", holds="dtype"),
+    "class": _part(
+        relations.ObjectClass, "name", "columns", "stacked", "kernel", "kind", "width", "seen",
+        "dummies", holds="dtypes",
+    ),
+    "vector-completion": _part(features.VectorCompletion, "mean", "scale", "loadings", "noise"),
+    "feature-map": _part(
+        features.FeatureMap, "kernel", "landmarks", "projection", "offset", "variances", "mean",
+        share_kept="kept",
+    ),
+    "encoder": _part(features.Encoder, "completion", of="source", features="map"),
+    # Networks.
+    "domain": _part(_domain.Domain, "held", "counts", "low", "high", "whole", levels="values"),
+    "classes": _part(
+        _schema.Schema, "encoders", "domains", "relations", "hyperedges", "array_width"
+    ),
+    "network": _part(_fitted.Fitted, "model", "sample", "seed", classes="schema"),
+    "tensor-operator": _part(_operators.TensorOperator, "tensor"),
+    "dual-operator": _part(_operators.DualOperator, "supports", duals="alpha"),
+    "votes": _part(
+        _voting.VotingModel, "relations", "operators", "norms", "duals", "vote_cap", "scaled",
+        records="n",
+    ),
+    "margin-solution": _part(
+        _margin.MarginFit, "duals", "objective", "gap", "steps", network="fitted"
+    ),
+    "gaussian": _part(_gaussian.BlockGaussian, "mean", "covariance", "bounds"),
+    "products": _part(_products.ProductBlock, "members", "picks", "mean", "scale"),
+    "gaussian-model": _part(
+        _gaussian_model.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
+        records="n",
+    ),
+    # Table estimators.
+    "term": _part(_star.Term, "name", "members"),
+    "profile": _part(_profiles.Profile, "values", "share"),
+    "star": _part(_base.Layout, "columns", "naming", "target", "leaves", "terms", "profiles"),
+    "basis": _part(_basis.Basis, "encoders", "means", "members", "ranks"),
+    "machine": _part(
+        _machine.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
+    ),
+}  # fmt: skip
+
+_SCALES = named(mean="_mean", scale="_scale")
+_VOCABULARY = named(vocabulary="_vocabulary")
+
+# What each kernel learns in ``fit``. One that is not listed learns nothing.
+KERNEL_STATE = {
+    "Numeric": named(
+        knots="_knots", ranks="_ranks", limits="_limits", line_mean="_line_mean",
+        line_scale="_line_scale", curve_mean="_curve_mean", curve_scale="_curve_scale",
+    ),
+    "Linear": _SCALES,
+    "RBF": _SCALES | named(gamma="gamma_"),
+    "Polynomial": _SCALES,
+    "Categorical": named(levels="levels_"),
+    "Spectrum": _VOCABULARY,
+    "Positional": _VOCABULARY,
+    "Text": _VOCABULARY | named(rarity="_idf"),
+    "WeisfeilerLehman": _VOCABULARY,
+    "ShortestPath": _VOCABULARY,
+}  # fmt: skip

@@ -1,0 +1,164 @@
+"""The parts of a manifest to a model. Only the types in the format's tables are ever built."""
+
+import functools
+import math
+import numbers
+import re
+import types
+import typing
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from graphlearn.core import Array
+from graphlearn.io._documents import Fault, inside, parse, schema, shown
+from graphlearn.io._kernel_names import KERNELS, Spec, from_spec
+from graphlearn.io._values import ValueReader
+from graphlearn.io.models import _objects
+from graphlearn.io.models._estimators import ESTIMATORS, Saved, put_together
+from graphlearn.io.models._own_kernels import Given
+from graphlearn.io.models._parts import KERNEL_STATE, PARTS
+from graphlearn.kernels import Kernel
+from graphlearn.records import object_array
+
+# Text in an array is as wide as its longest cell, which could take far more room than its file.
+_MAX_TEXT_CELLS = 2**26
+
+
+class ModelReader(ValueReader):
+    """Arrays are views of the pools and no bytes are parsed twice, which bounds the memory."""
+
+    def __init__(self, pools: dict[str, Array], given: Given) -> None:
+        self.parts: list[Any] = []
+        self._pools, self._given = pools, given
+        self._unparsed = len(pools.get("uint8", ()))
+        self._cells: dict[int, Array] = {}
+
+    def read(self, parts: list[Any]) -> None:
+        for place, part in enumerate(parts):
+            with inside("parts", place):
+                try:
+                    self.parts.append(self._part(part))
+                except Fault:
+                    raise
+                except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as e:
+                    raise Fault(f"its fields do not fit together ({str(e)[:200]}).") from None
+
+    def _part(self, part: Any) -> Any:
+        _require(part, ("type", "fields"))
+        name = part["type"]
+        if name != "kernel" and name not in PARTS and name not in ESTIMATORS:
+            raise Fault(f"{shown(name)} is no kind of part.", "type")
+        with inside("fields"):
+            if name == "kernel":
+                return from_spec(part["fields"], self._kernel)
+            if name in PARTS:
+                return self._record(PARTS[name].kind, PARTS[name].fields, part["fields"])
+            saved = self._record(Saved, {key: key for key in Saved.__annotations__}, part["fields"])
+            if saved.learned is not None:
+                with inside("learned"):
+                    _require(saved.learned, ESTIMATORS[name].fields)
+            return put_together(saved, ESTIMATORS[name])
+
+    def _record(self, kind: type, names: dict[str, str], fields: Any) -> Any:
+        _require(fields, names)
+        values, hints = self(fields), _hints(kind)
+        for field, name in names.items():
+            if not _conforms(values[field], hints[name]):
+                raise Fault("it holds the wrong kind of value.", field)
+        return kind(**{name: values[field] for field, name in names.items()})
+
+    def _kernel(self, spec: Spec) -> Kernel:
+        fields = self(spec)
+        if spec["type"] == "Own":
+            return self._given.part(fields)
+        if spec["type"] not in KERNELS:
+            raise Fault(f"{shown(spec['type'])} is no kernel.", "type")
+        kernel, state = KERNELS[spec["type"]](**fields["parameters"]), fields["learned"]
+        if state:
+            with inside("learned"):
+                _require(state, names := KERNEL_STATE.get(spec["type"], {}))
+            vars(kernel).update({name: state[field] for field, name in names.items()})
+        return kernel
+
+    def other(self, tag: str, body: Any) -> Any:
+        match tag:
+            case "$part":
+                if not 0 <= body < len(self.parts):
+                    raise ValueError("it is not an earlier part")
+                return self.parts[body]
+            case "$array":
+                return self._array(body)
+            case "$scalar":
+                return self._array(body).reshape(())[()]
+            case "$cells":
+                return self._objects(body)
+            case "$texts":
+                texts = self._objects(body)
+                if texts.size * max(map(len, texts.flat), default=0) > _MAX_TEXT_CELLS:
+                    raise ValueError("it is too large")
+                return texts.astype(str)
+            case "$sparse":
+                return _sparse(self(body))
+            case "$graph":
+                return _objects.graph_of(self(body))
+            case "$molecule":
+                return _objects.molecule_of(self(body))
+        return super().other(tag, body)
+
+    def _array(self, body: dict[str, Any]) -> Array:
+        pool, start, shape = self._pools[body["pool"]], body["start"], body["shape"]
+        counts = len(shape) <= 32 and all(type(n) is int and n >= 0 for n in (start, *shape))
+        if not counts or start + math.prod(shape) > len(pool):
+            raise ValueError("it reaches outside its pool")
+        array = pool[start : start + math.prod(shape)].reshape(shape, order=body.get("order", "C"))
+        if "unit" not in body:
+            return array
+        pattern = schema("model")["$defs"]["array"]["properties"]["unit"]["pattern"]
+        if pool.dtype != np.int64 or not re.fullmatch(pattern, body["unit"]):
+            raise ValueError("its unit is unknown")
+        return array.view(body["unit"])
+
+    def _objects(self, body: dict[str, Any]) -> Array:
+        start = body["json"]["$array"]["start"]
+        if start not in self._cells:
+            data = self(body["json"])
+            self._unparsed -= data.nbytes
+            if self._unparsed < 0:
+                raise ValueError("its bytes belong to another")
+            self._cells[start] = object_array(self(list(parse(data.tobytes()))))
+        cells = self._cells[start]
+        return cells if list(cells.shape) == body["shape"] else cells.reshape(body["shape"])
+
+
+def _sparse(fields: dict[str, Any]) -> Any:
+    arrays = tuple(fields[key] for key in ("values", "columns", "starts"))
+    rows = scipy.sparse.csr_array(arrays, shape=tuple(fields["shape"]))
+    # Compiled loops follow these indices without looking.
+    rows.check_format(full_check=True)
+    return rows
+
+
+def _require(fields: Any, names: Collection[str]) -> None:
+    if not isinstance(fields, dict):
+        raise Fault("it must be an object.")
+    for name in sorted(fields.keys() ^ set(names)):
+        raise Fault("there is no such field." if name in fields else "this field is missing.", name)
+
+
+_hints = functools.cache(typing.get_type_hints)
+
+
+def _conforms(value: Any, hint: Any) -> bool:
+    """Whether a value is of the annotated type, as far as its container and its items."""
+    hint = getattr(hint, "__value__", hint)
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return any(_conforms(value, option) for option in arguments)
+    if origin in (int, float):
+        return isinstance(value, numbers.Real)
+    if origin is list and arguments:
+        return isinstance(value, list) and all(_conforms(item, arguments[0]) for item in value)
+    return origin is Any or not isinstance(origin, type) or isinstance(value, origin)
