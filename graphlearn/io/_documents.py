@@ -26,7 +26,7 @@ _TYPES = {
 
 
 class Fault(ValueError):
-    """Something wrong at one place in a document. Each enclosing level adds its step to ``path``."""
+    """Something wrong at one place in a document. Each enclosing level adds to ``path``."""
 
     def __init__(self, problem: str, *path: str | int) -> None:
         super().__init__(problem)

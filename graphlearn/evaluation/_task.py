@@ -1,0 +1,160 @@
+"""What an evaluation asks: the target, its kind, and the classes that may tell of it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive._star import as_star, unused_name
+from graphlearn.core import Array, nearest, warn
+from graphlearn.networks import Network
+from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
+from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
+
+
+@dataclass
+class Task:
+    """``table`` holds the columns that the model may see, the target's among them.
+
+    ``inputs`` are the classes that the baselines get: those that the model has, less the target.
+    ``groups`` is a code for each row. ``records`` is the user's own container.
+    """
+
+    records: Any
+    table: Table
+    target: ObjectClass
+    truth: Column
+    inputs: list[ObjectClass]
+    groups: Array | None
+
+    @property
+    def kind(self) -> str:
+        return self.target.kind
+
+    @cached_property
+    def scored(self) -> Array:
+        """Which rows hold the whole target."""
+        if self.truth.is_vectors:
+            return np.asarray(~np.isnan(self.truth.values).any(axis=1))
+        return self.truth.observed
+
+    @cached_property
+    def levels(self) -> Array:
+        return sorted_levels(self.truth.distinct()[0].tolist())
+
+    @cached_property
+    def codes(self) -> Array:
+        return self.truth.index_in(self.levels)
+
+    @cached_property
+    def features(self) -> Table:
+        """The table without the target."""
+        names = (name for name in self.table.names if name not in self.target.columns)
+        return replace(self.table, names=tuple(names))
+
+
+def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
+    """Check the arguments of `evaluate` against each other."""
+    supervised = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
+    if not supervised and not isinstance(model, Network):
+        raise TypeError(
+            "model must be a network, a classifier or a regressor, such as GaussianNetwork() or "
+            f"AdditiveClassifier(); got {model!r}."
+        )
+    if is_dask(X):
+        raise TypeError("evaluate needs records in memory. Pass X.compute(), or a sample of X.")
+    table = as_table(X)
+    lenient = table.naming == "keys"
+    table = replace(table, naming="keys" if lenient else "header", y=None, weight=None)
+    if not _is_name(target):
+        name = getattr(model, "target", None) or unused_name("target", table.names)
+        table, target = _with(table, _column(target, name, "target", table)), name
+    codes = None if groups is None else _group_codes(groups, table)
+    grouping = [groups] if groups is not None and _is_name(groups) else []
+    if target in grouping:
+        raise ValueError(f"groups and target are both {target!r}. Group by another column.")
+
+    nodes = _nodes(model, [name for name in table.names if name not in grouping], target, table)
+    asked = next((node for node in nodes if node.name == target), None)
+    if asked is None and not supervised:
+        names = [node.name for node in nodes]
+        raise ValueError(f"target {target!r} is not a class. {nearest(target, names)}")
+    asked = asked or Node(target, (target,))
+    if supervised:
+        if asked.stacked or asked.columns[0] not in table.names:
+            raise ValueError(f"target {target!r} is not a column. {nearest(target, table.names)}")
+        asked = Node(target, asked.columns, kind="label" if is_classifier(model) else "number")
+    others = [node for node in nodes if set(node.columns).isdisjoint(asked.columns)]
+    if not others:
+        raise ValueError(f"X has no column but the target {target!r} to predict it from.")
+    check_columns([asked, *others], table.names, lenient=lenient)
+
+    declared = [column for node in [asked, *nodes] for column in node.columns]
+    # A table estimator may name its components by position, so it keeps every other column.
+    unused = [name for name in table.names if name not in grouping] if supervised else []
+    kept = {*declared, *unused}
+    table = replace(table, names=tuple(name for name in table.names if name in kept))
+    source = resolve_class(asked, table)
+    inputs = [resolve_class(node, table, mixed=True) for node in others]
+    return Task(X, table, source, source.read(table), inputs, codes)
+
+
+def _is_name(argument: Any) -> bool:
+    return isinstance(argument, str | tuple) or not np.iterable(argument)
+
+
+def _column(values: Any, name: Hashable, argument: str, table: Table) -> Column:
+    if getattr(values, "shape", ())[1:] == (1,):
+        values = np.asarray(values)[:, 0]
+    column = as_column(values, name)
+    if len(column) != len(table):
+        raise ValueError(f"{argument} has {len(column)} values, but X has {len(table)} records.")
+    return column
+
+
+def _with(table: Table, column: Column) -> Table:
+    return replace(
+        table,
+        names=tuple(dict.fromkeys((*table.names, column.name))),
+        load=lambda name: column if name == column.name else table[name],
+    )
+
+
+def _group_codes(groups: Any, table: Table) -> Array:
+    if _is_name(groups) and groups not in table.names:
+        raise ValueError(f"groups {groups!r} is not a column. {nearest(groups, table.names)}")
+    column = table[groups] if _is_name(groups) else _column(groups, "groups", "groups", table)
+    if column.is_vectors:
+        raise ValueError("groups must hold one value for each record, not a vector.")
+    if gaps := int((~column.observed).sum()):
+        warn(f"{gaps:,} row(s) have no group. They are kept together, as one more group.")
+    return column.index_in(sorted_levels(column.distinct()[0].tolist()))
+
+
+def _nodes(model: Any, names: Sequence[Hashable], target: Hashable, table: Table) -> list[Node]:
+    """The classes that the model declares, and by default every column."""
+    if isinstance(model, AdditiveModel) and isinstance(model.components, nx.Graph):
+        return list(parse_graph(model.components).nodes)
+    if isinstance(model, AdditiveModel):
+        star = as_star(model.components, [name for name in names if name != target], lenient=True)
+        return [Node(column, (column,)) for column in star.columns]
+    network = model if isinstance(model, Network) else getattr(model, "network", None)
+    if not isinstance(network, Network):
+        return [Node(name, (name,)) for name in names]
+    graph = network.graph
+    if graph is None:
+        graph = nx.star_graph(list(names)) if len(names) > 1 else None
+    elif network is not model and isinstance(graph, nx.Graph) and target not in graph:
+        graph = graph.copy()
+        graph.add_edges_from([(target, n) for n, wide in graph.nodes(data="hyperedge") if not wide])
+    if graph is None:
+        return [Node(name, (name,)) for name in names]
+    # An adapter's own name for the target stands for no column.
+    placeholder = getattr(model, "target", target)
+    nodes = parse_graph(graph, network.kernels).nodes
+    return [n for n in nodes if n.name == target or n.name != placeholder or n.name in table.names]
