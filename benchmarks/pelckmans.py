@@ -49,7 +49,7 @@ def _tuned(make, grid, train, validation):
         truth = y[:, None] == model.classes_
         return model.score(X, y), -np.square(model.predict_proba(X) - truth).sum()
 
-    grid = {**grid, **(COSTS if isinstance(make(), gl.AdditiveSVC) else {})}
+    grid = {**grid, **COSTS} if isinstance(make(), gl.AdditiveSVC) else grid
     return max((make(**choice).fit(*train) for choice in ParameterGrid(grid)), key=merit)
 
 
@@ -65,12 +65,12 @@ def _table(title, method, split, baseline, grid, published):
         scores["Majority class"].append(np.mean(test[1] == levels[counts.argmax()]))
     show(
         title,
-        f"""{method} Test accuracy over {REPETITIONS} random splits. The SVMs take C from
-        {COSTS["C"]} by validation accuracy, and the LS-SVMs take it by leave-one-out.
-        AdditiveClassifier has its defaults, and does not use the validation rows.""",
+        f"""{method} Test accuracy over {REPETITIONS} random splits. Validation accuracy chooses
+        C from {COSTS["C"]}. AdditiveClassifier has its defaults, and does not use the
+        validation rows.""",
         ["Method", "Ours", "Deviation", "Paper"],
         [
-            [name, np.mean(found), np.std(found, ddof=1), paper]
+            [name, f"{np.mean(found):.4f}", np.std(found, ddof=1), paper and f"{paper:.4f}"]
             for (name, found), paper in zip(scores.items(), [*published, "", ""], strict=True)
         ],
     )
@@ -93,7 +93,7 @@ def ripley(data: Path) -> None:
         0.3 and 1 by validation accuracy. The two baselines are joint SVMs.""",
         split,
         "joint",
-        WIDTHS,
+        {**WIDTHS, **COSTS},
         [0.8671, 0.8670, 0.8786, 0.8939, 0.6534, 0.8833, 0.8903],
     )
 
@@ -111,7 +111,8 @@ def hepatitis(data: Path) -> None:
     _table(
         "Table I: hepatitis (85; 20; 50)",
         """The validation and test rows are complete ones, which leaves 10 complete rows for
-        training. Kernels are inferred. The two baselines are componentwise SVMs.""",
+        training. Kernels are inferred. The two baselines are componentwise SVMs. The LS-SVMs
+        take C by leave-one-out, not from the 20 validation rows.""",
         split,
         None,
         {},

@@ -34,14 +34,14 @@ def agreement(model):
     return model.score(fresh, fresh[:, 0] > 0)
 
 
-draws = [experiment() for _ in range(20)]
+draws = [experiment() for _ in range(10)]
 X, y, models = draws[0]
-print("Agreement with the true rule: in the picture, and on average over 20 draws")
+print("Agreement with the true rule: in the picture, and on average over 10 draws")
 for name, model in models.items():
     mean = np.mean([agreement(others[name]) for _, _, others in draws])
     print(f"  {name:28} {agreement(model):.1%}  {mean:.1%}")
 
-axis = np.linspace(-3.5, 3.5, 80)
+axis = np.linspace(-4, 4, 80)
 grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
 figure = Figure(figsize=(9, 5), layout="constrained")
 panels = figure.subplots(1, 2, sharey=True)
