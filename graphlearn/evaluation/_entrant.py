@@ -48,17 +48,22 @@ def answer(model: Any, task: Task, rows: Array, n: int, lineup: Lineup | None) -
         ranking = model.rank(X, *target, candidates=lineup.objects, k=len(lineup.objects))
         return Answers(lineup.ranks(ranking.indices))
     if task.kind != "label":
-        values = as_numbers(model.predict(X, *target))
-        if task.kind == "vector" or not hasattr(model, "predict_interval"):
-            return Answers(values.reshape(len(rows), *task.truth.values.shape[1:]))
-        bounds = [model.predict_interval(X, *target, level=level) for level in INTERVAL_LEVELS]
-        return Answers(values, bounds=as_numbers(np.array(bounds)))
+        values = as_numbers(model.predict(X, *target)).reshape(-1, *task.truth.values.shape[1:])
+        return Answers(values, bounds=None if task.kind == "vector" else bounds(model, X, *target))
     if not hasattr(model, "predict_proba"):
         chosen = as_column(model.predict(X), "prediction").index_in(task.levels)
         return Answers((chosen[:, None] == np.arange(len(task.levels))) * 1.0, probabilistic=False)
     levels = model.levels_[target[0]] if target else model.classes_
     known = as_column(levels, "levels").index_in(task.levels)
     return Answers(over_levels(model.predict_proba(X, *target), known, len(task.levels), n))
+
+
+def bounds(model: Any, X: Any, *target: Any) -> Array | None:
+    """A model's intervals at each of `INTERVAL_LEVELS`, if it has any."""
+    if not hasattr(model, "predict_interval"):
+        return None
+    found = [model.predict_interval(X, *target, level=level) for level in INTERVAL_LEVELS]
+    return as_numbers(np.array(found))
 
 
 def as_numbers(answers: Array) -> Array:

@@ -24,18 +24,25 @@ class Reliability:
     covered: Array | None = None
 
     @classmethod
+    def of_labels(cls, probabilities: Array, codes: Array) -> "Reliability":
+        if probabilities.shape[1] == 2:
+            return cls(probabilities[:, 1], codes == 1)
+        return cls(probabilities.max(axis=1), probabilities.argmax(axis=1) == codes)
+
+    @classmethod
+    def of_numbers(cls, values: Array, truth: Array, bounds: Array | None) -> "Reliability":
+        if bounds is None:
+            return cls(values, truth)
+        return cls(values, truth, (bounds[..., 0] <= truth) & (truth <= bounds[..., 1]))
+
+    @classmethod
     def of(cls, task: Task, rows: Array, answers: Answers) -> "Reliability | None":
-        values = answers.values
+        """Of a fold's answers; None if they state no certainty."""
         if task.kind == "number":
-            truth, bounds = task.truth.values[rows], answers.bounds
-            if bounds is None:
-                return cls(values, truth)
-            return cls(values, truth, (bounds[..., 0] <= truth) & (truth <= bounds[..., 1]))
-        if task.kind != "label" or not answers.probabilistic:
-            return None
-        if len(task.levels) == 2:
-            return cls(values[:, 1], task.codes[rows] == 1)
-        return cls(values.max(axis=1), values.argmax(axis=1) == task.codes[rows])
+            return cls.of_numbers(answers.values, task.truth.values[rows], answers.bounds)
+        if task.kind == "label" and answers.probabilistic:
+            return cls.of_labels(answers.values, task.codes[rows])
+        return None
 
     @classmethod
     def joined(cls, parts: list["Reliability"]) -> "Reliability":

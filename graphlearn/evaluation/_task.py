@@ -71,11 +71,11 @@ def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
     table = as_table(X)
     lenient = table.naming == "keys"
     table = replace(table, naming="keys" if lenient else "header", y=None, weight=None)
-    if not _is_name(target):
+    if not is_name(target):
         name = getattr(model, "target", None) or unused_name("target", table.names)
         table, target = _with(table, _column(target, name, "target", table)), name
     codes = None if groups is None else _group_codes(groups, table)
-    grouping = [groups] if groups is not None and _is_name(groups) else []
+    grouping = [groups] if groups is not None and is_name(groups) else []
     if target in grouping:
         raise ValueError(f"groups and target are both {target!r}. Group by another column.")
 
@@ -104,7 +104,8 @@ def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
     return Task(X, table, source, source.read(table), inputs, codes)
 
 
-def _is_name(argument: Any) -> bool:
+def is_name(argument: Any) -> bool:
+    """Whether an argument names a column, and is not its values."""
     return isinstance(argument, str | tuple) or not np.iterable(argument)
 
 
@@ -126,9 +127,9 @@ def _with(table: Table, column: Column) -> Table:
 
 
 def _group_codes(groups: Any, table: Table) -> Array:
-    if _is_name(groups) and groups not in table.names:
+    if is_name(groups) and groups not in table.names:
         raise ValueError(f"groups {groups!r} is not a column. {nearest(groups, table.names)}")
-    column = table[groups] if _is_name(groups) else _column(groups, "groups", "groups", table)
+    column = table[groups] if is_name(groups) else _column(groups, "groups", "groups", table)
     if column.is_vectors:
         raise ValueError("groups must hold one value for each record, not a vector.")
     if gaps := int((~column.observed).sum()):

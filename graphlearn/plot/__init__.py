@@ -1,1 +1,13 @@
-"""Figures."""
+"""Figures of graphs, gaps, components, explanations and calibration.
+
+Each function returns a `matplotlib.figure.Figure` that needs no screen. Keep it with
+``figure.savefig(path)``.
+"""
+
+from graphlearn.plot._calibration import calibration
+from graphlearn.plot._components import components
+from graphlearn.plot._explanation import explanation
+from graphlearn.plot._graph import graph
+from graphlearn.plot._missingness import missingness
+
+__all__ = ["calibration", "components", "explanation", "graph", "missingness"]

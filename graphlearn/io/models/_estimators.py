@@ -23,6 +23,12 @@ ESTIMATORS = {
     "network-classifier": Part(networks.NetworkClassifier, _ADAPTER),
     "network-regressor": Part(networks.NetworkRegressor, _ADAPTER),
     "network-imputer": Part(networks.NetworkImputer, _ADAPTER),
+    "additive-classifier": Part(
+        additive.AdditiveClassifier, _CLASSIFIER | named(predictor="_predictor")
+    ),
+    "additive-regressor": Part(
+        additive.AdditiveRegressor, _STAR | named(predictor="_predictor", intervals="_intervals")
+    ),
     "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_machine")),
     "additive-lssvc": Part(
         additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_machine", cost="C_")

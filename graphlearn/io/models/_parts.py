@@ -7,8 +7,20 @@ a new version and a migration, in ``_versions.py``.
 
 from dataclasses import dataclass
 
-from graphlearn import features, records, relations
-from graphlearn.additive import _base, _basis, _machine, _profiles, _star
+from graphlearn import calibration, features, records, relations
+from graphlearn.additive import (
+    _base,
+    _basis,
+    _coder,
+    _copula,
+    _joint,
+    _machine,
+    _predictor,
+    _profiles,
+    _scales,
+    _star,
+)
+from graphlearn.features import _hashing
 from graphlearn.networks import (
     _domain,
     _fitted,
@@ -17,9 +29,11 @@ from graphlearn.networks import (
     _operators,
     _products,
     _schema,
+    _stream,
+    _stream_class,
     _voting,
 )
-from graphlearn.solvers import _gaussian
+from graphlearn.solvers import _gaussian, _lookup, _online
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ PARTS = {
         share_kept="kept",
     ),
     "encoder": _part(features.Encoder, "completion", of="source", features="map"),
+    "hashed-kernel": _part(_hashing.Hashed, "kernel", "width"),
     # Networks.
     "domain": _part(_domain.Domain, "held", "counts", "low", "high", "whole", levels="values"),
     "classes": _part(
@@ -74,6 +89,13 @@ PARTS = {
         _gaussian_model.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
         records="n",
     ),
+    "reservoir": _part(records.Reservoir, "columns", "lots"),
+    "rates": _part(_online.Rates, "gain", "temperature", "share"),
+    "stream-class": _part(_stream_class.StreamClass, "encoder", "domain", "moments", "reviewed"),
+    "stream": _part(
+        _stream.Stream, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
+        "steps", "records", "reservoir", "rates", "vote_cap", "scaled", "seed",
+    ),
     # Table estimators.
     "term": _part(_star.Term, "name", "members"),
     "profile": _part(_profiles.Profile, "values", "share"),
@@ -82,6 +104,24 @@ PARTS = {
     "machine": _part(
         _machine.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
     ),
+    "scale": _part(_scales.Scale, "leaf", "is_label", "points", "share", dimensions="dims"),
+    "object-leaf": _part(_coder.Objects, "leaf", "encoder", "examples"),
+    "interaction": _part(_coder.Cross, "columns", "tables", "objects", "rank"),
+    "coordinates": _part(_lookup.Coordinates, "columns", "offsets", "values"),
+    "copula": _part(_copula.Copula, "scores", "precision", "effect", "sizes", "firsts", "shares"),
+    "leaves": _part(
+        _coder.Coder, "scales", "objects", "copula", "doubts", classes="leaves",
+        interactions="crosses",
+    ),
+    "surface": _part(_lookup.Surface, "columns", "left", "right"),
+    "tables": _part(_lookup.Lookup, "intercept", "starts", "values", "surfaces", "slopes"),
+    "joint-term": _part(_joint.Joint, "means", "variances", "gammas", "landmarks", "maps"),
+    "slots": _part(_predictor.Slots, "tables", "surfaces", "slopes"),
+    "predictor": _part(
+        _predictor.Predictor, "joint", "slots", "centres", "base", "typical_variance", "errors",
+        leaves="coder", tables="lookup",
+    ),
+    "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),
 }  # fmt: skip
 
 _SCALES = named(mean="_mean", scale="_scale")

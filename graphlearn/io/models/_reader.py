@@ -17,6 +17,7 @@ from graphlearn.io._documents import Fault, inside, parse, schema, shown
 from graphlearn.io._kernel_names import KERNELS, Spec, from_spec
 from graphlearn.io._values import ValueReader
 from graphlearn.io.models import _objects
+from graphlearn.io.models._consistency import CHECKS
 from graphlearn.io.models._estimators import ESTIMATORS, Saved, put_together
 from graphlearn.io.models._own_kernels import Given
 from graphlearn.io.models._parts import KERNEL_STATE, PARTS
@@ -66,9 +67,12 @@ class ModelReader(ValueReader):
         _require(fields, names)
         values, hints = self(fields), _hints(kind)
         for field, name in names.items():
-            if not _conforms(values[field], hints[name]):
+            if not _conforms(values[field], hints.get(name, Any)):
                 raise Fault("it holds the wrong kind of value.", field)
-        return kind(**{name: values[field] for field, name in names.items()})
+        record = kind(**{name: values[field] for field, name in names.items()})
+        if kind in CHECKS and not CHECKS[kind](record):
+            raise Fault("the sizes or indices of its arrays do not fit together.")
+        return record
 
     def _kernel(self, spec: Spec) -> Kernel:
         fields = self(spec)

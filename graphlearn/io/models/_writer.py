@@ -67,9 +67,9 @@ class ModelWriter(ValueWriter):
             return self._graph(value)
         if _objects.is_molecule(value):
             return {"$molecule": self(_objects.molecule_fields(value))}
-        if isinstance(value, Kernel):
-            return self._kernel(value)
         if (name := _NAMES.get(type(value))) is None:
+            if isinstance(value, Kernel):
+                return self._kernel(value)
             raise Unstorable(value)
         if name in ESTIMATORS:
             return self._add(name, self._estimator(value, ESTIMATORS[name]))
@@ -95,7 +95,7 @@ class ModelWriter(ValueWriter):
         if (pool := array.dtype.name) not in schema("model")["$defs"]["pool"]["enum"]:
             raise Unstorable(array.dtype.type())
         # The order in memory decides the order of sums, and so the last digit of an answer.
-        if array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1]):
+        if not array.flags.c_contiguous and abs(array.strides[0]) < abs(array.strides[-1]):
             extra["order"] = "F"
         self.pools[pool].append(array.ravel("F" if "order" in extra else "C"))
         start, self._lengths[pool] = self._lengths[pool], self._lengths[pool] + array.size

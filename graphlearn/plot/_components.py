@@ -1,0 +1,218 @@
+"""The terms of a table estimator: figures 1 and 3 of Pelckmans et al."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from graphlearn.additive._profiles import Curve
+from graphlearn.core import Array, nearest
+from graphlearn.plot import _style
+from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
+from graphlearn.plot._terms import check_additive, level_index, towards
+from graphlearn.records import TIMES, to_cells
+
+_MOST_TERMS = 9
+_MOST_LEVELS = 8
+_BINS = 24
+# The share of records that may lie beyond each end of an axis, so that a wild one cannot squeeze it.
+_TAIL = 0.005
+
+
+def components(
+    model: Any, X: Any = None, *, terms: Sequence[Any] | None = None, level: Any = None
+) -> Figure:
+    """Draw what each term of a table estimator adds to the score, on one scale.
+
+    A panel shows a term's curve, or a point for each level, within two standard errors if the
+    estimator has them. Grey bars along the bottom are the column's training values. Bars at the
+    right are the spread of the term's own values, from which a missing cell's is drawn.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted ``AdditiveClassifier``, ``AdditiveRegressor``, ``AdditiveSVC`` or
+        ``AdditiveLSSVC``.
+    X : records, optional
+        A term of text, objects or several columns has no curve. With ``X``, it is drawn as the
+        spread of its contributions to these records; without, it is left out.
+    terms : list, optional
+        Names from ``term_names_``. By default the nine most important.
+    level : optional
+        The one class whose score to draw. By default the second of two, or up to six of more.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> X = {"dose": list(range(40)), "sex": ["f", "m"] * 20}
+    >>> model = gl.AdditiveRegressor().fit(X, [min(dose, 25) for dose in X["dose"]])
+    >>> figure = gl.plot.components(model, terms=["dose"])
+    """
+    check_additive(model, "components")
+    curves = _chosen(model, terms, X is not None)
+    outputs, sign = _outputs(model, curves, level)
+    across = 2 if len(curves) == 4 else min(len(curves), 3)
+    down = -(-len(curves) // across)
+    title = f"What each term adds to {_subject(model, outputs, sign)}"
+    banded = len(outputs) == 1 and any(c and c.error is not None for c in curves.values())
+    note = "Band: two standard errors. " * banded + "Bottom: the column's values."
+    note += " Right: the term's values."
+    if len(curves) < len(model.term_names_):
+        note += f" {len(curves)} of {len(model.term_names_)} terms."
+    figure = _style.new_figure(max(3.2 * across, 6.8), 0.3 + 2.35 * down, title, note)
+    grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    found = None
+    for axes, (term, curve) in zip(grid, curves.items(), strict=False):
+        _style.tidy(axes, "left", "bottom").axhline(0, color=LIGHT, lw=0.8)
+        axes.set_title(short(model.term_names_[term], 30), size=9.5, color=INK, loc="left")
+        if curve is not None:
+            _draw_curve(axes, curve, sign * curve.values[:, outputs])
+            continue
+        found = model.contributions(X) if found is None else found
+        _draw_spread(axes, sign * found.reshape(len(found), found.shape[1], -1)[:, term, outputs])
+    low, high = grid[0].get_ylim()
+    grid[0].set_ylim(low - 0.12 * (high - low), high)
+    for axes in grid[len(curves) :]:
+        axes.remove()
+    if len(outputs) > 1:
+        # A label that starts with an underscore would be left out of the legend.
+        names = [" " + short(model.classes_[output], 18) for output in outputs]
+        handles = [Line2D([], [], color=colour, lw=2) for colour in SERIES[: len(outputs)]]
+        figure.legend(
+            handles, names, loc="outside lower center", ncols=min(len(names), 2 * across),
+            frameon=False, fontsize=8.5, handlelength=1.2, handletextpad=0.3,
+        )  # fmt: skip
+    return _style.finished(figure)
+
+
+def _chosen(model: Any, terms: Any, has_records: bool) -> dict[int, Curve | None]:
+    names, found = model.term_names_, {}
+    if terms is None:
+        for term in np.argsort(-model.importances_, kind="stable").tolist():
+            curve = model._curve(term)
+            if curve is not None or has_records:
+                found[term] = curve
+            if len(found) == _MOST_TERMS:
+                break
+    for name in [terms] if isinstance(terms, str) else () if terms is None else terms:
+        if str(name) not in names:
+            raise ValueError(f"terms names {name!r}, which is no term. {nearest(name, names)}")
+        term = names.index(str(name))
+        found[term] = model._curve(term)
+        if found[term] is None and not has_records:
+            raise ValueError(f"the term {name!r} has no curve. Pass X, to draw its spread.")
+    if not found:
+        raise ValueError("there is no term with a curve to draw. Pass X, to draw their spreads.")
+    return found
+
+
+def _outputs(model: Any, curves: dict[int, Curve | None], level: Any) -> tuple[list[int], int]:
+    """Which of the model's scores to draw, and whether to turn over that of two classes."""
+    classes = len(getattr(model, "classes_", ()))
+    if level is not None:
+        index = level_index(model, level)
+        return ([index], 1) if classes > 2 else ([0], 2 * index - 1)
+    if classes <= 2:
+        return [0], 1
+    moved = sum((c.share @ np.square(c.values) for c in curves.values() if c), np.zeros(classes))
+    return sorted(np.argsort(-moved, kind="stable")[: len(SERIES)].tolist()), 1
+
+
+def _subject(model: Any, outputs: list[int], sign: int) -> str:
+    classes = len(getattr(model, "classes_", ()))
+    if len(outputs) > 1:
+        return "each class's score" if len(outputs) == classes else f"{len(outputs)} of the scores"
+    return towards(model, outputs[0] if classes > 2 else int(sign > 0) if classes == 2 else None)
+
+
+def _draw_curve(axes: Axes, curve: Curve, values: Array) -> None:
+    error = None if curve.error is None or values.shape[1] > 1 else 2 * curve.error
+    if curve.kind == "label" or len(curve.grid) <= 2:
+        kept = _draw_levels(axes, curve, values, error)
+    else:
+        kept = _draw_numbers(axes, curve, values, error)
+    if values.shape[1] == 1:
+        _draw_margin(axes, values[kept, 0], curve.share[kept])
+
+
+def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) -> Array:
+    below = np.cumsum(curve.share)
+    kept = np.flatnonzero((below > _TAIL) & (below - curve.share < 1 - _TAIL))
+    kept = kept if len(kept) > 2 else np.arange(len(below))
+    x, share = curve.grid[kept].astype(float), curve.share[kept]
+    few = len(x) <= _BINS
+    for column, colour in zip(values[kept].T, SERIES, strict=False):
+        axes.plot(x, column, color=colour, lw=1.8, marker="o" if len(x) <= 12 else "", ms=3.5)
+        if error is not None:
+            ends = column - error[kept], column + error[kept]
+            axes.fill_between(x, *ends, color=colour, alpha=0.17, lw=0)
+    if few:
+        _draw_floor(axes, x, share, max(0.6 * np.diff(x).min(), np.ptp(x) / 100))
+    else:
+        heights, edges = np.histogram(x, _BINS, weights=share)
+        _draw_floor(axes, (edges[1:] + edges[:-1]) / 2, heights, 0.9 * np.ptp(x) / _BINS)
+    if curve.dtype in TIMES[:2]:
+        _style.as_dates(axes.xaxis)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool(np.all(x == np.round(x)))))
+    return kept
+
+
+def _draw_levels(axes: Axes, curve: Curve, values: Array, error: Array | None) -> Array:
+    kept = np.arange(min(len(curve.grid), _MOST_LEVELS))
+    by_value = curve.grid.dtype == object and len(kept) > 2
+    order = values[kept, 0] if by_value else [str(level) for level in curve.grid[kept]]
+    kept = kept[np.argsort(order if curve.grid.dtype == object else curve.grid[kept])]
+    x, series = np.arange(len(kept)), values.shape[1]
+    for place, (column, colour) in enumerate(zip(values[kept].T, SERIES, strict=False)):
+        shifted = x + 0.6 * (place - (series - 1) / 2) / series
+        bars = None if error is None else error[kept]
+        axes.errorbar(shifted, column, bars, fmt="o", color=colour, ms=5 - (series > 1), lw=1.3)
+    _draw_floor(axes, x, curve.share[kept], 0.6)
+    names = [short(level, 14) for level in to_cells(curve.grid[kept], curve.dtype).tolist()]
+    slanted = max(map(len, names)) * len(names) > 30
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axes.set_xticks(x, names, size=7.5 if slanted else 8.5, **slant)
+    axes.set_xlim(-0.6, len(kept) - 0.4)
+    if len(curve.grid) > len(kept):
+        axes.set_title(f"top {len(kept)}", size=7.5, color=GREY, loc="right")
+    return np.arange(len(curve.grid))
+
+
+def _draw_floor(axes: Axes, x: Array, heights: Array, width: float) -> None:
+    heights = 0.12 * heights / (heights.max() or 1)
+    axes.bar(x, heights, width, color=LIGHT, alpha=0.7, transform=axes.get_xaxis_transform())
+
+
+def _draw_margin(axes: Axes, values: Array, share: Array) -> None:
+    """The density of the term's values, as in the right panels of the paper's figure 1."""
+    margin = axes.inset_axes((1.01, 0, 0.13, 1), sharey=axes)
+    margin.set_axis_off()
+    if len(values) <= _MOST_LEVELS or np.ptp(values) < 1e-9:
+        margin.hlines(values, 0, share, color=SERIES[0], alpha=0.45, lw=3)
+    else:
+        heights, edges = np.histogram(values, 12, weights=share)
+        margin.stairs(
+            heights, edges, orientation="horizontal", fill=True, color=SERIES[0], alpha=0.35
+        )
+    margin.set_xlim(left=0)
+
+
+def _draw_spread(axes: Axes, values: Array) -> None:
+    for column, colour in zip(values.T, SERIES, strict=False):
+        ends = np.quantile(column, [_TAIL, 1 - _TAIL])
+        heights, edges = np.histogram(
+            column, _BINS, range=ends if np.ptp(ends) > 1e-9 else (-1e-3, 1e-3)
+        )
+        look = {"fill": True, "alpha": 0.35} if values.shape[1] == 1 else {}
+        axes.stairs(heights, edges, orientation="horizontal", color=colour, **look)
+    axes.set(xticks=[], facecolor=(FAINT, 0.35), xlabel="no curve: the spread of its values")
+    axes.xaxis.label.set_size(8)

@@ -1,0 +1,170 @@
+"""An evaluation as one HTML page, which needs no other file and runs no script."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib
+import networkx as nx
+import numpy as np
+from matplotlib.figure import Figure
+
+import graphlearn
+from graphlearn import plot
+from graphlearn.core import DataWarning
+from graphlearn.evaluation import Evaluation, _entrant
+from graphlearn.evaluation._answers import LOSSES, TITLES
+from graphlearn.evaluation._result import spelled
+from graphlearn.io import atomic_write, check_output
+from graphlearn.io._atomic import PathLike
+from graphlearn.plot._style import counted, percent, short
+from graphlearn.records import Column, to_cells
+
+_MOST_COLUMNS = 500
+_SPREAD_ROWS = 5000
+
+
+@dataclass
+class _Section:
+    heading: str
+    text: str
+    image: str
+    width: int
+
+
+def write_report(
+    result: Evaluation, path: PathLike, *, title: str = "", inputs: Iterable[PathLike] = ()
+) -> None:
+    """Write the page. The model is fitted once more, to all records, for its graph and terms."""
+    check_output(path, inputs := list(inputs))
+    page = render(result, title)
+    with atomic_write(path, inputs) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def render(result: Evaluation, title: str = "") -> str:
+    task = result._task
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The folds gave them.
+        model = _entrant.fit(result._model, task, np.arange(len(task.table)))
+    fitted = getattr(getattr(model, "network_", model), "graph_", None)
+    if fitted is not None and hasattr(model, "contributions"):
+        fitted = _with_target_named(fitted, model._layout.target, task.target.name)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = files(__package__).joinpath("_report.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        title=title,
+        target=task.target.name,
+        method=result._method,
+        verdict=result.verdict,
+        loses=min(lead for lead, _ in result._leads().values()) < 0,
+        metrics=[(TITLES[m], "lower" if m in LOSSES else "higher") for m in result._metrics],
+        scores=_scores(result),
+        columns=_columns(result, fitted),
+        more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
+        sections=_sections(result, model, fitted),
+        version=graphlearn.__version__,
+    )
+
+
+def _with_target_named(fitted: Any, centre: Any, name: Any) -> Any:
+    """A table estimator gets its target as an array, and so never learns its name."""
+    return fitted if name in fitted else nx.relabel_nodes(fitted, {centre: name})
+
+
+def _scores(result: Evaluation) -> list[dict[str, Any]]:
+    found = np.array([list(map(result._summary, f.T)) for f in result._by_fold.values()])
+    signed = found[..., 0] * [-1 if metric in LOSSES else 1 for metric in result._metrics]
+    best = signed == np.fmax.reduce(signed)
+    return [
+        {
+            "name": name,
+            "cells": [
+                (*spelled(*pair).partition(" ")[::2], top)
+                for pair, top in zip(row, tops, strict=True)
+            ],
+        }
+        for name, row, tops in zip(result._by_fold, found, best, strict=True)
+    ]
+
+
+def _columns(result: Evaluation, fitted: Any) -> list[dict[str, Any]]:
+    """A row for each column: the target's, and then the others by their bearing on it."""
+    task, rows = result._task, []
+    roles = {c: (s.name, s.kind, s.kernel) for s in [*task.inputs, task.target] for c in s.columns}
+    for name, data in fitted.nodes(data=True) if fitted is not None else ():
+        if name != task.target.name and not data.get("hyperedge") and not data.get("target"):
+            columns = data["columns"] if isinstance(data["columns"], list) else [data["columns"]]
+            roles |= dict.fromkeys(columns, (name, data["kind"], data["kernel"]))
+    near = fitted[task.target.name] if fitted is not None and task.target.name in fitted else {}
+    top = max((near[o]["strength"] for o, _, _ in roles.values() if o in near), default=0) or 1
+    for name in (name for name in task.table.names if name in roles):
+        (owner, kind, kernel), is_target = roles[name], name in task.target.columns
+        strength = near[owner]["strength"] if owner in near else None
+        rows.append(
+            {
+                "name": name,
+                "kind": kind if kind in ("label", "number") else f"{kind}: {type(kernel).__name__}",
+                "is_target": is_target,
+                "missing": percent(1 - task.table[name].observed.mean()),
+                "values": _values(task.table[name], kind),
+                "strength": None if strength is None else spelled(strength),
+                "bar": 0 if strength is None else round(100 * strength / top),
+                "rank": -np.inf if is_target else -(strength or 0),
+            }
+        )
+    return sorted(rows, key=lambda row: row["rank"])[:_MOST_COLUMNS]
+
+
+def _values(column: Column, kind: str) -> str:
+    if not column.observed.any():
+        return "none"
+    if column.is_vectors:
+        return f"vectors of length {column.values.shape[1]}"
+    if column.is_numbers and kind != "label":
+        ends = np.quantile(column.objects(), [0, 0.5, 1], method="nearest")
+        low, middle, high = map(short, to_cells(ends, column.dtype).tolist())
+        return f"{low} to {high}, median {middle}"
+    levels, codes = column.distinct()
+    counts = np.bincount(codes[codes >= 0])
+    order = np.argsort(-counts, kind="stable")[: 3 if kind == "label" else 1]
+    names = [short(level, 24) for level in to_cells(levels[order], column.dtype).tolist()]
+    if kind != "label":
+        return f"{len(levels):,} different, such as “{names[0]}”"
+    shares = map(percent, counts[order] / counts.sum())
+    listed = ", ".join(f"{name} ({share})" for name, share in zip(names, shares, strict=True))
+    rest = len(levels) - len(order)
+    return listed + (f" and {counted(rest, 'other')}" if rest else "")
+
+
+def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
+    task, found = result._task, []
+    if next(iter(result._by_fold)) in result._reliability:
+        text = "Each record was answered by a model that had not seen it."
+        found.append(_section("Calibration", text, plot.calibration(result)))
+    text = "Gaps that line up go missing together, as the results of one test would."
+    found.append(_section("Missingness", text, plot.missingness(task.table)))
+    if fitted is not None:
+        text = "The relations that the model found in all the records. They are not causes."
+        found.append(_section("Graph", text, plot.graph(fitted)))
+    if hasattr(model, "contributions"):
+        text = "The model's score is the sum of its terms. The most important come first."
+        some = task.features.take(slice(None, None, -(-len(task.table) // _SPREAD_ROWS)))
+        found.append(_section("Components", text, plot.components(model, some)))
+    return found
+
+
+def _section(heading: str, text: str, figure: Figure) -> _Section:
+    # Text stays text in the picture, so the browser's fonts serve scripts that matplotlib's lack.
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "graphlearn"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(Glyph|Matplotlib currently does not support)")
+        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    image = base64.b64encode(buffer.getvalue()).decode()
+    return _Section(heading, text, image, round(100 * figure.get_figwidth()))

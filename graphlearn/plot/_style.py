@@ -1,0 +1,82 @@
+"""The look that the figures share, and the user's text made safe to draw."""
+
+import io
+import numbers
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, ORANGE, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+SERIES = (BLUE, ORANGE, GREEN, PINK, "#E69F00", "#56B4E9")
+INK, GREY, LIGHT, FAINT = "#1F2933", "#667380", "#B8C2CC", "#E9EDF1"
+_HEADER_INCHES = 0.62
+
+
+class _Figure(Figure):
+    """A notebook draws a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
+
+
+def new_figure(width: float, height: float, title: str, note: str) -> Figure:
+    """A figure with a title and one line under it; ``height`` is that of the rest, in inches."""
+    total = height + _HEADER_INCHES
+    figure = _Figure(figsize=(width, total), dpi=110, facecolor="white")
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, height / total))
+    left = 0.1 / width
+    title, note = short(title, int(10.5 * width)), short(note, int(15.5 * width))
+    figure.text(left, 1 - 0.1 / total, title, size=11.5, weight="bold", color=INK, va="top")
+    figure.text(left, 1 - 0.34 / total, note, size=8.5, color=GREY, va="top")
+    return figure
+
+
+def tidy(axes: Axes, *spines: str) -> Axes:
+    """Keep only the named spines, in a quiet colour."""
+    for name, spine in axes.spines.items():
+        spine.set(visible=name in spines, color=LIGHT)
+    axes.tick_params(color=LIGHT, labelcolor=INK, labelsize=8.5, length=3)
+    for label in (axes.xaxis.label, axes.yaxis.label):
+        label.set(size=9, color=GREY)
+    axes.set_axisbelow(True)
+    return axes
+
+
+def as_dates(axis: Axis) -> None:
+    """Label an axis of days since 1970, which is how records and matplotlib both hold dates."""
+    axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def finished(figure: Figure) -> Figure:
+    """With all its text taken literally: matplotlib reads what is between two ``$`` as TeX."""
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+        text.set_usetex(False)
+    return figure
+
+
+def short(value: Any, most: int = 28) -> str:
+    """A name or a cell on one line of at most so many letters."""
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        number = float(value)
+        value = f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"
+    text = "".join(letter if letter.isprintable() else " " for letter in str(value)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    """A share that is not rounded to none or to all unless it is so."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) or 0.1 <= share <= 0.99 else f"{share:.1%}"

@@ -1,0 +1,35 @@
+"""What the figures of a table estimator's terms have in common."""
+
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.core import nearest
+from graphlearn.plot._style import short
+
+
+def check_additive(model: Any, figure: str) -> None:
+    if not hasattr(model, "contributions"):
+        raise TypeError(
+            f"plot.{figure} needs a model that is a sum of terms, such as AdditiveClassifier or "
+            f"AdditiveRegressor; got {type(model).__name__}. For a network, see plot.graph."
+        )
+    check_is_fitted(model)
+
+
+def level_index(model: Any, level: Any) -> int:
+    """The position of a level among a classifier's ``classes_``."""
+    if not hasattr(model, "classes_"):
+        raise ValueError("level is for a classifier, and this model predicts a number.")
+    for index, known in enumerate(model.classes_):
+        if known == level:
+            return index
+    known = model.classes_.tolist()
+    raise ValueError(f"level {level!r} is not among the model's classes. {nearest(level, known)}")
+
+
+def towards(model: Any, index: int | None) -> str:
+    """What a positive contribution favours."""
+    if index is None:
+        return "the prediction"
+    return f"the score of “{short(model.classes_[index], 20)}”"
