@@ -9,7 +9,7 @@ from graphlearn.cli._data import answers, beside
 from graphlearn.cli._fill import network_for
 from graphlearn.cli._model import Questions, as_series
 from graphlearn.cli._terminal import show
-from graphlearn.core import Array
+from graphlearn.core import Array, listing
 from graphlearn.io.tables import Batch, Options, check_table_output, spell
 
 
@@ -33,19 +33,26 @@ def _entries(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> p
 
 
 def run(
-    files: Sequence[str], options: Options, model: str | None, top: int, output: str | None
+    files: Sequence[str],
+    options: Options,
+    model: str | None,
+    target: Sequence[str],
+    top: int,
+    output: str | None,
 ) -> None:
     check_table_output(output, [*files, *filter(None, [model])])
     asked = network_for(model, files, options, remote=False)
     network = asked.model.estimator
+    present = [
+        name
+        for name in dict.fromkeys(map(asked.model.find, target)) or asked.model.classes
+        if any(str(c) in asked.table.columns for c in asked.model.classes[name].columns)
+    ]
+    if not present:
+        raise ValueError(f"{asked.table.name}: it has no column {listing(target)} to audit.")
     worst: list[pl.DataFrame] = []
     given = answers(asked.table, asked.rows, lambda rows: network.audit(rows.table()), "Auditing")
     for batch, scores in given:
-        present = [
-            name
-            for name in scores
-            if any(str(column) in batch.values for column in asked.model.classes[name].columns)
-        ]
         judged = np.concatenate([scores[name][~np.isnan(scores[name])] for name in present])
         least = np.sort(judged)[-top:][0] if len(judged) else np.inf
         for name in present:

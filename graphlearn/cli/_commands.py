@@ -238,6 +238,7 @@ def fill(**arguments: Any) -> None:
 
 @main.command()
 @optional_model
+@click.option("--target", metavar="COL", multiple=True, help="List only this column's cells.")
 @click.option(
     "--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20)."
 )

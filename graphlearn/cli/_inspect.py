@@ -85,7 +85,7 @@ def run(
         check_output(write_graph, [*files, *filter(None, [output])])
     table = open_files(files, replace(options, lenient=True))
     first = head(table)
-    gaps = np.sum([[c.null_count() for c in b.values] for b in table.batches()], axis=0).tolist()
+    gaps = [table.gaps.get(column.name, column.null_count()) for column in first.values]
     nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
     records = Rows.of(first.values, first.cells.lines).table()
     graph = nx.Graph()

@@ -72,7 +72,7 @@ def run(
                 pl.Series("rank", places + 1),
                 pl.Series("score", ranking.scores.ravel()).round_sig_figs(6),
             ]
-            taken = {column.name for column in ours}
+            taken = {*asked.others, *(column.name for column in ours)}
             for column in carried(stock, stock.values.columns, output):
                 name = f"candidate_{column.name}" if column.name in taken else column.name
                 ours.append(column.gather(best).alias(name))

@@ -99,8 +99,7 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
     if not isinstance(column, str):
         return None
     column = find_column(column, table.columns, "--target")
-    gaps = sum(batch.values[column].null_count() for batch in table.batches())
-    if gaps == table.n_rows:
+    if table.gaps[column] == table.n_rows:
         raise ValueError(f"{table.name}: the target {column!r} is missing in every row.")
     kind, advice = node.get("kind"), ""
     if kind is None and "kernel" in node:
@@ -116,21 +115,17 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
 
 def _count_rows(table: TableFile, columns: list[str], y: str | None) -> int:
     """How many rows the estimator gets, with a notice of those that teach it nothing."""
-    empty = unlabelled = 0
-    for batch in table.batches():
-        held = batch.values.select(
-            pl.any_horizontal(batch.values[c].is_not_null() for c in columns)
-        )
-        empty += held.height - int(held.to_series().sum())
-        unlabelled += 0 if y is None else batch.values[y].null_count()
-    if unlabelled:
+    if y is not None and table.gaps[y]:
         warn(
-            f"left out {count(unlabelled, 'row')} where the target {y!r} is missing. "
+            f"left out {count(table.gaps[y], 'row')} where the target {y!r} is missing. "
             "A network (--method gaussian) learns from such rows too."
         )
-    elif empty:
-        warn(f"{count(empty, 'row')} of {table.name} had nothing in the columns that are used.")
-    return table.n_rows - unlabelled
+        return table.n_rows - table.gaps[y]
+    if all(table.gaps[name] for name in columns):
+        blank = pl.all_horizontal(pl.all().is_null()).sum()
+        if empty := sum(batch.values[columns].select(blank).item() for batch in table.batches()):
+            warn(f"{table.name}: {count(empty, 'empty row')} had nothing to teach.")
+    return table.n_rows
 
 
 def prepare(

@@ -93,4 +93,5 @@ def join(tables: Sequence[TableFile], on: str) -> TableFile:
     )
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
     name = " + ".join(table.name for table in tables)
-    return TableFile(name, len(ids), readings, lambda: iter([joined]), 1, in_memory=True)
+    gaps = {column.name: column.null_count() for column in values}
+    return TableFile(name, len(ids), gaps, readings, lambda: iter([joined]), 1, in_memory=True)

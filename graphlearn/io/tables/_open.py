@@ -63,6 +63,7 @@ class TableFile:
 
     name: str
     n_rows: int
+    gaps: dict[str, int]  # For each column that was typed.
     readings: dict[str, Reading]
     batches: Callable[[], Iterator[Batch]]
     n_batches: int
@@ -173,6 +174,7 @@ def type_source(
                 held.clear()
         decided = decide(source, list(surveys.values()), options)
     readings = {name: decided.get(name, Reading()) for name in source.columns}
+    gaps = {name: n_rows - s.present(readings[name].markers) for name, s in surveys.items()}
 
     def typed(cells: Cells, plain: dict[str, pl.Series | None]) -> Batch:
         columns = [
@@ -186,8 +188,8 @@ def type_source(
                 yield typed(cells, {})
 
     if not held:
-        return TableFile(source.name, n_rows, readings, stream, n_batches, in_memory=False)
+        return TableFile(source.name, n_rows, gaps, readings, stream, n_batches, in_memory=False)
     batches = [typed(*batch) for batch in held]
     return TableFile(
-        source.name, n_rows, readings, lambda: iter(batches), n_batches, in_memory=True
+        source.name, n_rows, gaps, readings, lambda: iter(batches), n_batches, in_memory=True
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -57,6 +58,7 @@ class Survey:
     name: str
     wishes: Wishes
     stored: pl.DataType | None = None
+    stored_count: int = 0
     markers: Counter[str] = field(default_factory=Counter)
     numbers: NumberSurvey = field(default_factory=NumberSurvey)
     dates: DateSurvey = field(default_factory=DateSurvey)
@@ -71,6 +73,11 @@ class Survey:
     def observed(self) -> int:
         objects = sum(tally.count for tally in self.objects.sorts.values())
         return self.numbers.count + self.dates.count + objects + self.words.count
+
+    def present(self, blanked: Collection[str]) -> int:
+        """How many cells hold a value, if these markers mean missing."""
+        levels = sum(count for marker, count in self.markers.items() if marker not in blanked)
+        return self.stored_count + self.observed + levels
 
     def add(self, column: pl.Series, cells: Cells) -> pl.Series | None:
         """Survey a batch. Returns its plain numbers or dates, if it was cast on the way."""
@@ -96,6 +103,7 @@ class Survey:
 
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
         self.stored = column.dtype
+        self.stored_count += column.count()
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
             at = infinite.arg_true()[0]
             raise ValueError(

@@ -93,11 +93,16 @@ class _Typist:
         self.holds = {survey.name: _holds(survey) for survey in surveys}
         self.mark = _agreed(s.numbers.marks for s in surveys if self.holds[s.name] == "number")
         self.order = _agreed(s.dates.orders for s in surveys if self.holds[s.name] == "date")
-        # The columns of text in which each marker was read as missing, for one notice a file.
-        self.blanked: dict[str, list[str]] = {}
+        self.notices: dict[str, list[tuple[str, str]]] = {}
 
-    def notice(self, survey: Survey, message: str) -> None:
-        warn(f"{self.source.name}: in column {survey.name!r}, {message}")
+    def notice(self, survey: Survey, topic: str, message: str) -> None:
+        self.notices.setdefault(topic, []).append((survey.name, message))
+
+    def give_notices(self) -> None:
+        """One notice a topic, however many columns it concerns."""
+        for (name, message), *others in self.notices.values():
+            more = f" Likewise in {listing(other for other, _ in others)}." if others else ""
+            warn(f"{self.source.name}: in column {name!r}, {message}{more}")
 
     def reading(self, survey: Survey) -> Reading:
         holds = self.holds[survey.name]
@@ -108,7 +113,9 @@ class _Typist:
             markers = self._text_markers(survey)
             return Text(**shared, markers=markers, respelled=self._respelled(survey))
         if errors := [marker for marker in survey.markers if marker.lower() in SHEET_ERRORS]:
-            self.notice(survey, f"the spreadsheet error {listing(errors)} was read as missing.")
+            self.notice(
+                survey, "error", f"the spreadsheet error {listing(errors)} was read as missing."
+            )
         shared["markers"] = tuple(survey.markers)
         if holds in ("number", "nothing"):
             mark = self._decimal_mark(survey)
@@ -159,7 +166,11 @@ class _Typist:
         if numbers.units:
             if numbers.with_unit.count < numbers.count / 2:
                 raise self._misfit(survey, "numbers", numbers.with_unit)
-            self.notice(survey, f"the unit {listing(numbers.units)} was left off the numbers.")
+            self.notice(
+                survey,
+                f"unit {listing(numbers.units)}",
+                f"the unit {listing(numbers.units)} was left off the numbers.",
+            )
         if self.options.decimal:
             return self.options.decimal
         point, comma = numbers.marks["."], numbers.marks[","]
@@ -169,7 +180,9 @@ class _Typist:
             if point and comma:
                 both = f"{shown(point.cell)} and {shown(comma.cell)}"
                 self.notice(
-                    survey, f"both a point and a comma were read as decimal marks ({both})."
+                    survey,
+                    "both marks",
+                    f"both a point and a comma were read as decimal marks ({both}).",
                 )
             return self.mark or "."
         if not (point and comma) and (mark := self._likely_mark(survey)):
@@ -194,6 +207,7 @@ class _Typist:
             role = "thousands" if commas else "decimals"
             self.notice(
                 survey,
+                role,
                 f"the mark in {shown(numbers.either.cell)} was read as setting off {role}. "
                 f"For the other reading, use {way('decimal', ',')}.",
             )
@@ -222,6 +236,7 @@ class _Typist:
             first, other = ("day", "mdy") if order == "dmy" else ("month", "dmy")
             self.notice(
                 survey,
+                "order",
                 f"{shown(dates.either.cell)} is ambiguous, and was read with the {first} first. "
                 f"For the other reading, use {way('date_order', other)}.",
             )
@@ -256,7 +271,7 @@ class _Typist:
             if codes or marker.lower() in BLANKS | SHEET_ERRORS or self._is_missing(survey, marker):
                 markers.append(marker)
                 if marker and not codes and marker != "NA":
-                    self.blanked.setdefault(marker, []).append(survey.name)
+                    self._blanked(survey, marker)
         if (
             codes
             and wishes.known.holds == "any"
@@ -264,10 +279,17 @@ class _Typist:
         ):
             self.notice(
                 survey,
+                "codes",
                 "a few numbers start with 0, so all were kept as codes. "
                 f"If they are amounts, use {way('numbers', survey.name)}.",
             )
         return tuple(markers)
+
+    def _blanked(self, survey: Survey, marker: str) -> None:
+        other = way("keep", marker, survey.name)
+        self.notice(
+            survey, marker, f"{marker!r} was read as missing. If it is a level, use {other}."
+        )
 
     def _is_missing(self, survey: Survey, marker: str) -> bool:
         """``NA`` is a level among codes like it, such as ``EU``, and missing elsewhere."""
@@ -277,9 +299,11 @@ class _Typist:
         codes = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
         if codes and not survey.wishes.known.levels:
             other = way("missing", "NA", survey.name)
-            self.notice(survey, f"'NA' was read as a level. If it means missing, use {other}.")
+            self.notice(
+                survey, "NA level", f"'NA' was read as a level. If it means missing, use {other}."
+            )
             return False
-        self.blanked.setdefault("NA", []).append(survey.name)
+        self._blanked(survey, marker)
         return True
 
     def _respelled(self, survey: Survey) -> dict[str, str]:
@@ -297,7 +321,9 @@ class _Typist:
             if not groups or levels > max(5, survey.observed / 2):
                 return {}
             if not are_slips(groups, counts):
-                self.notice(survey, f"{listing(groups[0])} were kept as different levels.")
+                self.notice(
+                    survey, "kept apart", f"{listing(groups[0])} were kept as different levels."
+                )
                 return {}
             respelled = {cell: group[0] for group in groups for cell in group[1:]}
         if respelled:
@@ -305,6 +331,7 @@ class _Typist:
             more = f" (and {len(respelled) - 1} more like it)" * (len(respelled) > 1)
             self.notice(
                 survey,
+                "respelled",
                 f"{shown(cell)} was read as {shown(respelled[cell])}{more}. "
                 f"To keep it apart, use {way('keep', cell, survey.name)}.",
             )
@@ -330,9 +357,5 @@ def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str,
         raise ValueError("\nAlso, ".join(refusals[:5] + more))
     for refusal in refusals:
         warn(f"{source.name}: {refusal}")
-    for marker, columns in typist.blanked.items():
-        warn(
-            f"{source.name}: {marker!r} was read as missing in the text of {listing(columns)}. "
-            f"If it is a level, use {way('keep', marker, columns[0])}."
-        )
+    typist.give_notices()
     return readings

@@ -139,6 +139,7 @@ def test_a_streamed_file_has_one_typing_from_its_last_rows(read, small_blocks):
         (pl.Float64, pl.String, pl.Date, pl.String)
     }
     assert batches[0].row(0) == (1.0, "1234", datetime.date(2024, 1, 2), None)
+    assert table.gaps == {"size": 0, "code": 0, "day": 0, "note": 2000}
     assert table.read().height == table.n_rows == 2001
 
 

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import graphlearn as gl
+
+GAPS = "ID;age;height;weight;ward;state\na;075;180,50;?;007;\nb;25;160;60,0;;Well\nc;;;;;\n"
+
+
+def test_observed_cells_stay_as_typed_and_fills_are_spelled_like_them(cli, saved):
+    Path("a.csv").write_text(GAPS)
+    table = cli("fill", "a.csv", "--model", saved / "network.model", "--log", "log.csv").table
+    assert table.columns == ["ID", "age", "height", "weight", "ward", "state"]
+    assert table.drop("weight").row(0) == ("a", "075", "180,50", "007", "ill")
+    assert table.row(1) == ("b", "25", "160", "60,0", "12", "Well")
+    assert "," in table["weight"][0]
+    assert float(table["weight"][0].replace(",", ".")) == pytest.approx(80.5, abs=3)
+    assert table["age"][2].isdecimal()
+    log = pl.read_csv("log.csv")
+    assert log.height == 8
+    assert log.row(0) == (2, "weight", "?", table["weight"][0], None)
+    assert log["confidence"][1] > 0.8
+
+
+def test_an_unsure_label_stays_missing(cli, saved):
+    Path("a.csv").write_text("height,age,state\n170,78,\n170,,\n")
+    result = cli("fill", "a.csv", "--model", saved / "network.model", "--min-confidence", "0.8")
+    assert result.table.columns == ["height", "age", "state"]
+    assert result.table["state"].to_list() == ["ill", None]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_a_file_is_filled_from_itself(cli, patients, streamed, suffix):
+    gappy = patients.with_columns(weight=pl.when(pl.int_range(150) % 5 > 0).then("weight"))
+    gappy.write_csv("a.csv")
+    assert "Filled 30 cells" in cli("fill", "a.csv", "-o", f"out.{suffix}").stderr
+    filled = gl.read_table(f"out.{suffix}")
+    assert filled.drop("weight").equals(patients.drop("weight"))
+    assert (filled["weight"] - gappy["weight"]).abs().max() == 0
+    assert (filled["weight"] - patients["weight"]).abs().max() < 6
+
+
+def test_an_additive_model_cannot_fill(cli, saved):
+    result = cli("fill", saved / "patients.csv", "--model", saved / "state.model", status=2)
+    assert "needs a network" in result.stderr
+
+
+def test_a_cluster_gives_the_same_answers(cli, saved, patients, streamed):
+    distributed = pytest.importorskip("distributed")
+    gappy = patients.with_columns(weight=pl.when(pl.int_range(150) % 5 > 0).then("weight"))
+    pl.concat([gappy.drop("id")] * 3).write_csv("a.csv")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(
+        processes=False, protocol="tcp", host="127.0.0.1", **settings
+    ) as cluster:
+        remote = ["--scheduler", cluster.scheduler_address]
+        fill = ["fill", "a.csv", "--model", saved / "network.model"]
+        assert cli(*fill, *remote).stdout == cli(*fill).stdout
+        cli("fit", "a.csv", "--target", "state", "-o", "m", *remote)
+        table = cli("predict", "m", saved / "patients.csv", *remote).table
+    assert (table["prediction"] == patients["state"]).mean() > 0.9
