@@ -68,7 +68,7 @@ class AdditiveModel(BaseEstimator, ABC):
 
     def _measured(self, table: Table) -> Array:
         """``(rows, leaves)``: whether the model takes each leaf as observed."""
-        held = []
+        held: list[Any] = []
         for leaf in self._layout.leaves:
             column = leaf.read(table)
             if leaf.seen and isinstance(leaf.kernel, Categorical):
@@ -127,7 +127,7 @@ class AdditiveModel(BaseEstimator, ABC):
         """Derive every public attribute from the state that a model file holds."""
         self._layout = layout
         self.n_features_in_ = len(layout.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in layout.columns):
             self.feature_names_in_ = object_array(layout.columns)
         if classes is not None:
@@ -139,7 +139,7 @@ class AdditiveModel(BaseEstimator, ABC):
         kernel, kind = (Numeric(), "number") if classes is None else (Categorical(), "label")
         centre = ObjectClass(layout.target, (layout.target,), False, kernel, kind, ())
         strengths: dict[tuple[Hashable, ...], float] = {}
-        hyperedges = {}
+        hyperedges: dict[tuple[Hashable, ...], Hashable] = {}
         for term, importance in zip(layout.terms, importances, strict=True):
             relation = (layout.target, *(layout.leaves[q].name for q in term.members))
             # The joint term may span the same leaves as a pair, and a relation counts once.

@@ -30,7 +30,7 @@ class Objects:
 class Cross:
     """A declared interaction that is not a pair of scales, as a tensor product.
 
-    Its factors are tables of the scales ``columns``, and the first ``rank`` features of ``objects``.
+    Its factors are ``tables`` of the scales ``columns``, and ``rank`` features of each object.
     """
 
     columns: list[int]
@@ -64,7 +64,9 @@ class Cells:
     @property
     def empty(self) -> Array:
         """The rows with nothing in them."""
-        return ~((self.positions >= 0).any(axis=1) | self.present.any(axis=1))
+        rows = np.flatnonzero((self.positions[:, :1] < 0).all(axis=1))
+        held = (self.positions[rows] >= 0).any(axis=1) | self.present[rows].any(axis=1)
+        return rows[~held]
 
 
 @dataclass

@@ -8,15 +8,16 @@ import numpy as np
 from graphlearn.additive._scales import DEVIATIONS, MEANS, REACH, Scale
 from graphlearn.core import Array, blocks
 from graphlearn.core._compile import compiled
-from graphlearn.solvers._gaps import condition
+from graphlearn.solvers._gaps import FEW_GAPS, LANES, condition, invert
 from graphlearn.solvers._lookup import Coordinates
 
 # A row costs the cube of its number of missing coordinates.
-_MOST_DIMS = 256
+_MOST_DIMS = 160
 _MOST_DUMMIES = 6
-_LEAST_EIGENVALUE = 0.05
-_LEAST_SHRINKAGE = 0.1
-_BLOCK_CELLS = 2**15
+_LEAST_EIGENVALUE = 0.03
+_LEAST_SHRINKAGE = 0.04
+# Rows are sorted by their number of gaps within blocks that fit in the cache.
+_BLOCK_ROWS = 4096
 
 
 @dataclass
@@ -38,19 +39,21 @@ class Copula:
     def complete(self, positions: Array) -> Array:
         """Replace each -1 by the position of its conditional distribution; return the variances."""
         variance = np.zeros(len(positions))
-        gaps = positions < 0
-        if not gaps.any():
-            return variance
-        incomplete = np.flatnonzero(gaps.any(axis=1))
-        for block in blocks(len(incomplete), max(2048, _BLOCK_CELLS // max(len(self.shares), 1))):
-            rows = incomplete[block]
+        dims = np.diff(self.firsts).astype(np.float32)
+        scores = (self.scores.columns, self.scores.offsets, self.scores.values)
+        states = (self.sizes, self.firsts, self.shares)
+        for rows in blocks(len(positions), _BLOCK_ROWS):
             part = positions[rows]
-            missing = np.take(part < 0, self.scores.columns, axis=1)
-            means, deviations, variance[rows] = condition(
-                self.precision, self.scores(part), missing, self.effect
+            gaps = part < 0
+            counts = (gaps.astype(np.float32) @ dims).astype(np.int64)
+            # Rows with the same many gaps follow one another, and share their factorisation.
+            many = counts.max(initial=0) > FEW_GAPS
+            order = np.lexsort((*np.packbits(gaps, axis=1).T, counts) if many else (counts.astype(np.uint8),))
+            _complete(
+                part, order, counts, scores, self.precision, self.effect, states, variance[rows]
             )
-            _place(part, means, deviations, self.sizes, self.firsts, self.shares)
-            positions[rows] = part
+            if not dims.all():
+                np.copyto(part, self.sizes, where=part < 0, casting="unsafe")
         return variance
 
 
@@ -87,7 +90,7 @@ def _coordinates(scales: Sequence[Scale]) -> Coordinates:
 
 def _allot_dims(scales: Sequence[Scale], positions: Array, target: Array) -> None:
     """Fewer dummies if all do not fit, and then only the scales that say most of the target."""
-    for dummies in (_MOST_DUMMIES, 4, 2):
+    for dummies in (_MOST_DUMMIES, 4, 2, 1):
         for scale in scales:
             scale.dims = min(dummies if scale.is_label else 1, len(scale.points) - 1)
         if sum(scale.dims for scale in scales) <= _MOST_DIMS:
@@ -95,40 +98,92 @@ def _allot_dims(scales: Sequence[Scale], positions: Array, target: Array) -> Non
     scores = _coordinates(scales)
     moments = scores(positions, np.float32).T @ (target - target.mean(axis=0)).astype(np.float32)
     relevance = np.bincount(scores.columns, np.square(moments).sum(axis=1), len(scales))
-    room = _MOST_DIMS // 2
+    room = _MOST_DIMS
     for scale in (scales[q] for q in np.argsort(-relevance, kind="stable")):
         scale.dims = scale.dims if scale.dims <= room else 0
         room -= scale.dims
 
 
 @compiled
+def _complete(
+    positions: Array,
+    order: Array,
+    counts: Array,
+    coordinates: tuple[Array, Array, Array],
+    precision: Array,
+    effect: Array,
+    states: tuple[Array, Array, Array],
+    variance: Array,
+) -> None:
+    (columns, offsets, values), n, d = coordinates, len(order), len(precision)
+    scores, where = np.empty((LANES, d)), np.zeros((LANES, d + 1), np.uint32)
+    few, many = np.empty((FEW_GAPS**2, LANES)), np.empty((d * (d + 1) // 2, 1))
+    means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.full(d + 1, d)
+    first = 0
+    while first < n:
+        m, lanes = int(counts[order[first]]), 1
+        while m <= FEW_GAPS and lanes < min(LANES, n - first) and counts[order[first + lanes]] == m:
+            lanes += 1
+        rows = order[first : first + lanes]
+        first += lanes
+        if m == 0:
+            continue
+        for lane, row in enumerate(rows):
+            found = np.uint32(0)
+            for j in range(d):
+                position = positions[row, columns[j]]
+                state = np.uint32(max(position, np.float32(0)))
+                low, high = values[offsets[j] + state], values[offsets[j] + state + np.uint32(1)]
+                scores[lane, j] = (low + (position - np.float32(state)) * (high - low)) * (
+                    position >= 0
+                )
+                where[lane, found] = j
+                found += np.uint32(position < 0)
+        block, known = few if m <= FEW_GAPS else many, m > FEW_GAPS and solved[d] == m
+        for a in range(m if m > FEW_GAPS else 0):
+            known, solved[a], solved[d] = known and solved[a] == where[0, a], where[0, a], m
+        if not known:
+            invert(precision, where, m, lanes, block)
+        condition(precision, effect, scores, where, m, lanes, block, means, spreads)
+        _place(positions, rows, columns, where, m, means, block, states)
+        for lane, row in enumerate(rows):
+            variance[row] = spreads[lane]
+
+
+@compiled
 def _place(
-    positions: Array, means: Array, deviations: Array, sizes: Array, firsts: Array, shares: Array
+    positions: Array,
+    rows: Array,
+    columns: Array,
+    where: Array,
+    m: int,
+    means: Array,
+    block: Array,
+    states: tuple[Array, Array, Array],
 ) -> None:
     """Each gap's position among the states of `Scale.gaps`."""
-    missing = np.empty(positions.shape[1] + 1, np.uint32)
-    for i in range(len(positions)):
-        count = 0
-        for q in range(positions.shape[1]):
-            missing[count] = q
-            count += positions[i, q] < 0
-        for q in missing[:count]:
-            first, last = firsts[q], firsts[q + 1]
-            if first == last:
-                position = -1.0
-            elif shares[first] == 0:
-                level = min(max(int(deviations[i, first] * DEVIATIONS - 0.5), 0), DEVIATIONS - 1)
-                along = (min(max(means[i, first], -REACH), REACH) + REACH) / (2 * REACH)
+    sizes, firsts, shares = states
+    for lane, row in enumerate(rows):
+        a = 0
+        while a < m:
+            first = where[lane, a]
+            q = columns[first]
+            dims = firsts[q + 1] - first
+            if shares[first] == 0:
+                deviation = np.sqrt(-block[a * (a + 3) // 2, lane])
+                level = min(max(int(deviation * DEVIATIONS - 0.5), 0), DEVIATIONS - 1)
+                along = (min(max(means[a, lane], -REACH), REACH) + REACH) * (0.5 / REACH)
                 position = level * MEANS + along * (MEANS - 1)
             else:
                 # The level whose chance has moved most takes it; the others keep their proportions.
                 position, most, others, shift = 0.0, -1.0, 1.0, 0.0
-                for j in range(first, last + 1):
-                    share = shares[j] if j < last else max(others, 1e-9)
+                for j in range(dims + 1):
+                    share = shares[first + j] if j < dims else max(others, 1e-9)
                     spread = np.sqrt(share * (1 - share))
-                    moved = means[i, j] * spread if j < last else -shift
+                    moved = means[a + j, lane] * spread if j < dims else -shift
                     others, shift = others - share, shift + moved
                     if abs(moved) > (most + 1e-9) * spread:
                         most = abs(moved) / spread
-                        position = 2 * (j - first) + min(max(share + moved, 0.0), 1.0)
-            positions[i, q] = sizes[q] + 1 + position
+                        position = 2 * j + min(max(share + moved, 0.0), 1.0)
+            positions[row, q] = sizes[q] + 1 + position
+            a += dims

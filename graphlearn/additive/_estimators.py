@@ -1,8 +1,8 @@
 """`AdditiveClassifier` and `AdditiveRegressor`: the table estimators that tune themselves."""
 
-import numbers
 from collections.abc import Hashable
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,17 +15,20 @@ from graphlearn.additive._measurement import measurement_values
 from graphlearn.additive._profiles import Profile
 from graphlearn.additive._star import column_named, with_pairs
 from graphlearn.calibration import IntervalCalibrator
-from graphlearn.core import Array, as_seed, check_number, generator, threaded
+from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
 from graphlearn.records import Table, rowwise
 
 _MOST_PAIRS = 20
 # Intervals are calibrated on training rows with these shares of their cells hidden.
 _HIDDEN = (0.0, 0.25, 0.5, 0.8)
+_HIDDEN_ROWS = 600
 _PROFILE_LEVELS = 128
 
 
 class _SelfTuning(AdditiveModel):
     """The fitted state is ``_predictor``, beside the base's ``_layout``."""
+
+    _block_rows = 32_768
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class _SelfTuning(AdditiveModel):
                 training, star=with_pairs(training.star, asked, training.chunks.names)
             )
             asked = 0
-        elif not (isinstance(asked, numbers.Integral) and asked >= 0) and asked != "auto":
+        elif asked is True or not (asked == "auto" or (isinstance(asked, Integral) and int(asked) >= 0)):
             raise ValueError(
                 "interactions must be 'auto', the most pairs to look for (0 for none), or a "
                 f"list of column pairs; got {asked!r}."
@@ -238,7 +241,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     --------
     >>> import graphlearn as gl
     >>> X = {"rooms": [1, 2, 3, 4, 5] * 8, "garden": [True, False] * 20}
-    >>> y = [100 * rooms + 50 * garden for rooms, garden in zip(*X.values())]
+    >>> y = [100 * rooms + 40 * garden for rooms, garden in zip(*X.values())]
     >>> gl.AdditiveRegressor().fit(X, y).predict({"rooms": [3], "garden": [None]}).round(-1)
     array([320.])
     """
@@ -246,11 +249,11 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     def _calibrate(self, fit: Fit, seed: int) -> None:
         residuals, variances = [], []
         for share in _HIDDEN:
-            scores, variance = fit.predictor.scores(
-                fit.cells.hiding(share, generator(seed, "hide"))
-            )
+            rng = generator(seed, "hide", str(share))
+            rows = subsample(len(fit.target), _HIDDEN_ROWS if share else len(fit.target), rng)
+            scores, variance = fit.predictor.scores(fit.cells.take(rows).hiding(share, rng))
             # A row's pull on its own prediction goes with the cells that are left.
-            residuals.append((fit.target - scores + (1 - share) * fit.optimism)[:, 0])
+            residuals.append((fit.target[rows] - scores + (1 - share) * fit.optimism[rows])[:, 0])
             variances.append(variance)
         self._intervals = IntervalCalibrator.fit(
             np.concatenate(residuals), np.concatenate(variances)

@@ -1,4 +1,4 @@
-"""Growing the self-tuning model on rows in memory: main effects, then what the residuals ask for."""
+"""Growing the self-tuning model on rows in memory: main effects, then what residuals ask for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,41 +9,44 @@ import numpy as np
 
 from graphlearn.additive._joint import GAMMAS, Joint, fit_joint
 from graphlearn.additive._scale_basis import ScaleBasis
-from graphlearn.additive._screening import Residuals
+from graphlearn.additive._screening import Pair, Residuals
 from graphlearn.core import Array, blocks, generator, parallel_map
 from graphlearn.records._chunks import add
-from graphlearn.solvers._design import Dense, Group, Product, Rows
+from graphlearn.solvers._design import Dense, Group, Product, Rows, Tabled
 from graphlearn.solvers._lookup import histogram
 from graphlearn.solvers._losses import Loss
-from graphlearn.solvers._smoothing import Smoother
+from graphlearn.solvers._smoothing import Schedule, Smoother
 
-HESSIAN_ROWS = 4000
-_BLOCK_ROWS = 16_384
+_MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
+_PAIRS = Schedule("Fitting pairs", updates=2)
+_JOINT = Schedule("Fitting interactions", updates=5)
+# Where each kind's penalty starts, for a logit; a standardised number is on half that scale.
+_PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0}
+_PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "indicator", "pair"], 30.0)
+_JOINT_PENALTY = 5.0
+_BLOCK_ROWS = 8192
+
 # Past this many columns, only those that the residuals ask for get a curve or an indicator.
 _WIDE = 100
 _WIDE_CURVES = 40
+# The most levels, of all labels together, that the Hessian takes in full.
 _LEVEL_HEADS = 1200
-_MOST_FINE = 12
-_LANDMARKS = 300
-_START = {
-    "line": 10.0,
-    "levels": 10.0,
-    "object": 3.0,
-    "curve": 30.0,
-    "indicator": 30.0,
-    "fine": 30.0,
-    "pair": 30.0,
-}
-_START_JOINT = 30.0
-_SQ = 4.0
-_U1 = 4
-_U2 = 4
-_STRONG = 200
-_PAIR = 4
+_MOST_ROUGH = 12
+# A pair is the product of this many features a side, or of more if its χ² is past _STRONG.
+_PAIR_RANK, _STRONG_RANK, _STRONG = 4, 8, 200
+_LANDMARKS, _TRIAL_LANDMARKS = 300, 120
+
+# Past this many rows, a term must remove these shares of the loss to be worth its time.
+_LARGE = 4000
+_LEAST_PAIR_GAIN = 4e-4
+_LEAST_JOINT_GAIN = 4e-3
+_LEAST_PRUNED_JOINT_GAIN = 7e-3
+# A joint term that promises this much gets twice the landmarks.
+_GREAT_JOINT_GAIN = 0.05
 
 
 class Growth:
-    """The smoother, with the rows that it is fitted to and the terms that it has gained."""
+    """The smoother, with its rows and the ``pairs`` and ``joint`` term that it has found."""
 
     def __init__(
         self,
@@ -57,100 +60,155 @@ class Growth:
         self.bases, self.rows, self._seed = bases, rows, seed
         self.pairs: list[tuple[int, int]] = []
         self.joint: Joint | None = None
-        self._rough: set[int] = set()
-        self._deferred: list[Any] = []
-        levels = _START | {f"joint {gamma:g}": _START_JOINT for gamma in GAMMAS}
+        self._deferred: list[Tabled] = []
+        levels = _PENALTIES | {f"joint {gamma:g}": _JOINT_PENALTY for gamma in GAMMAS}
         noise = 1.0
         if loss.quadratic:
             squares = np.square(rows.target - intercept).mean(axis=1)
             noise = float(np.average(squares, weights=rows.weight)) or 1.0
-            levels = {kind: _SQ * level / noise for kind, level in levels.items()}
+            levels = {kind: 4 * level / noise for kind, level in levels.items()}
         self.smoother = Smoother(starts, loss, intercept, levels, noise)
 
-    def fit(self, task: str, updates: int, refresh: Sequence[int] = ()) -> None:
-        parts = [self.rows.take(rows) for rows in blocks(len(self.rows), _BLOCK_ROWS)]
+    def start(self, gaps: Array, objects: int, declared: Sequence[tuple[int, int]]) -> None:
+        """Fit the star's own terms.
 
-        def total(function: Callable[[Rows], Any]) -> Any:
-            return reduce(add, parallel_map(function, parts))
-
-        self.smoother.fit(
-            total,
-            self.rows,
-            float(self.rows.weight.sum()),
-            updates=updates,
-            refresh=refresh,
-            hessian_rows=HESSIAN_ROWS,
-            tolerance=0.02 + 1e-5 * len(self.rows),
-            most_steps=updates + 16,
-            task=task,
-        )
-
-    def start(self, gaps: Array, declared: Sequence[Group]) -> None:
-        """Fit the main effects and the ``declared`` groups; ``gaps`` counts each column's."""
+        ``gaps`` counts each column's. Of the rows' dense arrays, the first ``objects`` are leaves
+        and the rest are interactions.
+        """
         labels = sum(basis.scale.is_label and basis.size > 2 for basis in self.bases)
         head = int(np.clip(_LEVEL_HEADS // max(labels, 1), 2, 64))
-        groups = [group for basis in self.bases for group in basis.main(head)]
+        groups: list[Group] = [group for basis in self.bases for group in basis.main(head)]
         extras = [group for basis in self.bases for group in basis.curve()]
         for basis, count in zip(self.bases, gaps, strict=True):
             extras += basis.indicator(count, len(self.rows))
         if len(self.bases) > _WIDE:
             self._deferred, extras = extras, []
-        self.smoother.add([*groups, *extras, *declared])
-        self.fit("Fitting main effects", _U1, refresh=[2])
+        groups += extras
+        for index, features in enumerate(self.rows.dense):
+            groups.append(Dense("object" if index < objects else "pair", features.shape[1]))
+        self._fit(groups + [self._product(pair, _STRONG_RANK) for pair in declared], _MAIN)
 
-    def enrich(self, most_pairs: int, *, joint: bool, taken: Sequence[tuple[int, int]]) -> None:
-        """Add fine effects, at most ``most_pairs`` pairs that are not ``taken``, and the joint term."""
+    def enrich(self, most_pairs: int, *, joint: bool) -> None:
+        """Add rougher effects, at most ``most_pairs`` more pairs, and perhaps the joint term.
+
+        A small table takes them all at once. In a large one, columns that merely resemble those
+        of a true pair pass the test too, so the clearest pairs are fitted before the others are
+        tested again; and the joint term, which is most of the cost, is first tried small.
+        """
         residuals, importance = Residuals(self.smoother, self.rows), self._importance()
-        groups: list[Group] = []
-        for kind, level in (("curve", 1.0), ("indicator", 0.01 / max(len(self.bases), 1))):
-            deferred = [group for group in self._deferred if group.kind == kind]
-            groups += residuals.best(deferred, _WIDE_CURVES, level=level)
-        groups += [basis.fine() for basis in residuals.rough(self.bases)[:_MOST_FINE]]
-        found = residuals.pairs(self.bases, importance) if most_pairs else []
-        for a, b, statistic in [pair for pair in found if pair[:2] not in taken][:most_pairs]:
-            self.pairs.append((a, b))
-            groups.append(self.product(a, b, 8 if statistic > _STRONG else _PAIR))
-        if joint:
-            groups += self._joint_groups(residuals, importance)
+        groups = self._rougher(residuals)
+        found = self._find_pairs(residuals, importance) if most_pairs else []
+        landmarks = min(_LANDMARKS, len(self.rows) // 2) if joint else 0
+        if len(self.rows) > _LARGE:
+            if groups or found:
+                self._fit(groups + self._pair_groups(_clearest(found), most_pairs), _PAIRS)
+                residuals, groups = Residuals(self.smoother, self.rows), []
+                found = self._find_pairs(residuals, importance) if found else []
+            promise = self._promise(residuals, importance) if joint else 0.0
+            landmarks *= (promise > _LEAST_JOINT_GAIN) + (promise > _GREAT_JOINT_GAIN)
+        groups += self._pair_groups(found, most_pairs)
+        self.joint = self._draw_joint(residuals, importance, landmarks)
+        if self.joint is not None:
+            parts = np.hsplit(self.joint.features(self.rows.positions), len(GAMMAS))
+            self.rows = replace(self.rows, dense=(*self.rows.dense, *parts))
+            groups += [Dense(f"joint {gamma:g}", parts[0].shape[1]) for gamma in GAMMAS]
         if groups:
-            self.smoother.add(groups)
-            self.fit("Fitting interactions", _U2)
+            self._fit(groups, _PAIRS if self.joint is None else _JOINT)
 
-    def product(self, a: int, b: int, rank: int) -> Product:
-        return Product("pair", (a, b), self.bases[a].factor(rank), self.bases[b].factor(rank))
+    def settle(self, *, prune: bool) -> None:
+        """Fix the joint term as it stands, as an offset to the rows' scores.
 
-    def _joint_groups(self, residuals: Residuals, importance: Array) -> list[Group]:
-        positions, count = self.rows.positions, min(_LANDMARKS, len(self.rows) // 2)
-        rng = generator(self._seed, "landmarks")
-        self.joint = fit_joint(self.bases, importance, positions, residuals.values, count, rng)
-        if self.joint is None:
-            return []
-        features = self.joint.features(positions)
-        self.rows = replace(self.rows, dense=(*self.rows.dense, *features))
-        return [Dense(f"joint {g:g}", f.shape[1]) for g, f in zip(GAMMAS, features, strict=True)]
+        With ``prune``, found terms that would slow every later pass for little are dropped.
+        """
+        smoother, products, dropped = self.smoother, self._products(), []
+        for pair in list(self.pairs) if prune else []:
+            if smoother.worth([products[pair]]) < _LEAST_PAIR_GAIN / 2:
+                self.pairs.remove(pair)
+                dropped.append(products[pair])
+        if self.joint is not None:
+            count = len(GAMMAS)
+            last = range(len(smoother.penalties))[-count:]
+            dropped += last
+            features, slopes = self.rows.dense[-count:], smoother.lookup.slopes[-count:]
+            self.rows = replace(self.rows, dense=self.rows.dense[:-count])
+            if prune and smoother.worth(last) < _LEAST_PRUNED_JOINT_GAIN:
+                self.joint = None
+            else:
+                self.joint.maps = list(map(np.matmul, self.joint.maps, slopes))
+                parts = (x @ w.astype(np.float32) for x, w in zip(features, slopes, strict=True))
+                self.rows.offset = np.asarray(sum(parts))
+        if dropped:
+            smoother.drop(dropped)
+
+    def _fit(self, groups: Sequence[Group], schedule: Schedule) -> None:
+        parts = [self.rows.take(rows) for rows in blocks(len(self.rows), _BLOCK_ROWS)]
+
+        def total(function: Callable[[Rows], Any]) -> Any:
+            return reduce(add, parallel_map(function, parts))
+
+        self.smoother.add(groups)
+        self.smoother.fit(total, self.rows, float(self.rows.weight.sum()), schedule)
 
     def _importance(self) -> Array:
         """The spread of each column's term."""
-        if not self.bases:
-            return np.zeros(0)
-        lookup = self.smoother.lookup
-        mass = histogram(self.rows.positions, lookup.starts, self.rows.weight[:, None])
-        mass /= self.rows.weight.sum()
+        lookup, weight = self.smoother.lookup, self.rows.weight
+        mass = histogram(self.rows.positions, lookup.starts, weight[:, None] / weight.sum())
         first, second = (
             np.add.reduceat(mass * lookup.values**power, lookup.starts[:-1]) for power in (1, 2)
         )
         return np.sqrt(np.maximum(second - np.square(first), 0).mean(axis=1))
 
-    def settle_joint(self) -> None:
-        """Fix the joint term as it stands, as an offset to the rows' scores."""
-        if self.joint is None:
-            return
-        count = len(self.joint.gammas)
-        slopes = self.smoother.lookup.slopes[-count:]
-        offset = sum(
-            part @ w.astype(np.float32)
-            for part, w in zip(self.rows.dense[-count:], slopes, strict=True)
-        )
-        self.joint.maps = [matrix @ w for matrix, w in zip(self.joint.maps, slopes, strict=True)]
-        self.rows = replace(self.rows, dense=self.rows.dense[:-count], offset=offset)
-        self.smoother.keep(len(self.smoother.design.groups) - count)
+    def _rougher(self, residuals: Residuals) -> list[Group]:
+        """What a wide table put off, and the details and fine effects that pass their tests."""
+        curves = [group for group in self._deferred if group.kind == "curve"]
+        indicators = [group for group in self._deferred if group.kind != "curve"]
+        curves = residuals.best(curves, _WIDE_CURVES, tested=False)
+        curved = [self.bases[group.column] for group in curves] if self._deferred else self.bases
+        details = [group for basis in curved for group in basis.detail()]
+        return [
+            *curves,
+            *residuals.best(indicators, _WIDE_CURVES),
+            *residuals.best(details, _MOST_ROUGH),
+            *(basis.fine() for basis in residuals.rough(curved)[:_MOST_ROUGH]),
+        ]
+
+    def _products(self) -> dict[tuple[int, int], int]:
+        groups = enumerate(self.smoother.design.groups)
+        return {group.columns: index for index, group in groups if isinstance(group, Product)}
+
+    def _product(self, pair: tuple[int, int], rank: int) -> Product:
+        return Product("pair", pair, *(self.bases[q].factor(rank) for q in pair))
+
+    def _find_pairs(self, residuals: Residuals, importance: Array) -> list[Pair]:
+        least, taken = 2 * _LEAST_PAIR_GAIN * self.smoother.nats, self._products()
+        found = residuals.pairs(self.bases, importance)
+        return [pair for pair in found if pair.columns not in taken and pair.statistic > least]
+
+    def _pair_groups(self, found: Sequence[Pair], most: int) -> list[Group]:
+        found = found[: most - len(self.pairs)]
+        self.pairs += [pair.columns for pair in found]
+        return [
+            self._product(pair.columns, _STRONG_RANK if pair.statistic > _STRONG else _PAIR_RANK)
+            for pair in found
+        ]
+
+    def _draw_joint(self, residuals: Residuals, importance: Array, count: int) -> Joint | None:
+        rng = generator(self._seed, "landmarks", count)
+        return fit_joint(self.bases, importance, self.rows.positions, residuals.values, count, rng)
+
+    def _promise(self, residuals: Residuals, importance: Array) -> float:
+        """The share of the loss that a small joint term would remove."""
+        trial = self._draw_joint(residuals, importance, _TRIAL_LANDMARKS)
+        if trial is None:
+            return 0.0
+        return self.smoother.promise(self.rows, trial.features(self.rows.positions))
+
+
+def _clearest(found: Sequence[Pair]) -> list[Pair]:
+    """The pairs that are no shadow of a much stronger one, or of one that shares a column."""
+    chosen: list[Pair] = []
+    for pair in found:
+        apart = all(set(pair.columns).isdisjoint(other.columns) for other in chosen)
+        if apart and pair.statistic > found[0].statistic / 25:
+            chosen.append(pair)
+    return chosen

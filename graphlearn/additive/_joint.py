@@ -38,18 +38,16 @@ class Joint:
     def columns(self) -> list[int]:
         return np.unique(self.means.columns).tolist()
 
-    def features(self, positions: Array) -> tuple[Array, ...]:
-        """One array for each γ, in single precision."""
-        features = tuple(np.empty((len(positions), m.shape[1]), np.float32) for m in self.maps)
+    def features(self, positions: Array) -> Array:
+        """Those of each γ side by side, in single precision."""
+        features = np.empty((len(positions), len(self.maps), self.maps[0].shape[1]), np.float32)
 
         def fill(rows: slice) -> None:
-            for whole, part in zip(
-                features, self._mapped(positions[rows], np.float32), strict=True
-            ):
-                whole[rows] = part
+            for index, part in enumerate(self._mapped(positions[rows], np.float32)):
+                features[rows, index] = part
 
         list(parallel_map(fill, blocks(len(positions), _BLOCK_ROWS)))
-        return features
+        return features.reshape(len(positions), -1)
 
     def scores(self, positions: Array, dtype: type = np.float64) -> Array:
         parts = blocks(len(positions), _BLOCK_ROWS)
@@ -65,9 +63,11 @@ def _kernel(means: Array, variances: Array, gamma: float, landmarks: Array) -> A
     spread = 1 + 2 * gamma * variances
     rate = gamma / spread
     pulled = rate * means
-    own = (pulled * means + 0.5 * np.log(spread)) @ np.ones((means.shape[1], 1), means.dtype)
-    against = np.hstack([2 * landmarks, -np.square(landmarks), -np.ones((len(landmarks), 1))])
-    exponent = np.hstack([pulled, rate, own]) @ against.T.astype(means.dtype)
+    own = (pulled * means + 0.5 * np.log(spread)) @ np.ones(means.shape[1], means.dtype)
+    landmarks = landmarks.T.astype(means.dtype)
+    exponent = pulled @ (2 * landmarks)
+    exponent -= rate @ np.square(landmarks)
+    exponent -= own[:, None]
     # Values near underflow would slow every later product many times over.
     return np.exp(np.maximum(exponent, -25, out=exponent), out=exponent)
 
@@ -81,6 +81,8 @@ def fit_joint(
     rng: np.random.Generator,
 ) -> Joint | None:
     """About ``count`` landmarks where residuals are large, in a metric that follows importance."""
+    if (each := count // len(GAMMAS)) < 4:
+        return None
     ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
     tables: list[tuple[int, Array, Array]] = []
     dims = 0
@@ -88,8 +90,7 @@ def fit_joint(
         if dims < _MOST_DIMS:
             tables.append((basis.column, *basis.coordinates()))
             dims += tables[-1][1].shape[1]
-    each = count // len(GAMMAS)
-    if len(tables) < 2 or each < 4:
+    if len(tables) < 2:
         return None
     weights = importance[[column for column, _, _ in tables]]
     weights = weights / (weights.mean() or 1.0) + _FLOOR

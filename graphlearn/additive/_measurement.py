@@ -1,19 +1,20 @@
 """The worth of measuring what a row lacks: the expected drop in Brier loss.
 
 That drop is Σ_k Var p_k over the values that the measurement may give. They are drawn one leaf
-after another, each from its conditional distribution, at a fixed Latin hypercube of quantiles.
+after another, each from its conditional distribution, at the quantiles of a Sobol sequence.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import qmc
 
 from graphlearn.additive._coder import Cells
 from graphlearn.additive._predictor import Predictor
-from graphlearn.core import Array, blocks, generator
+from graphlearn.core import Array, blocks
 from graphlearn.solvers._lookup import interpolate
 
-_DRAWS = 32
+_DRAWS = 64
 _BLOCK_ROWS = 256
 
 
@@ -25,20 +26,20 @@ def measurement_values(
     values = np.zeros((len(held), len(panels)))
     for index, panel in enumerate(panels):
         lacking = np.flatnonzero(~held[:, list(panel)].all(axis=1))
+        lots = qmc.Sobol(max(len(panel), 1), scramble=False).random(_DRAWS) * _DRAWS
         for block in blocks(len(lacking), _BLOCK_ROWS):
             rows = lacking[block]
             draws = cells.take(np.repeat(rows, _DRAWS))
-            for leaf in sorted(panel):
-                _draw(predictor, draws, leaf)
+            for leaf, lot in zip(panel, lots.T.astype(int), strict=False):
+                _draw(predictor, draws, leaf, np.tile(lot, len(rows)))
             chances = predictor.probabilities(draws).reshape(len(rows), _DRAWS, len(predictor.base))
             values[rows, index] = (chances - chances[:, :1]).var(axis=1).sum(axis=1)
     return values
 
 
-def _draw(predictor: Predictor, draws: Cells, leaf: int) -> None:
-    """Fill one leaf's gaps, in rows that come in runs of ``_DRAWS`` copies."""
+def _draw(predictor: Predictor, draws: Cells, leaf: int, lots: Array) -> None:
+    """Fill one leaf's gaps, each at the quantile (lot + ½) / ``_DRAWS``."""
     coder = predictor.coder
-    lots = np.resize(generator(0, "measurement", leaf).permutation(_DRAWS), len(draws.positions))
     for k, part in enumerate(coder.objects):
         if part.leaf == leaf:
             gaps = ~draws.present[:, k]

@@ -15,6 +15,7 @@ _INDICATOR_SHARE = 0.05
 _MANY_LEVELS = 32
 _JOINT_LEVELS = 6
 _FINE_HEAD = 32
+_DETAIL_TERMS = 32
 
 
 class ScaleBasis:
@@ -26,6 +27,7 @@ class ScaleBasis:
         if not scale.is_label:
             assert isinstance(kernel, Numeric)
             self._smooth = self._centred(kernel.transform(scale.points)[:, :max_rank])
+            self._ranks = kernel._rank(scale.points)
 
     def extended(self, table: Array) -> Array:
         """A table over the points, with the rows of the gap states added."""
@@ -56,6 +58,17 @@ class ScaleBasis:
             return []
         missing = np.arange(self.scale.states) >= self.size
         return [Tabled("indicator", self.column, 2 * (missing[:, None] - gaps / rows))]
+
+    def detail(self) -> list[Tabled]:
+        """The cosines that follow those of the curve, for steps and sharp bends."""
+        if self.scale.is_label or self._max_rank is not None:
+            return []
+        first = self._smooth.shape[1]
+        orders = np.arange(first, min(first + _DETAIL_TERMS, self.size // 2))
+        if len(orders) < _DETAIL_TERMS // 4:
+            return []
+        table = np.cos(np.pi * np.outer(self._ranks, orders), dtype=np.float32) * (first / orders)
+        return [Tabled("detail", self.column, self._centred(table / 2))]
 
     def fine(self) -> Tabled:
         """An effect of its own for each of a number's knots."""

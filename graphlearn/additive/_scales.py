@@ -26,9 +26,10 @@ _KNOTS = 128
 # Up to this many values are all knots if they repeat, for they may be codes.
 _REPEATING_KNOTS = 2048
 _CELLS = 64
+_GRID = 1024
 _KERNEL_ROWS = 2048
-# Among more levels than this, one that was seen once is as good as unseen.
-_FEW_LEVELS = 12
+# Among more rows than this, a level that was seen once is as good as unseen.
+_FEW_ROWS = 20
 
 
 @dataclass
@@ -53,7 +54,10 @@ class Scale:
     def locate(self, column: Column, positions: Array) -> None:
         """Write each row's position; -1 for a gap, or for a level that has no state."""
         if not self.is_label:
-            _locate(np.ascontiguousarray(column.values), self.points, positions)
+            # One layout, whatever the container, so that the loop is compiled once.
+            values = np.ascontiguousarray(column.values).view()
+            values.flags.writeable = False
+            _locate(values, self.points, positions)
         elif column.is_numbers and self.points.dtype != object and len(self.points) <= 8:
             matches = ((column.values == level) * rank for rank, level in enumerate(self.points, 1))
             positions[:] = sum(matches) - 1
@@ -124,12 +128,8 @@ def _of_labels(
     first = np.zeros(len(levels) + 1, int)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     order = np.lexsort((first[:-1], -mass))
-    if len(levels) > _FEW_LEVELS and not (sampled and 2 * len(levels) < counts.sum()):
-        order = (
-            order[: max(1, np.count_nonzero(counts > 1))]
-            if counts.max() == 1
-            else order[counts[order] > 1]
-        )
+    if counts.sum() > _FEW_ROWS and not (sampled and 2 * len(levels) < counts.sum()):
+        order = order[counts[order] > 1] if counts.max() > 1 else order[:1]
     return Scale(leaf, True, levels[order], mass[order] / mass[order].sum())
 
 
@@ -151,35 +151,40 @@ def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None
     ranks = np.cumsum(np.sqrt(counts))
     steps = np.append(np.linspace(0, 1, _KNOTS - 7), [0.001, 0.003, 0.997, 0.999]) * ranks[-1]
     knots = np.unique(np.append(values[np.searchsorted(ranks, steps)], kernel._limits))
-    positions = np.interp(values, knots, np.arange(len(knots)))
-    state = positions.astype(int)
-    upper = counts * (positions - state)
-    mass = np.bincount(state, counts - upper, len(knots))
-    mass[1:] += np.bincount(state, upper, len(knots))[:-1]
+    ends = np.searchsorted(values, np.append(knots[:-1] / 2 + knots[1:] / 2, np.inf), side="right")
+    mass = np.diff(np.cumsum(counts)[ends - 1], prepend=0)
     return Scale(leaf, False, knots, mass / mass.sum())
 
 
 @compiled
 def _locate(values: Array, knots: Array, positions: Array) -> None:
-    """A binary search without branches, which takes each of its steps for many rows at once."""
-    last, top = len(knots) - 1, 1
-    while 2 * top <= last:
-        top *= 2
-    padded, inverse = np.full(2 * top, np.inf), np.zeros(2 * top)
+    """Find each value's cell in an even grid, then search the cell's knots without branches."""
+    last, low, high = len(knots) - 1, knots[0], knots[-1]
+    scale = (_GRID - 1) / (high - low) if high - low > 1e-300 else 0.0
+    padded, inverse = np.full(2 * last + 3, np.inf), np.zeros(last + 1)
+    # The last knot before each cell.
+    guide, crowd = np.zeros(_GRID + 1, np.uint32), 1
     for k in range(last + 1):
         padded[k] = knots[k]
         inverse[k] = 1 / (knots[k + 1] - knots[k]) if k < last else 0.0
-    state = np.empty(512, np.uint64)
+        guide[np.uint32((knots[k] - low) * scale) + 1] = k
+    for cell in range(_GRID):
+        guide[cell + 1] = max(guide[cell + 1], guide[cell])
+        crowd = max(crowd, guide[cell + 1] - guide[cell])
+    top = np.uint32(1)
+    while 2 * top <= crowd:
+        top *= np.uint32(2)
+    value, state = np.empty(512), np.empty(512, np.uint32)
     for start in range(0, len(values), 512):
         part, written = values[start : start + 512], positions[start : start + 512]
         for i in range(len(part)):
-            state[i] = 0
-        step = np.uint64(top)
+            value[i] = min(part[i], high) if part[i] > low else low
+            state[i] = guide[np.uint32((value[i] - low) * scale)]
+        step = np.uint32(top)
         while step:
             for i in range(len(part)):
-                state[i] += step * np.uint64(padded[state[i] + step] <= part[i])
-            step >>= np.uint64(1)
+                state[i] += step * np.uint32(padded[state[i] + step] <= value[i])
+            step = np.uint32(step // 2)
         for i in range(len(part)):
-            beyond = (part[i] - padded[state[i]]) * inverse[state[i]]
-            position = np.int32(state[i]) + (beyond if beyond > 0 else 0.0)
+            position = np.int32(state[i]) + (value[i] - padded[state[i]]) * inverse[state[i]]
             written[i] = position if part[i] == part[i] else -1.0

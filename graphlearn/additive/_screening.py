@@ -1,6 +1,7 @@
 """Score tests on the residuals, which choose the groups that are worth adding."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,6 +16,14 @@ _LEVEL = 0.01
 _MOST_OUTPUTS = 4
 _PAIR_COLUMNS = 96
 _PROBES = 2
+_TESTED = 8
+
+
+class Pair(NamedTuple):
+    """Two columns, and the χ² of their products."""
+
+    columns: tuple[int, int]
+    statistic: float
 
 
 class Residuals:
@@ -45,11 +54,12 @@ class Residuals:
         span = slice(self._starts[column], self._starts[column + 1])
         return self._sums[span], self._spreads[span]
 
-    def best(self, groups: Sequence[Tabled], count: int, *, level: float = 1.0) -> list[Tabled]:
-        """At most ``count`` of the groups, by the test of their first features."""
+    def best(self, groups: Sequence[Tabled], count: int, *, tested: bool = True) -> list[Tabled]:
+        """At most ``count`` groups, by the χ² of their first features, which may be ``tested``."""
+        level = _LEVEL / max(len(groups), 1) if tested else 1.0
         excess = np.zeros(len(groups))
         for index, group in enumerate(groups):
-            (sums, spreads), table = self._states(group.column), group.table[:, :4]
+            (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
             terms = np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
             excess[index] = terms.sum() - chdtri(terms.size, level)
         return [
@@ -67,7 +77,7 @@ class Residuals:
             ratios[index] = statistic / chdtri(max(held.sum(), 1), _LEVEL / len(numbers))
         return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
 
-    def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[tuple[int, int, float]]:
+    def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[Pair]:
         """The pairs of columns whose products pass the test, each with its χ², largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
         bases = [basis for basis in ranked if basis.size > 1][:_PAIR_COLUMNS]
@@ -95,5 +105,5 @@ class Residuals:
         found = []
         for i in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]:
             first, second = sorted((bases[a[i]].column, bases[b[i]].column))
-            found.append((first, second, float(statistics[i])))
+            found.append(Pair((first, second), float(statistics[i])))
         return found

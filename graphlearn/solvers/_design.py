@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array
-from graphlearn.solvers._lookup import Coordinates, Lookup, Surface, histogram
+from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Lookup, Surface, histogram
 
 
 @dataclass
@@ -130,7 +130,7 @@ class Design:
         for group, span in self._products:
             square = weights[span].reshape(group.left.shape[1], group.right.shape[1], -1)
             right = np.tensordot(group.right, square.transpose(1, 2, 0), 1)
-            surfaces.append(Surface(group.columns, _spare(group.left), _spare(right)))
+            surfaces.append(Surface(group.columns, _padded(group.left), _padded(right)))
         values = self._basis @ weights[self._tabled]
         return Lookup(weights[0], self.starts, values, surfaces, [weights[s] for s in self._dense])
 
@@ -140,7 +140,7 @@ class Design:
         gradient = np.empty((self.size, len(intercept)))
         gradient[0], gradient[self._tabled] = intercept, self._transposed @ values
         for (group, span), right in zip(self._products, rights, strict=True):
-            square = np.tensordot(group.right.T, right[:-1], 1)
+            square = np.tensordot(group.right.T, right[:-1, :, : group.left.shape[1]], 1)
             gradient[span] = square.transpose(2, 0, 1).reshape(group.width, -1)
         for span, part in zip(self._dense, slopes, strict=True):
             gradient[span] = part
@@ -174,5 +174,9 @@ def _indices(spans: Sequence[slice]) -> Array:
     return np.concatenate([np.zeros(0, int), *(np.arange(s.start, s.stop) for s in spans)])
 
 
-def _spare(table: Array) -> Array:
-    return np.ascontiguousarray(np.concatenate([table, table[-1:]]))
+def _padded(table: Array) -> Array:
+    """A surface's table with its spare row, and with zeros up to a whole rank."""
+    rank = table.shape[-1]
+    padded = np.zeros((len(table) + 1, *table.shape[1:-1], rank + -rank % RANK_STEP))
+    padded[:-1, ..., :rank] = table
+    return padded

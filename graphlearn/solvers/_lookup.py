@@ -7,11 +7,15 @@ interpolation. Every table ends with a spare row, so that the last state has a n
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.core._compile import compiled
+
+# The loops take this many of a surface's functions at a time.
+RANK_STEP = 4
 
 
 @dataclass
@@ -44,7 +48,8 @@ class Coordinates:
 class Surface:
     """A function of two columns: the dot product of a row of ``left`` with one of ``right``.
 
-    ``left`` is ``(states, rank)`` and ``right`` is ``(states, outputs, rank)``.
+    ``left`` is ``(states, rank)`` and ``right`` is ``(states, outputs, rank)``, for a rank that
+    is a multiple of `RANK_STEP`.
     """
 
     columns: tuple[int, int]
@@ -79,6 +84,16 @@ class Lookup:
             scores += features @ slopes.astype(features.dtype)
         return scores
 
+    def mapped(self, matrix: Array, shift: Array) -> "Lookup":
+        """The function whose scores are these times ``matrix``, plus ``shift``."""
+        return Lookup(
+            self.intercept @ matrix + shift,
+            self.starts,
+            self.values @ matrix,
+            [Surface(s.columns, s.left, matrix.T @ s.right) for s in self.surfaces],
+            [slopes @ matrix for slopes in self.slopes],
+        )
+
     def histograms(
         self, positions: Array, dense: Sequence[Array], residual: Array
     ) -> tuple[Array, Array, tuple[Array, ...], tuple[Array, ...]]:
@@ -105,7 +120,7 @@ def histogram(positions: Array, starts: Array, amounts: Array) -> Array:
 
 
 # Indices are unsigned throughout, which spares numba its test for negative ones.
-_ONE = np.uint32(1)
+_ONE, _TWO, _THREE = map(np.uint32, (1, 2, 3))
 
 
 @compiled
@@ -153,30 +168,48 @@ def _count_tables(positions: Array, starts: Array, amounts: Array, totals: Array
 
 
 @compiled
+def _four(table: Array, low: Any, stride: Any, part: Any) -> tuple[float, float, float, float]:
+    """Four neighbouring functions of a flat table, whose next state lies ``stride`` further on."""
+    high = low + stride
+    return (
+        table[low] + part * (table[high] - table[low]),
+        table[low + _ONE] + part * (table[high + _ONE] - table[low + _ONE]),
+        table[low + _TWO] + part * (table[high + _TWO] - table[low + _TWO]),
+        table[low + _THREE] + part * (table[high + _THREE] - table[low + _THREE]),
+    )
+
+
+@compiled
 def _add_surface(
     positions: Array, first: int, second: int, left: Array, right: Array, scores: Array
 ) -> None:
-    for i in range(len(positions)):
-        a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
-        s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
-        for k in range(scores.shape[1]):
-            total = 0.0
-            for r in range(left.shape[1]):
-                total += (left[a, r] + s * (left[a + _ONE, r] - left[a, r])) * (
-                    right[b, k, r] + t * (right[b + _ONE, k, r] - right[b, k, r])
-                )
-            scores[i, k] += total
+    outputs, rank = np.uint64(right.shape[1]), np.uint64(right.shape[2])
+    lefts, rights = left.ravel(), right.ravel()
+    for k in range(outputs):
+        for r in range(np.uint64(0), rank, np.uint64(RANK_STEP)):
+            for i in range(len(positions)):
+                a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
+                s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
+                x = _four(lefts, a * rank + r, rank, s)
+                z = _four(rights, (b * outputs + k) * rank + r, outputs * rank, t)
+                scores[i, k] += x[0] * z[0] + x[1] * z[1] + x[2] * z[2] + x[3] * z[3]
 
 
 @compiled
 def _count_surface(
     positions: Array, first: int, second: int, left: Array, amounts: Array, totals: Array
 ) -> None:
-    for i in range(len(positions)):
-        a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
-        s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
-        for k in range(amounts.shape[1]):
-            for r in range(left.shape[1]):
-                amount = amounts[i, k] * (left[a, r] + s * (left[a + _ONE, r] - left[a, r]))
-                totals[b, k, r] += amount - t * amount
-                totals[b + _ONE, k, r] += t * amount
+    outputs, rank = np.uint64(totals.shape[1]), np.uint64(totals.shape[2])
+    lefts, flat = left.ravel(), totals.ravel()
+    for k in range(outputs):
+        for r in range(np.uint64(0), rank, np.uint64(RANK_STEP)):
+            for i in range(len(positions)):
+                a, b = np.uint32(positions[i, first]), np.uint32(positions[i, second])
+                s, t = positions[i, first] - np.float32(a), positions[i, second] - np.float32(b)
+                x = _four(lefts, a * rank + r, rank, s)
+                at, upper = (b * outputs + k) * rank + r, t * amounts[i, k]
+                for to, amount in ((at, amounts[i, k] - upper), (at + outputs * rank, upper)):
+                    flat[to] += amount * x[0]
+                    flat[to + _ONE] += amount * x[1]
+                    flat[to + _TWO] += amount * x[2]
+                    flat[to + _THREE] += amount * x[3]

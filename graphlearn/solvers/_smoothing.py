@@ -11,8 +11,10 @@ the penalty λ_t of its group's kind t:
     λ_g ← (e_g + 4) / (‖w_g‖² + 4 / λ_t)
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,7 +32,22 @@ _POOLING = 4.0
 _MEMORY = 8
 _FLAT = 1e-2
 _LEAST_NOISE = 1e-8
-_STEPS = 1
+_SETTLING_STEPS = 24
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The penalties move after each of the first ``updates`` steps.
+
+    The Hessian is formed from ``hessian_rows`` rows at the start, and again before the steps in
+    ``refresh``. The fit ends when a step would gain less than ``tolerance`` nats for each row.
+    """
+
+    task: str
+    updates: int
+    refresh: tuple[int, ...] = ()
+    hessian_rows: int = 4000
+    tolerance: float = 2e-5
 
 
 def _statistics(loss: Loss, lookup: Lookup, rows: Rows) -> tuple[float, Any]:
@@ -61,45 +78,28 @@ class Smoother:
         self.weights = np.pad(self.weights, ((0, self.design.size - len(self.weights)), (0, 0)))
         self.penalties = np.append(self.penalties, [self.levels[group.kind] for group in groups])
 
-    def keep(self, count: int) -> None:
-        """Drop all but the first ``count`` groups."""
-        self.design = Design(self.design.starts, self.design.groups[:count])
-        self.weights, self.penalties = self.weights[: self.design.size], self.penalties[:count]
+    def drop(self, groups: Collection[int]) -> None:
+        """Remove the groups at some positions."""
+        kept = np.array([g not in groups for g in range(len(self.penalties))], dtype=bool)
+        self.weights = self.weights[np.append(True, np.repeat(kept, np.diff(self.design.bounds)))]
+        self.design = Design(self.design.starts, list(compress(self.design.groups, kept)))
+        self.penalties = self.penalties[kept]
 
-    def fit(
-        self,
-        total: Total,
-        sample: Rows,
-        mass: float,
-        *,
-        updates: int,
-        refresh: Sequence[int],
-        hessian_rows: int,
-        tolerance: float,
-        most_steps: int,
-        task: str,
-    ) -> None:
-        """Fit to the rows of ``total``, whose weights sum to ``mass`` and which ``sample`` mirrors.
-
-        The penalties move after each of the first ``updates`` steps. The Hessian is formed at the
-        start, and before the steps in ``refresh``. The fit ends when a step is expected to gain
-        less log likelihood than ``tolerance``.
-        """
-        self._total, self._history = total, list[tuple[Array, Array]]()
-        self._value, self._gradient = self._evaluate(self.weights)
-        for step in track(range(most_steps), task):
-            if step == 0 or (step in refresh and not self.loss.quadratic):
-                self._measure(sample, mass, hessian_rows)
-            if step <= updates or step in refresh:
+    def fit(self, total: Total, sample: Rows, mass: float, schedule: Schedule) -> None:
+        """Fit to the rows of ``total``, whose weights sum to ``mass``, given a sample of them."""
+        self._history: list[tuple[Array, Array]] = []
+        self._value, self._gradient = self._evaluate(total, self.weights)
+        for step in track(range(schedule.updates + _SETTLING_STEPS), schedule.task):
+            fresh = step == 0 or (step in schedule.refresh and not self.loss.quadratic)
+            if fresh:
+                self._measure(sample, mass, schedule.hessian_rows)
+            if fresh or step <= schedule.updates:
                 self._invert()
-            moved = self._step(tolerance)
-            if step < updates:
-                for _ in range(_STEPS - 1):
-                    self._step(tolerance)
+            moved = self._step(total, schedule.tolerance * mass)
+            if step < schedule.updates:
                 self._update(mass)
             elif not moved:
                 break
-        del self._total
 
     def leverage(self, rows: Rows) -> Array:
         """How far each row's score follows its own target, between 0 and 1."""
@@ -109,6 +109,37 @@ class Smoother:
         # The head's Hessian may come from other rows, which overstates a rare row's leverage.
         head = np.clip(head, 0, 0.98)
         return head + (1 - head) * np.clip(tail, 0, 0.98)
+
+    @property
+    def nats(self) -> float:
+        """The loss at the current weights, never quite zero."""
+        return self._value / self.noise + 1e-9
+
+    def worth(self, groups: Sequence[int]) -> float:
+        """The share by which the loss on new rows would rise without some groups (Wald)."""
+        bounds = self.design.bounds
+        chosen = np.concatenate([np.arange(bounds[g], bounds[g + 1]) for g in groups])
+        weights = self.weights[chosen]
+        statistic = np.vdot(weights, np.linalg.solve(self.covariance(chosen), weights))
+        return float(statistic - weights.shape[1] * self._freedom[chosen].sum()) / 2 / self.nats
+
+    def promise(self, sample: Rows, features: Array) -> float:
+        """What more ``features`` of the last sample would gain, as a share of the loss.
+
+        The gain is in log marginal likelihood, for what the present features cannot express.
+        """
+        residual = self.loss(sample.scores(self.lookup), sample.target)[1] * sample.weight[:, None]
+        chosen, root, matrix = self._drawn
+        drawn = features[chosen] * root
+        own = drawn.T @ drawn - np.dot(cross := drawn.T @ matrix, self._inverse.solve(cross.T))
+        spectrum, axes = np.linalg.eigh(own / self.noise)
+        pulls = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / self.noise)
+        # The floor stands for the error of a Hessian from a sample.
+        spectrum = np.maximum(spectrum, 0) + 1e-4 * spectrum[-1] + 1e-12
+        penalties = spectrum[-1] * np.logspace(-3, 1, 9)[:, None]
+        fit = pulls.sum(axis=1) / (spectrum + penalties)
+        cost = residual.shape[1] * np.log1p(spectrum / penalties)
+        return float((fit - cost).sum(axis=1).max()) / 2 / self.nats
 
     def covariance(self, weights: Array) -> Array:
         """The posterior covariance of some of the head's weights."""
@@ -121,10 +152,8 @@ class Smoother:
         """The posterior variance of each weight."""
         return self.noise * self._variances
 
-    def _evaluate(self, weights: Array) -> tuple[float, Array]:
-        value, histograms = self._total(
-            partial(_statistics, self.loss, self.design.lookup(weights))
-        )
+    def _evaluate(self, total: Total, weights: Array) -> tuple[float, Array]:
+        value, histograms = total(partial(_statistics, self.loss, self.design.lookup(weights)))
         return value, self.design.gradient(histograms)
 
     def _measure(self, sample: Rows, mass: float, hessian_rows: int) -> None:
@@ -135,6 +164,7 @@ class Smoother:
         self._floor = np.zeros(self.design.size)
         if thinned or len(self.design.tail):
             self._floor = self.design.diagonal(sample.positions, curvature)
+        chosen: slice | Array = slice(None)
         if thinned:
             stride = curvature.sum() / hessian_rows
             small = curvature < stride
@@ -142,8 +172,8 @@ class Smoother:
             chosen = np.flatnonzero(~small | (draws > 0))
             sample, curvature = sample.take(chosen), np.maximum(curvature[chosen], stride)
         matrix = self.design.matrix(sample)
-        matrix *= np.sqrt(curvature, dtype=np.float32)[:, None]
-        self._gram = Gram(matrix)
+        matrix *= (root := np.sqrt(curvature, dtype=np.float32)[:, None])
+        self._drawn, self._gram = (chosen, root, matrix), Gram(matrix)
         # A rare level that the draw missed must not look free to move.
         shortfall = 0.7 * self._floor[self.design.head] - self._gram.diagonal
         self._floor[self.design.head] = np.maximum(shortfall, 0) * thinned
@@ -164,8 +194,8 @@ class Smoother:
 
     def _direction(self, gradient: Array) -> Array:
         """The two loops of L-BFGS. The history leaves out the penalty, so it outlives a change."""
-        pairs = [(s, y + self._ridge[:, None] * s) for s, y in self._history]
-        pairs = [(s, y, 1 / product) for s, y in pairs if (product := np.vdot(s, y)) > 1e-300]
+        moves = [(s, y + self._ridge[:, None] * s) for s, y in self._history]
+        pairs = [(s, y, 1 / product) for s, y in moves if (product := np.vdot(s, y)) > 1e-300]
         pulls = []
         for s, y, rho in reversed(pairs):
             pulls.append(rho * np.vdot(s, gradient))
@@ -176,7 +206,7 @@ class Smoother:
             direction += (pull - rho * np.vdot(y, direction)) * s
         return -direction
 
-    def _step(self, tolerance: float) -> bool:
+    def _step(self, total: Total, tolerance: float) -> bool:
         """Step, shortening until the objective falls; False if there was too little to gain."""
         ridge = self._ridge[:, None]
         gradient = self._gradient + ridge * self.weights
@@ -188,7 +218,7 @@ class Smoother:
         length = 1.0
         for _ in range(8):
             weights = self.weights + length * direction
-            value, reached = self._evaluate(weights)
+            value, reached = self._evaluate(total, weights)
             change = value + 0.5 * np.vdot(weights, ridge * weights) - before
             if change <= 0.05 * length * slope:
                 self._history.append((weights - self.weights, reached - self._gradient))
