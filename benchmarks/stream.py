@@ -111,7 +111,9 @@ def growth(data: Path) -> None:
         sizes = [star_records(size, 10, missing=0.2) for size in (n, 10 * n)]
         fits = [lambda r=records, make=network: make(_star(r)).fit(r) for records in sizes]
         times, memory = [timed(fit, 2)[1] for fit in fits], [peak_memory(fit) for fit in fits]
-        rows.append([network.__name__, f"{n:,}", *times, times[1] / times[0], memory[1] / memory[0]])
+        rows.append(
+            [network.__name__, f"{n:,}", *times, times[1] / times[0], memory[1] / memory[0]]
+        )
     wide = star_records(5000, 100, missing=0.3)
     network, fitting = timed(lambda: gl.GaussianNetwork().fit(wide))
     show(
@@ -134,7 +136,9 @@ def cluster(data: Path) -> None:
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local):
         for network in (gl.GaussianNetwork, gl.PerceptronNetwork):
             fits = (network(_star(train)).fit(X) for X in (train, dd.from_pandas(train, 8)))
-            scores = (roc_auc_score(test["label"], f.predict_proba(test, "label")[:, 1]) for f in fits)
+            scores = (
+                roc_auc_score(test["label"], f.predict_proba(test, "label")[:, 1]) for f in fits
+            )
             rows.append([network.__name__, *(f"{score:.4f}" for score in scores)])
     show(
         "Dask beside memory",

@@ -1,7 +1,15 @@
 """Held-out scores to probabilities and intervals."""
 
-from graphlearn.calibration._blend import Blend, Gates
+from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
 from graphlearn.calibration._intervals import IntervalCalibrator, ScaleModel
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
-__all__ = ["Blend", "Gates", "HitRate", "IntervalCalibrator", "ScaleModel", "fit_temperature"]
+__all__ = [
+    "FEW_LEVELS",
+    "Blend",
+    "Gates",
+    "HitRate",
+    "IntervalCalibrator",
+    "ScaleModel",
+    "fit_temperature",
+]

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from graphlearn.core import Array
 
 # Levels get offsets of their own up to this many.
-_FEW_LEVELS = 32
+FEW_LEVELS = 32
 # How firmly weights are held to their defaults, and to each other across gates, in records.
 _TO_DEFAULT = 0.5
 _TO_EACH_OTHER = 5.0
@@ -63,7 +63,7 @@ class Blend:
             slope[rows, codes] -= weight
             return float(weight @ (np.log(total) - right)), slope
 
-        return cls._fit(experts, gates, loss, default, experts.shape[2] <= _FEW_LEVELS)
+        return cls._fit(experts, gates, loss, default, experts.shape[2] <= FEW_LEVELS)
 
     @classmethod
     def for_values(

@@ -88,15 +88,28 @@ class Linear(_Standardized, FeatureKernel):
         return self._vectors(objects)
 
 
+def _shared_scale(vectors: Array, scale: Array) -> float:
+    """A floor for the scales of coordinates that plainly share a unit, as pixels do; else 0.
+
+    Standardising alone would magnify those that hardly ever vary.
+    """
+    spans = np.ptp(vectors, axis=0)[np.isfinite(scale)]
+    full = spans >= 0.8 * spans.max(initial=0)
+    if len(spans) < 8 or full.mean() < 0.6:
+        return 0.0
+    return 0.9 * float(np.median(scale[np.isfinite(scale)][full]))
+
+
 class RBF(_Standardized, PreparedKernel):
     """The Gaussian kernel exp(−γ‖x − z‖²).
 
     Parameters
     ----------
     gamma : float, optional
-        By default, one over the mean squared distance between training objects.
+        By default, one over twice the mean squared distance between training objects.
     standardize : bool
-        First give each coordinate mean 0 and variance 1, as learned in ``fit``.
+        First give each coordinate mean 0 and variance 1, as learned in ``fit``. With the default
+        γ, coordinates that span one range, as pixels do, keep their proportions.
 
     Attributes
     ----------
@@ -118,9 +131,12 @@ class RBF(_Standardized, PreparedKernel):
         """Learn the coordinates' scales and, unless it is given, γ."""
         check_number("gamma", self.gamma, above=0, also=[None])
         super().fit(objects, sample_weight)
-        scales = self._scale[np.isfinite(self._scale)]
-        variance = len(scales) if self.standardize else np.sum(scales**2)
-        self.gamma_ = float(self.gamma or (0.5 / variance if variance else 1.0))
+        varying = np.isfinite(self._scale)
+        deviations = self._scale[varying]
+        if self.gamma is None:
+            self._scale = np.maximum(self._scale, _shared_scale(as_vectors(objects), self._scale))
+        variance = np.sum((deviations / (self._scale[varying] if self.standardize else 1.0)) ** 2)
+        self.gamma_ = float(self.gamma or (0.25 / variance if variance else 1.0))
         return self
 
     def _prepare(self, objects: Any) -> Array:

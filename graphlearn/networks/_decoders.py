@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 from scipy.stats import t as student
 
 from graphlearn.calibration import (
+    FEW_LEVELS,
     Blend,
     Gates,
     HitRate,
@@ -73,7 +74,7 @@ class LabelDecoder:
         codes = np.argmax(lesson.answers + np.exp(decoder.log_prior), axis=1)
         # A held-out record must not count towards the prior of its own level.
         left = np.tile(decoder.log_prior, (len(codes), 1))
-        if len(counts) > 2:
+        if len(counts) > FEW_LEVELS:
             left[np.arange(len(codes)), codes] += np.log1p(-1 / np.maximum(counts[codes], 2))
         prior = Opinion(decoder._prior, left, 1.0)
         readout.opinions.append(prior)

@@ -1,6 +1,7 @@
 """Filling every gap of some records with a valid value."""
 
 from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
 
@@ -9,51 +10,51 @@ from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._readouts import decoding_map
 from graphlearn.records import Table, to_cells
 
-# Above this many classes, a read-out for each costs far more than it gains.
-FEW_CLASSES = 12
+# Above this many classes, a read-out for each takes too long for what it gains.
+_FEW_CLASSES = 12
 
 Fill = tuple[Array, Array]
 
 
 def fills_for(fitted: Fitted, table: Table, min_confidence: float | None) -> dict[Hashable, Fill]:
-    """For each column, the rows to fill and their values."""
+    """For each column, the rows to fill and their values. A column that two classes share is
+    filled by the first."""
     schema = fitted.schema
-    gaps = {
-        index: rows
-        for index, encoder in enumerate(schema.encoders)
-        if schema.domains[index].held
-        and len(rows := np.flatnonzero(_is_absent(fitted, table, index)))
-        + (not set(encoder.source.columns) <= set(table.names))
-    }
-    direct = ("number", "vector") if min_confidence is not None else ("number", "vector", "label")
-    quick = [index for index in gaps if schema.kind(index) in direct]
-    guesses = _at_a_glance(fitted, table, quick) if len(schema.encoders) > FEW_CLASSES else {}
+    known = [index for index, domain in enumerate(schema.domains) if domain.held]
+    kinds = ("number", "vector", "label") if min_confidence is None else ("number", "vector")
+    guesses = _at_a_glance(fitted, table, [i for i in known if schema.kind(i) in kinds])
     fills: dict[Hashable, Fill] = {}
-    for index in track(range(len(schema.encoders)), "Filling"):
-        rows, values = gaps.get(index, np.zeros(0, dtype=int)), np.zeros(0)
+    for index in track(known, "Filling"):
+        source = schema.encoders[index].source
+        rows = np.flatnonzero(_is_absent(fitted, table, index))
         if index in guesses:
             values = guesses[index][rows]
-        elif index in gaps and schema.kind(index) in ("number", "vector"):
-            values = fitted.ask(table.take(rows), index, fitted.values(index).predict)
-        elif index in gaps:
-            decoder, objects = fitted.chooser(index)
-            chosen, confidence = fitted.ask(table.take(rows), index, decoder.choose)
-            sure = (
-                np.full(len(rows), True) if min_confidence is None else confidence >= min_confidence
-            )
-            rows, values = rows[sure], objects[chosen[sure]]
-        if schema.kind(index) == "vector" and schema.domains[index].held:
-            fills = _vector_fills(fitted, table, index, rows, values) | fills
-        elif index in gaps:
-            values = (
-                schema.domains[index].valid(values)[:, 0]
-                if schema.kind(index) == "number"
-                else values
-            )
-            fills.setdefault(
-                schema.encoders[index].source.columns[0], (rows, schema.typed(index, values))
-            )
+        elif len(rows):
+            sure, values = _by_readout(fitted, table.take(rows), index, min_confidence)
+            rows = rows[sure]
+        else:
+            values = np.zeros((0, 1) if source.kind == "number" else 0)
+        if source.kind == "vector":
+            for name, fill in _vector_fills(fitted, table, index, rows, values).items():
+                fills.setdefault(name, fill)
+            continue
+        if source.kind == "number":
+            values = schema.domains[index].valid(values)[:, 0]
+        fills.setdefault(source.columns[0], (rows, schema.typed(index, values)))
     return fills
+
+
+def _by_readout(
+    fitted: Fitted, table: Table, index: int, min_confidence: float | None
+) -> tuple[Array, Array]:
+    """Which rows are sure enough, and what ``predict`` gives for those."""
+    sure = np.full(len(table), True)
+    if fitted.schema.kind(index) in ("number", "vector"):
+        return sure, fitted.ask(table, index, fitted.values(index).predict)
+    decoder, objects = fitted.chooser(index)
+    chosen, confidence = fitted.ask(table, index, decoder.choose)
+    sure = sure if min_confidence is None else confidence >= min_confidence
+    return sure, objects[chosen[sure]]
 
 
 def _is_absent(fitted: Fitted, table: Table, index: int) -> Array:
@@ -63,11 +64,17 @@ def _is_absent(fitted: Fitted, table: Table, index: int) -> Array:
 
 
 def _at_a_glance(fitted: Fitted, table: Table, targets: list[int]) -> dict[int, Array]:
-    """Labels, numbers and vectors read from one pass of expected features, if the model has it."""
+    """Labels, numbers and vectors read from one pass of expected features, if the model has it.
+
+    On plain tables a read-out for each column lowers the error by 1%, in many times the time.
+    """
     schema = fitted.schema
-    if not targets or fitted.model.expectations(fitted.batch.take(slice(0, 0))) is None:
+    structured = any(encoder.source.kind in ("vector", "object") for encoder in schema.encoders)
+    if not targets or (structured and len(schema.encoders) <= _FEW_CLASSES):
         return {}
-    maps = [fitted.cache.get(("glance", t), lambda t=t: _glance_map(fitted, t)) for t in targets]  # type: ignore[misc]
+    if fitted.model.expectations(fitted.batch.take(slice(0, 0))) is None:
+        return {}
+    maps = [fitted.cache.get(("glance", t), partial(_glance_map, fitted, t)) for t in targets]
 
     def read(block: Table) -> tuple[Array, ...]:
         expected = fitted.model.expectations(schema.encode(block))

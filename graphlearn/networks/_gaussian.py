@@ -36,7 +36,7 @@ _RANKS = {
     "label": (512, 16, 8192),
 }
 _MAX_FEATURES = 8000
-_SAMPLE_STEPS = 4
+_SAMPLE_STEPS = 8
 _PASSES = 2
 
 

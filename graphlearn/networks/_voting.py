@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from graphlearn.calibration import FEW_LEVELS
 from graphlearn.core import Array
 from graphlearn.networks._belief import Belief, Model, Readout
 from graphlearn.networks._operators import Operator
@@ -11,9 +12,6 @@ from graphlearn.networks._readouts import by_logistic_regression, by_regression,
 from graphlearn.networks._schema import Batch, Members, observers
 from graphlearn.networks._trials import Lesson
 from graphlearn.solvers._votes import weigh_votes
-
-# A label with more levels than this is read by its scores and its prior alone.
-_FEW_LEVELS = 32
 
 
 @dataclass
@@ -137,6 +135,6 @@ class VotingModel(Model):
     def readout(self, lesson: Lesson) -> Readout:
         if lesson.levels is None:
             return Readout([by_regression(lesson)])
-        if self.scaled and len(lesson.levels) <= _FEW_LEVELS:
+        if self.scaled and len(lesson.levels) <= FEW_LEVELS:
             return Readout([by_logistic_regression(lesson)])
         return Readout([by_score(lesson)], as_it_stands=not self.scaled)

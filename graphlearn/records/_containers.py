@@ -12,6 +12,7 @@ import scipy.sparse
 from graphlearn.core import Array, listing
 from graphlearn.records._cells import object_array
 from graphlearn.records._column import Column
+from graphlearn.records._grid import Grid
 from graphlearn.records._table import Table
 from graphlearn.records._typing import typed_column
 
@@ -107,6 +108,9 @@ def _open(X: Any, first_row: int) -> Table:
         keys = dict.fromkeys(key for record in X for key in record)
         return table(keys, len(X), lambda name: [record.get(name) for record in X], "keys")
     grid = as_grid(X)
+    if type(grid) is np.ndarray and grid.dtype.kind == "f" and grid.flags.c_contiguous:
+        rows = range(first_row, first_row + len(grid))
+        return Table(tuple(range(grid.shape[1])), rows, Grid(grid, rows), "position")
     return table(range(grid.shape[1]), len(grid), lambda index: grid[:, index], "position")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.records._column import Column, take_rows
+from graphlearn.records._grid import Grid
 from graphlearn.records._typing import concat_columns
 
 
@@ -41,10 +42,11 @@ class Table:
 
     def take(self, rows: slice | Array) -> "Table":
         """The rows at a slice, positions or mask."""
+        grid = self.load if isinstance(self.load, Grid) else None
         return replace(
             self,
             rows=take_rows(self.rows, rows),
-            load=lambda name: self[name].take(rows),
+            load=grid.take(rows) if grid else lambda name: self[name].take(rows),
             y=None if self.y is None else self.y.take(rows),
             weight=None if self.weight is None else self.weight[rows],
         )
@@ -56,7 +58,7 @@ class Table:
 
     def prepare(self, names: Iterable[Hashable]) -> "Table":
         """Type the named columns now, so that threads working on slices do not each do it."""
-        for name in names:
+        for name in () if isinstance(self.load, Grid) else names:
             self[name]
         return self
 

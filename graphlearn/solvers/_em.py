@@ -123,14 +123,18 @@ class Structure:
         test, train = np.split(order, [len(order) // 5])
         if len(test) < 3:
             return 0.3, self.start(features, observed, 0.3)
-        best, model = (np.inf, _RIDGES[0], None), None
+        errors, models = [], [self.start(features[train], observed[train], _RIDGES[0])]
         for ridge in track(_RIDGES, "Choosing the ridge"):
-            model = self.fit(features[train], observed[train], ridge, 2 if model else 3, model)
-            error = _leave_one_block_out(model, features[test], observed[test], judged)
-            if error >= best[0]:
+            steps = 2 if errors else 3
+            models.append(self.fit(features[train], observed[train], ridge, steps, models[-1]))
+            errors.append(_leave_one_block_out(models[-1], features[test], observed[test], judged))
+            if errors[-1] > min(errors):
                 break
-            best = (error, ridge, model)
-        return best[1], best[2]
+        best, logs = int(np.argmin(errors)), np.log(_RIDGES)
+        if not 0 < best < len(errors) - 1:
+            return _RIDGES[best], models[best + 1]
+        curve, slope, _ = np.polyfit(logs[best - 1 : best + 2], errors[best - 1 : best + 2], 2)
+        return float(np.exp(-slope / (2 * curve))), models[best + 1]
 
 
 def _leave_one_block_out(
