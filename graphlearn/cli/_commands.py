@@ -263,7 +263,7 @@ def audit(**arguments: Any) -> None:
 @output
 @files
 def evaluate(**arguments: Any) -> None:
-    """Cross-validate a model beside a baseline and gradient boosting.
+    """Cross-validate a model beside baselines and gradient boosting.
 
     \b
     Example:

@@ -10,7 +10,7 @@ import polars as pl
 
 from graphlearn import records
 from graphlearn.core import Array, track
-from graphlearn.io.tables import Batch, Options, TableFile, open_table, stores_types
+from graphlearn.io.tables import Batch, Options, TableFile, open_table, spell, stores_types
 
 T = TypeVar("T")
 
@@ -89,7 +89,19 @@ def answers(
 def carried(batch: Batch, names: Iterable[str], output: str | None) -> list[pl.Series]:
     """Columns that go from the input to the output: as typed, or as values if it has types."""
     frame = batch.values if stores_types(output) else batch.cells.frame
-    return [frame[name] for name in names]
+    workbook = output is not None and output.lower().endswith(".xlsx")
+    return [_restored(frame[name]) if workbook else frame[name] for name in names]
+
+
+def _restored(column: pl.Series) -> pl.Series:
+    """Untyped cells as numbers or dates for a workbook, if they would look just the same."""
+    if column.dtype != pl.String:
+        return column
+    numbers = column.cast(pl.Float64, strict=False)
+    if (numbers.abs() < 1e11).all() and spell(numbers).equals(column):
+        return numbers
+    dates = column.str.to_date("%Y-%m-%d", strict=False)
+    return dates if spell(dates).equals(column) else column
 
 
 def beside(given: Sequence[pl.Series], results: Sequence[pl.Series]) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, cluster
+from graphlearn.cli._data import Rows, answers, carried, cluster
 from graphlearn.cli._model import Model, Questions, as_series
 from graphlearn.cli._recipe import prepare
 from graphlearn.cli._terminal import count, say
@@ -98,8 +98,8 @@ def _rounded(fills: pl.Series, observed: pl.Series) -> pl.Series:
 class _Filler:
     """Puts the fills among the cells of each batch, and keeps count."""
 
-    def __init__(self, asked: Questions, typed_output: bool) -> None:
-        self.asked, self.typed_output = asked, typed_output
+    def __init__(self, asked: Questions, output: str | None) -> None:
+        self.asked, self.output = asked, output
         self.filled: Counter[str] = Counter()
         self.left = 0
 
@@ -109,7 +109,7 @@ class _Filler:
         for cells, values in zip(batch.cells.frame, batch.values, strict=True):
             name = cells.name
             if name not in self.asked.known:
-                columns.append(values if self.typed_output else cells)
+                columns += carried(batch, [name], self.output)
                 continue
             new = answer.columns[name]
             new = new.alias(name) if isinstance(new, pl.Series) else as_series(name, new)
@@ -118,7 +118,7 @@ class _Filler:
             self.left += values.null_count() - len(at)
             fills = _rounded(new.gather(at), values)
             text = self.asked.table.readings[name].spell(fills)
-            if not self.typed_output:
+            if not stores_types(self.output):
                 columns.append(spell(cells).clone().scatter(at, text))
             elif values.dtype == pl.String:
                 columns.append(spell(cells).zip_with(values.is_not_null(), spell(new)))
@@ -148,7 +148,7 @@ def run(
     remote = scheduler is not None
     with cluster(scheduler), tempfile.TemporaryDirectory() as folder:
         asked = network_for(model, files, options, remote)
-        filler = _Filler(asked, stores_types(output))
+        filler = _Filler(asked, output)
         question = partial(_impute, asked.model, min_confidence, log is not None)
         # The log of a large file waits on disk until the table is written.
         parts: list[Path] = []

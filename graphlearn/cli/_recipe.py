@@ -113,6 +113,13 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
     return kind
 
 
+def _keep_star(graph: nx.Graph, target: str) -> None:
+    classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide and name != target]
+    if edges := list(graph.subgraph(classes).edges):
+        graph.remove_edges_from(edges)
+        warn(f"left out {count(len(edges), 'edge')} between other classes: this model is a star.")
+
+
 def _count_rows(table: TableFile, columns: list[str], y: str | None) -> int:
     """How many rows the estimator gets, with a notice of those that teach it nothing."""
     if y is not None and table.gaps[y]:
@@ -174,6 +181,8 @@ def prepare(
             graph.add_edges_from([(target, name) for name in graph if name != target])
         else:
             graph.add_edges_from(combinations(list(graph), 2))
+    elif method in _CLASSIFIERS and target is not None:
+        _keep_star(graph, target)
 
     declaration = parse_graph(graph)
     columns = [find_column(name, table.columns, "the graph") for name in declaration.columns]

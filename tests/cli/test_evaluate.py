@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("flags", [["--groups", "ward"], ["--method", "gaussian"]])
-def test_scores_stand_beside_two_baselines(cli, saved, flags):
+@pytest.mark.parametrize("flags", [["--groups", "ward"], ["--method", "margin"]])
+def test_scores_stand_beside_baselines(cli, saved, flags):
     table = cli("evaluate", saved / "patients.csv", "--target", "weight", *flags).table
-    assert table.height == 3
+    assert table.height >= 3
     assert "boosting" in " ".join(table["model"]).lower()
 
 

@@ -1,5 +1,7 @@
+from datetime import datetime
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -39,6 +41,13 @@ def test_a_file_is_filled_from_itself(cli, patients, streamed, suffix):
     assert filled.drop("weight").equals(patients.drop("weight"))
     assert (filled["weight"] - gappy["weight"]).abs().max() == 0
     assert (filled["weight"] - patients["weight"]).abs().max() < 6
+
+
+def test_columns_that_the_model_lacks_keep_their_look_in_a_workbook(cli, saved):
+    Path("a.csv").write_text("bed,code,seen,note,age,state\n12,007,2024-01-31,=1+1,70,\n")
+    cli("fill", "a.csv", "--model", saved / "network.model", "-o", "out.xlsx")
+    _, row = openpyxl.load_workbook("out.xlsx").active.values
+    assert row == (12, "007", datetime(2024, 1, 31), "=1+1", 70, "ill")
 
 
 def test_an_additive_model_cannot_fill(cli, saved):

@@ -23,6 +23,9 @@ def test_the_written_graph_can_be_fitted(cli, saved):
     assert list(gl.read_graph("graph.json")) == ["age", "height", "weight", "state"]
     cli("fit", saved / "patients.csv", "--graph", "graph.json", "-o", "m")
     assert list(gl.load("m").graph_) == ["age", "height", "weight", "state"]
+    flags = ["--graph", "graph.json", "--method", "additive", "--target", "state"]
+    cli("fit", saved / "patients.csv", *flags, "-o", "m")
+    assert gl.load("m").term_names_[:3] == ["age", "height", "weight"]
 
 
 def test_a_header_alone_can_be_inspected(cli):

@@ -39,8 +39,8 @@ def open_parquet(path: Path, options: Options) -> Source:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _unreadable(error) from error
     _limits.check_columns(len(schema))
-    # Parquet stores a constant column in next to nothing, so only a bit a cell is asked for.
-    _limits.check_unpacked(n_rows * len(schema) // 8, path.stat().st_size)
+    # Parquet stores a constant column in next to nothing, so a cell counts as one byte.
+    _limits.check_unpacked(n_rows * len(schema), path.stat().st_size)
     for name, dtype in schema.items():
         if _depth(dtype) > _limits.MAX_NESTING:
             raise ValueError(f"column {name!r} nests deeper than the limit, {_limits.MAX_NESTING}.")
