@@ -26,6 +26,7 @@ BOOSTING = "gradient boosting"
 # Boosting grows trees for each level or output, so it gets this many; it pools the rarer levels,
 # and predicts the leading components of a vector or an object.
 MAX_LEVELS = 30
+_FEWEST_ROWS = 3
 _OUTPUTS = 12
 _OBJECT_RANK = 256
 _PATIENCE = 15
@@ -56,11 +57,12 @@ def rivals(task: Task, fold: Fold, lineup: Lineup | None, seed: int) -> dict[str
 def _for_labels(codes: Array, levels: int, inputs: Design, seed: int) -> dict[str, Answers]:
     known, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
     prior = np.tile(counts / counts.sum(), (inputs.rows - inputs.n, 1))
-    pool = np.argsort(np.argsort(-counts, kind="stable")).clip(max=MAX_LEVELS - 1)
+    apart = min(int(np.sum(counts >= _FEWEST_ROWS)), MAX_LEVELS - 1)
+    pool = np.argsort(np.argsort(-counts, kind="stable")).clip(max=apart)
     within = counts / np.bincount(pool, counts)[pool]
 
     def pooled(classify: Callable[[Design, Array, int], Array]) -> Array:
-        return classify(inputs, pool[codes], seed)[:, pool] * within if len(known) > 1 else prior
+        return classify(inputs, pool[codes], seed)[:, pool] * within if pool.any() else prior
 
     found = {BASE_RATE: prior, LINEAR: pooled(_logistic)}
     if levels > MAX_LEVELS:
@@ -118,23 +120,22 @@ def _logistic(inputs: Design, codes: Array, seed: int) -> Array:
 
 
 def _boosted_labels(inputs: Design, codes: Array, seed: int) -> Array:
-    (X, coded), n = _tree_matrix(inputs), inputs.n
-    # The stratified split for stopping needs each level on both of its sides.
-    counts = np.bincount(codes)
-    pilot = np.repeat(np.arange(n), -(-5 // counts)[codes])
+    counts, n = np.bincount(codes), inputs.n
+    X, coded = _tree_matrix(inputs, codes[:, None] == np.arange(min(len(counts) - 1, 4)))
+    # The stratified split for stopping needs each level twice.
+    pilot = np.append(np.arange(n), np.flatnonzero(counts[codes] == 1))
     model = _boosted(HistGradientBoostingClassifier, X[:n], codes, coded, pilot, seed)
     return np.asarray(model.predict_proba(X[n:]))
 
 
 def _boosted_outputs(inputs: Design, outputs: Array, seed: int) -> Array:
-    (X, coded), n = _tree_matrix(inputs), inputs.n
-    centred = outputs - (mean := outputs.mean(axis=0))
+    centred, n = outputs - (mean := outputs.mean(axis=0)), inputs.n
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     axes = np.eye(len(axes)) if len(axes) <= _OUTPUTS else axes[:, :_OUTPUTS]
-    predicted = np.zeros((len(X) - n, outputs.shape[1]))
+    predicted = np.zeros((inputs.rows - n, outputs.shape[1]))
     for axis in axes.T:
         if (spread := (y := centred @ axis).std()) > 0:
-            kind = HistGradientBoostingRegressor
+            kind, (X, coded) = HistGradientBoostingRegressor, _tree_matrix(inputs, y[:, None])
             model = _boosted(kind, X[:n], y / spread, coded, np.arange(n), seed)
             predicted += np.outer(model.predict(X[n:]) * spread, axis)
     if axes.shape[1] < len(axes):
@@ -142,8 +143,8 @@ def _boosted_outputs(inputs: Design, outputs: Array, seed: int) -> Array:
     return np.asarray(mean + predicted)
 
 
-def _tree_matrix(inputs: Design) -> tuple[Array, Array]:
-    X, coded = inputs.for_trees()
+def _tree_matrix(inputs: Design, outputs: Array) -> tuple[Array, Array]:
+    X, coded = inputs.for_trees(outputs)
     return (X, coded) if X.shape[1] else (np.zeros((inputs.rows, 1)), np.zeros(1, dtype=bool))
 
 
@@ -152,6 +153,7 @@ def _boosted(kind: Any, X: Array, y: Array, coded: Array, pilot: Array, seed: in
 
     scikit-learn's defaults overfit a small table, which would flatter any model beside them.
     """
+    levels = y.max() + 1 if kind is HistGradientBoostingClassifier else 1
     model = kind(
         max_iter=500,
         max_leaf_nodes=int(np.clip(len(y) // 80, 6, 31)),
@@ -160,7 +162,7 @@ def _boosted(kind: Any, X: Array, y: Array, coded: Array, pilot: Array, seed: in
         max_features=0.5,
         categorical_features=coded if coded.any() else None,
         early_stopping=True,
-        validation_fraction=0.2,
+        validation_fraction=max(0.2, (levels - 0.5) / len(pilot)),
         n_iter_no_change=_PATIENCE,
         random_state=seed,
     )

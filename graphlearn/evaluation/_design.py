@@ -14,6 +14,7 @@ from graphlearn.relations import ObjectClass
 
 # scikit-learn's boosting takes 255 categories, and one stands for all the rare levels.
 _LEVELS = 254
+_FEW_LEVELS = 10
 _COMPONENTS = 32
 _PARTS = 256
 _KERNEL_ROWS = 20_000
@@ -24,13 +25,14 @@ class Block:
     """A class's columns, NaN where it is missing: numbers, or the codes of so many ``levels``.
 
     The first ``smooth`` columns suit a linear model or a distance, and those of an object are
-    ``scaled`` against each other already.
+    ``scaled`` against each other already. A label of many levels also keeps the ``codes`` of all.
     """
 
     values: Array
     smooth: int
     levels: int = 0
     scaled: bool = False
+    codes: Array | None = None
 
 
 @dataclass
@@ -41,10 +43,19 @@ class Design:
     n: int
     rows: int
 
-    def for_trees(self) -> tuple[Array, Array]:
-        """The columns that vary in training, and which of them are categories."""
-        values = np.hstack([np.zeros((self.rows, 0)), *(block.values for block in self.blocks)])
-        coded = np.array([b.levels > 0 for b in self.blocks for _ in b.values.T], dtype=bool)
+    def for_trees(self, outputs: Array) -> tuple[Array, Array]:
+        """The columns that vary in training, and which of them are categories.
+
+        Trees ignore a category of few rows, so many levels also enter by their mean ``outputs``.
+        """
+        blocks = self.blocks + [
+            Block(_level_means(block.codes, output)[:, None], 1)
+            for block in self.blocks
+            if block.codes is not None
+            for output in outputs.T
+        ]
+        values = np.hstack([np.zeros((self.rows, 0)), *(block.values for block in blocks)])
+        coded = np.array([b.levels > 0 for b in blocks for _ in b.values.T], dtype=bool)
         train = values[: self.n]
         gaps = np.isnan(train)
         varies = np.fmax.reduce(train) > np.fmin.reduce(train)
@@ -54,10 +65,10 @@ class Design:
     def for_lines(self, *, balanced: bool = False) -> Array:
         """Standardised, with gaps at the mean: marked as well or, if ``balanced``, with each class
         given the same total variance."""
-        parts = [np.zeros((self.rows, 1))]
+        parts: list[Array] = [np.zeros((self.rows, 1))]
         for block in self.blocks:
             values = block.values[:, : block.smooth]
-            gaps = np.isnan(values).all(axis=1, keepdims=True)
+            gaps = np.asarray(np.isnan(values).all(axis=1, keepdims=True))
             if block.levels:
                 values = np.where(gaps, np.nan, values == np.arange(block.levels))
             values = values[:, ~np.isnan(values[: self.n]).all(axis=0)]
@@ -103,7 +114,22 @@ def _of_levels(column: Column, n: int) -> Block:
     counts = np.bincount(codes[:n] + 1, minlength=len(levels) + 1)[1:]
     kept = min(_LEVELS, int(np.sum(counts > 1)))
     rank = np.argsort(np.argsort(-counts, kind="stable")).clip(max=kept)
-    return Block(np.append(rank, np.nan)[codes][:, None], 1, levels=kept + 1)
+    many = codes if kept > _FEW_LEVELS else None
+    return Block(np.append(rank, np.nan)[codes][:, None], 1, levels=kept + 1, codes=many)
+
+
+def _level_means(codes: Array, output: Array) -> Array:
+    """Each row's level's mean of the centred output, shrunk; a training row's leaves it out."""
+    n, means, centred = len(output), np.zeros(len(codes)), output - output.mean()
+    part = np.append(np.random.default_rng(0).permutation(n) % 5, np.full(len(codes) - n, 5))
+    for held_out in range(6):
+        known = part[:n] != held_out
+        sums, counts = (
+            np.bincount(codes[:n][known] + 1, weights, codes.max() + 2)
+            for weights in (centred[known], None)
+        )
+        means[part == held_out] = (sums / (counts + 3))[codes[part == held_out] + 1]
+    return means
 
 
 def fit_object_features(source: ObjectClass, column: Column, rank: int, seed: int) -> Encoder:

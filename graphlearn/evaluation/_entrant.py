@@ -76,7 +76,7 @@ def _records(model: Any, task: Task, rows: Array) -> Any:
     """Rows without the target. Another library's estimator gets the user's kind of container."""
     if isinstance(model, (Network, AdditiveModel, *_ADAPTERS)):
         return task.features.take(rows)
-    names = list(task.features.names)
+    names: list[Any] = list(task.features.names)
     if (frame := as_frame(task.records)) is not None:
         places = [frame.columns.index(name) for name in names]
         return nw.to_native(frame[rows, places])

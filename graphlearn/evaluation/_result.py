@@ -99,8 +99,8 @@ class Evaluation:
             sentences.append(f"It is not clearly better than {_called(simplest)}.")
         if self._task.kind == "label" and len(self._task.levels) > MAX_LEVELS:
             sentences.append(
-                f"Boosting and the linear model tell only the {MAX_LEVELS - 1} commonest levels "
-                "apart."
+                f"Boosting and the linear model tell at most the {MAX_LEVELS - 1} commonest "
+                "levels apart."
             )
         return " ".join(sentences)
 

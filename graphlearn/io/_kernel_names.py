@@ -55,7 +55,7 @@ def from_spec(spec: Any, plain: Callable[[Spec], Kernel]) -> Kernel:
     spec = {"type": spec} if isinstance(spec, str) else spec
     if spec["type"] == "Scaled":
         with inside("kernel"):
-            return float(spec["factor"]) * from_spec(spec["kernel"], plain)
+            return from_spec(spec["kernel"], plain) * float(spec["factor"])
     if spec["type"] not in _PAIRS:
         return plain(spec)
     parts = []

@@ -174,7 +174,9 @@ def _from_bytes(data: bytes) -> nx.Graph:
     document = parse(data)
     check_header(document, FORMAT, VERSION)
     _check_depth(document)
-    check_schema(document, "graph")
+    # A complete graph has very many edges, over which the schema would take minutes.
+    plain = {key: [] for key in ("edges", "links") if _are_plain_edges(document.get(key))}
+    check_schema(document | plain, "graph")
     if "edges" in document and "links" in document:
         raise Fault("the file has edges already. List them all there.", "links")
     graph = nx.Graph()
@@ -193,6 +195,15 @@ def _from_bytes(data: bytes) -> nx.Graph:
     return graph
 
 
+def _are_plain_edges(edges: Any) -> bool:
+    return isinstance(edges, list) and all(
+        isinstance(edge, dict)
+        and None not in (edge.get("source"), edge.get("target"))
+        and type(edge.get("strength", 0)) in (int, float)
+        for edge in edges
+    )
+
+
 def _check_depth(document: Any) -> None:
     level = [document]
     for _ in range(MAX_DEPTH):
@@ -203,6 +214,8 @@ def _check_depth(document: Any) -> None:
 
 
 def _name(node: Any, *path: str | int) -> Any:
+    if isinstance(node, str):
+        return node
     with inside(*path):
         if isinstance(node, list):
             return tuple(_name(part, place) for place, part in enumerate(node))

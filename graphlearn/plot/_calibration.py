@@ -70,8 +70,8 @@ def _ask(model: Any, X: Any, y: Any) -> tuple[Reliability, Array | None, str]:
     """A fitted model's answers beside the truth, its levels if it has any, and the truth's type."""
     if not isinstance(model, BaseEstimator) or not hasattr(model, "predict"):
         raise TypeError(
-            f"model must be a fitted estimator or a result of evaluate; got {type(model).__name__}. "
-            "The call is calibration(model, X, y)."
+            "model must be a fitted estimator or a result of evaluate; got "
+            f"{type(model).__name__}. The call is calibration(model, X, y)."
         )
     if X is None or y is None:
         raise TypeError("calibration of a model needs held-out records X and their truth y.")
@@ -134,6 +134,9 @@ def _of_labels(found: dict[str, Reliability], levels: Array) -> Figure:
     top = 0.0
     for (name, each), colour in zip(found.items(), (BLUE, ORANGE), strict=False):
         cuts = np.quantile(each.stated, np.linspace(0, 1, np.clip(n // 25, 3, 10) + 1)[1:-1])
+        # Groups of nearly the same probability would be drawn on top of each other.
+        step = max(each.stated.max(), 1e-9) / 40
+        cuts = np.unique(np.floor(cuts / step)) * step
         group = np.unique(np.searchsorted(cuts, each.stated), return_inverse=True)[1]
         counts, hits = np.bincount(group), np.bincount(group, each.outcome)
         stated, errors = np.bincount(group, each.stated) / counts, _wilson(hits, counts)

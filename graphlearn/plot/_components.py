@@ -1,6 +1,6 @@
 """The terms of a table estimator: figures 1 and 3 of Pelckmans et al."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from graphlearn.additive._profiles import Curve
 from graphlearn.core import Array, nearest
 from graphlearn.plot import _style
+from graphlearn.plot._pairs import Pair, is_pair, pair_of
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
 from graphlearn.records import TIMES, to_cells
@@ -19,7 +20,7 @@ from graphlearn.records import TIMES, to_cells
 _MOST_TERMS = 9
 _MOST_LEVELS = 8
 _BINS = 24
-# The share of records that may lie beyond each end of an axis, so that a wild one cannot squeeze it.
+# This share of records may lie beyond each end of an axis, so that a wild one cannot squeeze it.
 _TAIL = 0.005
 
 
@@ -30,7 +31,8 @@ def components(
 
     A panel shows a term's curve, or a point for each level, within two standard errors if the
     estimator has them. Grey bars along the bottom are the column's training values. Bars at the
-    right are the spread of the term's own values, from which a missing cell's is drawn.
+    right are the spread of the term's own values, from which a missing cell's is drawn. An
+    interaction of two columns is a curve over one, at a few values of the other.
 
     Parameters
     ----------
@@ -38,7 +40,7 @@ def components(
         A fitted ``AdditiveClassifier``, ``AdditiveRegressor``, ``AdditiveSVC`` or
         ``AdditiveLSSVC``.
     X : records, optional
-        A term of text, objects or several columns has no curve. With ``X``, it is drawn as the
+        A term of text, objects or many columns has no curve. With ``X``, it is drawn as the
         spread of its contributions to these records; without, it is left out.
     terms : list, optional
         Names from ``term_names_``. By default the nine most important.
@@ -57,7 +59,8 @@ def components(
     >>> figure = gl.plot.components(model, terms=["dose"])
     """
     check_additive(model, "components")
-    curves = _chosen(model, terms, X is not None)
+    single = level is not None or len(getattr(model, "classes_", ())) <= 2
+    curves = _chosen(model, terms, lambda term: X is not None or (single and is_pair(model, term)))
     outputs, sign = _outputs(model, curves, level)
     across = 2 if len(curves) == 4 else min(len(curves), 3)
     down = -(-len(curves) // across)
@@ -69,17 +72,21 @@ def components(
         note += f" {len(curves)} of {len(model.term_names_)} terms."
     figure = _style.new_figure(max(3.2 * across, 6.8), 0.3 + 2.35 * down, title, note)
     grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    found = None
+    found, spreads = None, {}
     for axes, (term, curve) in zip(grid, curves.items(), strict=False):
         _style.tidy(axes, "left", "bottom").axhline(0, color=LIGHT, lw=0.8)
         axes.set_title(short(model.term_names_[term], 30), size=9.5, color=INK, loc="left")
         if curve is not None:
             _draw_curve(axes, curve, sign * curve.values[:, outputs])
-            continue
-        found = model.contributions(X) if found is None else found
-        _draw_spread(axes, sign * found.reshape(len(found), found.shape[1], -1)[:, term, outputs])
-    low, high = grid[0].get_ylim()
-    grid[0].set_ylim(low - 0.12 * (high - low), high)
+        elif len(outputs) == 1 and is_pair(model, term):
+            _draw_pair(axes, pair_of(model, term, outputs[0]), sign)
+        elif X is not None:
+            found = np.atleast_3d(model.contributions(X)) if found is None else found
+            spreads[axes] = sign * found[:, term, outputs]
+    low, high = _reach(grid, list(spreads.values()))
+    for axes, values in spreads.items():
+        _draw_spread(axes, values, low, high)
+    grid[0].set_ylim(low - 0.14 * (high - low), high)
     for axes in grid[len(curves) :]:
         axes.remove()
     if len(outputs) > 1:
@@ -93,12 +100,12 @@ def components(
     return _style.finished(figure)
 
 
-def _chosen(model: Any, terms: Any, has_records: bool) -> dict[int, Curve | None]:
+def _chosen(model: Any, terms: Any, drawable: Callable[[int], bool]) -> dict[int, Curve | None]:
     names, found = model.term_names_, {}
     if terms is None:
         for term in np.argsort(-model.importances_, kind="stable").tolist():
             curve = model._curve(term)
-            if curve is not None or has_records:
+            if curve is not None or drawable(term):
                 found[term] = curve
             if len(found) == _MOST_TERMS:
                 break
@@ -107,7 +114,7 @@ def _chosen(model: Any, terms: Any, has_records: bool) -> dict[int, Curve | None
             raise ValueError(f"terms names {name!r}, which is no term. {nearest(name, names)}")
         term = names.index(str(name))
         found[term] = model._curve(term)
-        if found[term] is None and not has_records:
+        if found[term] is None and not drawable(term):
             raise ValueError(f"the term {name!r} has no curve. Pass X, to draw its spread.")
     if not found:
         raise ValueError("there is no term with a curve to draw. Pass X, to draw their spreads.")
@@ -131,6 +138,30 @@ def _subject(model: Any, outputs: list[int], sign: int) -> str:
     if len(outputs) > 1:
         return "each class's score" if len(outputs) == classes else f"{len(outputs)} of the scores"
     return towards(model, outputs[0] if classes > 2 else int(sign > 0) if classes == 2 else None)
+
+
+def _reach(grid: Any, spreads: list[Array]) -> tuple[float, float]:
+    """Room for every curve, and for its band unless that would flatten the curves."""
+    drawn = [np.ravel(line.get_ydata()) for axes in grid for line in axes.lines]
+    drawn += [np.quantile(values, [_TAIL, 1 - _TAIL]) for values in spreads if values.size]
+    low, high = np.concatenate(drawn).min(), np.concatenate(drawn).max()
+    span = (high - low) or 1.0
+    bottom, top = grid[0].get_ylim()
+    return (
+        float(np.clip(bottom, low - 0.2 * span, low - 0.05 * span)),
+        float(np.clip(top, high + 0.05 * span, high + 0.2 * span)),
+    )
+
+
+def _draw_pair(axes: Axes, pair: Pair, sign: int) -> None:
+    _draw_curve(axes, pair.curve, sign * pair.curve.values)
+    handles = [Line2D([], [], color=colour, lw=2) for colour in SERIES[: len(pair.names)]]
+    axes.legend(
+        handles, [" " + name for name in pair.names], title=pair.other, fontsize=7,
+        title_fontsize=7, ncols=2 if len(handles) > 1 else 1, handlelength=0.8, handletextpad=0.2,
+        columnspacing=0.8, framealpha=0.6, edgecolor="none", loc="upper right",
+    )  # fmt: skip
+    axes.set_xlabel(short(pair.curve.name, 30), size=8)
 
 
 def _draw_curve(axes: Axes, curve: Curve, values: Array) -> None:
@@ -167,7 +198,8 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
 
 
 def _draw_levels(axes: Axes, curve: Curve, values: Array, error: Array | None) -> Array:
-    kept = np.arange(min(len(curve.grid), _MOST_LEVELS))
+    common = int(np.sum(curve.share > _TAIL))
+    kept = np.arange(min(common if common > 1 else len(curve.grid), _MOST_LEVELS))
     by_value = curve.grid.dtype == object and len(kept) > 2
     order = values[kept, 0] if by_value else [str(level) for level in curve.grid[kept]]
     kept = kept[np.argsort(order if curve.grid.dtype == object else curve.grid[kept])]
@@ -179,11 +211,13 @@ def _draw_levels(axes: Axes, curve: Curve, values: Array, error: Array | None) -
     _draw_floor(axes, x, curve.share[kept], 0.6)
     names = [short(level, 14) for level in to_cells(curve.grid[kept], curve.dtype).tolist()]
     slanted = max(map(len, names)) * len(names) > 30
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: dict[str, Any] = (
+        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axes.set_xticks(x, names, size=7.5 if slanted else 8.5, **slant)
     axes.set_xlim(-0.6, len(kept) - 0.4)
     if len(curve.grid) > len(kept):
-        axes.set_title(f"top {len(kept)}", size=7.5, color=GREY, loc="right")
+        axes.set_title(f"{len(kept)} commonest", size=7.5, color=GREY, loc="right")
     return np.arange(len(curve.grid))
 
 
@@ -206,13 +240,10 @@ def _draw_margin(axes: Axes, values: Array, share: Array) -> None:
     margin.set_xlim(left=0)
 
 
-def _draw_spread(axes: Axes, values: Array) -> None:
+def _draw_spread(axes: Axes, values: Array, low: float, high: float) -> None:
+    look: dict[str, Any] = {"fill": True, "alpha": 0.35} if values.shape[1] == 1 else {}
     for column, colour in zip(values.T, SERIES, strict=False):
-        ends = np.quantile(column, [_TAIL, 1 - _TAIL])
-        heights, edges = np.histogram(
-            column, _BINS, range=ends if np.ptp(ends) > 1e-9 else (-1e-3, 1e-3)
-        )
-        look = {"fill": True, "alpha": 0.35} if values.shape[1] == 1 else {}
+        heights, edges = np.histogram(column, 2 * _BINS, range=(low, high))
         axes.stairs(heights, edges, orientation="horizontal", color=colour, **look)
-    axes.set(xticks=[], facecolor=(FAINT, 0.35), xlabel="no curve: the spread of its values")
-    axes.xaxis.label.set_size(8)
+    axes.set(xticks=[], facecolor=(FAINT, 0.35))
+    axes.set_xlabel("no curve: the spread of its values", size=8)

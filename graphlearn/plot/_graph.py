@@ -67,8 +67,12 @@ def graph(source: Any) -> Figure:
     points = np.array(list(placement.points.values()))
     roomy = len(classes) <= _ROOMY or not placement.ring
     reach = np.abs(points).max(axis=0) + ((0.85, 0.3) if roomy and placement.ring else (0.3, 0.3))
-    reach = reach if roomy else np.array([1.8, 1.8])
-    width = 8.0 if roomy else 9.0
+    if not roomy:
+        longest = max(len(short(name, 24)) for name in placement.ring)
+        reach = np.full(2, 1.12 + 0.025 * longest)
+    width = 8.0 if len(classes) <= 30 else 9.0
+    if len(classes) <= 10:
+        reach[0] = max(reach[0], 1.6 * reach[1])
     figure = _style.new_figure(width, 0.4 + width * reach[1] / reach[0], title, " ".join(notes))
     axes = figure.subplots()
     axes.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]), aspect="equal")
@@ -131,11 +135,13 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
     top = max(relations.values(), default=1.0) or 1.0
     crowd = min(1.0, (30 / max(len(relations), 1)) ** 0.5)
     bowed = placement.hub is None and len(placement.ring) > 6
+    # In a regular polygon, the exact middle of some corners often lies on a diagonal.
+    aside = np.array([0.11, -0.04]) * (2 < len(placement.ring) <= 6 and placement.hub is None)
     taken = list(placement.points.values())
     for relation, strength in reversed(relations.items()):
         ends, share = np.array([placement.points[name] for name in relation]), strength / top
         width, alpha = (0.5 + 5 * share, 0.3 + 0.6 * share) if weighted else (1.4 * crowd, 0.7)
-        look = {"lw": width, "alpha": alpha, "solid_capstyle": "round"}
+        look: dict[str, Any] = {"lw": width, "alpha": alpha, "solid_capstyle": "round"}
         if len(relation) == 2:
             path = _chord(ends, bowed)
             axes.plot(*path.T, color=GREY, zorder=1, **look)
@@ -144,8 +150,8 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
             spot = path[len(path) // 2] if not placement.ring else spot
             spot = 0.62 * ends.sum(axis=0) if placement.hub is not None else spot
         else:
-            taken.append(spot := _free_spot(ends.mean(axis=0), taken))
-            look |= {"lw": 0.7, "alpha": 0.35} if len(relation) > _WIDE else {}
+            taken.append(spot := _free_spot(ends.mean(axis=0) + aside, taken))
+            look |= {"lw": 0.8, "alpha": 0.55, "ls": (0, (1, 3))} if len(relation) > _WIDE else {}
             for end in ends:
                 axes.plot(*np.array([spot, end]).T, color=_HYPEREDGE, zorder=0.5, **look)
             axes.plot(*spot, "D", color=_HYPEREDGE, ms=6 + 4 * share, mec="white", zorder=2)
@@ -153,7 +159,9 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
         if weighted and len(relations) <= _NUMBERED:
             box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.9}
             text = f"{strength:,.0f}" if strength >= 100 else f"{strength:.2g}"
-            axes.text(*spot, text, size=7.5, color=INK, ha="center", va="center", bbox=box)
+            axes.text(
+                spot[0], spot[1], text, size=7.5, color=INK, ha="center", va="center", bbox=box
+            )
 
 
 def _chord(ends: Array, bowed: bool) -> Array:
@@ -180,12 +188,19 @@ def _draw_class(
     size = 19 if name == placement.hub else 14 if roomy else 9
     colour = _KINDS.get(data.get("kind", ""), INK)
     axes.plot(x, y, "o", ms=size, color=colour, mec="white", mew=1.5, zorder=3)
-    write = {"xy": (x, y), "textcoords": "offset points", "annotation_clip": False, "zorder": 4}
+    write: dict[str, Any] = {
+        "xy": (x, y),
+        "textcoords": "offset points",
+        "annotation_clip": False,
+        "zorder": 4,
+    }
     label: dict[str, Any] = {"size": 9.5 if roomy else 8, "color": INK, "va": "center"}
     if name in placement.ring and not roomy:
         angle = np.degrees(np.arctan2(y, x)) + 180 * (x < 0)
         label |= {"rotation": angle, "rotation_mode": "anchor", "ha": "right" if x < 0 else "left"}
-        axes.annotate(short(name, 24), xytext=8 * point, **write, **label).set_in_layout(False)
+        axes.annotate(short(name, 24), xytext=tuple(8 * point), **write, **label).set_in_layout(
+            False
+        )
         return
     kernel = data.get("kernel") if roomy and name != placement.hub else None
     if name in placement.ring:
@@ -198,11 +213,13 @@ def _draw_class(
         shift, align = np.array([0, -size - 3]), "center"
         write["bbox"] = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.85}
     label |= {"ha": align, "weight": "bold" if name == placement.hub else "normal"}
-    axes.annotate(short(name, 22), xytext=shift, **write, **label).set_in_layout(False)
+    axes.annotate(short(name, 22), xytext=tuple(shift), **write, **label).set_in_layout(False)
     if kernel is not None:
         label |= {"size": 7.5, "color": GREY}
         named = short(type(kernel).__name__)
-        axes.annotate(named, xytext=shift - (0, 11), **write, **label).set_in_layout(False)
+        axes.annotate(named, xytext=(shift[0], shift[1] - 11), **write, **label).set_in_layout(
+            False
+        )
 
 
 def _draw_legend(figure: Figure, kinds: set[Any], hyperedges: bool) -> None:

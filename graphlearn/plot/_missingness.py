@@ -14,7 +14,7 @@ from graphlearn.records import as_table
 _MOST_COLUMNS = 40
 # With few columns, the complete ones are drawn too.
 _FEW_COLUMNS = 12
-_PIXELS = 1500
+_PIXELS = 500
 
 
 def missingness(X: Any) -> Figure:
@@ -60,11 +60,11 @@ def missingness(X: Any) -> Figure:
     figure = _style.new_figure(8.0, 0.7 + 0.23 * count, title, note)
     matrix, bars = figure.subplots(1, 2, width_ratios=(5, 1), sharey=True)
     drawn, rows = ranked[:count], np.arange(count)
-    # A pixel that stands for many records shows the share of them that is missing.
+    # A pixel that stands for many records darkens quickly, so that a lone gap still shows.
     edges = np.linspace(0, n, min(n, _PIXELS) + 1).astype(int)
     image = np.add.reduceat(gaps[drawn][:, order], edges[:-1], axis=1, dtype=int) / np.diff(edges)
     matrix.imshow(
-        image, cmap=LinearSegmentedColormap.from_list("gaps", [FAINT, ORANGE]), vmin=0, vmax=1,
+        np.sqrt(image), cmap=LinearSegmentedColormap.from_list("gaps", [FAINT, ORANGE]), vmin=0, vmax=1,
         aspect="auto", interpolation="nearest", extent=(0, n, count - 0.5, -0.5),
     )  # fmt: skip
     matrix.hlines(rows[1:] - 0.5, 0, n, color="white", lw=2)

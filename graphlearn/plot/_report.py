@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
@@ -14,14 +15,13 @@ import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 
-import graphlearn
-from graphlearn import plot
 from graphlearn.core import DataWarning
 from graphlearn.evaluation import Evaluation, _entrant
 from graphlearn.evaluation._answers import LOSSES, TITLES
 from graphlearn.evaluation._result import spelled
 from graphlearn.io import atomic_write, check_output
 from graphlearn.io._atomic import PathLike
+from graphlearn.plot import calibration, components, graph, missingness
 from graphlearn.plot._style import counted, percent, short
 from graphlearn.records import Column, to_cells
 
@@ -69,7 +69,7 @@ def render(result: Evaluation, title: str = "") -> str:
         columns=_columns(result, fitted),
         more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
         sections=_sections(result, model, fitted),
-        version=graphlearn.__version__,
+        version=version("graphlearn"),
     )
 
 
@@ -96,7 +96,8 @@ def _scores(result: Evaluation) -> list[dict[str, Any]]:
 
 def _columns(result: Evaluation, fitted: Any) -> list[dict[str, Any]]:
     """A row for each column: the target's, and then the others by their bearing on it."""
-    task, rows = result._task, []
+    task = result._task
+    rows: list[dict[str, Any]] = []
     roles = {c: (s.name, s.kind, s.kernel) for s in [*task.inputs, task.target] for c in s.columns}
     for name, data in fitted.nodes(data=True) if fitted is not None else ():
         if name != task.target.name and not data.get("hyperedge") and not data.get("target"):
@@ -134,7 +135,7 @@ def _values(column: Column, kind: str) -> str:
     levels, codes = column.distinct()
     counts = np.bincount(codes[codes >= 0])
     order = np.argsort(-counts, kind="stable")[: 3 if kind == "label" else 1]
-    names = [short(level, 24) for level in to_cells(levels[order], column.dtype).tolist()]
+    names = [short(level, 32) for level in to_cells(levels[order], column.dtype).tolist()]
     if kind != "label":
         return f"{len(levels):,} different, such as “{names[0]}”"
     shares = map(percent, counts[order] / counts.sum())
@@ -147,16 +148,16 @@ def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
     task, found = result._task, []
     if next(iter(result._by_fold)) in result._reliability:
         text = "Each record was answered by a model that had not seen it."
-        found.append(_section("Calibration", text, plot.calibration(result)))
+        found.append(_section("Calibration", text, calibration(result)))
     text = "Gaps that line up go missing together, as the results of one test would."
-    found.append(_section("Missingness", text, plot.missingness(task.table)))
+    found.append(_section("Missingness", text, missingness(task.table)))
     if fitted is not None:
         text = "The relations that the model found in all the records. They are not causes."
-        found.append(_section("Graph", text, plot.graph(fitted)))
+        found.append(_section("Graph", text, graph(fitted)))
     if hasattr(model, "contributions"):
         text = "The model's score is the sum of its terms. The most important come first."
         some = task.features.take(slice(None, None, -(-len(task.table) // _SPREAD_ROWS)))
-        found.append(_section("Components", text, plot.components(model, some)))
+        found.append(_section("Components", text, components(model, some)))
     return found
 
 

@@ -1,19 +1,19 @@
 """`save` and `load`."""
 
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-import graphlearn
 from graphlearn.io._atomic import PathLike, atomic_write
 from graphlearn.io._documents import Fault, check_header, check_schema, inside
 from graphlearn.io._values import ValueReader
 from graphlearn.io.models._archive import DAMAGED, checksum, open_archive, write_archive
 from graphlearn.io.models._estimators import ESTIMATORS
 from graphlearn.io.models._own_kernels import Given, KernelFault, Witness, confirm, witnesses
-from graphlearn.io.models._reader import ModelReader
+from graphlearn.io.models._reader import ModelReader, strictly
 from graphlearn.io.models._versions import FORMAT, VERSION, migrate
 from graphlearn.io.models._writer import ModelWriter
 from graphlearn.kernels import Kernel
@@ -56,7 +56,7 @@ def save(model: Any, path: PathLike) -> None:
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "written-by": graphlearn.__version__,
+        "written-by": version("graphlearn"),
         "estimator": name,
         "model": root,
         "own-kernels": {"classes": writer(writer.needed), "checks": checks},
@@ -135,16 +135,15 @@ def _checked(manifest: Any) -> dict[str, Any]:
 
 def _build(manifest: dict[str, Any], pools: dict[str, Any], kernels: Mapping[Any, Kernel]) -> Any:
     own = manifest["own-kernels"]
-    with inside("own-kernels", "classes"):
-        needed = ValueReader()(own["classes"])
-    given = Given(kernels, needed)
+    with inside("own-kernels", "classes"), strictly():
+        given = Given(kernels, needed := ValueReader()(own["classes"]))
     reader = ModelReader(pools, given)
     reader.read(manifest["parts"])
     given.check_names([part.name for part in reader.parts if isinstance(part, ObjectClass)], needed)
-    with inside("model"):
+    with inside("model"), strictly():
         if type(model := reader(manifest["model"])) is not ESTIMATORS[manifest["estimator"]].kind:
             raise Fault(f"it is not a {manifest['estimator']}.")
-    with inside("own-kernels", "checks"):
-        checks = [Witness(*reader(check)) for check in own["checks"]]
-    confirm(model, checks, given.incomplete)
+        check_is_fitted(model, msg="it is not fitted")
+    with inside("own-kernels", "checks"), strictly():
+        confirm(model, [Witness(*reader(check)) for check in own["checks"]], given)
     return model

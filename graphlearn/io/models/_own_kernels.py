@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from graphlearn.core import Array, listing, nearest
 from graphlearn.features import Encoder
@@ -43,11 +44,14 @@ def learned_by(kernel: Kernel) -> dict[str, Any]:
     if type(kernel).fit is Kernel.fit:
         return {}
     arguments = inspect.signature(type(kernel).__init__).parameters
-    return {
-        name: value
-        for name, value in vars(kernel).items()
-        if name not in arguments and name.lstrip("_") not in arguments
-    }
+    learned = {name: value for name, value in vars(kernel).items() if name not in arguments}
+    # The user's class need not be one that clones, nor its attributes ones that compare.
+    with suppress(Exception):
+        for name, value in vars(clone(kernel)).items():
+            with suppress(Exception):
+                if (value == learned[name]) is True:
+                    del learned[name]
+    return learned
 
 
 class Given:
@@ -62,6 +66,8 @@ class Given:
         self._kernels = kernels
         # The classes whose kernels learned something that the file could not hold.
         self.incomplete: set[Hashable] = set()
+        # Those of them that plainly came without it.
+        self.unfitted: list[Hashable] = []
 
     def check_names(self, classes: list[Hashable], needed: list[Hashable]) -> None:
         for name in self._kernels:
@@ -83,10 +89,12 @@ class Given:
         if fields["left-out"]:
             kernel = copy.deepcopy(parts[place])
             self.incomplete.add(owner)
+            if not all(hasattr(kernel, name) for name in fields["left-out"]):
+                self.unfitted.append(owner)
         # What the class defines is its code, and the file may not put data in its place.
         if any(callable(getattr(type(kernel), name, None)) for name in learned):
             raise Fault("it would replace a method of the kernel.", "learned")
-        vars(kernel).update(learned)
+        kernel.__dict__.update(learned)
         return kernel
 
 
@@ -127,8 +135,18 @@ def witnesses(model: Any, encoders: list[Encoder]) -> list[Witness]:
     return found
 
 
-def confirm(model: Any, found: list[Witness], incomplete: set[Hashable]) -> None:
+def _pass_it_fitted(name: Hashable) -> str:
+    return (
+        "The file cannot hold all that it learned, so pass it fitted, as it is in "
+        f"model.graph_.nodes[{name!r}]['kernel']."
+    )
+
+
+def confirm(model: Any, found: list[Witness], given: Given) -> None:
     """Refuse a kernel that is not the one that the model was fitted with."""
+    incomplete, witnessed = given.incomplete, [witness.source.name for witness in found]
+    for name in (name for name in given.unfitted if name not in witnessed):
+        raise KernelFault(f"kernels[{name!r}] is not fitted. {_pass_it_fitted(name)}")
     for witness in found:
         name, cause = witness.source.name, ""
         if name in incomplete:
@@ -136,21 +154,17 @@ def confirm(model: Any, found: list[Witness], incomplete: set[Hashable]) -> None
             with suppress(Exception):
                 if witness.holds():
                     continue
-            for source, objects in _samples(model):
-                if source.name == name:
-                    for part in own_parts(source.kernel):
-                        fit_kernel(part, objects, None)
         try:
+            for source, objects in _samples(model) if name in incomplete else ():
+                for part in own_parts(source.kernel) if source.name == name else ():
+                    fit_kernel(part, objects, None)
             if witness.holds():
                 continue
         except Exception as error:
             cause = f" ({type(error).__name__}: {error})"
         remedy = "Pass the same kernel, with the same parameters."
         if name in incomplete:
-            remedy = (
-                "The file cannot hold all that it learned, so pass it fitted, as it is in "
-                f"model.graph_.nodes[{name!r}]['kernel']."
-            )
+            remedy = _pass_it_fitted(name)
         raise KernelFault(
             f"kernels[{name!r}] does not give the values that it gave in training{cause}. {remedy}"
         )

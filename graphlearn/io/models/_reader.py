@@ -6,7 +6,8 @@ import numbers
 import re
 import types
 import typing
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,17 @@ from graphlearn.records import object_array
 _MAX_TEXT_CELLS = 2**26
 
 
+@contextmanager
+def strictly() -> Iterator[None]:
+    """Whatever a wrong value trips over in the block is a fault of the file."""
+    try:
+        yield
+    except Fault:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Fault(f"its fields do not fit together ({str(error)[:200]}).") from None
+
+
 class ModelReader(ValueReader):
     """Arrays are views of the pools and no bytes are parsed twice, which bounds the memory."""
 
@@ -35,17 +47,13 @@ class ModelReader(ValueReader):
         self.parts: list[Any] = []
         self._pools, self._given = pools, given
         self._unparsed = len(pools.get("uint8", ()))
+        self._arrays: dict[str, Array] = {}
         self._cells: dict[int, Array] = {}
 
     def read(self, parts: list[Any]) -> None:
         for place, part in enumerate(parts):
-            with inside("parts", place):
-                try:
-                    self.parts.append(self._part(part))
-                except Fault:
-                    raise
-                except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as e:
-                    raise Fault(f"its fields do not fit together ({str(e)[:200]}).") from None
+            with inside("parts", place), strictly():
+                self.parts.append(self._part(part))
 
     def _part(self, part: Any) -> Any:
         _require(part, ("type", "fields"))
@@ -84,7 +92,7 @@ class ModelReader(ValueReader):
         if state:
             with inside("learned"):
                 _require(state, names := KERNEL_STATE.get(spec["type"], {}))
-            vars(kernel).update({name: state[field] for field, name in names.items()})
+            kernel.__dict__.update({name: state[field] for field, name in names.items()})
         return kernel
 
     def other(self, tag: str, body: Any) -> Any:
@@ -94,7 +102,7 @@ class ModelReader(ValueReader):
                     raise ValueError("it is not an earlier part")
                 return self.parts[body]
             case "$array":
-                return self._array(body)
+                return self._arrays.setdefault(repr(body), self._array(body))
             case "$scalar":
                 return self._array(body).reshape(())[()]
             case "$cells":

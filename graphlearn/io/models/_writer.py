@@ -81,7 +81,7 @@ class ModelWriter(ValueWriter):
 
     def _any_array(self, array: Array) -> Any:
         if isinstance(array, np.ma.MaskedArray):
-            return self(array.astype(float).filled(np.nan) if array.ndim else None)
+            return self(np.ma.filled(array.astype(float), np.nan) if array.ndim else None)
         if array.dtype.kind not in "OUT":
             return {"$array": self._array(np.asarray(array))}
         text = json.dumps(self(array.ravel().tolist()), separators=(",", ":"), allow_nan=False)
@@ -176,12 +176,12 @@ class ModelWriter(ValueWriter):
             return {"type": name, "parameters": self(kernel.get_params()), "learned": self(state)}
         if self._owner not in self.needed:
             self.needed.append(self._owner)
-        learned, left_out = {}, False
+        learned, left_out = {}, []
         for key, value in ({} if self._declaring else learned_by(kernel)).items():
             try:
                 learned[key] = self(value)
             except Unstorable:
-                left_out = True
+                left_out.append(key)
         return {
             "type": "Own",
             "name": type(kernel).__name__,

@@ -1,0 +1,61 @@
+"""The format's tables against the classes that they describe."""
+
+import dataclasses
+import typing
+
+import networkx as nx
+import pytest
+from sklearn.base import clone
+
+from graphlearn.io._documents import schema
+from graphlearn.io._kernel_names import KERNELS
+from graphlearn.io.models._estimators import ESTIMATORS
+from graphlearn.io.models._parts import KERNEL_STATE, PARTS
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_a_part_saves_every_field_of_its_class(name):
+    kind = PARTS[name].kind
+    if dataclasses.is_dataclass(kind):
+        fields = [field.name for field in dataclasses.fields(kind) if field.init]
+    else:
+        fields = kind._get_param_names()
+    assert sorted(PARTS[name].fields.values()) == sorted(fields)
+
+
+def classes_in(hint):
+    inner = [found for part in typing.get_args(hint) for found in classes_in(part)]
+    return [hint] if dataclasses.is_dataclass(hint) else inner
+
+
+def test_every_dataclass_that_a_part_may_hold_is_a_part():
+    known = {part.kind for part in PARTS.values()}
+    for kind in filter(dataclasses.is_dataclass, known):
+        for hint in typing.get_type_hints(kind).values():
+            assert set(classes_in(hint)) <= known, kind
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_loaded_estimator_has_every_attribute_of_the_fitted_one(models, name, again):
+    assert vars(again(models[name])).keys() == vars(models[name]).keys()
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_all_that_a_kernel_learns_is_saved(name):
+    objects = ["CCO", "CCN"]
+    if name in ("Numeric", "Linear", "RBF", "Polynomial"):
+        objects = [1.0, 2.0, 4.0]
+    elif name in ("WeisfeilerLehman", "ShortestPath"):
+        objects = [nx.path_graph(3)]
+    elif name == "Jaccard":
+        objects = [{1}, {2}]
+    elif name == "Molecule":
+        pytest.importorskip("rdkit")
+    kernel = KERNELS[name]().fit(objects)
+    learned = vars(kernel).keys() - vars(clone(kernel)).keys()
+    assert learned == set(KERNEL_STATE.get(name, {}).values())
+
+
+def test_the_schema_lists_the_estimators_and_no_name_is_used_twice():
+    assert schema("model")["properties"]["estimator"]["enum"] == list(ESTIMATORS)
+    assert len({*PARTS, *ESTIMATORS, "kernel"}) == len(PARTS) + len(ESTIMATORS) + 1

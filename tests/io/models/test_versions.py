@@ -1,0 +1,53 @@
+"""A file that a release saved opens in every later one."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphlearn as gl
+from graphlearn.io._documents import schema
+from graphlearn.io.models import _versions
+from graphlearn.io.models._estimators import ESTIMATORS
+
+V1 = Path(__file__).parent / "v1"
+EXPECTED = json.loads((V1 / "answers.json").read_text())
+answers = runpy.run_path(str(V1 / "make.py"))["answers"]
+# A network calibrates itself on first use, and a later release may do that better.
+TOLERANCES = {"stored": 1e-5, "derived": 0.15}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_version_1_file_opens_and_gives_its_answers(name):
+    model = gl.load(V1 / f"{name}.model")
+    assert type(model) is ESTIMATORS[name].kind
+    found = answers(model, EXPECTED["questions"])
+    for group, tolerance in TOLERANCES.items():
+        for question, values in EXPECTED[name][group].items():
+            np.testing.assert_allclose(found[group][question], values, rtol=0, atol=tolerance)
+
+
+def test_a_version_1_perceptron_goes_on_learning():
+    model = gl.load(V1 / "perceptron-network.model")
+    model.partial_fit(EXPECTED["questions"] | {"colour": ["violet"] * 8})
+    assert model.levels_["colour"].tolist() == ["blue", "grün", "red", "violet"]
+
+
+def test_every_earlier_version_has_a_migration():
+    assert sorted(_versions.MIGRATIONS) == list(range(1, _versions.VERSION))
+    assert schema("model")["properties"]["version"] == {"const": _versions.VERSION}
+
+
+def test_migrations_run_in_order_on_an_older_file(monkeypatch):
+    def rename(suffix):
+        def migration(manifest, pools):
+            term = next(part for part in manifest["parts"] if part["type"] == "term")
+            term["fields"]["name"] += suffix
+
+        return migration
+
+    monkeypatch.setattr(_versions, "VERSION", 3)
+    monkeypatch.setattr(_versions, "MIGRATIONS", {1: rename(" two"), 2: rename(" three")})
+    assert gl.load(V1 / "additive-regressor.model").term_names_[0] == "x two three"
