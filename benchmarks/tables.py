@@ -52,8 +52,8 @@ def accuracy(data):
         means = [("mean log loss", ~numbers), ("mean R²", numbers)]
         show(
             f"Tables, {how if how == 'as is' else '30% hidden ' + how}",
-            """Means of 5 folds: log loss for labels, R² for auto_mpg, ames_housing and esol. adult is
-            cut to 5,000 rows. EBM is additive, with 4 outer bags; "stopped" is LightGBM at rate
+            """Means of 5 folds: log loss for labels, R² for auto_mpg, ames_housing and esol. adult
+            is cut to 5,000 rows. EBM is additive, with 4 outer bags; "stopped" is LightGBM at rate
             0.05, stopped early on a fifth of the rows; "linear" imputes means, with indicators.""",
             ["table", *header],
             [[name, *row] for name, row in zip(tables, results, strict=True)]

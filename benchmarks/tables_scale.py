@@ -111,7 +111,7 @@ def scaling(data):
             rows.append([name, f"{n:,}", timed(fit)[1], peak_memory(fit)])
     show(
         "Time and memory by the number of rows",
-        "The generated table of 24 columns, on one thread. Memory is what the fit adds to its input.",
+        "The generated table of 24 columns, on one thread. Memory is beyond the input.",
         ["estimator", "rows", "fit (s)", "peak (MB)"],
         rows,
     )

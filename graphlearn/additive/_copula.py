@@ -48,7 +48,9 @@ class Copula:
             counts = (gaps.astype(np.float32) @ dims).astype(np.int64)
             # Rows with the same many gaps follow one another, and share their factorisation.
             many = counts.max(initial=0) > FEW_GAPS
-            order = np.lexsort((*np.packbits(gaps, axis=1).T, counts) if many else (counts.astype(np.uint8),))
+            order = np.lexsort(
+                (*np.packbits(gaps, axis=1).T, counts) if many else (counts.astype(np.uint8),)
+            )
             _complete(
                 part, order, counts, scores, self.precision, self.effect, states, variance[rows]
             )

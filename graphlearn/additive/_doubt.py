@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphlearn.additive._predictor import Predictor
+from graphlearn.additive._coder import Cells
+from graphlearn.additive._predictor import Predictor, as_chances
 from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.additive._star import Term
 from graphlearn.core import Array
 from graphlearn.solvers._design import Tabled
 from graphlearn.solvers._smoothing import Smoother
+
+_DRIFT_ROWS = 600
+_DRIFT_RIDGE = 0.2
 
 
 def fit_doubts(predictor: Predictor, terms: Sequence[Term], importances: Array) -> None:
@@ -22,7 +26,7 @@ def fit_doubts(predictor: Predictor, terms: Sequence[Term], importances: Array) 
     shared = np.zeros(len(coder.leaves))
     for term, importance in zip(terms, importances, strict=True):
         if len(term.members) > 1:
-            shared[list(term.members)] += importance**2 / len(term.members)
+            shared[list(term.members)] += importance**2 * 2 / len(term.members)
     slopes = np.zeros((len(copula.shares), predictor.centres.shape[1]))
     remainders, doubts = np.zeros(len(slopes)), []
     for q, scale in enumerate(coder.scales):
@@ -41,6 +45,28 @@ def fit_doubts(predictor: Predictor, terms: Sequence[Term], importances: Array) 
     doubts += [importances[part.leaf] ** 2 + shared[part.leaf] for part in coder.objects]
     copula.effect = slopes @ slopes.T / slopes.shape[1] + np.diag(remainders)
     coder.doubts = np.array(doubts, dtype=float)
+
+
+def fit_drift(predictor: Predictor, cells: Cells, weight: Array, rng: np.random.Generator) -> None:
+    """Learn the drift that keeps the mean probabilities in place when half the cells are hidden.
+
+    The normal approximation of what is missing leans to one side where the columns are few-valued
+    or their gaps have effects of their own. This matters only far beyond the gaps of training.
+    """
+    rows = np.resize(rng.permutation(len(weight)), _DRIFT_ROWS)
+    wanted = predictor.probabilities(cells.take(rows[: len(weight)]))
+    hidden = cells.take(rows).hiding(0.5, rng)
+    logits, excess = predictor.softened(predictor.coder.complete(hidden))
+    excess[hidden.empty] = 0.0
+    outputs, pull = logits.shape[1], excess[:, 0] * weight[rows] / weight.mean()
+    wanted = wanted[np.arange(len(rows)) % len(wanted), -outputs:]
+    drift = predictor.drift
+    for _ in range(8):
+        chances = as_chances(logits + excess * drift)[:, -outputs:]
+        curvature = (pull * excess[:, 0]) @ (chances * (1 - chances)) + _DRIFT_RIDGE
+        step = (pull @ (wanted - chances) - _DRIFT_RIDGE * drift) / curvature
+        drift = drift + np.clip(step, -2, 2)
+    predictor.drift = drift
 
 
 def standard_errors(smoother: Smoother, bases: Sequence[ScaleBasis]) -> list[Array]:

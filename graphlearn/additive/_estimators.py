@@ -70,7 +70,9 @@ class _SelfTuning(AdditiveModel):
                 training, star=with_pairs(training.star, asked, training.chunks.names)
             )
             asked = 0
-        elif asked is True or not (asked == "auto" or (isinstance(asked, Integral) and int(asked) >= 0)):
+        elif asked is True or not (
+            asked == "auto" or (isinstance(asked, Integral) and int(asked) >= 0)
+        ):
             raise ValueError(
                 "interactions must be 'auto', the most pairs to look for (0 for none), or a "
                 f"list of column pairs; got {asked!r}."

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphlearn.additive._base import Training, importances
 from graphlearn.additive._coder import Cells, Coded, Coder, fit_coder
-from graphlearn.additive._doubt import fit_doubts, standard_errors
+from graphlearn.additive._doubt import fit_doubts, fit_drift, standard_errors
 from graphlearn.additive._growth import Growth
 from graphlearn.additive._joint import Joint
 from graphlearn.additive._predictor import Predictor
@@ -93,7 +93,9 @@ def fit_additive(training: Training, options: Options) -> Fit:
     if sampled:
         code = partial(_code_chunk, coder, growth.joint, response)
         total = training.chunks.map(code, keep=True).total
-        growth.smoother.fit(total, growth.rows, training.targets.rows, _REFINING)
+        # A sample says least about the penalty of levels that few rows hold.
+        schedule = replace(_REFINING, updates=3) if len(growth.smoother.design.tail) else _REFINING
+        growth.smoother.fit(total, growth.rows, training.targets.rows, schedule)
         errors = standard_errors(growth.smoother, bases)
         optimism *= len(table) / training.targets.rows
 
@@ -109,11 +111,13 @@ def fit_additive(training: Training, options: Options) -> Fit:
         slots,
         centres=np.zeros((len(terms), target.shape[1])),
         base=training.targets.mean,
-        typical_variance=0.0,
+        drift=np.zeros(target.shape[1]),
         errors=[gain * error for error in errors],
     )
     cells = cells.take(checked)
     strengths = _summarise(predictor, terms, cells, weight[checked], response)
+    if len(training.targets.mean) > 1:
+        fit_drift(predictor, cells, weight[checked], generator(seed, "drift"))
     observed = target[checked] * response.unit + response.centre
     return Fit(predictor, terms, strengths, cells, observed, optimism * response.unit)
 
@@ -172,4 +176,5 @@ def _summarise(
     fit_doubts(predictor, terms, strengths)
     variance = predictor.coder.complete(cells).variance
     predictor.typical_variance = float(np.average(variance, weights=weight))
+    predictor.unusual_variance = float(np.quantile(variance, 0.95))
     return strengths

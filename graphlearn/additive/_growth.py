@@ -23,7 +23,7 @@ _JOINT = Schedule("Fitting interactions", updates=5)
 # Where each kind's penalty starts, for a logit; a standardised number is on half that scale.
 _PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0}
 _PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "indicator", "pair"], 30.0)
-_JOINT_PENALTY = 5.0
+_JOINT_PENALTY = 2.0
 _BLOCK_ROWS = 8192
 
 # Past this many columns, only those that the residuals ask for get a curve or an indicator.
@@ -32,6 +32,7 @@ _WIDE_CURVES = 40
 # The most levels, of all labels together, that the Hessian takes in full.
 _LEVEL_HEADS = 1200
 _MOST_ROUGH = 12
+_LEAST_INDICATOR_NATS = 1.0
 # A pair is the product of this many features a side, or of more if its χ² is past _STRONG.
 _PAIR_RANK, _STRONG_RANK, _STRONG = 4, 8, 200
 _LANDMARKS, _TRIAL_LANDMARKS = 300, 120
@@ -87,6 +88,12 @@ class Growth:
         for index, features in enumerate(self.rows.dense):
             groups.append(Dense("object" if index < objects else "pair", features.shape[1]))
         self._fit(groups + [self._product(pair, _STRONG_RANK) for pair in declared], _MAIN)
+        # Indicators that fit only noise would still shift every row once their columns are hidden.
+        kinds = [group.kind for group in self.smoother.design.groups]
+        flags = [index for index, kind in enumerate(kinds) if kind == "indicator"]
+        if flags and self.smoother.worth(flags) * self.smoother.nats < _LEAST_INDICATOR_NATS:
+            self.smoother.drop(flags)
+            self._fit([], replace(_MAIN, updates=0))
 
     def enrich(self, most_pairs: int, *, joint: bool) -> None:
         """Add rougher effects, at most ``most_pairs`` more pairs, and perhaps the joint term.

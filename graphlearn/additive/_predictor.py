@@ -27,9 +27,10 @@ class Slots:
 class Predictor:
     """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.
 
-    ``base`` is the training mean of a number, or the classes' shares. ``typical_variance`` is the
-    mean over training rows of the variance that their gaps leave in the score. ``errors`` holds
-    each scale's standard errors at its points.
+    ``base`` is the training mean of a number, or the classes' shares. Of the variance that their
+    gaps leave in the score, training rows have ``typical_variance`` on average, and few have more
+    than ``unusual_variance``; a row that does has its logits moved along ``drift``. ``errors``
+    holds each scale's standard errors at its points.
     """
 
     coder: Coder
@@ -38,8 +39,10 @@ class Predictor:
     slots: Slots
     centres: Array
     base: Array
-    typical_variance: float
     errors: list[Array]
+    drift: Array
+    typical_variance: float = 0.0
+    unusual_variance: float = 0.0
 
     @property
     def intercept(self) -> Array:
@@ -80,14 +83,24 @@ class Predictor:
         parts[cells.empty] = 0.0
         return parts
 
-    def probabilities(self, cells: Cells) -> Array:
-        """The scores are softened for a row that leaves more unknown than training rows did."""
-        coded = self.coder.complete(cells)
+    def softened(self, coded: Coded) -> tuple[Array, Array]:
+        """Logits that allow for the gaps, and how unusual each row's gaps are, from 0 to 1."""
         scores = self.raw_scores(coded)
         # With several outputs the logit is a difference of two scores.
         spread = np.pi / 8 * min(scores.shape[1], 2)
-        factor = (1 + spread * self.typical_variance) / (1 + spread * coded.variance)
-        scores *= np.sqrt(factor)[:, None]
-        chances = expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1)
+        inverse = 1 / np.sqrt(1 + spread * coded.variance)[:, None]
+        excess = np.maximum(1 - inverse * np.sqrt(1 + spread * self.unusual_variance), 0)
+        return scores * (inverse * np.sqrt(1 + spread * self.typical_variance)), excess
+
+    def probabilities(self, cells: Cells) -> Array:
+        logits, excess = self.softened(self.coder.complete(cells))
+        chances = as_chances(logits + excess * self.drift)
         chances[cells.empty] = self.base
         return chances
+
+
+def as_chances(logits: Array) -> Array:
+    """``(rows, classes)``; a single logit is that of the second of two classes."""
+    if logits.shape[1] > 1:
+        return softmax(logits, axis=1)
+    return np.hstack([expit(-logits), expit(logits)])

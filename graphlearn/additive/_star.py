@@ -6,10 +6,10 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+from sklearn.base import clone
 
 from graphlearn.core import listing, nearest
 from graphlearn.kernels import Kernel
-from graphlearn.kernels._base import fresh_copy
 from graphlearn.records import Table
 from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
 
@@ -52,7 +52,7 @@ class Star:
                 leaf.kind is None and table[leaf.columns[0]].is_numbers
             )
             if kernel is not None and leaf.kernel is None and numbers:
-                source = resolve_class(replace(leaf, kernel=fresh_copy(kernel)), table, mixed=True)
+                source = resolve_class(replace(leaf, kernel=clone(kernel)), table, mixed=True)
             classes.append(source)
         return classes
 

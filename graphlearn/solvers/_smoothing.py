@@ -8,7 +8,7 @@ the penalty λ_t of its group's kind t:
 
     e_g = Σ_j (1 − λ_g [H⁻¹]_jj)                      the group's degrees of freedom
     λ_t ← Σ_g e_g / Σ_g (‖w_g‖² λ_g / λ_t)            by at most a factor of ten
-    λ_g ← (e_g + 4) / (‖w_g‖² + 4 / λ_t)
+    λ_g ← (e_g + 8) / (‖w_g‖² + 8 / λ_t)
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -28,7 +28,7 @@ from graphlearn.solvers._losses import Loss
 # One pass: the sum of a function over all the blocks of rows, wherever they are.
 Total = Callable[[Callable[[Rows], Any]], Any]
 
-_POOLING = 4.0
+_POOLING = 8.0
 _MEMORY = 8
 _FLAT = 1e-2
 _LEAST_NOISE = 1e-8
@@ -65,6 +65,8 @@ class Smoother:
         self.design = Design(starts, [])
         self.loss, self.noise = loss, noise
         self.weights = intercept[None, :].astype(float)
+        # The scores of several classes have one degree of freedom fewer: only differences count.
+        self._outputs = max(len(intercept) - 1, 1)
         self.levels = dict(levels)
         self.penalties = np.zeros(0)
 
@@ -121,7 +123,7 @@ class Smoother:
         chosen = np.concatenate([np.arange(bounds[g], bounds[g + 1]) for g in groups])
         weights = self.weights[chosen]
         statistic = np.vdot(weights, np.linalg.solve(self.covariance(chosen), weights))
-        return float(statistic - weights.shape[1] * self._freedom[chosen].sum()) / 2 / self.nats
+        return float(statistic - self._outputs * self._freedom[chosen].sum()) / 2 / self.nats
 
     def promise(self, sample: Rows, features: Array) -> float:
         """What more ``features`` of the last sample would gain, as a share of the loss.
@@ -138,7 +140,7 @@ class Smoother:
         spectrum = np.maximum(spectrum, 0) + 1e-4 * spectrum[-1] + 1e-12
         penalties = spectrum[-1] * np.logspace(-3, 1, 9)[:, None]
         fit = pulls.sum(axis=1) / (spectrum + penalties)
-        cost = residual.shape[1] * np.log1p(spectrum / penalties)
+        cost = self._outputs * np.log1p(spectrum / penalties)
         return float((fit - cost).sum(axis=1).max()) / 2 / self.nats
 
     def covariance(self, weights: Array) -> Array:
@@ -231,13 +233,12 @@ class Smoother:
     def _update(self, mass: float) -> None:
         if self.loss.quadratic:
             left = max(mass - self._freedom.sum(), 0.05 * mass)
-            noise = 2 * self._value / (left * self.weights.shape[1])
+            noise = 2 * self._value / (left * self._outputs)
             self.noise = max(noise, _LEAST_NOISE)
-        if not self.design.groups:
-            return
-        firsts = self.design.bounds[:-1]
-        freedom = np.add.reduceat(self._freedom, firsts)
-        sizes = np.add.reduceat(np.square(self.weights).mean(axis=1), firsts)
+        count = len(self.penalties)
+        owners = np.repeat(np.arange(count), np.diff(self.design.bounds))
+        freedom = np.bincount(owners, self._freedom[1:], count)
+        sizes = np.bincount(owners, np.square(self.weights[1:]).sum(axis=1), count) / self._outputs
         kinds = np.array([group.kind for group in self.design.groups])
         for kind in dict.fromkeys(kinds.tolist()):
             mine, level = kinds == kind, self.levels[kind]

@@ -118,8 +118,8 @@ PARTS = {
     "joint-term": _part(_joint.Joint, "means", "variances", "gammas", "landmarks", "maps"),
     "slots": _part(_predictor.Slots, "tables", "surfaces", "slopes"),
     "predictor": _part(
-        _predictor.Predictor, "joint", "slots", "centres", "base", "typical_variance", "errors",
-        leaves="coder", tables="lookup",
+        _predictor.Predictor, "joint", "slots", "centres", "base", "errors", "drift",
+        "typical_variance", "unusual_variance", leaves="coder", tables="lookup",
     ),
     "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),
 }  # fmt: skip
