@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import clone
 
-from graphlearn.core import Array
+from graphlearn.core import Array, generator
+from graphlearn.evaluation._folds import Fold
+from graphlearn.evaluation._task import Task
 from graphlearn.features import Encoder, fit_encoder
 from graphlearn.kernels import Subsequence
-from graphlearn.kernels._base import fresh_copy
-from graphlearn.records import Column, Table
+from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
 # scikit-learn's boosting takes 255 categories, and one stands for all the rare levels.
 _LEVELS = 254
 _FEW_LEVELS = 10
+_INNER_FOLDS = 5
 _COMPONENTS = 32
 _PARTS = 256
 _KERNEL_ROWS = 20_000
@@ -37,11 +40,15 @@ class Block:
 
 @dataclass
 class Design:
-    """Blocks whose first ``n`` rows are for training, and the rest for the test."""
+    """Blocks whose first ``n`` rows are for training, and the rest for the test.
+
+    ``parts`` deals the training rows into inner folds, which keep each group whole.
+    """
 
     blocks: list[Block]
     n: int
     rows: int
+    parts: Array
 
     def for_trees(self, outputs: Array) -> tuple[Array, Array]:
         """The columns that vary in training, and which of them are categories.
@@ -49,7 +56,7 @@ class Design:
         Trees ignore a category of few rows, so many levels also enter by their mean ``outputs``.
         """
         blocks = self.blocks + [
-            Block(_level_means(block.codes, output)[:, None], 1)
+            Block(_level_means(block.codes, output, self.parts)[:, None], 1)
             for block in self.blocks
             if block.codes is not None
             for output in outputs.T
@@ -60,6 +67,8 @@ class Design:
         gaps = np.isnan(train)
         varies = np.fmax.reduce(train) > np.fmin.reduce(train)
         varies |= gaps.any(axis=0) & ~gaps.all(axis=0)
+        if not varies.any():
+            return np.zeros((self.rows, 1)), np.zeros(1, dtype=bool)
         return values[:, varies], coded[varies]
 
     def for_lines(self, *, balanced: bool = False) -> Array:
@@ -88,10 +97,14 @@ class Design:
         return np.hstack(parts)
 
 
-def design(inputs: list[ObjectClass], table: Table, train: Array, test: Array, seed: int) -> Design:
-    table = table.take(np.append(train, test))
-    blocks = [_block(source, source.read(table), len(train), seed) for source in inputs]
-    return Design([block for block in blocks if block is not None], len(train), len(table))
+def design(task: Task, fold: Fold, seed: int) -> Design:
+    table, n = task.table.take(np.append(fold.labelled, fold.test)), len(fold.labelled)
+    blocks = [_block(source, source.read(table), n, seed) for source in task.inputs]
+    units = np.arange(n)
+    if task.groups is not None and np.ptp(task.groups[fold.labelled]):
+        units = np.unique(task.groups[fold.labelled], return_inverse=True)[1]
+    parts = generator(seed, "inner folds").permutation(units.max() + 1)[units] % _INNER_FOLDS
+    return Design([block for block in blocks if block is not None], n, len(table), parts)
 
 
 def _block(source: ObjectClass, column: Column, n: int, seed: int) -> Block | None:
@@ -118,11 +131,11 @@ def _of_levels(column: Column, n: int) -> Block:
     return Block(np.append(rank, np.nan)[codes][:, None], 1, levels=kept + 1, codes=many)
 
 
-def _level_means(codes: Array, output: Array) -> Array:
+def _level_means(codes: Array, output: Array, parts: Array) -> Array:
     """Each row's level's mean of the centred output, shrunk; a training row's leaves it out."""
     n, means, centred = len(output), np.zeros(len(codes)), output - output.mean()
-    part = np.append(np.random.default_rng(0).permutation(n) % 5, np.full(len(codes) - n, 5))
-    for held_out in range(6):
+    part = np.append(parts, np.full(len(codes) - n, _INNER_FOLDS))
+    for held_out in range(_INNER_FOLDS + 1):
         known = part[:n] != held_out
         sums, counts = (
             np.bincount(codes[:n][known] + 1, weights, codes.max() + 2)
@@ -136,7 +149,7 @@ def fit_object_features(source: ObjectClass, column: Column, rank: int, seed: in
     """The leading components of a class's own kernel, which is left as it was."""
     held = np.flatnonzero(column.observed)
     held = held[:: -(-len(held) // _KERNEL_ROWS)]
-    source = replace(source, kernel=fresh_copy(source.kernel))
+    source = replace(source, kernel=clone(source.kernel))
     return fit_encoder(source, column.take(held), max_rank=rank, seed=seed)
 
 

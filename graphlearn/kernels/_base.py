@@ -3,11 +3,11 @@
 import copy
 import numbers
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.metaestimators import available_if
 
@@ -55,14 +55,21 @@ class Kernel(BaseEstimator, ABC):
 
     @abstractmethod
     def __call__(self, A: Any, B: Any = None) -> Array:
-        """The Gram block ``(len(A), len(B))`` of two sequences of objects; ``B`` defaults to ``A``."""
+        """The Gram block ``(len(A), len(B))`` of two sequences; ``B`` defaults to ``A``."""
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn what the kernel needs from observed objects."""
         return self
 
+    def __sklearn_clone__(self) -> "Kernel":
+        try:
+            return cast(Kernel, super().__sklearn_clone__())
+        except (AttributeError, RuntimeError, TypeError):
+            # A user's class need not store its arguments as scikit-learn expects.
+            return copy.deepcopy(self)
+
     def _screen(self, objects: Any) -> Array | None:
-        """Before any fit: raise `UnsuitableObject`, or return a mask of objects to take as missing."""
+        """Before any fit, raise `UnsuitableObject` or give a mask of objects to take as missing."""
         return None
 
     def _prepare(self, objects: Any) -> Any:
@@ -76,7 +83,7 @@ class Kernel(BaseEstimator, ABC):
         return dot(a, b) if has_features(self) else self(a, b)
 
     def _hashed(self, objects: Any, width: int) -> Array | None:
-        """Dense features ``(n, width)`` that need no vocabulary, for streams; None if it has none."""
+        """Dense features ``(n, width)`` that need no vocabulary, if the kernel has such."""
         return None
 
     def _parts(self) -> list["Kernel"]:
@@ -137,14 +144,6 @@ def features(kernel: Any, objects: Any) -> Any:
 def dot(a: Any, b: Any) -> Array:
     """The dense block of dot products of dense or sparse rows."""
     return np.asarray(safe_sparse_dot(a, b.T, dense_output=True), dtype=float)
-
-
-def fresh_copy(kernel: Kernel) -> Kernel:
-    """An unfitted copy; a plain one if the user's class does not keep scikit-learn's conventions."""
-    try:
-        return clone(kernel)
-    except (AttributeError, RuntimeError, TypeError):
-        return copy.deepcopy(kernel)
 
 
 def fit_kernel(kernel: Kernel, objects: Any, weight: Array | None) -> None:

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from graphlearn.core import Array
-from graphlearn.kernels._base import Kernel, dot, features, fresh_copy, has_features
+from graphlearn.kernels._base import Kernel, dot, features, has_features
 from graphlearn.kernels._custom import Custom, Embedding
 from graphlearn.records import object_array
 
@@ -40,7 +41,7 @@ def check_kernel(kernel: Kernel, objects: Any) -> None:
     objects = objects if isinstance(objects, np.ndarray) else object_array(objects)
     if not len(objects):
         raise ValueError("objects is empty. Pass a few objects to try the kernel on.")
-    kernel = fresh_copy(kernel)
+    kernel = clone(kernel)
     kernel.fit(objects)
     check_fitted_kernel(kernel, objects)
 

@@ -18,6 +18,9 @@ class _FromFunction(Kernel):
         # The function may be a method of a large encoder, which must not be copied.
         return type(self)(self.function)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Kernel:
+        return self.__sklearn_clone__()
+
     def _run(self, *sequences: Any) -> Any:
         if not callable(self.function):
             raise TypeError(f"{type(self).__name__} needs a function; got {self.function!r}.")

@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Self
 
 import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, as_seed, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
-from graphlearn.kernels._base import fresh_copy
 from graphlearn.networks import _auditing, _choosing
 from graphlearn.networks._filling import fills_for
 from graphlearn.networks._fitted import Fitted
@@ -270,6 +269,6 @@ class Network(BaseEstimator, ABC):
                         f"{key} needs a kernel for {name!r}, in kernels or on the graph. "
                         + nearest(name, given)
                     )
-                value = fresh_copy(known[name]).set_params(**{parameter: value})
+                value = clone(known[name]).set_params(**{parameter: value})
             self.kernels = {**(self.kernels or {}), name: value}
         return self

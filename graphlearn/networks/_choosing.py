@@ -12,7 +12,7 @@ from graphlearn.networks._catalogue import Catalogue
 from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._ranking import Ranking, reciprocal_ranks, top_k
 from graphlearn.networks._schema import Batch
-from graphlearn.records import Column, Table, as_column, as_table, object_array
+from graphlearn.records import Column, Table, as_column, as_table, object_array, positions
 
 # The score of a level that training never showed: below all others, yet finite.
 _NEVER = -1e6
@@ -110,7 +110,7 @@ def mean_reciprocal_rank(fitted: Fitted, table: Table, target: int, truth: Colum
     def ranks(block: Table) -> Array:
         batch = fitted.schema.encode(block, shown)
         belief = fitted.model.belief(batch, target)
-        own = belief.score_own(features[np.searchsorted(truth.rows, block.rows)])
+        own = belief.score_own(features[positions(truth.rows, block.rows)])
         return reciprocal_ranks(lambda part: belief.score(distinct[part]), own, len(distinct))
 
     return float(fitted.each_block(fitted.schema.blocks(table, shown), ranks).mean())

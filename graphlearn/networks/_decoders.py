@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import log_softmax
@@ -23,6 +24,7 @@ from graphlearn.networks._trials import Lesson
 
 # The misfit, in nats, of a level that training never showed; no known level is given as much.
 UNSEEN_LEVEL = 15.0
+_FEW_STRANGERS = 20
 
 
 @dataclass
@@ -62,11 +64,17 @@ def _by_temperature(answers: Array, gates: Array, codes: Array, weight: Array, _
 
 @dataclass
 class LabelDecoder:
-    """``hit_rate`` is there for a label whose new records often bring a new level."""
+    """``hit_rate`` is there for a label whose new records often bring a new level.
+
+    A record with an unseen level of another class, such as a new artist, resembles the training
+    records less than they do each other. Its confidence is calibrated apart.
+    """
 
     log_prior: Array
     panel: _Panel | None = None
     hit_rate: HitRate | None = None
+    is_strange: Callable[[Batch], Array] | None = None
+    strangers_hit_rate: HitRate | None = None
 
     @classmethod
     def fit(cls, counts: Array, lesson: Lesson, readout: Readout) -> "LabelDecoder":
@@ -80,11 +88,23 @@ class LabelDecoder:
         readout.opinions.append(prior)
         fit_blend = _by_temperature if readout.as_it_stands else Blend.for_levels
         decoder.panel, logits = _Panel.fit(readout, lesson, codes, fit_blend)
+        logs = log_softmax(logits, axis=1)
+        right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
+        top, clues = np.exp(logs.max(axis=1)), trials.spread[:, None]
+
+        def hit_rate(rows: Array) -> HitRate:
+            rows = rows & trials.evidence
+            return HitRate.fit(top[rows], clues[rows], right[rows], trials.weight[rows])
+
+        # Held out, a record whose level no other record has is like one with an unseen level.
+        strange = trials.collect(
+            lambda batch, _: lesson.schema.has_rare_level(batch, lesson.target, 1)
+        )
         if np.sum(counts == 1) > max(0.01 * counts.sum(), 2):
-            logs, used = log_softmax(logits, axis=1), trials.evidence
-            right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
-            top, clues = np.exp(logs.max(axis=1)), trials.spread[:, None]
-            decoder.hit_rate = HitRate.fit(top[used], clues[used], right[used], trials.weight[used])
+            decoder.hit_rate = hit_rate(~strange)
+        if len(np.unique(trials.rows[strange])) >= _FEW_STRANGERS:
+            decoder.is_strange = partial(lesson.schema.has_rare_level, but=lesson.target, count=0)
+            decoder.strangers_hit_rate = hit_rate(strange)
         return decoder
 
     def _prior(self, batch: Batch, _: Belief) -> Array:
@@ -99,15 +119,24 @@ class LabelDecoder:
     def choose(self, batch: Batch, belief: Belief) -> tuple[Array, Array]:
         """The likeliest level's index, and the probability that it is right."""
         logs = self.log_proba(batch, belief)
-        top = np.exp(logs.max(axis=1))
-        if self.hit_rate is not None:
-            top = self.hit_rate(top, belief.spread[:, None])
-        return logs.argmax(axis=1), np.where(belief.evidence, top, np.nan)
+        top, clues = np.exp(logs.max(axis=1)), belief.spread[:, None]
+        right = top if self.hit_rate is None else self.hit_rate(top, clues)
+        if self.is_strange is not None and self.strangers_hit_rate is not None:
+            right = np.where(self.is_strange(batch), self.strangers_hit_rate(top, clues), right)
+        return logs.argmax(axis=1), np.where(belief.evidence, right, np.nan)
 
     def misfit(self, batch: Batch, belief: Belief, codes: Array) -> Array:
         """How much less likely the rest of the record makes its level."""
         loss = self.log_prior[codes] - self.log_proba(batch, belief)[np.arange(len(codes)), codes]
         return np.where(loss > 0, UNSEEN_LEVEL * np.tanh(loss / UNSEEN_LEVEL), loss)
+
+
+def tamed(values: Array) -> Array:
+    """Values with any wild one pulled in, so that it cannot take over a least-squares fit."""
+    low = np.quantile(values, 0.01, axis=0, method="higher")
+    high = np.quantile(values, 0.99, axis=0, method="lower")
+    reach = np.where(high > low, 10 * (high - low), np.inf)
+    return np.asarray(np.clip(values, low - reach, high + reach))
 
 
 @dataclass
@@ -123,12 +152,8 @@ class ValueDecoder:
 
     @classmethod
     def prior(cls, values: Array) -> tuple["ValueDecoder", Array]:
-        """The decoder that knows only the mean, and the outputs to learn: standardised values,
-        with any wild one pulled in so that it cannot take over a least-squares fit."""
-        low = np.quantile(values, 0.01, axis=0, method="higher")
-        high = np.quantile(values, 0.99, axis=0, method="lower")
-        reach = np.where(high > low, 10 * (high - low), np.inf)
-        tame = np.clip(values, low - reach, high + reach)
+        """The decoder that knows only the mean, and the standardised values to learn."""
+        tame = tamed(values)
         centre = tame[0] + (tame - tame[0]).mean(axis=0)
         scale = (tame - centre).std(axis=0)
         return cls(values, centre, scale), (tame - centre) / np.where(scale > 0, scale, 1.0)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array, track
+from graphlearn.networks._decoders import tamed
 from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._readouts import decoding_map
 from graphlearn.records import Table, to_cells
@@ -97,7 +98,7 @@ def _glance_map(fitted: Fitted, target: int) -> tuple[Array, Array]:
         levels = schema.encoders[target].encode(schema.level_column(target))[0]
         return decoding_map(levels, np.eye(len(levels)), schema.domains[target].level_counts)
     features = fitted.batch.block(target)[fitted.sample[target].observed]
-    return decoding_map(features, fitted.sample_values(target))
+    return decoding_map(features, tamed(fitted.sample_values(target)))
 
 
 def _vector_fills(

@@ -113,6 +113,20 @@ class GaussianModel(Model):
         features, observed = extended(sample.take(~rows), self.products)
         return replace(self, gaussian=structure.fit(features, observed, self.ridge, _FOLD_STEPS))
 
+    def _emphasis(self, target: int) -> Array:
+        """A factor for each feature of the context: more for a block that explains more of the
+        target, so that many idle columns do not drown a few telling ones."""
+        gaussian, near = self.gaussian, np.flatnonzero(self._neighbours(target))
+        own = gaussian.block(target)
+        slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
+        parts = [gaussian.block(index) for index in near]
+        power = np.array(
+            [np.sum(slopes[:, p] @ gaussian.covariance[p, p] * slopes[:, p]) for p in parts]
+        )
+        return np.repeat(
+            np.sqrt(0.4 + power * len(near) / (power.sum() or 1.0)), np.diff(gaussian.bounds)[near]
+        )
+
     def readout(self, lesson: Lesson) -> Readout:
         label = lesson.levels is not None
         unit = 2 + np.log(lesson.outputs.shape[1]) if label else 0.5
@@ -120,7 +134,7 @@ class GaussianModel(Model):
         opinions += [by_score(lesson, 0.2)] if label else []
         if not lesson.thorough:
             return Readout(opinions)
-        opinions += by_head(lesson, self, 1.5 * unit)
+        opinions += by_head(lesson, self, self._emphasis(lesson.target), 1.5 * unit)
         near = self._neighbours(lesson.target)[: self._classes]
         near &= lesson.schema.apart_from(lesson.target)
         solo, heads = by_solo_heads(lesson, np.flatnonzero(near), unit)

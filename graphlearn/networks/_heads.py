@@ -31,15 +31,17 @@ def _training_rows(lesson: Lesson, usable: Array, most: int) -> tuple[Array, Arr
 
 @dataclass
 class _Head:
-    """The kernel exp(−d / (2·mean d)) on the filled features of the target's neighbours."""
+    """The kernel exp(−d / (2·mean d)) on the filled features of the target's neighbours, each
+    multiplied by its ``emphasis``."""
 
+    emphasis: Array
     contexts: Array
     length: float
     ridge: KernelRidge
 
     def against(self, contexts: Array) -> Array:
         # The floor keeps the root from magnifying rounding error between equal records.
-        distances = squared_distances(contexts, self.contexts)
+        distances = squared_distances(contexts * self.emphasis, self.contexts)
         np.sqrt(distances + 1e-8, out=distances)
         return np.exp(np.multiply(distances, -1 / self.length, out=distances), out=distances)
 
@@ -48,7 +50,7 @@ class _Head:
         return np.concatenate([self.ridge(self.against(belief.context[rows])) for rows in parts])
 
 
-def by_head(lesson: Lesson, model: Model, weight: float) -> list[Opinion]:
+def by_head(lesson: Lesson, model: Model, emphasis: Array, weight: float) -> list[Opinion]:
     """The head on whatever a record holds, unless too few records can teach it."""
     shown = lesson.schema.apart_from(lesson.target)
     usable = (lesson.sample.observed[lesson.rows] & shown).any(axis=1)
@@ -64,9 +66,9 @@ def by_head(lesson: Lesson, model: Model, weight: float) -> list[Opinion]:
             )
         )
     )
-    some = contexts[subsample(len(contexts), 500, lesson.rng)]
+    some = emphasis * contexts[subsample(len(contexts), 500, lesson.rng)]
     length = 2 * float(np.sqrt(squared_distances(some, some)).mean())
-    head = _Head(contexts, max(length, 1e-3), KernelRidge(np.zeros(0)))
+    head = _Head(emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0)))
     gram = _in_blocks(lambda rows: head.against(contexts[rows]), len(contexts))
     fit = fit_kernel_ridge(gram, lesson.outputs[chosen], np.unique(places[places >= 0]), lesson.rng)
     head.ridge = fit.model

@@ -18,7 +18,7 @@ from graphlearn.networks._operators import Operator, narrowed, operator_of
 from graphlearn.networks._schema import Schema, observers
 from graphlearn.networks._training import Target, fit_class, prepare, warn_of_idle_relations
 from graphlearn.networks._voting import VotingModel
-from graphlearn.records import Chunks, Table
+from graphlearn.records import Chunks, Table, positions
 from graphlearn.relations import Declaration
 from graphlearn.solvers._margin import MarginProblem, MarginSolution
 from graphlearn.solvers._margin_coordinate import solve_by_coordinates, uses_gram
@@ -166,7 +166,7 @@ class MarginNetwork(MaxMarginNetwork):
         norms = np.array([0.0 if op is None else op.norm() for op in operators])
         if live.any():
             _warn_if_collapsed(problem, solution, float(norms @ norms))
-        sampled = duals[:, np.asarray(training.sample[0].rows) - table.rows[0]].T
+        sampled = duals[:, positions(table.rows, training.table.rows)].T
         model = VotingModel(
             schema.relations,
             operators,

@@ -105,6 +105,7 @@ class PerceptronNetwork(MaxMarginNetwork):
             np.zeros(len(live)), 0, training.n, Reservoir.of(table, lots),
             self._rates(training.n, int(live.sum())), self._vote_cap, self.scale_features, seed,
         )  # fmt: skip
+        stream.slack += stream.rates.first_slack(int(live.sum()))
         stream.sums = [np.zeros(stream.shape_of(members)) for members in stream.relations]
         for _ in track(range(self.epochs), "Epochs"):
             for batch in _tables(chunks, declaration):
@@ -172,6 +173,7 @@ class PerceptronNetwork(MaxMarginNetwork):
             sums=[], slack=np.zeros(len(relations)), records=records, reservoir=reservoir,
             rates=self._rates(records, len(relations)), vote_cap=self._vote_cap,
         )  # fmt: skip
+        stream.slack += stream.rates.first_slack(len(relations))
         names = list(earlier)
         place = {tuple(names[m] for m in relation): e for e, relation in enumerate(old.relations)}
         for edge, (named, relation) in enumerate(

@@ -136,6 +136,15 @@ class Schema:
                 batch.block(index)[:], batch.observed[:, index] = encoder.encode(column)
         return batch
 
+    def has_rare_level(self, batch: Batch, but: int, count: int) -> Array:
+        """Which records hold, in a label other than one, a level seen at most ``count`` times."""
+        rare = np.zeros(len(batch), dtype=bool)
+        for index, (column, domain) in enumerate(zip(batch.columns, self.domains, strict=True)):
+            if index != but and len(domain.values) and self.encoders[index].width:
+                seen = np.append(domain.counts, 0)[column.index_in(domain.values)]
+                rare |= column.observed & (seen <= count)
+        return rare
+
     def level_column(self, index: int) -> Column:
         """A label's sorted levels as a column."""
         return column_of_levels(self.encoders[index].source, self.domains[index])

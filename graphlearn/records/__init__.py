@@ -3,7 +3,7 @@
 from graphlearn.records._cells import is_missing, object_array, sorted_levels
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
-from graphlearn.records._column import TIMES, Column, to_cells
+from graphlearn.records._column import TIMES, Column, positions, to_cells
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._dask import is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills
@@ -31,6 +31,7 @@ __all__ = [
     "level_counts",
     "object_array",
     "on_cluster",
+    "positions",
     "rowwise",
     "scheduler",
     "sorted_levels",

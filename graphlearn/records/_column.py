@@ -140,6 +140,12 @@ def take_rows(rows: range | Array, chosen: slice | Array) -> range | Array:
     return rows[chosen]
 
 
+def positions(rows: range | Array, some: range | Array) -> Array:
+    """Where some row numbers stand among the row numbers that they were taken from."""
+    order = np.argsort(rows, kind="stable")
+    return order[np.searchsorted(rows, some, sorter=order)]
+
+
 def to_days(times: Array) -> Array:
     """NumPy dates or durations as days, NaN for ``NaT``."""
     if times.dtype.kind == "M":

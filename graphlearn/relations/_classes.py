@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from graphlearn.core import Array
 from graphlearn.kernels import Kernel, Numeric
-from graphlearn.kernels._base import UnsuitableObject, fresh_copy
+from graphlearn.kernels._base import UnsuitableObject
 from graphlearn.records import TIMES, Column, Table, checked_finite, is_missing, sorted_levels
 from graphlearn.relations._graph import Node
 from graphlearn.relations._inference import infer_kernel
@@ -88,7 +89,7 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
         if stacked and mixed and part.dtype in ("text", "category")
     }
     column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
-    kernel = infer_kernel(column, node.kind) if node.kernel is None else fresh_copy(node.kernel)
+    kernel = infer_kernel(column, node.kind) if node.kernel is None else clone(node.kernel)
     implied = _implies(kernel)
     width = 0
     if node.kind == "vector" or implied == "numeric" or (implied is None and node.kind is None):

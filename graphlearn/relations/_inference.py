@@ -63,6 +63,8 @@ def _has_two_values(values: Array) -> bool:
 def _are_codes(strings: Array) -> bool:
     """Whether strings are serial numbers or hashes, whose letters say nothing."""
     strings = strings[:_LOOK]
+    if any(text.count(" ") > 1 for text in strings):
+        return False
     shapes = Counter(re.sub(r"\d+", "0", text) for text in strings)
     if sum(count for shape, count in shapes.most_common(3) if "0" in shape) > 0.95 * len(strings):
         return len(strings) > 10 * min(len(shapes), 3)

@@ -3,7 +3,7 @@
 With W_e = gain · V_e / t after t records, record t takes the step
 
     a = the projection of (1 − ξ_e − Ψ_e) / temperature onto {a ≥ 0, Σa ≤ 1}
-    V_e += a_e Φ_e        ξ_e ← (ξ_e + (a_e − share) / √t)₊
+    V_e += a_e Φ_e        ξ_e ← (ξ_e + 2·temperature·(a_e − share) / √t)₊
 
 At its fixed point α = C_I·a solves the dual (8), for gain = n·C_I, temperature = ε·C_I and
 share = C_R / (n·C_I).
@@ -36,6 +36,10 @@ class Rates:
         gain = n * record_cap
         return cls(gain, max(nugget * record_cap, 1e-4), edge_cap / gain)
 
+    def first_slack(self, relations: int) -> float:
+        """Where ξ settles while W is zero. Starting there saves most of the first epoch."""
+        return max(1 - self.temperature * self.share, 0.0) if self.share * relations < 1 else 0.0
+
     def run_length(self, steps: int, size: float) -> int:
         """How many records may share one W without the weights overshooting; ``size`` is ‖Φ‖²."""
         stable = 1.25 * self.temperature / (self.gain * size)
@@ -61,7 +65,7 @@ def take_steps(
             cells[e] = cell + pairs[e, 3]
             gains[e] = 1.0 - slack[e] - scores[cells[e]]
         floor = record_slack(gains, rates, count, 1.0)
-        pace = 1 / np.sqrt(steps + i - first + 1.0) if steps >= 0 else 0.0
+        pace = 2 * max(temperature, 0.05) / np.sqrt(steps + i - first + 1.0) if steps >= 0 else 0.0
         for e in range(count):
             gains[e] = max(gains[e] - floor, 0.0) * rates[e]
             slack[e] = max(slack[e] + (gains[e] - share) * pace, 0.0)

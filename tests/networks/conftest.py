@@ -27,7 +27,10 @@ def flowers():
             ],
             "shape": np.eye(3)[code] * 2 + 0.5 * rng.standard_normal((n, 3)),
             "name": np.array(
-                [f"{['stellatum', 'germanica', 'canina'][c]}-{''.join(t)}{i}q" for i, (c, t) in enumerate(zip(code, tail, strict=True))],
+                [
+                    f"{['stellatum', 'germanica', 'canina'][c]}-{''.join(t)}{i}q"
+                    for i, (c, t) in enumerate(zip(code, tail, strict=True))
+                ],
                 dtype=object,
             ),
         }

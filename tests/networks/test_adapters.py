@@ -50,7 +50,9 @@ def test_a_search_tunes_a_copy_of_a_kernel(frame, on_graph):
     graph.add_node("name", kernel=kernel if on_graph else None)
     network = gl.MarginNetwork(graph, kernels=None if on_graph else {"name": kernel})
     grid = {"network__kernels__name__k": [2, 3]}
-    search = GridSearchCV(gl.NetworkClassifier(network), grid, cv=2).fit(frame[["name"]], frame["kind"])
+    search = GridSearchCV(gl.NetworkClassifier(network), grid, cv=2).fit(
+        frame[["name"]], frame["kind"]
+    )
     assert search.best_score_ > 0.95
     assert search.best_estimator_.network_.graph_.nodes["name"]["kernel"].k == 2
     assert clone(search.best_estimator_).get_params()["network__kernels__name__k"] == 2
@@ -60,7 +62,9 @@ def test_a_search_tunes_a_copy_of_a_kernel(frame, on_graph):
 def test_the_imputer_works_in_a_pipeline():
     rng = np.random.default_rng(0)
     y = rng.standard_normal(200)
-    X = np.where(rng.random((200, 3)) < 0.2, np.nan, y[:, None] + 0.2 * rng.standard_normal((200, 3)))
+    X = np.where(
+        rng.random((200, 3)) < 0.2, np.nan, y[:, None] + 0.2 * rng.standard_normal((200, 3))
+    )
     pipeline = make_pipeline(gl.NetworkImputer(), LinearRegression())
     assert cross_val_score(pipeline, X, y, cv=2).min() > 0.9
     assert pipeline.fit(X, y)[0].get_feature_names_out().tolist() == ["x0", "x1", "x2"]

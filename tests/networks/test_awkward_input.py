@@ -35,13 +35,17 @@ def test_a_gap_first_met_at_prediction_is_unknown_not_zero(make, frame):
     network = make().fit(frame)
     for name in COLUMNS[1:]:
         hidden = proba(network, frame.assign(**{name: np.nan}))
-        np.testing.assert_allclose(hidden.mean(axis=0), proba(network, frame).mean(axis=0), atol=0.05)
+        np.testing.assert_allclose(
+            hidden.mean(axis=0), proba(network, frame).mean(axis=0), atol=0.05
+        )
         np.testing.assert_array_equal(hidden, proba(network, frame.drop(columns=name)))
 
 
 def test_an_empty_row_gets_the_base_rate_and_no_confidence(make, frame):
     network = make().fit(frame)
-    np.testing.assert_allclose(proba(network, [{}])[0], frame["kind"].value_counts(True).sort_index())
+    np.testing.assert_allclose(
+        proba(network, [{}])[0], frame["kind"].value_counts(True).sort_index()
+    )
     assert network.predict([{}], "height")[0] == pytest.approx(frame["height"].mean())
     assert np.isnan(network.confidence([{}], "kind")[0])
 
@@ -63,7 +67,9 @@ def test_missing_targets_are_neither_a_class_nor_zero(make):
 
 def test_an_unseen_level_is_missing_but_audited_and_kept(make, frame):
     network, strange = make().fit(frame), frame.assign(colour="green")
-    np.testing.assert_array_equal(proba(network, strange), proba(network, frame.assign(colour=None)))
+    np.testing.assert_array_equal(
+        proba(network, strange), proba(network, frame.assign(colour=None))
+    )
     assert network.audit(strange)["colour"].min() > network.audit(frame)["colour"].max()
     assert (network.impute(strange)["colour"] == "green").all()
 
@@ -101,7 +107,9 @@ def test_a_constant_contributes_nothing(make, frame):
 @pytest.mark.parametrize("change", [lambda x: x * 1e12, lambda x: x * 1e-12, lambda x: x + 1.7e9])
 def test_the_unit_of_a_number_does_not_matter(make, frame, change):
     changed = frame.assign(height=change(frame["height"]))
-    np.testing.assert_allclose(proba(make().fit(changed), changed), proba(make().fit(frame), frame), atol=1e-3)
+    np.testing.assert_allclose(
+        proba(make().fit(changed), changed), proba(make().fit(frame), frame), atol=1e-3
+    )
 
 
 def test_one_wild_outlier_spoils_nothing(make, frame):
@@ -122,19 +130,28 @@ def test_infinity_is_refused_with_its_column_and_row(make, frame):
 
 
 def test_dates_are_numbers_and_come_back_as_dates(make, frame):
-    frame["sown"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(10 * frame.pop("height").round(), "D")
+    frame["sown"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        10 * frame.pop("height").round(), "D"
+    )
     truth = frame["sown"].copy()
     frame.loc[::5, "sown"] = pd.NaT
     network = make().fit(frame)
     filled = network.impute(frame)["sown"]
     assert filled.dtype == truth.dtype
     assert (filled - truth)[::5].abs().mean() < dt.timedelta(days=20)
-    assert network.predict(frame, "sown").dtype.kind == network.predict_interval(frame, "sown").dtype.kind == "M"
+    assert (
+        network.predict(frame, "sown").dtype.kind
+        == network.predict_interval(frame, "sown").dtype.kind
+        == "M"
+    )
 
 
 def test_an_id_does_no_harm(make, frame):
     ids = frame.assign(id=[f"P{i:05}" for i in range(240)], serial=np.arange(240))
-    assert make().fit(ids[:160]).score(ids[160:], "kind") >= make().fit(frame[:160]).score(frame[160:], "kind") - 0.03
+    assert (
+        make().fit(ids[:160]).score(ids[160:], "kind")
+        >= make().fit(frame[:160]).score(frame[160:], "kind") - 0.03
+    )
 
 
 def test_a_level_with_one_member_keeps_probabilities_aligned(make, frame):
@@ -146,7 +163,9 @@ def test_a_level_with_one_member_keeps_probabilities_aligned(make, frame):
 
 
 def test_fills_stay_whole_in_range_and_in_type(make, frame):
-    frame = frame.assign(petals=frame["petals"].astype(float), tall=(frame["height"] > 15).astype("boolean"))
+    frame = frame.assign(
+        petals=frame["petals"].astype(float), tall=(frame["height"] > 15).astype("boolean")
+    )
     holed = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)
     filled = make().fit(holed).impute(holed)
     assert filled.dtypes.equals(holed.dtypes)
@@ -187,7 +206,9 @@ def test_a_users_kernel_needs_only_its_call(make, flowers):
             self.n = letters
 
         def __call__(self, A, B=None):
-            return np.array([[a[: self.n] == b[: self.n] for b in (A if B is None else B)] for a in A], float)
+            return np.array(
+                [[a[: self.n] == b[: self.n] for b in (A if B is None else B)] for a in A], float
+            )
 
     records = {name: flowers(90)[name] for name in ("kind", "name")}
     assert make(kernels={"name": SameStart(3)}).fit(records).score(records, "kind") == 1
@@ -195,7 +216,10 @@ def test_a_users_kernel_needs_only_its_call(make, flowers):
 
 def test_unreadable_smiles_are_refused_or_taken_as_missing(make):
     pytest.importorskip("rdkit")
-    records = {"smiles": ["CCO", "c1ccccc1"] * 10 + ["NO DATA"], "ring": [False, True] * 10 + [True]}
+    records = {
+        "smiles": ["CCO", "c1ccccc1"] * 10 + ["NO DATA"],
+        "ring": [False, True] * 10 + [True],
+    }
     with pytest.raises(ValueError, match="'smiles'.*row 20"):
         make(kernels={"smiles": kernels.Molecule()}).fit(records)
     network = make(kernels={"smiles": kernels.Molecule(unreadable="missing")}).fit(records)

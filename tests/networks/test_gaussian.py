@@ -13,7 +13,9 @@ def planted(graph, n, seed=0):
     adjacency = nx.to_numpy_array(graph)
     precision = np.eye(len(graph)) - 0.9 * adjacency / np.linalg.eigvalsh(adjacency)[-1]
     covariance = np.linalg.inv(precision)
-    return np.random.default_rng(seed).multivariate_normal(np.zeros(len(graph)), covariance, n), covariance
+    return np.random.default_rng(seed).multivariate_normal(
+        np.zeros(len(graph)), covariance, n
+    ), covariance
 
 
 def holed(values, share, seed=0):
@@ -29,7 +31,9 @@ def test_strengths_recover_a_planted_graph():
 
 def test_a_strength_is_the_conditional_mutual_information():
     values, covariance = planted(nx.path_graph(3), 6000)
-    network = gl.GaussianNetwork(kernels=dict.fromkeys(range(3), kernels.Linear())).fit(holed(values, 0.2))
+    network = gl.GaussianNetwork(kernels=dict.fromkeys(range(3), kernels.Linear())).fit(
+        holed(values, 0.2)
+    )
     precision = np.linalg.inv(covariance)
     expected = -np.log(1 - precision[0, 1] ** 2 / (precision[0, 0] * precision[1, 1])) / 2
     assert network.graph_.edges[0, 1]["strength"] == pytest.approx(expected, abs=0.03)
@@ -41,7 +45,10 @@ def test_candidates_are_scored_by_pointwise_mutual_information():
     network = gl.GaussianNetwork(kernels=dict.fromkeys(range(2), kernels.Linear())).fit(values)
     ranking = network.rank(np.array([[1.5, np.nan]]), 1, candidates=[-2.0, 0.0, 1.0, 2.5])
     pairs = [[1.5, candidate] for candidate in ranking.objects[0]]
-    joint, apart = (multivariate_normal(cov=c).logpdf(pairs) for c in (covariance, np.diag(covariance.diagonal())))
+    joint, apart = (
+        multivariate_normal(cov=c).logpdf(pairs)
+        for c in (covariance, np.diag(covariance.diagonal()))
+    )
     np.testing.assert_allclose(ranking.scores[0], joint - apart, rtol=0.1, atol=0.05)
 
 

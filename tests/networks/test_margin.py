@@ -12,7 +12,10 @@ from graphlearn import kernels
 def vectors(n=30, seed=0):
     rng = np.random.default_rng(seed)
     common = rng.standard_normal((n, 1))
-    records = {c: 1 + common + rng.standard_normal((n, d)) for c, d in zip("abcd", [2, 3, 2, 4], strict=True)}
+    records = {
+        c: 1 + common + rng.standard_normal((n, d))
+        for c, d in zip("abcd", [2, 3, 2, 4], strict=True)
+    }
     for values in records.values():
         values[rng.random(n) < 0.25] = np.nan
     return records
@@ -73,7 +76,9 @@ def test_it_solves_the_primal_with_either_cap_binding(solver, gamma, nugget, C_e
     assert network.duality_gap_ <= 1e-6
     alpha = np.array(list(network.dual_coef_.values()))
     assert alpha.min() >= 0
-    assert max(alpha.sum(axis=1).max() / C_edge, alpha.sum(axis=0).max() / C_record) == pytest.approx(1, abs=1e-3)
+    assert max(
+        alpha.sum(axis=1).max() / C_edge, alpha.sum(axis=0).max() / C_record
+    ) == pytest.approx(1, abs=1e-3)
     for relation, psi in network.edge_scores(records).items():
         rows, expected = scores[relation]
         np.testing.assert_array_equal(np.flatnonzero(~np.isnan(psi)), rows)
@@ -90,14 +95,18 @@ def test_candidates_are_scored_by_equations_11_to_13(D):
     for i in range(4):
         votes = np.array(
             [
-                alpha * np.prod([known[c] @ new[c][i] for c in relation if c != "b"], axis=0) @ known["b"]
+                alpha
+                * np.prod([known[c] @ new[c][i] for c in relation if c != "b"], axis=0)
+                @ known["b"]
                 for relation, alpha in network.dual_coef_.items()
                 if "b" in relation
             ]
         )
         beta, unit = cp.Variable(3, nonneg=True), np.abs(votes).max()
         limits = [cp.sum(beta) == 1, beta <= (1 / 3 if D == "auto" else D)]
-        cp.Problem(cp.Minimize(cp.sum_squares(beta @ votes / unit)), limits).solve(solver=cp.CLARABEL)
+        cp.Problem(cp.Minimize(cp.sum_squares(beta @ votes / unit)), limits).solve(
+            solver=cp.CLARABEL
+        )
         expected = candidates[ranking.indices[i]] @ (beta.value @ votes)
         np.testing.assert_allclose(ranking.scores[i], expected, atol=1e-3 * unit)
 
@@ -107,7 +116,9 @@ def test_a_strength_is_the_norm_of_its_operator():
     network = gl.MarginNetwork(graph, scale_features=False, max_rank=None).fit(records)
     for relation, alpha in network.dual_coef_.items():
         rows, features = products(records, relation, 0.3)
-        owner = network.graph_.edges[relation] if len(relation) == 2 else network.graph_.nodes["b*c*d"]
+        owner = (
+            network.graph_.edges[relation] if len(relation) == 2 else network.graph_.nodes["b*c*d"]
+        )
         assert owner["strength"] == pytest.approx(np.linalg.norm(alpha[rows] @ features))
 
 
@@ -141,12 +152,22 @@ def test_a_complete_graph_of_many_columns_is_refused_with_the_way_out():
 def test_an_exact_fit_of_too_many_objects_is_refused_with_its_size():
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match=r"class 'a'.*6,000 distinct.*max_rank"):
-        gl.MarginNetwork(max_rank=None).fit({"a": rng.random((6000, 2)), "b": rng.random((6000, 2))})
+        gl.MarginNetwork(max_rank=None).fit(
+            {"a": rng.random((6000, 2)), "b": rng.random((6000, 2))}
+        )
 
 
 @pytest.mark.parametrize(
     "option",
-    [{"C_edge": 0}, {"C_record": "big"}, {"nugget": -1}, {"D": np.nan}, {"solver": "smo"}, {"max_rank": 0}, {"n_jobs": 0}],
+    [
+        {"C_edge": 0},
+        {"C_record": "big"},
+        {"nugget": -1},
+        {"D": np.nan},
+        {"solver": "smo"},
+        {"max_rank": 0},
+        {"n_jobs": 0},
+    ],
 )
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):

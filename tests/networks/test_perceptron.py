@@ -35,7 +35,10 @@ def test_more_epochs_approach_the_exact_solution(options):
         return np.nan_to_num(list(model.fit(records).edge_scores(records).values()))
 
     exact = scores(gl.MarginNetwork(graph, **options))
-    apart = [np.linalg.norm(scores(gl.PerceptronNetwork(graph, epochs=n, **options)) - exact) for n in (1, 8, 64)]
+    apart = [
+        np.linalg.norm(scores(gl.PerceptronNetwork(graph, epochs=n, **options)) - exact)
+        for n in (1, 8, 64)
+    ]
     assert apart[0] > apart[1] > apart[2]
     assert apart[2] < 0.03 * np.linalg.norm(exact)
 
@@ -90,12 +93,19 @@ def test_partial_fit_goes_on_from_fit():
 def test_words_and_members_first_seen_late_are_learned():
     def batch(topic):
         texts = [f"a note on {topic} number {i}" for i in range(100)]
-        return {"y": [topic] * 100, "text": texts, "tags": [{topic, f"t{i % 7}"} for i in range(100)]}
+        return {
+            "y": [topic] * 100,
+            "text": texts,
+            "tags": [{topic, f"t{i % 7}"} for i in range(100)],
+        }
 
     model = gl.PerceptronNetwork()
     for topic in ("bees", "boats", "bread"):
         model.partial_fit(batch(topic))
-    assert model.predict([{"text": "more bread"}, {"tags": {"boats"}}], "y").tolist() == ["bread", "boats"]
+    assert model.predict([{"text": "more bread"}, {"tags": {"boats"}}], "y").tolist() == [
+        "bread",
+        "boats",
+    ]
 
 
 @pytest.mark.parametrize("cell", [np.inf, "high"])

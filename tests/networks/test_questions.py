@@ -29,14 +29,18 @@ def test_each_kind_is_predicted_in_its_own_shape_and_type(network, new):
     assert predicted["shape"].shape == (600, 3)
     assert network.score(new, "shape") > 0.6
     assert set(predicted["name"]) <= set(network.candidates_["name"])
-    assert np.mean([a[:4] == b[:4] for a, b in zip(predicted["name"], new["name"], strict=True)]) > 0.9
+    assert (
+        np.mean([a[:4] == b[:4] for a, b in zip(predicted["name"], new["name"], strict=True)]) > 0.9
+    )
 
 
 def test_what_a_record_holds_for_the_target_is_ignored(network, new):
     for name in ("kind", "height", "name"):
         without = {key: values for key, values in new.items() if key != name}
         spoiled = new | {name: [np.inf] * 600}
-        np.testing.assert_array_equal(network.predict(spoiled, name), network.predict(without, name))
+        np.testing.assert_array_equal(
+            network.predict(spoiled, name), network.predict(without, name)
+        )
 
 
 @pytest.mark.parametrize("shown", [["colour"], ["petals"], ["petals", "shape"]])
@@ -120,14 +124,20 @@ def test_audit_finds_objects_from_other_records(network, new, name):
 
 
 def test_audit_flags_a_wild_number_and_cannot_judge_a_lone_or_missing_one(network):
-    misfit = network.audit([{"kind": "rose", "height": h} for h in (20, 2000, None)] + [{"height": 9}])
+    misfit = network.audit(
+        [{"kind": "rose", "height": h} for h in (20, 2000, None)] + [{"height": 9}]
+    )
     assert misfit["height"][0] < 0 < 10 < misfit["height"][1]
     assert np.isnan(misfit["height"][2:]).all()
 
 
 @pytest.mark.parametrize(
     ("question", "target", "kind"),
-    [("predict_proba", "petals", "label"), ("predict_interval", "kind", "number"), ("confidence", "height", "label")],
+    [
+        ("predict_proba", "petals", "label"),
+        ("predict_interval", "kind", "number"),
+        ("confidence", "height", "label"),
+    ],
 )
 def test_a_question_of_the_wrong_kind_shows_the_declaration(network, new, question, target, kind):
     with pytest.raises(ValueError, match=rf"add_node\('{target}', kind='{kind}'\)"):
@@ -173,7 +183,9 @@ def test_xor_is_learned_through_a_hyperedge(make):
     gl.add_hyperedge(graph, ["a", "b", "y"])
     network = make(graph).fit(xor(300, 0))
     assert network.score(xor(200, 1), "y") == network.score(xor(200, 1), "a") == 1
-    np.testing.assert_array_equal(network.impute(xor(50, 1) | {"y": [None] * 50})["y"], xor(50, 1)["y"])
+    np.testing.assert_array_equal(
+        network.impute(xor(50, 1) | {"y": [None] * 50})["y"], xor(50, 1)["y"]
+    )
 
 
 @pytest.mark.filterwarnings("ignore:MarginNetwork collapsed")
@@ -222,7 +234,9 @@ def test_graphs_and_sets_are_predicted_as_objects(make):
     sizes = np.arange(90) % 3
     records = {
         "shape": [[nx.path_graph, nx.cycle_graph, nx.complete_graph][s](5) for s in sizes],
-        "tags": [{"thin", "open"} if s == 0 else {"closed", "dense" if s == 2 else "thin"} for s in sizes],
+        "tags": [
+            {"thin", "open"} if s == 0 else {"closed", "dense" if s == 2 else "thin"} for s in sizes
+        ],
     }
     network = make().fit(records)
     assert len(network.candidates_["shape"]) == 3

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from graphlearn.core import Array, listing, nearest
 from graphlearn.features import Encoder
 from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
 from graphlearn.kernels import Kernel
-from graphlearn.kernels._base import fit_kernel, fresh_copy, has_features
+from graphlearn.kernels._base import fit_kernel, has_features
 from graphlearn.networks import Network
 from graphlearn.relations import ObjectClass
 
@@ -47,7 +47,7 @@ def learned_by(kernel: Kernel) -> dict[str, Any]:
     learned = {name: value for name, value in vars(kernel).items() if name not in arguments}
     # The user's class need not be one that clones, nor its attributes ones that compare.
     with suppress(Exception):
-        for name, value in vars(clone(kernel)).items():
+        for name, value in vars(BaseEstimator.__sklearn_clone__(kernel)).items():
             with suppress(Exception):
                 if (value == learned[name]) is True:
                     del learned[name]
@@ -85,7 +85,7 @@ class Given:
                 f"kernels[{owner!r}] is {self._kernels[owner]!r}, which lacks the "
                 f"{fields['name']} that the model was fitted with."
             )
-        kernel = fresh_copy(parts[place])
+        kernel = clone(parts[place])
         if fields["left-out"]:
             kernel = copy.deepcopy(parts[place])
             self.incomplete.add(owner)
