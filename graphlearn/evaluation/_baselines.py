@@ -2,16 +2,15 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from graphlearn.core import Array
 from graphlearn.evaluation._answers import Answers, Lineup, over_levels
+from graphlearn.evaluation._boosting import boost_labels, boost_numbers
 from graphlearn.evaluation._design import Design, design, fit_object_features
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._task import Task
@@ -29,14 +28,13 @@ MAX_LEVELS = 30
 _FEWEST_ROWS = 3
 _OUTPUTS = 12
 _OBJECT_RANK = 256
-_PATIENCE = 15
 # On fewer rows, threads cost boosting more than they save.
 _THREADED_ROWS = 20_000
 
 
 def rivals(task: Task, fold: Fold, lineup: Lineup | None, seed: int) -> dict[str, Answers]:
     """Each baseline's answers for a fold, from the same classes that the model has."""
-    inputs = design(task.inputs, task.table, fold.labelled, fold.test, seed)
+    inputs = design(task, fold, seed)
     threads = 1 if inputs.n < _THREADED_ROWS else None
     # Their complaints, such as slow convergence, are nothing that the user could mend.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(threads, "openmp"):
@@ -71,7 +69,7 @@ def _for_labels(codes: Array, levels: int, inputs: Design, seed: int) -> dict[st
         for place, column in enumerate(near.T):
             votes[np.arange(len(near)), codes[column]] += 1 / (place + 1)
         found[NEIGHBOUR] = votes / votes.sum(axis=1, keepdims=True)
-    found[BOOSTING] = pooled(_boosted_labels)
+    found[BOOSTING] = pooled(boost_labels)
     return {name: Answers(over_levels(p, known, levels, inputs.n)) for name, p in found.items()}
 
 
@@ -119,57 +117,14 @@ def _logistic(inputs: Design, codes: Array, seed: int) -> Array:
     )
 
 
-def _boosted_labels(inputs: Design, codes: Array, seed: int) -> Array:
-    counts, n = np.bincount(codes), inputs.n
-    X, coded = _tree_matrix(inputs, codes[:, None] == np.arange(min(len(counts) - 1, 4)))
-    # The stratified split for stopping needs each level twice.
-    pilot = np.append(np.arange(n), np.flatnonzero(counts[codes] == 1))
-    model = _boosted(HistGradientBoostingClassifier, X[:n], codes, coded, pilot, seed)
-    return np.asarray(model.predict_proba(X[n:]))
-
-
 def _boosted_outputs(inputs: Design, outputs: Array, seed: int) -> Array:
-    centred, n = outputs - (mean := outputs.mean(axis=0)), inputs.n
+    centred = outputs - (mean := outputs.mean(axis=0))
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     axes = np.eye(len(axes)) if len(axes) <= _OUTPUTS else axes[:, :_OUTPUTS]
-    predicted = np.zeros((inputs.rows - n, outputs.shape[1]))
+    predicted = np.zeros((inputs.rows - inputs.n, outputs.shape[1]))
     for axis in axes.T:
         if (spread := (y := centred @ axis).std()) > 0:
-            kind, (X, coded) = HistGradientBoostingRegressor, _tree_matrix(inputs, y[:, None])
-            model = _boosted(kind, X[:n], y / spread, coded, np.arange(n), seed)
-            predicted += np.outer(model.predict(X[n:]) * spread, axis)
+            predicted += np.outer(boost_numbers(inputs, y / spread, seed) * spread, axis)
     if axes.shape[1] < len(axes):
         predicted += _ridge(inputs, centred - centred @ axes @ axes.T)
     return np.asarray(mean + predicted)
-
-
-def _tree_matrix(inputs: Design, outputs: Array) -> tuple[Array, Array]:
-    X, coded = inputs.for_trees(outputs)
-    return (X, coded) if X.shape[1] else (np.zeros((inputs.rows, 1)), np.zeros(1, dtype=bool))
-
-
-def _boosted(kind: Any, X: Array, y: Array, coded: Array, pilot: Array, seed: int) -> Any:
-    """Find the number of trees on a held-out fifth of the ``pilot`` rows, then fit to all rows.
-
-    scikit-learn's defaults overfit a small table, which would flatter any model beside them.
-    """
-    levels = y.max() + 1 if kind is HistGradientBoostingClassifier else 1
-    model = kind(
-        max_iter=500,
-        max_leaf_nodes=int(np.clip(len(y) // 80, 6, 31)),
-        min_samples_leaf=int(np.clip(len(y) // 25, 2, 20)),
-        l2_regularization=1.0,
-        max_features=0.5,
-        categorical_features=coded if coded.any() else None,
-        early_stopping=True,
-        validation_fraction=max(0.2, (levels - 0.5) / len(pilot)),
-        n_iter_no_change=_PATIENCE,
-        random_state=seed,
-    )
-    # The split may leave a sparse column with no value, which boosting cannot bin.
-    held = np.isfinite(X[pilot]).sum(axis=0) >= min(8, len(pilot))
-    sure = np.where(held, X, np.nan_to_num(X))
-    losses = -model.fit(sure[pilot], y[pilot]).validation_score_
-    # A lucky early minimum on few held-out rows would stop far too soon.
-    trees = max(int(1.1 * np.argmin(losses)), 20 if losses.min() < 0.98 * losses[0] else 5)
-    return model.set_params(max_iter=trees, early_stopping=False).fit(X, y)

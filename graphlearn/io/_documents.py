@@ -16,7 +16,7 @@ from graphlearn.core import nearest
 _PACKAGE = Path(__file__).parents[1]
 _TYPES = {
     "array": "a list",
-    "boolean": "true or false",
+    "boolean": "a boolean",
     "integer": "a whole number",
     "null": "null",
     "number": "a number",
@@ -61,8 +61,12 @@ def parse(data: bytes) -> Any:
             data, object_pairs_hook=_object, parse_constant=_constant, parse_float=_finite
         )
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise Fault("it is empty.") from None
+        found = error.doc[error.pos : error.pos + 20].partition("\n")[0].strip()
         raise Fault(
-            f"it is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})."
+            f"it is not valid JSON at line {error.lineno}, column {error.colno}, {found!r}: "
+            f"{error.msg}. JSON allows no comments, and no comma after a last item."
         ) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
@@ -135,9 +139,10 @@ def _explained(error: Any) -> Fault:
         case "const":
             return Fault(f"must be {json.dumps(rule)}; got {shown(value)}.", *path)
         case "type":
-            wanted = " or ".join(map(_TYPES.__getitem__, [rule] if isinstance(rule, str) else rule))
+            *others, last = map(_TYPES.__getitem__, [rule] if isinstance(rule, str) else rule)
+            wanted = " or ".join([", ".join(others), last]) if others else last
             return Fault(f"must be {wanted}; got {shown(value)}.", *path)
         case "anyOf":
-            others = "; or: ".join(_explained(cause).problem.rstrip(".") for cause in error.context)
-            return Fault(f"{others}.", *path)
+            causes = "; or: ".join(_explained(cause).problem.rstrip(".") for cause in error.context)
+            return Fault(f"{causes}.", *path)
     return Fault(error.message.replace(repr(value), shown(value)) + ".", *path)

@@ -64,9 +64,14 @@ def missingness(X: Any) -> Figure:
     edges = np.linspace(0, n, min(n, _PIXELS) + 1).astype(int)
     image = np.add.reduceat(gaps[drawn][:, order], edges[:-1], axis=1, dtype=int) / np.diff(edges)
     matrix.imshow(
-        np.sqrt(image), cmap=LinearSegmentedColormap.from_list("gaps", [FAINT, ORANGE]), vmin=0, vmax=1,
-        aspect="auto", interpolation="nearest", extent=(0, n, count - 0.5, -0.5),
-    )  # fmt: skip
+        np.sqrt(image),
+        cmap=LinearSegmentedColormap.from_list("gaps", [FAINT, ORANGE]),
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="nearest",
+        extent=(0, n, count - 0.5, -0.5),
+    )
     matrix.hlines(rows[1:] - 0.5, 0, n, color="white", lw=2)
     _style.tidy(matrix).set_yticks(rows, [short(names[column]) for column in drawn])
     matrix.tick_params(axis="y", length=0)

@@ -166,7 +166,8 @@ def test_a_wrong_file_gets_the_path_of_the_wrong_field(path, where, value, messa
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"", "not valid JSON"),
+        (b"", "is empty"),
+        (b"// mine\n{}", "line 1, column 1, '// mine'.*no comments"),
         (b'{"nodes": [\n{"id": "a"},]}', "line 2"),
         (b"[]", "must hold a JSON object"),
         (b'{"nodes": [{"id": "a"}]}', "edges: this field is required"),

@@ -166,10 +166,12 @@ for name in sys.argv[1:]:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are set through /proc and rlimit")
 def test_oversized_files_are_refused_under_caps_on_memory_and_time(path, rewrite, tmp_path):
-    with zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("manifest.json", "w") as member:
-            for _ in range(200):
-                member.write(b" " * 2**20)
+    with (
+        zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("manifest.json", "w") as member,
+    ):
+        for _ in range(200):
+            member.write(b" " * 2**20)
     # The same member, claiming to be small.
     data = bytearray((tmp_path / "bomb").read_bytes())
     struct.pack_into("<I", data, data.rindex(b"PK\x01\x02") + 24, 1000)

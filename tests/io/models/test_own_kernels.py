@@ -39,6 +39,13 @@ class WordFeatures(Words):
         return self.vectorizer_.transform(objects)
 
 
+class Careless(Bump):
+    """It keeps its argument under another name, so scikit-learn cannot clone it."""
+
+    def __init__(self, radius):
+        self.width = radius
+
+
 def lengths(texts):
     return [[len(text), text.count("o")] for text in texts]
 
@@ -60,6 +67,12 @@ def test_own_kernels_are_passed_again_as_they_were_declared(kind, records, again
     assert not hasattr(own["z"], "scale_")
     with zipfile.ZipFile(path) as archive:
         assert b"hunter2" not in archive.read("manifest.json")
+
+
+def test_a_kernel_outside_scikit_learns_conventions_is_restored_too(X, again):
+    model = gl.GaussianNetwork(kernels={"z": Careless(2.0)}, max_rank=4).fit(X)
+    loaded = again(model, kernels={"z": Careless(2.0)})
+    np.testing.assert_equal(loaded.predict(X, "z"), model.predict(X, "z"))
 
 
 def test_a_default_kernel_is_passed_for_each_class_that_took_it(X, records, again):
