@@ -82,7 +82,10 @@ def answers(
             yield rows_of(batch)
 
     given = records.cluster_map(question, asked()) if remote else map(question, asked())
-    for answer in track(given, task, table.n_batches):
+    # One batch needs no bar of its own, which would be drawn among the printed results.
+    if table.n_batches > 1:
+        given = track(given, f"{task} {table.name}", table.n_batches)
+    for answer in given:
         yield waiting.popleft(), answer
 
 

@@ -100,7 +100,7 @@ class _Body:
             block, rest = block[:end], block[end:]
             if cells := self._at_once(block, line):
                 yield cells
-                line += block.count(b"\n") if b'"' in block else cells.frame.height
+                line = cells.lines[-1] + 1 + int(_occurrences(cells.frame.tail(1), "\n").sum())
             else:
                 yield from self._by_line(iter([block]), line)
                 line += block.count(b"\n")
@@ -137,8 +137,8 @@ class _Body:
         quoted, last = b'"' in block, frame.to_series(-1)
         if last.has_nulls():
             # Polars pads a short row in silence, so the separators are counted.
-            found = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.separator))
-            inside = int(_occurrences(frame, self.separator).sum()) if quoted else 0
+            found = _count(block, self.separator)
+            inside = _count_quoted(block, self.separator) if quoted else 0
             if frame.width == 1 or found - inside != frame.height * (frame.width - 1):
                 return None
         if frame.is_empty() or any(
@@ -146,7 +146,7 @@ class _Body:
         ):
             return None
         lines = line_numbers(line, frame.height)
-        if quoted and block.count(b"\n") != frame.height:
+        if quoted and _count(block, "\n") != frame.height:
             lines += _occurrences(frame, "\n").cum_sum().shift(fill_value=0)
         return Cells(frame[:, : frame.width - self.spare], lines)
 
@@ -184,6 +184,16 @@ class _Body:
             f"{advice} its {self.separator!r}. If the separator or the header was misjudged, "
             f"use {way('separator', ';')} or --header-row."
         )
+
+
+def _count(block: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+
+
+def _count_quoted(block: bytes, character: str) -> int:
+    data = np.frombuffer(block, np.uint8)
+    before = np.searchsorted(np.flatnonzero(data == ord(character)), np.flatnonzero(data == _QUOTE))
+    return int((before[1::2] - before[::2]).sum())
 
 
 def _occurrences(frame: pl.DataFrame, text: str) -> pl.Series:

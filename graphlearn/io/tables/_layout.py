@@ -159,19 +159,17 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    blank = pl.repeat(True, frame.height, eager=True)
+    blank = pl.repeat(False, frame.height, eager=True)
+    rows = None
     for column in sorted(frame, key=lambda column: column.null_count()):
-        # Every kind of space sorts outside printable ASCII, and bounds are quick to find.
-        if (
-            column.count() == len(column) > 0
-            and str(column.min()) > " "
-            and str(column.max()) < "~"
-        ):
-            return blank & False
-        blank &= column.alias("").str.strip_chars(SPACES).fill_null("") == ""
-        if not blank.any():
-            break
-    return blank
+        cells = column.alias("") if rows is None else column.alias("").gather(rows)
+        # Every kind of space sorts outside printable ASCII, and comparing is quick.
+        rest = ((cells < "!") | (cells > "~")).fill_null(True).arg_true()
+        rest = rest.filter(cells.gather(rest).str.strip_chars(SPACES).fill_null("") == "")
+        rows = rest if rows is None else rows.gather(rest)
+        if rows.is_empty():
+            return blank
+    return blank if rows is None else blank.scatter(rows, True)
 
 
 def _footer(cells: Cells, end: int) -> str | None:

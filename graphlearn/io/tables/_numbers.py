@@ -148,7 +148,8 @@ class NumberSurvey:
 
     def _sample(self, values: pl.Series) -> None:
         if len(self.distinct) < _SAMPLE:
-            self.distinct.update(values.drop_nulls().head(10 * _SAMPLE).unique())
+            dense = values if values.count() > len(values) / 2 else values.drop_nulls()
+            self.distinct.update(dense.head(5 * _SAMPLE).drop_nulls().unique().to_list())
 
     def _note_values(self, values: pl.Series, text: pl.Series) -> None:
         for some in (values.head(_SAMPLE), values):

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -28,6 +31,10 @@ from graphlearn.io.tables._survey import Survey, Wishes
 from graphlearn.io.tables._typing import decide
 from graphlearn.io.tables._workbook import open_workbook
 
+# The numbers or dates that the survey has already cast, by column.
+Plain = dict[str, pl.Series | None]
+
+_THREADED_ROWS = 10_000
 _FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], open_workbook),
     **dict.fromkeys([".parquet", ".pq"], open_parquet),
@@ -151,6 +158,22 @@ def wishes_for(columns: Sequence[str], options: Options) -> dict[str, Wishes]:
     }
 
 
+def _surveyed(
+    batches: Iterator[Cells], surveys: dict[str, Survey]
+) -> Iterator[tuple[Cells, Plain]]:
+    """Survey a batch's columns side by side, since polars gives each only one thread, while
+    the next batch is parsed."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        cells = next(batches, None)
+        while cells is not None:
+            each: Any = pool.map if cells.frame.height > _THREADED_ROWS else map
+            columns = [cells.frame[name] for name in surveys]
+            plain = each(Survey.add, surveys.values(), columns, repeat(cells))
+            following = next(batches, None)
+            yield cells, dict(zip(surveys, plain, strict=True))
+            cells = following
+
+
 def type_source(
     source: Source, wishes: dict[str, Wishes], options: Options, memory: float = math.inf
 ) -> TableFile:
@@ -161,11 +184,11 @@ def type_source(
         for name in source.columns
         if name in wishes
     }
-    held: list[tuple[Cells, dict[str, pl.Series | None]]] = []
+    held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0
     with naming(source.name):
-        for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
-            plain = {name: survey.add(cells.frame[name], cells) for name, survey in surveys.items()}
+        read = track(source.batches(), f"Reading {Path(source.name).name}")
+        for cells, plain in _surveyed(read, surveys):
             held.append((cells, plain))
             n_rows, n_batches = n_rows + cells.frame.height, n_batches + 1
             # Polars leaves the 16 bytes that point at each text out of its estimate.
@@ -176,7 +199,7 @@ def type_source(
     readings = {name: decided.get(name, Reading()) for name in source.columns}
     gaps = {name: n_rows - s.present(readings[name].markers) for name, s in surveys.items()}
 
-    def typed(cells: Cells, plain: dict[str, pl.Series | None]) -> Batch:
+    def typed(cells: Cells, plain: Plain) -> Batch:
         columns = [
             readings[column.name].read(column, plain.get(column.name)) for column in cells.frame
         ]

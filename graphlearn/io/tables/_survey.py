@@ -16,7 +16,7 @@ from graphlearn.io.tables._source import MARKERS, Cells
 from graphlearn.io.tables._tally import Tally, distinct_cells
 from graphlearn.io.tables._text import tidy
 
-_MARKERS = pl.Series(sorted(MARKERS)).implode()
+_MARKERS = sorted(MARKERS)
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
 _PLAIN_NUMBER = re.compile(r"[+-]?\.?[0-9][0-9.]*([eE][+-]?[0-9]+)?")
 _FIRST_ROWS = 5000

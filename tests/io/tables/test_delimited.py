@@ -143,6 +143,15 @@ def test_a_streamed_file_has_one_typing_from_its_last_rows(read, small_blocks):
     assert table.read().height == table.n_rows == 2001
 
 
+def test_a_large_clean_file_reads_as_polars_reads_it(read, monkeypatch):
+    monkeypatch.setattr("graphlearn.io.tables._bytes.BLOCK_BYTES", 500_000)
+    at = pl.int_range(60_000, eager=True)
+    text = at.cast(pl.String)
+    frame = pl.DataFrame({"id": "a, " + text, "level": (at % 3).cast(pl.String) + "x", "n": at})
+    frame = frame.with_columns(x=pl.when(at % 5 > 0).then(at / 8))
+    assert read.file(read.save(frame.write_csv())).equals(frame)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_table_in_any_dialect_reads_back(read, small_blocks, seed):
     rng = random.Random(seed)
