@@ -1,7 +1,7 @@
 """The one hook through which long work reports its progress."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -53,6 +53,8 @@ def track(steps: Iterable[T], task: str, total: int | None = None) -> Iterator[T
             done += 1
             yield step
     except GeneratorExit:
-        hook(task, done, done)
+        # Python would only print an exception from here; a hook that wants to stop raises again.
+        with suppress(Exception, KeyboardInterrupt):
+            hook(task, done, done)
         raise
     hook(task, done, done)

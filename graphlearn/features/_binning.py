@@ -35,16 +35,18 @@ class NumberBins:
         middles = np.append(0.0, (edges[1:-1] + edges[2:]) / 2)
         return cls(centre, scale, mapped(centre + scale * np.concatenate([middles, -middles])))
 
-    def __call__(self, numbers: Array, rows: Array) -> Array:
-        """The bin of each of some rows; a missing number's is one past the last."""
-        codes = np.empty(len(rows), dtype=np.int32)
-        _bin(numbers, rows, self.centre, 1 / self.scale, codes)
+    def __call__(self, numbers: Array) -> Array:
+        """The bin of each number; a missing number's is one past the last."""
+        codes = np.empty(len(numbers), dtype=np.int16)
+        _bin(np.ascontiguousarray(numbers), self.centre, 1 / self.scale, codes)
         return codes
 
 
 @compiled
-def _bin(numbers: Array, rows: Array, centre: float, gain: float, codes: Array) -> None:
-    for i in range(len(rows)):
-        z = (numbers[np.uint64(rows[i])] - centre) * gain
+def _bin(numbers: Array, centre: float, gain: float, codes: Array) -> None:
+    # Without branches: gaps come at random, and a mispredicted branch costs more than the rest.
+    for i in range(len(numbers)):
+        z = (numbers[i] - centre) * gain
         step = (np.float64(abs(z) + _NEAREST).view(np.int64) >> 49) - _FIRST
-        codes[i] = min(step, _SIDE - 1) + _SIDE * (z < 0) if z == z else 2 * _SIDE
+        code = min(step, _SIDE - 1) + _SIDE * (z < 0)
+        codes[i] = code + (z != z) * (2 * _SIDE - code)

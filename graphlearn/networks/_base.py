@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, as_seed, check_number, nearest, threaded
@@ -16,6 +15,7 @@ from graphlearn.networks import _auditing, _choosing
 from graphlearn.networks._filling import fills_for
 from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._ranking import Ranking
+from graphlearn.networks._scoring import score
 from graphlearn.networks._training import Target, declare
 from graphlearn.records import TIMES, Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, describe
@@ -188,23 +188,9 @@ class Network(BaseEstimator, ABC):
     def score(self, X: Any, target: Hashable) -> float:
         """Accuracy for a label, R² for a number or vector, and for any other object its mean
         reciprocal rank among those of ``X``. Only the records that hold the target count."""
-        if is_dask(X):
-            raise TypeError("score needs records in memory. Pass X.compute(), or a sample of X.")
-        fitted, table, index = self._question(X, target)
-        truth, kind = fitted.schema.encoders[index].source.read(table), fitted.schema.kind(index)
-        held = ~np.isnan(truth.values).any(axis=1) if kind == "vector" else truth.observed
-        if not held.any():
-            raise ValueError(f"no record of X holds {target!r}, so there is nothing to score.")
-        table, truth = table.take(held), truth.take(held)
-        if kind == "object":
-            return _choosing.mean_reciprocal_rank(fitted, table, index, truth)
-        if kind == "label":
-            chosen = fitted.ask(table, index, fitted.labels(index).choose)[0]
-            return float(np.mean(chosen == truth.index_in(fitted.schema.domains[index].levels)))
-        predicted = fitted.ask(table, index, fitted.values(index).predict)
-        if kind == "number" and fitted.schema.encoders[index].source.dtypes[0] == "int":
-            predicted = np.round(predicted)
-        return float(r2_score(truth.values, predicted))
+        fitted = self._fitted
+        chunks = as_chunks(X) if is_dask(X) else as_chunks(fitted.schema.table(X))
+        return score(fitted, chunks, fitted.schema.index(target))
 
     @property
     def relations_(self) -> list[tuple[Hashable, ...]]:

@@ -8,11 +8,10 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, parallel_map, track
 from graphlearn.networks._belief import Belief
-from graphlearn.networks._catalogue import Catalogue
 from graphlearn.networks._fitted import Fitted
-from graphlearn.networks._ranking import Ranking, reciprocal_ranks, top_k
+from graphlearn.networks._ranking import Ranking, top_k
 from graphlearn.networks._schema import Batch
-from graphlearn.records import Column, Table, as_column, as_table, object_array, positions
+from graphlearn.records import Column, Table, as_column, as_table, object_array
 
 # The score of a level that training never showed: below all others, yet finite.
 _NEVER = -1e6
@@ -49,7 +48,7 @@ def _read(fitted: Fitted, target: int, candidates: Any) -> Column:
     return column
 
 
-def _features(fitted: Fitted, target: int, column: Column) -> Array:
+def features_of(fitted: Fitted, target: int, column: Column) -> Array:
     encoder, parts = fitted.schema.encoders[target], blocks(len(column), 2048)
     features = np.empty((len(column), encoder.width))
 
@@ -76,7 +75,7 @@ def _choice(fitted: Fitted, target: int, candidates: Any) -> _Choice:
     if column is None:
         known = fitted.objects(target)
         return _Choice(known.catalogue.objects, lambda _, b: lambda part: known.scores(b, part))
-    features = _features(fitted, target, column)
+    features = features_of(fitted, target, column)
     return _Choice(column.objects(), lambda _, belief: lambda part: belief.score(features[part]))
 
 
@@ -99,18 +98,3 @@ def rank(fitted: Fitted, table: Table, target: int, candidates: Any, k: int) -> 
     if objects.ndim == 1:
         return Ranking(indices, scores, objects[indices])
     return Ranking(indices, scores, object_array(objects[indices.ravel()]).reshape(indices.shape))
-
-
-def mean_reciprocal_rank(fitted: Fitted, table: Table, target: int, truth: Column) -> float:
-    """How well each record finds its own object among the distinct objects of all the records."""
-    features = _features(fitted, target, truth)
-    distinct = Catalogue.of(truth, features, most=len(truth)).features
-    shown = fitted.schema.apart_from(target)
-
-    def ranks(block: Table) -> Array:
-        batch = fitted.schema.encode(block, shown)
-        belief = fitted.model.belief(batch, target)
-        own = belief.score_own(features[positions(truth.rows, block.rows)])
-        return reciprocal_ranks(lambda part: belief.score(distinct[part]), own, len(distinct))
-
-    return float(fitted.each_block(fitted.schema.blocks(table, shown), ranks).mean())

@@ -15,6 +15,10 @@ def _none() -> Array:
     return np.zeros(0)
 
 
+def _are_whole(values: Array) -> Array:
+    return np.asarray(~(values > np.floor(values)).any(axis=0))
+
+
 @dataclass
 class Domain:
     """How many records ``held`` the class; a label's ``values`` in order of arrival, with their
@@ -37,7 +41,9 @@ class Domain:
             return cls(held)
         values = column.values.reshape(len(column), -1)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        return cls(held, low=low, high=high, whole=~(values > np.floor(values)).any(axis=0))
+        # A few rows usually settle that no coordinate is whole.
+        whole = _are_whole(values[:256])
+        return cls(held, low=low, high=high, whole=_are_whole(values) if whole.any() else whole)
 
     @classmethod
     def _of_levels(cls, held: int, counts: Counter[object]) -> "Domain":

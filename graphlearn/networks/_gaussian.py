@@ -114,7 +114,7 @@ class GaussianNetwork(Network):
                 "smaller number, or gather columns into vector classes."
             )
         sample = schema.encode_columns(training.sample)
-        live = live_relations(training)
+        live = live_relations(training, chunks)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         relations = [

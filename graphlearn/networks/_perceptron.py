@@ -1,5 +1,6 @@
 """The max-margin network, learned online."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
@@ -93,7 +94,7 @@ class PerceptronNetwork(MaxMarginNetwork):
         recipe = Recipe(self.max_rank, self.scale_features, seed)
         training = prepare(chunks, declaration, target, seed, self._ranks, recipe.fit)
         schema, table = training.schema, training.table
-        live = live_relations(training)
+        live = live_relations(training, chunks)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         classes = list(
@@ -107,9 +108,11 @@ class PerceptronNetwork(MaxMarginNetwork):
         )  # fmt: skip
         stream.slack += stream.rates.first_slack(int(live.sum()))
         stream.sums = [np.zeros(stream.shape_of(members)) for members in stream.relations]
-        for _ in track(range(self.epochs), "Epochs"):
-            for batch in _tables(chunks, declaration):
-                stream.learn(batch, fresh=False)
+        # Partitions cannot be shuffled together, and may be sorted.
+        with nullcontext() if chunks.whole() is not None else stream.steadied_by(table):
+            for _ in track(range(self.epochs), "Epochs"):
+                for batch in _tables(chunks, declaration):
+                    stream.learn(batch, fresh=False)
         return stream
 
     @threaded

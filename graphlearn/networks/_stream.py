@@ -1,28 +1,30 @@
 """The perceptron's state, whose size does not grow with the stream."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from graphlearn.core import Array, blocks, generator, parallel_map, track
+from graphlearn.features import Encoder
 from graphlearn.features._binning import NumberBins
 from graphlearn.networks._cache import Cache
 from graphlearn.networks._fitted import Fitted
 from graphlearn.networks._max_margin import HYPEREDGE_WIDTH
 from graphlearn.networks._operators import Operator, TensorOperator, narrowed
 from graphlearn.networks._schema import Members, Schema
-from graphlearn.networks._stream_class import StreamClass
+from graphlearn.networks._stream_class import StreamClass, with_constant
 from graphlearn.networks._stream_steps import Coded, along, leading, learn_block
 from graphlearn.networks._voting import VotingModel
-from graphlearn.records import Reservoir, Table
+from graphlearn.records import Column, Reservoir, Table
 from graphlearn.solvers._online import Rates, step_weights
 
 # From this many records in a batch, numbers are binned.
 _BINNED_FROM = 10_000
 _BLOCK_CELLS = 2**22
-# Records are shuffled in runs of this many, which memory serves much faster than single ones.
-_RUN = 32
+# How many times all the records a sample counts for, while it steadies a pass.
+_BALLAST = 4
 
 
 @dataclass
@@ -52,24 +54,27 @@ class Stream:
         """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments."""
         encoders = [member.encoder for member in self.classes]
         columns = [encoder.source.read(table) for encoder in encoders]
-        bins = [
-            self._bins(index) if len(table) >= _BINNED_FROM else None
-            for index in range(len(columns))
-        ]
+        reservoir = self.reservoir.table
+        binned = list(
+            parallel_map(
+                lambda pair: _binned(*pair, reservoir), list(zip(encoders, columns, strict=True))
+            )
+        )
         dense = sum(
             encoder.width
-            for encoder, binned in zip(encoders, bins, strict=True)
-            if binned is None and encoder.source.kind != "label"
+            for encoder, whole in zip(encoders, binned, strict=True)
+            if whole is None and encoder.source.kind != "label"
         )
         widest = max(encoder.width for encoder in encoders)
         size = _BLOCK_CELLS // (dense + widest + len(self.relations) + 1)
         order = _shuffled(len(table), generator(self.seed, "order", self.steps))
         parts = blocks(len(table), max(size, 256))
 
-        def code(rows: slice) -> list[Coded]:
+        def code(part: slice) -> list[Coded]:
+            rows = order[part]
             return [
-                Coded.of(*each, order[rows], b)
-                for *each, b in zip(encoders, columns, bins, strict=True)
+                Coded.of(encoder, column.take(rows)) if whole is None else whole.take(rows)
+                for encoder, column, whole in zip(encoders, columns, binned, strict=True)
             ]
 
         whitenings = None
@@ -87,16 +92,20 @@ class Stream:
             )  # fmt: skip
             self.steps += len(coded[0].codes)
 
-    def _bins(self, index: int) -> NumberBins | None:
-        encoder = self.classes[index].encoder
-        if encoder.source.kind != "number" or not encoder.width:
-            return None
-        return self.cache.get(
-            ("bins", index),
-            lambda: NumberBins.fit(
-                encoder.map, encoder.source.read(self.reservoir.table).objects()[:2000]
-            ),
-        )
+    @contextmanager
+    def steadied_by(self, sample: Table) -> Iterator[None]:
+        """Let a sample of all the records hold W near its solution while they pass in any order.
+
+        Inside the block the sample's sums outweigh the records; after it, they are taken out.
+        """
+        for _ in range(2):
+            self.learn(sample, fresh=False)
+        weight = _BALLAST * self.records
+        ballast = [total * (weight / self.steps) for total in self.sums]
+        self.sums, self.steps = [total.copy() for total in ballast], weight
+        yield
+        self.sums = [total - extra for total, extra in zip(self.sums, ballast, strict=True)]
+        self.steps -= weight
 
     def _largest_product(self) -> float:
         """The largest mean ‖Φ‖² of a relation, for features that are not scaled."""
@@ -133,13 +142,24 @@ class Stream:
         return fitted
 
 
+def _binned(encoder: Encoder, column: Column, sample: Table) -> Coded | None:
+    """A long column of numbers as bins, made in the order that memory holds it."""
+    if encoder.source.kind != "number" or not encoder.width or len(column) < _BINNED_FROM:
+        return None
+    known = encoder.source.read(sample).objects()
+    bins = NumberBins.fit(encoder.map, known[:: max(1, len(known) // 1000)])
+    return Coded(with_constant(bins.table), bins(column.values))
+
+
 def _shuffled(n: int, rng: np.random.Generator) -> Array:
-    if n < 2048 * _RUN:
+    """A random order. Many records go in runs, which memory serves much faster than single ones."""
+    run = min(n // 4096, 256)
+    if run < 16:
         return rng.permutation(n)
-    whole = (rng.permutation(n // _RUN)[:, None] * _RUN + np.arange(_RUN)).ravel()
+    whole = (rng.permutation(n // run)[:, None] * run + np.arange(run)).ravel()
     order = np.append(whole, np.arange(len(whole), n))
-    # The first steps are the largest, so those records are mixed one by one.
-    rng.shuffle(order[: 512 * _RUN])
+    # The first steps are the largest, so their records are mixed one by one.
+    rng.shuffle(order[: 128 * run])
     return order
 
 

@@ -65,9 +65,13 @@ class StreamClass:
     @classmethod
     def from_sample(cls, encoder: Encoder, domain: Domain, column: Column) -> "StreamClass":
         """A class whose moments are estimated from a sample of its objects."""
-        column, weight = _examples(encoder.source, domain, column)
-        raw = _raw(encoder, column)
-        return cls(encoder, domain, raw.T * weight @ raw, domain.held)
+        if is_hashed(encoder.source):
+            column, weight = _examples(encoder.source, domain, column)
+            raw = _raw(encoder, column)
+            return cls(encoder, domain, raw.T * weight @ raw, domain.held)
+        moments = np.diag(np.append(1.0, encoder.map.variances))
+        moments[0, 1:] = moments[1:, 0] = encoder.map.mean
+        return cls(encoder, domain, domain.held * moments, domain.held)
 
     def whitening(self, scaled: bool) -> Array:
         """T such that [1, φ] @ T are the features that `MarginNetwork` would use, up to rotation.

@@ -7,7 +7,6 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.features import Encoder
-from graphlearn.features._binning import NumberBins
 from graphlearn.features._encoder import blaming
 from graphlearn.networks._operators import TensorOperator, weighted_tensor
 from graphlearn.networks._schema import Members
@@ -24,13 +23,14 @@ class Coded:
     codes: Array
 
     @classmethod
-    def of(cls, encoder: Encoder, column: Column, rows: Array, bins: NumberBins | None) -> "Coded":
-        if bins is not None:
-            return cls(with_constant(bins.table), bins(column.values, rows))
-        objects, codes = encoder.distinct(column.take(rows))
+    def of(cls, encoder: Encoder, column: Column) -> "Coded":
+        objects, codes = encoder.distinct(column)
         with blaming(encoder.source):
             table = with_constant(encoder.map(objects))
         return cls(table, np.where(codes < 0, len(table), codes).astype(np.int32))
+
+    def take(self, rows: Array) -> "Coded":
+        return Coded(self.table, self.codes.take(rows))
 
     def moments(self) -> Array:
         counts = np.bincount(self.codes, minlength=len(self.table) + 1)[:-1]

@@ -99,23 +99,28 @@ def fit_class(
     return fit_encoder(source, column, max_rank=rank, seed=seed, weight=weight, centre=centre)
 
 
-def _survey(sources: list[ObjectClass], table: Table) -> tuple[tuple[Domain, ...], Array]:
-    """Each class's domain, and how many records hold each pair of classes."""
-    columns = [source.read(table) for source in sources]
-    held = np.array([column.observed for column in columns], dtype=np.float32)
-    return tuple(map(Domain.of, sources, columns)), (held @ held.T).astype(np.int64)
+def _domain(table: Table, source: ObjectClass) -> Domain:
+    return Domain.of(source, source.read(table))
+
+
+def _domains(sources: list[ObjectClass], table: Table) -> tuple[Domain, ...]:
+    return tuple(parallel_map(partial(_domain, table), sources))
+
+
+def _observed_relations(relations: list[Members], columns: list[Column]) -> Array:
+    observed = np.array([column.observed for column in columns]).T
+    return np.array([rows.any() for rows in observers(observed, relations)])
 
 
 @dataclass
 class Training:
     """What every batch fit starts from. ``table`` is a sample of the ``n`` records, and ``sample``
-    its classes. ``together`` counts the records that hold each pair of classes."""
+    holds its classes."""
 
     schema: Schema
     table: Table
     sample: list[Column]
     n: int
-    together: Array
 
 
 def prepare(
@@ -131,8 +136,8 @@ def prepare(
     check_not_empty(n)
     sources = [resolve_class(node, table) for node in declaration.nodes]
     sample = [source.read(table).owned() for source in sources]
-    domains, together = chunks.total(partial(_survey, sources), "Reading the classes")
-    everything, rank = chunks.whole(), ranks(sources)
+    everything, rank, survey = chunks.whole(), ranks(sources), partial(_domains, sources)
+    domains = chunks.total(survey, "Reading records") if everything is None else survey(everything)
 
     def fit(index: int) -> Encoder:
         source, column = sources[index], sample[index]
@@ -146,7 +151,7 @@ def prepare(
         array_width(chunks, target),
     )  # fmt: skip
     warn_of_idle_classes(schema)
-    return Training(schema, table, sample, n, together)
+    return Training(schema, table, sample, n)
 
 
 def warn_of_idle_classes(schema: Schema) -> None:
@@ -168,16 +173,17 @@ def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None
         warn(f"no record observes the relation {listing(idle)}, which so contributes nothing.")
 
 
-def live_relations(training: Training) -> Array:
-    """Which relations some record observes: pairs by all the records, the rest by the sample."""
-    observed = np.column_stack([column.observed for column in training.sample])
+def live_relations(training: Training, chunks: Chunks) -> Array:
+    """Which relations some record observes. A pair that the sample lacks is sought in them all."""
     schema = training.schema
-    return np.array(
-        [
-            all(schema.encoders[member].width for member in members)
-            and bool(training.together[members] if len(members) == 2 else held.any())
-            for members, held in zip(
-                schema.relations, observers(observed, schema.relations), strict=True
-            )
-        ]
-    )
+    possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations])
+    live = _observed_relations(schema.relations, training.sample)
+    pairs = np.array([len(members) == 2 for members in schema.relations])
+    if (possible & pairs & ~live).any() and training.n > len(training.table):
+        sources = [encoder.source for encoder in schema.encoders]
+        live |= pairs & chunks.total(partial(_observed_in, schema.relations, sources))
+    return np.asarray(live & possible)
+
+
+def _observed_in(relations: list[Members], sources: list[ObjectClass], table: Table) -> Array:
+    return _observed_relations(relations, [source.read(table) for source in sources])

@@ -67,8 +67,12 @@ class Chunks(ABC):
 
         A column that the draw would show fewer than ``floor`` times gets more of its rows.
         """
-        if (table := self.whole()) is not None and len(table.prepare(names)) <= size:
-            return table.select(names), len(table)
+        if (table := self.whole()) is not None:
+            if len(table.prepare(names)) <= size:
+                return table.select(names), len(table)
+            (drawn,) = _draw(names, size / len(table), {}, seed, table)
+            if all(np.count_nonzero(drawn[name].observed) >= floor for name in names):
+                return drawn, len(table)
         n, held = self.total(partial(_census, names if floor else ()), "Counting records")
         share = size / max(n, 1)
         rare = {

@@ -69,14 +69,19 @@ class Column:
 
         Vectors, graphs and other objects that cannot be hashed are not merged.
         """
-        codes = np.full(len(self), -1, dtype=np.int64)
         if self.is_vectors:
-            codes[self.observed] = np.arange(self.observed.sum())
-            return self.objects(), codes
+            return self.objects(), np.cumsum(self.observed) * self.observed - 1
         if self.codes is None:
-            values = np.unique(held := self.objects())
-            codes[self.observed] = np.searchsorted(values, held)
-            return values, codes
+            ordered = np.sort(self.values)[: np.count_nonzero(self.observed)]
+            values = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+            # Comparing is quicker than searching among a few values.
+            few = len(values) <= 8
+            codes = (
+                sum(self.values >= v for v in values)
+                if few
+                else np.searchsorted(values, self.values) + 1
+            )
+            return values, codes * self.observed - 1
         used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:] > 0
         return self.values[used], np.append(np.cumsum(used) - 1, -1)[self.codes]
 

@@ -21,6 +21,8 @@ _EXACT_INTEGERS = 2**53
 
 def typed_column(name: Hashable, data: Any, rows: range) -> Column:
     """Type a sequence of cells, an array or a series, and refuse infinities."""
+    if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "to_numpy"):
+        data = data.to_numpy()
     series = nw.from_native(data, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         column = _from_series(name, series, rows)
@@ -72,8 +74,6 @@ def _from_array(name: Hashable, array: Array, rows: range) -> Column:
 
 def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
     dtype, native = series.dtype, series.to_native()
-    if isinstance(getattr(native, "dtype", None), np.dtype):
-        return _from_array(name, native.to_numpy(), rows)
     if dtype.is_numeric():
         floats = np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
         if not dtype.is_integer():

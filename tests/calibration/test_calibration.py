@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import norm
+
+from graphlearn.calibration import Blend, HitRate, IntervalCalibrator, ScaleModel, fit_temperature
+
+N = 8000
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def draw(logits, rng):
+    return np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+
+
+def test_the_temperature_is_recovered_and_stays_finite(rng):
+    scores = 100 * rng.standard_normal((N, 4))
+    assert fit_temperature(scores, draw(0.02 * scores, rng)) == pytest.approx(0.02, rel=0.05)
+    separated = np.array([[1.0, -1], [-1, 1]] * 5)
+    assert softmax(fit_temperature(separated, np.arange(10) % 2) * separated[0])[0] < 0.99
+
+
+def test_a_blend_recovers_each_gates_weights(rng):
+    experts, gates = rng.standard_normal((N, 2, 3)), np.eye(2)[rng.integers(2, size=N)]
+    truth = Blend(np.array([[2.0, 0.0], [0.5, 1.0]]), np.zeros((2, 3)))
+    outputs, ones = truth(experts, gates), (np.ones(N), np.ones(2))
+    np.testing.assert_allclose(
+        Blend.for_levels(experts, gates, draw(outputs, rng), *ones).weights,
+        truth.weights,
+        atol=0.12,
+    )
+    np.testing.assert_allclose(
+        Blend.for_values(experts, gates, outputs, *ones).weights, truth.weights, atol=0.01
+    )
+
+
+def test_intervals_follow_the_scale_of_the_residuals(rng):
+    clues = rng.integers(2, size=(N, 2)).astype(float)
+    residuals = rng.standard_normal(N) * np.exp(clues[:, 0])
+    sizes = ScaleModel.fit(residuals, clues)
+    widths = IntervalCalibrator.fit(residuals, sizes(clues)).half_width(sizes(np.eye(2)), 0.9)
+    np.testing.assert_allclose(widths, norm.ppf(0.95) * np.exp([1, 0]), rtol=0.06)
+
+
+def test_the_hit_rate_allows_for_answers_that_are_not_on_the_list(rng):
+    top, clues = rng.random(N), np.zeros((N, 1))
+    rate = HitRate.fit(top, clues, rng.random(N) < top / 2, np.ones(N))
+    np.testing.assert_allclose(rate(np.array([0.2, 0.8]), clues[:2]), [0.1, 0.4], atol=0.04)
