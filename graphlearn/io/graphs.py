@@ -175,8 +175,8 @@ def _from_bytes(data: bytes) -> nx.Graph:
     check_header(document, FORMAT, VERSION)
     _check_depth(document)
     # A complete graph has very many edges, over which the schema would take minutes.
-    plain = {key: [] for key in ("edges", "links") if _are_plain_edges(document.get(key))}
-    check_schema(document | plain, "graph")
+    plain = [key for key in ("edges", "links") if _are_plain_edges(document.get(key))]
+    check_schema(document | {key: [] for key in plain}, "graph")
     if "edges" in document and "links" in document:
         raise Fault("the file has edges already. List them all there.", "links")
     graph = nx.Graph()

@@ -136,7 +136,7 @@ def _of_labels(found: dict[str, Reliability], levels: Array) -> Figure:
         cuts = np.quantile(each.stated, np.linspace(0, 1, np.clip(n // 25, 3, 10) + 1)[1:-1])
         # Groups of nearly the same probability would be drawn on top of each other.
         step = max(each.stated.max(), 1e-9) / 40
-        cuts = np.unique(np.floor(cuts / step)) * step
+        cuts = cuts[np.unique(np.floor(cuts / step), return_index=True)[1]]
         group = np.unique(np.searchsorted(cuts, each.stated), return_inverse=True)[1]
         counts, hits = np.bincount(group), np.bincount(group, each.outcome)
         stated, errors = np.bincount(group, each.stated) / counts, _wilson(hits, counts)

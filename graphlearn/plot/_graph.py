@@ -31,7 +31,7 @@ def graph(source: Any) -> Figure:
     """Draw a declared graph, or the graph that a model has fitted.
 
     Classes are coloured by kind, and a diamond joins the members of a hyperedge. In a fitted
-    graph a line's width is its relation's strength. Of a large graph, the strongest part is drawn.
+    graph a wider line is a stronger relation. Of a large graph, the strongest part is drawn.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def graph(source: Any) -> Figure:
     wide = sum(len(relation) > 2 for relation in every)
     title = f"{counted(len(everyone), 'class', 'classes')} and {counted(len(every), 'relation')}"
     title += f", with {counted(wide, 'hyperedge')}" if wide else ""
-    notes = ["A line's width is the strength of its relation."] if weighted else ["As declared."]
+    notes = ["A wider line is a stronger relation."] if weighted else ["As declared."]
     if len(classes) < len(everyone):
         notes.append(f"Only {len(classes)} classes are drawn.")
     elif len(relations) < len(every):
@@ -139,8 +139,11 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
     aside = np.array([0.11, -0.04]) * (2 < len(placement.ring) <= 6 and placement.hub is None)
     taken = list(placement.points.values())
     for relation, strength in reversed(relations.items()):
-        ends, share = np.array([placement.points[name] for name in relation]), strength / top
-        width, alpha = (0.5 + 5 * share, 0.3 + 0.6 * share) if weighted else (1.4 * crowd, 0.7)
+        ends, share = (
+            np.array([placement.points[name] for name in relation]),
+            np.sqrt(strength / top),
+        )
+        width, alpha = (0.3 + 5 * share, 0.25 + 0.65 * share) if weighted else (1.4 * crowd, 0.7)
         look: dict[str, Any] = {"lw": width, "alpha": alpha, "solid_capstyle": "round"}
         if len(relation) == 2:
             path = _chord(ends, bowed)
@@ -150,8 +153,12 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
             spot = path[len(path) // 2] if not placement.ring else spot
             spot = 0.62 * ends.sum(axis=0) if placement.hub is not None else spot
         else:
-            taken.append(spot := _free_spot(ends.mean(axis=0) + aside, taken))
-            look |= {"lw": 0.8, "alpha": 0.55, "ls": (0, (1, 3))} if len(relation) > _WIDE else {}
+            wanted = ends.mean(axis=0) + aside
+            if placement.hub is not None and np.linalg.norm(wanted) < 0.3:
+                # Straight up from the hub is always between two of its spokes.
+                wanted = np.array([0, 0.36])
+            taken.append(spot := _free_spot(wanted, taken))
+            look |= {"lw": 0.8, "alpha": 0.8, "ls": (0, (1.5, 3))} if len(relation) > _WIDE else {}
             for end in ends:
                 axes.plot(*np.array([spot, end]).T, color=_HYPEREDGE, zorder=0.5, **look)
             axes.plot(*spot, "D", color=_HYPEREDGE, ms=6 + 4 * share, mec="white", zorder=2)

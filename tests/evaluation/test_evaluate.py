@@ -111,7 +111,7 @@ def test_groups_stop_a_model_from_recognising_its_own_patients():
     patient = np.repeat(np.arange(40), 4)
     X = {"id": patient, "x": rng.normal(size=40)[patient], "y": rng.integers(2, size=40)[patient]}
     model = KNeighborsClassifier(1)
-    assert gl.evaluate(model, X, "y", folds=2).scores["accuracy"][0] > 0.85
+    assert gl.evaluate(model, X, "y", folds=4).scores["accuracy"][0] > 0.9
     grouped = gl.evaluate(model, X, "y", groups="id", folds=4)
     assert row(grouped, "gradient boosting")["log_loss"] < 1, "it stopped on unseen patients"
     assert grouped.scores["accuracy"].max() < 0.75

@@ -23,7 +23,7 @@ def test_a_fitted_graph_has_wider_lines_for_stronger_relations(regressor):
     assert {DOSE, WARD, "Text"} <= set(texts(figure))
     widths = [line.get_linewidth() for line in figure.axes[0].lines if len(line.get_xdata()) > 1]
     strengths = np.sort(regressor.importances_)
-    np.testing.assert_allclose(widths, 0.5 + 5 * strengths / strengths[-1])
+    np.testing.assert_allclose(widths, 0.3 + 5 * np.sqrt(strengths / strengths[-1]))
 
 
 @pytest.mark.parametrize(

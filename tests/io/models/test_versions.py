@@ -15,8 +15,6 @@ from graphlearn.io.models._estimators import ESTIMATORS
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "answers.json").read_text())
 answers = runpy.run_path(str(V1 / "make.py"))["answers"]
-# A network calibrates itself on first use, and a later release may do that better.
-TOLERANCES = {"stored": 1e-5, "derived": 0.15}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -24,9 +22,11 @@ def test_a_version_1_file_opens_and_gives_its_answers(name):
     model = gl.load(V1 / f"{name}.model")
     assert type(model) is ESTIMATORS[name].kind
     found = answers(model, EXPECTED["questions"])
-    for group, tolerance in TOLERANCES.items():
-        for question, values in EXPECTED[name][group].items():
-            np.testing.assert_allclose(found[group][question], values, rtol=0, atol=tolerance)
+    for question, values in EXPECTED[name]["stored"].items():
+        np.testing.assert_allclose(found["stored"][question], values, rtol=0, atol=1e-5)
+    # A network calibrates itself on first use, and a later release may do that better.
+    for question, values in EXPECTED[name]["derived"].items():
+        assert np.abs(np.subtract(found["derived"][question], values)).mean() < 0.1
 
 
 def test_a_version_1_perceptron_goes_on_learning():
