@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -159,15 +160,17 @@ class Design:
         """Σ curvature · feature² for each tabulated feature, or a little more; zero for others."""
         diagonal = np.zeros(self.size)
         totals = histogram(positions, self.starts, curvature[:, None])[:, 0]
-        diagonal[self._tabled] = self._transposed.power(2) @ totals
+        diagonal[self._tabled] = self._squares.T @ totals
         return diagonal
 
-    def tail_leverage(self, positions: Array, variances: Array) -> Array:
-        """Σ variance · feature² over the tails, for each row."""
-        if not len(self.tail):
-            return np.zeros(len(positions))
-        values = self._basis[:, -len(self.tail) :].power(2) @ variances[self.tail, None]
+    def leverage(self, positions: Array, variances: Array) -> Array:
+        """Σ variance · feature² over the tabulated features, for each row."""
+        values = self._squares @ variances[self._tabled, None]
         return Lookup(np.zeros(1), self.starts, values, [], []).scores(positions, ())[:, 0]
+
+    @cached_property
+    def _squares(self) -> Any:
+        return self._basis.power(2)
 
 
 def _indices(spans: Sequence[slice]) -> Array:

@@ -107,7 +107,9 @@ class Smoother:
         """How far each row's score follows its own target, between 0 and 1."""
         curvature = rows.weight * self.loss.curvature(rows.scores(self.lookup))
         head = curvature * self._inverse.leverage(self.design.matrix(rows))
-        tail = curvature * self.design.tail_leverage(rows.positions, self._variances)
+        variances = self._variances.copy()
+        variances[self.design.head] = 0.0
+        tail = curvature * self.design.leverage(rows.positions, variances)
         # The head's Hessian may come from other rows, which overstates a rare row's leverage.
         head = np.clip(head, 0, 0.98)
         return head + (1 - head) * np.clip(tail, 0, 0.98)
@@ -159,7 +161,7 @@ class Smoother:
         return value, self.design.gradient(histograms)
 
     def _measure(self, sample: Rows, mass: float, hessian_rows: int) -> None:
-        """The Hessian of the loss, from rows drawn evenly along their cumulative curvature."""
+        """The Hessian of the loss, from a systematic draw of the rows that matter most to it."""
         curvature = sample.weight * self.loss.curvature(sample.scores(self.lookup))
         curvature *= mass / sample.weight.sum()
         thinned = len(sample) > hessian_rows
@@ -168,11 +170,13 @@ class Smoother:
             self._floor = self.design.diagonal(sample.positions, curvature)
         chosen: slice | Array = slice(None)
         if thinned:
-            stride = curvature.sum() / hessian_rows
-            small = curvature < stride
-            draws = np.diff(np.floor(np.cumsum(curvature * small) / stride + 0.5), prepend=0)
-            chosen = np.flatnonzero(~small | (draws > 0))
-            sample, curvature = sample.take(chosen), np.maximum(curvature[chosen], stride)
+            # Rows in rare states each hold up a direction of their own, so more of them are drawn.
+            inverse = 1 / (self._floor + self._ridges() + _FLAT)
+            rarity = self.design.leverage(sample.positions, inverse) + 1e-12
+            appeal = curvature * (rarity + 0.3 * np.average(rarity, weights=curvature))
+            chance = np.minimum(appeal * (hessian_rows / appeal.sum()), 1.0)
+            chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
+            sample, curvature = sample.take(chosen), curvature[chosen] / chance[chosen]
         matrix = self.design.matrix(sample)
         matrix *= (root := np.sqrt(curvature, dtype=np.float32)[:, None])
         self._drawn, self._gram = (chosen, root, matrix), Gram(matrix)
@@ -180,10 +184,13 @@ class Smoother:
         shortfall = 0.7 * self._floor[self.design.head] - self._gram.diagonal
         self._floor[self.design.head] = np.maximum(shortfall, 0) * thinned
         self._history.clear()
+        self._overshot = False
+
+    def _ridges(self) -> Array:
+        return self.noise * np.append(0.0, np.repeat(self.penalties, np.diff(self.design.bounds)))
 
     def _invert(self) -> None:
-        widths = np.diff(self.design.bounds)
-        self._ridge = self.noise * np.append(0.0, np.repeat(self.penalties, widths))
+        self._ridge = self._ridges()
         diagonal = self._ridge + self._floor
         diagonal[0] = _FLAT
         head = self.design.head
@@ -194,6 +201,11 @@ class Smoother:
         shrinkage[head] += self._inverse.ridge - diagonal[head]
         self._freedom = np.clip(1 - shrinkage * self._variances, 0, 1)
 
+    def _precondition(self, gradient: Array) -> Array:
+        direction = gradient * self._variances[:, None]
+        direction[self.design.head] = self._inverse.solve(gradient[self.design.head])
+        return direction
+
     def _direction(self, gradient: Array) -> Array:
         """The two loops of L-BFGS. The history leaves out the penalty, so it outlives a change."""
         moves = [(s, y + self._ridge[:, None] * s) for s, y in self._history]
@@ -202,8 +214,11 @@ class Smoother:
         for s, y, rho in reversed(pairs):
             pulls.append(rho * np.vdot(s, gradient))
             gradient = gradient - pulls[-1] * y
-        direction = gradient * self._variances[:, None]
-        direction[self.design.head] = self._inverse.solve(gradient[self.design.head])
+        direction = self._precondition(gradient)
+        if pairs and self._overshot:
+            # The Hessian understates the curvature, so it takes the scale of the last step.
+            _, y, rho = pairs[-1]
+            direction *= np.clip(1 / (rho * np.vdot(y, self._precondition(y))), 0.1, 1.0)
         for (s, y, rho), pull in zip(pairs, reversed(pulls), strict=True):
             direction += (pull - rho * np.vdot(y, direction)) * s
         return -direction
@@ -227,6 +242,7 @@ class Smoother:
                 del self._history[:-_MEMORY]
                 self.weights, self._value, self._gradient = weights, value, reached
                 return True
+            self._overshot = True
             length *= float(np.clip(0.5 * length * slope / (length * slope - change), 0.05, 0.6))
         return False
 
