@@ -104,7 +104,7 @@ def speed(data: Path) -> None:
     reference, slow = timed(lambda: fit(records, "cvxpy"), repeats=2)
     show(
         "Beside Clarabel",
-        "Whole fits of a generated star of 1,000 records and 10 edges, a fifth of the cells missing.",
+        "Whole fits of a generated star of 1,000 records and 10 edges, a fifth missing.",
         ["coordinate, s", "Clarabel, s", "ratio", "difference of objectives"],
         [[quick, slow, slow / quick, abs(ours.objective_ - reference.objective_)]],
     )
@@ -204,7 +204,7 @@ def retrieval(data: Path) -> None:
     show(
         "Ranking unseen objects",
         """Mean reciprocal rank of the true object among those of all test records; three seeds.
-        Nearest neighbour takes the closest training record, and ranks by likeness to its object.""",
+        Nearest neighbour finds the closest training record and ranks by likeness to its object.""",
         ["missing object", "MarginNetwork", "nearest neighbour", "chance"],
         (
             [name, *np.mean([task(seed) for seed in range(3)], axis=0)]

@@ -118,8 +118,8 @@ def growth(data: Path) -> None:
     network, fitting = timed(lambda: gl.GaussianNetwork().fit(wide))
     show(
         "Ten times the records",
-        f"""A generated star of 10 numbers, a fifth missing. With 100 numbers and 5,000 records, each
-        with its own pattern of gaps, GaussianNetwork fits in {fitting:.1f} s and fills in
+        f"""A generated star of 10 numbers, a fifth missing. With 100 numbers and 5,000 records,
+        each with its own pattern of gaps, GaussianNetwork fits in {fitting:.1f} s and fills in
         {timed(lambda: network.impute(wide))[1]:.1f} s.""",
         ["network", "records", "seconds", "at ten times", "time ratio", "memory ratio"],
         rows,

@@ -22,6 +22,4 @@ for make in (gl.MarginNetwork, gl.PerceptronNetwork, gl.GaussianNetwork):
 
 sure = network.confidence(test, "diagnosis") > 0.95
 right = network.predict(test, "diagnosis") == test["diagnosis"]
-print(
-    f"Over 95% confident on {sure.mean():.0%} of the records, and right on {right[sure].mean():.1%}."
-)
+print(f"Over 95% confident on {sure.mean():.0%} of them, and right on {right[sure].mean():.1%}.")

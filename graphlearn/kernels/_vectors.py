@@ -24,7 +24,7 @@ def as_vectors(objects: Any) -> Array:
 
 
 def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
-    """Each coordinate's mean and deviation. A constant one has an infinite scale, and so drops out."""
+    """Each coordinate's mean and deviation. A constant one gets an infinite scale, to drop out."""
     size = np.abs(vectors).max(axis=0)
     size[size == 0] = 1.0
     mean = np.average(vectors / size, axis=0, weights=weight)

@@ -67,7 +67,7 @@ def _judge(fitted: Fitted, target: int) -> Judge:
 
 
 def _recogniser(fitted: Fitted) -> Callable[[Batch], Array]:
-    """A function that gives each record's fold, or the number of folds if it is not in the sample."""
+    """A function to each record's fold, or to the number of folds if the sample lacks it."""
     mix = np.random.default_rng(0).standard_normal((fitted.schema.bounds[-1], 2))
     keys = fitted.batch.features @ mix
     order = np.argsort(keys[:, 0].round(7), kind="stable")

@@ -125,14 +125,14 @@ class Network(BaseEstimator, ABC):
     @rowwise
     @threaded
     def predict_proba(self, X: Any, target: Hashable) -> Array:
-        """Calibrated probabilities of a label, ``(n, levels)``, in the order of ``levels_[target]``."""
+        """A label's calibrated probabilities, in the order of ``levels_[target]``."""
         fitted, table, index = self._question(X, target, "predict_proba", "label")
         return np.exp(fitted.ask(table, index, fitted.labels(index).log_proba))
 
     @rowwise
     @threaded
     def predict_interval(self, X: Any, target: Hashable, *, level: float = 0.9) -> Array:
-        """Bounds ``(n, 2)`` that hold a number with probability ``level``, whatever a record has."""
+        """Bounds ``(n, 2)`` that hold a number with probability ``level``, for any pattern."""
         check_number("level", level, above=0, below=1)
         fitted, table, index = self._question(X, target, "predict_interval", "number")
         decoder = fitted.values(index)

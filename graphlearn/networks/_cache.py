@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Values made once, even under threads. Each depends on its key alone, so a copy starts empty."""
+    """Values made once, even under threads. They can be made again, so a copy starts empty."""
 
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}

@@ -16,7 +16,7 @@ MAX_CANDIDATES = 5000
 
 @dataclass
 class Catalogue:
-    """Distinct training objects. ``index`` places each record of the sample among them, or is -1."""
+    """Distinct training objects. ``index`` places each sampled record among them, or is -1."""
 
     objects: Array
     features: Array

@@ -191,7 +191,7 @@ class ValueDecoder:
         return np.where(belief.evidence[:, None], self.centre + self.scale * ends, bounds)
 
     def misfit(self, batch: Batch, belief: Belief, values: Array) -> Array:
-        """The log odds that a number is a stray, from a wide law, and not what the record implies."""
+        """The log odds that a number comes from a wide law, not from what the record implies."""
         if self.sizes is None:
             return np.zeros(len(batch))
         middle = self._standard(batch, belief)
@@ -201,7 +201,7 @@ class ValueDecoder:
 
 
 def _clues(spread: Array, observed: Array, predicted: Array) -> Array:
-    """What the size of a residual may depend on; the larger a clue's unit, the more it is trusted."""
+    """What a residual's size may depend on. A clue with a larger scale is shrunk less."""
     tame = np.tanh(predicted / 2)
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)
     return np.column_stack([4 * np.log(spread + 1e-6), 4 * spread, tame, tame**2, observed, alone])

@@ -95,7 +95,7 @@ class GaussianModel(Model):
         information = np.maximum(marginal - result.log_det, 0.0) / 2
         variances = gaussian.covariance.diagonal()[own]
         dimensions = variances.sum() ** 2 / np.sum(variances**2) if len(variances) else 1.0
-        evidence = observed[:, self._components == self._components[target]].any(axis=1)
+        evidence = observed @ (self._components == self._components[target])
         context = result.filled[:, np.repeat(self._neighbours(target), np.diff(gaussian.bounds))]
         return _Conditional(
             result.filled[:, own], np.exp(-2 * information / dimensions), evidence, context,
@@ -119,7 +119,7 @@ class GaussianModel(Model):
         gaussian, near = self.gaussian, np.flatnonzero(self._neighbours(target))
         own = gaussian.block(target)
         slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
-        parts = [gaussian.block(index) for index in near]
+        parts = [gaussian.block(index) for index in near.tolist()]
         power = np.array(
             [np.sum(slopes[:, p] @ gaussian.covariance[p, p] * slopes[:, p]) for p in parts]
         )

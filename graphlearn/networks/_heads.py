@@ -53,7 +53,7 @@ class _Head:
 def by_head(lesson: Lesson, model: Model, emphasis: Array, weight: float) -> list[Opinion]:
     """The head on whatever a record holds, unless too few records can teach it."""
     shown = lesson.schema.apart_from(lesson.target)
-    usable = (lesson.sample.observed[lesson.rows] & shown).any(axis=1)
+    usable = lesson.sample.observed[lesson.rows] @ shown
     chosen, places = _training_rows(lesson, usable, _HEAD_ROWS)
     if len(chosen) < 3:
         return []

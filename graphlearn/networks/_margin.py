@@ -194,8 +194,8 @@ class MarginNetwork(MaxMarginNetwork):
             rows = slice(start, start := start + len(batch))
             features[rows], observed[rows] = batch.features, batch.observed
         observes = np.array(list(observers(observed, schema.relations)))
-        live, factors = observes.any(axis=1), []
-        for edge in np.flatnonzero(live):
+        live, factors = np.any(observes, axis=1).astype(bool), []
+        for edge in np.flatnonzero(live).tolist():
             starts = schema.bounds[list(schema.relations[edge])]
             widths = [schema.encoders[member].width for member in schema.relations[edge]]
             if self.max_rank is not None and observes[edge].sum() > _GRAM_RECORDS:
@@ -213,8 +213,8 @@ class MarginNetwork(MaxMarginNetwork):
             if not on_gram and problem.width(edge) > _MAX_WIDTH:
                 raise ValueError(
                     f"the relation {schema.named(schema.relations[relation])} has "
-                    f"{problem.width(edge):,.0f} features, and the limit is {_MAX_WIDTH:,} for this "
-                    "many records. Give max_rank a smaller number."
+                    f"{problem.width(edge):,.0f} features, and the limit is {_MAX_WIDTH:,} for "
+                    "this many records. Give max_rank a smaller number."
                 )
         return problem, live
 
@@ -255,7 +255,7 @@ class MarginNetwork(MaxMarginNetwork):
 
 
 def _warn_if_collapsed(problem: MarginProblem, solution: MarginSolution, square: float) -> None:
-    """Warn if Σ‖W_e‖² is far below what even unrelated objects would give, or within the gap of 0."""
+    """Warn if Σ‖W_e‖² is far below what unrelated objects would give, or is 0 within the gap."""
     by_chance = float(solution.alpha**2 @ problem.diagonal)
     doubt = 0.0 if problem.nugget else 2 * min(solution.gap, 1e-4) * solution.objective
     if square <= max(1e-4 * by_chance, doubt):

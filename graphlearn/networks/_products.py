@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks._schema import Batch, Members, Schema
+from graphlearn.networks._schema import Batch, Members, Schema, observers
 
 _WIDTH = 128
 
@@ -39,7 +39,7 @@ class ProductBlock:
         return cls(members, picks, products[held].mean(axis=0), max(scale, 1e-6))
 
     def __call__(self, batch: Batch) -> tuple[Array, Array]:
-        held = batch.observed[:, list(self.members)].all(axis=1)
+        (held,) = observers(batch.observed, [self.members])
         products = (batch.features[:, self.picks].prod(axis=2) - self.mean) / self.scale
         return products * held[:, None], held
 

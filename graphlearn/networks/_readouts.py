@@ -15,7 +15,7 @@ from graphlearn.networks._trials import Lesson
 def decoding_map(
     inputs: Array, outputs: Array, weight: Array | None = None, ridge: float = 1e-9
 ) -> tuple[Array, Array]:
-    """The slopes and offset of a ridge regression; ``ridge`` is relative to each input's variance."""
+    """The slopes and offset of a regression; ``ridge`` is relative to each input's variance."""
     share = np.ones(len(inputs)) if weight is None else weight
     share = share / share.sum()
     centre, mean = share @ inputs, share @ outputs

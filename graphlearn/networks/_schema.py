@@ -174,4 +174,4 @@ def column_of_levels(source: ObjectClass, domain: Domain) -> Column:
 def observers(observed: Array, relations: Sequence[Collection[int]]) -> Iterator[Array]:
     """For each relation, the mask of the records that hold all its classes."""
     by_class = np.ascontiguousarray(observed.T)
-    return (by_class[list(members)].all(axis=0) for members in relations)
+    return (np.logical_and.reduce(by_class[list(members)]) for members in relations)

@@ -28,7 +28,7 @@ def _outcomes(fitted: Fitted, target: int, table: Table) -> list[Array]:
     """For each record that holds the target: its credit, or its true and predicted values."""
     source = fitted.schema.encoders[target].source
     truth = source.read(table)
-    held = ~np.isnan(truth.values).any(axis=1) if source.kind == "vector" else truth.observed
+    held = np.isfinite(truth.values.sum(axis=1)) if source.kind == "vector" else truth.observed
     if not held.any():
         return []
     table, truth = table.take(held), truth.take(held)

@@ -114,7 +114,7 @@ class StreamClass:
     ) -> tuple["StreamClass", Array | None]:
         """The class ready for a batch, and the map from its old [1, φ] to the new if they differ.
 
-        ``domain`` counts the batch. ``before`` and ``sample`` are the reservoir without it and with it.
+        ``domain`` counts the batch. ``before`` is the reservoir without it, ``sample`` with it.
         """
         old = self.encoder.source
         source = self._successor(node, domain, sample)

@@ -45,9 +45,10 @@ def declare(
     """
     if graph is None:
         if len(names) < 2:
+            given, least = len(names) - bool(target), 2 - bool(target)
             raise ValueError(
-                f"X has {len(names) - bool(target)} feature(s) (shape=(n, {len(names) - bool(target)})) "
-                f"while a minimum of {2 - bool(target)} is required: a network relates columns."
+                f"X has {given} feature(s) (shape=(n, {given})) while a minimum of {least} is "
+                "required: a network relates columns."
             )
         if star_above is not None and target is None and len(names) > star_above:
             raise ValueError(

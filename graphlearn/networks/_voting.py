@@ -116,12 +116,12 @@ class VotingModel(Model):
 
     def belief(self, batch: Batch, target: int) -> Belief:
         mean, cast = self._count(batch, target)
-        indirect = ~cast.any(axis=1) & batch.observed.any(axis=1)
+        indirect = (cast.sum(axis=1) == 0) & batch.observed.any(axis=1)
         rows = np.flatnonzero(indirect)
         rest = batch.take(rows)
         while len(rows) and cast.shape[1] and self._pass_along(rest, target):
             mean[rows], cast[rows] = self._count(rest, target)
-            waiting = ~cast[rows].any(axis=1)
+            waiting = cast[rows].sum(axis=1) == 0
             rows, rest = rows[waiting], rest.take(waiting)
         power = self.norms[self._edges(target)] ** 2
         share = cast @ power / (power.sum() or 1.0)
@@ -130,7 +130,7 @@ class VotingModel(Model):
         factors = (1.0, turnout[:, None], (turnout * share)[:, None], indirect[:, None])
         context = np.hstack([mean * factor for factor in factors])
         spread = 1 - 0.9 * share * np.where(indirect, 0.5, 1.0)
-        return _Vote(mean, spread, cast.any(axis=1), context, self.scaled)
+        return _Vote(mean, spread, turnout > 0, context, self.scaled)
 
     def readout(self, lesson: Lesson) -> Readout:
         if lesson.levels is None:

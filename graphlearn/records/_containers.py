@@ -115,8 +115,8 @@ def _open(X: Any, first_row: int) -> Table:
 
 
 def _length(name: Hashable, cells: Any) -> int:
-    if len(shape := getattr(cells, "shape", ())) > 0:
-        return int(shape[0])
+    if getattr(cells, "shape", None):
+        return int(cells.shape[0])
     if not isinstance(cells, str | bytes | Mapping | set | frozenset):
         if hasattr(cells, "__len__") and hasattr(cells, "__getitem__"):
             return len(cells)

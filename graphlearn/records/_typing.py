@@ -39,7 +39,7 @@ def checked_finite(column: Column) -> Column:
     """The column itself, unless it holds an infinity."""
     if column.codes is None and (infinite := np.isinf(column.values)).any():
         raise column.complaint(
-            infinite if column.is_numbers else infinite.any(axis=1),
+            infinite.reshape(len(column), -1).sum(axis=1) > 0,
             "must be finite (no inf)",
             "Correct such cells, or make them missing with NaN.",
         )
@@ -54,7 +54,7 @@ def _from_array(name: Hashable, array: Array, rows: range) -> Column:
         if array.ndim == 1:
             shown = array.filled(0) if kind in "fiu" else array.data
             return _from_array(name, shown, rows).without(np.ma.getmaskarray(array))
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     if array.ndim == 2 and kind in "fiub":
         return Column(name, "vector", np.asarray(array, dtype=float), None, rows)
     if array.ndim > 1:

@@ -146,7 +146,7 @@ def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
             raise ValueError(f"class {name!r} has the attribute {key!r}. Did you mean {meant!r}?")
     if (kind := data.get("kind")) is not None:
         check_choice(f"the kind of class {name!r}", kind, KINDS)
-    declared = data.get("columns")
+    declared: Any = data.get("columns")
     if isinstance(declared, set | frozenset):
         raise TypeError(f"the columns of class {name!r} need an order. Pass a list.")
     stacked = declared is not None and np.iterable(declared) and not isinstance(declared, str)

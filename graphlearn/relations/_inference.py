@@ -69,7 +69,7 @@ def _are_codes(strings: Array) -> bool:
     if sum(count for shape, count in shapes.most_common(3) if "0" in shape) > 0.95 * len(strings):
         return len(strings) > 10 * min(len(shapes), 3)
     tokens = len(set(map(len, strings))) == 1 and all(re.fullmatch(r"[\w-]+", s) for s in strings)
-    return tokens and np.mean([bool(re.search(r"\d", text)) for text in strings]) > 0.7
+    return tokens and sum(bool(re.search(r"\d", text)) for text in strings) > 0.7 * len(strings)
 
 
 def _are_levels(column: Column, strings: Array, codes: Array) -> bool:

@@ -44,7 +44,7 @@ class Moments:
 def expected_moments(model: BlockGaussian, features: Array, observed: Array) -> Moments:
     """The E-step. Rows are sorted by pattern, so that few patterns are factored twice."""
     order = np.argsort(patterns_of(observed)[1], kind="stable")
-    order = order[observed.any(axis=1)[order]]
+    order = order[observed[order].any(axis=1)]
     model.precision  # noqa: B018  (computed once, before the threads need it)
 
     def task(part: slice) -> Moments:
@@ -123,7 +123,8 @@ class Structure:
         test, train = np.split(order, [len(order) // 5])
         if len(test) < 3:
             return 0.3, self.start(features, observed, 0.3)
-        errors, models = [], [self.start(features[train], observed[train], _RIDGES[0])]
+        errors: list[float] = []
+        models = [self.start(features[train], observed[train], _RIDGES[0])]
         for ridge in track(_RIDGES, "Choosing the ridge"):
             steps = 2 if errors else 3
             models.append(self.fit(features[train], observed[train], ridge, steps, models[-1]))

@@ -128,7 +128,7 @@ class BlockGaussian:
             matrix = self.precision if by_precision else self.covariance
             for part in blocks(len(chosen), 2**22 // len(tail) ** 2):
                 count = len(chosen[part])
-                factors = np.zeros((count, len(tail), len(tail)))
+                factors: Array = np.zeros((count, len(tail), len(tail)))
                 solve_blocks(
                     matrix, masks[part], tail, by_precision, np.zeros(count + 1, dtype=np.int64),
                     _NO_TAIL, np.zeros((0, size)), np.zeros((0, size)), np.zeros(count), factors,

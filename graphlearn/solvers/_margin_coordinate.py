@@ -48,7 +48,7 @@ def _storage(problem: MarginProblem) -> _Storage:
     sizes = [n if on_gram[e] else int(problem.width(e)) for e, n in enumerate(counts)]
     gram_at = np.append(0, np.cumsum(on_gram * counts**2))
     grams = np.empty(gram_at[-1])
-    for edge in np.flatnonzero(on_gram):
+    for edge in np.flatnonzero(on_gram).tolist():
         grams[gram_at[edge] : gram_at[edge + 1]] = problem.gram(edge).ravel()
     # The widest factor goes last, into the inner loop.
     parts = [p for f in problem.factors for p in sorted(f, key=lambda p: p.stop - p.start)]
@@ -67,7 +67,7 @@ def _storage(problem: MarginProblem) -> _Storage:
 @compiled
 def _visit(
     store: _Storage, record: int, first: int, count: int, edges: Array, places: Array,
-    values: Array, write: bool,
+    values: Array, write: bool | np.bool_,
 ) -> None:  # fmt: skip
     """Read a record's Ψ into ``values``, or ``write`` those changes of its α into the state."""
     features, factor_at, bounds, state, at, grams, gram_at, left = store
@@ -123,6 +123,7 @@ def _sweep(
     values, gains, rates = np.empty(len(sums)), np.empty(len(sums)), np.empty(len(sums))
     for record in order:
         first, count = starts[record], starts[record + 1] - starts[record]
+        # A literal False would make numba compile the visit twice.
         _visit(store, record, first, count, edges, places, values, np.bool_(False))
         if not step:
             for j in range(count):

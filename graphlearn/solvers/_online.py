@@ -51,7 +51,7 @@ def take_steps(
     codes: Array, pairs: Array, scores: Array, weights: Array, slack: Array, first: int, last: int,
     steps: int, temperature: float, share: float,
 ) -> None:  # fmt: skip
-    """Step through the records from ``first`` to ``last``, adding each a to its cell of ``weights``.
+    """Step through the records ``first`` to ``last``, adding each a to its cell of ``weights``.
 
     ``pairs[e]`` is (row, stride, row, offset), and relation e's cell for record i is
     ``codes[row, i] * stride + codes[row, i] + offset``. With ``steps`` below 0, ξ stays as it is.
