@@ -120,7 +120,8 @@ class Coder:
 def _read(
     leaves: Sequence[ObjectClass], scales: Sequence[Scale], objects: Sequence[Objects], table: Table
 ) -> Cells:
-    positions = np.empty((len(scales), len(table)), np.float32)
+    # Columns a power of two apart would evict one another from the cache when transposed.
+    positions = np.empty((len(scales), len(table) + 16), np.float32)[:, :-16]
     for scale, row in zip(scales, positions, strict=True):
         scale.locate(leaves[scale.leaf].read(table), row)
     present = np.empty((len(table), len(objects)), dtype=bool)

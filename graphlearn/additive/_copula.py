@@ -118,7 +118,7 @@ def _complete(
     variance: Array,
 ) -> None:
     (columns, offsets, values), n, d = coordinates, len(order), len(precision)
-    scores, where = np.empty((LANES, d)), np.zeros((LANES, d + 1), np.uint32)
+    scores, where = np.empty((LANES, d)), np.zeros((d + 1, LANES), np.uint32)
     few, many = np.empty((FEW_GAPS**2, LANES)), np.empty((d * (d + 1) // 2, 1))
     means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.full(d + 1, d)
     first = 0
@@ -139,11 +139,11 @@ def _complete(
                 scores[lane, j] = (low + (position - np.float32(state)) * (high - low)) * (
                     position >= 0
                 )
-                where[lane, found] = j
+                where[found, lane] = j
                 found += np.uint32(position < 0)
         block, known = few if m <= FEW_GAPS else many, m > FEW_GAPS and solved[d] == m
         for a in range(m if m > FEW_GAPS else 0):
-            known, solved[a], solved[d] = known and solved[a] == where[0, a], where[0, a], m
+            known, solved[a], solved[d] = known and solved[a] == where[a, 0], where[a, 0], m
         if not known:
             invert(precision, where, m, lanes, block)
         condition(precision, effect, scores, where, m, lanes, block, means, spreads)
@@ -168,7 +168,7 @@ def _place(
     for lane, row in enumerate(rows):
         a = 0
         while a < m:
-            first = where[lane, a]
+            first = where[a, lane]
             q = columns[first]
             dims = firsts[q + 1] - first
             if shares[first] == 0:

@@ -18,13 +18,13 @@ FEW_GAPS = 24
 
 @compiled
 def invert(precision: Array, where: Array, m: int, lanes: int, block: Array) -> None:
-    """Fill ``block`` ``(entries, width)`` with −C for the ``m`` gaps in each row of ``where``."""
-    for lane in range(lanes):
-        at = 0
-        for a in range(m):
-            for b in range(a + 1):
-                block[at, lane] = precision[where[lane, a], where[lane, b]]
-                at += 1
+    """Fill ``block`` ``(entries, width)`` with −C for the ``m`` gaps in each lane of ``where``."""
+    at = 0
+    for a in range(m):
+        for b in range(a + 1):
+            for lane in range(lanes):
+                block[at, lane] = precision[where[a, lane], where[b, lane]]
+            at += 1
     if block.shape[1] == 1:
         _sweep_one(block.ravel(), m)
     else:
@@ -47,25 +47,22 @@ def condition(
 
     ``scores`` is zero at the gaps. For ``effect = ββᵀ`` the ``variance`` is that of βᵀz.
     """
-    pull = np.empty(m)
-    for lane in range(lanes):
-        for a in range(m):
-            missing, total = where[lane, a], 0.0
-            for j in range(scores.shape[1]):
-                total += precision[missing, j] * scores[lane, j]
-            pull[a] = total
-        spread, at = 0.0, 0
-        for a in range(m):
-            missing, mean = where[lane, a], 0.0
-            for b in range(a):
-                mean += block[at, lane] * pull[b]
-                means[b, lane] += block[at, lane] * pull[a]
-                spread -= 2 * block[at, lane] * effect[missing, where[lane, b]]
-                at += 1
-            means[a, lane] = mean + block[at, lane] * pull[a]
-            spread -= block[at, lane] * effect[missing, missing]
+    pulls, pull = np.dot(scores[:lanes], precision), np.empty((m, LANES))
+    for a in range(m):
+        for lane in range(lanes):
+            pull[a, lane], means[a, lane] = pulls[lane, where[a, lane]], 0.0
+    variance[:] = 0.0
+    at = 0
+    for a in range(m):
+        for b in range(a + 1):
+            for lane in range(lanes):
+                means[a, lane] += block[at, lane] * pull[b, lane]
+            for lane in range(lanes if b < a else 0):
+                means[b, lane] += block[at, lane] * pull[a, lane]
+            count = 2.0 if b < a else 1.0
+            for lane in range(lanes):
+                variance[lane] -= count * block[at, lane] * effect[where[a, lane], where[b, lane]]
             at += 1
-        variance[lane] = spread
 
 
 @compiled
