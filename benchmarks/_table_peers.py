@@ -81,7 +81,10 @@ def stopped_lightgbm(X, y, labels):
     )
     stop = early_stopping(50, verbose=False)
     held_out = [(X.iloc[held], y[held])]
-    return model.fit(X.iloc[train], y[train], eval_set=held_out, callbacks=[stop])
+    with warnings.catch_warnings():
+        # LightGBM 4.7 renames this argument.
+        warnings.filterwarnings("ignore", message=".*eval_set")
+        return model.fit(X.iloc[train], y[train], eval_set=held_out, callbacks=[stop])
 
 
 def ebm(X, y, labels):

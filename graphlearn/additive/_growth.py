@@ -35,11 +35,13 @@ _MOST_ROUGH = 12
 _LEAST_INDICATOR_NATS = 1.0
 # A pair is the product of this many features a side, or of more if its χ² is past _STRONG.
 _PAIR_RANK, _STRONG_RANK, _STRONG = 4, 8, 200
+_SHARP_RANK, _MOST_SHARP = 16, 2
 _LANDMARKS, _TRIAL_LANDMARKS = 300, 120
 
 # Past this many rows, a term must remove these shares of the loss to be worth its time.
 _LARGE = 4000
 _LEAST_PAIR_GAIN = 4e-4
+_LEAST_SHARP_GAIN = 3e-3
 _LEAST_JOINT_GAIN = 4e-3
 _LEAST_PRUNED_JOINT_GAIN = 7e-3
 # A joint term that promises this much gets twice the landmarks.
@@ -113,6 +115,7 @@ class Growth:
                 found = self._find_pairs(residuals, importance) if found else []
             promise = self._promise(residuals, importance) if joint else 0.0
             landmarks *= (promise > _LEAST_JOINT_GAIN) + (promise > _GREAT_JOINT_GAIN)
+            groups += self._sharpened(residuals)
         groups += self._pair_groups(found, most_pairs)
         self.joint = self._draw_joint(residuals, importance, landmarks)
         if self.joint is not None:
@@ -198,6 +201,17 @@ class Growth:
             self._product(pair.columns, _STRONG_RANK if pair.statistic > _STRONG else _PAIR_RANK)
             for pair in found
         ]
+
+    def _sharpened(self, residuals: Residuals) -> list[Group]:
+        """Take out the pairs that have edges left to fit, and return them with more features."""
+        sharp = {pair: self._product(pair, _SHARP_RANK) for pair in self.pairs[: 2 * _MOST_SHARP]}
+        gains = {pair: residuals.surplus(sharp[pair]) / self.smoother.nats for pair in sharp}
+        best = sorted(gains, key=gains.__getitem__, reverse=True)[:_MOST_SHARP]
+        chosen = [pair for pair in best if gains[pair] > _LEAST_SHARP_GAIN]
+        if chosen:
+            self.smoother.drop([self._products()[pair] for pair in chosen])
+            self.pairs = [pair for pair in self.pairs if pair not in chosen] + chosen
+        return [sharp[pair] for pair in chosen]
 
     def _draw_joint(self, residuals: Residuals, importance: Array, count: int) -> Joint | None:
         rng = generator(self._seed, "landmarks", count)

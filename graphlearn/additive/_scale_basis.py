@@ -61,14 +61,20 @@ class ScaleBasis:
 
     def detail(self) -> list[Tabled]:
         """The cosines that follow those of the curve, for steps and sharp bends."""
-        if self.scale.is_label or self._max_rank is not None:
+        if self.scale.is_label:
             return []
+        table = self._further(_DETAIL_TERMS)
+        if table.shape[1] < _DETAIL_TERMS // 4:
+            return []
+        return [Tabled("detail", self.column, table * (self._smooth.shape[1] / 2))]
+
+    def _further(self, count: int) -> Array:
+        """At most ``count`` more of the curve's cosines, cos(πku)/k."""
         first = self._smooth.shape[1]
-        orders = np.arange(first, min(first + _DETAIL_TERMS, self.size // 2))
-        if len(orders) < _DETAIL_TERMS // 4:
-            return []
-        table = np.cos(np.pi * np.outer(self._ranks, orders), dtype=np.float32) * (first / orders)
-        return [Tabled("detail", self.column, self._centred(table / 2))]
+        orders = np.arange(first, min(first + count, self.size // 2, self._max_rank or self.size))
+        return self._centred(
+            np.cos(np.pi * np.outer(self._ranks, orders), dtype=np.float32) / orders
+        )
 
     def fine(self) -> Tabled:
         """An effect of its own for each of a number's knots."""
@@ -90,7 +96,9 @@ class ScaleBasis:
     def leading(self, count: int) -> Array:
         """At most ``count`` features that say most of the column, for products."""
         if not self.scale.is_label:
-            return self._smooth[:, : min(count, self.size - 1)]
+            table = self._smooth[:, : min(count, self.size - 1)]
+            lacking = count - self._smooth.shape[1]
+            return np.hstack([table, self._further(lacking)]) if lacking > 0 else table
         return self._centred(np.eye(self.size, min(count, self.size - (self.size <= 2))))
 
     def factor(self, count: int) -> Array:

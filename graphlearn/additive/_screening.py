@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.core import Array, blocks, parallel_map
-from graphlearn.solvers._design import Rows, Tabled
+from graphlearn.solvers._design import Product, Rows, Tabled
 from graphlearn.solvers._lookup import Coordinates, histogram
 from graphlearn.solvers._smoothing import Smoother
 
@@ -44,11 +44,14 @@ class Residuals:
         expected = expected * (squares.mean(axis=0) / expected.mean())
         self.positions, self._starts = rows.positions, smoother.design.starts
         self.values = residual * rows.weight[:, None]
-        self.variances = (squares + expected) / 2 * np.square(rows.weight)[:, None] + 1e-30
+        variances = (squares + expected) / 2 * np.square(rows.weight)[:, None] + 1e-30
         self.outputs = residual.shape[1]
         nearest = np.rint(rows.positions)
         self._sums = histogram(nearest, self._starts, self.values)
-        self._spreads = histogram(nearest, self._starts, self.variances)
+        self._spreads = histogram(nearest, self._starts, variances)
+        unit = np.sqrt(variances.mean(axis=0))
+        self._values = (self.values / unit).astype(np.float32)
+        self._variances = (variances / unit**2).astype(np.float32)
 
     def _states(self, column: int) -> tuple[Array, Array]:
         span = slice(self._starts[column], self._starts[column + 1])
@@ -77,6 +80,16 @@ class Residuals:
             ratios[index] = statistic / chdtri(max(held.sum(), 1), _LEVEL / len(numbers))
         return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
 
+    def surplus(self, product: Product) -> float:
+        """How far the χ² of all of a product's features passes its test, in nats."""
+        sides = zip(product.columns, (product.left, product.right), strict=True)
+        left, right = (Coordinates.of([side])(self.positions, np.float32) for side in sides)
+        statistic = 0.0
+        for values, variances in zip(self._values.T, self._variances.T, strict=True):
+            spreads = (np.square(left).T * variances) @ np.square(right)
+            statistic += np.sum(np.square((left.T * values) @ right) / (spreads + 1e-20))
+        return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
+
     def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[Pair]:
         """The pairs of columns whose products pass the test, each with its χ², largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
@@ -85,16 +98,13 @@ class Residuals:
             return []
         tables = [(basis.column, basis.probes(_PROBES)) for basis in bases]
         probes = Coordinates.of(tables)
-        unit = np.sqrt(self.variances.mean(axis=0))
-        values = (self.values / unit).astype(np.float32)
-        variances = (self.variances / unit**2).astype(np.float32)
 
         def moments(rows: slice) -> Array:
             features = probes(self.positions[rows], np.float32)
-            both = ((features, values[rows]), (np.square(features), variances[rows]))
+            both = ((features, self._values[rows]), (np.square(features), self._variances[rows]))
             return np.array([[(x.T * w) @ x for w in amounts.T] for x, amounts in both])
 
-        sums, spreads = np.sum(list(parallel_map(moments, blocks(len(values), 8192))), axis=0)
+        sums, spreads = np.sum(list(parallel_map(moments, blocks(len(self.values), 8192))), axis=0)
         widths = np.array([table.shape[1] for _, table in tables])
         firsts = np.cumsum(widths) - widths
         terms = np.sum(np.square(sums) / (spreads + 1e-20), axis=0)

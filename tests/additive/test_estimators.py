@@ -104,6 +104,15 @@ def test_the_joint_term_learns_what_no_pair_can(n):
     assert gl.AdditiveRegressor(interactions=3).fit(X, y).score(new, truth) < 0.1
 
 
+def test_a_pair_with_sharp_edges_is_sharpened_in_a_large_table():
+    X, new = normal(5000, 4), normal(2000, 4, 9)
+    y, truth = (((x[:, 0] > 0.3) ^ (x[:, 1] > -0.2)) + x[:, 2] * x[:, 3] / 4 for x in (X, new))
+    model = gl.AdditiveRegressor(interactions=2).fit(X, y)
+    parts = dict(zip(model.term_names_, model.contributions(new).T, strict=True))
+    assert np.corrcoef(parts["2*3"], new[:, 2] * new[:, 3])[0, 1] > 0.9
+    assert model.score(new, truth) > 0.93
+
+
 def test_fine_effects_catch_single_values():
     x = np.random.default_rng(0).integers(80, size=3000)
     model = gl.AdditiveRegressor().fit({"x": x}, 3.0 * (x == 37) + 0.3 * normal(3000, 1)[:, 0])
