@@ -1,7 +1,7 @@
 """Held-out scores to probabilities and intervals."""
 
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
-from graphlearn.calibration._intervals import IntervalCalibrator, ScaleModel
+from graphlearn.calibration._intervals import IntervalCalibrator, ScaledIntervals, ScaleModel
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "HitRate",
     "IntervalCalibrator",
     "ScaleModel",
+    "ScaledIntervals",
     "fit_temperature",
 ]

@@ -42,6 +42,24 @@ class IntervalCalibrator:
 
 
 @dataclass
+class ScaledIntervals:
+    """Widths for residuals whose expected sizes are known, from a number of distinct ``records``.
+
+    One quantile of residual over size is steady, but assumes one shape for all residuals. Bins
+    assume nothing, but each rests on few records. The more records, the more the bins count.
+    """
+
+    binned: IntervalCalibrator
+    records: int
+
+    def half_width(self, sizes: Array, level: float) -> Array:
+        ratios = self.binned.residuals / self.binned.spreads
+        pooled = sizes * np.quantile(ratios, min(1.0, level * (1 + 1 / self.records)))
+        trust = self.records / (self.records + 1500)
+        return np.asarray((1 - trust) * pooled + trust * self.binned.half_width(sizes, level))
+
+
+@dataclass
 class ScaleModel:
     """The expected size of a residual, log-linear in some clues: a ridge Gamma regression."""
 

@@ -19,7 +19,7 @@ from graphlearn.core import Array
 from graphlearn.networks._base import Network
 from graphlearn.networks._gaussian import GaussianNetwork
 from graphlearn.networks._training import Target
-from graphlearn.records import Chunks, Table, as_chunks, as_table, with_column
+from graphlearn.records import Chunks, Column, Table, as_chunks, as_table, with_column
 
 _SHARED = {"max_rank": "auto", "n_jobs": None, "random_state": 0}
 
@@ -88,6 +88,8 @@ class _Supervised(_Adapter):
         if getattr(y, "ndim", 1) == 2:
             y = column_or_1d(y, warn=True)
         chunks = as_chunks(X, y)
+        if self._kind == "label" and (table := chunks.whole()) is not None and table.y is not None:
+            _check_labels(table.y)
         joined = with_column(chunks, self.target, fractional=self._kind == "number")
         self._fit(joined, chunks.names, Target(self.target, self._kind))
         self.network_._fitted.schema.index(self.target)
@@ -100,6 +102,14 @@ class _Supervised(_Adapter):
         table = table.take(table.y.observed)
         assert table.y is not None
         return table, table.y.objects(), table.weight
+
+
+def _check_labels(y: Column) -> None:
+    if y.dtype == "float" and len(values := y.distinct()[0]) > 2 and (values % 1).any():
+        raise ValueError(
+            "Unknown label type: y is continuous. Use NetworkRegressor, or convert y to strings "
+            "if these numbers name classes."
+        )
 
 
 class NetworkClassifier(ClassifierMixin, _Supervised):

@@ -38,8 +38,7 @@ def audit(fitted: Fitted, table: Table) -> dict[Hashable, Array]:
                         belief.evidence, judge(shown, belief, full), np.nan
                     )
         for target, (column, domain) in enumerate(zip(whole.columns, schema.domains, strict=True)):
-            # Identifiers have no features, and a new one is no surprise.
-            if len(domain.values) and (schema.encoders[target].width or domain.is_constant):
+            if len(domain.values) and not schema.is_identifier(target):
                 misfit[column.observed & (column.index_in(domain.levels) < 0), target] = (
                     UNSEEN_LEVEL
                 )

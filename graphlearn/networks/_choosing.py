@@ -1,6 +1,6 @@
 """Questions that choose among candidates: the user's own, or those seen in training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,7 @@ def _read(fitted: Fitted, target: int, candidates: Any) -> Column:
         raise TypeError(
             "candidates must be a list, array, series or table, so as to have an order."
         )
+    candidates = list(candidates) if isinstance(candidates, Iterator) else candidates
     records = isinstance(candidates, dict | Table) or hasattr(candidates, "columns")
     if records or (isinstance(candidates, list) and candidates and isinstance(candidates[0], dict)):
         table = as_table(candidates)

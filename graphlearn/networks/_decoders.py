@@ -14,6 +14,7 @@ from graphlearn.calibration import (
     Gates,
     HitRate,
     IntervalCalibrator,
+    ScaledIntervals,
     ScaleModel,
     fit_temperature,
 )
@@ -148,7 +149,7 @@ class ValueDecoder:
     scale: Array
     panel: _Panel | None = None
     sizes: ScaleModel | None = None
-    intervals: IntervalCalibrator | None = None
+    intervals: ScaledIntervals | None = None
 
     @classmethod
     def prior(cls, values: Array) -> tuple["ValueDecoder", Array]:
@@ -169,9 +170,11 @@ class ValueDecoder:
         # Some trials with nothing shown tell the scale model where ignorance ends.
         blind = truth[:: max(1, len(truth) // 200), 0]
         nothing = _clues(np.ones(len(blind)), observed[: len(blind)] & False, 0 * blind[:, None])
-        self.sizes = ScaleModel.fit(np.append(residuals, blind), np.vstack([clues, nothing]))
-        sizes = self.sizes(clues)
-        self.intervals = IntervalCalibrator.fit(residuals, sizes)
+        # Copies of a record repeat its noise, so the ridge grows with their number.
+        ridge = 10 * len(truth) / trials.weight.sum()
+        self.sizes = ScaleModel.fit(np.append(residuals, blind), np.vstack([clues, nothing]), ridge)
+        binned = IntervalCalibrator.fit(residuals, self.sizes(clues))
+        self.intervals = ScaledIntervals(binned, len(np.unique(trials.rows)))
 
     def _standard(self, batch: Batch, belief: Belief) -> Array:
         if self.panel is None:
@@ -204,4 +207,6 @@ def _clues(spread: Array, observed: Array, predicted: Array) -> Array:
     """What a residual's size may depend on. A clue with a larger scale is shrunk less."""
     tame = np.tanh(predicted / 2)
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)
-    return np.column_stack([4 * np.log(spread + 1e-6), 4 * spread, tame, tame**2, observed, alone])
+    return np.column_stack(
+        [4 * np.log(spread + 1e-6), 4 * spread, tame / 2, tame**2 / 2, observed, alone]
+    )

@@ -10,6 +10,9 @@ from graphlearn.core import Array
 from graphlearn.records import Column, level_counts, object_array, sorted_levels
 from graphlearn.relations import ObjectClass
 
+# A label keeps this many of its commonest levels, so that an id column costs little.
+MAX_LEVELS = 10_000
+
 
 def _none() -> Array:
     return np.zeros(0)
@@ -47,7 +50,9 @@ class Domain:
 
     @classmethod
     def _of_levels(cls, held: int, counts: Counter[object]) -> "Domain":
-        return cls(held, object_array(counts), np.array(list(counts.values()), dtype=float))
+        values, totals = object_array(counts), np.array(list(counts.values()), dtype=float)
+        kept = np.sort(np.argsort(-totals, kind="stable")[:MAX_LEVELS])
+        return cls(held, values[kept], totals[kept])
 
     def _counter(self) -> Counter[object]:
         return Counter(dict(zip(self.values, self.counts, strict=True)))
@@ -66,10 +71,6 @@ class Domain:
         return replace(
             self, held=held if self.held else 0, counts=self.counts * held / max(self.held, 1)
         )
-
-    def commonest(self, most: int) -> "Domain":
-        kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
-        return replace(self, values=self.values[kept], counts=self.counts[kept])
 
     @cached_property
     def levels(self) -> Array:

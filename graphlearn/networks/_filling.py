@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
+import scipy.sparse
 
 from graphlearn.core import Array, track
 from graphlearn.networks._decoders import tamed
@@ -21,13 +22,18 @@ def fills_for(fitted: Fitted, table: Table, min_confidence: float | None) -> dic
     """For each column, the rows to fill and their values. A column that two classes share is
     filled by the first."""
     schema = fitted.schema
-    known = [index for index, domain in enumerate(schema.domains) if domain.held]
+    gaps = {
+        index: np.flatnonzero(_is_absent(fitted, table, index))
+        for index, domain in enumerate(schema.domains)
+        if domain.held and not schema.is_identifier(index)
+    }
     kinds = ("number", "vector", "label") if min_confidence is None else ("number", "vector")
-    guesses = _at_a_glance(fitted, table, [i for i in known if schema.kind(i) in kinds])
+    guesses = _at_a_glance(
+        fitted, table, [i for i in gaps if len(gaps[i]) and schema.kind(i) in kinds]
+    )
     fills: dict[Hashable, Fill] = {}
-    for index in track(known, "Filling"):
+    for index, rows in track(gaps.items(), "Filling"):
         source = schema.encoders[index].source
-        rows = np.flatnonzero(_is_absent(fitted, table, index))
         if index in guesses:
             values = guesses[index][rows]
         elif len(rows):
@@ -96,7 +102,9 @@ def _glance_map(fitted: Fitted, target: int) -> tuple[Array, Array]:
     schema = fitted.schema
     if schema.kind(target) == "label":
         levels = schema.encoders[target].encode(schema.level_column(target))[0]
-        return decoding_map(levels, np.eye(len(levels)), schema.domains[target].level_counts)
+        return decoding_map(
+            levels, scipy.sparse.eye_array(len(levels)), schema.domains[target].level_counts
+        )
     features = fitted.batch.block(target)[fitted.sample[target].observed]
     return decoding_map(features, tamed(fitted.sample_values(target)))
 

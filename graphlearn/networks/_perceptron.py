@@ -141,8 +141,10 @@ class PerceptronNetwork(MaxMarginNetwork):
 
     def _new_stream(self, chunks: Chunks) -> Stream:
         return Stream(
-            [], [], {}, array_width(chunks, None), [], np.zeros(0), 0, 0, Reservoir([], np.zeros(0)),
-            self._rates(1, 1), self._vote_cap, self.scale_features, as_seed(self.random_state),
+            classes=[], relations=[], hyperedges={}, array_width=array_width(chunks, None),
+            sums=[], slack=np.zeros(0), steps=0, records=0, reservoir=Reservoir([], np.zeros(0)),
+            rates=self._rates(1, 1), vote_cap=self._vote_cap, scaled=self.scale_features,
+            seed=as_seed(self.random_state),
         )  # fmt: skip
 
     def _advance(self, old: Stream, declaration: Declaration, batch: Table) -> Stream:

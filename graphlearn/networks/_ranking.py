@@ -46,7 +46,10 @@ def top_k(score: Callable[[slice], Array], n: int, candidates: int, k: int) -> t
     for part in candidate_blocks(n, candidates):
         new = np.broadcast_to(np.arange(part.start, part.stop), (n, part.stop - part.start))
         indices, scores = np.hstack([indices, new]), np.hstack([scores, settled(score(part))])
-        if scores.shape[1] > k:
+        if k == 1:
+            first = scores.argmax(axis=1)[:, None]
+            indices, scores = (np.take_along_axis(each, first, 1) for each in (indices, scores))
+        elif scores.shape[1] > k:
             cut = np.partition(scores, -k, axis=1)[:, -k, None]
             better, tied = scores > cut, scores == cut
             room = k - better.sum(axis=1, keepdims=True)

@@ -1,9 +1,11 @@
 """Linear read-outs of a belief."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import issparse
 from scipy.special import log_softmax
 
 from graphlearn.core import Array
@@ -13,7 +15,7 @@ from graphlearn.networks._trials import Lesson
 
 
 def decoding_map(
-    inputs: Array, outputs: Array, weight: Array | None = None, ridge: float = 1e-9
+    inputs: Array, outputs: Any, weight: Array | None = None, ridge: float = 1e-9
 ) -> tuple[Array, Array]:
     """The slopes and offset of a regression; ``ridge`` is relative to each input's variance."""
     share = np.ones(len(inputs)) if weight is None else weight
@@ -21,8 +23,11 @@ def decoding_map(
     centre, mean = share @ inputs, share @ outputs
     weighted = (inputs - centre) * share[:, None]
     moment = weighted.T @ (inputs - centre)
-    moment.flat[:: len(moment) + 1] += ridge * moment.diagonal() + 1e-12 * np.trace(moment) + 1e-300
-    slopes = np.linalg.solve(moment, weighted.T @ (outputs - mean))
+    # The last terms keep a constant input, or one that is only rounding error, at a slope of 0.
+    floor = 1e-16 * np.trace(moment) + 1e-12 * centre**2 + 1e-300
+    moment.flat[:: len(moment) + 1] += ridge * moment.diagonal() + floor
+    centred = outputs if issparse(outputs) else outputs - mean
+    slopes = np.linalg.solve(moment, weighted.T @ centred)
     return slopes, mean - centre @ slopes
 
 
@@ -63,12 +68,12 @@ def by_regression(lesson: Lesson) -> Opinion:
 
 
 def by_logistic_regression(lesson: Lesson) -> Opinion:
-    """Multinomial logistic regression from the context of the trials, scaled to unit spread."""
-
+    """Multinomial logistic regression from the context of the trials, with votes at unit spread."""
     trials, answers = lesson.trials, lesson.answers
     context = trials.collect(lambda _, belief: belief.context)
     mean = trials.collect(lambda _, belief: belief.mean)
-    unit = float(np.sqrt(np.mean(mean**2))) or 1.0
+    flags = np.isin(context, (0, 1)).all(axis=0)
+    unit = np.where(flags, 2.0, float(np.sqrt(np.mean(mean**2))) or 1.0)
     design = np.column_stack([context / unit, np.ones(len(context))])
     prior = -answers.min(axis=0).clip(max=-1e-9)
     truth, log_prior = np.round(answers + prior), np.log(prior)
@@ -82,4 +87,4 @@ def by_logistic_regression(lesson: Lesson) -> Opinion:
     start = np.zeros(design.shape[1] * answers.shape[1])
     best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100})
     slopes = best.x.reshape(design.shape[1], -1)
-    return trials.opinion(_Linear(slopes[:-1] / unit, slopes[-1], True), 1.0)
+    return trials.opinion(_Linear(slopes[:-1] / unit[:, None], slopes[-1], True), 1.0)

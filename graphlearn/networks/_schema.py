@@ -76,6 +76,10 @@ class Schema:
     def kind(self, index: int) -> str:
         return self.encoders[index].source.kind
 
+    def is_identifier(self, index: int) -> bool:
+        """Whether a label's levels never repeat, so that it has no features and no valid fill."""
+        return len(self.domains[index].values) > 1 and not self.encoders[index].width
+
     def index(self, target: Hashable) -> int:
         """The position of the class that a question is about."""
         if isinstance(target, Hashable) and target in self.names:

@@ -24,7 +24,6 @@ _SETTLED = 2000
 _GROWTH = 1.25
 # A squared shift of the mean, in units of the variance, that calls for new features.
 _DRIFT = 0.01
-_MAX_LEVELS = 10_000
 _HASHED_WIDTH = 512
 
 
@@ -125,7 +124,6 @@ class StreamClass:
         if (source.kind, source.seen) != (old.kind, old.seen):
             domain = Domain.of(source, source.read(before)).scaled_to(self.domain.held)
             domain += Domain.of(source, source.read(batch))
-        domain = domain.commonest(_MAX_LEVELS)
         encoder = recipe.fit(source, source.read(sample), domain, ranks([source])[0])
         # Regress the new features on the old, over the objects that the sums were made from.
         was, now = _raw(self.encoder, past), _raw(encoder, source.accept(past))

@@ -126,9 +126,10 @@ class VotingModel(Model):
         power = self.norms[self._edges(target)] ** 2
         share = cast @ power / (power.sum() or 1.0)
         turnout = cast.sum(axis=1) / max(cast.shape[1], 1)
-        # With these factors, a linear read-out can trust many votes, or strong ones, more.
+        # With these factors, a linear read-out can trust many votes, or strong ones, more. It
+        # also sees which relations were silent.
         factors = (1.0, turnout[:, None], (turnout * share)[:, None], indirect[:, None])
-        context = np.hstack([mean * factor for factor in factors])
+        context = np.hstack([*(mean * factor for factor in factors), ~cast])
         spread = 1 - 0.9 * share * np.where(indirect, 0.5, 1.0)
         return _Vote(mean, spread, turnout > 0, context, self.scaled)
 

@@ -40,6 +40,8 @@ def as_column(data: Any, name: Hashable, *, first_row: int = 0) -> Column:
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
     """``X`` through narwhals if it is a frame in memory."""
+    if callable(getattr(type(X), "collect", None)):
+        raise TypeError("X is a lazy frame. Pass X.collect().")
     headers = getattr(X, "column_names", None) or getattr(X, "columns", None)
     if headers is None:
         return None
@@ -66,8 +68,7 @@ def as_grid(X: Any) -> Array:
                 raise ValueError(f"row {index} of X has {len(row)} cells; row 0 has {len(X[0])}.")
         return object_array(cell for row in X for cell in row).reshape(len(X), len(X[0]))
     if not isinstance(X, list | tuple) and not hasattr(X, "__array__"):
-        hint = " Call X.collect() first." if hasattr(X, "collect") else ""
-        raise TypeError(f"X must be {_CONTAINERS}; got {type(X).__name__}.{hint}")
+        raise TypeError(f"X must be {_CONTAINERS}; got {type(X).__name__}.")
     grid = object_array(X) if isinstance(X, list | tuple) else X
     grid = grid if isinstance(grid, np.ma.MaskedArray) else np.asarray(grid)
     if grid.ndim != 2:

@@ -109,7 +109,8 @@ def _fill_pandas(series: Any, rows: Array, values: Array) -> Any:
         new = [cell for cell in dict.fromkeys(cells) if cell not in series.cat.categories]
         series = series.cat.add_categories(new) if new else series
     elif isinstance(series.dtype, pd.DatetimeTZDtype):
-        cells = pd.DatetimeIndex(values, tz="UTC").as_unit(series.dtype.unit)
+        cells = pd.DatetimeIndex(values, tz="UTC").tz_convert(series.dtype.tz)
+        cells = cells.floor(series.dtype.unit).as_unit(series.dtype.unit)
     elif pd.api.types.is_integer_dtype(series.dtype) and values.dtype.kind == "f":
         cells = np.round(values)
     try:
@@ -139,7 +140,7 @@ def _fill_polars(old: Any, n: int, rows: Array, values: Array) -> Any:
     new = pl.Series(cells, strict=False) if values.dtype == object else pl.Series(values)
     if old is None or old.dtype == pl.Null:
         old = new.clear(n)
-    elif old.null_count() == n and old.dtype.is_numeric() != new.dtype.is_numeric():
+    elif len(rows) == n and old.dtype.is_numeric() != new.dtype.is_numeric():
         old = new.clear(n).alias(old.name)
     elif isinstance(old.dtype, pl.Enum):
         old = old.cast(pl.Enum(list(dict.fromkeys([*old.dtype.categories, *cells]))))
@@ -156,7 +157,10 @@ def _fill_arrow(old: Any, n: int, rows: Array, values: Array) -> Any:
     new = (
         pa.array(_cells(values)) if values.dtype == object or values.ndim > 1 else pa.array(values)
     )
-    if old is None or pa.types.is_null(old.type):
+    if old is not None and pa.types.is_dictionary(old.type):
+        return _fill_arrow(old.cast(old.type.value_type), n, rows, values).dictionary_encode()
+    blank = len(rows) == n and old is not None and pa.types.is_floating(old.type)
+    if old is None or pa.types.is_null(old.type) or (blank and values.dtype.kind not in "fi"):
         old = pa.chunked_array([pa.nulls(n, new.type)])
     elif pa.types.is_integer(old.type) and values.dtype.kind == "f":
         new = pa.array(np.round(values))

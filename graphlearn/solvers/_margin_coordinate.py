@@ -88,8 +88,10 @@ def _visit(
                 values[j] = state[base + places[first + j]]
             continue
         last = factor_at[edge + 1] - 1
-        left[0], height = 1.0, 1
-        for factor in range(factor_at[edge], last):
+        # An edge reads its first factor in place; a hyperedge writes out all but its last.
+        is_edge, near = factor_at[edge] == last - 1, bounds[last - 1, 0]
+        left[0], height = 1.0, bounds[last - 1, 1] - near if is_edge else 1
+        for factor in range(last if is_edge else factor_at[edge], last):
             start, width = bounds[factor, 0], bounds[factor, 1] - bounds[factor, 0]
             for a in range(height - 1, -1, -1):
                 outer = left[a]
@@ -100,15 +102,16 @@ def _visit(
         score = 0.0
         for a in range(height):
             row = base + a * width
+            outer = features[u(record), u(near + a)] if is_edge else left[u(a)]
             if write:
-                outer = change * left[a]
+                outer *= change
                 for b in range(width):
                     state[u(row + b)] += outer * features[u(record), u(start + b)]
             else:
                 inner = 0.0
                 for b in range(width):
                     inner += state[u(row + b)] * features[u(record), u(start + b)]
-                score += left[a] * inner
+                score += outer * inner
         if not write:
             values[j] = score
 

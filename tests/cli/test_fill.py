@@ -59,7 +59,7 @@ def test_a_cluster_gives_the_same_answers(cli, saved, patients, streamed):
     distributed = pytest.importorskip("distributed")
     gappy = patients.with_columns(weight=pl.when(pl.int_range(150) % 5 > 0).then("weight"))
     pl.concat([gappy.drop("id")] * 3).write_csv("a.csv")
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
         processes=False, protocol="tcp", host="127.0.0.1", **settings
     ) as cluster:

@@ -44,7 +44,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(make):
 
     def interrupt(*call):
         calls.append(call)
-        if len(calls) >= 9:
+        if len(calls) >= 6:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), gl.progress(interrupt):

@@ -26,9 +26,16 @@ def test_are_scikit_learns(kind, arguments, reference, standardize):
     assert_allclose(kind(**arguments, standardize=standardize).fit(A)(B, A), expected, atol=1e-12)
 
 
-def test_default_gamma_is_one_over_the_mean_squared_distance():
+def test_default_gamma_is_one_over_twice_the_mean_squared_distance():
     gamma = kernels.RBF(standardize=False).fit(A).gamma_
-    assert gamma == pytest.approx(1 / cdist(A, A, "sqeuclidean").mean())
+    assert gamma == pytest.approx(0.5 / cdist(A, A, "sqeuclidean").mean())
+
+
+def test_a_pixel_that_is_hardly_ever_on_is_not_magnified():
+    pixels = np.random.default_rng(0).integers(17, size=(200, 12)) * (np.arange(12) > 0)
+    pixels[0, 0] = 1
+    twin = pixels[:1] * (np.arange(12) > 0)
+    assert kernels.RBF().fit(pixels)(pixels[:1], twin) > 0.99
 
 
 def test_rbf_keeps_its_digits_far_from_the_origin():

@@ -225,3 +225,10 @@ def test_unreadable_smiles_are_refused_or_taken_as_missing(make):
     network = make(kernels={"smiles": kernels.Molecule(unreadable="missing")}).fit(records)
     assert np.isnan(network.confidence(records, "ring")).tolist() == [False] * 20 + [True]
     assert network.impute(records)["smiles"] == records["smiles"]
+
+
+def test_a_large_id_column_is_bounded_and_never_filled(make):
+    x = np.random.default_rng(0).standard_normal(12_000)
+    network = make().fit({"id": [f"P{i}" for i in range(12_000)], "x": x, "y": x > 0})
+    assert len(network.levels_["id"]) == 10_000
+    assert network.impute([{"x": 2.0}]) == [{"x": 2.0, "y": True}]

@@ -84,7 +84,7 @@ def test_the_score_of_an_object_is_its_mean_reciprocal_rank(network, flowers):
 
 
 def test_a_label_can_be_chosen_among_some_levels(network):
-    chosen = network.predict([{"height": 20.0}], "kind", candidates=["tulip", "aster", "iris"])
+    chosen = network.predict([{"height": 16.0}], "kind", candidates=["tulip", "aster", "iris"])
     assert chosen.tolist() == ["iris"]
 
 

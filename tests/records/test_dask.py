@@ -12,10 +12,6 @@ import graphlearn as gl
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
-# A cluster that shuts down or loses a worker leaves sockets for the collector.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 STAR = nx.star_graph(["y", "a", "b", "c"])
 
 
@@ -30,7 +26,7 @@ def records(n, seed):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         cluster.get_client() as client,

@@ -87,3 +87,21 @@ def test_an_array_keeps_its_type(X):
     assert (type(filled), getattr(filled, "dtype", None)) == (type(X), getattr(X, "dtype", None))
     assert np.ma.array(filled).tolist() == [[1, 2], [3, 4]]
     assert repr(X) == repr(before)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_hidden_with_nan_takes_labels(container):
+    filled = with_fills(container({"c": [np.nan]}), {"c": (np.array([0]), object_array(["a"]))})
+    assert as_table(filled)["c"].cells().tolist() == ["a"]
+
+
+def test_a_dictionary_of_numbers_stays_one():
+    X = pa.table({"c": pa.array([7, None]).dictionary_encode()})
+    column = as_table(with_fills(X, {"c": (ROW, np.array([9]))}))["c"]
+    assert (column.dtype, column.cells().tolist()) == ("category", [7, 9])
+
+
+def test_a_time_zone_is_kept():
+    X = pd.DataFrame({"t": pd.to_datetime(["2024-01-01", None]).tz_localize("Europe/Paris")})
+    filled = with_fills(X, {"t": (ROW, np.array(["2024-03-01T12"], "M8[ms]"))})["t"]
+    assert (filled.dtype, filled[1].hour) == (X["t"].dtype, 13)
