@@ -84,8 +84,8 @@ def fit_additive(training: Training, options: Options) -> Fit:
 
     rows = _rows(coder.complete(cells), target, weight)
     growth = Growth(bases, coder.starts, rows, *response.start(), seed)
-    growth.start(np.count_nonzero(cells.positions < 0, axis=0), len(coder.objects), pairs)
-    growth.enrich(options.most_pairs, joint=options.joint)
+    growth.start(len(coder.objects), pairs)
+    growth.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
     checked = subsample(len(table), _CHECK_ROWS, generator(seed, "checks"))
     matrix, shift, optimism = _read_out(growth, response, checked)
     errors = standard_errors(growth.smoother, bases)

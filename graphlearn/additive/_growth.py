@@ -12,7 +12,7 @@ from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.additive._screening import Pair, Residuals
 from graphlearn.core import Array, blocks, generator, parallel_map
 from graphlearn.records._chunks import add
-from graphlearn.solvers._design import Dense, Group, Product, Rows, Tabled
+from graphlearn.solvers._design import Dense, Group, Product, Rows
 from graphlearn.solvers._lookup import histogram
 from graphlearn.solvers._losses import Loss
 from graphlearn.solvers._smoothing import Schedule, Smoother
@@ -21,8 +21,8 @@ _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _PAIRS = Schedule("Fitting pairs", updates=2)
 _JOINT = Schedule("Fitting interactions", updates=5)
 # Where each kind's penalty starts, for a logit; a standardised number is on half that scale.
-_PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0}
-_PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "indicator", "pair"], 30.0)
+_PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0, "indicator": 60.0}
+_PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "pair"], 30.0)
 _JOINT_PENALTY = 2.0
 _BLOCK_ROWS = 8192
 
@@ -32,7 +32,6 @@ _WIDE_CURVES = 40
 # The most levels, of all labels together, that the Hessian takes in full.
 _LEVEL_HEADS = 1200
 _MOST_ROUGH = 12
-_LEAST_INDICATOR_NATS = 1.0
 # A pair is the product of this many features a side, or of more if its χ² is past _STRONG.
 _PAIR_RANK, _STRONG_RANK, _STRONG = 4, 8, 200
 _SHARP_RANK, _MOST_SHARP = 16, 2
@@ -63,7 +62,6 @@ class Growth:
         self.bases, self.rows, self._seed = bases, rows, seed
         self.pairs: list[tuple[int, int]] = []
         self.joint: Joint | None = None
-        self._deferred: list[Tabled] = []
         levels = _PENALTIES | {f"joint {gamma:g}": _JOINT_PENALTY for gamma in GAMMAS}
         noise = 1.0
         if loss.quadratic:
@@ -72,43 +70,29 @@ class Growth:
             levels = {kind: 4 * level / noise for kind, level in levels.items()}
         self.smoother = Smoother(starts, loss, intercept, levels, noise)
 
-    def start(self, gaps: Array, objects: int, declared: Sequence[tuple[int, int]]) -> None:
-        """Fit the star's own terms.
-
-        ``gaps`` counts each column's. Of the rows' dense arrays, the first ``objects`` are leaves
-        and the rest are interactions.
-        """
+    def start(self, objects: int, declared: Sequence[tuple[int, int]]) -> None:
+        """Fit the star's own terms. The first ``objects`` dense arrays are leaves, not crosses."""
         labels = sum(basis.scale.is_label and basis.size > 2 for basis in self.bases)
         head = int(np.clip(_LEVEL_HEADS // max(labels, 1), 2, 64))
         groups: list[Group] = [group for basis in self.bases for group in basis.main(head)]
-        extras = [group for basis in self.bases for group in basis.curve()]
-        for basis, count in zip(self.bases, gaps, strict=True):
-            extras += basis.indicator(count, len(self.rows))
-        if len(self.bases) > _WIDE:
-            self._deferred, extras = extras, []
-        groups += extras
+        if len(self.bases) <= _WIDE:
+            groups += [group for basis in self.bases for group in basis.curve()]
         for index, features in enumerate(self.rows.dense):
             groups.append(Dense("object" if index < objects else "pair", features.shape[1]))
         self._fit(groups + [self._product(pair, _STRONG_RANK) for pair in declared], _MAIN)
-        # Indicators that fit only noise would still shift every row once their columns are hidden.
-        kinds = [group.kind for group in self.smoother.design.groups]
-        flags = [index for index, kind in enumerate(kinds) if kind == "indicator"]
-        if flags and self.smoother.worth(flags) * self.smoother.nats < _LEAST_INDICATOR_NATS:
-            self.smoother.drop(flags)
-            self._fit([], replace(_MAIN, updates=0))
 
-    def enrich(self, most_pairs: int, *, joint: bool) -> None:
-        """Add rougher effects, at most ``most_pairs`` more pairs, and perhaps the joint term.
+    def enrich(self, gaps: Array, most_pairs: int, *, joint: bool) -> None:
+        """Add the effects of each column's ``gaps``, rougher curves, pairs and the joint term.
 
         A small table takes them all at once. In a large one, columns that merely resemble those
         of a true pair pass the test too, so the clearest pairs are fitted before the others are
         tested again; and the joint term, which is most of the cost, is first tried small.
         """
         residuals, importance = Residuals(self.smoother, self.rows), self._importance()
-        groups = self._rougher(residuals)
+        groups = self._indicators(residuals, importance, gaps) + self._rougher(residuals)
         found = self._find_pairs(residuals, importance) if most_pairs else []
         landmarks = min(_LANDMARKS, len(self.rows) // 2) if joint else 0
-        if len(self.rows) > _LARGE:
+        if large := len(self.rows) > _LARGE:
             if groups or found:
                 self._fit(groups + self._pair_groups(_clearest(found), most_pairs), _PAIRS)
                 residuals, groups = Residuals(self.smoother, self.rows), []
@@ -123,7 +107,7 @@ class Growth:
             self.rows = replace(self.rows, dense=(*self.rows.dense, *parts))
             groups += [Dense(f"joint {gamma:g}", parts[0].shape[1]) for gamma in GAMMAS]
         if groups:
-            self._fit(groups, _PAIRS if self.joint is None else _JOINT)
+            self._fit(groups, _PAIRS if large and self.joint is None else _JOINT)
 
     def settle(self, *, prune: bool) -> None:
         """Fix the joint term as it stands, as an offset to the rows' scores.
@@ -168,16 +152,32 @@ class Growth:
         )
         return np.sqrt(np.maximum(second - np.square(first), 0).mean(axis=1))
 
+    def _indicators(self, residuals: Residuals, importance: Array, gaps: Array) -> list[Group]:
+        """None, unless gaps say something: noise would shift every row once a column is hidden.
+
+        A gap mostly hints at the value that it hides, so it can say more in a stronger column.
+        """
+        strength = np.square(importance) / (np.sum(np.square(importance)) or 1.0) * len(importance)
+        sizes = (strength + 0.5) / 1.5
+        groups = [
+            group
+            for basis, count, size in zip(self.bases, gaps, sizes, strict=True)
+            for group in basis.indicator(count, len(self.rows), np.sqrt(size))
+        ]
+        if len(self.bases) > _WIDE:
+            return [*residuals.best(groups, _WIDE_CURVES)]
+        return [*groups] if residuals.jointly(groups, sizes[[g.column for g in groups]]) else []
+
     def _rougher(self, residuals: Residuals) -> list[Group]:
-        """What a wide table put off, and the details and fine effects that pass their tests."""
-        curves = [group for group in self._deferred if group.kind == "curve"]
-        indicators = [group for group in self._deferred if group.kind != "curve"]
-        curves = residuals.best(curves, _WIDE_CURVES, tested=False)
-        curved = [self.bases[group.column] for group in curves] if self._deferred else self.bases
+        """The curves that a wide table put off, and the details and fine effects that pass."""
+        curves, curved = [], self.bases
+        if len(self.bases) > _WIDE:
+            curves = [group for basis in self.bases for group in basis.curve()]
+            curves = residuals.best(curves, _WIDE_CURVES, tested=False)
+            curved = [self.bases[group.column] for group in curves]
         details = [group for basis in curved for group in basis.detail()]
         return [
             *curves,
-            *residuals.best(indicators, _WIDE_CURVES),
             *residuals.best(details, _MOST_ROUGH),
             *(basis.fine() for basis in residuals.rough(curved)[:_MOST_ROUGH]),
         ]

@@ -52,12 +52,12 @@ class ScaleBasis:
             return []
         return [Tabled("curve", self.column, self._smooth[:, 1:])]
 
-    def indicator(self, gaps: int, rows: int) -> list[Tabled]:
+    def indicator(self, gaps: int, rows: int, size: float) -> list[Tabled]:
         """Whether the cell is missing, if it is so in enough of the rows."""
         if gaps < max(_INDICATOR_GAPS, _INDICATOR_SHARE * rows):
             return []
         missing = np.arange(self.scale.states) >= self.size
-        return [Tabled("indicator", self.column, 2 * (missing[:, None] - gaps / rows))]
+        return [Tabled("indicator", self.column, 2 * size * (missing[:, None] - gaps / rows))]
 
     def detail(self) -> list[Tabled]:
         """The cosines that follow those of the curve, for steps and sharp bends."""

@@ -57,13 +57,23 @@ class Residuals:
         span = slice(self._starts[column], self._starts[column + 1])
         return self._sums[span], self._spreads[span]
 
+    def _squared_scores(self, group: Tabled) -> Array:
+        """``(features, outputs)`` for a group's first features, each χ² if it has no effect."""
+        (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
+        return np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
+
+    def jointly(self, groups: Sequence[Tabled], weights: Array) -> bool:
+        """Whether the weighted χ² of some groups is two standard deviations over its mean."""
+        terms = [self._squared_scores(group) for group in groups]
+        excess = weights @ [np.sum(part - 1) for part in terms]
+        return bool(excess > 2 * np.sqrt(2 * np.square(weights) @ [part.size for part in terms]))
+
     def best(self, groups: Sequence[Tabled], count: int, *, tested: bool = True) -> list[Tabled]:
         """At most ``count`` groups, by the χ² of their first features, which may be ``tested``."""
         level = _LEVEL / max(len(groups), 1) if tested else 1.0
         excess = np.zeros(len(groups))
         for index, group in enumerate(groups):
-            (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
-            terms = np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
+            terms = self._squared_scores(group)
             excess[index] = terms.sum() - chdtri(terms.size, level)
         return [
             groups[i] for i in np.sort(np.argsort(-excess, kind="stable")[:count]) if excess[i] > 0
