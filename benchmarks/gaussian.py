@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import GroupShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -223,6 +224,44 @@ def intervals(data: Path) -> None:
     )
 
 
+def catalogue(data: Path) -> None:
+    table, rows = load(data, "tate_artworks").drop(columns="id"), []
+    for split, groups in [("at random", table.index), ("by artist", table["artist"])]:
+        parts = next(GroupShuffleSplit(test_size=0.2, random_state=0).split(table, groups=groups))
+        train, test = (table.iloc[part] for part in parts)
+        network = gl.GaussianNetwork().fit(train)
+        for target in ("medium", "artist"):
+            confidence = network.confidence(test, target)
+            right, sure = network.predict(test, target) == test[target], confidence >= 0.8
+            top = network.predict_proba(test, target).max(axis=1)
+            share = right[sure].mean() if sure.any() else "none"
+            rows.append(
+                [
+                    split,
+                    target,
+                    right.mean(),
+                    np.nanmean(confidence),
+                    top.mean(),
+                    sure.mean(),
+                    share,
+                ]
+            )
+    show(
+        "Confidence in a catalogue",
+        "tate_artworks; a fifth of the works, or of the artists, is held out. Sure means 0.8 or more.",
+        [
+            "held out",
+            "target",
+            "accuracy",
+            "mean confidence",
+            "mean top probability",
+            "sure",
+            "right when sure",
+        ],
+        rows,
+    )
+
+
 def run(data: Path) -> None:
-    for part in (views, esol, tox21, filling, intervals):
+    for part in (views, esol, tox21, filling, intervals, catalogue):
         part(data)

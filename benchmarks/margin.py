@@ -1,5 +1,6 @@
 """MarginNetwork: the paper's experiment, speed, scaling, and structured objects."""
 
+import time
 import warnings
 from pathlib import Path
 
@@ -96,17 +97,44 @@ def paper(data: Path) -> None:
 
 
 def speed(data: Path) -> None:
-    def fit(records: pd.DataFrame, solver: str = "coordinate") -> gl.MarginNetwork:
-        return gl.MarginNetwork(nx.star_graph(records.columns), solver=solver).fit(records)
+    def fit(records: pd.DataFrame | dict, solver: str = "coordinate") -> gl.MarginNetwork:
+        return gl.MarginNetwork(nx.star_graph(list(records)), solver=solver).fit(records)
 
-    records = star_records(1000, 10, missing=0.2)
-    ours, quick = timed(lambda: fit(records), repeats=5)
-    reference, slow = timed(lambda: fit(records, "cvxpy"), repeats=2)
+    def compare(name: str, records: pd.DataFrame | dict) -> list:
+        ours, quick = timed(lambda: fit(records), repeats=3)
+        alone = min(solver_time(records) for _ in range(3))
+        reference, slow = timed(lambda: fit(records, "cvxpy"))
+        slow_alone = slow - (quick - alone)
+        apart = abs(ours.objective_ - reference.objective_)
+        return [name, alone, slow_alone, slow_alone / alone, slow / quick, apart]
+
+    def solver_time(records: pd.DataFrame | dict) -> float:
+        ticks = []
+        with gl.progress(lambda task, *_: "dual" in task and ticks.append(time.perf_counter())):
+            fit(records)
+        return ticks[-1] - ticks[0]
+
+    numbers = star_records(1000, 10, missing=0.2)
+    fit(numbers[:50], "cvxpy")
+    noise = np.random.default_rng(0).standard_normal((10, 1000, 5))
+    vectors = {"label": numbers["label"]} | {
+        name: numbers[[name]].to_numpy() + own
+        for name, own in zip(numbers.columns[1:], noise, strict=True)
+    }
     show(
         "Beside Clarabel",
-        "Whole fits of a generated star of 1,000 records and 10 edges, a fifth missing.",
-        ["coordinate, s", "Clarabel, s", "ratio", "difference of objectives"],
-        [[quick, slow, slow / quick, abs(ours.objective_ - reference.objective_)]],
+        """Generated stars of 1,000 records and 10 edges, a fifth missing. Clarabel gets the dual with
+        each Gram matrix in its smallest factored form. A whole fit also reads the records and fits
+        the kernels, which takes the same time with either solver.""",
+        [
+            "leaves",
+            "solver, s",
+            "Clarabel, s",
+            "ratio",
+            "ratio of whole fits",
+            "objectives differ by",
+        ],
+        [compare("numbers", numbers), compare("vectors", vectors)],
     )
     sizes = [star_records(n, 10, missing=0.2) for n in (10_000, 100_000)]
     times = [timed(lambda r=records: fit(r), repeats=3)[1] for records in sizes]

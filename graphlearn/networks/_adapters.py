@@ -15,11 +15,23 @@ from sklearn.base import (
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from graphlearn.core import Array
+from graphlearn.core import Array, listing, warn
 from graphlearn.networks._base import Network
 from graphlearn.networks._gaussian import GaussianNetwork
 from graphlearn.networks._training import Target
-from graphlearn.records import Chunks, Column, Table, as_chunks, as_table, with_column
+from graphlearn.records import (
+    Chunks,
+    Column,
+    Table,
+    as_chunks,
+    as_grid,
+    as_table,
+    is_dask,
+    rowwise,
+    with_column,
+    with_fills,
+    with_only,
+)
 
 _SHARED = {"max_rank": "auto", "n_jobs": None, "random_state": 0}
 
@@ -36,6 +48,10 @@ class _Adapter(BaseEstimator):
             )
         network = GaussianNetwork() if self.network is None else clone(self.network)
         changed = {k: getattr(self, k) for k, usual in _SHARED.items() if getattr(self, k) != usual}
+        if not names or ((table := chunks.whole()) is not None and not len(table)):
+            shape = (0 if (table := chunks.whole()) is None else len(table), len(names))
+            lacking = "sample(s)" if names else "feature(s)"
+            raise ValueError(f"X has 0 {lacking} (shape={shape}) while a minimum of 1 is required.")
         self.network_ = network.set_params(**changed)._fit(chunks, target)
         self._columns = names
         return self
@@ -54,6 +70,29 @@ class _Adapter(BaseEstimator):
     def _network(self) -> Network:
         check_is_fitted(self)
         return self.network_
+
+    def _records(self, X: Any) -> Any:
+        """``X`` for the network. As in scikit-learn, an array stands for the training columns."""
+        check_is_fitted(self)
+        if is_dask(X) or (table := as_table(X)).naming != "position":
+            return X
+        if len(table.names) != len(self._columns):
+            raise ValueError(
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{len(self._columns)} features as input. Put NaN in the columns that are missing."
+            )
+        if table.names == self._columns:
+            return X
+        warn(f"X has no headers, so its columns are taken as {listing(self._columns)}, in order.")
+        return {name: as_grid(X)[:, place] for place, name in enumerate(self._columns)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; ``network__name`` reaches the default network too."""
+        nested = any(key.startswith("network__") for key in params)
+        if nested and params.get("network", self.network) is None:
+            params["network"] = GaussianNetwork()
+        super().set_params(**params)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -97,7 +136,7 @@ class _Supervised(_Adapter):
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array, Array | None]:
         """The records whose ``y`` is there, with it and their weights."""
-        table = as_table(X, y, sample_weight)
+        table = as_table(self._records(X), y, sample_weight)
         assert table.y is not None
         table = table.take(table.y.observed)
         assert table.y is not None
@@ -148,11 +187,11 @@ class NetworkClassifier(ClassifierMixin, _Supervised):
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each record."""
-        return self._network.predict(X, self.target)
+        return self._network.predict(self._records(X), self.target)
 
     def predict_proba(self, X: Any) -> Array:
         """Calibrated probabilities, in the order of ``classes_``."""
-        return self._network.predict_proba(X, self.target)
+        return self._network.predict_proba(self._records(X), self.target)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the records whose ``y`` is not missing."""
@@ -181,11 +220,11 @@ class NetworkRegressor(RegressorMixin, _Supervised):
 
     def predict(self, X: Any) -> Array:
         """The expected value of each record."""
-        return self._network.predict(X, self.target)
+        return self._network.predict(self._records(X), self.target)
 
     def predict_interval(self, X: Any, *, level: float = 0.9) -> Array:
         """Bounds ``(n, 2)`` that hold the value with probability ``level``."""
-        return self._network.predict_interval(X, self.target, level=level)
+        return self._network.predict_interval(self._records(X), self.target, level=level)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the records whose ``y`` is not missing."""
@@ -238,6 +277,25 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Adapter):
         chunks = as_chunks(X)
         return self._fit(chunks, chunks.names, None)
 
+    @rowwise
     def transform(self, X: Any) -> Any:
-        """``X`` in the same kind of container, with its gaps filled."""
-        return self._network.impute(X, min_confidence=self.min_confidence)
+        """The training columns of ``X``, in their training order, with the gaps filled.
+
+        The container stays of its kind, but a list of rows becomes an array. A column that was
+        wholly missing in training is filled with 0, so that the next step can take it.
+        """
+        records = self._records(X)
+        filled = self._network.impute(records, min_confidence=self.min_confidence)
+        table, encoders = as_table(filled), self._network._fitted.schema.encoders
+        idle = [name for e in encoders if not e.source.seen for name in e.source.columns]
+        gaps = {name: np.flatnonzero(~table[name].observed) for name in idle}
+        filled = with_fills(
+            filled, {name: (rows, np.zeros(len(rows))) for name, rows in gaps.items()}
+        )
+        if as_table(X).naming != "position":
+            return with_only(filled, self._columns)
+        if isinstance(filled, np.ndarray):
+            return filled
+        grid = as_grid(filled) if records is X else np.column_stack(list(filled.values()))
+        numeric = all(as_table(grid)[place].is_numbers for place in range(grid.shape[1]))
+        return grid.astype(float) if numeric else grid

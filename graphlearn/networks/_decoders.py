@@ -137,7 +137,7 @@ def tamed(values: Array) -> Array:
     low = np.quantile(values, 0.01, axis=0, method="higher")
     high = np.quantile(values, 0.99, axis=0, method="lower")
     reach = np.where(high > low, 10 * (high - low), np.inf)
-    return np.asarray(np.clip(values, low - reach, high + reach))
+    return np.where(values > high + reach, high, np.where(values < low - reach, low, values))
 
 
 @dataclass

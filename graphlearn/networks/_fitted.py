@@ -124,7 +124,7 @@ class Fitted:
 
     def _trials(self, target: int, rows: Array, budget: int) -> Trials:
         shown, rng = self.schema.apart_from(target), generator(self.seed, "trials", target)
-        return run_trials(self.batch, rows, target, shown, self.folds, budget, rng)
+        return run_trials(self.batch, rows, target, shown, self.model, self.folds, budget, rng)
 
     def _lesson(
         self, target: int, rows: Array, outputs: Array, levels: Array | None, thorough: bool

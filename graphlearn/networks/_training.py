@@ -45,11 +45,12 @@ def declare(
     """
     if graph is None:
         if len(names) < 2:
-            given, least = len(names) - bool(target), 2 - bool(target)
-            raise ValueError(
-                f"X has {given} feature(s) (shape=(n, {given})) while a minimum of {least} is "
-                "required: a network relates columns."
-            )
+            if star_above is not None or not names:
+                raise ValueError(
+                    f"X has {len(names)} feature(s), and this network needs two to relate."
+                )
+            (node,) = parse_graph(nx.path_graph([*names, object()]), kernels).nodes[:1]
+            return Declaration((node,), (), {})
         if star_above is not None and target is None and len(names) > star_above:
             raise ValueError(
                 f"graph=None would relate all pairs of {len(names)} columns, and this network "
@@ -110,7 +111,7 @@ def _domains(sources: list[ObjectClass], table: Table) -> tuple[Domain, ...]:
 
 def _observed_relations(relations: list[Members], columns: list[Column]) -> Array:
     observed = np.array([column.observed for column in columns]).T
-    return np.array([rows.any() for rows in observers(observed, relations)])
+    return np.array([rows.any() for rows in observers(observed, relations)], bool)
 
 
 @dataclass
@@ -177,9 +178,9 @@ def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None
 def live_relations(training: Training, chunks: Chunks) -> Array:
     """Which relations some record observes. A pair that the sample lacks is sought in them all."""
     schema = training.schema
-    possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations])
+    possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations], bool)
     live = _observed_relations(schema.relations, training.sample)
-    pairs = np.array([len(members) == 2 for members in schema.relations])
+    pairs = np.array([len(members) == 2 for members in schema.relations], bool)
     if (possible & pairs & ~live).any() and training.n > len(training.table):
         sources = [encoder.source for encoder in schema.encoders]
         live |= pairs & chunks.total(partial(_observed_in, schema.relations, sources))

@@ -12,6 +12,7 @@ import numpy as np
 from graphlearn.core import Array, parallel_map, subsample
 from graphlearn.networks._belief import Belief, Model, Opinion
 from graphlearn.networks._schema import Batch, Schema
+from graphlearn.solvers._gaussian import patterns_of
 
 # The chance that a copy of a record keeps each class; at 0 it keeps just one.
 _KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
@@ -67,6 +68,7 @@ def run_trials(
     rows: Array,
     target: int,
     shown: Array,
+    model: Model,
     folds: Sequence[tuple[Array, Model]],
     budget: int,
     rng: np.random.Generator,
@@ -86,7 +88,13 @@ def run_trials(
 
     def ask(fold: int) -> tuple[Batch, Belief]:
         batch = sample.take(origin[groups[fold]]).showing(masks[groups[fold]])
-        return batch, folds[fold][1].belief(batch, target)
+        belief = folds[fold][1].belief(batch, target)
+        # A model of fewer records has wider spreads, and new records will get the whole model's.
+        patterns, index = patterns_of(batch.observed)
+        examples = np.zeros(len(patterns), dtype=int)
+        examples[index] = np.arange(len(index))
+        belief.spread = model.belief(batch.take(examples), target).spread[index]
+        return batch, belief
 
     order = np.concatenate(groups)
     return Trials(origin[order], weight[order], list(parallel_map(ask, range(len(folds)))))

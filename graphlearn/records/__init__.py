@@ -4,9 +4,9 @@ from graphlearn.records._cells import is_missing, object_array, sorted_levels
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, positions, to_cells
-from graphlearn.records._containers import as_column, as_table
+from graphlearn.records._containers import as_column, as_grid, as_table
 from graphlearn.records._dask import is_dask, rowwise, scheduler
-from graphlearn.records._fill import Fills, with_fills
+from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, with_column
 from graphlearn.records._table import Table, concat_tables
@@ -21,6 +21,7 @@ __all__ = [
     "Table",
     "as_chunks",
     "as_column",
+    "as_grid",
     "as_table",
     "checked_finite",
     "cluster_map",
@@ -39,4 +40,5 @@ __all__ = [
     "to_cells",
     "with_column",
     "with_fills",
+    "with_only",
 ]

@@ -1,12 +1,12 @@
 """Writing filled cells into a copy of the user's container."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, listing
 from graphlearn.records._cells import object_array
 from graphlearn.records._containers import as_frame, as_grid, as_table, is_list_of_dicts
 
@@ -42,6 +42,18 @@ def with_fills(X: Any, fills: Fills) -> Any:
     masked = any(isinstance(column, np.ma.MaskedArray) for column in columns)
     grid = np.ma.column_stack(columns) if masked else np.column_stack(columns)
     return grid.tolist() if isinstance(X, list | tuple) else grid
+
+
+def with_only(X: Any, names: Sequence[Hashable]) -> Any:
+    """Records that have headers or keys, with just these columns in this order."""
+    if absent := [name for name in names if name not in as_table(X).names and len(as_table(X))]:
+        raise ValueError(f"X lacks the column {listing(absent)}, which fit had. Add it.")
+    if (frame := as_frame(X)) is not None:
+        pandas = frame.implementation.is_pandas_like()
+        return X[list(names)] if pandas else frame.select(*map(str, names)).to_native()
+    if is_list_of_dicts(X):
+        return [{name: record.get(name) for name in names} for record in X]
+    return {name: X[name] for name in names} if isinstance(X, Mapping) else X[list(names)]
 
 
 def _cells(values: Array) -> list[Any]:

@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import graphlearn as gl
 from graphlearn import kernels
@@ -68,3 +69,39 @@ def test_the_imputer_works_in_a_pipeline():
     pipeline = make_pipeline(gl.NetworkImputer(), LinearRegression())
     assert cross_val_score(pipeline, X, y, cv=2).min() > 0.9
     assert pipeline.fit(X, y)[0].get_feature_names_out().tolist() == ["x0", "x1", "x2"]
+
+
+def test_the_imputer_returns_the_training_columns_in_their_order(frame):
+    X = frame[["kind", "height", "petals"]]
+    imputer = gl.NetworkImputer().set_output(transform="pandas").fit(X)
+    pd.testing.assert_frame_equal(imputer.transform(frame[frame.columns[::-1]]), X)
+    filled = imputer.transform(X.drop(columns="kind"))
+    assert filled["height"].equals(X["height"])
+    assert (filled["kind"] == X["kind"]).mean() > 0.9
+
+
+def test_the_imputer_takes_one_column_and_an_empty_one():
+    np.testing.assert_allclose(
+        gl.NetworkImputer().fit_transform([[1.5], [None], [2.0], [4.0]])[1], 2.5
+    )
+    with pytest.warns(gl.DataWarning, match="wholly missing"):
+        filled = gl.NetworkImputer().fit_transform(
+            np.array([[1, np.nan], [2, np.nan], [4, np.nan]])
+        )
+    assert filled.tolist() == [[1, 0], [2, 0], [4, 0]]
+
+
+def test_an_array_stands_for_the_training_columns(frame):
+    X = frame[["height", "petals"]]
+    model = gl.NetworkClassifier().set_params(network__max_rank=3).fit(X, frame["kind"])
+    with pytest.warns(gl.DataWarning, match="no headers"):
+        np.testing.assert_array_equal(model.predict_proba(X.to_numpy()), model.predict_proba(X))
+
+
+@pytest.mark.filterwarnings(
+    "ignore::graphlearn.DataWarning", "ignore::sklearn.exceptions.SkipTestWarning"
+)
+@pytest.mark.parametrize("adapter", [gl.NetworkClassifier, gl.NetworkRegressor, gl.NetworkImputer])
+def test_scikit_learns_checks_pass(adapter):
+    results = check_estimator(adapter(), on_fail=None)
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
