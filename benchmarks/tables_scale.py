@@ -139,7 +139,7 @@ def cluster(data):
         return [title, f"{n:,}", n * 25 * 8 / 1e6, seconds, f"{auc:.4f}"]
 
     rows = [row("in memory", X, y, len(X))]
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", memory_limit="650MB", **settings) as local, Client(local):
         for count in (5, 70):
             frame = dd.from_map(partition, range(count), meta=whole[:0])

@@ -109,6 +109,7 @@ def fit_additive(training: Training, options: Options) -> Fit:
         growth.smoother.lookup.mapped(matrix, shift),
         joint,
         slots,
+        transfers=growth.additive_part(checked) @ matrix,
         centres=np.zeros((len(terms), target.shape[1])),
         base=training.targets.mean,
         drift=np.zeros(target.shape[1]),

@@ -12,14 +12,15 @@ from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.additive._screening import Pair, Residuals
 from graphlearn.core import Array, blocks, generator, parallel_map
 from graphlearn.records._chunks import add
-from graphlearn.solvers._design import Dense, Group, Product, Rows
+from graphlearn.solvers._design import Dense, Group, Product, Rows, Tabled
 from graphlearn.solvers._lookup import histogram
-from graphlearn.solvers._losses import Loss
+from graphlearn.solvers._losses import Loss, Squared
 from graphlearn.solvers._smoothing import Schedule, Smoother
 
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _PAIRS = Schedule("Fitting pairs", updates=2)
 _JOINT = Schedule("Fitting interactions", updates=5)
+_SHARING = Schedule("Sharing out the joint term", updates=1, tolerance=1e-3)
 # Where each kind's penalty starts, for a logit; a standardised number is on half that scale.
 _PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0, "indicator": 60.0}
 _PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "pair"], 30.0)
@@ -133,6 +134,17 @@ class Growth:
                 self.rows.offset = np.asarray(sum(parts))
         if dropped:
             smoother.drop(dropped)
+
+    def additive_part(self, chosen: Array) -> Array:
+        """The tables of single columns whose sum comes nearest to the settled joint term."""
+        rows, design = self.rows.take(chosen), self.smoother.design
+        if rows.offset is None or not (unit := float(rows.offset.std(axis=0).max())):
+            return np.zeros((design.starts[-1] + 1, rows.target.shape[1]))
+        rows = Rows(rows.positions, (), rows.offset.astype(float) / unit, rows.weight)
+        smoother = Smoother(design.starts, Squared(), rows.target.mean(axis=0), _PENALTIES, 0.1)
+        smoother.add([group for group in design.groups if isinstance(group, Tabled)])
+        smoother.fit(lambda function: function(rows), rows, float(rows.weight.sum()), _SHARING)
+        return smoother.lookup.values * unit
 
     def _fit(self, groups: Sequence[Group], schedule: Schedule) -> None:
         parts = [self.rows.take(rows) for rows in blocks(len(self.rows), _BLOCK_ROWS)]

@@ -27,6 +27,9 @@ class Slots:
 class Predictor:
     """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.
 
+    ``transfers`` has the shape of the lookup's values. It is the part of the joint term that is
+    a sum of functions of single columns, and contributions credit it to those columns.
+
     ``base`` is the training mean of a number, or the classes' shares. Of the variance that their
     gaps leave in the score, training rows have ``typical_variance`` on average, and few have more
     than ``unusual_variance``; a row that does has its logits moved along ``drift``. ``errors``
@@ -37,6 +40,7 @@ class Predictor:
     lookup: Lookup
     joint: Joint | None
     slots: Slots
+    transfers: Array
     centres: Array
     base: Array
     errors: list[Array]
@@ -64,12 +68,14 @@ class Predictor:
         ):
             parts[term] = features @ slopes
         if self.joint is not None:
-            parts[-1] = self.joint.scores(positions)
+            moved = Lookup(0 * lookup.intercept, lookup.starts, self.transfers, [], [])
+            parts[-1] = self.joint.scores(positions) - moved.scores(positions, ())
         return parts.transpose(1, 0, 2)
 
     def table(self, scale: int) -> Array:
         """A scale's term at each of its states."""
-        return self.lookup.values[self.lookup.starts[scale] : self.lookup.starts[scale + 1]]
+        states = slice(*self.lookup.starts[scale : scale + 2])
+        return self.lookup.values[states] + self.transfers[states]
 
     def scores(self, cells: Cells) -> tuple[Array, Array]:
         """``(rows, outputs)`` scores, and the variance that each row's gaps leave in them."""

@@ -104,6 +104,15 @@ def test_the_joint_term_learns_what_no_pair_can(n):
     assert gl.AdditiveRegressor(interactions=3).fit(X, y).score(new, truth) < 0.1
 
 
+def test_the_joint_term_leaves_main_effects_to_their_columns():
+    X = normal(500, 4)
+    y = 2 * X[:, 0] + np.tanh(2 * X[:, 1:]).prod(axis=1)
+    model = gl.AdditiveRegressor().fit(X, y)
+    joint = model.contributions(X)[:, model.term_names_.index("joint")]
+    assert_allclose(model.importances_[0], 2 * X[:, 0].std(), rtol=0.03)
+    assert np.abs(np.corrcoef(joint, X.T)[0, 1:]).max() < 0.05
+
+
 def test_a_pair_with_sharp_edges_is_sharpened_in_a_large_table():
     X, new = normal(5000, 4), normal(2000, 4, 9)
     y, truth = (((x[:, 0] > 0.3) ^ (x[:, 1] > -0.2)) + x[:, 2] * x[:, 3] / 4 for x in (X, new))

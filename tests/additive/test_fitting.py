@@ -97,7 +97,7 @@ def test_dask_partitions_sorted_by_label_survive_the_loss_of_a_worker():
     distributed = pytest.importorskip("distributed")
     ordered = X.assign(y=SIGNAL > 0).sort_values("y").reset_index(drop=True)
     frame = dd.from_pandas(ordered, npartitions=4)
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **settings) as cluster,
         distributed.Client(cluster) as client,

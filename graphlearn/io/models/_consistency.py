@@ -115,6 +115,7 @@ def _predictor(predictor: Predictor) -> bool:
     return (
         lookup.intercept.ndim == 1
         and outputs > 0
+        and predictor.transfers.shape == lookup.values.shape
         and predictor.drift.shape == (outputs,)
         and np.array_equal(lookup.starts, coder.starts)
         and lookup.values.shape == (coder.starts[-1] + 1, outputs)

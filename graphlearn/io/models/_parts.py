@@ -119,7 +119,7 @@ PARTS = {
     "slots": _part(_predictor.Slots, "tables", "surfaces", "slopes"),
     "predictor": _part(
         _predictor.Predictor, "joint", "slots", "centres", "base", "errors", "drift",
-        "typical_variance", "unusual_variance", leaves="coder", tables="lookup",
+        "transfers", "typical_variance", "unusual_variance", leaves="coder", tables="lookup",
     ),
     "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),
 }  # fmt: skip
