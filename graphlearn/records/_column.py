@@ -11,6 +11,7 @@ from graphlearn.core import Array
 from graphlearn.records._cells import object_array
 
 TIMES = ("date", "datetime", "duration")
+_CONTAINERS = (set, list, np.ndarray)
 _MILLISECONDS_A_DAY = 86_400_000
 
 
@@ -115,7 +116,11 @@ class Column:
     def owned(self) -> "Column":
         """The column with arrays of its own, to keep after the user's records have changed."""
         column = self.compact()
-        return replace(column, values=column.values.copy(), rows=np.asarray(column.rows))
+        values = column.values.copy()
+        if self.dtype == "object":
+            # A graph is equal only to itself, so a copy would not be known as the user's own.
+            values = object_array(v.copy() if isinstance(v, _CONTAINERS) else v for v in values)
+        return replace(column, values=values, rows=np.asarray(column.rows))
 
     def cells(self) -> Array:
         """An object for each row in the type that it came in, ``None`` where missing."""

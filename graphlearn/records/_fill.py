@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlearn.core import Array, listing
 from graphlearn.records._cells import object_array
-from graphlearn.records._containers import as_frame, as_grid, as_table, is_list_of_dicts
+from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, is_list_of_dicts
 
 # For each column, the rows to fill and their values in the training type.
 Fills = Mapping[Hashable, tuple[Array, Array]]
@@ -112,6 +112,8 @@ def _fill_pandas(series: Any, rows: Array, values: Array) -> Any:
 
     if not len(rows):
         return series
+    if series.dtype.kind == "f" and values.dtype.kind in "bMm" and _is_blank(series):
+        return _fill_pandas(series.astype(object), rows, values).infer_objects()
     if isinstance(series.dtype, np.dtype):
         filled = _fill_array(series.to_numpy(), rows, values)
         return pd.Series(filled, index=series.index, name=series.name, dtype=filled.dtype)
@@ -130,6 +132,11 @@ def _fill_pandas(series: Any, rows: Array, values: Array) -> Any:
     except (TypeError, ValueError):  # An empty column may have any dtype.
         return _fill_pandas(series.astype(object), rows, values)
     return series
+
+
+def _is_blank(series: Any) -> bool:
+    """Whether a column holds nothing, so that its dtype need not be that of its class."""
+    return not as_column(series, "").observed.any()
 
 
 def _order(n: int, rows: Array) -> Array:
@@ -152,7 +159,7 @@ def _fill_polars(old: Any, n: int, rows: Array, values: Array) -> Any:
     new = pl.Series(cells, strict=False) if values.dtype == object else pl.Series(values)
     if old is None or old.dtype == pl.Null:
         old = new.clear(n)
-    elif len(rows) == n and old.dtype.is_numeric() != new.dtype.is_numeric():
+    elif _is_blank(old) and old.dtype.is_numeric() != new.dtype.is_numeric():
         old = new.clear(n).alias(old.name)
     elif isinstance(old.dtype, pl.Enum):
         old = old.cast(pl.Enum(list(dict.fromkeys([*old.dtype.categories, *cells]))))
@@ -171,7 +178,7 @@ def _fill_arrow(old: Any, n: int, rows: Array, values: Array) -> Any:
     )
     if old is not None and pa.types.is_dictionary(old.type):
         return _fill_arrow(old.cast(old.type.value_type), n, rows, values).dictionary_encode()
-    blank = len(rows) == n and old is not None and pa.types.is_floating(old.type)
+    blank = old is not None and pa.types.is_floating(old.type) and _is_blank(old)
     if old is None or pa.types.is_null(old.type) or (blank and values.dtype.kind not in "fi"):
         old = pa.chunked_array([pa.nulls(n, new.type)])
     elif pa.types.is_integer(old.type) and values.dtype.kind == "f":

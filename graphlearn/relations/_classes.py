@@ -47,11 +47,11 @@ class ObjectClass:
 
     def accept(self, column: Column) -> Column:
         """A column of such objects, from records or a list of candidates, in the kernel's form."""
+        self._check_type(column)
         if self.width:
             column = _as_vectors(column, self.width)
         elif self.kind == "number" or _implies(self.kernel) == "numeric":
             column = _as_numbers(column)
-        self._check_type(column)
         if column.codes is None and _implies(self.kernel) != "object":
             return column
         objects, codes = column.distinct()

@@ -147,8 +147,8 @@ def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
     if (kind := data.get("kind")) is not None:
         check_choice(f"the kind of class {name!r}", kind, KINDS)
     declared: Any = data.get("columns")
-    if isinstance(declared, set | frozenset):
-        raise TypeError(f"the columns of class {name!r} need an order. Pass a list.")
+    if isinstance(declared, set | frozenset | slice):
+        raise TypeError(f"the columns of class {name!r} must be a list; got {declared!r}.")
     stacked = declared is not None and np.iterable(declared) and not isinstance(declared, str)
     columns = tuple(declared) if stacked else (name if declared is None else declared,)
     columns = tuple(c.item() if isinstance(c, np.generic) else c for c in columns)

@@ -232,3 +232,14 @@ def test_a_large_id_column_is_bounded_and_never_filled(make):
     network = make().fit({"id": [f"P{i}" for i in range(12_000)], "x": x, "y": x > 0})
     assert len(network.levels_["id"]) == 10_000
     assert network.impute([{"x": 2.0}]) == [{"x": 2.0, "y": True}]
+
+
+def test_a_buffer_that_is_reused_after_the_fit_changes_nothing(make):
+    records = {
+        "side": ["left", "right"] * 20,
+        "tags": [{"l"} if i % 2 == 0 else {"r"} for i in range(40)],
+    }
+    network = make().fit(records)
+    for tags in records["tags"]:
+        tags.clear()
+    assert network.predict([{"side": "right"}], "tags")[0] == {"r"}

@@ -90,9 +90,11 @@ def test_an_array_keeps_its_type(X):
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_a_column_hidden_with_nan_takes_labels(container):
-    filled = with_fills(container({"c": [np.nan]}), {"c": (np.array([0]), object_array(["a"]))})
-    assert as_table(filled)["c"].cells().tolist() == ["a"]
+@pytest.mark.parametrize("kind", ["text", "bool", "time"])
+def test_a_column_hidden_with_nan_takes_the_type_of_its_class(container, kind):
+    _, values, expected = COLUMNS[kind]
+    filled = with_fills(container({"c": [np.nan, np.nan]}), {"c": (ROW, values)})
+    assert repr(as_table(filled)["c"].cells().tolist()) == repr([None, expected])
 
 
 def test_a_dictionary_of_numbers_stays_one():
