@@ -20,7 +20,7 @@ from graphlearn.solvers._smoothing import Schedule, Smoother
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _PAIRS = Schedule("Fitting pairs", updates=2)
 _JOINT = Schedule("Fitting interactions", updates=5)
-_SHARING = Schedule("Sharing out the joint term", updates=1, tolerance=1e-3)
+_SHARING = Schedule("Sharing out the joint term", updates=1, tolerance=2e-2)
 # Where each kind's penalty starts, for a logit; a standardised number is on half that scale.
 _PENALTIES = {"object": 3.0, "line": 10.0, "levels": 10.0, "indicator": 60.0}
 _PENALTIES |= dict.fromkeys(["curve", "detail", "fine", "pair"], 30.0)

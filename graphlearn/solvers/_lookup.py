@@ -16,6 +16,7 @@ from graphlearn.core._compile import compiled
 
 # The loops take this many of a surface's functions at a time.
 RANK_STEP = 4
+_BLOCK_ROWS = 2048
 
 
 @dataclass
@@ -77,7 +78,8 @@ class Lookup:
     def scores(self, positions: Array, dense: Sequence[Array]) -> Array:
         """``(rows, outputs)``."""
         scores = np.tile(self.intercept, (len(positions), 1))
-        _add_tables(positions, self.starts, self.values, scores)
+        add = _add_tables if scores.shape[1] == 1 else _add_wide_tables
+        add(positions, self.starts, self.values, scores)
         for surface in self.surfaces:
             surface.add_to(scores, positions)
         for features, slopes in zip(dense, self.slopes, strict=True):
@@ -115,7 +117,8 @@ def interpolate(table: Array, positions: Array) -> Array:
 def histogram(positions: Array, starts: Array, amounts: Array) -> Array:
     """The totals of ``(rows, outputs)`` amounts at every column's states."""
     totals = np.zeros((int(starts[-1]) + 1, amounts.shape[1]))
-    _count_tables(positions, starts, np.ascontiguousarray(amounts, dtype=float), totals)
+    count = _count_tables if amounts.shape[1] == 1 else _count_wide_tables
+    count(positions, starts, np.ascontiguousarray(amounts, dtype=float), totals)
     return totals
 
 
@@ -136,35 +139,53 @@ def _read(positions: Array, columns: Array, offsets: Array, values: Array, resul
 
 @compiled
 def _add_tables(positions: Array, starts: Array, values: Array, scores: Array) -> None:
-    outputs, flat = scores.shape[1], values.ravel()
+    flat = values.ravel()
     for i in range(len(positions)):
         total = 0.0
         for q in range(positions.shape[1]):
             state = np.uint32(positions[i, q])
             at, part = starts[q] + state, positions[i, q] - np.float32(state)
-            if outputs == 1:
-                total += flat[at] + part * (flat[at + _ONE] - flat[at])
-            else:
-                for k in range(outputs):
-                    scores[i, k] += values[at, k] + part * (values[at + _ONE, k] - values[at, k])
+            total += flat[at] + part * (flat[at + _ONE] - flat[at])
         scores[i, 0] += total
 
 
 @compiled
 def _count_tables(positions: Array, starts: Array, amounts: Array, totals: Array) -> None:
-    outputs, flat = amounts.shape[1], totals.ravel()
+    flat = totals.ravel()
     for i in range(len(positions)):
         amount = amounts[i, 0]
         for q in range(positions.shape[1]):
             state = np.uint32(positions[i, q])
             at, part = starts[q] + state, positions[i, q] - np.float32(state)
-            if outputs == 1:
-                flat[at] += amount - part * amount
-                flat[at + _ONE] += part * amount
-            else:
-                for k in range(outputs):
-                    totals[at, k] += amounts[i, k] - part * amounts[i, k]
-                    totals[at + _ONE, k] += part * amounts[i, k]
+            flat[at] += amount - part * amount
+            flat[at + _ONE] += part * amount
+
+
+# With several outputs the tables overflow the cache, so these two take one column at a time.
+@compiled
+def _add_wide_tables(positions: Array, starts: Array, values: Array, scores: Array) -> None:
+    for first in range(0, len(positions), _BLOCK_ROWS):
+        block, sums = positions[first : first + _BLOCK_ROWS], scores[first : first + _BLOCK_ROWS]
+        for q in range(block.shape[1]):
+            for i in range(len(block)):
+                state = np.uint32(block[i, q])
+                at, part = starts[q] + state, block[i, q] - np.float32(state)
+                for k in range(sums.shape[1]):
+                    sums[i, k] += values[at, k] + part * (values[at + _ONE, k] - values[at, k])
+
+
+@compiled
+def _count_wide_tables(positions: Array, starts: Array, amounts: Array, totals: Array) -> None:
+    for first in range(0, len(positions), _BLOCK_ROWS):
+        block, given = positions[first : first + _BLOCK_ROWS], amounts[first : first + _BLOCK_ROWS]
+        for q in range(block.shape[1]):
+            for i in range(len(block)):
+                state = np.uint32(block[i, q])
+                at, part = starts[q] + state, block[i, q] - np.float32(state)
+                for k in range(given.shape[1]):
+                    amount = given[i, k]
+                    totals[at, k] += amount - part * amount
+                    totals[at + _ONE, k] += part * amount
 
 
 @compiled
