@@ -72,8 +72,9 @@ def by_logistic_regression(lesson: Lesson) -> Opinion:
     trials, answers = lesson.trials, lesson.answers
     context = trials.collect(lambda _, belief: belief.context)
     mean = trials.collect(lambda _, belief: belief.mean)
-    flags = np.isin(context, (0, 1)).all(axis=0)
-    unit = np.where(flags, 2.0, float(np.sqrt(np.mean(mean**2))) or 1.0)
+    flags = np.isin(context, (0, 1)).all(axis=0) & context.any(axis=0)
+    # The more relations, the less the silence of one matters, so the harder its flag is shrunk.
+    unit = np.where(flags, max(2.0, 0.6 * flags.sum()), float(np.sqrt(np.mean(mean**2))) or 1.0)
     design = np.column_stack([context / unit, np.ones(len(context))])
     prior = -answers.min(axis=0).clip(max=-1e-9)
     truth, log_prior = np.round(answers + prior), np.log(prior)
