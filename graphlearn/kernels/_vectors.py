@@ -27,8 +27,15 @@ def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
     """Each coordinate's mean and deviation. A constant one gets an infinite scale, to drop out."""
     size = np.abs(vectors).max(axis=0)
     size[size == 0] = 1.0
-    mean = np.average(vectors / size, axis=0, weights=weight)
-    spread = np.sqrt(np.average((vectors / size - mean) ** 2, axis=0, weights=weight))
+    share = (
+        np.full(len(vectors), 1 / len(vectors))
+        if weight is None
+        else np.divide(weight, np.sum(weight))
+    )
+    # Measuring from the first row makes a constant exactly zero.
+    apart = (vectors - vectors[0]) / size
+    shift = share @ apart
+    mean, spread = vectors[0] / size + shift, np.sqrt(share @ (apart - shift) ** 2)
     return mean * size, np.where(spread > 1e-13, spread * size, np.inf)
 
 

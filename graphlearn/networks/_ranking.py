@@ -42,7 +42,8 @@ def candidate_blocks(n: int, candidates: int) -> list[slice]:
 
 def top_k(score: Callable[[slice], Array], n: int, candidates: int, k: int) -> tuple[Array, Array]:
     """The indices and scores of each row's ``k`` best; ties go to the earlier candidate."""
-    indices, scores = np.zeros((n, 0), dtype=np.int64), np.zeros((n, 0))
+    indices: Array = np.zeros((n, 0), dtype=np.int64)
+    scores: Array = np.zeros((n, 0))
     for part in candidate_blocks(n, candidates):
         new = np.broadcast_to(np.arange(part.start, part.stop), (n, part.stop - part.start))
         indices, scores = np.hstack([indices, new]), np.hstack([scores, settled(score(part))])
