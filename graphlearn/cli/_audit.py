@@ -13,14 +13,30 @@ from graphlearn.core import Array, listing
 from graphlearn.io.tables import Batch, Options, check_table_output, spell
 
 
+def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.Series:
+    """What the rest of each row suggests for one class."""
+    network, source = asked.model.estimator, asked.model.classes[name]
+    X = asked.rows(batch).table()
+    guess = as_series("", network.predict(X, name))
+    expected = spell(guess.round_sig_figs(4) if guess.dtype.is_float() else guess)
+    if source.kind == "number":
+        return expected
+    # A network that was fitted to these rows may have learned the very cell that is in doubt.
+    own = spell(batch.values[str(source.columns[0])])
+    at = np.flatnonzero(expected.eq_missing(own).to_numpy() & (scores > 0))
+    if len(at):
+        others = network.rank(X.take(at), name, k=2).objects[:, -1]
+        expected = expected.clone().scatter(at, spell(as_series("", others)))
+    return expected
+
+
 def _entries(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.DataFrame:
     """Some rows' cells of one class, beside what the rest of each row suggests."""
     source = asked.model.classes[name]
     cells = [spell(batch.cells.frame[c]) for c in map(str, source.columns) if c in batch.values]
     expected = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
     if source.kind != "vector" and len(scores):
-        guess = as_series("", asked.model.estimator.predict(asked.rows(batch).table(), name))
-        expected = spell(guess.round_sig_figs(4) if guess.dtype.is_float() else guess)
+        expected = _expected(asked, batch, name, scores)
     value = pl.select(pl.concat_str([c.fill_null("") for c in cells], separator=", ")).to_series()
     ours = [
         batch.cells.lines.alias("row"),

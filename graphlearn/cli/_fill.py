@@ -15,7 +15,7 @@ from graphlearn.cli._data import Rows, answers, carried, cluster
 from graphlearn.cli._model import Model, Questions, as_series
 from graphlearn.cli._recipe import prepare
 from graphlearn.cli._terminal import count, say
-from graphlearn.core import Array, blocks, listing
+from graphlearn.core import Array, blocks, listing, warn
 from graphlearn.io.tables import (
     Batch,
     Options,
@@ -58,14 +58,18 @@ def network_for(
 def _confidence(model: Model, name: Hashable, X: Table, fills: Column) -> Array:
     """The probability that each fill is right."""
     network = model.estimator
+    confidence = network.confidence(X, name)
     if model.classes[name].kind == "object":
-        return network.confidence(X, name)
+        return confidence
+    # Unlike a level's probability, the confidence allows for levels that training never showed. It
+    # is that of the likeliest level, which a fill made in one pass need not be.
     chosen = fills.index_in(network.levels_[name].tolist())
-    shares = [
-        np.take_along_axis(network.predict_proba(X.take(rows), name), chosen[rows, None], axis=1)
-        for rows in blocks(len(X), _BLOCK_ROWS)
-    ]
-    return np.concatenate(shares)[:, 0]
+    for rows in blocks(len(X), _BLOCK_ROWS):
+        shares = network.predict_proba(X.take(rows), name)
+        own = np.take_along_axis(shares, chosen[rows, None], axis=1)[:, 0]
+        sure = confidence[rows]
+        confidence[rows] = np.where(np.isnan(sure), own, sure * own / shares.max(axis=1))
+    return confidence
 
 
 def _impute(model: Model, least: float | None, confident: bool, rows: Rows) -> _Filled:
@@ -166,6 +170,12 @@ def run(
             write_table((pl.read_parquet(part, glob=False) for part in parts), log)
     asked.close("could get only typical values")
     filled = +filler.filled
+    objects = [str(c.columns[0]) for c in asked.model.classes.values() if c.kind == "object"]
+    if min_confidence is None and (copied := [name for name in objects if filled[name]]):
+        warn(
+            f"the fills in {listing(copied)} are the best matches among other rows' values, and "
+            "are wrong for a row that has one of its own. --min-confidence 0.5 leaves those empty."
+        )
     where = f" in {listing(filled, 5)}" if filled else ""
     left = f", and left {filler.left:,} missing" if filler.left else ""
     say(f"Filled {count(filled.total(), 'cell')}{where}{left}.")

@@ -1,3 +1,5 @@
+import numpy as np
+import polars as pl
 import pytest
 
 
@@ -18,3 +20,15 @@ def test_a_planted_error_comes_first(cli, saved, patients, streamed, own_model):
 def test_the_list_can_be_held_to_one_column(cli, saved):
     flags = ["--model", saved / "network.model", "--target", "ward"]
     assert set(cli("audit", saved / "patients.csv", *flags).table["column"]) == {"ward"}
+
+
+def test_a_doubted_cell_is_shown_beside_another_value(cli):
+    # Each title occurs once, so a network that has seen a row can give its title back.
+    rng = np.random.default_rng(0)
+    titles, notes = (
+        [" ".join(f"w{w}" for w in row) for row in rng.integers(300, size=(60, 4))] for _ in "ab"
+    )
+    pl.DataFrame({"title": titles, "note": notes, "room": ["east", "west"] * 30}).write_csv("a.csv")
+    doubted = cli("audit", "a.csv", "--top", "180").table.filter(pl.col("score").cast(float) > 0)
+    assert doubted.height
+    assert (doubted["value"] != doubted["expected"]).all()

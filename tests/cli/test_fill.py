@@ -1,6 +1,7 @@
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -69,3 +70,23 @@ def test_a_cluster_gives_the_same_answers(cli, saved, patients, streamed):
         cli("fit", "a.csv", "--target", "state", "-o", "m", *remote)
         table = cli("predict", "m", saved / "patients.csv", *remote).table
     assert (table["prediction"] == patients["state"]).mean() > 0.9
+
+
+def test_the_logged_confidence_allows_for_new_levels(cli):
+    rng = np.random.default_rng(0)
+    school = rng.integers(4, size=240)
+    artist = [f"rare{i}" if i % 3 == 0 else f"master{s}" for i, s in enumerate(school)]
+    works = pl.DataFrame({"artist": artist, "size": school + rng.normal(0, 0.1, 240)})
+    network = gl.GaussianNetwork().fit(works)
+    gl.save(network, "a.model")
+    Path("a.csv").write_text("artist,size\n,1.0\n,3.0\n")
+    cli("fill", "a.csv", "--model", "a.model", "--log", "log.csv")
+    expected = network.confidence({"size": [1.0, 3.0]}, "artist")
+    np.testing.assert_allclose(pl.read_csv("log.csv")["confidence"], expected, atol=1e-4)
+
+
+def test_text_copied_from_other_rows_gets_a_notice(cli, patients):
+    notes = [f"seen on day {i} of the stay" if i else None for i in range(150)]
+    patients.select("age", note=pl.Series(notes)).write_csv("a.csv")
+    assert "fills in 'note'" in cli("fill", "a.csv").stderr
+    assert "fills in 'note'" not in cli("fill", "a.csv", "--min-confidence", "0.5").stderr
