@@ -248,7 +248,7 @@ def catalogue(data: Path) -> None:
             )
     show(
         "Confidence in a catalogue",
-        "tate_artworks; a fifth of the works, or of the artists, is held out. Sure means 0.8 or more.",
+        "tate_artworks; a fifth of the works, or of the artists, is held out. Sure is 0.8 or more.",
         [
             "held out",
             "target",

@@ -123,9 +123,9 @@ def speed(data: Path) -> None:
     }
     show(
         "Beside Clarabel",
-        """Generated stars of 1,000 records and 10 edges, a fifth missing. Clarabel gets the dual with
-        each Gram matrix in its smallest factored form. A whole fit also reads the records and fits
-        the kernels, which takes the same time with either solver.""",
+        """Generated stars of 1,000 records and 10 edges, a fifth missing. Clarabel gets the dual
+        with each Gram matrix in its smallest factored form. A whole fit also reads the records and
+        fits the kernels, which takes the same time with either solver.""",
         [
             "leaves",
             "solver, s",
