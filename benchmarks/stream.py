@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import networkx as nx
@@ -133,6 +134,8 @@ def cluster(data: Path) -> None:
     train = star_records(200_000, 10, missing=0.3).sort_values("label", ignore_index=True)
     test, rows = star_records(50_000, 10, missing=0.3, seed=1), []
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    # Dask remarks that a frame cut from memory travels in the task graph.
+    warnings.filterwarnings("ignore", "Sending large graph")
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local):
         for network in (gl.GaussianNetwork, gl.PerceptronNetwork):
             fits = (network(_star(train)).fit(X) for X in (train, dd.from_pandas(train, 8)))

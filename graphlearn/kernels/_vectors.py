@@ -107,13 +107,29 @@ def _shared_scale(vectors: Array, scale: Array) -> float:
     return 0.9 * float(np.median(scale[np.isfinite(scale)][full]))
 
 
+def _sharpness(vectors: Array) -> float:
+    """γ times the mean squared distance: from ½ at 8 effective dimensions to 1 at 32.
+
+    In more dimensions distances differ less, by the root of their number, so the kernel must be
+    sharper to tell them apart.
+    """
+    if vectors.shape[1] <= 8:
+        return 0.5
+    some = vectors[:: -(-len(vectors) // 400)]
+    some = some - some.mean(axis=0)
+    gram = some @ some.T
+    dimensions = np.trace(gram) ** 2 / (np.sum(gram**2) or 1.0)
+    return float(np.clip(np.sqrt(dimensions / 32), 0.5, 1.0))
+
+
 class RBF(_Standardized, PreparedKernel):
     """The Gaussian kernel exp(−γ‖x − z‖²).
 
     Parameters
     ----------
     gamma : float, optional
-        By default, one over twice the mean squared distance between training objects.
+        By default, ½ to 1 over the mean squared distance between training objects: more for
+        vectors that vary in many directions.
     standardize : bool
         First give each coordinate mean 0 and variance 1, as learned in ``fit``. With the default
         γ, coordinates that span one range, as pixels do, keep their proportions.
@@ -143,7 +159,9 @@ class RBF(_Standardized, PreparedKernel):
         if self.gamma is None:
             self._scale = np.maximum(self._scale, _shared_scale(as_vectors(objects), self._scale))
         variance = np.sum((deviations / (self._scale[varying] if self.standardize else 1.0)) ** 2)
-        self.gamma_ = float(self.gamma or (0.25 / variance if variance else 1.0))
+        self.gamma_ = float(self.gamma or 1.0)
+        if self.gamma is None and variance:
+            self.gamma_ = _sharpness(self._vectors(objects)) / float(2 * variance)
         return self
 
     def _prepare(self, objects: Any) -> Array:

@@ -36,7 +36,6 @@ _RANKS = {
     "label": (512, 16, 8192),
 }
 _MAX_FEATURES = 8000
-_SAMPLE_STEPS = 8
 _PASSES = 2
 
 
@@ -130,7 +129,8 @@ class GaussianNetwork(Network):
         ridge, gaussian = structure.tune(
             features, observed, len(schema.encoders), generator(seed, "ridge")
         )
-        gaussian = structure.fit(features, observed, ridge, _SAMPLE_STEPS, gaussian)
+        steps = structure.affordable_steps(observed)
+        gaussian = structure.fit(features, observed, ridge, steps, gaussian)
         if training.n > len(sample):
             for _ in track(range(_PASSES), "Passes over all records"):
                 moments = chunks.total(

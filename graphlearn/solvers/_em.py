@@ -21,6 +21,7 @@ _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _TASK_ROWS = 1024
 # Tuning takes no more rows than keep an E-step near this many operations.
 _TUNING_WORK = 1e10
+_FITTING_WORK = 8e10
 
 
 @dataclass
@@ -112,13 +113,21 @@ class Structure:
             model = self.maximise(expected_moments(model, features, observed), ridge)
         return model
 
+    def _work(self, observed: Array) -> float:
+        """The operations that an E-step spends on factoring."""
+        held = patterns_of(observed)[0] @ np.diff(self.bounds)
+        return float(np.sum(np.minimum(held, self.bounds[-1] - held).astype(float) ** 3))
+
+    def affordable_steps(self, observed: Array) -> int:
+        """Eight steps, or down to three when many wide patterns make each one slow."""
+        return int(np.clip(_FITTING_WORK / (self._work(observed) + 1), 3, 8))
+
     def tune(
         self, features: Array, observed: Array, judged: int, rng: np.random.Generator
     ) -> tuple[float, BlockGaussian]:
         """The best ridge c on a fifth of the rows held out, and the model that it gave."""
-        missing = np.minimum(held := observed @ np.diff(self.bounds), self.bounds[-1] - held)
-        work = np.mean(missing.astype(float) ** 3) * len(patterns_of(observed)[0]) / len(observed)
-        size = int(np.clip(_TUNING_WORK / (work + 4.0 * self.bounds[-1] ** 2 + 1), 1000, 4000))
+        work = self._work(observed) / len(observed) + 4.0 * self.bounds[-1] ** 2
+        size = int(np.clip(_TUNING_WORK / (work + 1), 1000, 4000))
         order = rng.permutation(len(features))[:size]
         test, train = np.split(order, [len(order) // 5])
         if len(test) < 3:

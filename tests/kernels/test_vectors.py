@@ -31,6 +31,12 @@ def test_default_gamma_is_one_over_twice_the_mean_squared_distance():
     assert gamma == pytest.approx(0.5 / cdist(A, A, "sqeuclidean").mean())
 
 
+def test_default_gamma_is_sharper_in_many_dimensions():
+    wide = np.random.default_rng(0).standard_normal((200, 100))
+    gamma = kernels.RBF(standardize=False).fit(wide).gamma_
+    assert gamma == pytest.approx(1 / cdist(wide, wide, "sqeuclidean").mean())
+
+
 def test_a_pixel_that_is_hardly_ever_on_is_not_magnified():
     pixels = np.random.default_rng(0).integers(17, size=(200, 12)) * (np.arange(12) > 0)
     pixels[0, 0] = 1
