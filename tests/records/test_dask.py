@@ -91,17 +91,15 @@ def test_what_cannot_take_dask_says_what_can(test):
         gl.NetworkClassifier().fit(dd.from_pandas(test, 2), test["y"])
 
 
-def test_a_fit_survives_the_loss_of_a_worker(client, train, test):
-    lazy, calls = dd.from_pandas(train, 6), []
-    with gl.progress(lambda *call: calls.append(call)):
-        expected = auc(gl.AdditiveClassifier(), lazy, test)
-    countdown = iter(range(len(calls) // 2, -len(calls), -1))
+def test_a_network_survives_the_loss_of_a_worker(client, train, test):
+    lazy = dd.from_pandas(train, 6)
+    expected = auc(gl.NetworkClassifier(), lazy, test)
 
-    def stop_a_worker(*_):
-        if next(countdown) == 0:
+    def stop_a_worker(task, done, total):
+        if task == "Passes over all records" and done == 1:
             # Unlike retiring it, this gives the worker no chance to hand over its partitions.
             client.sync(next(iter(client.cluster.workers.values())).close)
 
     with gl.progress(stop_a_worker):
-        assert auc(gl.AdditiveClassifier(), lazy, test) == pytest.approx(expected, abs=1e-9)
+        assert auc(gl.NetworkClassifier(), lazy, test) == pytest.approx(expected, abs=1e-9)
     assert len(client.nthreads()) == 1
