@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -86,9 +87,10 @@ class Stream:
                 ]
             if fresh or whitenings is None:
                 whitenings = [member.whitening(self.scaled) for member in self.classes]
+            product = 1.0 if self.scaled else self._largest_product()
             learn_block(
                 coded, whitenings, self.relations, self.sums, self.slack, self.steps, self.rates,
-                1.0 if self.scaled else self._largest_product(),
+                partial(self.rates.run_length, size=product, records=self.records),
             )  # fmt: skip
             self.steps += len(coded[0].codes)
 

@@ -22,6 +22,7 @@ from graphlearn.relations import Node, ObjectClass, resolve_class
 # Features fitted on fewer objects than this are refitted as more arrive.
 _SETTLED = 2000
 _GROWTH = 1.25
+_MANY = 50_000
 # A squared shift of the mean, in units of the variance, that calls for new features.
 _DRIFT = 0.01
 _HASHED_WIDTH = 512
@@ -40,6 +41,10 @@ class Recipe:
             return hashing_encoder(
                 source, column, _HASHED_WIDTH if self.max_rank == "auto" else rank
             )
+        if source.kind == "number" and rank is not None and domain.held > _MANY:
+            # These numbers will be binned, for which a thinner sample is as good.
+            column = column.take(np.flatnonzero(column.observed))
+            column = column.take(slice(None, None, max(1, len(column) // 1000)))
         return fit_class(source, column, domain, rank, centre=self.scaled, seed=self.seed)
 
 

@@ -1,6 +1,6 @@
 """The perceptron's pass over a block of records: from columns to look-up tables to steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,7 +91,7 @@ def learn_block(
     slack: Array,
     steps: int,
     rates: Rates,
-    size: float,
+    run_length: Callable[[int], int],
 ) -> None:
     """Step through a block's records, changing ``sums`` and ``slack`` in place."""
     n, classes = len(coded[0].codes), len(coded)
@@ -117,7 +117,7 @@ def learn_block(
     spans, layout, first = list(map(slice, ends, ends[1:])), np.array(pairs), 0
     while first < n:
         done = steps + first
-        last = min(n, first + rates.run_length(done, size))
+        last = min(n, first + run_length(done))
         for view, span in zip(views, spans, strict=True):
             view.score(slice(first, last), rates.gain / max(done, 1), scores[span])
         take_steps(

@@ -40,10 +40,13 @@ class Rates:
         """Where ξ settles while W is zero. Starting there saves most of the first epoch."""
         return max(1 - self.temperature * self.share, 0.0) if self.share * relations < 1 else 0.0
 
-    def run_length(self, steps: int, size: float) -> int:
-        """How many records may share one W without the weights overshooting; ``size`` is ‖Φ‖²."""
+    def run_length(self, steps: int, size: float, records: int) -> int:
+        """How many records may share one W without the weights overshooting; ``size`` is ‖Φ‖².
+
+        The first thousandth of the ``records`` weighs too little to need short runs.
+        """
         stable = 1.25 * self.temperature / (self.gain * size)
-        return max(16, int(steps * np.clip(stable, 1 / 256, 1 / 8)))
+        return max(16, records // 1000, int(steps * np.clip(stable, 1 / 256, 1 / 8)))
 
 
 @compiled
