@@ -20,7 +20,16 @@ from graphlearn.additive._targets import Targets, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.kernels import Categorical, Numeric
-from graphlearn.records import Chunks, Column, Table, as_chunks, as_table, object_array, rowwise
+from graphlearn.records import (
+    Chunks,
+    Column,
+    Table,
+    as_chunks,
+    as_table,
+    check_width,
+    object_array,
+    rowwise,
+)
 from graphlearn.relations import ObjectClass, describe
 
 
@@ -164,11 +173,7 @@ class AdditiveModel(BaseEstimator, ABC):
                     "them, with None or NaN where their values are unknown."
                 )
             return table
-        if len(table.names) != len(layout.columns):
-            raise ValueError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{len(layout.columns)} features as input."
-            )
+        check_width(len(table.names), len(layout.columns), type(self).__name__)
         if table.names == layout.columns:
             return table
         had = "X has feature names, but {} was fitted without feature names"

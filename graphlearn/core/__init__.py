@@ -9,7 +9,7 @@ from graphlearn.core._errors import (
     warn,
 )
 from graphlearn.core._progress import progress, track
-from graphlearn.core._seeds import as_seed, generator, subsample
+from graphlearn.core._seeds import as_seed, generator, shuffled_in_runs, subsample
 from graphlearn.core._threads import blocks, parallel_map, threaded, threads
 from graphlearn.core._types import Array
 
@@ -25,6 +25,7 @@ __all__ = [
     "nearest",
     "parallel_map",
     "progress",
+    "shuffled_in_runs",
     "subsample",
     "threaded",
     "threads",

@@ -24,6 +24,12 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
     return np.random.default_rng([seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
 
 
+def shuffled_in_runs(n: int, run: int, rng: np.random.Generator) -> Array:
+    """A random order that keeps ``run`` neighbours together, which memory serves much faster."""
+    order = (rng.permutation(-(-n // run))[:, None] * run + np.arange(run)).ravel()
+    return order[order < n]
+
+
 def subsample(n: int, size: int, rng: np.random.Generator) -> Array:
     """At most ``size`` of the positions below ``n``, in order."""
     return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))

@@ -2,11 +2,10 @@
 
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._encoder import Encoder, check_max_rank, fit_encoder, warn_of_empty
-from graphlearn.features._maps import MAX_EXACT_OBJECTS, FeatureMap, fit_feature_map
+from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._tensors import tensor_product
 
 __all__ = [
-    "MAX_EXACT_OBJECTS",
     "Encoder",
     "FeatureMap",
     "VectorCompletion",

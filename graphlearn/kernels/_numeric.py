@@ -92,11 +92,6 @@ class Numeric(FeatureKernel):
         numbers = _as_numbers(objects)
         return np.column_stack([self._line(numbers), self._curve(self._rank(numbers))])
 
-    @property
-    def _groups(self) -> dict[str, slice]:
-        """The named groups of features, which an estimator may penalise apart."""
-        return {"line": slice(0, 1), "curve": slice(1, 1 + len(self._curve_mean))}
-
     def _rank(self, numbers: Array) -> Array:
         return np.interp(numbers, self._knots, self._ranks)
 

@@ -26,6 +26,7 @@ from graphlearn.records import (
     as_chunks,
     as_grid,
     as_table,
+    check_width,
     is_dask,
     rowwise,
     with_column,
@@ -48,10 +49,11 @@ class _Adapter(BaseEstimator):
             )
         network = GaussianNetwork() if self.network is None else clone(self.network)
         changed = {k: getattr(self, k) for k, usual in _SHARED.items() if getattr(self, k) != usual}
-        if not names or ((table := chunks.whole()) is not None and not len(table)):
-            shape = (0 if (table := chunks.whole()) is None else len(table), len(names))
-            lacking = "sample(s)" if names else "feature(s)"
-            raise ValueError(f"X has 0 {lacking} (shape={shape}) while a minimum of 1 is required.")
+        if not names:
+            shape = (len(chunks.whole() or ()), 0)
+            raise ValueError(
+                f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            )
         self.network_ = network.set_params(**changed)._fit(chunks, target)
         self._columns = names
         return self
@@ -76,15 +78,11 @@ class _Adapter(BaseEstimator):
         check_is_fitted(self)
         if is_dask(X) or (table := as_table(X)).naming != "position":
             return X
-        if len(table.names) != len(self._columns):
-            raise ValueError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{len(self._columns)} features as input. Put NaN in the columns that are missing."
-            )
+        check_width(len(table.names), len(self._columns), type(self).__name__)
         if table.names == self._columns:
             return X
         warn(f"X has no headers, so its columns are taken as {listing(self._columns)}, in order.")
-        return {name: as_grid(X)[:, place] for place, name in enumerate(self._columns)}
+        return dict(zip(self._columns, as_grid(X).T, strict=True))
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; ``network__name`` reaches the default network too."""
@@ -286,16 +284,16 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Adapter):
         """
         records = self._records(X)
         filled = self._network.impute(records, min_confidence=self.min_confidence)
-        table, encoders = as_table(filled), self._network._fitted.schema.encoders
-        idle = [name for e in encoders if not e.source.seen for name in e.source.columns]
-        gaps = {name: np.flatnonzero(~table[name].observed) for name in idle}
-        filled = with_fills(
-            filled, {name: (rows, np.zeros(len(rows))) for name, rows in gaps.items()}
-        )
+        encoders = self._network._fitted.schema.encoders
+        if idle := [name for e in encoders if not e.source.seen for name in e.source.columns]:
+            table = as_table(filled)
+            gaps = {name: np.flatnonzero(~table[name].observed) for name in idle}
+            zeros = {name: (rows, np.zeros(len(rows))) for name, rows in gaps.items()}
+            filled = with_fills(filled, zeros)
         if as_table(X).naming != "position":
             return with_only(filled, self._columns)
         if isinstance(filled, np.ndarray):
             return filled
         grid = as_grid(filled) if records is X else np.column_stack(list(filled.values()))
-        numeric = all(as_table(grid)[place].is_numbers for place in range(grid.shape[1]))
-        return grid.astype(float) if numeric else grid
+        table = as_table(grid)
+        return grid.astype(float) if all(table[name].is_numbers for name in table.names) else grid

@@ -10,7 +10,7 @@ import numpy as np
 from graphlearn.core import Array, blocks, listing, nearest, warn
 from graphlearn.features import Encoder
 from graphlearn.networks._domain import Domain
-from graphlearn.records import Chunks, Column, Table, as_table, object_array, to_cells
+from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
 from graphlearn.relations import ObjectClass
 
 Members = tuple[int, ...]
@@ -163,11 +163,8 @@ class Schema:
 
 
 def check_array_width(records: Table | Chunks, width: int | None) -> None:
-    if records.naming == "position" and width not in (None, len(records.names)):
-        raise ValueError(
-            f"X has {len(records.names)} features, but the network is expecting {width} features "
-            "as input. Put NaN in the columns that are missing."
-        )
+    if records.naming == "position" and width is not None:
+        check_width(len(records.names), width, "the network")
 
 
 def column_of_levels(source: ObjectClass, domain: Domain) -> Column:

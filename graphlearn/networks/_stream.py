@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, generator, parallel_map, track
+from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, track
 from graphlearn.features import Encoder
 from graphlearn.features._binning import NumberBins
 from graphlearn.networks._cache import Cache
@@ -154,12 +154,10 @@ def _binned(encoder: Encoder, column: Column, sample: Table) -> Coded | None:
 
 
 def _shuffled(n: int, rng: np.random.Generator) -> Array:
-    """A random order. Many records go in runs, which memory serves much faster than single ones."""
     run = min(n // 4096, 256)
     if run < 16:
         return rng.permutation(n)
-    whole = (rng.permutation(n // run)[:, None] * run + np.arange(run)).ravel()
-    order = np.append(whole, np.arange(len(whole), n))
+    order = shuffled_in_runs(n, run, rng)
     # The first steps are the largest, so their records are mixed one by one.
     rng.shuffle(order[: 128 * run])
     return order

@@ -4,7 +4,7 @@ from graphlearn.records._cells import is_missing, object_array, sorted_levels
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, positions, to_cells
-from graphlearn.records._containers import as_column, as_grid, as_table
+from graphlearn.records._containers import as_column, as_grid, as_table, check_width
 from graphlearn.records._dask import is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
@@ -23,6 +23,7 @@ __all__ = [
     "as_column",
     "as_grid",
     "as_table",
+    "check_width",
     "checked_finite",
     "cluster_map",
     "concat_columns",

@@ -33,6 +33,15 @@ def as_table(X: Any, y: Any = None, sample_weight: Any = None, *, first_row: int
     return table
 
 
+def check_width(found: int, expected: int, owner: str) -> None:
+    """Refuse records that are read by position, unless they have as many columns as in training."""
+    if found != expected:
+        raise ValueError(
+            f"X has {found} features, but {owner} is expecting {expected} features as input. "
+            "Put NaN in the columns that are missing."
+        )
+
+
 def as_column(data: Any, name: Hashable, *, first_row: int = 0) -> Column:
     """A sequence, array or series as a column."""
     return typed_column(name, data, range(first_row, first_row + _length(name, data)))

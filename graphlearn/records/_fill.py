@@ -46,7 +46,8 @@ def with_fills(X: Any, fills: Fills) -> Any:
 
 def with_only(X: Any, names: Sequence[Hashable]) -> Any:
     """Records that have headers or keys, with just these columns in this order."""
-    if absent := [name for name in names if name not in as_table(X).names and len(as_table(X))]:
+    table = as_table(X)
+    if len(table) and (absent := [name for name in names if name not in table.names]):
         raise ValueError(f"X lacks the column {listing(absent)}, which fit had. Add it.")
     if (frame := as_frame(X)) is not None:
         pandas = frame.implementation.is_pandas_like()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlearn.core import Array, track
+from graphlearn.core import Array, shuffled_in_runs, track
 from graphlearn.core._compile import compiled
 from graphlearn.solvers._margin import MarginProblem, MarginSolution
 from graphlearn.solvers._simplex import record_slack
@@ -177,7 +177,7 @@ def solve_by_coordinates(
 
     next_check = min(8, max_sweeps)
     for sweep in track(range(1, max_sweeps + 1), "Solving the margin dual"):
-        run(_shuffled(n, rng), True)
+        run(shuffled_in_runs(n, 1 if n < 4096 else 16, rng), True)
         np.maximum(edge_slack + rho * (sums - problem.edge_cap), 0.0, out=edge_slack)
         if sweep == next_check:
             run(np.arange(n), False)
@@ -186,10 +186,3 @@ def solve_by_coordinates(
                 break
             next_check = min(sweep + max(3, sweep // 10), max_sweeps)
     return solution
-
-
-def _shuffled(n: int, rng: np.random.Generator) -> Array:
-    """A random order. Many records go in short runs, which the processor's cache rewards."""
-    run = 1 if n < 4096 else 16
-    order = (rng.permutation(-(-n // run))[:, None] * run + np.arange(run)).ravel()
-    return order[order < n]
