@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +18,25 @@ EXPECTED = json.loads((V1 / "answers.json").read_text())
 answers = runpy.run_path(str(V1 / "make.py"))["answers"]
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", [*ESTIMATORS, "dual-operator"])
 def test_a_version_1_file_opens_and_gives_its_answers(name):
     model = gl.load(V1 / f"{name}.model")
-    assert type(model) is ESTIMATORS[name].kind
+    assert type(model) is ESTIMATORS.get(name, ESTIMATORS["margin-network"]).kind
     found = answers(model, EXPECTED["questions"])
     for question, values in EXPECTED[name]["stored"].items():
         np.testing.assert_allclose(found["stored"][question], values, rtol=0, atol=1e-5)
     # A network calibrates itself on first use, and a later release may do that better.
     for question, values in EXPECTED[name]["derived"].items():
         assert np.abs(np.subtract(found["derived"][question], values)).mean() < 0.1
+
+
+def test_the_version_1_files_hold_all_37_parts_of_their_format():
+    held = set()
+    for path in V1.glob("*.model"):
+        with zipfile.ZipFile(path) as archive:
+            held |= {part["type"] for part in json.loads(archive.read("manifest.json"))["parts"]}
+    assert "dual-operator" in held
+    assert len(held - {*ESTIMATORS, "kernel"}) == 37
 
 
 def test_a_version_1_perceptron_goes_on_learning():

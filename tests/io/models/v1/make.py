@@ -44,6 +44,9 @@ def fitted(X):
     gl.add_hyperedge(star, ["kind", "x", "z"])
     gl.add_hyperedge(star, ["kind", "colour", "place"])
     composed = {"note": kernels.Text() + 0.5 * kernels.Spectrum(k=2)}
+    wide = nx.star_graph(list(X))
+    gl.add_hyperedge(wide, ["kind", "x", "z", "place"])
+    curved = {name: kernels.RBF(gamma=5.0) for name in ("x", "z", "place")}
     few = {"max_rank": 3}
     return {
         "margin-network": gl.MarginNetwork(star, **few).fit(X),
@@ -56,6 +59,8 @@ def fitted(X):
         "additive-regressor": gl.AdditiveRegressor(**few).fit(features, number),
         "additive-svc": gl.AdditiveSVC([["x", "z"], "colour"], **few).fit(features, y),
         "additive-lssvc": gl.AdditiveLSSVC(star, **few).fit(features, y),
+        # So wide a hyperedge is kept as its duals, not as a tensor.
+        "dual-operator": gl.MarginNetwork(wide, kernels=curved, max_rank=24).fit(X),
     }
 
 
