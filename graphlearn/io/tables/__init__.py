@@ -8,12 +8,15 @@ from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import Known, Options, find_column, match_names
 from graphlearn.io.tables._read import open_table, read_table
 from graphlearn.io.tables._readings import spell
+from graphlearn.io.tables._source import Dialect, Sheet
 from graphlearn.io.tables._write import check_table_output, stores_types, write_table
 
 __all__ = [
     "Batch",
+    "Dialect",
     "Known",
     "Options",
+    "Sheet",
     "TableFile",
     "check_table_output",
     "find_column",

@@ -47,6 +47,8 @@ def stack(sources: Sequence[Source]) -> Source:
         batches=batches,
         separator=";" if ";" in separators else first.separator,
         text=[name for name in first.text if name not in mixed],
+        dialect=None,
+        sheet=None,
     )
 
 

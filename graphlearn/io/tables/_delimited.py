@@ -1,5 +1,6 @@
 """Delimited text. Polars parses regular blocks; the csv module takes the rest, line by line."""
 
+import codecs
 import csv
 import re
 from collections import Counter
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.io.tables import _limits
-from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of
+from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, raw_blocks
 from graphlearn.io.tables._layout import (
     HEAD_ROWS,
     column_names,
@@ -21,11 +22,10 @@ from graphlearn.io.tables._layout import (
     records_of,
 )
 from graphlearn.io.tables._options import Options, way
-from graphlearn.io.tables._source import SPACES, Cells, Source, line_numbers
+from graphlearn.io.tables._source import ONE_COLUMN, SPACES, Cells, Dialect, Source, line_numbers
 
 # In order of trust: commas also turn up inside cells that nobody quoted.
 _SEPARATORS = "\t;|,"
-_ONE_COLUMN = "\x1f"
 _BATCH_CELLS = 500_000
 _HEAD_BYTES = 2_000_000
 _QUOTE, _LINE_FEED = ord('"'), ord("\n")
@@ -60,7 +60,7 @@ def _head(lines: list[str], separator: str) -> list[list[str]]:
 
 def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip(SPACES)]
-    best, most = _ONE_COLUMN, 0
+    best, most = ONE_COLUMN, 0
     for separator in _SEPARATORS:
         widths = [len(row) for row in _head(lines, separator)]
         split = Counter(width for width in widths if width > 1)
@@ -71,8 +71,8 @@ def _find_separator(lines: list[str]) -> str:
     body = [line.strip() for line in lines[1:]]
     if best == "," and "," not in lines[0]:
         if all(is_number(line) for line in body):
-            return _ONE_COLUMN
-    elif best == _ONE_COLUMN and body:
+            return ONE_COLUMN
+    elif best == ONE_COLUMN and body:
         rows = [line.split() for line in lines]
         numbers = any(all(map(is_number, column[1:])) for column in zip(*rows, strict=False))
         if numbers and len(rows[0]) > 2 and len({len(row) for row in rows}) == 1:
@@ -257,4 +257,10 @@ def open_delimited(path: Path, options: Options) -> Source:
         cells = body.batches(_after(line_blocks(path, encoding), start - 1), start)
         return records_of(str(path), cells, options.empty_rows, notify=next(passes) == 0)
 
-    return Source(str(path), body.names[:width], batches, separator)
+    opening = next(raw_blocks(path))
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if opening.startswith(codecs.BOM_UTF16_LE) else "-be"
+    mark = "\ufeff".encode(encoding.removesuffix("-sig"), "ignore")
+    mark = mark if opening.startswith(mark) else b""
+    dialect = Dialect(encoding.removesuffix("-sig"), mark, separator, layout.header_line)
+    return Source(str(path), body.names[:width], batches, separator, dialect=dialect)

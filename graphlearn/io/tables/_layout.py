@@ -30,6 +30,7 @@ class Layout:
 
     header: list[str]
     start: int
+    header_line: int | None
 
 
 def is_number(cell: str) -> bool:
@@ -113,11 +114,11 @@ def find_layout(name: str, rows: Sequence[Row], lines: Sequence[int], given: int
         raise ValueError("it is empty.")
     if given == 0:
         start = next(at for at, row in enumerate(rows) if any(row))
-        return Layout([f"column_{at + 1}" for at in range(len(rows[start]))], start)
+        return Layout([f"column_{at + 1}" for at in range(len(rows[start]))], start, None)
     if given is not None:
         if given not in lines or not any(rows[lines.index(given)]):
             raise ValueError(f"there is no header in row {given}, which --header-row names.")
-        return Layout(list(rows[lines.index(given)]), lines.index(given) + 1)
+        return Layout(list(rows[lines.index(given)]), lines.index(given) + 1, given)
     at = _find_header(rows)
     header, below = list(rows[at]), rows[at + 1 :]
     if above := [cell for row in rows[:at] for cell in row if cell]:
@@ -136,8 +137,8 @@ def find_layout(name: str, rows: Sequence[Row], lines: Sequence[int], given: int
             f"{name}: row {lines[at + 1]} was skipped as a row of units ({units}). "
             f"If it is data, use {way('header_row', lines[at])}."
         )
-        return Layout(header, at + 2)
-    return Layout(header, at + 1)
+        return Layout(header, at + 2, lines[at])
+    return Layout(header, at + 1, lines[at])
 
 
 def column_names(header: Sequence[str]) -> list[str]:

@@ -26,7 +26,7 @@ from graphlearn.io.tables._options import (
 from graphlearn.io.tables._parquet import open_parquet
 from graphlearn.io.tables._readings import Doubtful, Reading
 from graphlearn.io.tables._sequences import open_fasta, open_smiles
-from graphlearn.io.tables._source import Cells, Source
+from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
 from graphlearn.io.tables._survey import Survey, Wishes
 from graphlearn.io.tables._typing import decide
 from graphlearn.io.tables._workbook import open_workbook
@@ -75,6 +75,8 @@ class TableFile:
     batches: Callable[[], Iterator[Batch]]
     n_batches: int
     in_memory: bool
+    dialect: Dialect | None = None  # If the table is one delimited text file.
+    sheet: Sheet | None = None  # If it is one workbook.
 
     @property
     def columns(self) -> list[str]:
@@ -122,6 +124,11 @@ def open_source(path: Path, options: Options) -> Source:
         ):
             reader = open_delimited
         source = reader(path, options)
+    if options.skip_rows:
+        rows = source.batches
+        source = replace(
+            source, batches=lambda: (c.filter(~c.lines.is_in(options.skip_rows)) for c in rows())
+        )
     wanted = [*(options.known or ()), *as_list(options.on)]
     names = {old: new for new, old in match_names(wanted, source.columns).items() if old != new}
     if not names:
@@ -210,9 +217,16 @@ def type_source(
             for cells in source.batches():
                 yield typed(cells, {})
 
-    if not held:
-        return TableFile(source.name, n_rows, gaps, readings, stream, n_batches, in_memory=False)
     batches = [typed(*batch) for batch in held]
+    rows = (lambda: iter(batches)) if batches else stream
     return TableFile(
-        source.name, n_rows, gaps, readings, lambda: iter(batches), n_batches, in_memory=True
+        source.name,
+        n_rows,
+        gaps,
+        readings,
+        rows,
+        n_batches,
+        bool(held),
+        source.dialect,
+        source.sheet,
     )

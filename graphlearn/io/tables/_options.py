@@ -46,11 +46,15 @@ class Options:
     empty_rows: bool = False
     ignore: Sequence[str] = ()
     lenient: bool = False
+    skip_rows: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, [None, ".", ","])
         check_choice("date_order", self.date_order, [None, "dmy", "mdy"])
         check_number("header_row", self.header_row, least=0, whole=True, also=[None])
+        object.__setattr__(self, "skip_rows", tuple(as_list(self.skip_rows)))
+        for row in self.skip_rows:
+            check_number("each of skip_rows", row, least=1, whole=True)
         mark = self.separator
         if mark is not None and (len(str(mark).encode()) != 1 or mark in '"\r\n'):
             raise ValueError(f"separator must be one ASCII character, such as ';'; got {mark!r}.")

@@ -49,6 +49,7 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    skip_rows: Sequence[int] = (),
     sheet: str | int | None = None,
 ) -> pl.DataFrame:
     """Read a table as people save it, with a type for each column and nulls for its gaps.
@@ -80,6 +81,8 @@ def read_table(
         By default that of a byte-order mark, else UTF-8, else cp1252.
     header_row : int, optional
         The header's row, counted from 1; 0 if there is none. By default it is found.
+    skip_rows : list of int
+        Rows to leave out, such as more header rows or notes, counted from 1 as messages count them.
     sheet : str or int, optional
         A sheet's name, or its position counted from 1. By default, the first with a table.
 
@@ -108,6 +111,7 @@ def read_table(
         separator=separator,
         encoding=encoding,
         header_row=header_row,
+        skip_rows=skip_rows,
         sheet=sheet,
     )
     return open_table(path, options).read()

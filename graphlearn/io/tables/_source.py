@@ -13,6 +13,7 @@ SHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num
 PLACEHOLDERS = frozenset({"na", "n.a.", "none", "nat", "-", "--", "–", "—", "."})
 MARKERS = BLANKS | SHEET_ERRORS | PLACEHOLDERS
 
+ONE_COLUMN = "\x1f"
 SPACES = " \t\r\n\x00\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 # "1.234" is a thousand and more where the decimal mark is a comma.
 POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -35,6 +36,29 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """How a delimited text file is written.
+
+    The table's columns are the first fields of each row, in order, and `Cells.lines` gives the
+    line on which each row starts. Lines count from 1, and end in LF, CRLF or CR.
+    """
+
+    encoding: str  # Of the bytes after the mark, such as "utf-16-le".
+    byte_order_mark: bytes
+    separator: str  # " " stands for any run of spaces, and ONE_COLUMN for no separator at all.
+    header_line: int | None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Where a table lies in a workbook, counted from 1. `Cells.lines` gives its rows."""
+
+    name: str
+    header_row: int | None
+    columns: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Source:
     """A table that can be read again and again, in at least one batch.
 
@@ -47,6 +71,8 @@ class Source:
     batches: Callable[[], Iterator[Cells]]
     separator: str | None = None
     text: Sequence[str] = ()
+    dialect: Dialect | None = None
+    sheet: Sheet | None = None
 
 
 def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:

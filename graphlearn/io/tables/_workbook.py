@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -24,7 +24,7 @@ from graphlearn.io.tables._layout import (
     without_footer,
 )
 from graphlearn.io.tables._options import Options, way
-from graphlearn.io.tables._source import Cells, Source, in_memory, line_numbers, spell_stored
+from graphlearn.io.tables._source import Cells, Sheet, Source, in_memory, line_numbers, spell_stored
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
@@ -134,7 +134,7 @@ def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return text.scatter(at, [spell_stored(number) for number in numbers.gather(at)])
 
 
-def _load(path: Path, options: Options) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _load(path: Path, options: Options) -> tuple[str, int, pl.DataFrame, pl.DataFrame]:
     """The sheet as text, and its stored numbers alone, from its first row on."""
     data = whole(path)
     extents = _extents(data)
@@ -154,12 +154,13 @@ def _load(path: Path, options: Options) -> tuple[pl.DataFrame, pl.DataFrame]:
         book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
         for dtype in ("string", "float", "boolean")
     )
-    return text, floats.select(pl.when(c.is_not_null()).then(pl.col(c.name)) for c in stored)
+    numbers = floats.select(pl.when(c.is_not_null()).then(pl.col(c.name)) for c in stored)
+    return sheet, max(extent.columns - text.width, 0), text, numbers
 
 
 def open_workbook(path: Path, options: Options) -> Source:
     try:
-        text, numbers = _load(path, options)
+        sheet, margin, text, numbers = _load(path, options)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -185,4 +186,6 @@ def open_workbook(path: Path, options: Options) -> Source:
         _restore(body.frame[:, at], numbers[:, at]).alias(name)
         for at, name in zip(used, names, strict=True)
     ]
-    return in_memory(str(path), Cells(pl.DataFrame(columns), body.lines, body.where))
+    source = in_memory(str(path), Cells(pl.DataFrame(columns), body.lines, body.where))
+    positions = tuple(margin + at + 1 for at in used)
+    return replace(source, sheet=Sheet(sheet, layout.header_line, positions))
