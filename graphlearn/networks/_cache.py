@@ -1,5 +1,6 @@
 """What a fitted network works out on first use."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -12,11 +13,12 @@ class Cache:
 
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
+        # A lock for each process: a forked child would wait for ever on one that a thread held.
+        self._locks: dict[int, threading.RLock] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._values:
-            with self._lock:
+            with self._locks.setdefault(os.getpid(), threading.RLock()):
                 if key not in self._values:
                     self._values[key] = make()
         value: T = self._values[key]

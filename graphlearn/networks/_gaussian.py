@@ -35,6 +35,7 @@ _RANKS = {
     "object": (384, 16, 1024),
     "label": (512, 16, 8192),
 }
+# Their covariance takes half a gigabyte.
 _MAX_FEATURES = 8000
 _PASSES = 2
 
@@ -104,14 +105,10 @@ class GaussianNetwork(Network):
     def _learn(
         self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
     ) -> Fitted:
-        training = prepare(chunks, declaration, target, seed, self._ranks, partial(_encoder, seed))
-        schema = training.schema
-        if (size := schema.bounds[-1]) > _MAX_FEATURES:
-            raise ValueError(
-                f"the classes have {size:,} features in all, whose covariance would take "
-                f"{8 * size**2 / 1e9:.1f} GB; the limit is {_MAX_FEATURES:,}. Give max_rank a "
-                "smaller number, or gather columns into vector classes."
-            )
+        training = prepare(
+            chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), _MAX_FEATURES
+        )
+        schema, size = training.schema, training.schema.bounds[-1]
         sample = schema.encode_columns(training.sample)
         live = live_relations(training, chunks)
         if self.graph is not None:

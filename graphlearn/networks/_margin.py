@@ -220,13 +220,16 @@ class MarginNetwork(MaxMarginNetwork):
 
     def _solve(self, problem: MarginProblem, seed: int) -> MarginSolution:
         if self.solver == "cvxpy":
-            return solve_with_cvxpy(problem)
-        sweeps = None if isinstance(self.max_iter, str) else self.max_iter
-        solution = solve_by_coordinates(problem, self.tol, sweeps, generator(seed, "sweeps"))
+            solution, remedy = solve_with_cvxpy(problem), "Raise tol"
+        else:
+            sweeps = None if isinstance(self.max_iter, str) else self.max_iter
+            solution = solve_by_coordinates(problem, self.tol, sweeps, generator(seed, "sweeps"))
+            remedy = "Raise max_iter or nugget"
         if solution.gap > self.tol:
+            scaling = "" if self.scale_features else ", or use scale_features=True"
             warn(
-                f"MarginNetwork stopped after {solution.steps} sweeps at a duality gap of "
-                f"{solution.gap:.1e}, above tol={self.tol:g}. Raise max_iter or nugget.",
+                f"MarginNetwork stopped after {solution.steps} steps at a duality gap of "
+                f"{solution.gap:.1e}, above tol={self.tol:g}. {remedy}{scaling}.",
                 ConvergenceWarning,
             )
         return solution

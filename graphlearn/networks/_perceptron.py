@@ -1,5 +1,6 @@
 """The max-margin network, learned online."""
 
+from collections.abc import Hashable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, Self
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import Array, as_seed, check_number, generator, threaded, track
+from graphlearn.core import Array, as_seed, check_number, generator, listing, threaded, track, warn
 from graphlearn.networks._domain import Domain
 from graphlearn.networks._max_margin import MaxMarginNetwork
 from graphlearn.networks._schema import check_array_width
@@ -130,7 +131,7 @@ class PerceptronNetwork(MaxMarginNetwork):
             tuple(dict.fromkeys([*known, *chunks.names])), None, lenient=True
         )
         for batch in _tables(chunks, declaration):
-            if len(batch):
+            if len(batch) and (stream is None or _teaches(batch, known, self.graph, declaration)):
                 stream = self._advance(stream or self._new_stream(chunks), declaration, batch)
         check_not_empty(0 if stream is None else stream.records)
         self._state = stream
@@ -181,9 +182,8 @@ class PerceptronNetwork(MaxMarginNetwork):
         stream.slack += stream.rates.first_slack(len(relations))
         names = list(earlier)
         place = {tuple(names[m] for m in relation): e for e, relation in enumerate(old.relations)}
-        for edge, (named, relation) in enumerate(
-            zip(declaration.relations, relations, strict=True)
-        ):
+        for edge, relation in enumerate(relations):
+            named = tuple(declaration.nodes[member].name for member in relation)
             total: Array = np.zeros([1] * len(relation))
             if named in place:
                 total, stream.slack[edge] = old.sums[place[named]], old.slack[place[named]]
@@ -202,6 +202,18 @@ class PerceptronNetwork(MaxMarginNetwork):
         source = replace(resolve_class(node, batch), seen=False)
         encoder = recipe.fit(source, source.read(before), Domain(), 1)
         return StreamClass(encoder, Domain(), np.zeros((1, 1)), 0)
+
+
+def _teaches(batch: Table, known: list[Hashable], graph: Any, declaration: Declaration) -> bool:
+    """Whether a batch holds anything of the model's. One that does not would only dilute it."""
+    columns = known if graph is None and known else declaration.columns
+    if any(batch[name].observed.any() for name in columns):
+        return True
+    warn(
+        f"a batch of {len(batch):,} record(s) holds nothing in the model's columns "
+        f"({listing(columns)}), and was left out. Its own columns are {listing(batch.names)}."
+    )
+    return False
 
 
 def _tables(chunks: Chunks, declaration: Declaration) -> Any:

@@ -1,5 +1,6 @@
 """From a declared graph and training records to a `Schema` and a sample."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -44,24 +45,24 @@ def declare(
     takes on a complete graph. With a target, it prefers a star at any size.
     """
     if graph is None:
-        if len(names) < 2:
-            if star_above is not None or not names:
-                raise ValueError(
-                    f"X has {len(names)} feature(s), and this network needs two to relate."
-                )
-            (node,) = parse_graph(nx.path_graph([*names, object()]), kernels).nodes[:1]
-            return Declaration((node,), (), {})
+        if len(names) < (1 if star_above is None else 2):
+            raise ValueError(
+                f"X has {len(names)} feature(s), and this network needs two to relate."
+            )
         if star_above is not None and target is None and len(names) > star_above:
             raise ValueError(
                 f"graph=None would relate all pairs of {len(names)} columns, and this network "
                 f"takes at most {star_above} that way. Declare a star, as in "
                 "nx.star_graph([target, *others]), or use GaussianNetwork."
             )
-        graph = nx.empty_graph(names)
         if star_above is None or target is None:
-            graph.add_edges_from(combinations(names, 2))
-        else:
-            graph.add_edges_from((target.name, name) for name in names if name != target.name)
+            # Thousands of columns have millions of pairs, which `members_of` lists when needed.
+            path = nx.path_graph([*names, object()])
+            if target is not None:
+                path.add_node(target.name, kind=target.kind)
+            return Declaration(parse_graph(path, kernels).nodes[:-1], (), {})
+        graph = nx.empty_graph(names)
+        graph.add_edges_from((target.name, name) for name in names if name != target.name)
     if target is not None and isinstance(graph, nx.Graph):
         graph = graph.copy()
         if target.name not in graph:
@@ -72,7 +73,10 @@ def declare(
 
 
 def members_of(declaration: Declaration) -> list[Members]:
+    """The relations as positions of classes. To declare none is to relate all pairs."""
     place = {node.name: index for index, node in enumerate(declaration.nodes)}
+    if not declaration.relations:
+        return list(combinations(place.values(), 2))
     return [tuple(place[name] for name in relation) for relation in declaration.relations]
 
 
@@ -132,6 +136,7 @@ def prepare(
     seed: int,
     ranks: Ranks,
     make_encoder: Callable[[ObjectClass, Column, Domain, int | None], Encoder],
+    max_features: float = math.inf,
 ) -> Training:
     """Resolve the classes on a sample, survey all the records, and fit each class's features."""
     table, n = chunks.sample(declaration.columns, SAMPLE_ROWS, seed, floor=SAMPLE_FLOOR)
@@ -147,7 +152,20 @@ def prepare(
             column = source.read(everything)
         return make_encoder(source, column, domains[index], rank[index])
 
-    encoders = list(track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)))
+    encoders, features = [], 0
+    for encoder in track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)):
+        encoders.append(encoder)
+        if (features := features + encoder.width) > max_features:
+            raise ValueError(
+                f"the first {len(encoders):,} of the {len(sources):,} classes have "
+                f"{features:,} features, and the limit for all of them is {max_features:,}. "
+                "Gather columns into vector classes in a graph"
+                + (
+                    " (max_rank=1, or another small number, in Python)."
+                    if len(sources) <= max_features
+                    else "."
+                )
+            )
     schema = Schema(
         encoders, list(domains), members_of(declaration), declaration.hyperedges,
         array_width(chunks, target),

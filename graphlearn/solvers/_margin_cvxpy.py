@@ -1,5 +1,8 @@
 """The reference solver of the margin dual: cvxpy with Clarabel."""
 
+import warnings
+from contextlib import suppress
+
 import numpy as np
 import scipy.sparse
 
@@ -48,9 +51,14 @@ def solve_with_cvxpy(problem: MarginProblem) -> MarginSolution:
     edge_caps = summing(edges) @ share <= problem.edge_cap / unit
     record_caps = summing(records) @ share <= problem.record_cap / unit
     programme = cp.Problem(cp.Minimize(unit * norm / 2 - cp.sum(share)), [edge_caps, record_caps])
-    programme.solve(solver=cp.CLARABEL)
-    if programme.status != cp.OPTIMAL:
-        raise ValueError(f"solver='cvxpy' ended as {programme.status}. Use solver='coordinate'.")
+    # Whatever cvxpy makes of its answer, the certificate below says how good it is.
+    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
+        programme.solve(solver=cp.CLARABEL)
+    if share.value is None:
+        raise ValueError(
+            "solver='cvxpy' found no solution, as happens with features of very different sizes. "
+            "Use scale_features=True, or solver='coordinate'."
+        )
     alpha = unit * share.value.clip(0)
     alpha *= (problem.record_cap / np.bincount(records, alpha).clip(problem.record_cap))[records]
     scores = np.zeros(len(alpha))

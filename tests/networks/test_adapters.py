@@ -105,3 +105,10 @@ def test_an_array_stands_for_the_training_columns(frame):
 def test_scikit_learns_checks_pass(adapter):
     results = check_estimator(adapter(), on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize("adapter", [gl.NetworkClassifier, gl.NetworkRegressor])
+def test_a_constant_target_gets_a_notice(make, adapter):
+    X = np.random.default_rng(0).standard_normal((30, 2))
+    with pytest.warns(gl.DataWarning, match="'target': constant"):
+        assert (adapter(make()).fit(X, np.ones(30)).predict(X) == 1).all()

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import graphlearn as gl
 from graphlearn import kernels
+from graphlearn.networks import _gaussian, _training
 
 
 def planted(graph, n, seed=0):
@@ -95,3 +96,13 @@ def test_the_audit_of_training_records_is_not_fooled_by_having_learned_them():
     wrong = np.arange(150) < 10
     records = {"y": truth ^ wrong, "v": rng.standard_normal((150, 60)) + 0.7 * truth[:, None]}
     assert roc_auc_score(wrong, gl.GaussianNetwork().fit(records).audit(records)["y"]) > 0.95
+
+
+def test_too_many_features_are_refused_before_the_pairs_are_listed(monkeypatch):
+    monkeypatch.setattr(_gaussian, "_MAX_FEATURES", 30)
+    X = np.random.default_rng(0).standard_normal((40, 20))
+    with monkeypatch.context() as patch:
+        patch.setattr(_training, "combinations", None)
+        with pytest.raises(ValueError, match="of the 20 classes.*is 30.*max_rank=1"):
+            gl.GaussianNetwork().fit(X)
+    assert len(gl.GaussianNetwork(max_rank=1).fit(X).relations_) == 190

@@ -172,3 +172,22 @@ def test_an_exact_fit_of_too_many_objects_is_refused_with_its_size():
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         gl.MarginNetwork(**option).fit(vectors())
+
+
+def test_the_reference_solver_warns_of_a_wide_gap():
+    records = {name: 100 + 10 * values for name, values in vectors(40).items()}
+    linear = dict.fromkeys(records, kernels.Linear(standardize=False))
+    model = gl.MarginNetwork(kernels=linear, scale_features=False, solver="cvxpy", nugget=0)
+    with pytest.warns(ConvergenceWarning, match="scale_features=True"):
+        model.fit(records)
+    assert model.duality_gap_ > model.tol
+    assert model.set_params(scale_features=True, nugget="auto").fit(records).duality_gap_ < 1e-6
+
+
+def test_a_failure_of_the_reference_solver_names_the_way_out(monkeypatch):
+    def fail(*_, **__):
+        raise cp.SolverError
+
+    monkeypatch.setattr(cp.Problem, "solve", fail)
+    with pytest.raises(ValueError, match="no solution.*solver='coordinate'"):
+        gl.MarginNetwork(solver="cvxpy").fit(vectors())

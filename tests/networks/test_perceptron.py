@@ -123,3 +123,14 @@ def test_the_state_does_not_grow_with_the_stream():
     for seed in range(6):
         sizes.append(len(pickle.dumps(model.partial_fit(star(10_000, seed)))))
     assert sizes[-1] < 1.02 * sizes[1]
+
+
+@pytest.mark.parametrize("make", [network, gl.PerceptronNetwork])
+@pytest.mark.parametrize("batch", [{"p": [1.0, 2.0], "q": ["u", "v"]}, {"x0": [None] * 50}])
+def test_a_batch_with_nothing_of_the_models_changes_nothing(make, batch):
+    records = star(200)
+    model = make().partial_fit(records)
+    before = model.predict_proba(records, "y")
+    with pytest.warns(gl.DataWarning, match="holds nothing in the model's columns"):
+        model.partial_fit(batch)
+    np.testing.assert_array_equal(model.predict_proba(records, "y"), before)
