@@ -1,5 +1,6 @@
-"""Dask: partitions as chunks, and lazy answers. Nothing else in the package imports it."""
+"""Dask: partitions as chunks, and lazy answers."""
 
+import copy
 import dataclasses
 import functools
 import operator
@@ -10,20 +11,23 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from graphlearn.core import threads, track
+from graphlearn.core import Array, DataWarning, threads, track, warn
 from graphlearn.records._chunks import Chunks, add, split
 from graphlearn.records._containers import as_table
+from graphlearn.records._partitions import (
+    Partition,
+    is_dask,
+    paired,
+    partitions,
+    printed_notice,
+    shuffles,
+)
+from graphlearn.records._table import Table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Steps = tuple[Callable[[Any], Any], ...]
 
 _FAN_IN = 8
-
-
-def is_dask(data: Any) -> bool:
-    """Whether ``data`` is a Dask frame or series, without importing Dask to find out."""
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(data, module.DataFrame | module.Series)
 
 
 @contextmanager
@@ -53,25 +57,28 @@ def _once(value: Any) -> Any:
 class DaskChunks(Chunks):
     """Partitions that stay on the workers. A lost one is made again from its source."""
 
-    def __init__(self, parts: list[Any], names: tuple[Hashable, ...], steps: Steps = ()) -> None:
-        self._parts, self.names, self._steps = parts, names, steps
+    def __init__(self, parts: list[Any], names: tuple[Hashable, ...]) -> None:
+        self._parts, self.names = parts, names
+        self._steps: Steps = ()
+        # Checks that ride on the first pass. Chunks made by `map` share the list.
+        self._checks: list[Any] = []
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "DaskChunks":
         import dask
 
-        columns = [X.to_delayed()]
-        for name, series in (("y", y), ("sample_weight", sample_weight)):
-            if series is not None and not (is_dask(series) and series.npartitions == X.npartitions):
-                raise TypeError(
-                    f"X is a Dask frame, so {name} must be a Dask series with the same "
-                    "partitions. Take both from one frame."
-                )
-            columns.append([None] * X.npartitions if series is None else series.to_delayed())
-        parts = [
-            dask.delayed(_partition)(i, *row) for i, row in enumerate(zip(*columns, strict=True))
-        ]
-        return cls(parts, as_table(X._meta).names)
+        chunks = cls(paired(X, y, sample_weight), as_table(X._meta).names)
+        chunks._checks.extend(map(dask.delayed(Partition.printed), chunks._parts))
+        return chunks
+
+    def _compute(self, task: Any) -> Any:
+        import dask
+
+        result, *printed = dask.compute(task, *self._checks)
+        self._checks.clear()
+        if any(printed):
+            warn(printed_notice(name for names in printed for name in names))
+        return result
 
     def _tasks(self, run: Callable[..., Any], *more: Callable[[Any], Any]) -> list[Any]:
         import dask
@@ -81,14 +88,16 @@ class DaskChunks(Chunks):
 
     def __iter__(self) -> Iterator[Any]:
         for task in self._tasks(_mapped):
-            yield from task.compute()
+            yield from self._compute(task)
 
     def map(self, function: Callable[[Any], Any], *, keep: bool = False) -> Chunks:
         import dask
 
         if keep:
             return DaskChunks(list(dask.persist(*self._tasks(_mapped, function))), self.names)
-        return DaskChunks(self._parts, self.names, (*self._steps, function))
+        mapped = copy.copy(self)
+        mapped._steps = (*self._steps, function)
+        return mapped
 
     def total(self, function: Callable[[Any], Any], task: str | None = None) -> Any:
         import dask
@@ -97,27 +106,7 @@ class DaskChunks(Chunks):
         while len(sums) > 1:
             groups = [sums[start : start + _FAN_IN] for start in range(0, len(sums), _FAN_IN)]
             sums = [dask.delayed(functools.reduce)(add, group) for group in groups]
-        return [root.compute() for root in (sums if task is None else track(sums, task))].pop()
-
-
-def _partition(index: int, X: Any, y: Any, sample_weight: Any) -> "_Partition":
-    return _Partition(index, X, y, sample_weight)
-
-
-@dataclasses.dataclass
-class _Partition:
-    """A partition as it was read; unlike a `Table`, Dask can weigh it and spill it to disk."""
-
-    index: int
-    X: Any
-    y: Any
-    sample_weight: Any
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(split(as_table(self.X, self.y, self.sample_weight), self.index))
-
-    def __sizeof__(self) -> int:
-        return int(self.X.memory_usage().sum())
+        return [self._compute(root) for root in (sums if task is None else track(sums, task))].pop()
 
 
 class _Stored(list[Any]):
@@ -138,6 +127,8 @@ def _bytes(value: Any) -> int:
 def _results(steps: list[Steps], index: int, part: Any) -> Iterator[Any]:
     try:
         with threads(1):
+            if isinstance(part, Partition):
+                part = split(as_table(part.X, part.y, part.sample_weight), part.index)
             for chunk in part:
                 yield functools.reduce(lambda value, step: step(value), steps[0], chunk)
     except ValueError as error:
@@ -163,15 +154,52 @@ def rowwise(method: Method) -> Method:
 
         # The empty frame gives the answer's shape, and makes a bad question fail now.
         example = method(self, X._meta, *args, **kwargs)
+        if not hasattr(example, "columns") and shuffles(X):
+            warn(
+                "X comes from a merge, sort or shuffle, whose rows Dask may order differently each "
+                "time, so these answers may not line up with the frame's rows. Call "
+                "frame = frame.persist() first, and select X from that."
+            )
         call = _once((self, method.__name__, args, kwargs))
-        return _lazy(example, [dask.delayed(_answer)(call, part) for part in X.to_delayed()])
+        return _lazy(example, [dask.delayed(_answer)(call, part) for part in partitions(X)])
 
     return cast(Method, answer)
 
 
 def _answer(call: list[Any], part: Any) -> Any:
     model, name, args, kwargs = call[0]
+    if printed := Partition(0, part).printed():
+        _warn_client(printed_notice(printed))
     return getattr(model, name)(part, *args, **kwargs)
+
+
+def _warn_client(message: str) -> None:
+    """On a cluster, a plain warning would reach only the worker's log."""
+    getattr(sys.modules.get("distributed"), "warn", warn)(message, DataWarning)
+
+
+def dask_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """A classifier's accuracy or a regressor's R², on the rows of a Dask frame that have a ``y``.
+
+    scikit-learn's ``score`` would compute ``y`` and the predictions apart, each in its own order.
+    """
+    from sklearn.base import is_classifier
+    from sklearn.metrics import r2_score
+
+    parts = DaskChunks.of(X, y, sample_weight).total(functools.partial(_labelled, estimator))
+    if not parts:
+        raise ValueError("y is missing in every row, so there is nothing to score.")
+    truth, predicted, weight = map(np.concatenate, zip(*parts, strict=True))
+    if is_classifier(estimator):
+        return float(np.average(predicted == truth, weights=weight))
+    return float(r2_score(truth, predicted, sample_weight=weight))
+
+
+def _labelled(estimator: Any, table: Table) -> list[tuple[Array, Array, Array]]:
+    assert table.y is not None
+    held = table.take(table.y.observed)
+    weight = np.ones(len(held)) if held.weight is None else held.weight
+    return [(table.y.objects(), estimator.predict(held), weight)] if len(held) else []
 
 
 def _lazy(example: Any, parts: list[Any]) -> Any:
@@ -187,7 +215,8 @@ def _lazy(example: Any, parts: list[Any]) -> Any:
     if isinstance(example, tuple):
         return type(example)(*map(inner, range(len(example))))
     if not isinstance(example, np.ndarray):
-        return dask.dataframe.from_delayed(parts, meta=example, verify_meta=False)
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dask.dataframe.from_delayed(parts, meta=example, verify_meta=False)
     shape = (np.nan, *example.shape[1:])
     arrays = [dask.array.from_delayed(part, shape, dtype=example.dtype) for part in parts]
     return dask.array.concatenate(arrays, allow_unknown_chunksizes=True)

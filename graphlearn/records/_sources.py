@@ -7,7 +7,8 @@ from typing import Any
 
 from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._containers import as_table
-from graphlearn.records._dask import DaskChunks, is_dask
+from graphlearn.records._dask import DaskChunks
+from graphlearn.records._partitions import is_dask
 from graphlearn.records._table import Table
 
 
@@ -17,6 +18,11 @@ def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:
         return X
     if is_dask(X):
         return DaskChunks.of(X, y, sample_weight)
+    if is_dask(y) or is_dask(sample_weight):
+        raise TypeError(
+            "X is in memory, so y and sample_weight must be too. Compute the Dask frame once, "
+            "and select them all from the result."
+        )
     return LocalChunks.of(as_table(X, y, sample_weight))
 
 

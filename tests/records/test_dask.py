@@ -1,4 +1,4 @@
-"""The estimators on a cluster of two processes, with partitions sorted by label."""
+"""The estimators on Dask's threads, and on a cluster of two processes."""
 
 import networkx as nx
 import numpy as np
@@ -8,7 +8,10 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import graphlearn as gl
+from graphlearn.records import as_chunks
+from graphlearn.records._dask import dask_score
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
@@ -89,6 +92,146 @@ def test_what_cannot_take_dask_says_what_can(test):
         gl.MarginNetwork().fit(dd.from_pandas(test, 2))
     with pytest.raises(TypeError, match="Dask series"):
         gl.NetworkClassifier().fit(dd.from_pandas(test, 2), test["y"])
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def scheduler(request, client):
+    on_threads = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
+    with dask.config.set(on_threads if request.param == "threads" else {}):
+        yield
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """The same rows from Parquet and from CSV. ``y``, ``z`` and ``w`` are functions of ``a``."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("frames")
+    a = rng.choice([-1, 1], 480) * rng.uniform(1, 2, 480)
+    rows = pd.DataFrame({"id": range(480), "key": rng.integers(12, size=480), "a": a})
+    rows = dd.from_pandas(rows.assign(b=rng.random(480), y=a > 0, z=3 * a, w=a * a), 4)
+    rows.to_parquet(folder / "parquet", compute_kwargs={"scheduler": "sync"})
+    rows.to_csv(folder / "*.csv", index=False, compute_kwargs={"scheduler": "sync"})
+    return {"parquet": dd.read_parquet(folder / "parquet"), "csv": dd.read_csv(folder / "*.csv")}
+
+
+def merged(frame):
+    return frame.merge(dd.from_pandas(pd.DataFrame({"key": range(12), "more": 1}), 3), on="key")
+
+
+IN_ORDER = {
+    "read": lambda f: f,
+    "filtered": lambda f: f[f["b"] > 0.3],
+    "emptied": lambda f: f[(f["id"] > 130) & (f["id"] < 350)],
+}
+SHUFFLED = {
+    "merged": merged,
+    "indexed": lambda f: f.set_index("key"),
+    "shuffled": lambda f: f.shuffle("y"),
+    "sorted": lambda f: f.sort_values("key").reset_index(drop=True),
+}
+STEPS = IN_ORDER | SHUFFLED
+
+
+@pytest.mark.parametrize("source", ["parquet", "csv"])
+@pytest.mark.parametrize("step", STEPS)
+def test_targets_and_weights_stay_with_their_rows(scheduler, sources, source, step):
+    frame = STEPS[step](sources[source])
+    rows, n = as_chunks(frame[["a", "b"]], frame["z"], frame["w"]).sample(["a"], 1000, 0)
+    assert len(rows) == n == len(frame.compute())
+    np.testing.assert_allclose(rows.y.values, 3 * rows["a"].values)
+    np.testing.assert_allclose(rows.weight, rows["a"].values ** 2)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (gl.NetworkClassifier(), "y"),
+        (gl.NetworkClassifier(gl.PerceptronNetwork()), "y"),
+        (gl.NetworkRegressor(), "z"),
+        (gl.AdditiveClassifier(), "y"),
+        (gl.AdditiveLSSVC(), "y"),
+        (gl.AdditiveRegressor(), "z"),
+    ],
+    ids=lambda value: str(value).replace("\n", ""),
+)
+@pytest.mark.parametrize("step", ["emptied", "merged"])
+def test_estimators_fit_and_score_frames_as_users_make_them(sources, model, target, step):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        frame = STEPS[step](sources["parquet"])
+        X, rows = frame[["a", "b"]], frame.compute()
+        fitted = clone(model).fit(X, frame[target])
+        expected = fitted.score(rows[["a", "b"]], rows[target], rows["w"])
+        assert expected > 0.97
+        assert dask_score(fitted, X, frame[target], frame["w"]) == pytest.approx(expected)
+
+
+@pytest.fixture(scope="module")
+def line():
+    a = np.linspace(-2, 2, 100)
+    return gl.NetworkRegressor().fit({"a": a}, 3 * a)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_answers_line_up_with_the_rows(scheduler, sources, line, step):
+    frame = STEPS[step](sources["parquet"])
+    if step in SHUFFLED:
+        with pytest.warns(gl.DataWarning, match=r"frame\.persist\(\)"):
+            line.predict(frame[["a"]])
+        frame = frame.persist()
+    answers = line.predict(frame[["a"]])
+    assert answers.npartitions == frame.npartitions
+    np.testing.assert_allclose(answers.compute(), line.predict(frame.compute()[["a"]]))
+
+
+@pytest.mark.parametrize(
+    "apart",
+    [
+        lambda f: (merged(f[["a", "key"]])[["a"]], merged(f[["y", "key"]])["y"]),
+        lambda f: (f[["a", "key"]].set_index("key"), f[["y", "key"]].set_index("key")["y"]),
+        lambda f: (f[["a"]].shuffle("a"), f["y"]),
+        lambda f: (f[f["b"] > 0.5][["a"]], f["y"]),
+        lambda f: (f[["a"]].map_partitions(lambda rows: rows[::-1]), f["y"]),
+    ],
+)
+def test_rows_that_were_ordered_apart_are_refused(scheduler, sources, apart):
+    with pytest.raises(ValueError, match="cannot be paired.*one Dask frame"):
+        gl.NetworkClassifier().fit(*apart(sources["csv"]))
+
+
+def test_a_unique_index_pairs_rows_that_were_sorted_apart(sources):
+    X, z = (sources["csv"][["id", name]].set_index("id") for name in "az")
+    rows, _ = as_chunks(X, z).sample(["a"], 1000, 0)
+    np.testing.assert_allclose(rows.y.values, 3 * rows["a"].values)
+
+
+def test_a_dask_target_needs_a_dask_frame(sources):
+    with pytest.raises(TypeError, match="Compute the Dask frame once"):
+        gl.AdditiveClassifier().fit(sources["csv"][["a"]].compute(), sources["csv"]["y"])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [bool, lambda y: [y, 1.0], lambda y: np.array([y, 1.0]), lambda y: {"x", f"is {y}"}],
+    ids=["boolean", "list", "array", "set"],
+)
+def test_objects_that_dask_made_text_get_a_notice_whose_advice_works(scheduler, cell):
+    y = np.arange(60) % 2
+    rows = pd.DataFrame({"x": [cell(v) if i % 7 else None for i, v in enumerate(y)], "y": y})
+    with pytest.warns(gl.DataWarning, match="'x': read as text.*convert-string") as caught:
+        gl.GaussianNetwork().fit(dd.from_pandas(rows, 2))
+    assert len(caught) == 1
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_pandas(rows, 2)
+    network = gl.GaussianNetwork().fit(lazy)
+    assert network.score(rows.dropna(), "y") == 1
+    filled = network.impute(lazy).compute()["x"]
+    assert not any(isinstance(value, str) for value in filled)
+
+
+def test_lazy_answers_give_the_notice_of_text_too():
+    rows = pd.DataFrame({"x": [True, False, None] * 10, "y": ["a", "b", "a"] * 10})
+    answers = gl.GaussianNetwork().fit(rows).predict(dd.from_pandas(rows, 2), "y")
+    with pytest.warns(gl.DataWarning, match="'x': read as text"):
+        answers.compute(scheduler="threads")
 
 
 def test_a_network_survives_the_loss_of_a_worker(client, train, test):
