@@ -23,35 +23,81 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _workers: ContextVar[int] = ContextVar("workers", default=1)
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside; the limit is process-wide."""
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _libraries(*, per_thread: bool) -> list[Any]:
+    """The BLAS libraries whose limit holds for one thread, or those where it holds for all."""
+    return [
+        library
+        for library in _blas().lib_controllers
+        if per_thread
+        == (
+            library.internal_api == "mkl"
+            or (library.internal_api == "openblas" and library.threading_layer == "openmp")
+        )
+    ]
+
+
+def _set_limits(limits: dict[Any, int]) -> None:
+    if limits:
+        for library, count in limits.items():
+            library.set_num_threads(count)
+        # threadpoolctl obeys only the thread that set a limit, until that leaves such a block.
+        with _blas().limit():
+            pass
+
+
+def _make_serial(libraries: list[Any]) -> dict[Any, int]:
+    """Hold libraries to one thread, and return the limits that this replaces."""
+    before = {library: n for library in libraries if (n := library.num_threads or 1) > 1}
+    _set_limits(dict.fromkeys(before, 1))
+    return before
+
+
+class _SharedLimit:
+    """Holds the process-wide limits at one thread from the first caller in to the last one out."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._callers = 0
-        self._limit: Any = None
-
-    @functools.cached_property
-    def _controller(self) -> Any:
-        import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
+        self._callers: list[int] = []
+        self._before: dict[Any, int] = {}
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_other_threads,
+            )
 
     def __enter__(self) -> None:
+        libraries = _libraries(per_thread=False)
         with self._lock:
-            if self._callers == 0:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._callers += 1
+            if not self._callers:
+                self._before = _make_serial(libraries)
+            self._callers.append(threading.get_ident())
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._callers -= 1
-            if self._callers == 0:
-                self._limit.restore_original_limits()
+            self._callers.remove(threading.get_ident())
+            self._restore_if_idle()
+
+    def _restore_if_idle(self) -> None:
+        if not self._callers:
+            _set_limits(self._before)
+            self._before = {}
+
+    def _forget_other_threads(self) -> None:
+        self._lock.release()
+        self._callers = [caller for caller in self._callers if caller == threading.get_ident()]
+        self._restore_if_idle()
 
 
-_serial_blas = _SerialBlas()
+_shared_limit = _SharedLimit()
 
 
 def _count(n_jobs: int | None) -> int:
@@ -69,11 +115,14 @@ def _count(n_jobs: int | None) -> int:
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
     """Let `parallel_map` use ``n_jobs`` threads inside the block; ``None`` means every core."""
-    token = _workers.set(_count(n_jobs))
+    count = _count(n_jobs)
+    own = _make_serial(_libraries(per_thread=True))
+    token = _workers.set(count)
     try:
-        with _serial_blas:
+        with _shared_limit:
             yield
     finally:
+        _set_limits(own)
         _workers.reset(token)
 
 
@@ -94,7 +143,9 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if workers == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(
+        workers, initializer=_make_serial, initargs=(_libraries(per_thread=True),)
+    )
     pending: deque[Future[R]] = deque()
     try:
         for item in items:

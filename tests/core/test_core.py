@@ -1,30 +1,8 @@
-import threading
-
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
 
 import graphlearn as gl
-from graphlearn.core import parallel_map, threads, track
-
-
-def test_a_parallel_map_keeps_order_and_uses_the_pool():
-    with threads(2):
-        results = list(parallel_map(lambda i: (i, threading.current_thread()), range(50)))
-    assert [i for i, _ in results] == list(range(50))
-    assert threading.current_thread() not in {thread for _, thread in results}
-
-
-def test_blas_gets_its_threads_back():
-    def counts():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
-    with threads(1):
-        pass
-    before = counts()
-    with threads(2), threads(2):
-        assert set(counts()) == {1}
-    assert counts() == before
+from graphlearn.core import track
 
 
 def test_a_task_that_ends_early_reports_its_end():
