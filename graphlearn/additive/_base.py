@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.additive._profiles import Curve, Profile
 from graphlearn.additive._star import Star, Term, as_star
-from graphlearn.additive._targets import Targets, flattened, survey_targets
+from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.kernels import Categorical, Numeric
@@ -25,6 +26,7 @@ from graphlearn.records import (
     Column,
     Table,
     as_chunks,
+    as_column,
     as_table,
     check_width,
     object_array,
@@ -274,6 +276,18 @@ class AdditiveClassification(ClassifierMixin, AdditiveModel):
         """The likeliest class of each record."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the records whose class is predicted rightly."""
+        check_is_fitted(self)
+        if self.classes_.dtype.kind not in "fmM":
+            return float(super().score(X, y, sample_weight))
+        # scikit-learn's accuracy refuses classes such as 0.5 and 1.5.
+        found, truth = (as_column(np.ravel(cells), "y") for cells in (self.predict(X), y))
+        if not truth.observed.all():
+            raise truth.complaint(~truth.observed, "must hold labels", "Leave those rows out.")
+        codes = (class_codes(column, self.classes_) for column in (truth, found))
+        return float(accuracy_score(*codes, sample_weight=sample_weight))
 
 
 def importances(contributions: Array, weight: Array | None = None) -> Array:

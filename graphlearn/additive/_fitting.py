@@ -19,6 +19,7 @@ from graphlearn.additive._predictor import Predictor
 from graphlearn.additive._response import Response
 from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.additive._star import Term
+from graphlearn.additive._targets import warn_of_wild_targets
 from graphlearn.additive._terms import add_term, declare
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
@@ -66,6 +67,8 @@ def fit_additive(training: Training, options: Options) -> Fit:
     star, seed = training.star, options.seed
     table, sampled = _sample(training, seed)
     response = Response.of(training.targets, table)
+    if training.targets.classes is None:
+        warn_of_wild_targets(training.chunks.whole() or table)
     leaves = star.resolve(table)
     warn_of_empty(leaves)
 

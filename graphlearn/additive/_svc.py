@@ -178,9 +178,10 @@ class AdditiveSVC(KernelMachine):
         tols = [self.tol] * len(signs) + [max(self.tol, _FOLD_TOL)] * (len(problems) - len(signs))
         coef, bias, gaps = solve_hinges(problems, tols, solver, seed)
         if (gap := gaps[: len(signs)].max()) > self.tol:
+            scaling = "Scale the features (scale_features=True in Python)."
             warn(
-                f"AdditiveSVC stopped at a duality gap of {gap:.1e}, above tol={self.tol}. Lower "
-                "C, raise tol, or leave scale_features=True.",
+                f"AdditiveSVC stopped at a duality gap of {gap:.1e}, above tol={self.tol}. "
+                + ("Lower C, or raise tol." if self.scale_features else scaling),
                 ConvergenceWarning,
             )
         coef, bias = coef.reshape(len(kept), len(signs), -1), bias.reshape(len(kept), -1)
@@ -245,5 +246,5 @@ def _check_size_for_cvxpy(examples: Examples) -> None:
     if entries > _MAX_CVXPY_ENTRIES:
         raise ValueError(
             f"cvxpy would get a programme of {entries:,} entries, and the limit is "
-            f"{_MAX_CVXPY_ENTRIES:,}. Use missing='expected' with solver='auto', or lower max_rank."
+            f"{_MAX_CVXPY_ENTRIES:,}. Use missing='expected' with solver='auto'."
         )

@@ -10,7 +10,18 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from graphlearn.core import Array, warn
-from graphlearn.records import Chunks, Column, Table, is_dask, level_counts, sorted_levels, to_cells
+from graphlearn.records import (
+    TIMES,
+    Chunks,
+    Column,
+    Table,
+    as_column,
+    is_dask,
+    level_counts,
+    sorted_levels,
+    to_cells,
+)
+from graphlearn.relations import check_labels, warn_of_one_class, warn_of_wild
 
 
 @dataclass
@@ -32,7 +43,13 @@ class Targets:
         assert table.y is not None
         if self.classes is None:
             return _numbers(table.y)
-        return table.y.index_in(self.classes.tolist())
+        return class_codes(table.y, self.classes)
+
+
+def class_codes(y: Column, classes: Array) -> Array:
+    """Each row's position in ``classes``, or -1. A column holds times as days."""
+    held = as_column(classes, "classes").values if y.codes is None and y.dtype in TIMES else classes
+    return y.index_in(held.tolist())
 
 
 def flattened(y: Any) -> Any:
@@ -79,7 +96,19 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     totals = dict(sums)
     levels = sorted_levels(totals)
     shares = np.array([totals[level] for level in levels]) / weight
-    return Targets(rows, weight, to_cells(levels, dtypes.most_common(1)[0][0]), shares)
+    classes = to_cells(levels, dtype := dtypes.most_common(1)[0][0])
+    if dtype == "float":
+        # Each chunk may have shown two values at most.
+        check_labels(as_column(classes, "y"), "AdditiveRegressor")
+    warn_of_one_class("y", classes[shares > 0].tolist())
+    return Targets(rows, weight, classes, shares)
+
+
+def warn_of_wild_targets(table: Table) -> None:
+    """A notice of any wild number among the targets that have weight."""
+    assert table.y is not None
+    y = replace(table.y, values=_numbers(table.y), codes=None)
+    warn_of_wild(y if table.weight is None else y.take(table.weight > 0))
 
 
 class _Totals(dict[Any, float]):
@@ -95,7 +124,7 @@ def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Coun
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     sums: Any
     if labels:
-        _check_labels(y)
+        check_labels(y, "AdditiveRegressor")
         sums = _Totals(level_counts(y, weight))
     else:
         values = _numbers(y)
@@ -108,20 +137,6 @@ def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Coun
         sums,
         Counter({y.dtype: len(y)}),
     )
-
-
-def _check_labels(y: Column) -> None:
-    if y.dtype == "float" and (fractional := y.observed & (y.values != np.round(y.values))).any():
-        raise replace(y, name="y").complaint(
-            fractional,
-            "must hold labels (Unknown label type: continuous)",
-            "Use AdditiveRegressor for numbers.",
-        )
-    hashable = y.codes is None or all(type(level).__hash__ for level in y.values)
-    if y.is_vectors or not hashable or y.dtype in ("date", "datetime", "duration"):
-        raise ValueError(
-            "Unknown label type: y must hold one text, whole number or boolean for each record."
-        )
 
 
 def _numbers(y: Column) -> Array:

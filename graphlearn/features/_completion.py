@@ -6,6 +6,7 @@ import numpy as np
 
 from graphlearn.core import Array, blocks
 from graphlearn.kernels._vectors import mean_and_scale
+from graphlearn.records import fenced, fit_fence
 
 _FACTORS = 32
 _STEPS = 4
@@ -14,21 +15,26 @@ _ROWS = 2000
 
 @dataclass
 class VectorCompletion:
-    """Probabilistic PCA of standardised vectors: ``loadings`` times factors, plus ``noise``."""
+    """Probabilistic PCA of standardised vectors: ``loadings`` times factors, plus ``noise``.
+
+    The ``fence`` keeps a wild coordinate from passing its error on to the missing ones.
+    """
 
     mean: Array
     scale: Array
     loadings: Array
     noise: float
+    fence: Array | None
 
     @classmethod
     def fit(cls, vectors: Array) -> "VectorCompletion":
-        gaps = np.isnan(vectors)
+        fence = fit_fence(vectors)
+        vectors, gaps = fenced(vectors, fence), np.isnan(vectors)
         held = np.maximum((~gaps).sum(axis=0), 1)
         centre = np.where(gaps, 0.0, vectors).sum(axis=0) / held
         mean, scale = mean_and_scale(np.where(gaps, centre, vectors), None)
         scale = np.where(np.isinf(scale), 0.0, scale * np.sqrt(len(vectors) / held))
-        model = cls(mean, scale, np.zeros((len(mean), 0)), 1.0)
+        model = cls(mean, scale, np.zeros((len(mean), 0)), 1.0, fence)
         every = slice(None, None, -(-len(vectors) // _ROWS))
         vectors, gaps = vectors[every], gaps[every]
         for _ in range(_STEPS if gaps.any() else 1):
@@ -48,7 +54,9 @@ class VectorCompletion:
         return model
 
     def _standard(self, vectors: Array) -> Array:
-        return (vectors - self.mean) / np.where(self.scale > 0, self.scale, np.inf)
+        return (fenced(vectors, self.fence) - self.mean) / np.where(
+            self.scale > 0, self.scale, np.inf
+        )
 
     def __call__(self, vectors: Array) -> Array:
         """The vectors with each NaN replaced by its conditional mean."""

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_number
 from graphlearn.kernels._base import FeatureKernel, Kernel, PreparedKernel
+from graphlearn.records import fenced, fit_fence
 
 
 def as_vectors(objects: Any) -> Array:
@@ -50,10 +51,14 @@ def squared_distances(a: Array, b: Array) -> Array:
 class _Standardized(Kernel):
     _implies = "numeric"
     standardize: bool
+    _fence: Array | None = None
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
-        """Learn each coordinate's mean and standard deviation."""
-        self._mean, self._scale = mean_and_scale(as_vectors(objects), sample_weight)
+        """Learn each coordinate's mean and standard deviation, which no wild value sways."""
+        vectors = as_vectors(objects)
+        counted = vectors if sample_weight is None else vectors[np.asarray(sample_weight) > 0]
+        self._fence = fit_fence(counted)
+        self._mean, self._scale = mean_and_scale(fenced(vectors, self._fence), sample_weight)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -69,7 +74,7 @@ class _Standardized(Kernel):
                 f"the kernel was fitted to vectors of length {len(self._mean)}; "
                 f"got length {vectors.shape[1]}."
             )
-        return (vectors - self._mean) / self._scale
+        return (fenced(vectors, self._fence) - self._mean) / self._scale
 
 
 class Linear(_Standardized, FeatureKernel):
@@ -78,7 +83,8 @@ class Linear(_Standardized, FeatureKernel):
     Parameters
     ----------
     standardize : bool
-        First give each coordinate mean 0 and variance 1, as learned in ``fit``.
+        First give each coordinate mean 0 and variance 1, as learned in ``fit``. A wild value
+        counts as the edge of the ordinary ones.
 
     Examples
     --------
@@ -154,14 +160,14 @@ class RBF(_Standardized, PreparedKernel):
         """Learn the coordinates' scales and, unless it is given, γ."""
         check_number("gamma", self.gamma, above=0, also=[None])
         super().fit(objects, sample_weight)
-        varying = np.isfinite(self._scale)
+        vectors, varying = fenced(as_vectors(objects), self._fence), np.isfinite(self._scale)
         deviations = self._scale[varying]
         if self.gamma is None:
-            self._scale = np.maximum(self._scale, _shared_scale(as_vectors(objects), self._scale))
+            self._scale = np.maximum(self._scale, _shared_scale(vectors, self._scale))
         variance = np.sum((deviations / (self._scale[varying] if self.standardize else 1.0)) ** 2)
         self.gamma_ = float(self.gamma or 1.0)
         if self.gamma is None and variance:
-            self.gamma_ = _sharpness(self._vectors(objects)) / float(2 * variance)
+            self.gamma_ = _sharpness(self._vectors(vectors)) / float(2 * variance)
         return self
 
     def _prepare(self, objects: Any) -> Array:

@@ -11,6 +11,7 @@ from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, with_column
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
+from graphlearn.records._wild import are_wild, fenced, fit_fence
 
 __all__ = [
     "TIMES",
@@ -19,6 +20,7 @@ __all__ = [
     "Fills",
     "Reservoir",
     "Table",
+    "are_wild",
     "as_chunks",
     "as_column",
     "as_grid",
@@ -28,6 +30,8 @@ __all__ = [
     "cluster_map",
     "concat_columns",
     "concat_tables",
+    "fenced",
+    "fit_fence",
     "is_dask",
     "is_missing",
     "level_counts",

@@ -11,6 +11,7 @@ from graphlearn.relations._graph import (
     parse_graph,
 )
 from graphlearn.relations._inference import is_identifier
+from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild
 
 __all__ = [
     "KINDS",
@@ -19,8 +20,11 @@ __all__ = [
     "ObjectClass",
     "add_hyperedge",
     "check_columns",
+    "check_labels",
     "describe",
     "is_identifier",
     "parse_graph",
     "resolve_class",
+    "warn_of_one_class",
+    "warn_of_wild",
 ]

@@ -94,13 +94,16 @@ class HingeProblem:
         zeros = np.zeros(self.examples.width), np.zeros(len(self.caps))
         return HingeSolution(zeros[0], float(balance), zeros[1], gap)
 
+    def balanced(self, alpha: Array) -> Array:
+        """α with its heavier side scaled down, so that Σ α y = 0."""
+        positive = self.signs > 0
+        sides = np.bincount(positive, alpha, 2)
+        return alpha * (sides.min() / np.where(sides > 0, sides, 1.0))[positive.astype(int)]
+
     def certified(self, coef: Array, bias: float, alpha: Array, margins: Array) -> HingeSolution:
         """A point with its gap, given its margins y(x·w + b)."""
         primal = coef @ coef / 2 + self.caps @ np.maximum(1 - margins, 0)
-        # Scaling down the heavier side makes α feasible.
-        positive = self.signs > 0
-        sides = np.bincount(positive, alpha, 2)
-        feasible = alpha * (sides.min() / np.where(sides > 0, sides, 1.0))[positive.astype(int)]
+        feasible = self.balanced(alpha)
         dual = feasible.sum() - np.square(self.examples.combine(feasible * self.signs)).sum() / 2
         return HingeSolution(coef, bias, alpha, float((primal - dual) / primal))
 

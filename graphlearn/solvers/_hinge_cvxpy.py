@@ -7,6 +7,7 @@ With nothing unknown this is the plain SVM, and the reference for the other solv
 """
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
     signs, caps = problem.signs[held], problem.caps[held]
     coef, bias = cp.Variable(examples.width), cp.Variable()
     margins, constraints = [signs * bias], []
+    bounds = {}
     for t, table in enumerate(examples.tables):
         if not table.size:
             continue
@@ -31,7 +33,8 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
         margins.append(cp.multiply(signs * (index >= 0), values[index.clip(0)]))
         if (index < 0).any():
             variation = cp.Variable()
-            constraints += [values <= variation, -variation <= values]
+            bounds[t] = values <= variation, -variation <= values
+            constraints += bounds[t]
             margins.append(-1.0 * (index < 0) * variation)
     slack = cp.Variable(len(caps), nonneg=True)
     constraints.append(cp.sum(cp.vstack(margins), axis=0) >= 1 - slack)
@@ -50,11 +53,34 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
     if programme.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
         raise _failure(repr(programme.status))
     alpha: Array = np.zeros(len(held))
-    alpha[held] = constraints[-1].dual_value
-    return HingeSolution(
-        coef.value, float(bias.value), alpha, gap if programme.status == cp.OPTIMAL else tol
-    )
+    alpha[held] = np.clip(constraints[-1].dual_value, 0, caps)
+    pulls = {t: above.dual_value - below.dual_value for t, (above, below) in bounds.items()}
+    point = HingeSolution(coef.value, float(bias.value), alpha, np.nan)
+    return replace(point, gap=_gap(problem, point, pulls))
+
+
+def _gap(problem: HingeProblem, point: HingeSolution, pulls: dict[int, Array]) -> float:
+    """The relative duality gap. On badly scaled features, cvxpy's own status says little of it.
+
+    ``pulls[t]`` are the multipliers u of |f_t| ≤ M_t, feasible if ‖u‖₁ ≤ Σ_{j: t unknown} α_j.
+    """
+    examples, signs = problem.examples, problem.signs
+    alpha, margins, length = problem.balanced(point.alpha), signs * point.bias, 0.0
+    parts = np.split(point.coef, examples.columns[1:-1])
+    for t, (table, coef) in enumerate(zip(examples.tables, parts, strict=True)):
+        index, values = examples.index[:, t], table @ coef
+        known = index >= 0
+        margins += np.where(known, signs * values[index], -np.abs(values).max())
+        factors = np.bincount(index[known], (alpha * signs)[known], len(table))
+        if t in pulls and (size := np.abs(pulls[t]).sum()):
+            factors = factors - pulls[t] * min(1.0, alpha[~known].sum() / size)
+        length += np.square(factors @ table).sum()
+    primal = point.coef @ point.coef / 2 + problem.caps @ np.maximum(1 - margins, 0)
+    return float((primal - alpha.sum() + length / 2) / primal)
 
 
 def _failure(status: str) -> ValueError:
-    return ValueError(f"cvxpy stopped with {status}. Lower C, or leave scale_features=True.")
+    return ValueError(
+        f"cvxpy stopped with {status}. Scale the features (scale_features=True in Python), or if "
+        "they are scaled, lower C."
+    )

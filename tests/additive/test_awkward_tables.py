@@ -183,7 +183,8 @@ def test_a_class_of_one_member_has_its_own_column():
 
 
 def test_a_constant_target_is_predicted():
-    model = gl.AdditiveClassifier().fit(X, ["only"] * 300)
+    with pytest.warns(gl.DataWarning, match="one class"):
+        model = gl.AdditiveClassifier().fit(X, ["only"] * 300)
     assert_array_equal(model.predict_proba(X[:2]), [[1], [1]])
     assert model.predict(X[:1]).tolist() == ["only"]
     assert_allclose(gl.AdditiveRegressor().fit(X, [0.1] * 300).predict_interval(X), 0.1)

@@ -27,6 +27,7 @@ def labels(logit, seed=2):
 
 
 @pytest.mark.parametrize("estimator", [gl.AdditiveClassifier, gl.AdditiveRegressor])
+@pytest.mark.filterwarnings("ignore:the target .y. has one class")
 def test_passes_the_checks_of_scikit_learn(estimator):
     reason = "Weights are relative, and smoothing, landmarks and rare levels go by counts of rows."
     excused = {"check_sample_weight_equivalence_on_dense_data": reason}

@@ -34,6 +34,7 @@ X, Y, _ = patients()
 NEW, ANSWERS, _ = patients(600, seed=1)
 
 
+@pytest.mark.filterwarnings("ignore:the target .y. has one class")
 def test_passes_scikit_learns_checks(make):
     reason = "Held-out scores leave a weighted row out whole, and its repeats one at a time."
     excused = {"check_sample_weight_equivalence_on_dense_data": reason}
@@ -199,7 +200,8 @@ def test_a_class_of_one_member_and_a_label_of_one_class(make):
     assert model.classes_.tolist() == ["lone", "no", "yes"]
     assert_allclose(model.predict_proba(NEW).sum(axis=1), 1)
     assert model.predict_proba(NEW)[:, 0].mean() < 0.1
-    assert make().fit(X, ["only"] * len(X)).predict(NEW[:2]).tolist() == ["only"] * 2
+    with pytest.warns(gl.DataWarning, match="one class"):
+        assert make().fit(X, ["only"] * len(X)).predict(NEW[:2]).tolist() == ["only"] * 2
 
 
 def test_bad_tables_are_refused_by_name(make):

@@ -55,3 +55,18 @@ def test_records_outside_memory_are_sent_elsewhere():
 def test_a_bad_argument_is_named(arguments):
     with pytest.raises(ValueError, match=f"^{next(iter(arguments))}"):
         gl.AdditiveSVC(**arguments).fit(X, Y)
+
+
+@pytest.mark.parametrize("missing", ["expected", "worst_case"])
+def test_a_point_that_cvxpy_wrongly_calls_optimal_gets_the_warning(missing, monkeypatch):
+    import cvxpy as cp
+
+    large = 1e4 * X[:80, :3]
+    large[::9, 0] = np.nan
+    kernel = kernels.Linear(standardize=False)
+    model = gl.AdditiveSVC(kernel=kernel, solver="cvxpy", missing=missing, scale_features=False)
+    assert model.fit(large, Y[:80]).score(large, Y[:80]) > 0.6
+    solve, loose = cp.Problem.solve, {"tol_gap_rel": 0.1, "tol_feas": 0.1, "tol_ktratio": 0.1}
+    monkeypatch.setattr(cp.Problem, "solve", lambda self, name, **_: solve(self, name, **loose))
+    with pytest.warns(ConvergenceWarning, match="duality gap.*scale_features=True"):
+        model.fit(large, Y[:80])

@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 from sklearn.preprocessing import StandardScaler
 
+import graphlearn as gl
 from graphlearn import kernels
 
 A, B = np.random.default_rng(0).normal([0, 5, -3], [1, 10, 0.1], size=(2, 20, 3))
@@ -73,3 +75,31 @@ def test_a_constant_coordinate_drops_out():
 def test_bad_vectors_are_refused(objects, fault):
     with pytest.raises(ValueError, match=fault):
         kernels.RBF().fit(A)(objects)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "network", [None, gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork]
+)
+def test_one_wild_coordinate_does_no_harm_in_training_or_in_a_question(kind, network):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(600, 1)) + 0.5 * rng.normal(size=(600, 4))
+    y = vectors @ [2, -1, 1, 0]
+    vectors[rng.random(600) < 0.1, 0] = np.nan
+    star = nx.Graph([("target", "v")])
+    star.add_node("target", target=True)
+    star.add_node("v", kernel=kind())
+    model = gl.AdditiveRegressor(star) if network is None else gl.NetworkRegressor(network(star))
+    clean = model.fit({"v": vectors[:400]}, y[:400]).score({"v": vectors[400:]}, y[400:])
+    vectors[7, 0] = 9999
+    model.fit({"v": vectors[:400]}, y[:400])
+    assert model.score({"v": vectors[400:]}, y[400:]) > clean - 0.02
+    wild = np.array([[9999, 0, 0, 0], [np.nan, -9999, 0, 0]])
+    assert np.abs(model.predict({"v": wild})).max() < 2 * np.abs(y).max()
+
+
+def test_a_wild_coordinate_does_not_set_the_bandwidth():
+    clean = np.random.default_rng(0).normal(size=(400, 12))
+    wild = np.vstack([clean, np.eye(1, 12) * 9999])
+    gammas = [kernels.RBF(standardize=False).fit(v).gamma_ for v in (clean, wild)]
+    assert gammas[1] == pytest.approx(gammas[0], rel=0.05)

@@ -18,7 +18,7 @@ DAY = dt.datetime(1970, 1, 3)
     ("cells", "first"),
     [
         *(([1.5, gap], 1.5) for gap in (None, np.nan, pd.NA, pd.NaT, np.ma.masked, Decimal("NaN"))),
-        *((["a", gap], "a") for gap in (None, np.nan, pd.NA, np.datetime64("NaT"))),
+        *((["a", gap], "a") for gap in (None, np.nan, pd.NA, np.datetime64("NaT", "s"))),
         ([True, None], True),
         ([2**60 + 1, None], 2**60 + 1),
         ([{"a"}, np.nan], {"a"}),

@@ -110,7 +110,8 @@ def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
         with open_archive(Path(path).expanduser()) as archive:
             manifest = _checked(archive.manifest())
             pools = archive.pools(manifest["pools"])
-        migrate(manifest, pools)
+        with inside("parts"), strictly():
+            migrate(manifest, pools)
         return _build(manifest, pools, kernels)
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror or error}.") from error
@@ -129,7 +130,10 @@ def _checked(manifest: Any) -> dict[str, Any]:
         raise Fault(f"its manifest does not match its checksum. {DAMAGED}")
     # The reader checks each part more strictly than the schema, and a hundred times faster.
     parts = manifest.get("parts")
-    check_schema(manifest | {"parts": [] if isinstance(parts, list) else parts}, "model")
+    outline = {"parts": [] if isinstance(parts, list) else parts}
+    if manifest.get("version") in range(1, VERSION):
+        outline["version"] = VERSION
+    check_schema(manifest | outline, "model")
     return dict(manifest)
 
 

@@ -61,7 +61,9 @@ PARTS = {
         relations.ObjectClass, "name", "columns", "stacked", "kernel", "kind", "width", "seen",
         "dummies", holds="dtypes",
     ),
-    "vector-completion": _part(features.VectorCompletion, "mean", "scale", "loadings", "noise"),
+    "vector-completion": _part(
+        features.VectorCompletion, "mean", "scale", "loadings", "noise", "fence"
+    ),
     "feature-map": _part(
         features.FeatureMap, "kernel", "landmarks", "projection", "offset", "variances", "mean",
         share_kept="kept",
@@ -124,7 +126,7 @@ PARTS = {
     "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),
 }  # fmt: skip
 
-_SCALES = named(mean="_mean", scale="_scale")
+_SCALES = named(mean="_mean", scale="_scale", fence="_fence")
 _VOCABULARY = named(vocabulary="_vocabulary")
 
 # What each kernel learns in ``fit``. One that is not listed learns nothing.

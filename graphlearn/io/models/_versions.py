@@ -5,18 +5,41 @@ three steps: raise `VERSION` here and in the schema, add a migration below, and 
 new version beside the old ones under ``tests/io/models``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from graphlearn.core import Array
 
 FORMAT = "graphlearn-model"
-VERSION = 1
+VERSION = 2
 
 Migration = Callable[[dict[str, Any], dict[str, Array]], None]
 
+# The fields that version 2 added, each with the value that keeps an older model's answers.
+_ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "vector-completion": {"fence": None},
+}
+
+
+def _plain_kernels(spec: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The kernels that a stored one is composed of, or itself."""
+    operands = [spec["kernel"]] if spec["type"] == "Scaled" else spec.get("parts", [])
+    for operand in operands:
+        yield from _plain_kernels(operand)
+    if not operands:
+        yield spec
+
+
+def _to_version_2(manifest: dict[str, Any], pools: dict[str, Array]) -> None:
+    for part in manifest["parts"]:
+        part["fields"] |= _ADDED_IN_2.get(part["type"], {})
+        for kernel in _plain_kernels(part["fields"]) if part["type"] == "kernel" else ():
+            if kernel["type"] in ("Linear", "RBF", "Polynomial") and kernel["learned"]:
+                kernel["learned"]["fence"] = None
+
+
 # MIGRATIONS[v] changes the manifest and the pools of version v, in place, into those of v + 1.
-MIGRATIONS: dict[int, Migration] = {}
+MIGRATIONS: dict[int, Migration] = {1: _to_version_2}
 
 
 def migrate(manifest: dict[str, Any], pools: dict[str, Array]) -> None:

@@ -76,7 +76,7 @@ def test_another_zip_a_folder_and_an_absent_file_are_refused(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(version=2, novelty=1), "version 2, from a newer.*Upgrade"),
+        (lambda m, _: m.update(version=9, novelty=1), "version 9, from a newer.*Upgrade"),
         (lambda m, _: part(m, "predictor")["fields"].update({"typical-variance": 1}), "checksum"),
         (lambda m, _: m.pop("checksum"), "checksum"),
         (lambda _, f: f.update({FLOATS: f[FLOATS][:-8] + bytes(range(8))}), "not the array"),

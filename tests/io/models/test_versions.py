@@ -58,6 +58,8 @@ def test_migrations_run_in_order_on_an_older_file(monkeypatch):
 
         return migration
 
-    monkeypatch.setattr(_versions, "VERSION", 3)
-    monkeypatch.setattr(_versions, "MIGRATIONS", {1: rename(" two"), 2: rename(" three")})
+    now = _versions.VERSION
+    later = {now: rename(" two"), now + 1: rename(" three")}
+    monkeypatch.setattr(_versions, "VERSION", now + 2)
+    monkeypatch.setattr(_versions, "MIGRATIONS", _versions.MIGRATIONS | later)
     assert gl.load(V1 / "additive-regressor.model").term_names_[0] == "x two three"

@@ -1,0 +1,42 @@
+"""Wild values: a few that lie far beyond all the others, such as 9999 typed for "unknown"."""
+
+import numpy as np
+
+from graphlearn.core import Array
+
+# A wild value is this many times as far from the median as any ordinary one. The tail of a
+# skewed column thins out gradually, and seldom leaves such a gap.
+_GAP = 10
+# More far values than this share are a group of their own.
+_WILD_SHARE = 0.02
+# Fewer values than this do not show what is ordinary.
+_FEWEST = 10
+
+
+def fit_fence(values: Array) -> Array:
+    """``(2, d)``: each coordinate's median, and how far from it the ordinary values reach.
+
+    ``values`` is ``(n, d)``, with NaN for a gap. The reach is infinite where nothing tells.
+    """
+    if len(values) < _FEWEST:
+        return np.full((2, values.shape[1]), [[0.0], [np.inf]])
+    ordered, each = np.sort(np.ascontiguousarray(values.T)), np.arange(values.shape[1])
+    held = np.count_nonzero(ordered == ordered, axis=1)
+    median = ordered[each, held // 2]
+    most = max(1, int(_WILD_SHARE * len(values)))
+    far = np.sort(np.fmax(np.abs(ordered - median[:, None]), 0))[:, -most - 1 :]
+    gaps = (far[:, 1:] / _GAP > far[:, :-1]) & (far[:, :-1] > 0)
+    gaps &= np.arange(most, 0, -1) <= np.maximum(1, _WILD_SHARE * held)[:, None]
+    reach = far[each, np.where(gaps.any(axis=1), gaps.argmax(axis=1), most)]
+    return np.array([median, np.where((held >= _FEWEST) & (reach > 0), reach, np.inf)])
+
+
+def are_wild(values: Array, fence: Array) -> Array:
+    return np.asarray(np.abs(values - fence[0]) / _GAP > fence[1])
+
+
+def fenced(values: Array, fence: Array | None) -> Array:
+    """The values, with each wild one moved to the edge of the ordinary ones."""
+    if fence is None or not (wild := are_wild(values, fence)).any():
+        return values
+    return np.where(wild, np.clip(values, fence[0] - fence[1], fence[0] + fence[1]), values)

@@ -1,0 +1,44 @@
+"""What every estimator asks of a target, and tells the user about it."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array, warn
+from graphlearn.records import Column, are_wild, fit_fence
+
+
+def check_labels(y: Column, regressor: str) -> None:
+    """Refuse a classifier's target that holds no labels. Two fractions may name two classes."""
+    if y.is_vectors or (y.codes is not None and not all(type(v).__hash__ for v in y.values)):
+        raise ValueError(
+            "Unknown label type: y must hold one label for each record, such as a text, a whole "
+            "number or a boolean."
+        )
+    if y.dtype == "float" and len(values := y.distinct()[0]) > 2 and (values % 1).any():
+        raise ValueError(
+            f"Unknown label type: y is continuous, with values such as "
+            f"{values[values % 1 > 0][0]:g}. Use {regressor}, or convert y to strings if these "
+            "numbers name classes."
+        )
+
+
+def warn_of_one_class(name: Hashable, levels: Sequence[Any]) -> None:
+    """A notice if training showed only one of a target's levels."""
+    if len(levels) == 1:
+        warn(
+            f"the target {name!r} has one class in training, {levels[0]!r}, and so is always "
+            "predicted as that."
+        )
+
+
+def warn_of_wild(target: Column) -> None:
+    """A notice with the row if a target's numbers or vectors hold a wild value."""
+    if target.codes is not None or not len(target):
+        return
+    values = target.values.reshape(len(target), -1)
+    wild: Array = np.any(are_wild(values, fit_fence(values)), axis=1)
+    if wild.any():
+        remedy = "That can spoil the fit. If it is a mistake, correct it or leave the row out."
+        warn(str(target.complaint(wild, "is a target whose values lie close together", remedy)))
