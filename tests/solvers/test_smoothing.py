@@ -54,8 +54,9 @@ def test_fixed_penalties_give_the_penalised_optimum(loss, hessian_rows):
     ]
     target = np.eye(3)[y] if isinstance(loss, Multinomial) else y[:, None].astype(float)
     smoother = fitted(loss, Rows(POSITIONS, (DENSE,), target, WEIGHT), hessian_rows=hessian_rows)
-    peer = Ridge(2.0) if loss.quadratic else LogisticRegression(C=0.5, tol=1e-10, max_iter=2000)
-    expected = np.atleast_2d(peer.fit(MATRIX, y, WEIGHT).coef_).T
+    peer = Ridge(1.0) if loss.quadratic else LogisticRegression(tol=1e-10, max_iter=2000)
+    # Half the weights for twice the penalty, whose argument scikit-learn renamed in 1.10.
+    expected = np.atleast_2d(peer.fit(MATRIX, y, WEIGHT / 2).coef_).T
     assert_allclose(smoother.weights[1:], expected, atol=5e-3)
 
 
@@ -71,5 +72,5 @@ def test_leverage_gives_the_residual_of_leaving_a_row_out(width):
     rows = dense_rows(matrix, y)
     smoother = fitted(Squared(), rows, [Dense("any", width)])
     residual = (y - rows.scores(smoother.lookup)[:, 0]) / (1 - smoother.leverage(rows))
-    without = Ridge(2.0).fit(matrix[1:], y[1:])
+    without = Ridge(1.0).fit(matrix[1:], y[1:])
     assert_allclose(residual[0], y[0] - without.predict(matrix[:1])[0], rtol=1e-3)
