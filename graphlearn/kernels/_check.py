@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 from graphlearn.core import Array
 from graphlearn.kernels._base import Kernel, dot, features, has_features
+from graphlearn.kernels._counting import warn_blind
 from graphlearn.kernels._custom import Custom, Embedding
 from graphlearn.records import object_array
 
@@ -87,6 +88,8 @@ def check_fitted_kernel(kernel: Kernel, objects: Array) -> None:
     n = len(objects)
     gram = checked_block(kernel(objects), (n, n))
     check_gram(gram)
+    if is_users(kernel) and not gram.any():
+        warn_blind(kernel, f"it is 0 for every pair of the {n} objects that it was tried on.")
 
     def differs(block: Array, expected: Array) -> bool:
         return bool(np.abs(block - expected).max() > 10 * _TOLERANCE * np.abs(gram).max())

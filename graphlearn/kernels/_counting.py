@@ -1,16 +1,38 @@
 """Kernels that count an object's parts and take the dot product of the counts."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, blocks, check_choice
-from graphlearn.kernels._base import Kernel, UnsuitableObject
-from graphlearn.kernels._keys import Counts, products
+from graphlearn.core import Array, check_choice, warn
+from graphlearn.kernels._base import Kernel, UnsuitableObject, dot
+from graphlearn.kernels._keys import Counts, distinct_keys, products, runs_of
 
-_FIT_OBJECTS = 8192
+# The letters or nodes counted in one step, which bounds the memory and the wait for Ctrl-C.
+_STEP_SIZE = 2**16
+# Likewise, the multiplications in one step of a product, at most.
+_STEP_PRODUCTS = 2**27
+
+
+class UnsuitableObjects(UnsuitableObject):
+    """All the objects that a kernel cannot take for one reason."""
+
+    def __init__(self, positions: list[int], expected: str, remedy: str) -> None:
+        super().__init__(positions[0], expected, remedy)
+        self.positions, self.args = positions, (positions, expected, remedy)
+
+    def __str__(self) -> str:
+        more = f" (and {len(self.positions) - 1} more like it)" if self.positions[1:] else ""
+        return f"object {self.position} is not {self.expected}{more}. {self.remedy}"
+
+
+def warn_blind(kernel: Kernel, reason: str) -> None:
+    """The notice for a kernel that finds nothing to compare in the objects of its fit."""
+    warn(f"the kernel {kernel!r} sees nothing: {reason}")
 
 
 def as_list(objects: Any) -> list[Any]:
@@ -24,16 +46,17 @@ def as_list(objects: Any) -> list[Any]:
 
 
 def require(objects: Any, accepted: type, expected: str, remedy: str) -> None:
-    """Refuse the first object that is not of the accepted type."""
-    for position, found in enumerate(objects):
-        if not isinstance(found, accepted):
-            raise UnsuitableObject(position, expected, remedy)
+    """Refuse the objects that are not of the accepted type."""
+    if faulty := [place for place, found in enumerate(objects) if not isinstance(found, accepted)]:
+        raise UnsuitableObjects(faulty, expected, remedy)
 
 
 class CountingKernel(Kernel):
     """Defined by `_count`. Calls need no fit; `transform` needs the vocabulary that fit learns."""
 
     _implies = "object"
+    # Why no object has a part, for the notice.
+    _if_blind: ClassVar[str]
     normalize: bool
 
     @abstractmethod
@@ -50,7 +73,11 @@ class CountingKernel(Kernel):
         return listed
 
     def _features(self, objects: Any) -> Counts:
-        return self._weigh(self._count(self._screened(objects)))
+        return Counts.stacked(list(map(self._weigh, self._counts(self._screened(objects)))))
+
+    def _counts(self, objects: list[Any]) -> Iterator[Counts]:
+        for rows in runs_of(list(map(len, objects)), _STEP_SIZE):
+            yield self._count(objects[rows])
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         a = self._features(A)
@@ -62,11 +89,10 @@ class CountingKernel(Kernel):
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn the parts that `transform` has columns for."""
         distinct = list(dict.fromkeys(self._screened(objects)))
-        found = [
-            np.unique(self._count(distinct[rows]).keys)
-            for rows in blocks(len(distinct), _FIT_OBJECTS)
-        ]
-        self._vocabulary = np.unique(np.concatenate(found))
+        found = [distinct_keys(counts.keys) for counts in self._counts(distinct)]
+        self._vocabulary = distinct_keys(np.concatenate(found))
+        if distinct and not len(self._vocabulary):
+            warn_blind(self, self._if_blind)
         return self
 
     def transform(self, objects: Any) -> Any:
@@ -75,7 +101,14 @@ class CountingKernel(Kernel):
         A part that ``fit`` did not see has no column, but counts in its object's length.
         """
         check_is_fitted(self)
-        return self._features(objects).over(self._vocabulary)
+        counted = map(self._weigh, self._counts(self._screened(objects)))
+        return scipy.sparse.vstack([counts.over(self._vocabulary) for counts in counted], "csr")
+
+    def _compare(self, a: Any, b: Any) -> Array:
+        runs = runs_of(np.diff(a.indptr), _STEP_PRODUCTS // max(b.shape[0], 1))
+        by_column = b.tocsc()
+        return np.vstack([dot(a[rows], by_column) for rows in runs])
 
     def _hashed(self, objects: Any, width: int) -> Array:
-        return self._features(objects).sketch(width)
+        counted = map(self._weigh, self._counts(self._screened(objects)))
+        return np.vstack([counts.sketch(width) for counts in counted])

@@ -2,15 +2,15 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import dijkstra
 
-from graphlearn.core import Array, blocks, check_number
-from graphlearn.kernels._counting import CountingKernel, require
+from graphlearn.core import Array, blocks, check_number, listing
+from graphlearn.kernels._counting import CountingKernel, require, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, mix, owners_of
 
 # Small graphs are searched together, about this many nodes at a time.
@@ -49,8 +49,27 @@ class _Union:
 
 
 class _GraphKernel(CountingKernel):
+    _if_blind = "no graph has a node."
+    node_label: Hashable
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn the parts that `transform` has columns for."""
+        super().fit(graphs := self._screened(objects))
+        nodes = [data for graph in dict.fromkeys(graphs) for data in graph.nodes.values()]
+        held = dict.fromkeys(name for data in nodes for name in data)
+        # Bare graphs under the default are meant to be compared by their shape.
+        meant = self.node_label is None or (self.node_label == "label" and not held)
+        if nodes and self.node_label not in held and not meant:
+            choices = f"one of {listing(held)}, or to " if held else ""
+            warn_blind(
+                self,
+                f"no node has the attribute {self.node_label!r}, so only shapes are compared. "
+                f"Set node_label to {choices}None if that is meant.",
+            )
+        return self
+
     def _screen(self, objects: Any) -> None:
-        remedy = "Convert such objects with networkx, or use kernels.Molecule() for SMILES."
+        remedy = "Convert such objects with networkx, or declare the kernel Molecule for SMILES."
         require(objects, nx.Graph, "a networkx graph", remedy)
 
 

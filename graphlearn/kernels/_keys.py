@@ -16,6 +16,8 @@ from graphlearn.records import is_missing
 # A column held by this share of all pairs of rows is quicker in a dense product.
 _DENSE_SHARE = 0.008
 _DENSE_CELLS = 2**23
+# Keys searched in one call: Ctrl-C waits for a call to end.
+_KEYS_A_CALL = 2**20
 
 
 def mix(keys: Array) -> Array:
@@ -64,6 +66,19 @@ def _digests(values: Sequence[Any]) -> Array:
     return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
 
 
+def distinct_keys(keys: Array) -> Array:
+    """The sorted keys, each once. ``np.unique`` hashes them first, which is many times slower."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+
+
+def runs_of(sizes: Sequence[int] | Array, total: int) -> list[slice]:
+    """Cut objects into runs whose sizes add up to about ``total``; a larger one stands alone."""
+    starts = np.cumsum(sizes) - sizes
+    cuts = np.flatnonzero((np.diff(starts // total) > 0) | (np.asarray(sizes)[1:] >= total)) + 1
+    return list(map(slice, [0, *cuts.tolist()], [*cuts.tolist(), len(sizes)]))
+
+
 def owners_of(sizes: Sequence[int] | Array) -> Array:
     """For parts listed object by object, the object that each belongs to."""
     return np.repeat(np.arange(len(sizes)), np.asarray(sizes, dtype=np.int64))
@@ -84,11 +99,25 @@ class Counts:
     @classmethod
     def of(cls, n: int, owners: Array, keys: Array, values: Array | None = None) -> "Counts":
         """Add up occurrences in any order."""
+        if n == 1 and values is None:
+            distinct, counts = np.unique(keys, return_counts=True)
+            return cls(n, owners_of([len(distinct)]), distinct, counts.astype(float))
         distinct, codes = np.unique(keys, return_inverse=True)
         values = np.ones(len(keys)) if values is None else values
         table = scipy.sparse.csr_array((values, (owners, codes)), shape=(n, len(distinct)))
         table.sum_duplicates()
         return cls(n, owners_of(np.diff(table.indptr)), distinct[table.indices], table.data)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Counts"]) -> "Counts":
+        """The objects of several parts, in order."""
+        firsts = np.cumsum([0, *(part.n for part in parts)])
+        return cls(
+            int(firsts[-1]),
+            np.concatenate([p.owners + first for p, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.keys for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
 
     def normalized(self) -> "Counts":
         """Each object at unit length; one with no keys stays at zero."""
@@ -118,13 +147,16 @@ def look_up(keys: Array, vocabulary: Array) -> tuple[Array, Array]:
     """Each key's place in a sorted vocabulary, and the mask of the keys that are in it."""
     if not len(vocabulary):
         return np.zeros(len(keys), dtype=np.int64), np.zeros(len(keys), dtype=bool)
-    places = np.searchsorted(vocabulary, keys).clip(max=len(vocabulary) - 1)
-    return places, vocabulary[places] == keys
+    places, known = np.empty(len(keys), dtype=np.int64), np.empty(len(keys), dtype=bool)
+    for part in blocks(len(keys), _KEYS_A_CALL):
+        places[part] = np.searchsorted(vocabulary, keys[part]).clip(max=len(vocabulary) - 1)
+        known[part] = vocabulary[places[part]] == keys[part]
+    return places, known
 
 
 def products(a: Counts, b: Counts, dtype: Any = np.float64) -> Array:
     """All dot products: common keys through BLAS, in ``dtype``, and rare ones as sparse rows."""
-    vocabulary = np.unique(b.keys)
+    vocabulary = distinct_keys(b.keys)
     right = b.over(vocabulary)
     left = right if a is b else a.over(vocabulary)
     pairs = np.prod([np.bincount(m.indices, minlength=len(vocabulary)) for m in (left, right)], 0)

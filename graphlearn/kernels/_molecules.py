@@ -2,12 +2,13 @@
 
 import functools
 import re
+import shlex
 from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array, check_choice, check_number
-from graphlearn.kernels._base import UnsuitableObject
+from graphlearn.kernels._counting import UnsuitableObjects, require
 from graphlearn.kernels._keys import chain, owners_of
 from graphlearn.kernels._sets import OverlapKernel
 
@@ -15,6 +16,21 @@ from graphlearn.kernels._sets import OverlapKernel
 # An extension between bars is CXSMILES.
 _SMILES = re.compile(r"[!-~]+( \|[ -~]*\|)?")
 _CACHED = 2**16
+# More flags than these would not be read.
+_FLAGS_ADVISED = 8
+_IN_PYTHON = "(unreadable='missing' for kernels.Molecule in Python)"
+
+
+class UnreadableMolecules(UnsuitableObjects):
+    """Cells that RDKit cannot read."""
+
+    def remedy_in(self, column: Any, objects: Array) -> str:
+        """The remedy with the flags for a command, once the column is known."""
+        cells = [cell for cell in objects[self.positions] if isinstance(cell, str)]
+        flags = [f"--missing {shlex.quote(f'{column}={cell}')}" for cell in cells[:_FLAGS_ADVISED]]
+        rest = " and so on" if len(cells) > len(flags) else ""
+        advice = f"Correct such cells, or treat them as missing with {' '.join(flags)}{rest}"
+        return f"{advice} {_IN_PYTHON}." if flags else self.remedy
 
 
 @functools.cache
@@ -28,11 +44,12 @@ def _rdkit() -> Any:
     return rdkit
 
 
-def _morgan(molecule: Any, radius: int) -> Array | None:
+def _morgan(molecule: Any, radius: int, stereo: bool) -> Array | None:
     """A key for the first, second, ... copy of each fragment; min-max is then Jaccard's ratio."""
     if molecule is None or not molecule.GetNumAtoms():
         return None
-    generator = _rdkit().Chem.rdFingerprintGenerator.GetMorganGenerator(radius=radius)
+    generators = _rdkit().Chem.rdFingerprintGenerator
+    generator = generators.GetMorganGenerator(radius=radius, includeChirality=stereo)
     found = generator.GetSparseCountFingerprint(molecule).GetNonzeroElements()
     counts = np.array(list(found.values()))
     fragments = owners_of(counts)
@@ -41,25 +58,33 @@ def _morgan(molecule: Any, radius: int) -> Array | None:
 
 
 @functools.lru_cache(maxsize=_CACHED)
-def _of_smiles(smiles: str, radius: int) -> Array | None:
-    readable = _SMILES.fullmatch(smiles := smiles.strip())
-    return _morgan(_rdkit().Chem.MolFromSmiles(smiles), radius) if readable else None
+def _of_smiles(smiles: str, radius: int, stereo: bool) -> Array | None:
+    chem = _rdkit().Chem
+    molecule = chem.MolFromSmiles(smiles) if _SMILES.fullmatch(smiles := smiles.strip()) else None
+    if molecule is not None and not stereo and molecule.GetNumAtoms() > molecule.GetNumHeavyAtoms():
+        # The parser keeps a hydrogen that fixes the geometry of a double bond.
+        chem.RemoveStereochemistry(molecule)
+        molecule = chem.RemoveHs(molecule)
+    return _morgan(molecule, radius, stereo)
 
 
-def _of_molecule(molecule: Any, radius: int) -> Array | None:
+def _of_molecule(molecule: Any, radius: int, stereo: bool) -> Array | None:
+    """Through its SMILES, which settles its hydrogens and aromatic rings in one way."""
+    chem = _rdkit().Chem
     try:
-        return _morgan(molecule, radius)
-    except RuntimeError:  # It was built without sanitising, and lacks its rings and valences.
-        chem = _rdkit().Chem
-        failed = chem.SanitizeMol(molecule := chem.Mol(molecule), catchErrors=True)
-        return None if failed else _morgan(molecule, radius)
+        keys = _of_smiles(chem.MolToSmiles(chem.Mol(molecule)), radius, stereo)
+        # One that breaks RDKit's rules of valence is taken as its maker prepared it.
+        return _morgan(molecule, radius, stereo) if keys is None else keys
+    except RuntimeError:  # It lacks its rings and valences.
+        return None
 
 
 class Molecule(OverlapKernel):
     """The min-max (Tanimoto) similarity of Morgan counts, for SMILES or RDKit molecules.
 
     It is Σ min(a, b) / Σ max(a, b) over the counts of all circular fragments, which are not
-    folded into a fixed number of bits. It needs the ``chem`` extra.
+    folded into a fixed number of bits. Explicit hydrogens and Kekulé forms make no difference.
+    It needs the ``chem`` extra.
 
     Parameters
     ----------
@@ -67,6 +92,8 @@ class Molecule(OverlapKernel):
         How many bonds a fragment reaches from its central atom.
     unreadable : {"error", "missing"}
         Whether a cell that is not a valid molecule is refused, or taken as missing.
+    stereo : bool
+        Tell stereoisomers apart, by R/S centres and E/Z bonds. By default they are equal.
 
     Examples
     --------
@@ -76,24 +103,27 @@ class Molecule(OverlapKernel):
     >>> graph.add_node("smiles", kernel=kernels.Molecule(unreadable="missing"))
     """
 
-    def __init__(self, radius: int = 2, unreadable: str = "error") -> None:
+    def __init__(self, radius: int = 2, unreadable: str = "error", *, stereo: bool = False) -> None:
         self.radius = radius
         self.unreadable = unreadable
+        self.stereo = stereo
 
     def _fragments(self, objects: Any) -> list[Array | None]:
         check_number("radius", self.radius, least=0, whole=True)
         check_choice("unreadable", self.unreadable, ["error", "missing"])
-        rdkit, found = _rdkit(), []
+        check_choice("stereo", self.stereo, [True, False, np.True_, np.False_])
+        rdkit, options = _rdkit(), (int(self.radius), bool(self.stereo))
+        remedy = "Pass SMILES strings or RDKit molecules."
+        require(objects, str | rdkit.Chem.Mol, "a molecule", remedy)
         with rdkit.rdBase.BlockLogs():
-            for position, molecule in enumerate(objects):
-                if not isinstance(molecule, str | rdkit.Chem.Mol):
-                    remedy = "Pass SMILES strings or RDKit molecules."
-                    raise UnsuitableObject(position, "a molecule", remedy)
-                read = _of_smiles if isinstance(molecule, str) else _of_molecule
-                found.append(read(molecule, int(self.radius)))
-                if found[-1] is None and self.unreadable == "error":
-                    remedy = "Correct such cells, or use kernels.Molecule(unreadable='missing')."
-                    raise UnsuitableObject(position, "a valid SMILES or molecule", remedy)
+            found = [
+                (_of_smiles if isinstance(molecule, str) else _of_molecule)(molecule, *options)
+                for molecule in objects
+            ]
+        faulty = [place for place, keys in enumerate(found) if keys is None]
+        if faulty and self.unreadable == "error":
+            remedy = f"Correct such cells, or treat them as missing {_IN_PYTHON}."
+            raise UnreadableMolecules(faulty, "a valid SMILES or molecule", remedy)
         return found
 
     def _screen(self, objects: Any) -> Array | None:

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Set
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, blocks
-from graphlearn.kernels._base import PreparedKernel, UnsuitableObject
-from graphlearn.kernels._counting import as_list
+from graphlearn.core import Array, blocks, warn
+from graphlearn.kernels._base import PreparedKernel
+from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
 from graphlearn.records import is_missing
 
@@ -17,6 +17,7 @@ from graphlearn.records import is_missing
 # vocabulary. The width is still a number that JSON holds exactly.
 _KEY_BITS = 52
 _BLOCK_CELLS = 2**18
+_USUAL_SEPARATORS = "|;,"
 
 
 def _as_counts(rows: Any) -> Counts:
@@ -88,17 +89,36 @@ class Jaccard(OverlapKernel):
     def _screen(self, objects: Any) -> None:
         if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
             raise ValueError(f"separator must be None or some text; got {self.separator!r}.")
-        for position, found in enumerate(objects):
-            if isinstance(found, str):
-                if self.separator is None:
-                    remedy = "Say what divides its members, as in kernels.Jaccard(separator='|')."
-                    raise UnsuitableObject(position, "a set", remedy)
-            elif isinstance(found, np.ndarray) and found.ndim == 1:
-                if found.dtype.kind in "fiub" and len(found) > 2 and np.isin(found, (0, 1)).all():
-                    remedy = "For a vector of flags, pass the set of places: np.flatnonzero(flags)."
-                    raise UnsuitableObject(position, "a set", remedy)
-            elif not isinstance(found, list | tuple | Set):
-                raise UnsuitableObject(position, "a set", "Put the members in a set or a list.")
+        remedies = list(map(self._remedy, objects))
+        if remedy := next(filter(None, remedies), None):
+            faulty = [place for place, found in enumerate(remedies) if found == remedy]
+            raise UnsuitableObjects(faulty, "a set", remedy)
+
+    def _remedy(self, found: Any) -> str | None:
+        """What to do about an object that is not a set."""
+        if isinstance(found, str):
+            if self.separator is None:
+                return "Tell the kernel Jaccard what divides its members, as in separator='|'."
+        elif isinstance(found, np.ndarray) and found.ndim == 1:
+            if found.dtype.kind in "fiub" and len(found) > 2 and np.isin(found, (0, 1)).all():
+                return "For a vector of flags, pass the set of places: set(np.flatnonzero(flags))."
+        elif not isinstance(found, list | tuple | Set):
+            return "Put the members in a set or a list."
+        return None
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn nothing, but give a notice if the sets are empty or the separator seems wrong."""
+        self._screen(sets := as_list(objects))
+        if sets and not any(map(self._split, sets)):
+            warn_blind(self, "every set is empty.")
+        elif self.separator is not None:
+            text = "\n".join(found for found in sets if isinstance(found, str))
+            if self.separator not in text and (seen := [s for s in _USUAL_SEPARATORS if s in text]):
+                warn(
+                    f"the kernel {self!r} takes each string as one member: none holds "
+                    f"{self.separator!r}. If they are lists, set separator to {seen[0]!r}."
+                )
+        return self
 
     def _members(self, objects: list[Any]) -> tuple[list[int], Array]:
         self._screen(objects)

@@ -1,17 +1,18 @@
 """Kernels for strings, letter by letter."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, check_choice, check_number
 from graphlearn.kernels._base import Kernel, PreparedKernel
-from graphlearn.kernels._counting import CountingKernel, as_list, require
+from graphlearn.kernels._counting import CountingKernel, as_list, require, warn_blind
 from graphlearn.kernels._keys import Counts, chain, owners_of
 
 _LONGEST = 2**31 - 1
+_TOO_SHORT = "every string is shorter than k. Lower k, or take the strings as labels."
 
 
 class StringKernel(Kernel):
@@ -69,6 +70,8 @@ class Spectrum(StringKernel, CountingKernel):
     array([[3., 0.]])
     """
 
+    _if_blind = _TOO_SHORT
+
     def __init__(self, k: int | tuple[int, int] = 3, normalize: bool = True) -> None:
         self.k = k
         self.normalize = normalize
@@ -99,6 +102,8 @@ class Positional(StringKernel, CountingKernel):
     array([[4., 0.]])
     """
 
+    _if_blind = "every string is empty."
+
     def __init__(self, k: int = 3, normalize: bool = True) -> None:
         self.k = k
         self.normalize = normalize
@@ -112,7 +117,8 @@ class Subsequence(StringKernel, PreparedKernel):
     """Common subsequences of k letters, gaps allowed, the spread-out ones counting for less.
 
     Each pair of occurrences counts ``decay`` to the power of the letters that it spans in both
-    strings together.
+    strings together. A string of over 20,000 letters is refused, unless the alphabet is so small
+    that there are at most 65,536 possible subsequences.
 
     Parameters
     ----------
@@ -134,6 +140,14 @@ class Subsequence(StringKernel, PreparedKernel):
         self.k = k
         self.decay = decay
         self.normalize = normalize
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn nothing, but give a notice if no string has a subsequence."""
+        check_number("k", self.k, least=1, whole=True)
+        self._screen(strings := as_list(objects))
+        if strings and max(map(len, strings)) < self.k:
+            warn_blind(self, _TOO_SHORT)
+        return self
 
     def _prepare(self, objects: Any) -> Any:
         """A row of code points for each string, each plus one so that none is a zero."""

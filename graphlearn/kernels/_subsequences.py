@@ -1,16 +1,26 @@
 """Compiled sums over common subsequences, each weighted by decay to the power of its gaps."""
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array, blocks, parallel_map
 from graphlearn.core._compile import compiled
+from graphlearn.kernels._keys import runs_of
 
 _FEATURE_CELLS = 2**23
 # A cell of the dynamic programme costs about this many multiplications of a matrix product.
 _CELL_COST = 20
+# Ctrl-C waits for a compiled call to end.
 _CELLS_A_CALL = 10**8
+_MAX_LISTED = 2**16
+# The dynamic programme takes seconds for one pair of this length.
+_MAX_LETTERS = 20_000
+
+# The letters of all strings, and where each string starts.
+Strings = tuple[Array, Array]
 
 
 def gap_weighted(a: Any, b: Any, k: int, decay: float) -> tuple[Array, Array, Array]:
@@ -19,38 +29,64 @@ def gap_weighted(a: Any, b: Any, k: int, decay: float) -> tuple[Array, Array, Ar
     Over a small alphabet, listing every subsequence and multiplying is quicker than a dynamic
     programme for each pair.
     """
-    alphabet, codes = np.unique(np.append(a.data, b.data), return_inverse=True)
-    left = codes[: len(a.data)], a.indptr.astype(np.int64)
-    right = codes[len(a.data) :], b.indptr.astype(np.int64)
+    points = [rows.data.astype(np.int32) for rows in (a, b)]
+    held = np.bincount(np.concatenate(points)) > 0
+    letters, codes = int(held.sum()), np.cumsum(held, dtype=np.int32) - np.int32(1)
+    left = codes[points[0]], a.indptr.astype(np.int64)
+    right = left if b is a else (codes[points[1]], b.indptr.astype(np.int64))
     n, m = a.shape[0], b.shape[0]
-    width = len(alphabet) ** k
-    cells = k * len(a.data) * len(b.data)
-    by_features = width * (n * m + _CELL_COST * (n + m + len(codes) // max(len(alphabet), 1)))
-    if width <= _FEATURE_CELLS // 128 and by_features < _CELL_COST * cells:
-        return _by_features(left, right, len(alphabet), k, decay)
+    longest = int(max(np.diff(side[1]).max(initial=0) for side in (left, right)))
+    width = letters**k
+    by_features = width * (n * m + _CELL_COST * (n + m + (a.nnz + b.nnz) // max(letters, 1)))
+    by_pairs = _CELL_COST * k * a.nnz * b.nnz
+    if width <= _MAX_LISTED and (by_features < by_pairs or longest > _MAX_LETTERS):
+        return _by_features(left, right, letters, k, decay)
+    if longest > _MAX_LETTERS:
+        raise ValueError(
+            f"a string has {longest:,} letters. With k={k} and {letters:,} different letters, "
+            f"Subsequence takes time in the square of the length, and the limit is "
+            f"{_MAX_LETTERS:,}. Declare the kernel Spectrum, which is linear."
+        )
+    return _by_pairs(left, right, k, decay)
 
-    def compare(rows: slice) -> Array:
-        return _pairs(left[0], left[1][rows.start : rows.stop + 1], *right, k, decay)
 
-    size = _CELLS_A_CALL * n // (cells + 1)
-    block = np.vstack(list(parallel_map(compare, blocks(n, size))))
-    return block, _own(*left, k, decay), _own(*right, k, decay)
+def _take(side: Strings, rows: slice) -> Strings:
+    return side[0], side[1][rows.start : rows.stop + 1]
+
+
+def _by_pairs(left: Strings, right: Strings, k: int, decay: float) -> tuple[Array, Array, Array]:
+    runs = [runs_of(np.diff(side[1]), math.isqrt(_CELLS_A_CALL // k) + 1) for side in (left, right)]
+    tiles = list(itertools.product(*runs))
+
+    def compare(tile: tuple[slice, ...]) -> Array:
+        return _pairs(*_take(left, tile[0]), *_take(right, tile[1]), k, decay)
+
+    block = np.empty((len(left[1]) - 1, len(right[1]) - 1))
+    for tile, values in zip(tiles, parallel_map(compare, tiles), strict=True):
+        block[tile] = values
+    own_left, own_right = (
+        np.concatenate([_own(*_take(side, rows), k, decay) for rows in parts])
+        for side, parts in zip((left, right), runs, strict=True)
+    )
+    return block, own_left, own_right
 
 
 def _by_features(
-    left: tuple[Array, Array], right: tuple[Array, Array], letters: int, k: int, decay: float
+    left: Strings, right: Strings, letters: int, k: int, decay: float
 ) -> tuple[Array, Array, Array]:
-    def listed(side: tuple[Array, Array], rows: slice) -> Array:
-        return _features(side[0], side[1][rows.start : rows.stop + 1], letters, k, decay)
+    def listed(side: Strings) -> Array:
+        runs = runs_of(np.diff(side[1]), _CELLS_A_CALL // letters ** (k - 1))
+        parts = parallel_map(lambda rows: _features(*_take(side, rows), letters, k, decay), runs)
+        return np.vstack(list(parts))
 
     n, m = len(left[1]) - 1, len(right[1]) - 1
     block, own_left, own_right = np.empty((n, m)), np.empty(n), np.empty(m)
     size = _FEATURE_CELLS // letters**k
     for rows in blocks(n, size):
-        first = listed(left, rows)
+        first = listed(_take(left, rows))
         own_left[rows] = np.einsum("ij,ij->i", first, first)
         for columns in blocks(m, size):
-            second = listed(right, columns)
+            second = first if left is right and rows == columns else listed(_take(right, columns))
             own_right[columns] = np.einsum("ij,ij->i", second, second)
             block[rows, columns] = first @ second.T
     return block, own_left, own_right

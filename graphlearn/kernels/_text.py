@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array
-from graphlearn.kernels._counting import CountingKernel
+from graphlearn.kernels._counting import CountingKernel, warn_blind
 from graphlearn.kernels._keys import Counts, keys_of, look_up, owners_of
 from graphlearn.kernels._strings import StringKernel
 
@@ -47,6 +47,8 @@ class Text(StringKernel, CountingKernel):
     array([[1.  , 0.18, 0.  ]])
     """
 
+    _if_blind = "no text holds a word. To compare other signs, declare the kernel Spectrum."
+
     def _count(self, objects: list[str]) -> Counts:
         words = list(map(_words, objects))
         keys = keys_of([word for text in words for word in text])
@@ -54,7 +56,9 @@ class Text(StringKernel, CountingKernel):
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn how rare each word is."""
-        counts = self._count(self._screened(objects))
+        counts = Counts.stacked(list(self._counts(self._screened(objects))))
+        if counts.n and not len(counts.keys):
+            warn_blind(self, self._if_blind)
         weight = np.ones(counts.n) if sample_weight is None else np.asarray(sample_weight, float)
         self._vocabulary, words = np.unique(counts.keys, return_inverse=True)
         # The last entry serves every word outside the vocabulary.

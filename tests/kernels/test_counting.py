@@ -7,8 +7,10 @@ import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import graphlearn as gl
 from graphlearn import kernels
 
 
@@ -66,3 +68,60 @@ def test_another_process_finds_the_same_features():
         env={**os.environ, "PYTHONHASHSEED": "12345"},
     )
     assert_array_equal(pickle.loads(output), [k._hashed(objects, 32) for k, objects in cases])
+
+
+def elements():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, "C", "element")
+    return [graph, nx.cycle_graph(3)]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "objects", "notice", "advised"),
+    [
+        (kernels.Spectrum(k=5), ["ab", "cde"], "sees nothing.*Lower k", kernels.Spectrum(k=2)),
+        (kernels.Subsequence(k=4), ["ab", "cde"], "sees nothing.*Lower k", kernels.Subsequence(2)),
+        (kernels.Positional(), ["", ""], "sees nothing.*empty", None),
+        (kernels.Text(), ["+++", "-+-"], "sees nothing.*Spectrum", kernels.Spectrum()),
+        (kernels.Jaccard(), [set(), []], "sees nothing.*empty", None),
+        (kernels.Jaccard("|"), ["a;b", "b;c"], "separator to ';'", kernels.Jaccard(";")),
+        (kernels.ShortestPath(), [nx.Graph(), nx.Graph()], "no graph has a node", None),
+        (
+            kernels.WeisfeilerLehman(),
+            elements(),
+            "no node has the attribute 'label'.*'element'",
+            kernels.WeisfeilerLehman(node_label="element"),
+        ),
+        (
+            kernels.ShortestPath(node_label="atom"),
+            [nx.path_graph(3), nx.cycle_graph(3)],
+            "no node has the attribute 'atom'.*None",
+            kernels.ShortestPath(node_label=None),
+        ),
+        (kernels.Embedding(lambda words: np.zeros(len(words))), ["a", "b"], "sees nothing", None),
+    ],
+)
+def test_a_kernel_that_sees_nothing_says_so(kernel, objects, notice, advised):
+    def fit(kernel):
+        graph = nx.Graph([("x", "y")])
+        graph.add_node("x", kernel=kernel)
+        return gl.GaussianNetwork(graph).fit(rows)
+
+    rows = {"x": objects * 10, "y": ["p", "q"] * 10}
+    with pytest.warns(gl.DataWarning, match=notice):
+        fit(kernel)
+    if advised is not None:
+        assert fit(advised).score(rows, "y") == 1
+
+
+@pytest.mark.parametrize("kernel", [kernels.Spectrum((1, 3)), kernels.Positional(), kernels.Text()])
+def test_counting_in_short_steps_changes_nothing(kernel, strings, monkeypatch):
+    whole = clone(kernel).fit(strings)
+    gram, hashed = whole(strings), whole._hashed(strings, 16)
+    monkeypatch.setattr("graphlearn.kernels._counting._STEP_SIZE", 7)
+    monkeypatch.setattr("graphlearn.kernels._counting._STEP_PRODUCTS", 200)
+    stepped = clone(kernel).fit(strings)
+    rows = stepped._prepare(strings)
+    np.testing.assert_allclose(stepped(strings), gram)
+    np.testing.assert_allclose(stepped._compare(rows, rows), gram)
+    np.testing.assert_allclose(stepped._hashed(strings, 16), hashed)

@@ -73,3 +73,20 @@ def test_other_objects_are_refused(kernel):
 def test_a_bad_argument_is_named(kernel, name):
     with pytest.raises(ValueError, match=f"^{name} must be"):
         kernel(["abc"])
+
+
+def test_a_long_string_is_listed_over_a_small_alphabet_and_refused_over_a_large_one():
+    value = kernels.Subsequence(k=2, decay=1, normalize=False)(["a" * 100_000], ["aa"])
+    assert value == 100_000 * 99_999 / 2
+    long = "".join(map(chr, range(33, 133))) * 1000
+    with pytest.raises(ValueError, match="100,000 letters.*limit is 20,000.*Spectrum"):
+        kernels.Subsequence()([long])
+    assert kernels.Spectrum()([long]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("most_listed", [0, 2**16])
+def test_subsequences_in_short_steps_are_the_same(strings, most_listed, monkeypatch):
+    expected = kernels.Subsequence(k=2)(strings, strings[3:])
+    monkeypatch.setattr("graphlearn.kernels._subsequences._CELLS_A_CALL", 300)
+    monkeypatch.setattr("graphlearn.kernels._subsequences._MAX_LISTED", most_listed)
+    np.testing.assert_allclose(kernels.Subsequence(k=2)(strings, strings[3:]), expected)
