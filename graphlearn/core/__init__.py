@@ -1,5 +1,6 @@
 """Errors, the progress hook, seeds, threads and compilation."""
 
+from graphlearn.core._cached import cached_property
 from graphlearn.core._errors import (
     DataWarning,
     check_choice,
@@ -18,6 +19,7 @@ __all__ = [
     "DataWarning",
     "as_seed",
     "blocks",
+    "cached_property",
     "check_choice",
     "check_number",
     "generator",
