@@ -89,7 +89,12 @@ class CountingKernel(Kernel):
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn the parts that `transform` has columns for."""
         distinct = list(dict.fromkeys(self._screened(objects)))
-        found = [distinct_keys(counts.keys) for counts in self._counts(distinct)]
+        found = [np.zeros(0, dtype=np.uint64)]
+        for counts in self._counts(distinct):
+            found.append(distinct_keys(counts.keys))
+            # Merging whenever the new keys outnumber the old bounds both the memory and the work.
+            if sum(map(len, found[1:])) > len(found[0]):
+                found = [distinct_keys(np.concatenate(found))]
         self._vocabulary = distinct_keys(np.concatenate(found))
         if distinct and not len(self._vocabulary):
             warn_blind(self, self._if_blind)
