@@ -25,6 +25,10 @@ class UnsuitableObjects(UnsuitableObject):
         super().__init__(positions[0], expected, remedy)
         self.positions, self.args = positions, (positions, expected, remedy)
 
+    def remedy_in(self, column: Any, objects: Array) -> str:
+        """The remedy, once the objects are known to be those of a column."""
+        return self.remedy
+
     def __str__(self) -> str:
         more = f" (and {len(self.positions) - 1} more like it)" if self.positions[1:] else ""
         return f"object {self.position} is not {self.expected}{more}. {self.remedy}"

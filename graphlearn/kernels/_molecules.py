@@ -25,7 +25,7 @@ class UnreadableMolecules(UnsuitableObjects):
     """Cells that RDKit cannot read."""
 
     def remedy_in(self, column: Any, objects: Array) -> str:
-        """The remedy with the flags for a command, once the column is known."""
+        """With the flags that a command takes."""
         cells = [cell for cell in objects[self.positions] if isinstance(cell, str)]
         flags = [f"--missing {shlex.quote(f'{column}={cell}')}" for cell in cells[:_FLAGS_ADVISED]]
         rest = " and so on" if len(cells) > len(flags) else ""
