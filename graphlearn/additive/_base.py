@@ -20,7 +20,7 @@ from graphlearn.additive._star import Star, Term, as_star
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
 from graphlearn.features import check_max_rank
-from graphlearn.kernels import Categorical, Numeric
+from graphlearn.kernels import Categorical, Numeric, Ordinal
 from graphlearn.records import (
     Chunks,
     Column,
@@ -37,7 +37,10 @@ from graphlearn.relations import ObjectClass, describe
 
 @dataclass
 class Layout:
-    """The training columns, the fitted star, and its terms: each leaf's, then the interactions."""
+    """The training columns, the fitted star, and its terms: each leaf's, then the interactions.
+
+    ``order`` lists the levels of an ordered target.
+    """
 
     columns: tuple[Hashable, ...]
     naming: str
@@ -45,6 +48,7 @@ class Layout:
     leaves: list[ObjectClass]
     terms: list[Term]
     profiles: list[Profile | None]
+    order: list[Any] | None
 
     @property
     def used(self) -> list[Hashable]:
@@ -82,8 +86,8 @@ class AdditiveModel(BaseEstimator, ABC):
         held: list[Any] = []
         for leaf in self._layout.leaves:
             column = leaf.read(table)
-            if leaf.seen and isinstance(leaf.kernel, Categorical):
-                held.append(column.index_in(leaf.kernel.levels_) >= 0)
+            if (levels := leaf.known_levels) is not None:
+                held.append(column.index_in(levels) >= 0)
             elif column.is_vectors:
                 held.append(~np.isnan(column.values).any(axis=1))
             else:
@@ -129,7 +133,15 @@ class AdditiveModel(BaseEstimator, ABC):
     ) -> None:
         """Set the fitted attributes from ``(outputs,)`` intercepts and ``(terms,)`` importances."""
         chunks, target = training.chunks, training.star.target
-        layout = Layout(chunks.names, chunks.naming, target, [*leaves], [*terms], [*profiles])
+        layout = Layout(
+            chunks.names,
+            chunks.naming,
+            target,
+            [*leaves],
+            [*terms],
+            [*profiles],
+            training.targets.order,
+        )
         self._adopt(layout, training.targets.classes, intercept, importances)
 
     def _adopt(
@@ -148,7 +160,8 @@ class AdditiveModel(BaseEstimator, ABC):
         self.importances_ = importances
 
         kernel, kind = (Numeric(), "number") if classes is None else (Categorical(), "label")
-        centre = ObjectClass(layout.target, (layout.target,), False, kernel, kind, ())
+        own = kernel if layout.order is None else Ordinal(layout.order)
+        centre = ObjectClass(layout.target, (layout.target,), False, own, kind, ())
         strengths: dict[tuple[Hashable, ...], float] = {}
         hyperedges: dict[tuple[Hashable, ...], Hashable] = {}
         for term, importance in zip(layout.terms, importances, strict=True):
@@ -246,6 +259,7 @@ class AdditiveModel(BaseEstimator, ABC):
             spread.share,
             values,
             self._error(term),
+            leaf.order is not None,
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.additive._copula import Copula, fit_copula
-from graphlearn.additive._scales import Scale, fit_scale, has_scale
+from graphlearn.additive._scales import Scale, fit_scale, has_scale, on_scale
 from graphlearn.core import Array, generator, parallel_map, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
 from graphlearn.records import Table
@@ -123,7 +123,8 @@ def _read(
     # Columns a power of two apart would evict one another from the cache when transposed.
     positions = np.empty((len(scales), len(table) + 16), np.float32)[:, :-16]
     for scale, row in zip(scales, positions, strict=True):
-        scale.locate(leaves[scale.leaf].read(table), row)
+        source = leaves[scale.leaf]
+        scale.locate(on_scale(source, source.read(table)), row)
     present = np.empty((len(table), len(objects)), dtype=bool)
     features = []
     for k, part in enumerate(objects):

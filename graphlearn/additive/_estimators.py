@@ -14,9 +14,10 @@ from graphlearn.additive._fitting import Fit, Options, fit_additive
 from graphlearn.additive._measurement import measurement_values
 from graphlearn.additive._profiles import Profile
 from graphlearn.additive._star import column_named, with_pairs
+from graphlearn.additive._targets import as_numbers
 from graphlearn.calibration import IntervalCalibrator
 from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
-from graphlearn.records import Table, rowwise
+from graphlearn.records import Table, as_column, is_dask, object_array, rowwise
 
 _MOST_PAIRS = 20
 # Intervals are calibrated on training rows with these shares of their cells hidden.
@@ -86,7 +87,10 @@ class _SelfTuning(AdditiveModel):
         profiles: list[Profile | None] = [None] * len(predictor.coder.leaves)
         for scale in predictor.coder.scales:
             shown = slice(_PROFILE_LEVELS if scale.is_label else None)
-            profiles[scale.leaf] = Profile(scale.points[shown], scale.share[shown])
+            points = scale.points[shown]
+            if (order := predictor.coder.leaves[scale.leaf].order) is not None:
+                points = object_array(order)[points.astype(int)]
+            profiles[scale.leaf] = Profile(points, scale.share[shown])
         self._publish(
             training,
             predictor.coder.leaves,
@@ -266,6 +270,12 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     def predict(self, X: Any) -> Array:
         """The expected target of each record."""
         return self._answer(X, self._scores)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with times taken as days."""
+        if not is_dask(y) and np.ndim(y) == 1:
+            y = as_numbers(as_column(y, "y"))
+        return float(super().score(X, y, sample_weight))
 
     @rowwise
     @threaded

@@ -79,7 +79,7 @@ def fit_additive(training: Training, options: Options) -> Fit:
     table = table if table.weight is None else replace(table, weight=weight)
     coder, cells = fit_coder(leaves, table, target, max_rank=rank, sampled=sampled, seed=seed)
     bases = [
-        ScaleBasis(q, scale, leaves[scale.leaf].kernel, None if auto else rank)
+        ScaleBasis(q, scale, leaves[scale.leaf], None if auto else rank)
         for q, scale in enumerate(coder.scales)
     ]
     terms = star.terms

@@ -187,6 +187,7 @@ class Growth:
             curves = [group for basis in self.bases for group in basis.curve()]
             curves = residuals.best(curves, _WIDE_CURVES, tested=False)
             curved = [self.bases[group.column] for group in curves]
+        curved = [basis for basis in curved if basis.free]
         details = [group for basis in curved for group in basis.detail()]
         return [
             *curves,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.records import Column
+from graphlearn.records import Column, in_order
 from graphlearn.relations import ObjectClass
 
 _POINTS = 128
@@ -14,7 +14,7 @@ _POINTS = 128
 
 @dataclass
 class Profile:
-    """Rising numbers, or levels from the commonest down, with the ``share`` of rows at each."""
+    """Rising numbers, or levels in their order or commonest first, with each one's ``share``."""
 
     values: Array
     share: Array
@@ -26,7 +26,8 @@ class Curve:
 
     ``grid`` holds rising numbers (days, if ``dtype`` is a time) or levels, and ``share`` the part
     of the observed training rows at or around each. ``values`` is ``(grid, outputs)``. ``error``
-    is its standard error ``(grid,)``, or None for an estimator that has none.
+    is its standard error ``(grid,)``, or None for an estimator that has none. ``ordered`` levels
+    are in their declared order.
     """
 
     name: Hashable
@@ -36,6 +37,7 @@ class Curve:
     share: Array
     values: Array
     error: Array | None
+    ordered: bool
 
 
 def profile(source: ObjectClass, column: Column, weight: Array | None = None) -> Profile | None:
@@ -47,6 +49,7 @@ def profile(source: ObjectClass, column: Column, weight: Array | None = None) ->
     share = counts / (counts.sum() or 1)
     if source.kind == "label":
         commonest = np.argsort(-share, kind="stable")[:_POINTS]
+        commonest = commonest[in_order(values[commonest], source.order)]
         return Profile(values[commonest], share[commonest])
     kept = np.unique(np.linspace(0, len(values) - 1, _POINTS).round().astype(int))
     return Profile(

@@ -3,9 +3,10 @@
 import numpy as np
 import scipy.sparse
 
-from graphlearn.additive._scales import Scale
+from graphlearn.additive._scales import Scale, curve_kernel
 from graphlearn.core import Array
-from graphlearn.kernels import Kernel, Numeric
+from graphlearn.kernels import Numeric
+from graphlearn.relations import ObjectClass
 from graphlearn.solvers._design import Tabled
 
 # Fitted on fewer gaps than this, an indicator wrecks the predictions once its column is hidden.
@@ -19,13 +20,18 @@ _DETAIL_TERMS = 32
 
 
 class ScaleBasis:
-    """The features of the scale at ``column``; a missing cell has their expectations."""
+    """The features of the scale at ``column``; a missing cell has their expectations.
 
-    def __init__(self, column: int, scale: Scale, kernel: Kernel, max_rank: int | None) -> None:
+    A number whose kernel declares its terms is not ``free``: it has that kernel's features alone.
+    """
+
+    def __init__(
+        self, column: int, scale: Scale, source: ObjectClass, max_rank: int | None
+    ) -> None:
         self.column, self.scale, self.gaps = column, scale, scale.gaps()
         self.size, self._max_rank = len(scale.points), max_rank
-        if not scale.is_label:
-            assert isinstance(kernel, Numeric)
+        self.free = not isinstance(source.kernel, Numeric) or source.kernel.terms == "auto"
+        if (kernel := curve_kernel(source, scale)) is not None:
             self._smooth = self._centred(kernel.transform(scale.points)[:, :max_rank])
             self._ranks = kernel._rank(scale.points)
 
@@ -98,7 +104,9 @@ class ScaleBasis:
         if not self.scale.is_label:
             table = self._smooth[:, : min(count, self.size - 1)]
             lacking = count - self._smooth.shape[1]
-            return np.hstack([table, self._further(lacking)]) if lacking > 0 else table
+            return (
+                np.hstack([table, self._further(lacking)]) if lacking > 0 and self.free else table
+            )
         return self._centred(np.eye(self.size, min(count, self.size - (self.size <= 2))))
 
     def factor(self, count: int) -> Array:

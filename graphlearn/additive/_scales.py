@@ -13,7 +13,8 @@ from scipy.special import ndtr, ndtri
 
 from graphlearn.core import Array
 from graphlearn.core._compile import compiled
-from graphlearn.kernels import Categorical, Numeric
+from graphlearn.kernels import Categorical, Numeric, Ordinal
+from graphlearn.kernels._base import acts_as
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -30,6 +31,8 @@ _GRID = 1024
 _KERNEL_ROWS = 2048
 # Among more rows than this, a level that was seen once is as good as unseen.
 _FEW_ROWS = 20
+# With this many cosines, each of a dozen ordered levels can have an effect of its own.
+_ORDER_TERMS = 12
 
 
 @dataclass
@@ -104,7 +107,23 @@ def _cell_chances() -> Array:
 
 def has_scale(source: ObjectClass) -> bool:
     """Whether a class is one number or label under its usual kernel, and so can be tabulated."""
-    return type(source.kernel) in (Numeric, Categorical) and not source.width
+    kinds = (Numeric, Categorical) if source.order is None else (Ordinal,)
+    return acts_as(source.kernel, *kinds) and not source.width
+
+
+def on_scale(source: ObjectClass, column: Column) -> Column:
+    """A column as its scale takes it: an ordered label is a number, its place in the order."""
+    if (order := source.order) is None:
+        return column
+    places = column.index_in(order)
+    return Column(column.name, "int", np.where(places < 0, np.nan, places), None, column.rows)
+
+
+def curve_kernel(source: ObjectClass, scale: Scale) -> Numeric | None:
+    """The fitted kernel that supplies the features of a scale of numbers or places."""
+    if isinstance(source.kernel, Ordinal):
+        return Numeric(min(len(scale.points), _ORDER_TERMS)).fit(scale.points, scale.share)
+    return source.kernel if isinstance(source.kernel, Numeric) else None
 
 
 def fit_scale(
@@ -113,6 +132,12 @@ def fit_scale(
     """Fit the class's kernel in place, and choose its points. ``sampled`` rows stand for more."""
     if isinstance(source.kernel, Categorical):
         return _of_labels(leaf, source.kernel, column, weight, sampled)
+    if isinstance(source.kernel, Ordinal):
+        places = on_scale(source, column)
+        if (strays := column.observed & ~places.observed).any():
+            raise column.complaint(strays, "has an order", "Add that level to the order.")
+        source.kernel.fit(column.distinct()[0])
+        return _of_numbers(leaf, Numeric(), places, weight)
     assert isinstance(source.kernel, Numeric)
     return _of_numbers(leaf, source.kernel, column, weight)
 

@@ -30,19 +30,20 @@ class Targets:
 
     ``rows`` counts the records of positive weight, and ``weight`` is their total. ``mean`` holds
     the weighted share of each of the sorted ``classes``; for numbers there are no classes, and
-    it holds their mean alone.
+    it holds their mean alone. ``order`` lists the levels of an ordered category.
     """
 
     rows: int
     weight: float
     classes: Array | None
     mean: Array
+    order: list[Any] | None = None
 
     def read(self, table: Table) -> Array:
         """A table's targets: positions in ``classes``, or numbers."""
         assert table.y is not None
         if self.classes is None:
-            return _numbers(table.y)
+            return as_numbers(table.y)
         return class_codes(table.y, self.classes)
 
 
@@ -79,7 +80,7 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     """Refuse missing or unsuitable targets, and sum up the rest."""
     whole = chunks.whole()
     count = partial(_census, labels)
-    seen, gaps, rows, weight, sums, dtypes = (
+    seen, gaps, rows, weight, sums, types = (
         chunks.total(count, "Reading targets") if whole is None else count(whole)
     )
     if not seen:
@@ -96,18 +97,19 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     totals = dict(sums)
     levels = sorted_levels(totals)
     shares = np.array([totals[level] for level in levels]) / weight
-    classes = to_cells(levels, dtype := dtypes.most_common(1)[0][0])
+    dtype, order = types.most_common(1)[0][0]
+    classes = to_cells(levels, dtype)
     if dtype == "float":
         # Each chunk may have shown two values at most.
         check_labels(as_column(classes, "y"), "AdditiveRegressor")
     warn_of_one_class("y", classes[shares > 0].tolist())
-    return Targets(rows, weight, classes, shares)
+    return Targets(rows, weight, classes, shares, list(order) or None)
 
 
 def warn_of_wild_targets(table: Table) -> None:
     """A notice of any wild number among the targets that have weight."""
     assert table.y is not None
-    y = replace(table.y, values=_numbers(table.y), codes=None)
+    y = replace(table.y, values=as_numbers(table.y), codes=None)
     warn_of_wild(y if table.weight is None else y.take(table.weight > 0))
 
 
@@ -118,7 +120,7 @@ class _Totals(dict[Any, float]):
         return _Totals({key: self.get(key, 0) + other.get(key, 0) for key in {**self, **other}})
 
 
-def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Counter[str]]:
+def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Counter[Any]]:
     y, weight = table.y, table.weight
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -127,7 +129,7 @@ def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Coun
         check_labels(y, "AdditiveRegressor")
         sums = _Totals(level_counts(y, weight))
     else:
-        values = _numbers(y)
+        values = as_numbers(y)
         sums = float(np.nansum(values if weight is None else values * weight))
     return (
         len(y),
@@ -135,14 +137,15 @@ def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Coun
         len(y) if weight is None else int(np.count_nonzero(weight)),
         float(len(y) if weight is None else weight.sum()),
         sums,
-        Counter({y.dtype: len(y)}),
+        Counter({(y.dtype, () if y.order is None else tuple(y.order)): len(y)}),
     )
 
 
-def _numbers(y: Column) -> Array:
+def as_numbers(y: Column) -> Array:
+    """A regressor's targets, with times as days."""
     if y.is_vectors:
         raise ValueError("y must hold one number for each record, not a vector.")
-    if y.codes is None:
+    if (y := y.quantified()).codes is None:
         return y.values
     numeric = np.array([isinstance(cell, numbers.Real) for cell in y.values], dtype=bool)
     if (faulty := np.append(~numeric, False)[y.codes]).any():

@@ -113,6 +113,9 @@ def _block(source: ObjectClass, column: Column, n: int, seed: int) -> Block | No
     if column.codes is None and (source.kind != "label" or len(column.distinct()[0]) <= 2):
         values = column.values.reshape(len(column), -1)
         return Block(values, values.shape[1])
+    if source.order is not None:
+        places = column.index_in(source.order)
+        return Block(np.where(places < 0, np.nan, places)[:, None], 1)
     if source.kind == "label":
         return _of_levels(column, n)
     encoder = fit_object_features(source, column.take(slice(n)), _COMPONENTS, seed)

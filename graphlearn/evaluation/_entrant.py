@@ -34,7 +34,9 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
         rows = rows[task.scored[rows]]
     truth = task.truth.take(rows)
     if task.kind == "number":
-        y = truth.values
+        y: Any = truth.values
+    elif truth.order is not None and isinstance(model, (AdditiveModel, *_ADAPTERS)):
+        y = truth
     else:
         y = to_cells(truth.objects(), truth.dtype) if truth.observed.all() else truth.cells()
     return model.fit(_records(model, task, rows), y)
@@ -69,7 +71,7 @@ def bounds(model: Any, X: Any, *target: Any) -> Array | None:
 def as_numbers(answers: Array) -> Array:
     """Predictions as floats, with times as days."""
     answers = np.asarray(answers)
-    return as_column(answers.ravel(), "prediction").values.reshape(answers.shape)
+    return as_column(answers.ravel(), "prediction").quantified().values.reshape(answers.shape)
 
 
 def _records(model: Any, task: Task, rows: Array) -> Any:

@@ -10,7 +10,6 @@ import numpy as np
 from graphlearn.core import Array, check_number, generator, listing, subsample, warn
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._maps import FeatureMap, fit_feature_map
-from graphlearn.kernels import Categorical
 from graphlearn.kernels._base import fit_kernel
 from graphlearn.kernels._check import check_fitted_kernel, is_users
 from graphlearn.records import Column
@@ -45,11 +44,10 @@ class Encoder:
 
         The index is -1 for a missing object, and for a level that training did not show.
         """
-        kernel = self.source.kernel
         if not self.source.seen:
             return np.zeros(0), np.full(len(column), -1)
-        if isinstance(kernel, Categorical):
-            return kernel.levels_, column.index_in(kernel.levels_)
+        if (levels := self.source.known_levels) is not None:
+            return levels, column.index_in(levels)
         if column.codes is not None:
             return column.distinct()
         objects = column.objects()

@@ -8,7 +8,7 @@ from graphlearn.core import Array
 from graphlearn.features._encoder import Encoder, blaming
 from graphlearn.features._maps import FeatureMap
 from graphlearn.kernels import Jaccard, Kernel, Spectrum, Text
-from graphlearn.kernels._base import FeatureKernel
+from graphlearn.kernels._base import FeatureKernel, acts_as
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -24,7 +24,7 @@ class Hashed(FeatureKernel):
 
 
 def is_hashed(source: ObjectClass) -> bool:
-    return source.seen and type(source.kernel) in (Jaccard, Spectrum, Text)
+    return source.seen and acts_as(source.kernel, Jaccard, Spectrum, Text)
 
 
 def hashing_encoder(source: ObjectClass, column: Column, width: int) -> Encoder:

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from graphlearn.core import Array, blocks, subsample
 from graphlearn.kernels import Categorical, Kernel
-from graphlearn.kernels._base import has_features
+from graphlearn.kernels._base import acts_as, has_features
 from graphlearn.kernels._check import check_gram, checked_block, is_users
 
 MAX_EXACT_OBJECTS = 5000
@@ -86,7 +86,7 @@ def fit_feature_map(
 
     ``max_rank=None`` reproduces the kernel exactly between these objects and any other.
     """
-    if isinstance(kernel, Categorical):
+    if isinstance(kernel, Categorical) and acts_as(kernel, Categorical):
         return _of_levels(kernel, objects, weight, max_rank, centre)
     count = len(objects) if max_rank is None else int(np.clip(4 * max_rank, 256, 1024))
     count = max(count, max_rank or 0)

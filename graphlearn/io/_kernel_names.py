@@ -15,6 +15,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "RBF": kernels.RBF,
     "Polynomial": kernels.Polynomial,
     "Categorical": kernels.Categorical,
+    "Ordinal": kernels.Ordinal,
     "Jaccard": kernels.Jaccard,
     "Spectrum": kernels.Spectrum,
     "Positional": kernels.Positional,

@@ -4,7 +4,7 @@ from graphlearn.kernels._base import Kernel
 from graphlearn.kernels._check import check_kernel
 from graphlearn.kernels._custom import Custom, Embedding
 from graphlearn.kernels._graphs import ShortestPath, WeisfeilerLehman
-from graphlearn.kernels._labels import Categorical
+from graphlearn.kernels._labels import Categorical, Ordinal
 from graphlearn.kernels._molecules import Molecule
 from graphlearn.kernels._numeric import Numeric
 from graphlearn.kernels._sets import Jaccard
@@ -22,6 +22,7 @@ __all__ = [
     "Linear",
     "Molecule",
     "Numeric",
+    "Ordinal",
     "Polynomial",
     "Positional",
     "ShortestPath",

@@ -128,6 +128,19 @@ class PreparedKernel(Kernel):
         return self._compare(a, a if B is None else self._prepare(B))
 
 
+def acts_as(kernel: Kernel, *kinds: type[Kernel]) -> bool:
+    """Whether a kernel is of one of these kinds, or of a subclass that computes the same.
+
+    Only then may an estimator take its own short cut to the kernel's values.
+    """
+    methods = ("fit", "transform", "__call__")
+    return any(
+        isinstance(kernel, kind)
+        and all(getattr(type(kernel), name, None) is getattr(kind, name, None) for name in methods)
+        for kind in kinds
+    )
+
+
 def has_features(kernel: Kernel) -> bool:
     return hasattr(kernel, "transform")
 

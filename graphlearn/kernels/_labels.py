@@ -1,6 +1,6 @@
-"""The kernel for labels."""
+"""The kernels for labels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +8,12 @@ import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array
-from graphlearn.kernels._base import Kernel, UnsuitableObject
+from graphlearn.kernels._base import FeatureKernel, Kernel, UnsuitableObject
+from graphlearn.kernels._numeric import Numeric
 from graphlearn.records import sorted_levels
+
+# Beside the line and the curve, each of variance 1, this lets a level differ from its neighbours.
+_OWN_HEIGHT = 0.5
 
 
 def _as_list(objects: Any) -> list[Any]:
@@ -19,6 +23,23 @@ def _as_list(objects: Any) -> list[Any]:
 def _positions(objects: Any, levels: Any) -> Array:
     position = {level: index for index, level in enumerate(levels)}
     return np.array([position.get(label, -1) for label in _as_list(objects)], dtype=np.int64)
+
+
+def _check_hashable(objects: Any) -> None:
+    for position, label in enumerate(_as_list(objects)):
+        if not isinstance(label, Hashable):
+            raise UnsuitableObject(
+                position, "a label", "Use Jaccard for sets and lists, or RBF for vectors."
+            )
+
+
+def _one_hot(objects: Any, levels: Any) -> Any:
+    codes = _positions(objects, levels)
+    known = codes >= 0
+    return scipy.sparse.csr_array(
+        (np.ones(known.sum()), codes[known], np.append(0, np.cumsum(known))),
+        shape=(len(codes), len(levels)),
+    )
 
 
 class Categorical(Kernel):
@@ -40,11 +61,7 @@ class Categorical(Kernel):
     _implies = "label"
 
     def _screen(self, objects: Any) -> None:
-        for position, label in enumerate(_as_list(objects)):
-            if not isinstance(label, Hashable):
-                raise UnsuitableObject(
-                    position, "a label", "Use Jaccard for sets and lists, or RBF for vectors."
-                )
+        _check_hashable(objects)
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn the levels."""
@@ -55,12 +72,7 @@ class Categorical(Kernel):
     def transform(self, objects: Any) -> Any:
         """The sparse one-hot code; a level that ``fit`` did not see is a row of zeros."""
         check_is_fitted(self)
-        codes = _positions(objects, self.levels_)
-        known = codes >= 0
-        return scipy.sparse.csr_array(
-            (np.ones(known.sum()), codes[known], np.append(0, np.cumsum(known))),
-            shape=(len(codes), len(self.levels_)),
-        )
+        return _one_hot(objects, self.levels_)
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         B = A if B is None else B
@@ -68,3 +80,64 @@ class Categorical(Kernel):
         self._screen(B)
         levels = dict.fromkeys(_as_list(A))
         return np.equal.outer(_positions(A, levels), _positions(B, levels)).astype(float)
+
+
+class Ordinal(FeatureKernel):
+    """For labels that have an order: `Numeric` on a level's place, plus a one-hot code.
+
+    So neighbouring levels share what they teach, and one that training lacks is judged by them.
+
+    Parameters
+    ----------
+    order : list
+        The levels from the lowest to the highest. Any other label has only its one-hot code.
+
+    Attributes
+    ----------
+    levels_ : ndarray
+        The levels of ``order`` and of training, sorted.
+
+    Examples
+    --------
+    >>> from graphlearn import kernels
+    >>> kernel = kernels.Ordinal(["S", "M", "L", "XL"]).fit(["S", "M", "XL"])
+    >>> kernel(["S"], ["XL", "L", "M"]).argsort()
+    array([[0, 1, 2]])
+    """
+
+    _implies = "label"
+
+    def __init__(self, order: Sequence[Hashable] = ()) -> None:
+        self.order = order
+
+    def _screen(self, objects: Any) -> None:
+        _check_hashable(objects)
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn the levels, and the features of each place."""
+        self._screen(objects)
+        order = _as_list(self.order)
+        if isinstance(self.order, str | set | frozenset) or len(set(order)) < len(order):
+            raise ValueError(f"order must be a list with each level once; got {self.order!r}.")
+        places = _positions(objects, order)
+        self.levels_ = sorted_levels([*order, *_as_list(objects)])
+        # The last row is for a label without a place.
+        self._smooth = np.zeros((len(order) + 1, 0))
+        if (placed := places >= 0).any():
+            weight = None if sample_weight is None else np.asarray(sample_weight)[placed]
+            smooth = Numeric().fit(places[placed], weight).transform(np.arange(len(order)))
+            self._smooth = np.pad(smooth, [(0, 1), (0, 0)])
+        return self
+
+    def transform(self, objects: Any) -> Any:
+        """Sparse rows: the line and the curve of each label's place, and its one-hot code."""
+        check_is_fitted(self)
+        smooth = scipy.sparse.csr_array(self._smooth[_positions(objects, self.order)])
+        own = _OWN_HEIGHT * _one_hot(objects, self.levels_)
+        return scipy.sparse.hstack([smooth, own], format="csr")
+
+
+def order_of(kernel: Kernel) -> list[Any] | None:
+    """The order that a label's kernel declares, if any."""
+    orders = (_as_list(part.order) for part in kernel._parts() if isinstance(part, Ordinal))
+    return next(filter(None, orders), None)

@@ -33,7 +33,8 @@ class Numeric(FeatureKernel):
     Parameters
     ----------
     terms : int or "auto"
-        The number of cosines. By default the cube root of the number of values, from 4 to 12.
+        The number of cosines. By default the cube root of the number of values, from 4 to 12, and
+        the self-tuning estimators add what else the data supports. A number is final: 0 is a line.
 
     Examples
     --------
@@ -94,10 +95,6 @@ class Numeric(FeatureKernel):
 
     def _rank(self, numbers: Array) -> Array:
         return np.interp(numbers, self._knots, self._ranks)
-
-    def _value(self, ranks: Array) -> Array:
-        """The inverse of `_rank`."""
-        return np.interp(ranks, self._ranks, self._knots)
 
     def _line(self, numbers: Array) -> Array:
         return (np.clip(numbers, *self._limits) - self._line_mean) / self._line_scale

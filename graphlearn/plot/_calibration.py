@@ -18,7 +18,7 @@ from graphlearn.evaluation._task import is_name
 from graphlearn.networks import Network
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted, short
-from graphlearn.records import TIMES, Column, as_column, as_table
+from graphlearn.records import Column, as_column, as_table, is_date
 
 _POINTS = 2000
 
@@ -88,7 +88,7 @@ def _ask(model: Any, X: Any, y: Any) -> tuple[Reliability, Array | None, str]:
         if (codes < 0).all():
             raise ValueError(f"y holds none of the model's levels, such as {levels[0]!r}.")
         return Reliability.of_labels(model.predict_proba(X, *target)[held], codes), levels, "text"
-    if not truth.is_numbers:
+    if not (truth := truth.quantified()).is_numbers:
         raise truth.complaint(held, "must hold numbers", "This model predicts a number.")
     values, limits = as_numbers(model.predict(X, *target))[held], bounds(model, X, *target)
     limits = None if limits is None else limits[:, held]
@@ -179,9 +179,12 @@ def _of_numbers(own: Reliability, dtype: str) -> Figure:
     _diagonal(panels[0], min(stated.min(), truth.min()), max(stated.max(), truth.max()))
     panels[0].set(xlabel="predicted", ylabel="true")
     panels[0].locator_params(nbins=5)
-    if dtype in TIMES[:2]:
+    if is_date(dtype):
         for axis in (panels[0].xaxis, panels[0].yaxis):
             _style.as_dates(axis)
+    elif dtype == "time":
+        for axis in (panels[0].xaxis, panels[0].yaxis):
+            _style.as_times_of_day(axis)
     if covered is not None:
         hits = covered.sum(axis=1)
         errors = _wilson(hits, np.full(len(hits), n))

@@ -15,7 +15,7 @@ from graphlearn.plot import _style
 from graphlearn.plot._pairs import Pair, is_pair, pair_of
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
-from graphlearn.records import TIMES, to_cells
+from graphlearn.records import in_order, is_date, to_cells
 
 _MOST_TERMS = 9
 _MOST_LEVELS = 8
@@ -45,7 +45,8 @@ def components(
     terms : list, optional
         Names from ``term_names_``. By default the nine most important.
     level : optional
-        The one class whose score to draw. By default the second of two, or up to six of more.
+        The one class whose score to draw. By default the second of two (the higher, if ordered), or
+        up to six of more.
 
     Returns
     -------
@@ -127,10 +128,13 @@ def _outputs(model: Any, curves: dict[int, Curve | None], level: Any) -> tuple[l
     if level is not None:
         index = level_index(model, level)
         return ([index], 1) if classes > 2 else ([0], 2 * index - 1)
+    if classes == 2 and in_order(model.classes_, model._layout.order)[0]:
+        return [0], -1
     if classes <= 2:
         return [0], 1
     moved = sum((c.share @ np.square(c.values) for c in curves.values() if c), np.zeros(classes))
-    return sorted(np.argsort(-moved, kind="stable")[: len(SERIES)].tolist()), 1
+    shown = np.sort(np.argsort(-moved, kind="stable")[: len(SERIES)])
+    return shown[in_order(model.classes_[shown], model._layout.order)].tolist(), 1
 
 
 def _subject(model: Any, outputs: list[int], sign: int) -> str:
@@ -190,8 +194,10 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
     else:
         heights, edges = np.histogram(x, _BINS, weights=share)
         _draw_floor(axes, (edges[1:] + edges[:-1]) / 2, heights, 0.9 * np.ptp(x) / _BINS)
-    if curve.dtype in TIMES[:2]:
+    if is_date(curve.dtype):
         _style.as_dates(axes.xaxis)
+    elif curve.dtype == "time":
+        _style.as_times_of_day(axes.xaxis)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool(np.all(x == np.round(x)))))
     return kept
@@ -199,10 +205,12 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
 
 def _draw_levels(axes: Axes, curve: Curve, values: Array, error: Array | None) -> Array:
     common = int(np.sum(curve.share > _TAIL))
-    kept = np.arange(min(common if common > 1 else len(curve.grid), _MOST_LEVELS))
+    count = min(common if common > 1 else len(curve.grid), _MOST_LEVELS)
+    kept = np.sort(np.argsort(-curve.share, kind="stable")[:count])
     by_value = curve.grid.dtype == object and len(kept) > 2
     order = values[kept, 0] if by_value else [str(level) for level in curve.grid[kept]]
-    kept = kept[np.argsort(order if curve.grid.dtype == object else curve.grid[kept])]
+    if not curve.ordered:
+        kept = kept[np.argsort(order if curve.grid.dtype == object else curve.grid[kept])]
     x, series = np.arange(len(kept)), values.shape[1]
     for place, (column, colour) in enumerate(zip(values[kept].T, SERIES, strict=False)):
         shifted = x + 0.6 * (place - (series - 1) / 2) / series

@@ -35,7 +35,7 @@ def pair_of(model: Any, term: int, output: int) -> Pair:
         key=lambda each: (each[0].kind == "number", len(each[0].grid)),
     )
     (other, other_column), (along, along_column) = curves
-    chosen = np.arange(min(len(other.grid), _MOST_LEVELS))
+    chosen = np.sort(np.argsort(-other.share, kind="stable")[:_MOST_LEVELS])
     if other.kind == "number" and len(other.grid) > _MOST_LEVELS:
         chosen = np.unique(np.searchsorted(np.cumsum(other.share), _QUANTILES))
     places = np.indices((len(along.grid), len(chosen))).reshape(2, -1)

@@ -23,7 +23,7 @@ from graphlearn.io import atomic_write, check_output
 from graphlearn.io._atomic import PathLike
 from graphlearn.plot import calibration, components, graph, missingness
 from graphlearn.plot._style import counted, percent, short
-from graphlearn.records import Column, to_cells
+from graphlearn.records import Column, in_order, to_cells
 
 _MOST_COLUMNS = 500
 _SPREAD_ROWS = 5000
@@ -128,6 +128,7 @@ def _values(column: Column, kind: str) -> str:
         return "none"
     if column.is_vectors:
         return f"vectors of length {column.values.shape[1]}"
+    column = column if kind == "label" else column.quantified()
     if column.is_numbers and kind != "label":
         ends = np.quantile(column.objects(), [0, 0.5, 1], method="nearest")
         low, middle, high = map(short, to_cells(ends, column.dtype).tolist())
@@ -135,6 +136,7 @@ def _values(column: Column, kind: str) -> str:
     levels, codes = column.distinct()
     counts = np.bincount(codes[codes >= 0])
     order = np.argsort(-counts, kind="stable")[: 3 if kind == "label" else 1]
+    order = order[in_order(levels[order], column.order)]
     names = [short(level, 32) for level in to_cells(levels[order], column.dtype).tolist()]
     if kind != "label":
         return f"{len(levels):,} different, such as “{names[0]}”"

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -52,6 +52,12 @@ def as_dates(axis: Axis) -> None:
     """Label an axis of days since 1970, which is how records and matplotlib both hold dates."""
     axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
     axis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def as_times_of_day(axis: Axis) -> None:
+    """Label an axis of shares of a day."""
+    axis.set_major_locator(AutoDateLocator(minticks=2, maxticks=6))
+    axis.set_major_formatter(DateFormatter("%H:%M"))
 
 
 def finished(figure: Figure) -> Figure:

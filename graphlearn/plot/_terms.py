@@ -6,6 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import nearest
 from graphlearn.plot._style import short
+from graphlearn.records import in_order
 
 
 def check_additive(model: Any, figure: str) -> None:
@@ -24,7 +25,7 @@ def level_index(model: Any, level: Any) -> int:
     for index, known in enumerate(model.classes_):
         if known == level:
             return index
-    known = model.classes_.tolist()
+    known = model.classes_[in_order(model.classes_, model._layout.order)].tolist()
     raise ValueError(f"level {level!r} is not among the model's classes. {nearest(level, known)}")
 
 

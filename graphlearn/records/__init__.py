@@ -1,9 +1,9 @@
 """Any container to typed columns and back, and tables in chunks."""
 
-from graphlearn.records._cells import is_missing, object_array, sorted_levels
+from graphlearn.records._cells import in_order, is_missing, object_array, sorted_levels
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
-from graphlearn.records._column import TIMES, Column, positions, to_cells
+from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
 from graphlearn.records._containers import as_column, as_grid, as_table, check_width
 from graphlearn.records._dask import is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
@@ -32,8 +32,11 @@ __all__ = [
     "concat_tables",
     "fenced",
     "fit_fence",
+    "in_order",
     "is_dask",
+    "is_date",
     "is_missing",
+    "is_time",
     "level_counts",
     "object_array",
     "on_cluster",

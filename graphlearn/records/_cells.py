@@ -41,6 +41,12 @@ def sorted_levels(levels: Iterable[Any]) -> Array:
     return object_array(sorted(distinct, key=_order))
 
 
+def in_order(levels: Iterable[Any], order: Iterable[Any] | None) -> Array:
+    """The positions that put levels in a declared order. Any that it lacks keep theirs, last."""
+    place = {level: index for index, level in enumerate(() if order is None else order)}
+    return np.argsort([place.get(level, len(place)) for level in levels], kind="stable")
+
+
 def _order(level: Any) -> tuple[str, Any]:
     if isinstance(level, numbers.Real):
         return "", level

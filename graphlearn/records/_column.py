@@ -9,6 +9,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.records._cells import object_array
+from graphlearn.records._times import days_of, to_periods, to_times_of_day
 
 TIMES = ("date", "datetime", "duration")
 _CONTAINERS = (set, list, np.ndarray)
@@ -25,8 +26,10 @@ class Column:
       Equal strings and levels share a code, so work on them is done once.
 
     ``dtype`` is the type that the cells came in: float, int, date, datetime, duration, vector,
-    bool, text, category, object, or empty if nothing tells. ``rows`` are the positions in the
-    user's table, for messages. The arrays may be the user's own, and are never written to.
+    bool, text, category, long (whole numbers too long for a float), object, or empty if nothing
+    tells; `quantified` adds time and period[frequency]. ``rows`` are the positions in the user's
+    table, for messages. ``order`` lists an ordered category's levels, whether they occur or not.
+    The arrays may be the user's own, and are never written to.
     """
 
     name: Hashable
@@ -34,6 +37,7 @@ class Column:
     values: Array
     codes: Array | None
     rows: range | Array
+    order: Array | None = None
 
     @classmethod
     def empty(cls, name: Hashable, rows: range | Array) -> "Column":
@@ -91,6 +95,20 @@ class Column:
         position = {level: index for index, level in enumerate(levels)}
         values, codes = self.distinct()
         return np.array([*(position.get(value, -1) for value in values.tolist()), -1])[codes]
+
+    def quantified(self) -> "Column":
+        """Periods, times of day or long integers as numbers; any other column as it is."""
+        if self.dtype not in ("object", "category", "long") or not self.observed.any():
+            return self
+        objects, codes = self.distinct()
+        if self.dtype == "long":
+            floats = objects.astype(float)
+            found = ("int" if np.abs(floats).max() < 2.0**63 else "float"), floats
+        elif (days := days_of(objects)) is not None:
+            found = days
+        else:
+            return self
+        return Column(self.name, found[0], np.append(found[1], np.nan)[codes], None, self.rows)
 
     def take(self, rows: slice | Array) -> "Column":
         """The rows at a slice, positions or mask."""
@@ -156,11 +174,14 @@ def positions(rows: range | Array, some: range | Array) -> Array:
     return order[np.searchsorted(rows, some, sorter=order)]
 
 
-def to_days(times: Array) -> Array:
-    """NumPy dates or durations as days, NaN for ``NaT``."""
-    if times.dtype.kind == "M":
-        times = times.astype("datetime64[us]") - np.datetime64(0, "us")
-    return np.asarray(times.astype("timedelta64[us]") / np.timedelta64(1, "D"))
+def is_time(dtype: str) -> bool:
+    """Whether a column of this type holds its cells as days."""
+    return is_date(dtype) or dtype in ("duration", "time")
+
+
+def is_date(dtype: str) -> bool:
+    """Whether a column of this type holds its cells as days since 1970."""
+    return dtype in ("date", "datetime") or dtype.startswith("period")
 
 
 def to_cells(values: Array, dtype: str) -> Array:
@@ -170,11 +191,15 @@ def to_cells(values: Array, dtype: str) -> Array:
     if dtype in TIMES:
         ticks = np.round(values.astype(float) * _MILLISECONDS_A_DAY).astype(np.int64)
         return ticks.astype("datetime64[ms]" if dtype == "datetime" else "timedelta64[ms]")
+    if dtype == "time":
+        return to_times_of_day(values.astype(float))
+    if dtype.startswith("period"):
+        return to_periods(to_cells(values, "datetime"), dtype)
     if dtype == "int":
         return np.round(values.astype(float)).astype(np.int64)
     if dtype in ("float", "bool"):
         return values.astype(dtype)
-    if dtype == "category" and values.dtype == object:
+    if dtype in ("category", "long") and values.dtype == object:
         types = set(map(type, values))
         if len(types) == 1 and types <= {int, float, bool}:
             return np.array(values.tolist())

@@ -38,7 +38,11 @@ def check_width(found: int, expected: int, owner: str) -> None:
     if found != expected:
         raise ValueError(
             f"X has {found} features, but {owner} is expecting {expected} features as input. "
-            "Put NaN in the columns that are missing."
+            + (
+                "Put NaN in the columns that are missing."
+                if found < expected
+                else "Leave out the columns that fit did not have."
+            )
         )
 
 
@@ -125,6 +129,8 @@ def _open(X: Any, first_row: int) -> Table:
 
 
 def _length(name: Hashable, cells: Any) -> int:
+    if isinstance(cells, Column):
+        return len(cells)
     if getattr(cells, "shape", None):
         return int(cells.shape[0])
     if not isinstance(cells, str | bytes | Mapping | set | frozenset):

@@ -1,5 +1,6 @@
 """Writing filled cells into a copy of the user's container."""
 
+import datetime
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -153,7 +154,7 @@ def _fill_polars(old: Any, n: int, rows: Array, values: Array) -> Any:
     if old is not None and not len(rows):
         return old
     cells = _cells(values)
-    plain = all(isinstance(cell, str | int | float | list) for cell in cells)
+    plain = all(isinstance(cell, str | int | float | list | datetime.time) for cell in cells)
     if (old is not None and old.dtype == pl.Object) or (values.dtype == object and not plain):
         kept = object_array([None] * n if old is None else old.to_list())
         return pl.Series(_fill_array(kept, rows, values).tolist(), dtype=pl.Object)
@@ -178,7 +179,7 @@ def _fill_arrow(old: Any, n: int, rows: Array, values: Array) -> Any:
         pa.array(_cells(values)) if values.dtype == object or values.ndim > 1 else pa.array(values)
     )
     if old is not None and pa.types.is_dictionary(old.type):
-        return _fill_arrow(old.cast(old.type.value_type), n, rows, values).dictionary_encode()
+        return _recoded(_fill_arrow(old.cast(old.type.value_type), n, rows, values), old)
     blank = old is not None and pa.types.is_floating(old.type) and _is_blank(old)
     if old is None or pa.types.is_null(old.type) or (blank and values.dtype.kind not in "fi"):
         old = pa.chunked_array([pa.nulls(n, new.type)])
@@ -186,3 +187,17 @@ def _fill_arrow(old: Any, n: int, rows: Array, values: Array) -> Any:
         new = pa.array(np.round(values))
     both = pa.chunked_array([*old.chunks, new.cast(old.type, safe=False)])
     return both.take(_order(n, rows))
+
+
+def _recoded(filled: Any, old: Any) -> Any:
+    """Arrow cells as a dictionary that keeps the levels of ``old``, and their order."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    known = old.combine_chunks().dictionary
+    levels = pa.chunked_array([known, *filled.chunks]).drop_null().unique()
+    codes = pc.index_in(filled, levels).combine_chunks()
+    codes = codes.cast(old.type.index_type) if len(levels) <= len(known) else codes
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(codes, levels, ordered=old.type.ordered)]
+    )

@@ -13,26 +13,49 @@ import scipy.sparse
 
 from graphlearn.core import Array
 from graphlearn.records._cells import is_missing, object_array
-from graphlearn.records._column import Column, to_days
+from graphlearn.records._column import Column
+from graphlearn.records._times import to_days
 
-# Past this, two whole numbers can share a float; such a column is one of codes.
+# Past this, two whole numbers can share a float; such a column keeps them as they are.
 _EXACT_INTEGERS = 2**53
 
 
 def typed_column(name: Hashable, data: Any, rows: range) -> Column:
     """Type a sequence of cells, an array or a series, and refuse infinities."""
+    if isinstance(data, Column):
+        return replace(data, name=name, rows=rows)
+    order = _declared_order(data)
     if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "to_numpy"):
         data = data.to_numpy()
     series = nw.from_native(data, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         column = _from_series(name, series, rows)
+    elif order is not None:
+        values, codes = _coded(data.tolist())
+        column = Column(name, "category", object_array(values), codes, rows)
     elif scipy.sparse.issparse(data):
         column = _from_array(name, data.toarray(), rows)
     elif isinstance(data, list | tuple | range):
         column = _from_cells(name, data, rows)
     else:
         column = _from_array(name, np.asanyarray(data), rows)
-    return checked_finite(column)
+    return replace(column, order=order) if column.dtype == "category" else checked_finite(column)
+
+
+def _declared_order(data: Any) -> Array | None:
+    """The levels of an ordered pandas categorical, a polars Enum or an ordered Arrow dictionary."""
+    dtype = getattr(data, "dtype", getattr(data, "type", None))
+    if type(dtype).__name__ == "Enum":
+        return object_array(data.dtype.categories)
+    if not getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False):
+        return None
+    if hasattr(dtype, "categories"):
+        return object_array(data.dtype.categories.tolist())
+    import pyarrow as pa
+
+    whole = data if isinstance(data, pa.Array | pa.ChunkedArray) else pa.array(data)
+    whole = whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole
+    return object_array(whole.dictionary.drop_null().to_pylist())
 
 
 def checked_finite(column: Column) -> Column:
@@ -153,7 +176,7 @@ def _from_cells(name: Hashable, cells: Sequence[Any], rows: range) -> Column:
         return spread("date" if types == {datetime.date} else "datetime", to_days(times))
     if all_are(numbers.Integral):
         if max(map(abs, values)) >= _EXACT_INTEGERS:
-            return replace(coded, dtype="category")
+            return replace(coded, dtype="long")
         return spread("int", np.array(values, dtype=float))
     if all_are(numbers.Real, decimal.Decimal):
         return spread("float", np.array(values, dtype=float))
@@ -164,6 +187,17 @@ def _naive(moment: Any) -> Any:
     if getattr(moment, "tzinfo", None) is None:
         return moment
     return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def _shared_order(parts: Sequence[Column]) -> Array | None:
+    """The longest of some columns' orders, if it agrees with all the others."""
+    orders = [part.order for part in parts if part.order is not None]
+    longest = max(orders, key=len, default=None)
+    for order in orders:
+        rest = iter(() if longest is None else longest)
+        if not all(level in rest for level in order):
+            return None
+    return longest
 
 
 def concat_columns(parts: Sequence[Column]) -> Column:
@@ -182,5 +216,5 @@ def concat_columns(parts: Sequence[Column]) -> Column:
     cells = np.concatenate([part.cells() for part in parts]).tolist()
     if "category" in dtypes:
         levels, codes = _coded(cells)
-        return Column(name, "category", object_array(levels), codes, rows)
+        return Column(name, "category", object_array(levels), codes, rows, _shared_order(parts))
     return replace(_from_cells(name, cells, range(len(cells))), rows=rows)

@@ -9,13 +9,17 @@ import numpy as np
 from sklearn.base import clone
 
 from graphlearn.core import Array
-from graphlearn.kernels import Kernel, Numeric
+from graphlearn.kernels import Categorical, Kernel, Numeric, Ordinal
 from graphlearn.kernels._base import UnsuitableObject
-from graphlearn.records import TIMES, Column, Table, checked_finite, is_missing, sorted_levels
+from graphlearn.kernels._labels import order_of
+from graphlearn.records import Column, Table, checked_finite, is_missing, is_time, sorted_levels
 from graphlearn.relations._graph import Node
-from graphlearn.relations._inference import infer_kernel
+from graphlearn.relations._inference import are_times, infer_kernel
 
-_FOR_NUMBERS = "Correct such cells or make them missing, or declare a kernel that suits them."
+_FOR_NUMBERS = (
+    "Correct such cells or make them missing. If the column holds no numbers, declare no kind or "
+    "kernel for it."
+)
 
 
 @dataclass
@@ -37,6 +41,17 @@ class ObjectClass:
     seen: bool = True
     dummies: dict[Hashable, Array] = field(default_factory=dict)
 
+    @property
+    def order(self) -> list[Any] | None:
+        """An ordered label's levels, in the order in which to show them to a person."""
+        return order_of(self.kernel)
+
+    @property
+    def known_levels(self) -> Array | None:
+        """The levels that a fitted kernel for labels knows; any other counts as missing."""
+        labels = self.seen and isinstance(self.kernel, Categorical | Ordinal)
+        return getattr(self.kernel, "levels_", None) if labels else None
+
     def read(self, table: Table) -> Column:
         """The class's objects in some records, checked against its kernel."""
         if not self.seen:
@@ -47,10 +62,12 @@ class ObjectClass:
 
     def accept(self, column: Column) -> Column:
         """A column of such objects, from records or a list of candidates, in the kernel's form."""
+        numeric = self.kind == "number" or _implies(self.kernel) == "numeric"
+        column = column.quantified() if numeric else column
         self._check_type(column)
         if self.width:
             column = _as_vectors(column, self.width)
-        elif self.kind == "number" or _implies(self.kernel) == "numeric":
+        elif numeric:
             column = _as_numbers(column)
         if column.codes is None and _implies(self.kernel) != "object":
             return column
@@ -66,14 +83,16 @@ class ObjectClass:
         """Text where there were numbers, or the reverse, would be misread as unseen levels."""
         if self.width:
             return
-        families = [
-            "numbers" if dtype in ("int", "float") else "dates" if dtype in TIMES else dtype
-            for dtype in (self.dtypes[0], column.dtype)
-        ]
-        comparable = {"numbers", "dates", "text"}.issuperset(families)
+        families = [_family(self.dtypes[0]), _family(column.dtype)]
+        comparable = {"numbers", "dates", "times of day", "text"}.issuperset(families)
         if comparable and families[0] != families[1] and column.observed.any():
             remedy = "Convert the column to the type that it had in training."
             raise column.complaint(column.observed, f"held {families[0]} in training", remedy)
+
+
+def _family(dtype: str) -> str:
+    named = {"int": "numbers", "float": "numbers", "time": "times of day"}
+    return named.get(dtype, "dates" if is_time(dtype) else dtype)
 
 
 def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectClass:
@@ -86,7 +105,7 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     dummies = {
         part.name: sorted_levels(part.distinct()[0])
         for part in parts
-        if stacked and mixed and part.dtype in ("text", "category")
+        if stacked and mixed and part.dtype in ("text", "category", "long") and not are_times(part)
     }
     column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
     kernel = infer_kernel(column, node.kind) if node.kernel is None else clone(node.kernel)
@@ -104,16 +123,18 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
         kind = "vector"
     else:
         kind = "number" if implied == "numeric" or column.is_numbers else "object"
+    if kind in ("label", "number") and (column.is_vectors or (width > 1 and node.kind)):
+        raise ValueError(
+            f"class {node.name!r} holds vectors, which cannot be a {kind}. Declare no kind or "
+            "kernel for it, or give it a column of single values."
+        )
     if width > 1 and any(isinstance(part, Numeric) for part in kernel._parts()):
         raise ValueError(
             f"class {node.name!r} holds vectors, but Numeric is for single numbers. "
             "Declare kernels.RBF() or kernels.Linear()."
         )
-    if column.is_vectors and kind in ("label", "number"):
-        raise ValueError(
-            f"class {node.name!r} holds vectors, which cannot be a {kind}. "
-            "Give it one column, or declare kind='vector' with kernels.RBF()."
-        )
+    if stacked or kind == "number" or implied == "numeric":
+        parts = [part if part.name in dummies else part.quantified() for part in parts]
     dtypes = tuple(part.dtype for part in parts)
     resolved = ObjectClass(
         node.name, node.columns, stacked, kernel, kind, dtypes, width, True, dummies
@@ -157,7 +178,7 @@ def _is_flat_numbers(cell: Any) -> bool:
 
 
 def _as_numbers(column: Column, remedy: str = _FOR_NUMBERS) -> Column:
-    if column.is_numbers:
+    if (column := column.quantified()).is_numbers:
         return column
     if column.is_vectors:
         if column.values.shape[1] == 1:
@@ -190,7 +211,7 @@ def _as_vectors(column: Column, width: int) -> Column:
                 codes == position,
                 f"must hold vectors of length {width}",
                 "Make the lengths equal, with NaN for a missing coordinate; for sets of "
-                "numbers declare kernels.Jaccard().",
+                "numbers declare kernels.Jaccard(), and no kind.",
             ) from None
     return checked_finite(Column(column.name, "vector", vectors[codes], None, column.rows))
 

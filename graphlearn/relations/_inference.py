@@ -3,6 +3,7 @@
 import numbers
 import re
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
@@ -14,11 +15,17 @@ from graphlearn.records import Column
 
 # Judgements on strings look at this many distinct ones.
 _LOOK = 2000
+# The year 2100 in epoch nanoseconds. Hashes of 64 bits reach further.
+_LAST_NANOSECOND = 4.1e18
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
     """The kernel for a column's objects, and for its kind if that is declared."""
+    if kind in (None, "label") and column.order is not None and len(column.order):
+        return kernels.Ordinal(column.order.tolist())
+    if kind is None and are_times(column):
+        column = column.quantified()
     if kind is not None and kind != "object":
         return {"label": kernels.Categorical, "number": kernels.Numeric, "vector": kernels.RBF}[
             kind
@@ -50,7 +57,22 @@ def is_identifier(column: Column) -> bool:
         return bool(whole and objects[-1] - objects[0] < 1.5 * len(objects))
     if all(isinstance(cell, str) for cell in objects):
         return _are_codes(objects)
-    return column.dtype == "category"
+    return column.dtype in ("category", "long") and not are_times(column)
+
+
+def are_times(column: Column) -> bool:
+    """Whether coded cells are periods, times of day or epoch nanoseconds, and not ids."""
+    if column.dtype == "category":
+        return False
+    if (times := column.quantified()) is column or column.dtype != "long":
+        return times is not column
+    integers, floats = column.distinct()[0], times.distinct()[0]
+    if np.abs(floats).max() > _LAST_NANOSECOND:
+        return False
+    if all(integer % 1_000_000 == 0 for integer in integers):
+        return True
+    # Ids that repeat are worth telling apart, and a float would merge those that count up.
+    return len(floats) > 0.9 * len(integers) and 2 * len(integers) > column.observed.sum()
 
 
 def _has_two_values(values: Array) -> bool:
@@ -85,7 +107,7 @@ def _check_numbers_as_text(column: Column, strings: Array, codes: Array) -> None
     numeric = np.array([_NUMBER.fullmatch(text) is not None for text in strings])
     if numeric.sum() <= 10 or numeric.mean() < 0.85:
         return
-    remedy = "If they are codes, give the column a category dtype or declare kind='label'."
+    remedy = "If they are codes, declare them as labels (kind='label' in Python)."
     if not numeric.all():
         raise column.complaint(
             np.append(~numeric, False)[codes],
@@ -124,11 +146,10 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
     if set(counts) == {"numbers", "text"} and counts["numbers"] <= 10:
         return kernels.Categorical()
     if (strays := (families != family) & (families != "empty")).any():
-        raise column.complaint(
-            np.append(strays, False)[codes],
-            f"holds {family}",
-            "Correct such cells or make them missing; for mixed labels declare kind='label'.",
-        )
+        remedy = "Correct such cells or make them missing."
+        if all(isinstance(cell, Hashable) for cell in objects):
+            remedy += " If they are mixed labels, declare that (kind='label' in Python)."
+        raise column.complaint(np.append(strays, False)[codes], f"holds {family}", remedy)
     known = {
         "graphs": kernels.WeisfeilerLehman,
         "molecules": kernels.Molecule,

@@ -241,3 +241,41 @@ def test_intervals_cover_whatever_is_missing(share):
     model = gl.AdditiveRegressor().fit(X[:1000], y[:1000])
     low, high = model.predict_interval(hidden(X[1000:], share)).T
     assert 0.86 < np.mean((low <= y[1000:]) & (y[1000:] <= high)) < 0.94
+
+
+def declaring(**declared):
+    star = nx.star_graph(["y", *declared])
+    star.add_node("y", target=True)
+    nx.set_node_attributes(star, declared, "kernel")
+    return star
+
+
+def test_a_kernel_that_declares_a_line_gets_a_line():
+    X = dict(zip("xzw", np.random.default_rng(0).random((3, 600)), strict=True))
+    star = declaring(x=kernels.Numeric(terms=0), z=None, w=None)
+    model = gl.AdditiveRegressor(star).fit(X, np.sin(6 * X["x"]) + X["z"] * X["w"])
+    found = model.predict({"x": np.linspace(0.1, 0.9, 9), "z": [0.3] * 9, "w": [0.6] * 9})
+    assert_allclose(np.diff(found, 2), 0, atol=1e-5)
+    assert found[0] - found[-1] > 1
+
+
+def test_a_subclass_that_changes_nothing_is_its_parent(tmp_path):
+    x, z = normal(400, 2).T
+    X = {"x": x, "near": x + 0.1 * z, "sign": np.where(x > 0, "+", "-")}
+    usual = {"x": kernels.Numeric(), "near": kernels.Numeric(), "sign": kernels.Categorical()}
+    own = {name: type("Mine", (type(kernel),), {})() for name, kernel in usual.items()}
+    parent, child = (gl.AdditiveRegressor(declaring(**k)).fit(X, x) for k in (usual, own))
+    gl.save(child, tmp_path / "m")
+    X |= {"x": [None] * 400, "sign": [None] * 400}
+    assert_array_equal(gl.load(tmp_path / "m", kernels=own).predict(X), parent.predict(X))
+    assert child.score(X, x) > 0.9
+
+
+def test_a_subclass_that_has_its_own_features_gets_them():
+    class Wave(kernels.Numeric):
+        def transform(self, objects):
+            return np.sin(400 * np.reshape(objects, (-1, 1)))
+
+    x = normal(400, 1)[:, 0]
+    model = gl.AdditiveRegressor(declaring(x=Wave())).fit({"x": x}, np.sin(400 * x))
+    assert model.score({"x": x + 1}, np.sin(400 * (x + 1))) > 0.99

@@ -80,3 +80,34 @@ def test_numbers_written_as_text_are_not_misread_in_silence():
 )
 def test_identifiers_are_told_from_measurements(cells, expected):
     assert is_identifier(as_column(cells, "x")) is expected
+
+
+VECTORS = [[1.0, 2.0], [3.0, 4.0]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "declared", "advice", "followed"),
+    [
+        (VECTORS, {"kind": "number"}, "Declare no kind or kernel", {}),
+        (np.array(VECTORS), {"kind": "label"}, "Declare no kind or kernel", {}),
+        (VECTORS, {"kernel": kernels.Numeric()}, "kernels.RBF", {"kernel": kernels.RBF()}),
+        (["a", "b"], {"kind": "number"}, "declare no kind or kernel", {}),
+        (
+            [[1], [2, 3]],
+            {"kind": "vector"},
+            "Jaccard.., and no kind",
+            {"kernel": kernels.Jaccard()},
+        ),
+        (["a", "b", (1, 2)], {}, "kind='label' in Python", {"kind": "label"}),
+        ([*map(str, range(30)), "x"], {}, "kind='label' in Python", {"kind": "label"}),
+    ],
+)
+def test_advice_works_when_it_is_followed(cells, declared, advice, followed):
+    with pytest.raises(ValueError, match=advice):
+        resolve(cells, **declared)
+    assert resolve(cells, **followed).seen
+
+
+def test_lists_are_not_offered_as_labels():
+    with pytest.raises(ValueError, match=r"make them missing\.$"):
+        resolve(["a", "b", [1, 2]])

@@ -56,7 +56,7 @@ def _part(kind: type, /, *same: str, **other: str) -> Part:
 
 PARTS = {
     # Classes and their features.
-    "column": _part(records.Column, "name", "values", "codes", "rows", holds="dtype"),
+    "column": _part(records.Column, "name", "values", "codes", "rows", "order", holds="dtype"),
     "class": _part(
         relations.ObjectClass, "name", "columns", "stacked", "kernel", "kind", "width", "seen",
         "dummies", holds="dtypes",
@@ -101,7 +101,9 @@ PARTS = {
     # Table estimators.
     "term": _part(_star.Term, "name", "members"),
     "profile": _part(_profiles.Profile, "values", "share"),
-    "star": _part(_base.Layout, "columns", "naming", "target", "leaves", "terms", "profiles"),
+    "star": _part(
+        _base.Layout, "columns", "naming", "target", "leaves", "terms", "profiles", "order"
+    ),
     "basis": _part(_basis.Basis, "encoders", "means", "members", "ranks"),
     "machine": _part(
         _machine.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
@@ -139,6 +141,7 @@ KERNEL_STATE = {
     "RBF": _SCALES | named(gamma="gamma_"),
     "Polynomial": _SCALES,
     "Categorical": named(levels="levels_"),
+    "Ordinal": named(levels="levels_", smooth="_smooth"),
     "Spectrum": _VOCABULARY,
     "Positional": _VOCABULARY,
     "Text": _VOCABULARY | named(rarity="_idf"),

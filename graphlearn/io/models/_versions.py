@@ -17,6 +17,8 @@ Migration = Callable[[dict[str, Any], dict[str, Array]], None]
 
 # The fields that version 2 added, each with the value that keeps an older model's answers.
 _ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "column": {"order": None},
+    "star": {"order": None},
     "vector-completion": {"fence": None},
 }
 
