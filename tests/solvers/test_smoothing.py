@@ -72,5 +72,5 @@ def test_leverage_gives_the_residual_of_leaving_a_row_out(width):
     rows = dense_rows(matrix, y)
     smoother = fitted(Squared(), rows, [Dense("any", width)])
     residual = (y - rows.scores(smoother.lookup)[:, 0]) / (1 - smoother.leverage(rows))
-    without = Ridge(1.0).fit(matrix[1:], y[1:])
+    without = Ridge(2.0).fit(matrix[1:], y[1:])
     assert_allclose(residual[0], y[0] - without.predict(matrix[:1])[0], rtol=1e-3)
