@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-import jsonschema
-
 from graphlearn.core import nearest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -54,22 +52,22 @@ def shown(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def parse(data: bytes) -> Any:
-    """JSON without the liberties that Python takes: a repeated key, NaN or an infinity."""
+def parse(data: bytes | str, *, finite: bool = True, first_line: int = 1) -> Any:
+    """JSON without Python's liberties: a repeated key and, if ``finite``, NaN or an infinity."""
+    numbers: dict[str, Any] = {"parse_constant": _constant, "parse_float": _finite}
     try:
-        return json.loads(
-            data, object_pairs_hook=_object, parse_constant=_constant, parse_float=_finite
-        )
+        return json.loads(data, object_pairs_hook=_object, **(numbers if finite else {}))
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise Fault("it is empty.") from None
         found = error.doc[error.pos : error.pos + 20].partition("\n")[0].strip()
+        line = first_line + error.lineno - 1
         raise Fault(
-            f"it is not valid JSON at line {error.lineno}, column {error.colno}, {found!r}: "
+            f"it is not valid JSON at line {line}, column {error.colno}, {found!r}: "
             f"{error.msg}. JSON allows no comments, and no comma after a last item."
         ) from None
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
         raise Fault("it is nested too deeply.") from None
@@ -119,6 +117,8 @@ def schema(name: str) -> dict[str, Any]:
 
 def check_schema(document: Any, name: str) -> None:
     """Raise the first fault that the schema finds."""
+    import jsonschema  # Slow to import, and reading a table does not need it.
+
     for error in jsonschema.Draft202012Validator(schema(name)).iter_errors(document):
         raise _explained(error)
 

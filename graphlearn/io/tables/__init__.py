@@ -7,8 +7,8 @@ the surveys decide its reading (`_typing`); and the readings turn any batch into
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import Known, Options, find_column, match_names
 from graphlearn.io.tables._read import open_table, read_table
-from graphlearn.io.tables._readings import spell
 from graphlearn.io.tables._source import Dialect, Sheet
+from graphlearn.io.tables._text import spell
 from graphlearn.io.tables._write import check_table_output, stores_types, write_table
 
 __all__ = [

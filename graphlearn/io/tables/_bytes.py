@@ -1,24 +1,26 @@
 """A file's bytes: unpacked, within the limits, and as UTF-8 with one kind of line end."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from graphlearn.core import warn
+from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import way
 
 BLOCK_BYTES = 1 << 23
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def extension(path: Path) -> str:
@@ -26,94 +28,79 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def is_packed(path: Path) -> bool:
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        if len(names) != 1:
+            raise ValueError(f"the zip must hold one file, not [{listing(names, 3)}]. Unpack it.")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:
+            raise ValueError(f"the zip cannot be opened ({error}). Unpack it.") from error
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Any]:
+    """The file, open to read its bytes whether or not it is compressed."""
     with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+        start = file.read(10)
+    opener = next((m.open for magic, m in _UNPACKERS.items() if re.match(magic, start)), open)
+    try:
+        with _only_member(path) if extension(path) == ".zip" else opener(path, "rb") as file:
+            yield file
+    except _DAMAGE as error:
+        raise ValueError(f"the compressed file is damaged or cut short ({error}).") from error
 
 
 def raw_blocks(path: Path) -> Iterator[bytes]:
-    size, unpacked = path.stat().st_size, 0
-    try:
-        with gzip.open(path) if is_packed(path) else path.open("rb") as file:
-            while block := file.read(BLOCK_BYTES):
-                unpacked += len(block)
-                _limits.check_unpacked(unpacked, size)
-                yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"the gzip file is damaged or cut short ({error}).") from error
+    with unpacked(path) as file:
+        while block := file.read(BLOCK_BYTES):
+            _limits.check_unpacked(file.tell(), path.stat().st_size)
+            yield block
 
 
 def whole(path: Path) -> bytes:
     """All the unpacked bytes. They are counted first, so that a refusal costs no memory."""
-    size = 0
-    for block in raw_blocks(path):
-        size += len(block)
-        _limits.check_whole(size)
+    _limits.check_whole(sum(map(len, raw_blocks(path))))
     return b"".join(raw_blocks(path))
 
 
-def _decodes(path: Path, encoding: str) -> bool:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    try:
-        for block in raw_blocks(path):
-            if encoding != "utf-8" or decoder.getstate()[0] or not block.isascii():
-                decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeError:
-        return False
-    return True
-
-
 def find_encoding(path: Path, given: str | None) -> str:
-    """The given encoding, or that of the byte-order mark, or UTF-8, or cp1252 with a notice."""
-    head = next(raw_blocks(path), b"")[:4096]
-    marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-    if named := given or marked:
-        if _decodes(path, named := codecs.lookup(named).name):
-            return named
-        raise ValueError(f"it is not {named} text. Name its encoding: {way('encoding', 'NAME')}.")
-    if sum(byte < 9 for byte in head) > len(head) / 50 + 2:
-        raise ValueError(
-            "it is not a text file. A workbook or Parquet file needs its own extension, and "
-            f"UTF-16 without a byte-order mark needs {way('encoding', 'utf-16-le')}."
+    """The encoding, as the first block that is not ASCII shows it."""
+    from bs4 import UnicodeDammit
+
+    blocks = raw_blocks(path)
+    sample = next((block for block in blocks if not block.isascii()), b"ASCII")
+    # A block may end in the middle of a letter.
+    sample += re.split(rb"[^\x80-\xbf]", next(blocks, b"")[:3])[0]
+    found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    name = codecs.lookup(found.detector.sniffed_encoding or given or str(found.original_encoding))
+    if not given and not name.name.startswith("utf"):
+        warn(
+            f"{path}: it is not UTF-8, so it was read as {name.name} (Western European). "
+            f"If letters look wrong, name its encoding: {way('encoding', 'NAME')}."
         )
-    if _decodes(path, "utf-8"):
-        return "utf-8"
-    if not _decodes(path, "cp1252"):
-        raise ValueError(f"it is not UTF-8 text. Name its encoding: {way('encoding', 'NAME')}.")
-    warn(
-        f"{path}: it is not UTF-8, so it was read as cp1252 (Western European). "
-        f"If letters look wrong, name its encoding: {way('encoding', 'NAME')}."
-    )
-    return "cp1252"
-
-
-def _utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:
-    if encoding == "utf-8":
-        return raw_blocks(path)
-    return (text.encode() for text in codecs.iterdecode(raw_blocks(path), encoding))
+    return name.name.removesuffix("-sig")
 
 
 def line_blocks(path: Path, encoding: str) -> Iterator[bytes]:
     """Blocks of whole UTF-8 lines, each line ending in a line feed."""
-    rest, after_return = b"", False
-    for index, block in enumerate(_utf8_blocks(path, encoding)):
-        if index == 0:
-            block = block.removeprefix(codecs.BOM_UTF8)
-        if after_return:
-            block = block.removeprefix(b"\n")
-        after_return = block.endswith(b"\r")
-        if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if end := block.rfind(b"\n") + 1:
-            yield b"".join((rest, memoryview(block)[:end]))
-            rest = b""
-        rest += block[end:]
-        if len(rest) > _limits.MAX_ROW_BYTES:
-            limit = _limits.MAX_ROW_BYTES // 10**6
-            raise ValueError(f"it has a line longer than the limit of {limit} MB.")
-    if rest:
-        yield rest + b"\n"
+    with unpacked(path) as file, io.TextIOWrapper(file, encoding) as text:
+        try:
+            block = text.read(BLOCK_BYTES).removeprefix("\ufeff")
+            while block:
+                end = text.readline(_limits.MAX_ROW_BYTES)
+                if len(end) == _limits.MAX_ROW_BYTES:
+                    raise ValueError(
+                        f"it has a line longer than the limit of {len(end) // 10**6} MB."
+                    )
+                _limits.check_unpacked(file.tell(), path.stat().st_size)
+                block += end if (end or block).endswith("\n") else end + "\n"
+                yield block.encode()
+                block = text.read(BLOCK_BYTES)
+        except UnicodeError as error:
+            advice = way("encoding", "NAME")
+            raise ValueError(f"it is not {encoding} text. Name its encoding: {advice}.") from error
 
 
 def lines_of(blocks: Iterator[bytes]) -> Iterator[str]:

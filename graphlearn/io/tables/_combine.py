@@ -7,15 +7,18 @@ from dataclasses import replace
 import polars as pl
 
 from graphlearn.core import listing, warn
+from graphlearn.io._documents import shown
 from graphlearn.io.tables._open import Batch, TableFile, naming
-from graphlearn.io.tables._options import shown, way
-from graphlearn.io.tables._readings import spell
+from graphlearn.io.tables._options import way
 from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Source, line_numbers
+from graphlearn.io.tables._text import spell
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    text = spell(column)
-    return text.str.replace(POINT_OR_THOUSANDS, "${0}0") if column.dtype.is_float() else text
+    text = spell(column.alias(""))
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        text = text.str.replace(POINT_OR_THOUSANDS, "${0}0")
+    return text.alias(column.name)
 
 
 def stack(sources: Sequence[Source]) -> Source:
@@ -55,7 +58,7 @@ def stack(sources: Sequence[Source]) -> Source:
 def _whole(table: TableFile, on: str) -> Batch:
     """A table in one batch, with an id that is there in every row and never repeats."""
     whole = Batch.concat(list(table.batches()))
-    ids, cells = whole.values[on], whole.cells
+    ids, cells = whole.values[on].alias("id"), whole.cells
     if ids.has_nulls():
         place = cells.place(cells.lines.filter(ids.is_null())[0])
         raise ValueError(f"{table.name}: {place} has no {on!r}. Every row needs an id to join on.")
@@ -75,9 +78,9 @@ def join(tables: Sequence[TableFile], on: str) -> TableFile:
         holders = " and ".join(table.name for table in tables if shared[0] in table.columns)
         raise ValueError(f"{holders} share the column(s) {listing(shared)}. Rename or remove them.")
     parts = [_whole(table, on) for table in tables]
-    ids = pl.concat([part.values[on] for part in parts]).unique(maintain_order=True)
-    values: list[pl.Series] = []
-    cells: list[pl.Series] = []
+    ids = pl.concat([part.values[on].alias("id") for part in parts]).unique(maintain_order=True)
+    values: dict[str, pl.Series] = {}
+    cells: dict[str, pl.Series] = {}
     for table, part in zip(tables, parts, strict=True):
         own = part.values[on].to_frame("id").with_row_index("row")
         rows = ids.to_frame("id").join(own, on="id", how="left", maintain_order="left")["row"]
@@ -87,13 +90,12 @@ def join(tables: Sequence[TableFile], on: str) -> TableFile:
                 f"({listing(ids.filter(rows.is_null()).head(3))}), so those rows have gaps."
             )
         for name in table.columns:
-            if name != on or table is tables[0]:
-                values.append(ids if name == on else part.values[name].gather(rows))
-                cells.append(ids if name == on else part.cells.frame[name].gather(rows))
+            values[name] = ids if name == on else part.values[name].alias("").gather(rows)
+            cells[name] = ids if name == on else part.cells.frame[name].alias("").gather(rows)
     joined = Batch(
         pl.DataFrame(values), Cells(pl.DataFrame(cells), line_numbers(1, len(ids)), "row {}")
     )
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
     name = " + ".join(table.name for table in tables)
-    gaps = {column.name: column.null_count() for column in values}
+    gaps = {name: column.null_count() for name, column in values.items()}
     return TableFile(name, len(ids), gaps, readings, lambda: iter([joined]), 1, in_memory=True)

@@ -41,7 +41,8 @@ def cast_iso(text: pl.Series, first: str) -> pl.Series | None:
 
 
 def parse_dates(text: pl.Series) -> pl.DataFrame:
-    """Each cell's time in either order, ``dmy`` and ``mdy`` (or null), and its ``mark``."""
+    """Each cell's time in either order, ``dmy`` and ``mdy`` (or null), its ``mark``, and
+    whether its year is ``short``."""
     parts = text.str.extract_groups(_PARTS).struct.unnest()
     a, b, c = (pl.col(name).str.to_lowercase() for name in "abc")
     year_first = a.str.contains("^[0-9]{4}$")
@@ -75,7 +76,11 @@ def parse_dates(text: pl.Series) -> pl.DataFrame:
         date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
         return date.cast(TIME) + time
 
-    return parts.lazy().select("mark", dmy=moment(True), mdy=moment(False)).collect()
+    return (
+        parts.lazy()
+        .select("mark", short=short & ~year_first, dmy=moment(True), mdy=moment(False))
+        .collect()
+    )
 
 
 @dataclass
@@ -86,6 +91,7 @@ class DateSurvey:
     timed: bool = False
     orders: dict[str, Tally] = field(default_factory=lambda: {"dmy": Tally(), "mdy": Tally()})
     either: Tally = field(default_factory=Tally)
+    short_years: Tally = field(default_factory=Tally)
     dotted: bool = True
 
     def add_plain(self, values: pl.Series) -> None:
@@ -105,6 +111,7 @@ class DateSurvey:
         self.count += int(dates["count"].sum()) - dates.height
         self.orders["dmy"].add(dates.filter(pl.col("mdy").is_null()), cells)
         self.orders["mdy"].add(dates.filter(pl.col("dmy").is_null()), cells)
+        self.short_years.add(dates.filter("short"), cells)
         either = dates.filter(pl.col("dmy") != pl.col("mdy"))
         self.either.add(either, cells)
         self.dotted &= bool(either["mark"].str.starts_with(".").all())

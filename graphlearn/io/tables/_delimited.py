@@ -1,9 +1,7 @@
 """Delimited text. Polars parses regular blocks; the csv module takes the rest, line by line."""
 
-import codecs
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count, islice
@@ -12,176 +10,145 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from graphlearn.core import warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, raw_blocks
-from graphlearn.io.tables._layout import (
-    HEAD_ROWS,
-    column_names,
-    find_layout,
-    is_number,
-    records_of,
-)
-from graphlearn.io.tables._options import Options, way
-from graphlearn.io.tables._source import ONE_COLUMN, SPACES, Cells, Dialect, Source, line_numbers
+from graphlearn.io.tables._layout import HEAD_ROWS, column_names, find_header, records_of
+from graphlearn.io.tables._options import Options, way, way_to_skip
+from graphlearn.io.tables._separators import SEPARATORS, find_separator, notice_fields
+from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text, line_numbers
 
-# In order of trust: commas also turn up inside cells that nobody quoted.
-_SEPARATORS = "\t;|,"
 _BATCH_CELLS = 500_000
 _HEAD_BYTES = 2_000_000
 _QUOTE, _LINE_FEED = ord('"'), ord("\n")
+_QUOTED = r'"((?:[^"]++|"")*+)"'
 
 
-def _rows(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), _limits.MAX_CELL_BYTES))
-    ended: list[bool] = []
+    mark = re.escape(separator)
+    quoted = rf"{_QUOTED}(?:(?!{mark})[ \t])*+"
+    regular = re.compile(rf'(?: *+(?:{quoted}|(?!")[^{mark}\n]*+)(?:{mark}|\n\Z))*+')
+    fields = re.compile(rf" *+(?:{quoted}|([^{mark}\n]*+))[{mark}\n]")
+    taken: list[str] = []
 
     def feed() -> Iterator[str]:
-        yield from (line.strip() + "\n" for line in lines) if separator == " " else lines
-        ended.append(True)
+        for text in lines:
+            taken.append(text.strip() + "\n" if separator == " " else text)
+            yield taken[-1]
+        if taken:
+            raise ValueError(f"line {line} opens a quote that is never closed.")
 
-    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
-    line = first
     try:
-        for row in reader:
-            if ended:
-                raise ValueError(f"line {line} opens a quote that is never closed.")
+        for row in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
+            stray = '"' in taken[0] and not regular.fullmatch("".join(taken))
+            if len(taken) > 1 and (stray or _are_rows(taken, separator, len(row))):
+                raise ValueError(
+                    f"line {line} opens a quote that takes in all up to line "
+                    f"{line + len(taken) - 1}. If it is part of the text, double it and put the "
+                    "cell in quotes."
+                )
+            if stray:
+                # The csv module would drop the quotes of a cell such as: "Big" Joe
+                row = [inner.replace('""', '"') or bare for inner, bare in fields.findall(taken[0])]
             yield line, row
-            line = first + reader.line_num
+            line += len(taken)
+            taken.clear()
     except csv.Error as error:
         raise ValueError(f"{_limits.long_cell(f'line {line}')} Is a quote left open?") from error
 
 
-def _head(lines: list[str], separator: str) -> list[list[str]]:
-    """The rows of a file's first lines, of which the last may be cut short."""
-    csv.field_size_limit(max(csv.field_size_limit(), _limits.MAX_CELL_BYTES))
-    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-
-
-def _find_separator(lines: list[str]) -> str:
-    lines = [line for line in lines if line.strip(SPACES)]
-    best, most = ONE_COLUMN, 0
-    for separator in _SEPARATORS:
-        widths = [len(row) for row in _head(lines, separator)]
-        split = Counter(width for width in widths if width > 1)
-        if not split or (widths[0] == 1 and split.total() <= len(widths) / 2):
-            continue
-        if (agreeing := max(split.values())) > most:
-            best, most = separator, agreeing
-    body = [line.strip() for line in lines[1:]]
-    if best == "," and "," not in lines[0]:
-        if all(is_number(line) for line in body):
-            return ONE_COLUMN
-    elif best == ONE_COLUMN and body:
-        rows = [line.split() for line in lines]
-        numbers = any(all(map(is_number, column[1:])) for column in zip(*rows, strict=False))
-        if numbers and len(rows[0]) > 2 and len({len(row) for row in rows}) == 1:
-            return " "
-    return best
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether each line is a whole row of tab-separated text, in which quotes are often literal."""
+    return separator == "\t" and width > 1 and all(line.count("\t") == width - 1 for line in lines)
 
 
 @dataclass(frozen=True)
-class _Body:
-    """The rows below the header, cut into ``names``."""
+class _RowParser:
+    """Cuts the rows below the header into ``names``."""
 
     names: list[str]
     separator: str
-    spare: int  # How many of the last names belong to separators that trail the header.
+    options: Options
+    spare: int  # How many separators trail the header.
 
     def batches(self, blocks: Iterator[bytes], line: int) -> Iterator[Cells]:
-        rest = b""
         for block in blocks:
-            block = rest + block
-            end = self._regular_end(block)
-            if end is None or len(block) - end > _limits.MAX_CELL_BYTES:
-                # Without regular quotes, only a parser can tell where a row ends.
+            if not self._is_regular(block):
+                # Only a parser can tell where such rows end.
                 yield from self._by_line(chain([block], blocks), line)
                 return
-            block, rest = block[:end], block[end:]
             if cells := self._at_once(block, line):
-                yield cells
-                line = cells.lines[-1] + 1 + int(_occurrences(cells.frame.tail(1), "\n").sum())
+                yield cells.without(self.options.skip_rows)
+                line += cells.frame.height
             else:
                 yield from self._by_line(iter([block]), line)
                 line += block.count(b"\n")
-        yield from self._by_line(iter([rest]), line)
+        yield from self._by_line(iter([]), line)
 
-    def _regular_end(self, block: bytes) -> int | None:
-        """Where the last whole row ends, if every quote opens or closes a whole cell."""
-        if self.separator == " ":
-            return None
-        if b'"' not in block:
-            return len(block)
-        data = np.frombuffer(block, np.uint8)
-        quotes = np.flatnonzero(data == _QUOTE)
+    def _is_regular(self, block: bytes) -> bool:
+        """Whether every quote opens or closes a whole cell, and the last is closed."""
+        if self.separator == " " or b'"' not in block:
+            return self.separator != " "
+        data, quotes = np.frombuffer(block, np.uint8), _positions(block, '"')
         # Position -1 wraps to the block's final line feed, which suits a quote at the start.
         outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        if not np.isin(outside, [ord(self.separator), _LINE_FEED, _QUOTE], kind="table").all():
-            return None
-        end = len(block)
-        while (before := int(np.searchsorted(quotes, end))) % 2:
-            end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
-        return end
+        edges = [ord(self.separator), _LINE_FEED, _QUOTE]
+        return len(quotes) % 2 == 0 and bool(np.isin(outside, edges, kind="table").all())
 
     def _at_once(self, block: bytes, line: int) -> Cells | None:
-        """The block's rows, unless some are blank or ragged."""
+        """The block's rows, unless some are blank, ragged or longer than a line."""
+        width = len(self.names)
+        schema = dict.fromkeys(map(str, range(width + self.spare)), pl.String)
         try:
-            frame = pl.read_csv(
-                block,
-                has_header=False,
-                separator=self.separator,
-                schema=dict.fromkeys(self.names, pl.String),
-            )
+            frame = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        quoted, last = b'"' in block, frame.to_series(-1)
-        if last.has_nulls():
+        quoted = b'"' in block
+        if quoted and _count(block, "\n") != frame.height:
+            return None
+        if frame.to_series(-1).has_nulls():
             # Polars pads a short row in silence, so the separators are counted.
             found = _count(block, self.separator)
-            inside = _count_quoted(block, self.separator) if quoted else 0
-            if frame.width == 1 or found - inside != frame.height * (frame.width - 1):
+            if quoted:
+                before = np.searchsorted(_positions(block, self.separator), _positions(block, '"'))
+                found -= int((before[1::2] - before[::2]).sum())
+            if frame.width == 1 or found != frame.height * (frame.width - 1):
                 return None
-        if frame.is_empty() or any(
-            frame[name].count() for name in self.names[len(self.names) - self.spare :]
-        ):
+        columns = frame.get_columns()
+        if frame.is_empty() or any(column.count() for column in columns[width:]):
             return None
-        lines = line_numbers(line, frame.height)
-        if quoted and _count(block, "\n") != frame.height:
-            lines += _occurrences(frame, "\n").cum_sum().shift(fill_value=0)
-        return Cells(frame[:, : frame.width - self.spare], lines)
+        frame = pl.DataFrame(dict(zip(self.names, columns, strict=False)))
+        return Cells(frame, line_numbers(line, frame.height))
 
     def _by_line(self, blocks: Iterator[bytes], first: int) -> Iterator[Cells]:
-        width = len(self.names) - self.spare
-        rows: list[list[str]] = []
-        lines: list[int] = []
+        width, skipped = len(self.names), set(self.options.skip_rows)
+        rows: dict[int, list[str]] = {}
         for line, row in _rows(lines_of(blocks), self.separator, first):
+            if line in skipped:
+                continue
             if len(row) != width or width == 1:
                 if not "".join(row).strip(SPACES + "\x1a") and row != [""] * width:
                     continue
                 if len(row) < width or "".join(row[width:]).strip(SPACES):
                     raise self._ragged(line, len(row), width)
-            rows.append(row[:width])
-            lines.append(line)
+            rows[line] = row
             if len(rows) * width >= _BATCH_CELLS:
-                yield self._cells(rows, lines, width)
-                rows, lines = [], []
-        yield self._cells(rows, lines, width)
+                yield self._cells(rows)
+                rows = {}
+        yield self._cells(rows)
 
-    def _cells(self, rows: list[list[str]], lines: list[int], width: int) -> Cells:
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        frame = pl.DataFrame(
-            [
-                pl.Series(name, [cell or None for cell in column], pl.String)
-                for name, column in zip(self.names, columns, strict=False)
-            ]
-        )
-        return Cells(frame, pl.Series(lines, dtype=pl.Int64))
+    def _cells(self, rows: dict[int, list[str]]) -> Cells:
+        columns = zip(*rows.values(), strict=False) if rows else [()] * len(self.names)
+        return from_text(dict(zip(self.names, columns, strict=False)), list(rows))
 
     def _ragged(self, line: int, found: int, width: int) -> ValueError:
         advice = "Put quotes around a cell that holds" if found > width else "An empty cell needs"
         return ValueError(
             f"line {line} has {found} cell{'s' * (found != 1)}, but the header has {width}. "
-            f"{advice} its {self.separator!r}. If the separator or the header was misjudged, "
+            f"{advice} its {self.separator!r}. If the line is no record, use "
+            f"{way_to_skip([line], self.options)}. If the separator or the header was misjudged, "
             f"use {way('separator', ';')} or --header-row."
         )
 
@@ -190,77 +157,81 @@ def _count(block: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
-def _count_quoted(block: bytes, character: str) -> int:
-    data = np.frombuffer(block, np.uint8)
-    before = np.searchsorted(np.flatnonzero(data == ord(character)), np.flatnonzero(data == _QUOTE))
-    return int((before[1::2] - before[::2]).sum())
-
-
-def _occurrences(frame: pl.DataFrame, text: str) -> pl.Series:
-    counts = pl.all().str.count_matches(text, literal=True).fill_null(0)
-    return frame.select(pl.sum_horizontal(counts)).to_series().cast(pl.Int64)
+def _positions(block: bytes, character: str) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(character))
 
 
 def _after(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
     for block in blocks:
-        start = 0
-        while lines and start < len(block):
-            start, lines = block.index(b"\n", start) + 1, lines - 1
-        if start < len(block):
-            yield block[start:]
+        if lines:
+            *passed, block = block.split(b"\n", lines)
+            lines -= len(passed)
+        if block:
+            yield block
 
 
-def _first_lines(blocks: Iterator[bytes], least: int) -> list[str]:
-    lines: list[str] = []
+def _first_lines(lines: Iterator[str], least: int) -> list[str]:
+    head: list[str] = []
     size = 0
-    for line in islice(lines_of(blocks), least + HEAD_ROWS):
-        _limits.check_columns(max(map(line.count, _SEPARATORS)) * ('"' not in line))
+    for line in islice(lines, least + HEAD_ROWS):
+        _limits.check_columns(max(map(line.count, SEPARATORS)) * ('"' not in line))
         if len(line) > _limits.MAX_CELL_BYTES:
-            longest = max(map(len, re.split(f"[{_SEPARATORS}]", line, maxsplit=10**6)))
+            longest = max(map(len, re.split(f"[{SEPARATORS}]", line, maxsplit=10**6)))
             if longest > _limits.MAX_CELL_BYTES:
-                raise _limits.long_cell(f"line {len(lines) + 1}")
-        lines.append(line)
+                raise _limits.long_cell(f"line {len(head) + 1}")
+        head.append(line)
         size += len(line)
-        if size > _HEAD_BYTES and len(lines) > least + 5:
+        if size > _HEAD_BYTES and len(head) > least + 5:
             break
-    return lines
+    return head
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether every row starts with a name of its own, for which the header has no cell."""
+    longer = all(len(row) == len(header) + 1 for row in rows) and any(
+        row[-1].strip() for row in rows
+    )
+    return longer and len({row[0] for row in rows} - {""}) == len(rows)
 
 
 def open_delimited(path: Path, options: Options) -> Source:
+    name, skipped, given = str(path), set(options.skip_rows), options.header_row or 0
     encoding = find_encoding(path, options.encoding)
-    given = options.header_row or 0
-    head = _first_lines(line_blocks(path, encoding), given)
+    lines = lines_of(line_blocks(path, encoding))
+    head = _first_lines(lines, given + len(skipped))
     separator = options.separator
     if head and (hint := re.fullmatch(r'"?sep=([ -~\t])"?\1*\n', head[0], re.IGNORECASE)):
         separator, head[0] = separator or hint[1], "\n"
-    try:
-        separator = separator or _find_separator(head[max(given - 1, 0) :])
-    except csv.Error as error:
-        raise _limits.long_cell("one of the first lines") from error
+    sample = [text for at, text in enumerate(head, 1) if at >= given and at not in skipped]
+    separator = separator or find_separator(sample)
 
-    text = chain(head, islice(lines_of(line_blocks(path, encoding)), len(head), None))
-    first = list(islice(_rows(text, separator, 1), len(head)))
-    starts = [line for line, _ in first]
-    layout = find_layout(str(path), [row for _, row in first], starts, options.header_row)
-    if layout.start < len(first):
-        start = starts[layout.start]
+    first = dict(islice(_rows(chain(head, lines), separator, 1), len(head)))
+    starts = [line for line in first if line not in skipped]
+    header = find_header(name, [first[line] for line in starts], starts, options)
+    if header.start < len(starts):
+        start = starts[header.start]
     else:
-        start = starts[-1] + 1 + "".join(first[-1][1]).count("\n")
-    width = len(layout.header)
-    used = [layout.header, *(row for _, row in first[layout.start :])]
-    while not any("".join(row[width - 1 : width]).strip(SPACES) for row in used):
+        start = starts[-1] + 1 + "".join(first[starts[-1]]).count("\n")
+    rows = [first[line] for line in starts[header.start :] if "".join(first[line]).strip(SPACES)]
+    cells = header.cells
+    if _has_row_names(cells, rows):
+        cells = ["", *cells]
+        warn(f"{name}: the header is one name short, so the first column was read as row names.")
+    width = len(cells)
+    while header.line and not any(
+        "".join(row[width - 1 : width]).strip(SPACES) for row in (cells, *rows)
+    ):
         width -= 1
-    body = _Body(column_names(layout.header), separator, len(layout.header) - width)
+    if width == 1 and not options.separator:
+        notice_fields(name, sample)
+    parser = _RowParser(column_names(name, cells[:width]), separator, options, len(cells) - width)
     passes = count()
 
     def batches() -> Iterator[Cells]:
-        cells = body.batches(_after(line_blocks(path, encoding), start - 1), start)
-        return records_of(str(path), cells, options.empty_rows, notify=next(passes) == 0)
+        parsed = parser.batches(_after(line_blocks(path, encoding), start - 1), start)
+        return records_of(name, parsed, options.empty_rows, notify=next(passes) == 0)
 
-    opening = next(raw_blocks(path))
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if opening.startswith(codecs.BOM_UTF16_LE) else "-be"
-    mark = "\ufeff".encode(encoding.removesuffix("-sig"), "ignore")
-    mark = mark if opening.startswith(mark) else b""
-    dialect = Dialect(encoding.removesuffix("-sig"), mark, separator, layout.header_line)
-    return Source(str(path), body.names[:width], batches, separator, dialect=dialect)
+    mark = "\ufeff".encode(encoding, "ignore")
+    mark = mark if next(raw_blocks(path)).startswith(mark) else b""
+    dialect = Dialect(encoding, mark, separator, header.line)
+    return Source(name, parser.names, batches, separator, dialect=dialect)

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from graphlearn.io._documents import Fault, parse
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole_lines
 from graphlearn.io.tables._options import Options
@@ -18,44 +19,27 @@ _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise ValueError(f"the key {key!r} comes twice")
-            seen.add(key)
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
-
-
-def parse_json(text: str, place: str) -> Any:
-    """Parse JSON that nests no deeper than the limit."""
+def check_nesting(text: str, place: str) -> None:
     if text.count("[") + text.count("{") > _limits.MAX_NESTING:
         depths = accumulate(_STEP.get(token[0], 0) for token in _TOKEN.finditer(text))
         if any(depth > _limits.MAX_NESTING for depth in depths):
             raise ValueError(f"{place} nests deeper than the limit of {_limits.MAX_NESTING}.")
+
+
+def _parsed(text: str, line: int) -> Any:
+    check_nesting(text, f"line {line}")
     try:
-        return _DECODER.decode(text)
-    except ValueError as error:
-        reason = str(error).replace("line 1 column", "column")
-        raise ValueError(f"{place} is not valid JSON ({reason}).") from None
+        return parse(text.rstrip(), finite=False, first_line=line)
+    except Fault as fault:
+        raise ValueError(f"in the JSON that starts on line {line}, {fault}") from None
 
 
 def _records(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, Any]]]:
     numbered = ((at, line) for at, line in enumerate(lines, 1) if line.strip())
-    first = next(numbered, None)
-    if first is None:
-        raise ValueError("it is empty.")
-    if first[1].lstrip().startswith("["):
-        text = "".join(chain(["\n" * (first[0] - 1), first[1]], lines))
-        return "record {}", enumerate(parse_json(text, "the array"), 1)
-    return "line {}", (
-        (at, parse_json(line, f"line {at}")) for at, line in chain([first], numbered)
-    )
+    at, first = next(numbered, (1, "[]"))
+    if first.lstrip().startswith("["):
+        return "record {}", enumerate(_parsed(first + "".join(lines), at), 1)
+    return "line {}", ((at, _parsed(line, at)) for at, line in chain([(at, first)], numbered))
 
 
 def _spell(value: Any) -> str | None:
@@ -79,6 +63,8 @@ def open_json(path: Path, options: Options) -> Source:
     names: dict[str, Any] = {}
     records, lines = [], []
     for line, record in numbered:
+        if line in options.skip_rows:
+            continue
         if not isinstance(record, dict):
             raise ValueError(f'{where.format(line)} is not a record such as {{"name": "value"}}.')
         names.update(record)

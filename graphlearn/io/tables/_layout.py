@@ -5,13 +5,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 
 import polars as pl
 
 from graphlearn.core import listing, warn
+from graphlearn.io._documents import shown
 from graphlearn.io.tables._limits import check_columns
-from graphlearn.io.tables._options import shown, way
+from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import MARKERS, SPACES, Cells
 
 HEAD_ROWS = 100
@@ -19,18 +20,20 @@ HEAD_ROWS = 100
 _NUMBER = re.compile(r"[-+−($€£]*[.,]?\d[\d.,' \u00a0\u202f/:-]*([eE][-+]?\d+)?[)%]?")
 _BRACKETED = re.compile(r"\(\D.*\)|\[[^\d\"\[\]][^\[\]]*\]")
 _UNIT = re.compile(r"[^\s\d<>=~]\S{0,9}")
+_DIGITS = re.compile(r"\d+")
+_RULE = re.compile(r"[-=:+| ]*(--|==)[-=:+| ]*")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """The header's cells (empty where it has none), and the position of the first data row."""
 
-    header: list[str]
+    cells: list[str]
     start: int
-    header_line: int | None
+    line: int | None
 
 
 def is_number(cell: str) -> bool:
@@ -59,7 +62,7 @@ def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
     return not (counting and all(int(b) == int(a) + 1 for a, b in pairwise(cells)))
 
 
-def _find_header(rows: Sequence[Row]) -> int:
+def _header_position(rows: Sequence[Row]) -> int:
     used = [at for at, row in enumerate(rows) if any(row)]
     first = used[0]
     widths = Counter(len(rows[at]) for at in used if len(rows[at]) > 1)
@@ -107,77 +110,97 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     return units and (len(set(cells.values())) > 1 or (not named and len(cells) > 2))
 
 
-def find_layout(name: str, rows: Sequence[Row], lines: Sequence[int], given: int | None) -> Layout:
+def _is_like_those_below(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row holds levels that come again in their columns, or codes like those below."""
+    others = [other for other in below if len(other) == len(row) and other != row]
+    for cell, *column in zip(row, *others, strict=True):
+        if not cell or is_number(cell):
+            continue
+        shape = _DIGITS.sub("0", cell)
+        coded = len(column) > 2 and all(_DIGITS.sub("0", code) == shape for code in column)
+        if coded or column.count(cell) > 1:
+            return True
+    return _looks_like_data(["" if cell.lower() in MARKERS else cell for cell in row], below)
+
+
+def find_header(name: str, rows: Sequence[Row], lines: Sequence[int], options: Options) -> Header:
     """Find the header among a file's first rows, which start on ``lines``."""
-    rows = [[cell.strip(SPACES) for cell in row] for row in rows]
+    rows, given = [[cell.strip(SPACES) for cell in row] for row in rows], options.header_row
     if not any(map(any, rows)):
         raise ValueError("it is empty.")
     if given == 0:
         start = next(at for at, row in enumerate(rows) if any(row))
-        return Layout([f"column_{at + 1}" for at in range(len(rows[start]))], start, None)
+        return Header([""] * len(rows[start]), start, None)
     if given is not None:
         if given not in lines or not any(rows[lines.index(given)]):
             raise ValueError(f"there is no header in row {given}, which --header-row names.")
-        return Layout(list(rows[lines.index(given)]), lines.index(given) + 1, given)
-    at = _find_header(rows)
-    header, below = list(rows[at]), rows[at + 1 :]
+        return Header(list(rows[lines.index(given)]), lines.index(given) + 1, given)
+    at = _header_position(rows)
+    header, (under, *below) = list(rows[at]), rows[at + 1 :] or [[]]
     if above := [cell for row in rows[:at] for cell in row if cell]:
         warn(
             f"{name}: row {lines[at]} was taken as the header, and what stands above it "
             f"({shown(above[0])}) was skipped. If that is wrong, use {way('header_row', 1)}."
         )
-    if _looks_like_data(header, below) and len(set(header)) == len(header):
+    if _is_like_those_below(header, [under, *below]):
         warn(
             f"{name}: row {lines[at]} was taken as the header, though it looks like data. "
             f"If there is no header, use {way('header_row', 0)}."
         )
-    if below and _is_units(below[0], below[1:]):
-        units = listing(filter(None, below[0]), 3)
+    filled = list(filter(None, under))
+    rule = filled and all(map(_RULE.fullmatch, filled)) and under not in below
+    if rule or _is_units(under, below):
         warn(
-            f"{name}: row {lines[at + 1]} was skipped as a row of units ({units}). "
-            f"If it is data, use {way('header_row', lines[at])}."
+            f"{name}: row {lines[at + 1]} was skipped as a row of units or dashes "
+            f"({listing(filled, 3)}). If it is data, use {way('header_row', lines[at])}."
         )
-        return Layout(header, at + 2, lines[at])
-    return Layout(header, at + 1, lines[at])
+        return Header(header, at + 2, lines[at])
+    if set(filled) == {"-"} and len(filled) > 1:
+        warn(
+            f"{name}: row {lines[at + 1]} holds only dashes, and was read as a record. "
+            f"To leave it out, use {way_to_skip([lines[at + 1]], options)}."
+        )
+    return Header(header, at + 1, lines[at])
 
 
-def column_names(header: Sequence[str]) -> list[str]:
-    """The header's names as they are; a column without one is called by its position."""
+def column_names(source: str, header: Sequence[str]) -> list[str]:
+    """The header's names. A repeat gets a number, and an empty one is called by its position."""
     check_columns(len(header))
     names = [unicodedata.normalize("NFC", name.replace("\u00a0", " ")) for name in header]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ValueError(
-            f"the header has {listing(repeated)} more than once. Give each column its own name. "
-            f"If the header is another row, or there is none (0), use {way('header_row', 0)}."
-        )
-    taken = set(names)
+    taken, renamed = set(names), []
+    suffixes: dict[str, Iterator[int]] = {}
     for at, name in enumerate(names):
         if not name:
             names[at] = f"column_{at + 1}"
             while names[at] in taken:
                 names[at] += "_"
+        elif name in suffixes:
+            names[at] = next(new for k in suffixes[name] if (new := f"{name}_{k}") not in taken)
+            renamed.append(names[at])
+        suffixes.setdefault(name, count(2))
+        taken.add(names[at])
+    if renamed:
+        warn(f"{source}: names that come more than once were numbered: {listing(renamed, 4)}.")
     return names
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    blank = pl.repeat(False, frame.height, eager=True)
-    rows = None
+    rows = pl.int_range(frame.height, eager=True)
     for column in sorted(frame, key=lambda column: column.null_count()):
-        cells = column.alias("") if rows is None else column.alias("").gather(rows)
+        cells = column.alias("") if len(rows) == frame.height else column.alias("").gather(rows)
         # Every kind of space sorts outside printable ASCII, and comparing is quick.
         rest = ((cells < "!") | (cells > "~")).fill_null(True).arg_true()
-        rest = rest.filter(cells.gather(rest).str.strip_chars(SPACES).fill_null("") == "")
-        rows = rest if rows is None else rows.gather(rest)
+        rows = rows.gather(rest.filter(cells[rest].str.strip_chars(SPACES).fill_null("") == ""))
         if rows.is_empty():
-            return blank
-    return blank if rows is None else blank.scatter(rows, True)
+            break
+    return pl.repeat(False, frame.height, eager=True).scatter(rows, True)
 
 
 def _footer(cells: Cells, end: int) -> str | None:
     """What the row before ``end`` is, if it is no record."""
     row = [(cell or "").strip(SPACES) for cell in cells.frame.row(end - 1)]
     at, first = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-    if (cells.frame.to_series(at).head(end - 1) == first).any():
+    if (cells.frame.to_series(at).alias("").head(end - 1) == first).any():
         return None
     others = list(filter(None, row[at + 1 :]))
     if _TOTAL.fullmatch(first) and others and all(map(is_number, others)):

@@ -26,6 +26,8 @@ _REMARK = re.compile(
     r"(?i)[<>≤≥~≈]=? ?(-?[.,]?\d|lo[dq])|([+-]?(inf|infinity|∞)|n\.?d\.?|bdl|not \w+)$"
 )
 _SAMPLE = 200
+# Telling cells apart costs more than casting them, so only a column's first rows are compared.
+_COMPARED_ROWS = 20_000
 
 
 def _value(digits: pl.Expr, mark: str) -> pl.Expr:
@@ -66,6 +68,21 @@ def cast_plain(text: pl.Series) -> pl.Series:
     return values.set(~values.is_finite().fill_null(True), None)
 
 
+def _twins(text: pl.Series, values: pl.Series) -> tuple[str, ...]:
+    """Two spellings of one number, such as ``1E2`` and ``10E1``, or ``250.1`` and ``250.10``."""
+    if text.set(values.is_null(), None).n_unique() == values.n_unique():
+        return ()
+    cells = pl.DataFrame({"text": text, "value": values}).drop_nulls()
+    suspect = pl.col("text").str.contains("^[0-9]+[eE][0-9]+$")
+    decimals = cells["text"].str.extract(r"\.([0-9]*)").str.len_bytes()
+    # Where nearly all cells show the same decimals, a few that lack a last zero are no codes.
+    if decimals.unique_counts().to_numpy().max() < 0.9 * cells.height:
+        suspect |= pl.col("value") % 1 != 0
+    cells = cells.unique("text", maintain_order=True)
+    found = cells.filter(pl.col("value").is_duplicated() & suspect.any().over("value"))
+    return tuple(found.filter(pl.col("value") == pl.col("value").first())["text"].head(2))
+
+
 @dataclass
 class NumberSurvey:
     """What the cells that can be numbers say about their column."""
@@ -82,12 +99,15 @@ class NumberSurvey:
     either_fractions: set[str] = field(default_factory=set)
     units: Counter[str] = field(default_factory=Counter)
     with_unit: Tally = field(default_factory=Tally)
+    twins: tuple[str, ...] = ()  # Cells that may be different codes, yet are one number.
 
     def add_plain(self, text: pl.Series, values: pl.Series, cells: Cells) -> None:
         """Take note of the cells that `cast_plain` could read."""
         if not self.first:
             at = values.is_not_null().arg_true().head(1)
             self.first.add(distinct_cells(text[at], cells.lines[at]), cells)
+        if values.dtype.is_float() and self.count < _COMPARED_ROWS and not self.twins:
+            self.twins = _twins(text.head(_COMPARED_ROWS), values.head(_COMPARED_ROWS))
         self.count += values.count()
         self._sample(values)
         if values.dtype.is_float():

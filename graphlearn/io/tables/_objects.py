@@ -1,15 +1,18 @@
 """Structured objects in cells, as JSON: node-link graphs, vectors and sets."""
 
 import json
+import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from graphlearn.io.tables._json import parse_json
+from graphlearn.io._documents import Fault, parse
+from graphlearn.io.tables._json import check_nesting
 from graphlearn.io.tables._source import Cells
 from graphlearn.io.tables._tally import Tally
 
+UUID_BYTES = 16
 DTYPES: dict[str, pl.DataType] = {
     "graphs": pl.Object(),
     "vectors": pl.List(pl.Float64),
@@ -34,11 +37,10 @@ def _is_graph(data: dict[str, Any]) -> bool:
 
 
 def _sort_of(cell: str, place: str) -> str:
+    check_nesting(cell, place)
     try:
-        data = parse_json(cell, place)
-    except ValueError as error:
-        if "limit" in str(error):
-            raise
+        data = parse(cell, finite=False)
+    except Fault:
         return "other"
     if isinstance(data, dict):
         return "graphs" if _is_graph(data) else "other"
@@ -84,8 +86,8 @@ def _graph(cell: str) -> Any:
 
 
 def read_objects(text: pl.Series, sort: str) -> pl.Series:
-    parse = _graph if sort == "graphs" else json.loads
-    values = [None if cell is None else parse(cell) for cell in text]
+    load = _graph if sort == "graphs" else json.loads
+    values = [None if cell is None else load(cell) for cell in text]
     if sort == "vectors":
         values = [[x if x is None else float(x) for x in row] if row else None for row in values]
     return pl.Series(text.name, values, DTYPES[sort])
@@ -95,6 +97,10 @@ def spell_object(value: Any) -> str | None:
     """An object as the text of a cell, which `read_objects` reads back."""
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        if (text := value.decode(errors="replace")).isprintable() and "\ufffd" not in text:
+            return text
+        return str(uuid.UUID(bytes=value)) if len(value) == UUID_BYTES else value.hex()
     if hasattr(value, "adj"):
         import networkx as nx
 

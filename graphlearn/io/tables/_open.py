@@ -12,9 +12,7 @@ from typing import Any
 import polars as pl
 
 from graphlearn.core import listing, track, warn
-from graphlearn.io.tables._bytes import extension, raw_blocks
-from graphlearn.io.tables._delimited import open_delimited
-from graphlearn.io.tables._json import open_json
+from graphlearn.io.tables._formats import reader_for
 from graphlearn.io.tables._options import (
     Known,
     Options,
@@ -23,25 +21,15 @@ from graphlearn.io.tables._options import (
     find_column,
     match_names,
 )
-from graphlearn.io.tables._parquet import open_parquet
 from graphlearn.io.tables._readings import Doubtful, Reading
-from graphlearn.io.tables._sequences import open_fasta, open_smiles
 from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
 from graphlearn.io.tables._survey import Survey, Wishes
 from graphlearn.io.tables._typing import decide
-from graphlearn.io.tables._workbook import open_workbook
 
 # The numbers or dates that the survey has already cast, by column.
 Plain = dict[str, pl.Series | None]
 
 _THREADED_ROWS = 10_000
-_FORMATS = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], open_workbook),
-    **dict.fromkeys([".parquet", ".pq"], open_parquet),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_json),
-    **dict.fromkeys([".fasta", ".fa", ".faa", ".fna", ".fas"], open_fasta),
-    **dict.fromkeys([".smi", ".smiles"], open_smiles),
-}
 
 
 @dataclass(frozen=True)
@@ -108,37 +96,22 @@ def naming(name: object) -> Iterator[None]:
 def open_source(path: Path, options: Options) -> Source:
     """The cells of a file, in the format of its extension, under the names that a model knows."""
     with naming(path):
-        if not path.is_file():
-            if path.exists():
-                raise ValueError("it is a folder or a pipe. Give the name of a file.")
-            raise ValueError("there is no such file.")
-        start = next(raw_blocks(path), b"")[:4]
-        if not start:
-            raise ValueError("it is empty.")
-        reader = _FORMATS.get(extension(path), open_delimited)
-        # Many programs export delimited text under the name .xls.
-        if (
-            extension(path) == ".xls"
-            and start[:2] not in (b"\xd0\xcf", b"PK")
-            and b"<" not in start
-        ):
-            reader = open_delimited
-        source = reader(path, options)
-    if options.skip_rows:
-        rows = source.batches
-        source = replace(
-            source, batches=lambda: (c.filter(~c.lines.is_in(options.skip_rows)) for c in rows())
-        )
+        source = reader_for(path, options)(path, options)
     wanted = [*(options.known or ()), *as_list(options.on)]
     names = {old: new for new, old in match_names(wanted, source.columns).items() if old != new}
     if not names:
         return source
     warn(f"{path}: the column(s) {listing(names, 3)} were taken for {listing(names.values(), 3)}.")
+    columns = [names.get(name, name) for name in source.columns]
+
+    def renamed(frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame(dict(zip(columns, frame, strict=True)))
+
     return replace(
         source,
-        columns=[names.get(name, name) for name in source.columns],
+        columns=columns,
         text=[names.get(name, name) for name in source.text],
-        batches=lambda: (replace(c, frame=c.frame.rename(names)) for c in source.batches()),
+        batches=lambda: (replace(c, frame=renamed(c.frame)) for c in source.batches()),
     )
 
 
@@ -186,8 +159,12 @@ def type_source(
 ) -> TableFile:
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
     text = set(source.text)
+    typed_text = text.union(source.sheet.text if source.sheet else ())
     surveys = {
-        name: Survey(name, replace(wishes[name], stored_as_text=name in text))
+        name: Survey(
+            name,
+            replace(wishes[name], stored_as_text=name in text, typed_as_text=name in typed_text),
+        )
         for name in source.columns
         if name in wishes
     }

@@ -72,14 +72,16 @@ def way(argument: str, value: Any, column: str | None = None) -> str:
     """An option as a flag and as an argument, since a message may reach either kind of user."""
     typed = str(value) if column is None else f"{column}={value}"
     given = value if column is None else {column: value}
+    if argument == "skip_rows":
+        typed = ",".join(map(str, value))
     if argument in ("labels", "numbers"):
         given = [value]
     return f"--{argument.replace('_', '-')} {shlex.quote(typed)} ({argument}={given!r} in Python)"
 
 
-def shown(cell: str) -> str:
-    """A cell, quoted and short enough for a message."""
-    return repr(cell if len(cell) <= 60 else cell[:57] + "...")
+def way_to_skip(rows: Iterable[int], options: Options) -> str:
+    """The option that leaves out ``rows``, and those that are left out already."""
+    return way("skip_rows", sorted({*rows, *options.skip_rows}))
 
 
 def _loose(name: str) -> str:

@@ -6,20 +6,9 @@ import polars as pl
 
 from graphlearn.io.tables._dates import read_dates
 from graphlearn.io.tables._numbers import read_numbers
-from graphlearn.io.tables._objects import read_objects, spell_object
+from graphlearn.io.tables._objects import read_objects
 from graphlearn.io.tables._survey import hide
-from graphlearn.io.tables._text import tidy
-
-
-def spell(values: pl.Series) -> pl.Series:
-    """Any column as text."""
-    if values.dtype.is_nested() or values.dtype == pl.Object:
-        return pl.Series(values.name, map(spell_object, values.to_list()), pl.String)
-    if values.dtype.is_float():
-        return values.cast(pl.String).str.strip_suffix(".0")
-    if isinstance(values.dtype, pl.Datetime | pl.Duration):
-        return values.dt.to_string("iso").str.strip_suffix(".000000")
-    return values.cast(pl.String)
+from graphlearn.io.tables._text import spell, tidy
 
 
 @dataclass(frozen=True)
@@ -41,7 +30,7 @@ class Reading:
         return self._convert(column, plain).alias(name)
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
-        return column
+        return column.cast(pl.Float64) if column.dtype.is_decimal() else column
 
     def spell(self, values: pl.Series) -> pl.Series:
         """Values as text that this reading would read back."""

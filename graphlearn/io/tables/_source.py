@@ -1,14 +1,15 @@
 """What every format gives: batches of cells as they were typed, and where each row stood."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 # A cell is compared in lower case with these.
 BLANKS = frozenset({"", "?", "n/a", "null", "nan", "<na>"})
-SHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"})
+_ERRORS = "div/0 value ref num null spill calc field blocked connect busy unknown python"
+SHEET_ERRORS = frozenset({"#n/a", "#name?", "#getting_data", *map("#{}!".format, _ERRORS.split())})
 # These mean missing among numbers and dates, but can be levels in text.
 PLACEHOLDERS = frozenset({"na", "n.a.", "none", "nat", "-", "--", "–", "—", "."})
 MARKERS = BLANKS | SHEET_ERRORS | PLACEHOLDERS
@@ -34,6 +35,9 @@ class Cells:
     def filter(self, kept: pl.Series) -> "Cells":
         return Cells(self.frame.filter(kept), self.lines.filter(kept), self.where)
 
+    def without(self, lines: Sequence[int]) -> "Cells":
+        return self.filter(~self.lines.is_in(lines)) if lines else self
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -56,6 +60,7 @@ class Sheet:
     name: str
     header_row: int | None
     columns: tuple[int, ...]
+    text: tuple[str, ...] = ()  # The names of the columns in which every number is stored as text.
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,15 @@ class Source:
 
 def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:
     return Source(name, cells.frame.columns, lambda: iter([cells]), text=text)
+
+
+def from_text(columns: Mapping[str, Sequence[str]], lines: Sequence[int]) -> Cells:
+    """Cells from Python's strings, of which the empty ones are gaps."""
+    text = {
+        key: pl.Series([c or None for c in cells], dtype=pl.String)
+        for key, cells in columns.items()
+    }
+    return Cells(pl.DataFrame(text), pl.Series(lines, dtype=pl.Int64))
 
 
 def line_numbers(first: int, count: int) -> pl.Series:

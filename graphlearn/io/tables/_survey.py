@@ -10,11 +10,11 @@ import polars as pl
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._dates import DateSurvey, cast_iso
 from graphlearn.io.tables._numbers import NumberSurvey, cast_plain
-from graphlearn.io.tables._objects import ObjectSurvey
+from graphlearn.io.tables._objects import UUID_BYTES, ObjectSurvey
 from graphlearn.io.tables._options import Known, way
 from graphlearn.io.tables._source import MARKERS, Cells
 from graphlearn.io.tables._tally import Tally, distinct_cells
-from graphlearn.io.tables._text import tidy
+from graphlearn.io.tables._text import spell, tidy
 
 _MARKERS = sorted(MARKERS)
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
@@ -32,18 +32,21 @@ class Wishes:
     keep: frozenset[str] = frozenset()
     verbatim: bool = False  # An id: no cell is a marker or another's spelling.
     stored_as_text: bool = False
+    typed_as_text: bool = False  # Also in a sheet, where numbers often end up as text.
 
 
 def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
     """Blank the cells that the user calls missing; -999 also stands for -999.0."""
     # Polars would take a name such as "*" for a pattern.
     column = column.alias("cells")
+    if isinstance(column.dtype, pl.Struct):
+        column = spell(column)
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if not missing or column.dtype.is_nested() or column.dtype == pl.Object:
         return column
     listed = pl.Series(sorted(missing))
-    text = tidy(column.cast(pl.String))
+    text = tidy(spell(column))
     hidden = text.is_in(listed.implode())
     if (numbers := listed.cast(pl.Float64, strict=False).drop_nulls()).len():
         values = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
@@ -59,6 +62,7 @@ class Survey:
     wishes: Wishes
     stored: pl.DataType | None = None
     stored_count: int = 0
+    stored_ids: bool = False  # UUIDs, or whole decimals that a float would merge.
     markers: Counter[str] = field(default_factory=Counter)
     numbers: NumberSurvey = field(default_factory=NumberSurvey)
     dates: DateSurvey = field(default_factory=DateSurvey)
@@ -104,6 +108,11 @@ class Survey:
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
         self.stored = column.dtype
         self.stored_count += column.count()
+        if column.dtype == pl.Binary:
+            self.stored_ids |= set(column.bin.size().drop_nulls().unique()) == {UUID_BYTES}
+        elif isinstance(column.dtype, pl.Decimal):
+            values = column.cast(pl.Float64)
+            self.stored_ids |= bool((values.abs() >= 2**53).any()) and not column.dtype.scale
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
             at = infinite.arg_true()[0]
             raise ValueError(

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables._options import shown
+from graphlearn.io._documents import shown
 from graphlearn.io.tables._source import Cells
 
 MOST_DISTINCT = 2000
+# More rows than this are not headings or notes, and too many to list in a message.
+_MOST_LINES = 20
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Tally:
     cell: str = ""
     place: str = ""
     distinct: Counter[str] = field(default_factory=Counter)
+    lines: list[int] = field(default_factory=list)
 
     def add(self, found: pl.DataFrame, cells: Cells) -> None:
         """Count rows of ``text``, ``count`` and first ``line``, which are in order of line."""
@@ -27,6 +30,7 @@ class Tally:
         if not self.count:
             self.cell, self.place = found["text"][0], cells.place(found["line"][0])
         self.count += int(found["count"].sum())
+        self.lines += found["line"].head(_MOST_LINES - len(self.lines)).to_list()
         if not self.overflowed:
             for text, count in found.select("text", "count").head(MOST_DISTINCT + 1).iter_rows():
                 self.distinct[text] += count

@@ -7,9 +7,26 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
+from graphlearn.io.tables._objects import spell_object
 from graphlearn.io.tables._source import SPACES
 
 _UNTIDY = r"^ | $|[^ -~]"
+
+
+def spell(column: pl.Series) -> pl.Series:
+    """Any column as text."""
+    values = column.alias("")  # Polars would take a name such as "*" for a pattern.
+    if isinstance(values.dtype, pl.Struct):
+        text = values.struct.json_encode().set(values.is_null(), None)
+    elif values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+        text = pl.Series(map(spell_object, values.to_list()), dtype=pl.String)
+    elif values.dtype.is_float():
+        text = values.cast(pl.String).str.strip_suffix(".0")
+    elif isinstance(values.dtype, pl.Datetime | pl.Duration):
+        text = values.dt.to_string("iso").str.strip_suffix(".000000")
+    else:
+        text = values.cast(pl.String)
+    return text.alias(column.name)
 
 
 def tidy(text: pl.Series) -> pl.Series:

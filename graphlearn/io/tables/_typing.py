@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from graphlearn.core import listing, warn
+from graphlearn.io._documents import shown
 from graphlearn.io.tables._numbers import is_remark
 from graphlearn.io.tables._objects import DTYPES
-from graphlearn.io.tables._options import Options, shown, way
+from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._readings import (
     Booleans,
     Dates,
@@ -39,6 +40,8 @@ def _holds_numbers(survey: Survey) -> bool:
     if not fractions and (numbers.padded or numbers.long_codes):
         return False
     if not fractions and survey.wishes.stored_as_text and not survey.spellings:
+        return False
+    if numbers.twins and survey.wishes.typed_as_text:
         return False
     if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
         return False
@@ -119,10 +122,24 @@ class _Typist:
         shared["markers"] = tuple(survey.markers)
         if holds in ("number", "nothing"):
             mark = self._decimal_mark(survey)
+            if (twins := survey.numbers.twins) and survey.wishes.known.holds == "any":
+                self.notice(
+                    survey,
+                    "twins",
+                    f"{listing(twins)} were read as one number. "
+                    f"If they are different codes, use {way('labels', survey.name)}.",
+                )
             return Numbers(
                 **shared, mark=mark, whole=survey.observed > 0 and survey.numbers.whole(mark)
             )
         if holds == "date":
+            if short := survey.dates.short_years:
+                self.notice(
+                    survey,
+                    "century",
+                    f"years of two digits, as in {shown(short.cell)}, were taken to lie in the "
+                    "century from 1969 to 2068. For others, write the years in full.",
+                )
             return Dates(**shared, order=self._date_order(survey), timed=survey.dates.timed)
         if holds in DTYPES:
             self._check_objects(survey, holds)
@@ -133,7 +150,7 @@ class _Typist:
 
     def _stored(self, survey: Survey, holds: str) -> type[Reading]:
         assert survey.stored is not None
-        if holds == "text":
+        if holds == "text" or (survey.stored_ids and holds != "number"):
             return Text
         if survey.stored == pl.Null:
             return Numbers
@@ -144,12 +161,17 @@ class _Typist:
         return Reading
 
     def _misfit(self, survey: Survey, holds: str, cells: Tally) -> ValueError:
-        return ValueError(
+        message = (
             f"column {survey.name!r} holds {holds}, but {cells}. Correct such cells, or treat "
             f"them as missing with {way('missing', cells.cell[:200], survey.name)}."
-            + f" If the column holds labels, use {way('labels', survey.name)}."
-            * (survey.wishes.known.holds == "any")
         )
+        if survey.wishes.known.holds == "any":
+            message += f" If the column holds labels, use {way('labels', survey.name)}."
+        if len(cells.lines) == cells.count and not is_remark(cells.cell):
+            message += (
+                f" If such rows are no records, use {way_to_skip(cells.lines, self.options)}."
+            )
+        return ValueError(message)
 
     def _decimal_mark(self, survey: Survey) -> str:
         numbers = survey.numbers
@@ -203,7 +225,8 @@ class _Typist:
             return None
         if self.mark is None and separator != "," and commas != numbers.looks_grouped:
             return None
-        if self.mark is None if commas else numbers.looks_grouped:
+        in_doubt = self.mark is None if commas else numbers.looks_grouped
+        if in_doubt:
             role = "thousands" if commas else "decimals"
             self.notice(
                 survey,

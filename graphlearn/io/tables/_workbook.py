@@ -5,9 +5,11 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import fastexcel
@@ -20,13 +22,34 @@ from graphlearn.io.tables._layout import (
     HEAD_ROWS,
     blank_rows,
     column_names,
-    find_layout,
+    find_header,
     without_footer,
 )
 from graphlearn.io.tables._options import Options, way
-from graphlearn.io.tables._source import Cells, Sheet, Source, in_memory, line_numbers, spell_stored
+from graphlearn.io.tables._source import (
+    MARKERS,
+    Cells,
+    Sheet,
+    Source,
+    in_memory,
+    line_numbers,
+    spell_stored,
+)
+from graphlearn.io.tables._text import spell
 
+_UNREADABLE = (
+    fastexcel.FastExcelError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ElementTree.ParseError,
+    KeyError,
+    RuntimeError,
+)
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_ZERO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)<v>0</v>")
+_ERROR_VALUE = re.compile(rb'( t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
+# A duration loads as a time so long after 1899, and none is taken to pass 30 years.
+_EARLY_TIME = r"^(1899|190|191|192)[0-9]*-[0-9]{2}-[0-9]{2} "
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
@@ -39,6 +62,9 @@ class _Extent:
     filled: int = 0
     errors: int = 0
     formulas: int = 0
+    unsaved: int = 0  # Formulas without a result.
+    zeros: int = 0  # Formulas whose result is 0, which some programs save in place of one.
+    visible: bool = True
 
     def add(self, xml: bytes) -> None:
         if cells := _FILLED_CELL.findall(xml):
@@ -50,7 +76,9 @@ class _Extent:
             self.filled += len(cells)
         self.errors += xml.count(b' t="e"')
         if b"</f>" in xml:
-            self.formulas += len(_UNCOMPUTED.findall(xml)) - xml.count(b' t="str"')
+            self.formulas += xml.count(b"<f>") + xml.count(b"<f ")
+            self.unsaved += len(_UNCOMPUTED.findall(xml)) - xml.count(b' t="str"')
+            self.zeros += len(_ZERO_RESULT.findall(xml))
 
     def check(self, sheet: str) -> None:
         most = _limits.MAX_SHEET_CELLS
@@ -62,12 +90,12 @@ class _Extent:
             )
 
 
-def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
+def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[ElementTree.Element, str]]:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.get("Target", "") for link in links}
     for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        yield sheet.get("name", ""), posixpath.join("/xl", targets[link]).lstrip("/")
+        yield sheet, posixpath.join("/xl", targets[link]).lstrip("/")
 
 
 def _extents(data: bytes) -> dict[str, _Extent]:
@@ -81,13 +109,35 @@ def _extents(data: bytes) -> dict[str, _Extent]:
         if "xl/workbook.xml" not in archive.namelist():
             return {}
         extents = {}
-        for name, part in _sheet_parts(archive):
-            extents[name], rest = _Extent(), b""
+        stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+        for sheet, part in _sheet_parts(archive):
+            extent = _Extent(visible=sheet.get("state", "visible") == "visible")
+            extents[sheet.get("name", "")], rest = extent, b""
             with archive.open(part) as xml:
                 while block := xml.read(BLOCK_BYTES):
                     done, _, rest = (rest[-BLOCK_BYTES:] + block).rpartition(b"row>")
-                    extents[name].add(done)
+                    extent.add(done)
+            if not stale and extent.zeros < max(extent.formulas, 3):
+                extent.zeros = 0
         return extents
+
+
+def _with_known_errors(data: bytes) -> bytes:
+    """The workbook with every error as #N/A: fastexcel fails on newer ones, such as #SPILL!."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, _ERROR_VALUE.sub(rb"\1#N/A", old.read(name)))
+    return copy.getvalue()
+
+
+def _measured(book: fastexcel.ExcelReader, name: str) -> _Extent:
+    try:
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+    except fastexcel.CalamineError:  # A chart, which has no cells.
+        return _Extent()
+    filled = sheet.total_height * sheet.width
+    return _Extent(columns=sheet.width, filled=filled, visible=sheet.visible == "visible")
 
 
 def _choose_sheet(
@@ -102,18 +152,13 @@ def _choose_sheet(
         raise ValueError(f"there is no sheet {given!r}. {nearest(given, names)}")
     if len(names) == 1:
         return names[0]
-    sizes = {}
-    for name in names:
-        if extent := extents.get(name):
-            sizes[name] = extent.filled, extent.columns
-        else:
-            sheet = book.load_sheet(name, header_row=None, dtypes="string")
-            sizes[name] = sheet.total_height * sheet.width, sheet.width
-    used = [name for name in names if sizes[name][0]] or names[:1]
-    tables = [name for name in used if sizes[name][1] > 1] or used
+    sheets = {name: extents.get(name) or _measured(book, name) for name in names}
+    used = [name for name in names if sheets[name].filled] or names[:1]
+    shown = [name for name in used if sheets[name].visible] or used
+    tables = [name for name in shown if sheets[name].columns > 1] or shown
     # Notes and legends are much smaller than the data that they describe.
-    largest = max(sizes[name][0] for name in tables)
-    chosen = next(name for name in tables if sizes[name][0] >= largest / 4)
+    largest = max(sheets[name].filled for name in tables)
+    chosen = next(name for name in tables if sheets[name].filled >= largest / 4)
     if others := [name for name in used if name != chosen]:
         warn(
             f"{path}: sheet {chosen!r} was read, and not {listing(others)}. "
@@ -126,66 +171,77 @@ def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """A column with its numbers in full: as text, fastexcel rounds them to nine decimals."""
     text = text.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1")
     text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
-    at = (numbers != numbers.floor()).arg_true()
+    at = ((numbers != numbers.floor()) | (numbers.abs() >= 2**53)).arg_true()
     if at.is_empty():
         return text
     if numbers.count() == text.count():
-        return numbers.alias(text.name)
+        return numbers
     return text.scatter(at, [spell_stored(number) for number in numbers.gather(at)])
 
 
-def _load(path: Path, options: Options) -> tuple[str, int, pl.DataFrame, pl.DataFrame]:
-    """The sheet as text, and its stored numbers alone, from its first row on."""
+def _durations(load: Callable[..., Any], text: pl.Series, rows: pl.Series) -> pl.Series | None:
+    """A column that the sheet formats as durations, such as ``[h]:mm``; None for any other."""
+    early = text.str.contains(_EARLY_TIME).fill_null(False)
+    if not early.any():
+        return None
+    one = load(skip_rows=rows.filter(early)[0] - 1, n_rows=1)
+    if one.selected_columns[0].dtype != "duration":
+        return None
+    spans = load(skip_rows=0, dtypes="duration").to_polars().to_series()[rows - 1]
+    if text.filter(spans.is_null()).str.to_lowercase().is_in(MARKERS).all():
+        return spans
+    return spell(spans).fill_null(text)
+
+
+def _open(path: Path, options: Options) -> Source:
     data = whole(path)
     extents = _extents(data)
-    book = fastexcel.read_excel(data)
+    errors = any(extent.errors for extent in extents.values())
+    book = fastexcel.read_excel(_with_known_errors(data) if errors else data)
     sheet = _choose_sheet(path, book, extents, options.sheet)
     extent = extents.get(sheet, _Extent())
     extent.check(sheet)
     if extent.errors:
         warn(f"{path}: {extent.errors} error cell(s), such as #DIV/0!, were read as missing.")
-    if extent.formulas > 0:
-        warn(
-            f"{path}: {extent.formulas} formula(s) have no saved result, and were read as "
-            "missing. Open the workbook and save it again to compute them."
-        )
+    for count, value in ((extent.unsaved, "missing"), (extent.zeros, "0")):
+        if count > 0:
+            warn(
+                f"{path}: {count} formula(s) seem to have no saved result, and were read as "
+                f"{value}. Open the workbook, recalculate it and save it again."
+            )
+    load = partial(book.load_sheet, sheet, header_row=None)
     # Text that spells a number loads as a float too, but only a stored number loads as a boolean.
-    text, floats, stored = (
-        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-        for dtype in ("string", "float", "boolean")
-    )
-    numbers = floats.select(pl.when(c.is_not_null()).then(pl.col(c.name)) for c in stored)
-    return sheet, max(extent.columns - text.width, 0), text, numbers
+    loaded = load(skip_rows=0, dtypes="string")
+    text = loaded.to_polars()
+    floats, stored = (load(skip_rows=0, dtypes=kind).to_polars() for kind in ("float", "boolean"))
+    cells = Cells(text, line_numbers(1, text.height), "row {}").without(options.skip_rows)
+    top = cells.frame.head(HEAD_ROWS + (options.header_row or 0))
+    rows = [[cell or "" for cell in row] for row in top.iter_rows()]
+    lines = cells.lines.head(len(rows)).to_list()
+    header = find_header(str(path), rows, lines, options)
+    below = line_numbers(0, cells.frame.height) >= header.start
+    body = without_footer(str(path), cells.filter(below & ~blank_rows(cells.frame)), notify=True)
+    titles = header.cells if header.line else column_names(str(path), header.cells)
+    used = [at for at, title in enumerate(titles) if title or body.frame[:, at].count()]
+    names = column_names(str(path), [titles[at].removesuffix(" 00:00:00") for at in used])
+    places = [column.absolute_index for column in loaded.selected_columns]
+    columns, typed = {}, []
+    for at, name in zip(used, names, strict=True):
+        numbers = floats[:, at].set(stored[:, at].is_null(), None)[body.lines - 1]
+        spans = _durations(partial(load, use_columns=[places[at]]), body.frame[:, at], body.lines)
+        columns[name] = _restore(body.frame[:, at], numbers) if spans is None else spans
+        if not numbers.count() and floats[:, at][body.lines - 1].count():
+            typed.append(name)
+    source = in_memory(str(path), replace(body, frame=pl.DataFrame(columns)))
+    positions = tuple(places[at] + 1 for at in used)
+    return replace(source, sheet=Sheet(sheet, header.line, positions, tuple(typed)))
 
 
 def open_workbook(path: Path, options: Options) -> Source:
     try:
-        sheet, margin, text, numbers = _load(path, options)
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        ElementTree.ParseError,
-        KeyError,
-        RuntimeError,
-    ) as error:
+        return _open(path, options)
+    except _UNREADABLE as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(
             f"it is not a readable workbook ({reason}). If it has a password, save it without."
         ) from error
-    top = text.head(HEAD_ROWS + (options.header_row or 0))
-    rows = [[cell or "" for cell in row] for row in top.iter_rows()]
-    layout = find_layout(str(path), rows, range(1, len(rows) + 1), options.header_row)
-    body = Cells(text, line_numbers(1, text.height), "row {}")
-    body = body.filter((body.lines > layout.start) & ~blank_rows(text))
-    body = without_footer(str(path), body, notify=True)
-    numbers = numbers[body.lines - 1]
-    used = [at for at, name in enumerate(layout.header) if name or body.frame[:, at].count()]
-    names = column_names([layout.header[at].removesuffix(" 00:00:00") for at in used])
-    columns = [
-        _restore(body.frame[:, at], numbers[:, at]).alias(name)
-        for at, name in zip(used, names, strict=True)
-    ]
-    source = in_memory(str(path), Cells(pl.DataFrame(columns), body.lines, body.where))
-    positions = tuple(margin + at + 1 for at in used)
-    return replace(source, sheet=Sheet(sheet, layout.header_line, positions))

@@ -1,13 +1,17 @@
+import bz2
 import csv
 import datetime
 import gzip
 import io
+import lzma
 import random
+import re
+import zipfile
 
 import polars as pl
 import pytest
 
-from graphlearn.io.tables import Options, open_table
+from graphlearn.io.tables import Dialect, Options, open_table
 
 CLEAN = "name,größe,Na [mmol/L]\nZoë,1.5,1200\nAl,,35\n"
 TABLE = {"name": ["Zoë", "Al"], "größe": [1.5, None], "Na [mmol/L]": [1200, 35]}
@@ -29,6 +33,10 @@ SAVED = {
     "trailing separators below the header": CLEAN.replace("0\n", "0,\n").replace("5\n", "5,\n"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "decomposed accents": CLEAN.replace("ë", "e\u0308").replace("ö", "o\u0308"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "big-endian utf-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 NOTICED = {
@@ -39,6 +47,7 @@ NOTICED = {
     "details": ("Exported,2024-01-02\nBy,lab\n\n" + CLEAN, "Exported"),
     "group names": ("Who,Measured,\n" + CLEAN, "Who"),
     "units": (CLEAN.replace("Zoë", ",m,mmol/L\nZoë"), "units"),
+    "a rule": (CLEAN.replace("Zoë", "----,---,---\nZoë"), "dashes"),
     "totals": (CLEAN + "Total,1.5,1235\n", "totals"),
 }
 
@@ -62,8 +71,8 @@ def test_what_is_skipped_or_assumed_gets_a_notice(read, way):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", 3),
         ("a,b,c\n1,2\n3,4\n5,6\n", 2),
         ("a,b\n1,2\n3,4,5,6,7\n8,9\n", 3),
-        ("a,b\n1,2,3\n4,5,6\n", 2),
-        ("a,b\nx,y,3\nz,w,6\n", 2),
+        ("a,b\n1,2,3\n1,5,6\n", 2),
+        ("a,b\nx,y,3,4\nz,w,6,7\n", 2),
         ("a,b\nx,y\np,q,r\nu,v\n", 3),
         ('a,b\n"two\nlines",2\n\n3\n', 5),
         ("a,b\n" + "1,2\n" * 3000 + "3\n4,5\n", 3002),
@@ -80,7 +89,10 @@ def test_a_ragged_row_is_refused_with_its_line(read, small_blocks, content, line
     ("content", "cause"),
     [
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3 opens a quote"),
-        ("a,b,a\n1,2,3\n", "'a' more than once"),
+        ('a\tb\n1\t"open\n2\tx\n3\t5" long\n', "line 2 opens a quote .* line 4"),
+        ('a\tb\n1\t"open\n2\tx\n3\t5"\n', "line 2 opens a quote .* line 4"),
+        ('a,b\n1,"open\n2,x\n3,5" long\n', "line 2 opens a quote .* line 4"),
+        (bz2.compress(CLEAN.encode())[:-9], "cut short"),
         ("", "empty"),
         ("\n ,\n", "empty"),
         (bytes(range(256)), "not a text file"),
@@ -105,6 +117,9 @@ def test_a_damaged_file_is_refused_with_the_cause(read, content, cause):
         ("a  b c\n 1 2   3\n", {"a": [1], "b": [2], "c": [3]}),
         ("Weight, kg;Size, cm\n70,5;180,2\n", {"Weight, kg": [70.5], "Size, cm": [180.2]}),
         ("^a$,*\n1,x\n,y\n", {"^a$": [1, None], "*": ["x", "y"]}),
+        ('a\tb\n"Big" Joe\t"x ""y"""\n', {"a": ['"Big" Joe'], "b": ['x "y"']}),
+        ('a,b\n"x, y" ,1\n', {"a": ["x, y"], "b": [1]}),
+        ('"n","p;q;r"\n"1","a:1;b:2;"\n', {"n": [1], "p;q;r": ["a:1;b:2;"]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b\n1,2\nNA,?\n", {"a": [1, None], "b": [2, None]}),
     ],
@@ -201,3 +216,110 @@ def test_a_table_in_any_dialect_reads_back(read, small_blocks, seed):
         writer.writerows([map(spell, row), *[rng.choice([[], [""] * 7])] * (rng.random() < 0.02)])
     content = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     assert read(rng.choice([bytes, gzip.compress])(content)) == table
+
+
+def test_separators_inside_quotes_do_not_count(read):
+    table = read('"1","a:1;b:2;","7"\n"2","a:3;b:4;","8"\n', header_row=0)
+    assert table == {"column_1": [1, 2], "column_2": ["a:1;b:2;", "a:3;b:4;"], "column_3": [7, 8]}
+
+
+@pytest.mark.parametrize("separator", " \t,;")
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_a_header_one_name_short_stands_over_row_names(read, separator, quote):
+    content = "'x'_'y'_'kind'\n'r1'_5.1_NA_'a'\n'r2'_4.9_3_'b'\n'r3'_4_3_'b'\n"
+    table = read(content.replace("_", separator).replace("'", quote))
+    assert table == {
+        "column_1": ["r1", "r2", "r3"],
+        "x": [5.1, 4.9, 4],
+        "y": [None, 3, 3],
+        "kind": ["a", "b", "b"],
+    }
+    assert "row names" in read.notices
+
+
+def test_r_text_with_spaces_in_quoted_cells(read):
+    table = read('"full name" "city"\n"1" "Al B" "Bath"\n"2" "Cy" "New York"\n')
+    assert table == {"column_1": [1, 2], "full name": ["Al B", "Cy"], "city": ["Bath", "New York"]}
+
+
+@pytest.mark.parametrize("content", ["a:b\n1:x\n2:y\n", "a b\n1 x\n2 y\n", "a~b\nx~y\n"])
+def test_one_column_of_several_fields_names_the_separator(read, content):
+    assert len(read(content)) == 1
+    advised = re.search(r"separator='(.)'", read.notices)[1]
+    assert list(read(content, separator=advised)) == ["a", "b"]
+
+
+def test_lines_wrapped_in_quotes_get_a_notice(read):
+    read('"a,b"\n"1,x"\n"2,y"\n')
+    assert "quotes around each line" in read.notices
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "red,y\nred,n\nblue,y\nred,n\n",
+        "?,3.5\n4.9,3.0\n5,2\n",
+        "1,1,0\n4,3,0\n",
+        "P01,ACGT\nP02,GGT\nP03,TT\nP04,AT\n",
+    ],
+)
+def test_a_first_row_like_the_others_gets_a_notice(read, content):
+    read(content)
+    assert "--header-row 0" in read.notices
+
+
+def test_dashes_under_the_header_that_may_be_a_record_get_a_notice(read):
+    assert read("a,b\n-,-\nx,y\n") == {"a": ["-", "x"], "b": ["-", "y"]}
+    assert "--skip-rows 2" in read.notices
+
+
+def test_repeated_names_are_numbered(read):
+    table = read("value,value,value_2,value\n1,2,3,4\n")
+    assert table == {"value": [1], "value_3": [2], "value_2": [3], "value_4": [4]}
+    assert "'value_3', 'value_4'" in read.notices
+
+
+@pytest.mark.parametrize("question", ["Your age?", '"Your age,\nin years?"'])
+def test_the_rows_that_a_refusal_names_can_be_skipped(read, question):
+    rows = "".join(f"{20 + at},x{at}\n" for at in range(30))
+    content = f"Q1,Q2\n{question},Your name?\nImportId 1,ImportId 2\n{rows}The end\n"
+    skipped = []
+    for _ in range(2):
+        with pytest.raises(ValueError, match="--skip-rows") as error:
+            read(content, skip_rows=skipped)
+        skipped = list(map(int, re.search(r"--skip-rows (\S+)", str(error.value))[1].split(",")))
+    assert read(content, skip_rows=skipped)["Q1"] == list(range(20, 50))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("ascii_bytes", range(2044, 2049))
+def test_a_streamed_file_is_judged_by_its_first_other_letter(
+    read, small_blocks, encoding, ascii_bytes
+):
+    cell = "x" * (ascii_bytes - 2) + "€é"
+    assert read(f"a\n{cell}\nö\n".encode(encoding)) == {"a": [cell, "ö"]}
+    assert bool(read.notices) == (encoding == "cp1252")
+
+
+def test_a_later_block_in_another_encoding_is_refused(read, small_blocks):
+    with pytest.raises(ValueError, match="--encoding"):
+        read("a\né\n".encode() + b"x\n" * 9000 + b"\xe9\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_dialect_says_how_the_file_is_written(read, encoding, mark):
+    path = read.save(f"{mark}\na;b\r\n1;2\r\n".encode(encoding))
+    dialect = open_table(path, Options(encoding=None if mark else encoding)).dialect
+    assert dialect == Dialect(encoding, mark.encode(encoding), ";", 2)
+
+
+def test_a_zip_is_read_as_its_only_file(read):
+    with zipfile.ZipFile(path := read.folder / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/a.jsonl", '{"a": 1}')
+        archive.writestr("__MACOSX/._a.jsonl", "")
+    assert read.file(path).item() == 1
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(ValueError, match="must hold one file.*b.csv"):
+        read.file(path)

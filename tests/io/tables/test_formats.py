@@ -1,10 +1,20 @@
 import gzip
 import json
-from datetime import date, datetime
+import uuid
+import zipfile
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import openpyxl
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
 import pytest
+import xlsxwriter
+
+from graphlearn.io.tables import Options, Sheet, open_table
 
 
 def workbook(path, **sheets):
@@ -60,7 +70,10 @@ def test_formulas_without_results_get_a_notice(read):
     assert "no saved result" in read.notices
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.jsonl", "a.fasta"])
+@pytest.mark.parametrize(
+    "name",
+    ["a.xlsx", "a.parquet", "a.jsonl", "a.fasta", "a.sav", "a.dta", "a.sas7bdat", "a.xpt", "a.zip"],
+)
 def test_another_format_under_the_extension_is_refused(read, name):
     with pytest.raises(ValueError, match=name):
         read("a,b\n1,2\n3,4\n5,6\n", name)
@@ -102,3 +115,159 @@ def test_fasta(read):
 def test_smiles(read, header):
     table = read(header + "CCO ethyl alcohol\nc1ccccc1\tbenzene\n", "a.smi")
     assert table == {"smiles": ["CCO", "c1ccccc1"], "id": ["ethyl alcohol", "benzene"]}
+
+
+def test_a_smiles_extension_is_no_part_of_the_id(read):
+    table = read("C[C@H](N)O |&1:1|\tm1\nCCO m2\n", "a.smi")
+    assert table == {"smiles": ["C[C@H](N)O", "CCO"], "id": ["m1", "m2"]}
+    assert "extensions" in read.notices
+
+
+def test_smiles_after_their_names(read):
+    table = read("ethyl alcohol CCO\nbenzene\tc1ccccc1\n", "a.smi")
+    assert table == {"smiles": ["CCO", "c1ccccc1"], "id": ["ethyl alcohol", "benzene"]}
+
+
+def test_sdf(read):
+    chem = pytest.importorskip("rdkit.Chem")
+    with chem.SDWriter(str(path := read.folder / "a.sdf")) as writer:
+        for name, smiles in [("007", "CCO"), ("8", "c1ccccc1")]:
+            molecule = chem.MolFromSmiles(smiles)
+            molecule.SetProp("_Name", name)
+            if name == "8":
+                molecule.SetProp("logS", "-1.64")
+            writer.write(molecule)
+    table = {"smiles": ["CCO", "c1ccccc1"], "id": ["007", "8"], "logS": [None, -1.64]}
+    assert read.file(path).to_dict(as_series=False) == table
+    broken = path.read_text().replace(" O ", " Zz", 1)
+    with pytest.raises(ValueError, match="record 1.*--skip-rows 1"):
+        read(broken, "b.sdf")
+    assert read(broken, "b.sdf", skip_rows=[1])["id"] == ["8"]
+
+
+@pytest.mark.parametrize("name", ["a.arff", "a.fastq", "a.rds"])
+def test_a_format_that_is_not_read_is_refused_by_name(read, name):
+    with pytest.raises(ValueError, match=rf": .*\{name[1:]}"):
+        read(b"X\n\0\0\0\3\0\4" if name == "a.rds" else "@relation r\n", name)
+
+
+def test_spss_labels_and_missing_codes(read):
+    frame = pd.DataFrame(
+        {"sex": [1, 2, 9], "age": [30.5, -99, 41], "mood": [1, 3, 5], "id": list("012")}
+    )
+    labels = {"sex": {1: "male", 2: "female", 9: "refused"}, "mood": {1: "low", 5: "high"}}
+    path = read.folder / "a.sav"
+    pyreadstat.write_sav(
+        frame, path, variable_value_labels=labels, missing_ranges={"sex": [9], "age": [-99]}
+    )
+    assert read.file(path).to_dict(as_series=False) == {
+        "sex": ["male", "female", None],
+        "age": [30.5, None, 41],
+        "mood": [1, 3, 5],
+        "id": list("012"),
+    }
+    assert "'mood' kept the codes" in read.notices
+
+
+def test_stata_as_pandas_writes_it(read):
+    frame = pd.DataFrame({"arm": pd.Categorical(["b", "a", None]), "x": [1.5, None, 2]})
+    frame["day"] = pd.to_datetime(["2024-01-31", None, "2024-02-01"])
+    frame.to_stata(path := read.folder / "a.dta", write_index=False, convert_dates={"day": "td"})
+    assert read.file(path).rows() == [
+        ("b", 1.5, date(2024, 1, 31)),
+        ("a", None, None),
+        (None, 2, date(2024, 2, 1)),
+    ]
+
+
+def test_sas_transport(read):
+    pyreadstat.write_xport(pd.DataFrame({"X": [1.5, None], "S": ["", "b"]}), read.folder / "a.xpt")
+    assert read.file(read.folder / "a.xpt").rows() == [(1.5, None), (None, "b")]
+
+
+def test_the_odd_cells_of_a_workbook(read):
+    with xlsxwriter.Workbook(path := read.folder / "a.xlsx") as book:
+        hidden, sheet = book.add_worksheet("Old"), book.add_worksheet("Data")
+        for row in range(9):
+            hidden.write_row(row, 0, range(9))
+        sheet.activate()
+        hidden.hide()
+        sheet.write_row("B1", ["took", "at", "atoms", "sum", "spilt", "code"])
+        sheet.write_column("B2", [1.5, 0.25, "n/a"], book.add_format({"num_format": "[h]:mm"}))
+        sheet.write_column("C2", [0.25], book.add_format({"num_format": "h:mm"}))
+        sheet.write_column("D2", [6.02e23, 1e24, 5])
+        sheet.write_formula("E2", "=1+1")
+        sheet.write_formula("F2", "=A1:A3", None, "#REF!")
+        sheet.write_column("F3", [1.5, 2])
+        sheet.write_column("G2", ["250.1", "250.10", "250.1"])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(read.folder / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"#REF!", b"#SPILL!"))
+    assert read.file(read.folder / "b.xlsx").to_dict(as_series=False) == {
+        "took": [timedelta(hours=36), timedelta(hours=6), None],
+        "at": ["06:00:00", None, None],
+        "atoms": [6.02e23, 1e24, 5],
+        "sum": [0, None, None],
+        "spilt": [None, 1.5, 2],
+        "code": ["250.1", "250.10", "250.1"],
+    }
+    for notice in ("--sheet Old", "no saved result", "error cell"):
+        assert notice in read.notices
+
+
+def test_notes_under_a_sheet_can_be_skipped_and_its_place_is_known(read):
+    rows = [
+        [None, "a", None, "b"],
+        *([None, at + 0.5, None, f"{at}"] for at in range(9)),
+        [None, "By the lab"],
+    ]
+    path = workbook(read.folder / "a.xlsx", S=[[], *rows])
+    with pytest.raises(ValueError, match="--skip-rows 12"):
+        read.file(path)
+    table = open_table(path, Options(skip_rows=[12]))
+    assert table.n_rows == 9
+    assert table.sheet == Sheet("S", 2, (2, 4), ("b",))
+
+
+def test_parquet_indexes_of_pandas_and_dask(read):
+    frame = pd.DataFrame({"x": [1, 2], "__null_dask_index__": 0}, pd.RangeIndex(5, 9, 2, name="id"))
+    frame.to_parquet(read.folder / "a.parquet")
+    assert read.file(read.folder / "a.parquet").to_dict(as_series=False) == {
+        "x": [1, 2],
+        "id": [5, 7],
+    }
+
+
+def test_parquet_ids_and_zones(read):
+    key, ids = uuid.UUID(int=2**127 + 5), [Decimal(10**18 + 1), Decimal(10**18 + 2)]
+    stored = {
+        "key": pa.array([key.bytes, None], pa.binary(16)),
+        "at": pa.array([0, None], pa.timestamp("us", "+05:30")),
+        "big": [2**62 + 1, None],
+        "id": pa.array(ids, pa.decimal128(38, 0)),
+        "price": [Decimal("1.25"), None],
+    }
+    pq.write_table(pa.table(stored), path := read.folder / "a.parquet")
+    (batch,) = open_table(path, Options()).batches()
+    first = (str(key), datetime(1970, 1, 1, tzinfo=UTC), 2**62 + 1, str(ids[0]), 1.25)
+    assert batch.values.rows() == [first, (None, None, None, str(ids[1]), None)]
+    assert batch.cells.frame["id"].to_list() == ids
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+@pytest.mark.parametrize("cells", [[1.5, None, 2.5], ["x", None, " y"], ["[1]", None, "[2]"]])
+def test_names_are_never_patterns(read, suffix, cells):
+    def results(names):
+        table = dict(zip(names, [["p", "q", "r"], cells, cells], strict=True))
+        frame, path = pd.DataFrame(table), read.folder / f"a.{suffix}"
+        if suffix == "jsonl":
+            frame.to_json(path, orient="records", lines=True)
+        else:
+            getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path, index=False)
+        other = read.save(f"{names[0]},z\nq,1\n", "b.csv")
+        yield read.file(path, missing=["2.5"], skip_rows=[3], labels=names[1:2]).rows()
+        yield read.file([path, read.save(f"{','.join(names)}\ns,,\n", "c.csv")]).rows()
+        yield read.file([path, other], on=names[0]).rows()
+
+    expected = list(results(["a", "b", "c"]))
+    assert list(results(["^a$", "*", "^.*$"])) == list(results(["*", "^a$", "a"])) == expected

@@ -180,3 +180,23 @@ def test_an_edge_to_an_undeclared_node_is_refused(read):
 def test_json_arrays_are_vectors_or_sets(read):
     assert read.column(["[1, 2.5]", "[null, 3]", ""]) == [[1, 2.5], [None, 3], None]
     assert read.column(['["red", "xl"]', "[]"]) == [["red", "xl"], []]
+
+
+def test_the_century_of_a_short_year_gets_a_notice(read):
+    assert read.column(["23/10/55", "23/10/70"]) == [date(2055, 10, 23), date(1970, 10, 23)]
+    assert "1969 to 2068" in read.notices
+    read.column(["23/10/1955", "1955/10/23"])
+    assert read.notices == ""
+
+
+@pytest.mark.parametrize("cells", [["1E2", "10E1"], ["100", "1E2"], ["250.1", "250.10"]])
+def test_codes_that_are_one_number_get_a_notice(read, cells):
+    read.column([*cells, "7"])
+    assert f"{cells[0]!r}, {cells[1]!r} were read as one number" in read.notices
+    assert read.column(cells, labels=["x"]) == cells
+
+
+@pytest.mark.parametrize("cells", [["1", "1.0", "2.5"], ["2.5", "2.50", *MEASURED]])
+def test_ordinary_last_zeros_get_no_notice(read, cells):
+    read.column(cells)
+    assert read.notices == ""
