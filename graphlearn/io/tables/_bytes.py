@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,14 +40,23 @@ def _only_member(path: Path) -> Any:
             raise ValueError(f"the zip cannot be opened ({error}). Unpack it.") from error
 
 
+def _unpacker(path: Path) -> Any:
+    with path.open("rb") as file:
+        start = file.read(10)
+    found = (module.open for magic, module in _UNPACKERS.items() if re.match(magic, start))
+    return next(found, _only_member if extension(path) == ".zip" else None)
+
+
+def is_packed(path: Path) -> bool:
+    """Whether the file is compressed, in any of the ways that `unpacked` opens."""
+    return _unpacker(path) is not None
+
+
 @contextmanager
 def unpacked(path: Path) -> Iterator[Any]:
     """The file, open to read its bytes whether or not it is compressed."""
-    with path.open("rb") as file:
-        start = file.read(10)
-    opener = next((m.open for magic, m in _UNPACKERS.items() if re.match(magic, start)), open)
     try:
-        with _only_member(path) if extension(path) == ".zip" else opener(path, "rb") as file:
+        with unpack(path) if (unpack := _unpacker(path)) else path.open("rb") as file:
             yield file
     except _DAMAGE as error:
         raise ValueError(f"the compressed file is damaged or cut short ({error}).") from error
@@ -83,24 +93,31 @@ def find_encoding(path: Path, given: str | None) -> str:
     return name.name.removesuffix("-sig")
 
 
+def _utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    try:
+        for block in raw_blocks(path):
+            ready = encoding == "utf-8" and block.isascii() and b"\r" not in block
+            yield block if ready and not any(decoder.getstate()) else decoder.decode(block).encode()
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        advice = way("encoding", "NAME")
+        raise ValueError(f"it is not {encoding} text. Name its encoding: {advice}.") from error
+
+
 def line_blocks(path: Path, encoding: str) -> Iterator[bytes]:
     """Blocks of whole UTF-8 lines, each line ending in a line feed."""
-    with unpacked(path) as file, io.TextIOWrapper(file, encoding) as text:
-        try:
-            block = text.read(BLOCK_BYTES).removeprefix("\ufeff")
-            while block:
-                end = text.readline(_limits.MAX_ROW_BYTES)
-                if len(end) == _limits.MAX_ROW_BYTES:
-                    raise ValueError(
-                        f"it has a line longer than the limit of {len(end) // 10**6} MB."
-                    )
-                _limits.check_unpacked(file.tell(), path.stat().st_size)
-                block += end if (end or block).endswith("\n") else end + "\n"
-                yield block.encode()
-                block = text.read(BLOCK_BYTES)
-        except UnicodeError as error:
-            advice = way("encoding", "NAME")
-            raise ValueError(f"it is not {encoding} text. Name its encoding: {advice}.") from error
+    blocks, rest = _utf8_blocks(path, encoding), b""
+    for block in chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks):
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join((rest, memoryview(block)[:end]))
+            rest = b""
+        rest += block[end:]
+        if len(rest) > _limits.MAX_ROW_BYTES:
+            limit = _limits.MAX_ROW_BYTES // 10**6
+            raise ValueError(f"it has a line longer than the limit of {limit} MB.")
+    if rest:
+        yield rest + b"\n"
 
 
 def lines_of(blocks: Iterator[bytes]) -> Iterator[str]:

@@ -27,7 +27,7 @@ _REMARK = re.compile(
 )
 _SAMPLE = 200
 # Telling cells apart costs more than casting them, so only a column's first rows are compared.
-_COMPARED_ROWS = 20_000
+_COMPARED_ROWS = 10_000
 
 
 def _value(digits: pl.Expr, mark: str) -> pl.Expr:

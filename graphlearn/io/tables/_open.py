@@ -21,9 +21,9 @@ from graphlearn.io.tables._options import (
     find_column,
     match_names,
 )
-from graphlearn.io.tables._readings import Doubtful, Reading
+from graphlearn.io.tables._readings import Reading, RefusedReading
 from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
-from graphlearn.io.tables._survey import Survey, Wishes
+from graphlearn.io.tables._survey import ColumnSettings, Survey
 from graphlearn.io.tables._typing import decide
 
 # The numbers or dates that the survey has already cast, by column.
@@ -73,7 +73,9 @@ class TableFile:
     @property
     def doubts(self) -> dict[str, str]:
         """Why each column that was read leniently would have been refused."""
-        return {name: r.doubt for name, r in self.readings.items() if isinstance(r, Doubtful)}
+        return {
+            name: r.reason for name, r in self.readings.items() if isinstance(r, RefusedReading)
+        }
 
     def read(self) -> pl.DataFrame:
         """All the values."""
@@ -115,7 +117,7 @@ def open_source(path: Path, options: Options) -> Source:
     )
 
 
-def wishes_for(columns: Sequence[str], options: Options) -> dict[str, Wishes]:
+def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSettings]:
     """What the options settle about each column that is to be typed."""
     missing = by_column(options.missing, columns, "--missing")
     keep = by_column(options.keep, columns, "--keep")
@@ -130,7 +132,7 @@ def wishes_for(columns: Sequence[str], options: Options) -> dict[str, Wishes]:
     for name in options.ignore:
         known.pop(find_column(name, columns, "--ignore"), None)
     return {
-        name: Wishes(
+        name: ColumnSettings(
             known[name], frozenset(missing[name]), frozenset(keep[name]), name == options.on
         )
         for name in columns
@@ -155,7 +157,7 @@ def _surveyed(
 
 
 def type_source(
-    source: Source, wishes: dict[str, Wishes], options: Options, memory: float = math.inf
+    source: Source, settings: dict[str, ColumnSettings], options: Options, memory: float = math.inf
 ) -> TableFile:
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
     text = set(source.text)
@@ -163,10 +165,10 @@ def type_source(
     surveys = {
         name: Survey(
             name,
-            replace(wishes[name], stored_as_text=name in text, typed_as_text=name in typed_text),
+            replace(settings[name], stored_as_text=name in text, typed_as_text=name in typed_text),
         )
         for name in source.columns
-        if name in wishes
+        if name in settings
     }
     held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from graphlearn.io.tables import _limits
-from graphlearn.io.tables._bytes import whole
+from graphlearn.io.tables._bytes import is_packed, whole
 from graphlearn.io.tables._options import Options
 from graphlearn.io.tables._source import Cells, Source, line_numbers
 
@@ -32,19 +32,28 @@ def _refusing() -> Iterator[None]:
         raise ValueError(f"it is not a readable Parquet file ({reason}).") from error
 
 
-def _schema(data: Path | bytes) -> pl.Schema:
-    """The stored types, with UTC for a zone such as +05:30, on which polars would panic."""
+def _has_offset(dtype: object) -> bool:
+    return isinstance(dtype, pl.Datetime) and ":" in (dtype.time_zone or "")
+
+
+def _in_known_zone(column: pl.Series) -> pl.Series:
+    if not _has_offset(column.dtype):
+        return column
+    return column.alias("").dt.convert_time_zone("UTC").alias(column.name)
+
+
+def _schema(scan: pl.LazyFrame) -> pl.Schema:
+    """The stored types. Polars panics at a zone such as +05:30 unless a switch is set, which
+    stays set for a file that needs it, since the file is read again for each pass."""
     switch = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
-    theirs = switch in os.environ
+    needed = switch in os.environ
     os.environ.setdefault(switch, "1")
     try:
-        schema = pl.scan_parquet(data, glob=False).collect_schema()
+        schema = scan.collect_schema()
+        needed |= any(map(_has_offset, schema.values()))
     finally:
-        if not theirs:
+        if not needed:
             os.environ.pop(switch, None)
-    for name, dtype in schema.items():
-        if isinstance(dtype, pl.Datetime) and ":" in (dtype.time_zone or ""):
-            schema[name] = pl.Datetime(dtype.time_unit, "UTC")
     return schema
 
 
@@ -58,11 +67,10 @@ def _range_indexes(data: Path | bytes, n_rows: int) -> dict[str, range]:
 
 
 def open_parquet(path: Path, options: Options) -> Source:
-    with path.open("rb") as file:
-        data = path.resolve() if file.read(4) == b"PAR1" else whole(path)
+    data = whole(path) if is_packed(path) else path.resolve()
     with _refusing():
-        schema = _schema(data)
-        scan = pl.scan_parquet(data, glob=False, schema=schema)
+        scan = pl.scan_parquet(data, glob=False)
+        schema = _schema(scan)
         n_rows = scan.select(pl.len()).collect().item()
         indexes = {k: v for k, v in _range_indexes(data, n_rows).items() if k not in schema}
     _limits.check_columns(len(schema))
@@ -79,7 +87,7 @@ def open_parquet(path: Path, options: Options) -> Source:
         for start in range(0, max(n_rows, 1), size):
             with _refusing():
                 frame = scan.slice(start, size).collect()
-            columns = [frame[name] for name in names]
+            columns = [_in_known_zone(frame[name]) for name in names]
             columns += [pl.Series(k, v[start : start + size], pl.Int64) for k, v in indexes.items()]
             cells = Cells(pl.DataFrame(columns), line_numbers(start + 1, frame.height), "row {}")
             yield cells.without(options.skip_rows)

@@ -10,7 +10,7 @@ import polars as pl
 
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._combine import join, stack
-from graphlearn.io.tables._open import TableFile, naming, open_source, type_source, wishes_for
+from graphlearn.io.tables._open import TableFile, naming, open_source, settings_for, type_source
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
 
 
@@ -26,14 +26,14 @@ def open_table(
     sources = [open_source(Path(name).expanduser(), options) for name in names]
     columns = list(dict.fromkeys(name for source in sources for name in source.columns))
     with naming(", ".join(source.name for source in sources)):
-        wishes = wishes_for(columns, options)
+        settings = settings_for(columns, options)
     if options.on is None:
         source = sources[0] if len(sources) == 1 else stack(sources)
-        return type_source(source, wishes, options, memory)
+        return type_source(source, settings, options, memory)
     for source in sources:
         with naming(source.name):
             find_column(options.on, source.columns, "--on")
-    return join([type_source(source, wishes, options) for source in sources], options.on)
+    return join([type_source(source, settings, options) for source in sources], options.on)
 
 
 def read_table(
@@ -60,9 +60,9 @@ def read_table(
     Parameters
     ----------
     path : path or list of paths
-        A workbook, or a Parquet, JSON Lines, FASTA or SMILES file, by its extension; anything
-        else is delimited text. Any may be gzipped. Several files are joined ``on`` an id, or
-        without one are stacked.
+        A workbook, or a Parquet, JSON Lines, SPSS, Stata, SAS, FASTA, SMILES or SDF file, by its
+        extension; anything else is delimited text. Any may be compressed. Several files are
+        joined ``on`` an id, or without one are stacked.
     on : str, optional
         The id column. Ids are text and may not repeat; every id of any file gets a row.
     labels, numbers : list of str

@@ -38,7 +38,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Numbers(Reading):
+class NumberReading(Reading):
     mark: str = "."
     whole: bool = False
 
@@ -52,7 +52,7 @@ class Numbers(Reading):
 
 
 @dataclass(frozen=True)
-class Dates(Reading):
+class DateReading(Reading):
     order: str = "dmy"
     timed: bool = False
 
@@ -62,7 +62,7 @@ class Dates(Reading):
 
 
 @dataclass(frozen=True)
-class Booleans(Reading):
+class BooleanReading(Reading):
     true: str = "true"
     false: str = "false"
 
@@ -74,7 +74,7 @@ class Booleans(Reading):
 
 
 @dataclass(frozen=True)
-class Objects(Reading):
+class ObjectReading(Reading):
     sort: str = "graphs"
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
@@ -82,7 +82,7 @@ class Objects(Reading):
 
 
 @dataclass(frozen=True)
-class Text(Reading):
+class TextReading(Reading):
     respelled: dict[str, str] = field(default_factory=dict)
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
@@ -91,7 +91,7 @@ class Text(Reading):
 
 
 @dataclass(frozen=True)
-class Doubtful(Reading):
+class RefusedReading(Reading):
     """A column that could not be typed, with the reason."""
 
-    doubt: str = ""
+    reason: str = ""

@@ -24,7 +24,7 @@ _FEW_LEVELS = 1000
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnSettings:
     """What the user or a model has settled about a column."""
 
     known: Known = field(default_factory=Known)
@@ -59,7 +59,7 @@ class Survey:
     """A column's cells by sort. Each observed cell of text counts under exactly one."""
 
     name: str
-    wishes: Wishes
+    settings: ColumnSettings
     stored: pl.DataType | None = None
     stored_count: int = 0
     stored_ids: bool = False  # UUIDs, or whole decimals that a float would merge.
@@ -85,7 +85,7 @@ class Survey:
 
     def add(self, column: pl.Series, cells: Cells) -> pl.Series | None:
         """Survey a batch. Returns its plain numbers or dates, if it was cast on the way."""
-        column = hide(column, self.wishes.missing)
+        column = hide(column, self.settings.missing)
         if column.dtype != pl.String:
             self._add_stored(column, cells)
             return None
@@ -103,7 +103,7 @@ class Survey:
     def _is_free_text(self) -> bool:
         """Thousands of distinct words that outnumber all else: nothing later can change that."""
         many = self.words.overflowed and self.words.count > 0.9 * self.observed
-        return many and self.wishes.known.holds in ("any", "text")
+        return many and self.settings.known.holds in ("any", "text")
 
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
         self.stored = column.dtype
@@ -124,12 +124,12 @@ class Survey:
         head = text.head(20).drop_nulls()
         for first in head if len(head) else text.drop_nulls().head(20):
             if _PLAIN_NUMBER.fullmatch(first):
-                if self.wishes.known.levels or self.dates.count:
+                if self.settings.known.levels or self.dates.count:
                     return None
                 values = cast_plain(text)
                 self.numbers.add_plain(text, values, cells)
                 return values
-            if self.numbers.count or self.wishes.known.holds == "number":
+            if self.numbers.count or self.settings.known.holds == "number":
                 continue
             if (dates := cast_iso(text, first)) is not None:
                 self.dates.add_plain(dates)

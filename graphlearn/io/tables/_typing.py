@@ -13,13 +13,13 @@ from graphlearn.io.tables._numbers import is_remark
 from graphlearn.io.tables._objects import DTYPES
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._readings import (
-    Booleans,
-    Dates,
-    Doubtful,
-    Numbers,
-    Objects,
+    BooleanReading,
+    DateReading,
+    NumberReading,
+    ObjectReading,
     Reading,
-    Text,
+    RefusedReading,
+    TextReading,
 )
 from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
 from graphlearn.io.tables._survey import Survey
@@ -39,9 +39,9 @@ def _holds_numbers(survey: Survey) -> bool:
     fractions = not numbers.whole(".") and not numbers.huge
     if not fractions and (numbers.padded or numbers.long_codes):
         return False
-    if not fractions and survey.wishes.stored_as_text and not survey.spellings:
+    if not fractions and survey.settings.stored_as_text and not survey.spellings:
         return False
-    if numbers.twins and survey.wishes.typed_as_text:
+    if numbers.twins and survey.settings.typed_as_text:
         return False
     if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
         return False
@@ -62,11 +62,11 @@ def _holds_numbers(survey: Survey) -> bool:
 
 
 def _holds(survey: Survey) -> str:
-    if (known := survey.wishes.known.holds) != "any":
+    if (known := survey.settings.known.holds) != "any":
         return known
     if not survey.observed:
         levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
-        return "text" if levels or survey.wishes.keep & set(survey.markers) else "nothing"
+        return "text" if levels or survey.settings.keep & set(survey.markers) else "nothing"
     if _holds_numbers(survey):
         return "number"
     if survey.dates.count >= survey.observed / 2:
@@ -88,7 +88,7 @@ def _agreed(evidence: Iterable[dict[str, Tally]]) -> str | None:
     return seen.pop() if len(seen) == 1 else None
 
 
-class _Typist:
+class _TypeInference:
     """Decides the columns of one file. Where a column is in doubt, the others may settle it."""
 
     def __init__(self, source: Source, surveys: list[Survey], options: Options) -> None:
@@ -109,12 +109,12 @@ class _Typist:
 
     def reading(self, survey: Survey) -> Reading:
         holds = self.holds[survey.name]
-        shared: dict[str, Any] = {"missing": survey.wishes.missing, "untidy": survey.untidy}
+        shared: dict[str, Any] = {"missing": survey.settings.missing, "untidy": survey.untidy}
         if survey.stored is not None:
             return self._stored(survey, holds)(**shared)
         if holds == "text":
             markers = self._text_markers(survey)
-            return Text(**shared, markers=markers, respelled=self._respelled(survey))
+            return TextReading(**shared, markers=markers, respelled=self._respelled(survey))
         if errors := [marker for marker in survey.markers if marker.lower() in SHEET_ERRORS]:
             self.notice(
                 survey, "error", f"the spreadsheet error {listing(errors)} was read as missing."
@@ -122,14 +122,14 @@ class _Typist:
         shared["markers"] = tuple(survey.markers)
         if holds in ("number", "nothing"):
             mark = self._decimal_mark(survey)
-            if (twins := survey.numbers.twins) and survey.wishes.known.holds == "any":
+            if (twins := survey.numbers.twins) and survey.settings.known.holds == "any":
                 self.notice(
                     survey,
                     "twins",
                     f"{listing(twins)} were read as one number. "
                     f"If they are different codes, use {way('labels', survey.name)}.",
                 )
-            return Numbers(
+            return NumberReading(
                 **shared, mark=mark, whole=survey.observed > 0 and survey.numbers.whole(mark)
             )
         if holds == "date":
@@ -140,20 +140,20 @@ class _Typist:
                     f"years of two digits, as in {shown(short.cell)}, were taken to lie in the "
                     "century from 1969 to 2068. For others, write the years in full.",
                 )
-            return Dates(**shared, order=self._date_order(survey), timed=survey.dates.timed)
+            return DateReading(**shared, order=self._date_order(survey), timed=survey.dates.timed)
         if holds in DTYPES:
             self._check_objects(survey, holds)
-            return Objects(**shared, sort=holds)
+            return ObjectReading(**shared, sort=holds)
         spelled = {word.lower(): word for word, _ in reversed(survey.words.distinct.most_common())}
         shared.update(spelled)
-        return Booleans(**shared)
+        return BooleanReading(**shared)
 
     def _stored(self, survey: Survey, holds: str) -> type[Reading]:
         assert survey.stored is not None
         if holds == "text" or (survey.stored_ids and holds != "number"):
-            return Text
+            return TextReading
         if survey.stored == pl.Null:
-            return Numbers
+            return NumberReading
         if (holds == "number" and survey.stored.is_temporal()) or (
             holds == "date" and not survey.stored.is_temporal()
         ):
@@ -165,7 +165,7 @@ class _Typist:
             f"column {survey.name!r} holds {holds}, but {cells}. Correct such cells, or treat "
             f"them as missing with {way('missing', cells.cell[:200], survey.name)}."
         )
-        if survey.wishes.known.holds == "any":
+        if survey.settings.known.holds == "any":
             message += f" If the column holds labels, use {way('labels', survey.name)}."
         if len(cells.lines) == cells.count and not is_remark(cells.cell):
             message += (
@@ -283,13 +283,13 @@ class _Typist:
 
     def _text_markers(self, survey: Survey) -> tuple[str, ...]:
         """The markers that mean missing in a column of text."""
-        wishes = survey.wishes
-        if wishes.verbatim:
+        settings = survey.settings
+        if settings.verbatim:
             return ("",)
         codes = survey.numbers.count == survey.observed > 0
         markers = []
         for marker in survey.markers:
-            if marker in wishes.keep or marker in wishes.known.levels:
+            if marker in settings.keep or marker in settings.known.levels:
                 continue
             if codes or marker.lower() in BLANKS | SHEET_ERRORS or self._is_missing(survey, marker):
                 markers.append(marker)
@@ -297,7 +297,7 @@ class _Typist:
                     self._blanked(survey, marker)
         if (
             codes
-            and wishes.known.holds == "any"
+            and settings.known.holds == "any"
             and 0 < survey.numbers.padded < survey.observed / 20
         ):
             self.notice(
@@ -320,7 +320,7 @@ class _Typist:
             return False
         words = set(survey.words.distinct) - {"YES", "NO", "TRUE", "FALSE"}
         codes = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
-        if codes and not survey.wishes.known.levels:
+        if codes and not survey.settings.known.levels:
             other = way("missing", "NA", survey.name)
             self.notice(
                 survey, "NA level", f"'NA' was read as a level. If it means missing, use {other}."
@@ -330,16 +330,16 @@ class _Typist:
         return True
 
     def _respelled(self, survey: Survey) -> dict[str, str]:
-        wishes, counts = survey.wishes, survey.spellings.distinct
-        if wishes.verbatim or survey.spellings.overflowed:
+        settings, counts = survey.settings, survey.spellings.distinct
+        if settings.verbatim or survey.spellings.overflowed:
             return {}
-        if wishes.known.levels:
-            respelled = to_levels(set(counts) - wishes.keep, wishes.known.levels)
+        if settings.known.levels:
+            respelled = to_levels(set(counts) - settings.keep, settings.known.levels)
         else:
             counts = counts + Counter(
                 {cell: n for cell, n in survey.markers.items() if cell.lower() == "none"}
             )
-            groups = spelling_groups(counts, wishes.keep)
+            groups = spelling_groups(counts, settings.keep)
             levels = len(counts) - sum(len(group) - 1 for group in groups)
             if not groups or levels > max(5, survey.observed / 2):
                 return {}
@@ -363,16 +363,16 @@ class _Typist:
 
 def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str, Reading]:
     """The reading of each surveyed column."""
-    typist = _Typist(source, surveys, options)
+    inference = _TypeInference(source, surveys, options)
     readings: dict[str, Reading] = {}
     refusals = []
     for survey in surveys:
         try:
-            readings[survey.name] = typist.reading(survey)
+            readings[survey.name] = inference.reading(survey)
         except ValueError as error:
             refusals.append(str(error))
-            readings[survey.name] = Doubtful(
-                survey.wishes.missing, tuple(survey.markers), survey.untidy, str(error)
+            readings[survey.name] = RefusedReading(
+                survey.settings.missing, tuple(survey.markers), survey.untidy, str(error)
             )
     if refusals and not options.lenient:
         # Several at once, so that mending a file does not take a run for each column.
@@ -380,5 +380,5 @@ def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str,
         raise ValueError("\nAlso, ".join(refusals[:5] + more))
     for refusal in refusals:
         warn(f"{source.name}: {refusal}")
-    typist.give_notices()
+    inference.give_notices()
     return readings

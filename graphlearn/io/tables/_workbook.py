@@ -54,7 +54,7 @@ _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
 @dataclass
-class _Extent:
+class _SheetExtent:
     """What a sheet's XML shows before it is loaded; loading takes memory for the whole range."""
 
     rows: int = 0
@@ -98,7 +98,7 @@ def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[ElementTree.Element
         yield sheet, posixpath.join("/xl", targets[link]).lstrip("/")
 
 
-def _extents(data: bytes) -> dict[str, _Extent]:
+def _extents(data: bytes) -> dict[str, _SheetExtent]:
     """Check a zipped workbook against the limits, and measure each sheet of an xlsx."""
     if not data.startswith(b"PK"):
         return {}
@@ -111,7 +111,7 @@ def _extents(data: bytes) -> dict[str, _Extent]:
         extents = {}
         stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
         for sheet, part in _sheet_parts(archive):
-            extent = _Extent(visible=sheet.get("state", "visible") == "visible")
+            extent = _SheetExtent(visible=sheet.get("state", "visible") == "visible")
             extents[sheet.get("name", "")], rest = extent, b""
             with archive.open(part) as xml:
                 while block := xml.read(BLOCK_BYTES):
@@ -131,17 +131,20 @@ def _with_known_errors(data: bytes) -> bytes:
     return copy.getvalue()
 
 
-def _measured(book: fastexcel.ExcelReader, name: str) -> _Extent:
+def _measured(book: fastexcel.ExcelReader, name: str) -> _SheetExtent:
     try:
         sheet = book.load_sheet(name, header_row=None, dtypes="string")
     except fastexcel.CalamineError:  # A chart, which has no cells.
-        return _Extent()
+        return _SheetExtent()
     filled = sheet.total_height * sheet.width
-    return _Extent(columns=sheet.width, filled=filled, visible=sheet.visible == "visible")
+    return _SheetExtent(columns=sheet.width, filled=filled, visible=sheet.visible == "visible")
 
 
 def _choose_sheet(
-    path: Path, book: fastexcel.ExcelReader, extents: dict[str, _Extent], given: str | int | None
+    path: Path,
+    book: fastexcel.ExcelReader,
+    extents: dict[str, _SheetExtent],
+    given: str | int | None,
 ) -> str:
     names = book.sheet_names
     if given is not None:
@@ -199,7 +202,7 @@ def _open(path: Path, options: Options) -> Source:
     errors = any(extent.errors for extent in extents.values())
     book = fastexcel.read_excel(_with_known_errors(data) if errors else data)
     sheet = _choose_sheet(path, book, extents, options.sheet)
-    extent = extents.get(sheet, _Extent())
+    extent = extents.get(sheet, _SheetExtent())
     extent.check(sheet)
     if extent.errors:
         warn(f"{path}: {extent.errors} error cell(s), such as #DIV/0!, were read as missing.")
