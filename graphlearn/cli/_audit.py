@@ -10,7 +10,7 @@ from graphlearn.cli._fill import network_for
 from graphlearn.cli._model import Questions, as_series
 from graphlearn.cli._terminal import show
 from graphlearn.core import Array, listing
-from graphlearn.io.tables import Batch, Options, check_table_output, spell
+from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, unnamed
 
 
 def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.Series:
@@ -22,7 +22,7 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
     if source.kind == "number":
         return expected
     # A network that was fitted to these rows may have learned the very cell that is in doubt.
-    own = spell(batch.values[str(source.columns[0])])
+    own = spell(unnamed(batch.values[str(source.columns[0])]))
     at = np.flatnonzero(expected.eq_missing(own).to_numpy() & (scores > 0))
     if len(at):
         others = network.rank(X.take(at), name, k=2).objects[:, -1]
@@ -30,10 +30,13 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
     return expected
 
 
-def _entries(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.DataFrame:
+def _entries(
+    asked: Questions, carrier: Carrier, batch: Batch, name: Hashable, scores: Array
+) -> pl.DataFrame:
     """Some rows' cells of one class, beside what the rest of each row suggests."""
     source = asked.model.classes[name]
-    cells = [spell(batch.cells.frame[c]) for c in map(str, source.columns) if c in batch.values]
+    columns = [column for column in map(str, source.columns) if column in batch.values]
+    cells = [spell(unnamed(batch.cells.frame[column])) for column in columns]
     expected = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
     if source.kind != "vector" and len(scores):
         expected = _expected(asked, batch, name, scores)
@@ -45,7 +48,7 @@ def _entries(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> p
         expected.alias("expected"),
         pl.Series("score", scores, pl.Float64).round(3),
     ]
-    return beside([batch.cells.frame[other] for other in asked.others], ours)
+    return beside(carrier.columns(batch, asked.others), ours)
 
 
 def run(
@@ -66,6 +69,7 @@ def run(
     ]
     if not present:
         raise ValueError(f"{asked.table.name}: it has no column {listing(target)} to audit.")
+    carrier = Carrier(files, asked.table, output)
     worst: list[pl.DataFrame] = []
     given = answers(asked.table, asked.rows, lambda rows: network.audit(rows.table()), "Auditing")
     for batch, scores in given:
@@ -74,11 +78,13 @@ def run(
         for name in present:
             if (chosen := scores[name] >= least).any() or not worst:
                 worst.append(
-                    _entries(asked, batch.filter(pl.Series(chosen)), name, scores[name][chosen])
+                    _entries(
+                        asked, carrier, batch.filter(pl.Series(chosen)), name, scores[name][chosen]
+                    )
                 )
         worst = [
             pl.concat(worst)
             .sort("score", "row", descending=[True, False], maintain_order=True)
             .head(top)
         ]
-    show(worst[0], output)
+    show(worst[0], output, carrier.has_decimal_commas(asked.others))

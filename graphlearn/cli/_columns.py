@@ -9,7 +9,7 @@ import polars as pl
 
 from graphlearn import kernels
 from graphlearn.core import listing, warn
-from graphlearn.io.tables import Options, TableFile, find_column, match_names
+from graphlearn.io.tables import Options, TableFile, find_column, match_names, unnamed
 from graphlearn.records import as_column
 from graphlearn.relations import is_identifier
 
@@ -21,10 +21,10 @@ def is_id(column: pl.Series) -> bool:
     """Whether a column only names its rows, by its cells or by its name."""
     if not (column.dtype.is_integer() or column.dtype == pl.String):
         return False
-    present = column.drop_nulls()
+    present = unnamed(column).drop_nulls()
     if _ID_NAME.fullmatch(column.name) and len(present) > 2:
         return present.n_unique() >= 0.9 * len(present)
-    return is_identifier(as_column(column, column.name))
+    return is_identifier(as_column(unnamed(column), column.name))
 
 
 def declared_kinds(columns: Collection[str], options: Options) -> dict[str, str]:
@@ -84,7 +84,7 @@ def target_kind(table: TableFile, target: str) -> str | None:
     levels: set[Any] = set()
     observed = 0
     for batch in table.batches():
-        column = batch.values[target].drop_nulls()
+        column = unnamed(batch.values[target]).drop_nulls()
         if column.dtype.is_nested() or column.dtype == pl.Object:
             return None
         if not column.dtype.is_numeric():

@@ -31,6 +31,15 @@ class _Command(click.Command):
                     formatter.write_dl(rows)
 
 
+class _Program(click.Group):
+    """Takes arguments as typed: on Windows, click would expand the ``?`` of ``--missing ?``."""
+
+    command_class = _Command
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        return super().main(*arguments, **{"windows_expand_args": False, **settings})
+
+
 def _all(*decorators: Decorator) -> Decorator:
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -48,6 +57,13 @@ def _tab(ctx: click.Context, param: click.Parameter, value: str | None) -> str |
     return "\t" if value in ("tab", "\\t") else value
 
 
+def _row_numbers(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    rows = [row.strip() for listed in given for row in listed.split(",")]
+    if not all(row.isdecimal() and int(row) for row in rows):
+        raise click.BadParameter("give row numbers from 1 up, with commas between, as in 2,3.")
+    return list(map(int, rows))
+
+
 files = _all(
     click.argument("files", nargs=-1, required=True, metavar="FILE..."),
     click.option("--on", metavar="ID", help="Join several files on this id column."),
@@ -60,6 +76,7 @@ files = _all(
     _reading("--separator", "CHAR", "What stands between cells, or 'tab'.", callback=_tab),
     _reading("--encoding", "NAME", "The text encoding, such as cp1250."),
     _reading("--header-row", "N", "The header's row; 0 for none.", type=click.IntRange(min=0)),
+    _reading("--skip-rows", "N,N", "Leave these rows out.", multiple=True, callback=_row_numbers),
     _reading("--sheet", "NAME", "A workbook's sheet, by name or number."),
 )
 saved_model = click.argument("model", metavar="MODEL")
@@ -108,7 +125,9 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
         import_module(f"graphlearn.cli._{command}").run(**arguments)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="graphlearn", prog_name="graphlearn")
 def main() -> None:
     """Learn from incomplete data: predict any missing cell of a record from what it has.
@@ -122,9 +141,6 @@ def main() -> None:
       graphlearn fit patients.xlsx --target outcome -o outcome.model
       graphlearn predict outcome.model new.xlsx -o answers.xlsx
     """
-
-
-main.command_class = _Command
 
 
 @main.command()
@@ -222,6 +238,11 @@ def rank(**arguments: Any) -> None:
     help="Leave a label or object missing unless it is this likely (0 to 1).",
 )
 @click.option("--log", metavar="LOG", help="Also write a table of the cells that were filled.")
+@click.option(
+    "--same-format",
+    is_flag=True,
+    help="Write a copy of the file, with its layout and styles, in which only the fills differ.",
+)
 @ignore
 @output
 @scheduler
@@ -230,8 +251,9 @@ def fill(**arguments: Any) -> None:
     """Fill the gaps of a table, and keep the other cells as typed.
 
     \b
-    Example:
+    Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
+      graphlearn fill survey.xlsx --same-format -o filled.xlsx
     """
     _run("fill", arguments)
 

@@ -1,7 +1,7 @@
 """A command's files as records for an estimator, here or on a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ import polars as pl
 
 from graphlearn import records
 from graphlearn.core import Array, track
-from graphlearn.io.tables import Batch, Options, TableFile, open_table, spell, stores_types
+from graphlearn.io.tables import Batch, Options, TableFile, open_table, unnamed
 
 T = TypeVar("T")
 
@@ -39,7 +39,9 @@ class Rows:
     @classmethod
     def of(cls, values: pl.DataFrame | dict[Any, pl.Series], lines: pl.Series) -> "Rows":
         named = values.to_dict() if isinstance(values, pl.DataFrame) else values
-        columns = {name: c.to_list() if c.dtype == pl.Object else c for name, c in named.items()}
+        columns = {
+            name: c.to_list() if c.dtype == pl.Object else unnamed(c) for name, c in named.items()
+        }
         return cls(columns, lines.to_numpy())
 
     def table(self, target: str | None = None) -> records.Table:
@@ -87,24 +89,6 @@ def answers(
         given = track(given, f"{task} {table.name}", table.n_batches)
     for answer in given:
         yield waiting.popleft(), answer
-
-
-def carried(batch: Batch, names: Iterable[str], output: str | None) -> list[pl.Series]:
-    """Columns that go from the input to the output: as typed, or as values if it has types."""
-    frame = batch.values if stores_types(output) else batch.cells.frame
-    workbook = output is not None and output.lower().endswith(".xlsx")
-    return [_restored(frame[name]) if workbook else frame[name] for name in names]
-
-
-def _restored(column: pl.Series) -> pl.Series:
-    """Untyped cells as numbers or dates for a workbook, if they would look just the same."""
-    if column.dtype != pl.String:
-        return column
-    numbers = column.cast(pl.Float64, strict=False)
-    if (numbers.abs() < 1e11).all() and spell(numbers).equals(column):
-        return numbers
-    dates = column.str.to_date("%Y-%m-%d", strict=False)
-    return dates if spell(dates).equals(column) else column
 
 
 def beside(given: Sequence[pl.Series], results: Sequence[pl.Series]) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from graphlearn.cli._data import Rows
 from graphlearn.cli._recipe import prepare
 from graphlearn.cli._terminal import say, show
 from graphlearn.io import check_output
-from graphlearn.io.tables import Batch, Options, check_table_output, find_column
+from graphlearn.io.tables import Batch, Options, check_table_output, find_column, unnamed
 
 
 def run(
@@ -32,7 +32,7 @@ def run(
     X = Rows.of(whole.values[recipe.columns], whole.cells.lines).table()
     members = None
     if groups is not None:
-        members = whole.values[find_column(groups, recipe.table.columns, "--groups")]
+        members = unnamed(whole.values[find_column(groups, recipe.table.columns, "--groups")])
     result = gl.evaluate(recipe.estimator, X, recipe.y or recipe.target, groups=members)
     if report is not None:
         from graphlearn.plot._report import write_report

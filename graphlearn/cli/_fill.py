@@ -11,17 +11,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, carried, cluster
+from graphlearn.cli._data import Rows, answers, cluster
 from graphlearn.cli._model import Model, Questions, as_series
 from graphlearn.cli._recipe import prepare
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import Array, blocks, listing, warn
 from graphlearn.io.tables import (
     Batch,
+    Carrier,
+    Copy,
+    FilledBatches,
+    Fills,
     Options,
+    TableFile,
+    check_copy_output,
     check_table_output,
+    match_names,
     spell,
-    stores_types,
+    spell_like,
+    unnamed,
     write_table,
 )
 from graphlearn.records import Column, Table
@@ -87,52 +95,110 @@ def _impute(model: Model, least: float | None, confident: bool, rows: Rows) -> _
     return _Filled({str(name): cells for name, cells in filled.items()}, confidence)
 
 
-def _rounded(fills: pl.Series, observed: pl.Series) -> pl.Series:
-    """Numbers to the decimals that their column shows, but to no fewer than four digits."""
+def _rounded(fills: pl.Series, observed: pl.Series, alike: bool) -> pl.Series:
+    """Numbers to the decimals that their column shows; unless ``alike``, to four digits or more."""
     if not fills.dtype.is_float():
         return fills
     shown = observed.drop_nulls().cast(pl.Float64).to_numpy()
     for decimals in range(_MOST_DECIMALS + 1):
         if np.array_equal(shown.round(decimals), shown):
+            if alike and decimals:
+                return fills.round(decimals)
             large = (fills.abs() >= 10.0 ** (3 - decimals)).fill_null(False)
             return fills.round(decimals).zip_with(large, fills.round_sig_figs(4))
     return fills
 
 
 class _Filler:
-    """Puts the fills among the cells of each batch, and keeps count."""
+    """Picks the fills out of each batch's answer, and keeps count."""
 
-    def __init__(self, asked: Questions, output: str | None) -> None:
-        self.asked, self.output = asked, output
+    def __init__(self, asked: Questions, copy: Copy | None) -> None:
+        self.asked, self.copy = asked, copy
+        seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
+        self.columns = [
+            name for name in asked.table.columns if name in seen and name in asked.known
+        ]
         self.filled: Counter[str] = Counter()
-        self.left = 0
+        self.left: Counter[str] = Counter()
+        self.locked: Counter[str] = Counter()
 
-    def __call__(self, batch: Batch, answer: _Filled) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The batch as it is written, and its part of the log."""
-        columns, log = [], [pl.DataFrame(schema=_LOG)]
-        for cells, values in zip(batch.cells.frame, batch.values, strict=True):
-            name = cells.name
-            if name not in self.asked.known:
-                columns += carried(batch, [name], self.output)
-                continue
-            new = answer.columns[name]
-            new = new.alias(name) if isinstance(new, pl.Series) else as_series(name, new)
-            at = (values.is_null() & new.is_not_null()).arg_true()
-            self.filled[name] += len(at)
-            self.left += values.null_count() - len(at)
-            fills = _rounded(new.gather(at), values)
-            text = self.asked.table.readings[name].spell(fills)
-            if not stores_types(self.output):
-                columns.append(spell(cells).clone().scatter(at, text))
-            elif values.dtype == pl.String:
-                columns.append(spell(cells).zip_with(values.is_not_null(), spell(new)))
-            else:
-                columns.append(new.clone().scatter(at, fills) if new.dtype.is_float() else new)
-            if len(at):
-                shares = answer.confidence.get(name, np.full(len(cells), np.nan))[at].round(4)
-                entries = [batch.cells.lines[at], [name] * len(at), spell(cells[at]), text, shares]
-                log.append(pl.DataFrame(dict(zip(_LOG, entries, strict=True)), _LOG).fill_nan(None))
-        return pl.DataFrame(columns), pl.concat(log).sort("row", maintain_order=True)
+    def __call__(self, batch: Batch, answer: _Filled) -> dict[str, Fills]:
+        self.left.update({column.name: column.null_count() for column in batch.values})
+        return {name: self._fills(batch, name, answer.columns[name]) for name in self.columns}
+
+    def _fills(self, batch: Batch, name: str, new: Any) -> Fills:
+        values, reading = unnamed(batch.values[name]), self.asked.table.readings[name]
+        new = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
+        at = (values.is_null() & new.is_not_null()).arg_true()
+        self.left[name] -= len(at)
+        if self.copy is not None:
+            locked = self.copy.locked(name, batch.cells.lines.gather(at))
+            self.locked[name] += int(locked.sum())
+            at = at.filter(~locked)
+        self.filled[name] += len(at)
+        fills = _rounded(new.gather(at), values, alike=self.copy is not None)
+        if self.copy is None:
+            return Fills(at, fills, reading.spell(fills))
+        return Fills(
+            at, fills, spell_like(fills, unnamed(batch.cells.frame[name]), values, reading)
+        )
+
+
+def _changes(batch: Batch, fills: dict[str, Fills], answer: _Filled) -> pl.DataFrame:
+    """A batch's part of the log."""
+    log = [pl.DataFrame(schema=_LOG)]
+    for name, new in fills.items():
+        at, cells = new.at, unnamed(batch.cells.frame[name])
+        if len(at):
+            shares = answer.confidence.get(name, np.full(len(cells), np.nan))[at].round(4)
+            entries = [batch.cells.lines[at], [name] * len(at), spell(cells[at]), new.text, shares]
+            log.append(pl.DataFrame(dict(zip(_LOG, entries, strict=True)), _LOG).fill_nan(None))
+    return pl.concat(log).sort("row", maintain_order=True)
+
+
+def _why_left(asked: Questions, name: str, options: Options, own: bool, least: float | None) -> str:
+    sources = [s for s in asked.model.classes.values() if name in map(str, s.columns)]
+    if name in match_names(options.ignore, asked.table.columns).values():
+        return "--ignore leaves it alone"
+    if not sources:
+        return "an id only names its row" if own else "the model was not fitted to it"
+    if not sources[0].seen or sources[0].kind in ("number", "vector"):
+        return "it had no value to learn from"
+    if least is None:
+        return "an id only names its row"
+    return f"no value was as likely as --min-confidence {least:g} asks"
+
+
+def _explain_gaps(filler: _Filler, options: Options, own: bool, least: float | None) -> None:
+    """One notice for each reason that cells were left missing."""
+    reasons = {"a formula or a merged cell stands there": +filler.locked}
+    for name, gaps in (+filler.left).items():
+        why = _why_left(filler.asked, name, options, own, least)
+        reasons.setdefault(why, Counter())[name] = gaps
+    for why, gaps_in in reasons.items():
+        if gaps_in:
+            cells = count(gaps_in.total(), "cell")
+            warn(f"left {cells} empty in {listing(gaps_in, len(gaps_in))}: {why}.")
+
+
+def _write_plain(
+    files: Sequence[str], table: TableFile, batches: FilledBatches, output: str | None
+) -> None:
+    carrier = Carrier(files, table, output)
+    frames = (
+        pl.DataFrame([carrier.column(batch, name, fills.get(name)) for name in table.columns])
+        for batch, fills in batches
+    )
+    write_table(frames, output, decimal_comma=carrier.has_decimal_commas(table.columns))
+    if table.sheet is not None:
+        suffix = Path(files[0].lower().removesuffix(".gz")).suffix
+        way = f"use --same-format -o NAME{suffix}"
+        if suffix not in (".xlsx", ".xlsm"):
+            way = "save it as .xlsx and use --same-format -o NAME.xlsx"
+        warn(
+            f"only the cells of the table were written, without the name and formats of sheet "
+            f"{table.sheet.name!r} or any other sheet of {table.name}. To keep those, {way}."
+        )
 
 
 def run(
@@ -141,33 +207,42 @@ def run(
     model: str | None,
     min_confidence: float | None,
     log: str | None,
+    same_format: bool,
     output: str | None,
     scheduler: str | None,
 ) -> None:
     inputs = [*files, *filter(None, [model])]
-    check_table_output(output, inputs)
+    if same_format:
+        check_copy_output(files, output, inputs)
+    else:
+        check_table_output(output, inputs)
     check_table_output(log, inputs)
     if log is not None and output is not None and Path(log).resolve() == Path(output).resolve():
         raise ValueError(f"--log and -o both name {log}. Give each its own file.")
     remote = scheduler is not None
     with cluster(scheduler), tempfile.TemporaryDirectory() as folder:
         asked = network_for(model, files, options, remote)
-        filler = _Filler(asked, output)
+        copy = Copy(asked.table, output) if same_format else None
+        filler = _Filler(asked, copy)
         question = partial(_impute, asked.model, min_confidence, log is not None)
         # The log of a large file waits on disk until the table is written.
         parts: list[Path] = []
 
-        def frames() -> Iterator[pl.DataFrame]:
+        def batches() -> Iterator[tuple[Batch, dict[str, Fills]]]:
             for batch, answer in answers(asked.table, asked.rows, question, "Filling", remote):
-                frame, changes = filler(batch, answer)
+                fills = filler(batch, answer)
                 if log is not None:
                     parts.append(Path(folder, str(len(parts))))
-                    changes.write_parquet(parts[-1])
-                yield frame
+                    parts[-1].write_bytes(_changes(batch, fills, answer).serialize())
+                yield batch, fills
 
-        write_table(frames(), output)
+        if copy is None:
+            _write_plain(files, asked.table, batches(), output)
+        else:
+            copy.write(batches())
         if log is not None:
-            write_table((pl.read_parquet(part, glob=False) for part in parts), log)
+            write_table(map(pl.DataFrame.deserialize, parts), log)
+    _explain_gaps(filler, options, model is None, min_confidence)
     asked.close("could get only typical values")
     filled = +filler.filled
     objects = [str(c.columns[0]) for c in asked.model.classes.values() if c.kind == "object"]
@@ -177,5 +252,6 @@ def run(
             "are wrong for a row that has one of its own. --min-confidence 0.5 leaves those empty."
         )
     where = f" in {listing(filled, 5)}" if filled else ""
-    left = f", and left {filler.left:,} missing" if filler.left else ""
+    gaps = (filler.left + filler.locked).total()
+    left = f", and left {gaps:,} missing" if gaps else ""
     say(f"Filled {count(filled.total(), 'cell')}{where}{left}.")

@@ -1,6 +1,7 @@
 """``graphlearn inspect``."""
 
 import difflib
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,12 +13,13 @@ import numpy as np
 import polars as pl
 
 import graphlearn as gl
+from graphlearn.cli._advice import for_commands
 from graphlearn.cli._columns import left_out, usable
 from graphlearn.cli._data import Rows, head, open_files
-from graphlearn.cli._terminal import count, plain, say, show
+from graphlearn.cli._terminal import count, say, show
 from graphlearn.core import listing
 from graphlearn.io import check_output
-from graphlearn.io.tables import Options, check_table_output, spell
+from graphlearn.io.tables import Options, check_table_output, spell, unnamed
 from graphlearn.relations import Node, resolve_class
 
 _PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
@@ -36,7 +38,7 @@ def _summary(column: pl.Series, kind: str) -> str:
     return listing(levels, 3 if kind == "label" else 1)
 
 
-def _doubtful_numbers(column: pl.Series, lines: pl.Series) -> str | None:
+def _doubtful_numbers(name: str, column: pl.Series, lines: pl.Series) -> str | None:
     values = column.cast(pl.Float64).to_numpy()
     ordinary = values[~np.isnan(values) & ~np.isin(values, _PLACEHOLDERS)]
     if len(ordinary) < 10:
@@ -47,7 +49,7 @@ def _doubtful_numbers(column: pl.Series, lines: pl.Series) -> str | None:
     if high == low or not len(far):
         return None
     cell, more = spell(column.gather(far[:1]))[0], f" (and {len(far) - 1} more)" * (len(far) > 1)
-    advice = f"; if it means missing, use --missing '{column.name}={cell}'"
+    advice = f"; if it means missing, use --missing {shlex.quote(f'{name}={cell}')}"
     return f"row {lines[int(far[0])]} has {cell}{more}, far from the rest" + advice * (
         values[far[0]] in _PLACEHOLDERS
     )
@@ -67,13 +69,13 @@ def _doubtful_levels(column: pl.Series, lines: pl.Series) -> str | None:
     return None
 
 
-def _doubt(column: pl.Series, kind: str, lines: pl.Series) -> str | None:
+def _doubt(name: str, column: pl.Series, kind: str, lines: pl.Series) -> str | None:
     if kind not in ("label", "number"):
         return None
     if column.drop_nulls().n_unique() == 1 and len(column) > 1:
         return "only one value"
     if column.dtype.is_numeric():
-        return _doubtful_numbers(column, lines)
+        return _doubtful_numbers(name, column, lines)
     return _doubtful_levels(column, lines) if column.dtype == pl.String else None
 
 
@@ -101,13 +103,13 @@ def run(
                 say(f"Note: {table.name}: {doubt}")
             else:
                 kind, kernel = source.kind, type(source.kernel).__name__
-                doubt = _doubt(column, kind, first.cells.lines)
+                doubt = _doubt(name, unnamed(column), kind, first.cells.lines)
                 graph.add_node(name, kind=kind, kernel=source.kernel)
         elif name in nodes and doubt:
             graph.add_node(name)
         share = round(100 * missing / max(table.n_rows, 1), 1)
-        summary = _summary(column, kind) or None
-        lines.append((name, kind, kernel, missing, share, summary, doubt and plain(doubt)))
+        summary = _summary(unnamed(column), kind) or None
+        lines.append((name, kind, kernel, missing, share, summary, doubt and for_commands(doubt)))
 
     text, number = pl.String, pl.Float64
     schema = {"column": text, "kind": text, "kernel": text, "missing": pl.Int64}

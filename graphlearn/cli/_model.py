@@ -13,7 +13,7 @@ import graphlearn as gl
 from graphlearn.cli._data import Rows, open_files
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, nearest, warn
-from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names
+from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
 from graphlearn.records import TIMES
 from graphlearn.relations import ObjectClass
 
@@ -134,10 +134,10 @@ class Questions:
         for source in self.model.classes.values():
             for name, dtype in zip(source.columns, source.dtypes, strict=True):
                 known = self.known.get(str(name))
-                if known is None or str(name) not in values:
+                if known is None or not source.seen or str(name) not in values:
                     columns[name] = pl.repeat(None, values.height, eager=True)
                     continue
-                column = values[str(name)]
+                column = unnamed(values[str(name)])
                 held |= column.is_not_null().to_numpy()
                 if known.levels and column.dtype == pl.String:
                     self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())

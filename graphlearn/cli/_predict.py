@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, beside, carried, cluster
+from graphlearn.cli._data import Rows, answers, beside, cluster
 from graphlearn.cli._explain import explanation
 from graphlearn.cli._model import Model, Questions, as_series
 from graphlearn.cli._terminal import count, say
-from graphlearn.io.tables import Options, check_table_output, spell, write_table
+from graphlearn.io.tables import Carrier, Options, check_table_output, spell, write_table
 
 _MOST_LEVELS = 30
 
@@ -64,8 +64,9 @@ def run(
         asked = Questions.open(fitted, files, replace(options, empty_rows=True), wanted)
         question = partial(_predictions, fitted, wanted, explain)
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
-        frames = (beside(carried(batch, asked.others, output), ours) for batch, ours in given)
-        write_table(frames, output)
+        carrier = Carrier(files, asked.table, output)
+        frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)
+        write_table(frames, output, decimal_comma=carrier.has_decimal_commas(asked.others))
     asked.close("got the training base rate")
     if output is not None:
         say(f"Wrote {count(asked.table.n_rows, 'prediction')} to {output}.")

@@ -7,15 +7,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, beside, carried, head, require_rows
+from graphlearn.cli._data import Rows, answers, beside, head, require_rows
 from graphlearn.cli._model import Model, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, warn
-from graphlearn.io.tables import Batch, Options, check_table_output, open_table, write_table
+from graphlearn.io.tables import (
+    Batch,
+    Carrier,
+    Options,
+    TableFile,
+    check_table_output,
+    open_table,
+    unnamed,
+    write_table,
+)
 
 
-def _candidates(model: Model, target: Hashable, path: str, options: Options) -> tuple[Batch, Any]:
-    """The rows of the file that hold a candidate, and their objects."""
+def _candidates(
+    model: Model, target: Hashable, path: str, options: Options
+) -> tuple[TableFile, Batch, Any]:
+    """The file, its rows that hold a candidate, and their objects."""
     source = model.classes[target]
     known = {str(name): model.columns()[str(name)] for name in source.columns}
     # The other flags name columns, sheets and rows of the main file.
@@ -42,7 +53,7 @@ def _candidates(model: Model, target: Hashable, path: str, options: Options) -> 
     if gaps := int((~column.observed).sum()):
         warn(f"{path}: left out {count(gaps, 'row')} without a candidate.")
     objects = column.objects() if column.is_vectors else column.cells()[column.observed]
-    return batch.filter(pl.Series(column.observed)), objects
+    return table, batch.filter(pl.Series(column.observed)), objects
 
 
 def run(
@@ -57,8 +68,10 @@ def run(
     check_table_output(output, [model, candidates, *files])
     fitted = Model.load(model, needs_network="rank")
     wanted = fitted.find(target)
-    stock, objects = _candidates(fitted, wanted, candidates, options)
+    offered, stock, objects = _candidates(fitted, wanted, candidates, options)
     asked = Questions.open(fitted, files, options, wanted)
+    carrier, supplier = Carrier(files, asked.table, output), Carrier([candidates], offered, output)
+    details = supplier.columns(stock, offered.columns)
 
     def question(rows: Rows) -> Any:
         return fitted.estimator.rank(rows.table(), wanted, candidates=objects, k=k)
@@ -73,12 +86,16 @@ def run(
                 pl.Series("score", ranking.scores.ravel()).round_sig_figs(6),
             ]
             taken = {*asked.others, *(column.name for column in ours)}
-            for column in carried(stock, stock.values.columns, output):
+            for column in details:
                 name = f"candidate_{column.name}" if column.name in taken else column.name
-                ours.append(column.gather(best).alias(name))
-            yield beside([c.gather(rows) for c in carried(batch, asked.others, output)], ours)
+                ours.append(unnamed(column).gather(best).alias(name))
+            given = carrier.columns(batch, asked.others)
+            yield beside([unnamed(c).gather(rows).alias(c.name) for c in given], ours)
 
-    write_table(frames(), output)
+    commas = carrier.has_decimal_commas(asked.others) or supplier.has_decimal_commas(
+        offered.columns
+    )
+    write_table(frames(), output, decimal_comma=commas)
     asked.close("got an arbitrary order")
     if output is not None:
         say(f"Wrote the best of {count(len(objects), 'candidate')} for each row to {output}.")

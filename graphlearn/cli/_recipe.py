@@ -14,7 +14,7 @@ from graphlearn.cli._columns import declared_kinds, target_kind, usable
 from graphlearn.cli._data import Rows, head, open_files, require_rows
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
-from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names
+from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
 from graphlearn.relations import parse_graph
 
 _NETWORKS = {
@@ -45,7 +45,9 @@ class Recipe:
 
     def labelled(self, batch: Batch) -> Batch:
         """The rows that the estimator can learn from."""
-        return batch if self.y is None else batch.filter(batch.values[self.y].is_not_null())
+        if self.y is None:
+            return batch
+        return batch.filter(unnamed(batch.values[self.y]).is_not_null())
 
     def fit(self, remote: bool = False) -> Any:
         def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
@@ -129,8 +131,12 @@ def _count_rows(table: TableFile, columns: list[str], y: str | None) -> int:
         )
         return table.n_rows - table.gaps[y]
     if all(table.gaps[name] for name in columns):
-        blank = pl.all_horizontal(pl.all().is_null()).sum()
-        if empty := sum(batch.values[columns].select(blank).item() for batch in table.batches()):
+
+        def blank(batch: Batch) -> int:
+            gaps = [unnamed(batch.values[name]).is_null() for name in columns]
+            return pl.select(pl.all_horizontal(gaps).sum()).item()
+
+        if empty := sum(map(blank, table.batches())):
             warn(f"{table.name}: {count(empty, 'empty row')} had nothing to teach.")
     return table.n_rows
 

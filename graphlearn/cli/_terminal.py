@@ -16,41 +16,41 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from graphlearn.cli._advice import for_commands
 from graphlearn.core import progress
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FOR_PYTHON = re.compile(r" \([a-z_]+=.*? in Python\)")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: object) -> str:
-    """Text for a terminal: no advice meant for Python, and no cell that acts as a command."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], _FOR_PYTHON.sub("", str(text)))
+    """Text for a terminal: no cell may act as a command."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
 
 
 def say(message: object) -> None:
     """Tell the user something, on standard error."""
-    print(plain(message), file=sys.stderr, flush=True)
+    print(plain(for_commands(str(message))), file=sys.stderr, flush=True)
 
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def show(frame: "pl.DataFrame", output: str | None) -> None:
+def show(frame: "pl.DataFrame", output: str | None, decimal_comma: bool = False) -> None:
     """Write a small result; to a person at a terminal, as a table."""
-    from graphlearn.io.tables import spell, write_table
+    from graphlearn.io.tables import spell, unnamed, write_table
 
     if output is not None or not sys.stdout.isatty():
-        write_table([frame], output)
+        write_table([frame], output, decimal_comma=decimal_comma)
         return
     table = Table(box=None, header_style="bold", pad_edge=False)
     for column in frame:
         side: Any = "right" if column.dtype.is_numeric() else "left"
         table.add_column(Text(plain(column.name)), justify=side, overflow="fold")
-    for row in zip(*map(spell, frame), strict=True):
+    for row in zip(*(spell(unnamed(column)) for column in frame), strict=True):
         table.add_row(*(Text(plain(cell or "")) for cell in row))
     Console().print(table)
 
@@ -133,5 +133,8 @@ def session() -> Iterator[None]:
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         if isinstance(error, OSError) and error.errno == errno.EPIPE:
             raise  # Click ends quietly when a reader such as `head` has had enough.
+        if isinstance(error, OSError) and isinstance(error.__cause__, OSError):
+            # A library's half-written files fail once more as they are collected.
+            sys.unraisablehook = lambda _: None
         say(f"Error: {str(error) or 'there is not enough memory.'}")
         raise click.exceptions.Exit(2) from None

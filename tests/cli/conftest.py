@@ -12,7 +12,10 @@ def _invoke(*arguments, status=0):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     if status == 0 and result.stdout:
-        result.table = pl.read_csv(io.StringIO(result.stdout), infer_schema=False)
+        separator = ";" if ";" in result.stdout.partition("\n")[0] else ","
+        result.table = pl.read_csv(
+            io.StringIO(result.stdout), separator=separator, infer_schema=False
+        )
     return result
 
 

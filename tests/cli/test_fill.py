@@ -90,3 +90,18 @@ def test_text_copied_from_other_rows_gets_a_notice(cli, patients):
     patients.select("age", note=pl.Series(notes)).write_csv("a.csv")
     assert "fills in 'note'" in cli("fill", "a.csv").stderr
     assert "fills in 'note'" not in cli("fill", "a.csv", "--min-confidence", "0.5").stderr
+
+
+def test_a_cell_left_empty_is_explained_by_its_column(cli, patients):
+    def gappy(name):
+        return pl.when(pl.int_range(150) > 1).then(name)
+
+    coin = pl.Series("coin", np.random.default_rng(1).choice(["heads", "tails"], 150))
+    table = patients.with_columns(coin, blank=None).with_columns(map(gappy, ["id", "ward", "coin"]))
+    table.write_csv("a.csv")
+    said = cli("fill", "a.csv", "--ignore", "ward", "--min-confidence", "0.95").stderr
+    assert "left 2 cells empty in 'id': an id only names its row" in said
+    assert "left 2 cells empty in 'ward': --ignore" in said
+    assert "left 2 cells empty in 'coin': no value was as likely as --min-confidence 0.95" in said
+    assert "left 150 cells empty in 'blank': it had no value to learn from" in said
+    assert "Filled 0 cells, and left 156 missing" in said

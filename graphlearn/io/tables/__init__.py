@@ -4,26 +4,37 @@ A format gives cells as they were typed (`_source`); one pass surveys each colum
 the surveys decide its reading (`_typing`); and the readings turn any batch into values.
 """
 
+from graphlearn.io.tables._carry import Carrier
+from graphlearn.io.tables._copy import Copy, check_copy_output
+from graphlearn.io.tables._fills import FilledBatches, Fills, unnamed
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import Known, Options, find_column, match_names
 from graphlearn.io.tables._read import open_table, read_table
 from graphlearn.io.tables._source import Dialect, Sheet
+from graphlearn.io.tables._styles import spell_like
 from graphlearn.io.tables._text import spell
 from graphlearn.io.tables._write import check_table_output, stores_types, write_table
 
 __all__ = [
     "Batch",
+    "Carrier",
+    "Copy",
     "Dialect",
+    "FilledBatches",
+    "Fills",
     "Known",
     "Options",
     "Sheet",
     "TableFile",
+    "check_copy_output",
     "check_table_output",
     "find_column",
     "match_names",
     "open_table",
     "read_table",
     "spell",
+    "spell_like",
     "stores_types",
+    "unnamed",
     "write_table",
 ]

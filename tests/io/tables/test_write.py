@@ -1,10 +1,15 @@
-from datetime import date, datetime
+import io
+import sys
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import networkx as nx
 import openpyxl
 import polars as pl
 import pytest
 
+from graphlearn.core import DataWarning
 from graphlearn.io.tables import write_table
 
 TEXTS = ["=1+1", "<script>alert(1)</script>", "http://example.org", "{=A1}", "<r>&</r>", "007"]
@@ -14,7 +19,7 @@ TEXTS = ["=1+1", "<script>alert(1)</script>", "http://example.org", "{=A1}", "<r
 def test_batches_read_back_as_one_table(read, suffix):
     frame = pl.DataFrame(
         {
-            "text": TEXTS[:3],
+            "text": TEXTS[1:4],
             "x": [0.1, None, 1e-12],
             "n": [1, 2, None],
             "ok": [True, None, False],
@@ -42,3 +47,45 @@ def test_a_cell_too_long_for_a_workbook_is_refused_and_nothing_is_written(tmp_pa
     with pytest.raises(ValueError, match="row 2 has a cell of 40,000"):
         write_table([pl.DataFrame({"a": ["x" * 40_000]})], tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_gets_each_value_in_full(tmp_path):
+    cells = {
+        "zoned": (datetime(2024, 6, 1, 12, tzinfo=ZoneInfo("Asia/Tokyo")), datetime(2024, 6, 1, 3)),
+        "first": (date(1900, 1, 1), datetime(1900, 1, 1)),
+        "noon": (datetime(1900, 1, 1, 12), datetime(1900, 1, 1, 12)),
+        "before_leap": (date(1900, 2, 28), datetime(1900, 2, 28)),
+        "after_leap": (date(1900, 3, 1), datetime(1900, 3, 1)),
+        "clock": (time(8, 30), time(8, 30)),
+        "span": (timedelta(hours=30), timedelta(hours=30)),
+        "digits": (0.1 + 0.2, 0.30000000000000004),
+        "price": (Decimal("2.50"), 2.5),
+        "id": (Decimal(10**18 + 1), "1000000000000000001"),
+    }
+    frame = pl.DataFrame({name: [given] for name, (given, _) in cells.items()})
+    write_table([frame], tmp_path / "out.xlsx")
+    _, row = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert row == tuple(wanted for _, wanted in cells.values())
+
+
+def test_cells_that_a_spreadsheet_would_run_are_written_as_typed_with_a_notice(tmp_path):
+    frame = pl.DataFrame({"a": ["=1+1", "x=1", "@b"], "b": ["-1", "me@home", None]})
+    with pytest.warns(DataWarning, match=r"2 cell\(s\) in 'a' start with.*xlsx"):
+        write_table(frame.iter_slices(2), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "a,b\n=1+1,-1\nx=1,me@home\n@b,\n"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "cell"), [(True, rb"\x1b[2J\x9b"), (False, b"\x1b[2J\xc2\x9b")]
+)
+def test_standard_output_gets_every_byte_and_a_terminal_no_codes(monkeypatch, terminal, cell):
+    class Slow(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:3])
+
+        def isatty(self):
+            return terminal
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Slow()))
+    write_table([pl.DataFrame({"a": ["\x1b[2J\x9b"], "b": ["é"]})], None)
+    assert sys.stdout.buffer.getvalue() == b"a,b\n" + cell + ",é\n".encode()

@@ -1,0 +1,51 @@
+"""The library's advice, put into flags and graph files, since a command cannot take Python."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+_TO_HIDE = r"Correct such cells,? or (?:make them|treat them as) missing(?! with)"
+
+
+def _hiding(found: re.Match[str]) -> str:
+    cell = found[3] or found[4]
+    flag = shlex.quote(f"{found[2]}={'CELL' if '...' in cell else cell}")
+    return f"{found[1]}Correct such cells, or treat them as missing with --missing {flag}"
+
+
+# Each is a pattern and its replacement, and they apply in this order.
+_REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"declare (them as labels|that) \(kind='label' in Python\)", "name the column with --labels"),
+    (r" \([a-z_]+=.*? in Python\)", ""),
+    (r"Give max_rank a smaller number, or use", "Use"),
+    (r"Raise max_iter or nugget|Use nugget='auto'", "Try --method gaussian"),
+    (
+        r"Lower C, or raise tol|Scale the features, or if they are scaled, lower C",
+        "Try --method lssvc",
+    ),
+    (r"For a Dask frame or a stream use", "For a file of this size use"),
+    (r"\b([Uu]se|or) AdditiveClassifier", r"\1 --method additive"),
+    (r"\b([Uu]se|or) AdditiveLSSVC", r"\1 --method lssvc"),
+    (r"\b([Uu]se|or) GaussianNetwork", r"\1 --method gaussian"),
+    (r"\b([Uu]se|or) PerceptronNetwork", r"\1 --method perceptron"),
+    (rf"(column '(.*?)' .*? has (?:'([^']*)'|(\S+?))(?: \(.*?\))?\. ){_TO_HIDE}", _hiding),
+    (r"Convert such objects with networkx,", "Write each as node-link JSON,"),
+    (r"Convert such objects with str,", "Name the column with --labels,"),
+    (r"Pass SMILES strings or RDKit molecules", "Its cells must be SMILES"),
+    (
+        r"Put the members in a set or a list",
+        'Write the members as a JSON array, such as ["a", "b"]',
+    ),
+    (r"pass the set of places: set\(np\.flatnonzero\(flags\)\)", "declare the kernel Linear"),
+    (r"Declare one, such as kernels\.Embedding.*", "Leave the column out with --ignore."),
+    (r"(?<=[Dd]eclare )kernels\.(\w+)\(\)", r"the kernel \1"),
+    (r"\bkernels\.(\w+)\(\)", r"\1"),
+    (r"as in separator='(.)'", r'with "separator": "\1" in the graph file'),
+    (r"\bkernels\.Molecule needs", "the kernel Molecule needs"),
+]
+
+
+def for_commands(message: str) -> str:
+    for pattern, replacement in _REWORDINGS:
+        message = re.sub(pattern, replacement, message)
+    return message

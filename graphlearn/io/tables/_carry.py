@@ -1,0 +1,122 @@
+"""Columns on their way from an input to an output of any format, with their cells unchanged."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from graphlearn.io._atomic import PathLike
+from graphlearn.io.tables._bytes import extension
+from graphlearn.io.tables._fills import Fills, patched, unnamed
+from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables._stored import (
+    EDITABLE_WORKBOOKS,
+    PARQUET,
+    cell_values,
+    in_stored_type,
+    is_file_of,
+    sheet_rows,
+)
+from graphlearn.io.tables._text import spell
+from graphlearn.io.tables._write import stores_types
+
+_FLOAT_DIGITS = 15
+_DECIMAL_COMMA = r"^\s*[-+−($€£ ]*[0-9][0-9. ']*,[0-9]+([eE][+-]?[0-9]+)?[^0-9,]{0,13}$"
+
+
+def _restored(column: pl.Series) -> pl.Series:
+    """Untyped cells as numbers or dates for a workbook, if they would look just the same."""
+    if column.dtype != pl.String:
+        return column
+    numbers = column.cast(pl.Float64, strict=False)
+    if (numbers.abs() < 1e11).all() and spell(numbers).equals(column):
+        return numbers
+    dates = column.str.to_date("%Y-%m-%d", strict=False)
+    return dates if spell(dates).equals(column) else column
+
+
+class Carrier:
+    """Gives the columns of ``table``, read from ``files``, as ``output`` is to hold them."""
+
+    def __init__(
+        self, files: Sequence[PathLike], table: TableFile, output: PathLike | None
+    ) -> None:
+        self.table, self.typed = table, stores_types(output)
+        self.suffix = extension(Path(output or ""))
+        self.from_parquet = all(extension(Path(name)) in PARQUET for name in files)
+        self.from_sheet = table.sheet is not None and is_file_of(table, EDITABLE_WORKBOOKS)
+        self.from_types = table.sheet is not None or any(map(stores_types, files))
+
+    @cached_property
+    def _rows(self) -> dict[int, list[Any]]:
+        return sheet_rows(self.table)
+
+    def has_decimal_commas(self, names: Iterable[str]) -> bool:
+        """Whether these columns have numbers that would be misread between commas."""
+        dialect, names = self.table.dialect, list(names)
+        if self.typed or self.from_types or not names or (dialect and dialect.separator != ";"):
+            return False
+
+        def shows(batch: Batch, name: str) -> bool:
+            cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
+            if cells.dtype != pl.String:
+                return False
+            if name in self.table.gaps:  # It was typed.
+                cells = cells.filter(unnamed(batch.values[name]).is_not_null())
+                return getattr(reading, "mark", ".") == "," and cells.str.contains("[.,]").any()
+            return cells.str.contains(_DECIMAL_COMMA).any()
+
+        return any(shows(batch, name) for batch in self.table.batches() for name in names)
+
+    def columns(self, batch: Batch, names: Iterable[str]) -> list[pl.Series]:
+        return [self.column(batch, name) for name in names]
+
+    def column(self, batch: Batch, name: str, fills: Fills | None = None) -> pl.Series:
+        """A column as typed, or as values if the output has types; with its ``fills``, if any."""
+        return self._column(batch, name, fills).alias(name)
+
+    def _column(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
+        cells, values = unnamed(batch.cells.frame[name]), unnamed(batch.values[name])
+        if self.typed and self._keeps_type(cells.dtype):
+            return cells if fills is None else in_stored_type(name, cells, fills)
+        if not self.typed:
+            return cells if fills is None else patched(spell(cells), fills.at, fills.text)
+        if self.from_sheet and self.suffix == ".xlsx":
+            return self._from_sheet(batch, name, fills)
+        if (fills is not None and values.dtype == pl.String) or self._is_text(name, cells, values):
+            text = spell(cells).zip_with(values.is_not_null(), spell(values))
+            return text if fills is None else patched(text, fills.at, fills.text)
+        if fills is None:
+            return _restored(values) if self.suffix == ".xlsx" else values
+        kept = values if fills.values.dtype == pl.Object else values.cast(fills.values.dtype)
+        return patched(kept, fills.at, fills.values)
+
+    def _keeps_type(self, stored: pl.DataType) -> bool:
+        if isinstance(stored, pl.Decimal) and (stored.precision or 0) > _FLOAT_DIGITS:
+            return True
+        return self.from_parquet and self.suffix in PARQUET
+
+    def _is_text(self, name: str, cells: pl.Series, values: pl.Series) -> bool:
+        """Whether the input stores numbers as text, where making them numbers would lose that."""
+        if self.suffix == ".xlsx" and self.table.sheet and name in self.table.sheet.text:
+            return True
+        # All batches must have one type, except in a workbook.
+        if not self.from_types or (self.table.n_batches > 1 and self.suffix != ".xlsx"):
+            return False
+        if cells.dtype != pl.String or not values.dtype.is_numeric():
+            return False
+        return cells.filter(values.is_not_null()).n_unique() > values.drop_nulls().n_unique()
+
+    def _from_sheet(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
+        at, held = self.table.columns.index(name), unnamed(batch.values[name]).is_not_null()
+        cells = [
+            self._rows[row][at] if observed else None
+            for row, observed in zip(batch.cells.lines, held, strict=True)
+        ]
+        if fills is not None:
+            new = cell_values(fills, [cell for cell in cells if cell is not None])
+            for position, value in zip(fills.at, new, strict=True):
+                cells[position] = value
+        return pl.Series(cells, dtype=pl.Object)

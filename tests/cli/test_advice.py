@@ -1,0 +1,59 @@
+"""A command's advice is followed to the letter, and must work."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+
+import graphlearn as gl
+from graphlearn import kernels
+
+PYTHON = re.compile(r"Python|kernels\.|\w\(\)|max_rank|[Uu]se [A-Z]")
+
+
+def advised(result, flag):
+    """The uses of a flag in a command's last message."""
+    message = result.stderr[result.stderr.index("Error:") :]
+    assert not PYTHON.search(message)
+    return shlex.split(" ".join(re.findall(rf"{flag} (?:'[^']*'|[^\s,.]+)", message)))
+
+
+def test_bad_smiles_can_be_made_missing(cli):
+    pytest.importorskip("rdkit")
+    smiles = ["C" * size + "O" for size in range(1, 25)] + ["C1CC", "NO DATA"]
+    pl.DataFrame({"smiles": smiles, "size": np.arange(26) / 2}).write_csv("a.csv")
+    fit = ["fit", "a.csv", "-o", "m", "--missing", "smiles=C1CC"]
+    flags = advised(cli(*fit, status=2), "--missing")
+    assert flags == ["--missing", "smiles=NO DATA"]
+    cli(*fit, *flags)
+    predict = ["predict", "m", "a.csv", "--target", "size", *flags]
+    assert cli(*predict, *advised(cli(*predict, status=2), "--missing")).table.height == 26
+
+
+@pytest.mark.parametrize("method", ["svc", "margin"])
+def test_a_method_that_needs_memory_names_one_that_does_not(cli, saved, streamed, method):
+    fit = ["fit", saved / "patients.csv", "--target", "state", "-o", "m"]
+    flags = advised(cli(*fit, "--method", method, status=2), "--method")
+    assert len(flags) == 4
+    cli(*fit, *flags[:2])
+    cli(*fit, *flags[2:])
+
+
+def test_a_kernel_is_mended_in_the_graph_file(cli):
+    pl.DataFrame({"tags": ["red|xl", "blue|s"] * 10, "y": [1.5, 2.5] * 10}).write_csv("a.csv")
+    graph = nx.Graph([("tags", "y")])
+    graph.add_node("tags", kernel=kernels.Jaccard())
+    gl.write_graph(graph, "g.json")
+    said = cli("fit", "a.csv", "--graph", "g.json", "-o", "m", status=2).stderr
+    assert not PYTHON.search(said)
+    document = json.loads(Path("g.json").read_text())
+    document["nodes"][0]["kernel"] |= json.loads(
+        re.sub(r"(?s).*with (.*) in the graph.*", r"{\1}", said)
+    )
+    Path("g.json").write_text(json.dumps(document))
+    cli("fit", "a.csv", "--graph", "g.json", "-o", "m")
