@@ -13,7 +13,7 @@ import numpy as np
 
 from graphlearn.core import Array, DataWarning, threads, track, warn
 from graphlearn.records._chunks import Chunks, add, split
-from graphlearn.records._containers import as_table
+from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._partitions import (
     Partition,
     is_dask,
@@ -156,9 +156,9 @@ def rowwise(method: Method) -> Method:
         example = method(self, X._meta, *args, **kwargs)
         if not hasattr(example, "columns") and shuffles(X):
             warn(
-                "X comes from a merge, sort or shuffle, whose rows Dask may order differently each "
-                "time, so these answers may not line up with the frame's rows. Call "
-                "frame = frame.persist() first, and select X from that."
+                "X comes from a merge, sort, shuffle or groupby, whose rows Dask may order "
+                "differently each time, so these answers may not line up with the frame's rows. "
+                "Call frame = frame.persist() first, and select X from that."
             )
         call = _once((self, method.__name__, args, kwargs))
         return _lazy(example, [dask.delayed(_answer)(call, part) for part in partitions(X)])
@@ -186,7 +186,8 @@ def dask_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     from sklearn.base import is_classifier
     from sklearn.metrics import r2_score
 
-    parts = DaskChunks.of(X, y, sample_weight).total(functools.partial(_labelled, estimator))
+    outcomes = functools.partial(_outcomes, estimator, is_classifier(estimator))
+    parts = DaskChunks.of(X, y, sample_weight).total(outcomes)
     if not parts:
         raise ValueError("y is missing in every row, so there is nothing to score.")
     truth, predicted, weight = map(np.concatenate, zip(*parts, strict=True))
@@ -195,11 +196,14 @@ def dask_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     return float(r2_score(truth, predicted, sample_weight=weight))
 
 
-def _labelled(estimator: Any, table: Table) -> list[tuple[Array, Array, Array]]:
+def _outcomes(estimator: Any, labels: bool, table: Table) -> list[tuple[Array, ...]]:
+    """The targets, predictions and weights of the rows that have a target, with times as days."""
     assert table.y is not None
-    held = table.take(table.y.observed)
-    weight = np.ones(len(held)) if held.weight is None else held.weight
-    return [(table.y.objects(), estimator.predict(held), weight)] if len(held) else []
+    if not len(held := table.take(table.y.observed)):
+        return []
+    pair = table.y, as_column(estimator.predict(held), "prediction")
+    values = [(column if labels else column.quantified()).objects() for column in pair]
+    return [(*values, np.ones(len(held)) if held.weight is None else held.weight)]
 
 
 def _lazy(example: Any, parts: list[Any]) -> Any:

@@ -17,6 +17,8 @@ _PRINTED = re.compile(
     r"True|False|\d{4}-\d\d-\d\d|\[[^\]]*\]|\([^)]*\)|\{.*\}|(frozen)?set\(.*\)"
     r"|\w*Graph .*with \d+ nodes.*|<.* at 0x\w+>"
 )
+# Dask's classes for the steps that reorder rows are private, so they are known by name.
+_REORDERING = re.compile("Shuffle|Join|GroupBy")
 # Dask converts whole columns, so a few cells show it.
 _CELLS_JUDGED = 50
 
@@ -29,8 +31,11 @@ def is_dask(data: Any) -> bool:
 
 def shuffles(frame: Any) -> frozenset[str]:
     """The steps of a frame's plan that may give its rows in another order each time they run."""
-    steps = frame.expr.lower_completely().walk()
-    return frozenset(step._name for step in steps if re.search("Shuffle|Join", type(step).__name__))
+    return frozenset(
+        step._name
+        for step in (*frame.expr.walk(), *frame.expr.lower_completely().walk())
+        if any(_REORDERING.search(kind.__name__) for kind in type(step).__mro__)
+    )
 
 
 def partitions(frame: Any) -> list[Any]:

@@ -126,6 +126,7 @@ SHUFFLED = {
     "merged": merged,
     "indexed": lambda f: f.set_index("key"),
     "shuffled": lambda f: f.shuffle("y"),
+    "grouped": lambda f: f.groupby("b")[["id", "a", "z", "w"]].mean().reset_index(),
     "sorted": lambda f: f.sort_values("key").reset_index(drop=True),
 }
 STEPS = IN_ORDER | SHUFFLED
@@ -162,6 +163,15 @@ def test_estimators_fit_and_score_frames_as_users_make_them(sources, model, targ
         expected = fitted.score(rows[["a", "b"]], rows[target], rows["w"])
         assert expected > 0.97
         assert dask_score(fitted, X, frame[target], frame["w"]) == pytest.approx(expected)
+
+
+def test_dates_are_scored_as_in_memory():
+    days = np.arange(60)
+    rows = pd.DataFrame({"a": days + days % 5, "when": days.astype("datetime64[D]")})
+    model, lazy = gl.AdditiveRegressor().fit(rows[["a"]], rows["when"]), dd.from_pandas(rows, 2)
+    with dask.config.set(scheduler="threads"):
+        found = dask_score(model, lazy[["a"]], lazy["when"], None)
+    assert found == pytest.approx(model.score(rows[["a"]], rows["when"]))
 
 
 @pytest.fixture(scope="module")
