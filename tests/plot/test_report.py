@@ -2,6 +2,7 @@ import base64
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 import graphlearn as gl
@@ -51,3 +52,12 @@ def test_a_networks_report_on_an_object_has_the_parts_that_apply(patients, tmp_p
     assert not {"Calibration", "Components"} & texts
     with pytest.raises(ValueError, match="also an input"):
         write_report(result, path, inputs=[path])
+
+
+def test_a_report_lists_ordered_levels_in_their_order_and_periods_by_their_range(tmp_path):
+    grade = pd.cut(range(60), [-1, 9, 29, 59], labels=["low", "mid", "high"])
+    X = pd.DataFrame({"month": pd.period_range("2020-01", periods=60, freq="M"), "grade": grade})
+    write_report(gl.evaluate(gl.AdditiveLSSVC(), X, "grade", folds=2), tmp_path / "report.html")
+    texts = Page(tmp_path / "report.html").texts
+    assert "low (17%), mid (33%), high (50%)" in texts
+    assert any(text.startswith("2020-01 to 2024-12") for text in texts)
