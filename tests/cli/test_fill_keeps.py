@@ -153,6 +153,8 @@ def test_semicolons_stay_only_around_decimal_commas(cli, saved):
     assert set(gl.read_table("w.csv")["dose"]) == {1.1, 2.5}
     cli("rank", model, "a.csv", "--target", "age", "--candidates", "a.csv", "-o", "r.csv")
     assert set(gl.read_table("r.csv")["dose"]) == {1.1, 2.5}
+    Path("a.csv").write_text("age;height;cost\n70;170.5;1,100\n")
+    assert cli("predict", model, "a.csv", "--target", "state").stdout.startswith("cost,")
     Path("a.csv").write_text("age;height;note\n70;170.5;a,b\n")
     assert cli("fill", "a.csv", "--model", model).stdout == 'age,height,note\n70,170.5,"a,b"\n'
 

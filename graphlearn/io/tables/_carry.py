@@ -11,6 +11,7 @@ from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._fills import Fills, patched, unnamed
 from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables._readings import NumberReading
 from graphlearn.io.tables._stored import (
     EDITABLE_WORKBOOKS,
     PARQUET,
@@ -59,6 +60,12 @@ class Carrier:
         if self.typed or self.from_types or not names or (dialect and dialect.separator != ";"):
             return False
 
+        held = (name for name, gaps in self.table.gaps.items() if gaps < self.table.n_rows)
+        readings = (self.table.readings[name] for name in held)
+        fractions = [r for r in readings if isinstance(r, NumberReading) and not r.whole]
+        # Beside decimal points, the comma of a column that was not typed sets off thousands.
+        points = bool(fractions) and all(reading.mark == "." for reading in fractions)
+
         def shows(batch: Batch, name: str) -> bool:
             cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
             if cells.dtype != pl.String:
@@ -66,7 +73,7 @@ class Carrier:
             if name in self.table.gaps:  # It was typed.
                 cells = cells.filter(unnamed(batch.values[name]).is_not_null())
                 return getattr(reading, "mark", ".") == "," and cells.str.contains("[.,]").any()
-            return cells.str.contains(_DECIMAL_COMMA).any()
+            return not points and cells.str.contains(_DECIMAL_COMMA).any()
 
         return any(shows(batch, name) for batch in self.table.batches() for name in names)
 
