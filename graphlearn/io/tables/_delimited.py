@@ -223,7 +223,7 @@ def open_delimited(path: Path, options: Options) -> Source:
     ):
         width -= 1
     if width == 1 and not options.separator:
-        notice_fields(name, sample)
+        notice_fields(name, head[(header.line or start) - 1 :])
     parser = _RowParser(column_names(name, cells[:width]), separator, options, len(cells) - width)
     passes = count()
 

@@ -107,7 +107,7 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
         or (at in numbers and _UNIT.fullmatch(cell) and cell.lower() not in MARKERS)
         for at, cell in named.items()
     )
-    return units and (len(set(cells.values())) > 1 or (not named and len(cells) > 2))
+    return units and (len(set(cells.values())) > 1 or (not named and len(cells) > 1))
 
 
 def _is_like_those_below(row: Row, below: Sequence[Row]) -> bool:

@@ -26,7 +26,7 @@ _REMARK = re.compile(
     r"(?i)[<>≤≥~≈]=? ?(-?[.,]?\d|lo[dq])|([+-]?(inf|infinity|∞)|n\.?d\.?|bdl|not \w+)$"
 )
 _SAMPLE = 200
-# Telling cells apart costs more than casting them, so only a column's first rows are compared.
+# Telling cells apart costs more than casting them, so fractions are compared in these rows only.
 _COMPARED_ROWS = 10_000
 
 
@@ -124,6 +124,8 @@ class NumberSurvey:
         if not self.fractions:
             zeros = text.filter(text.str.starts_with("0"))
             self.padded += int(zeros.str.contains(r"^0[0-9]+$").sum())
+            if values.dtype.is_float() and not self.twins and text.str.contains("[eE]").any():
+                self.twins = _twins(text, values)
 
     def _add_points(self, text: pl.Series, values: pl.Series, cells: Cells, count: bool) -> None:
         at = (values.is_not_null() & text.str.contains(".", literal=True)).arg_true()

@@ -44,7 +44,7 @@ def notice_fields(name: str, lines: list[str]) -> None:
     """Say so if the lines of a file that was read as one column seem to hold several fields."""
     bare = _outside_quotes(lines)
     wrapped = {line.strip() for line in bare} == {'""'}
-    header, *rows = [line.strip() for line in (lines if wrapped else bare) if line.strip()]
+    header, *rows = [line.strip() for line in (lines if wrapped else bare) if line.strip()] or [""]
     rows = rows[-10:]
     for mark in SEPARATORS + ("" if wrapped else ":~^! "):
         split = [row.split(mark.strip() or None) for row in rows if mark in row]

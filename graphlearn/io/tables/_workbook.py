@@ -50,6 +50,7 @@ _ZERO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)<v>0</v>")
 _ERROR_VALUE = re.compile(rb'( t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
 # A duration loads as a time so long after 1899, and none is taken to pass 30 years.
 _EARLY_TIME = r"^(1899|190|191|192)[0-9]*-[0-9]{2}-[0-9]{2} "
+_ISO_DURATION = r"^(?<sign>-?)PT(?<h>[0-9]+)H(?<m>[0-9]+)M(?<s>[0-9.]+)S$"
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
@@ -122,12 +123,14 @@ def _extents(data: bytes) -> dict[str, _SheetExtent]:
         return extents
 
 
-def _with_known_errors(data: bytes) -> bytes:
-    """The workbook with every error as #N/A: fastexcel fails on newer ones, such as #SPILL!."""
+def _loadable(data: bytes) -> bytes:
+    """The workbook with each error as #N/A, since fastexcel fails on newer ones such as #SPILL!,
+    and with OpenDocument's durations as text, since it drops them."""
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, "w") as new:
         for name in old.namelist():
-            new.writestr(name, _ERROR_VALUE.sub(rb"\1#N/A", old.read(name)))
+            part = old.read(name).replace(b" office:time-value=", b" office:string-value=")
+            new.writestr(name, _ERROR_VALUE.sub(rb"\1#N/A", part))
     return copy.getvalue()
 
 
@@ -184,13 +187,19 @@ def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 def _durations(load: Callable[..., Any], text: pl.Series, rows: pl.Series) -> pl.Series | None:
     """A column that the sheet formats as durations, such as ``[h]:mm``; None for any other."""
-    early = text.str.contains(_EARLY_TIME).fill_null(False)
-    if not early.any():
+    early = rows.filter(text.str.contains(_EARLY_TIME))
+    if text.str.contains(_ISO_DURATION).any():
+        sign, *parts = text.str.extract_groups(_ISO_DURATION).struct.unnest()
+        hours, minutes, seconds = (part.cast(pl.Float64, strict=False) for part in parts)
+        seconds = (3600 * hours + 60 * minutes + seconds) * (1 - 2 * sign.str.len_bytes().cast(int))
+        spans = (1000 * seconds).round().cast(pl.Int64).cast(pl.Duration("ms"))
+    elif (
+        len(early)
+        and load(skip_rows=early[0] - 1, n_rows=1).selected_columns[0].dtype == "duration"
+    ):
+        spans = load(skip_rows=0, dtypes="duration").to_polars().to_series()[rows - 1]
+    else:
         return None
-    one = load(skip_rows=rows.filter(early)[0] - 1, n_rows=1)
-    if one.selected_columns[0].dtype != "duration":
-        return None
-    spans = load(skip_rows=0, dtypes="duration").to_polars().to_series()[rows - 1]
     if text.filter(spans.is_null()).str.to_lowercase().is_in(MARKERS).all():
         return spans
     return spell(spans).fill_null(text)
@@ -200,7 +209,8 @@ def _open(path: Path, options: Options) -> Source:
     data = whole(path)
     extents = _extents(data)
     errors = any(extent.errors for extent in extents.values())
-    book = fastexcel.read_excel(_with_known_errors(data) if errors else data)
+    open_document = data.startswith(b"PK") and b"xl/workbook." not in data
+    book = fastexcel.read_excel(_loadable(data) if errors or open_document else data)
     sheet = _choose_sheet(path, book, extents, options.sheet)
     extent = extents.get(sheet, _SheetExtent())
     extent.check(sheet)

@@ -271,3 +271,17 @@ def test_names_are_never_patterns(read, suffix, cells):
 
     expected = list(results(["a", "b", "c"]))
     assert list(results(["^a$", "*", "^.*$"])) == list(results(["*", "^a$", "a"])) == expected
+
+
+def test_the_durations_of_an_open_document(read):
+    cell = (
+        '<table:table-row><table:table-cell office:value-type="{0}" '
+        'office:{0}-value="{1}"/></table:table-row>'
+    )
+    cells = [("string", "took"), ("time", "PT36H00M00S"), ("time", "-PT06H30M01.5S")]
+    table = f'<table:table table:name="S">{"".join(cell.format(*c) for c in cells)}</table:table>'
+    with zipfile.ZipFile(path := read.folder / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{table}</office:spreadsheet>")
+    assert read.file(path)["took"].to_list() == [timedelta(hours=36), -timedelta(seconds=23401.5)]
