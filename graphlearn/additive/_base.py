@@ -29,6 +29,8 @@ from graphlearn.records import (
     as_column,
     as_table,
     check_width,
+    dask_score,
+    is_dask,
     object_array,
     rowwise,
 )
@@ -294,6 +296,8 @@ class AdditiveClassification(ClassifierMixin, AdditiveModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the records whose class is predicted rightly."""
         check_is_fitted(self)
+        if is_dask(X):
+            return dask_score(self, X, y, sample_weight)
         if self.classes_.dtype.kind not in "fmM":
             return float(super().score(X, y, sample_weight))
         # scikit-learn's accuracy refuses classes such as 0.5 and 1.5.

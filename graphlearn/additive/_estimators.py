@@ -17,7 +17,7 @@ from graphlearn.additive._star import column_named, with_pairs
 from graphlearn.additive._targets import as_numbers
 from graphlearn.calibration import IntervalCalibrator
 from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
-from graphlearn.records import Table, as_column, is_dask, object_array, rowwise
+from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
 
 _MOST_PAIRS = 20
 # Intervals are calibrated on training rows with these shares of their cells hidden.
@@ -273,6 +273,8 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², with times taken as days."""
+        if is_dask(X):
+            return dask_score(self, X, y, sample_weight)
         if not is_dask(y) and np.ndim(y) == 1:
             y = as_numbers(as_column(y, "y"))
         return float(super().score(X, y, sample_weight))

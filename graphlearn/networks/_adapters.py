@@ -27,6 +27,7 @@ from graphlearn.records import (
     as_grid,
     as_table,
     check_width,
+    dask_score,
     is_dask,
     rowwise,
     with_column,
@@ -193,6 +194,8 @@ class NetworkClassifier(ClassifierMixin, _Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the records whose ``y`` is not missing."""
+        if is_dask(X):
+            return dask_score(self, X, y, sample_weight)
         table, truth, weight = self._labelled(X, y, sample_weight)
         return float(np.average(self.predict(table) == truth, weights=weight))
 
@@ -226,6 +229,8 @@ class NetworkRegressor(RegressorMixin, _Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the records whose ``y`` is not missing."""
+        if is_dask(X):
+            return dask_score(self, X, y, sample_weight)
         return float(super().score(*self._labelled(X, y, sample_weight)))
 
 

@@ -5,7 +5,7 @@ from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
 from graphlearn.records._containers import as_column, as_grid, as_table, check_width
-from graphlearn.records._dask import is_dask, rowwise, scheduler
+from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, with_column
@@ -30,6 +30,7 @@ __all__ = [
     "cluster_map",
     "concat_columns",
     "concat_tables",
+    "dask_score",
     "fenced",
     "fit_fence",
     "in_order",

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 
 import graphlearn as gl
 from graphlearn.records import as_chunks
-from graphlearn.records._dask import dask_score
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -162,7 +161,7 @@ def test_estimators_fit_and_score_frames_as_users_make_them(sources, model, targ
         fitted = clone(model).fit(X, frame[target])
         expected = fitted.score(rows[["a", "b"]], rows[target], rows["w"])
         assert expected > 0.97
-        assert dask_score(fitted, X, frame[target], frame["w"]) == pytest.approx(expected)
+        assert fitted.score(X, frame[target], frame["w"]) == pytest.approx(expected)
 
 
 def test_dates_are_scored_as_in_memory():
@@ -170,7 +169,7 @@ def test_dates_are_scored_as_in_memory():
     rows = pd.DataFrame({"a": days + days % 5, "when": days.astype("datetime64[D]")})
     model, lazy = gl.AdditiveRegressor().fit(rows[["a"]], rows["when"]), dd.from_pandas(rows, 2)
     with dask.config.set(scheduler="threads"):
-        found = dask_score(model, lazy[["a"]], lazy["when"], None)
+        found = model.score(lazy[["a"]], lazy["when"])
     assert found == pytest.approx(model.score(rows[["a"]], rows["when"]))
 
 
