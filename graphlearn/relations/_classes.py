@@ -11,6 +11,7 @@ from sklearn.base import clone
 from graphlearn.core import Array
 from graphlearn.kernels import Categorical, Kernel, Numeric, Ordinal
 from graphlearn.kernels._base import UnsuitableObject
+from graphlearn.kernels._counting import UnsuitableObjects
 from graphlearn.kernels._labels import order_of
 from graphlearn.records import Column, Table, checked_finite, is_missing, is_time, sorted_levels
 from graphlearn.relations._graph import Node
@@ -76,7 +77,10 @@ class ObjectClass:
             unusable = self.kernel._screen(objects)
         except UnsuitableObject as fault:
             expected = f"must hold {fault.expected} for its kernel"
-            raise column.complaint(codes == fault.position, expected, fault.remedy) from None
+            positions, remedy = [fault.position], fault.remedy
+            if isinstance(fault, UnsuitableObjects):
+                positions, remedy = fault.positions, fault.remedy_in(column.name, objects)
+            raise column.complaint(np.isin(codes, positions), expected, remedy) from None
         return column if unusable is None else column.without(np.append(unusable, False)[codes])
 
     def _check_type(self, column: Column) -> None:

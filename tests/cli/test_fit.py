@@ -1,3 +1,5 @@
+import re
+import shlex
 from pathlib import Path
 
 import networkx as nx
@@ -81,3 +83,14 @@ def test_a_wrong_request_is_refused(cli, patients, flags, cause):
     patients.write_csv("a.csv")
     assert cause in cli("fit", "a.csv", *flags, status=2).stderr
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
+
+
+def test_bad_smiles_are_all_counted_and_the_advised_flags_work(cli):
+    pytest.importorskip("rdkit")
+    smiles = [*("C" * n + "O" for n in range(1, 21)), "C1=CC", "NO DATA", "NO DATA"]
+    pl.DataFrame({"smiles": smiles, "mass": np.sqrt(np.arange(23))}).write_csv("m.csv")
+    command = ["fit", "m.csv", "--target", "mass", "-o", "m.model"]
+    message = cli(*command, status=2).stderr
+    assert "(and 2 more like it)" in message
+    assert "Python" not in message
+    cli(*command, *shlex.split(re.search(r"--missing .*'", message)[0]))
