@@ -3,7 +3,8 @@
 import functools
 import re
 import shlex
-from typing import Any
+from contextlib import suppress
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,9 +69,12 @@ def _of_smiles(smiles: str, radius: int, stereo: bool) -> Array | None:
     return _morgan(molecule, radius, stereo)
 
 
-def _of_molecule(molecule: Any, radius: int, stereo: bool) -> Array | None:
+def _of_molecule(molecule: Any, radius: int, stereo: bool, as_given: bool) -> Array | None:
     """Through its SMILES, which settles its hydrogens and aromatic rings in one way."""
     chem = _rdkit().Chem
+    if as_given:
+        with suppress(RuntimeError):
+            return _morgan(molecule, radius, stereo)
     try:
         keys = _of_smiles(chem.MolToSmiles(chem.Mol(molecule)), radius, stereo)
         # One that breaks RDKit's rules of valence is taken as its maker prepared it.
@@ -103,10 +107,18 @@ class Molecule(OverlapKernel):
     >>> graph.add_node("smiles", kernel=kernels.Molecule(unreadable="missing"))
     """
 
+    # A model from a version-1 file learned RDKit molecules with the hydrogens that they came with.
+    _as_given = False
+
     def __init__(self, radius: int = 2, unreadable: str = "error", *, stereo: bool = False) -> None:
         self.radius = radius
         self.unreadable = unreadable
         self.stereo = stereo
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn nothing from the molecules."""
+        self._as_given = False
+        return self
 
     def _fragments(self, objects: Any) -> list[Array | None]:
         check_number("radius", self.radius, least=0, whole=True)
@@ -117,7 +129,9 @@ class Molecule(OverlapKernel):
         require(objects, str | rdkit.Chem.Mol, "a molecule", remedy)
         with rdkit.rdBase.BlockLogs():
             found = [
-                (_of_smiles if isinstance(molecule, str) else _of_molecule)(molecule, *options)
+                _of_smiles(molecule, *options)
+                if isinstance(molecule, str)
+                else _of_molecule(molecule, *options, self._as_given)
                 for molecule in objects
             ]
         faulty = [place for place, keys in enumerate(found) if keys is None]

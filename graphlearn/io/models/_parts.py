@@ -147,4 +147,5 @@ KERNEL_STATE = {
     "Text": _VOCABULARY | named(rarity="_idf"),
     "WeisfeilerLehman": _VOCABULARY,
     "ShortestPath": _VOCABULARY,
+    "Molecule": named(as_given="_as_given"),
 }  # fmt: skip

@@ -38,6 +38,8 @@ def _to_version_2(manifest: dict[str, Any], pools: dict[str, Array]) -> None:
         for kernel in _plain_kernels(part["fields"]) if part["type"] == "kernel" else ():
             if kernel["type"] in ("Linear", "RBF", "Polynomial") and kernel["learned"]:
                 kernel["learned"]["fence"] = None
+            if kernel["type"] == "Molecule":
+                kernel["learned"] = {"as-given": True}
 
 
 # MIGRATIONS[v] changes the manifest and the pools of version v, in place, into those of v + 1.

@@ -63,3 +63,14 @@ def test_migrations_run_in_order_on_an_older_file(monkeypatch):
     monkeypatch.setattr(_versions, "VERSION", now + 2)
     monkeypatch.setattr(_versions, "MIGRATIONS", _versions.MIGRATIONS | later)
     assert gl.load(V1 / "additive-regressor.model").term_names_[0] == "x two three"
+
+
+def test_a_version_1_model_of_molecules_with_hydrogens_keeps_its_answers(tmp_path):
+    chem = pytest.importorskip("rdkit.Chem")
+    rows = {"m": [chem.AddHs(chem.MolFromSmiles(s)) for s in ("CCCO", "CCCN", "CCCS")]}
+    model = gl.load(V1 / "hydrogens.model")
+    gl.save(model, tmp_path / "again.model")
+    for opened in (model, gl.load(tmp_path / "again.model")):
+        np.testing.assert_allclose(
+            opened.decision_function(rows), [0.79332, -0.81749, 0.05788], atol=1e-4
+        )
