@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from graphlearn.additive._star import Term
-from graphlearn.core import Array, listing, parallel_map, track, warn
+from graphlearn.core import Array, cached_property, listing, parallel_map, track, warn
 from graphlearn.features import Encoder, fit_encoder, tensor_product, warn_of_empty
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass

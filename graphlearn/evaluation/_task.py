@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -11,7 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from graphlearn.additive._base import AdditiveModel
 from graphlearn.additive._star import as_star, unused_name
-from graphlearn.core import Array, nearest, warn
+from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
 from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class

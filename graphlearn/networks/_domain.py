@@ -2,11 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.records import Column, level_counts, object_array, sorted_levels
 from graphlearn.relations import ObjectClass
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.networks._belief import Belief, Model, Readout
 from graphlearn.networks._heads import by_head, by_solo_heads
 from graphlearn.networks._products import ProductBlock, extended

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, listing, nearest, warn
+from graphlearn.core import Array, blocks, cached_property, listing, nearest, warn
 from graphlearn.features import Encoder
 from graphlearn.networks._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells

@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.records._cells import object_array
 from graphlearn.records._times import days_of, to_periods, to_times_of_day
 

@@ -1,11 +1,10 @@
 """The columns of a row-major array of floats, cut into rows before they are gathered."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, cached_property
 from graphlearn.records._column import Column, take_rows
 from graphlearn.records._typing import checked_finite
 

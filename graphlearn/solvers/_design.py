@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Lookup, Surface, histogram
 
 

@@ -10,12 +10,11 @@ Each pattern takes the form with the smaller matrix to factor.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, cached_property
 from graphlearn.solvers._block_solves import solve_blocks
 
 _NO_TAIL = np.zeros(0, dtype=np.int64)

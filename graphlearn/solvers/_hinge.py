@@ -7,13 +7,12 @@ An example is one completion of a record, and its cap c_j is C times its probabi
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ There is one α for each *incidence*: a record together with a relation that it 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 
 
 @dataclass

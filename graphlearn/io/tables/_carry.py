@@ -1,12 +1,12 @@
 """Columns on their way from an input to an output of any format, with their cells unchanged."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from graphlearn.core import cached_property
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._fills import Fills, patched, unnamed
