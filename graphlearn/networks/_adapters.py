@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from graphlearn.core import Array, listing, warn
 from graphlearn.networks._base import Network
-from graphlearn.networks._gaussian import GaussianNetwork
-from graphlearn.networks._training import Target
+from graphlearn.networks.encoding._prepare import Target
+from graphlearn.networks.gaussian._estimator import GaussianNetwork
 from graphlearn.records import (
     Chunks,
     Column,

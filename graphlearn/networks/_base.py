@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, as_seed, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
-from graphlearn.networks import _auditing, _choosing
-from graphlearn.networks._filling import fills_for
-from graphlearn.networks._fitted import Fitted
-from graphlearn.networks._ranking import Ranking
-from graphlearn.networks._scoring import score
-from graphlearn.networks._training import Target, declare
+from graphlearn.networks.decoders._top_k import Ranking
+from graphlearn.networks.encoding._prepare import Target, declare
+from graphlearn.networks.questions import _audit, _rank
+from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.questions._impute import fills_for
+from graphlearn.networks.questions._score import score
 from graphlearn.records import TIMES, Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, describe
 
@@ -119,7 +119,7 @@ class Network(BaseEstimator, ABC):
             values = fitted.ask(table, index, fitted.values(index).predict)
             scalar = fitted.schema.kind(index) == "number"
             return fitted.schema.typed(index, values[:, 0] if scalar else values)
-        indices, _, objects = _choosing.best(fitted, table, index, candidates, 1)
+        indices, _, objects = _rank.best(fitted, table, index, candidates, 1)
         return objects[indices[:, 0]]
 
     @rowwise
@@ -151,7 +151,7 @@ class Network(BaseEstimator, ABC):
         """
         check_number("k", k, least=1, whole=True)
         fitted, table, index = self._question(X, target)
-        return _choosing.rank(fitted, table, index, candidates, k)
+        return _rank.rank(fitted, table, index, candidates, k)
 
     @rowwise
     @threaded
@@ -182,7 +182,7 @@ class Network(BaseEstimator, ABC):
         to another: higher is worse, and above 3 deserves a look. It is NaN for a missing object,
         and where the record holds nothing to judge it by.
         """
-        return _auditing.audit(self._fitted, self._fitted.schema.table(X))
+        return _audit.audit(self._fitted, self._fitted.schema.table(X))
 
     @threaded
     def score(self, X: Any, target: Hashable) -> float:

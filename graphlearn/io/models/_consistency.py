@@ -14,8 +14,7 @@ from graphlearn.additive._predictor import Predictor
 from graphlearn.additive._scales import Scale
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
-from graphlearn.networks._fitted import Fitted
-from graphlearn.networks._stream import Stream
+from graphlearn.networks import Fitted, Stream
 from graphlearn.records import Column
 from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Surface
 

@@ -7,7 +7,7 @@ a new version and a migration, in ``_versions.py``.
 
 from dataclasses import dataclass
 
-from graphlearn import calibration, features, records, relations
+from graphlearn import calibration, features, networks, records, relations
 from graphlearn.additive import (
     _base,
     _basis,
@@ -21,18 +21,6 @@ from graphlearn.additive import (
     _star,
 )
 from graphlearn.features import _hashing
-from graphlearn.networks import (
-    _domain,
-    _fitted,
-    _gaussian_model,
-    _margin,
-    _operators,
-    _products,
-    _schema,
-    _stream,
-    _stream_class,
-    _voting,
-)
 from graphlearn.solvers import _gaussian, _lookup, _online
 
 
@@ -71,31 +59,31 @@ PARTS = {
     "encoder": _part(features.Encoder, "completion", of="source", features="map"),
     "hashed-kernel": _part(_hashing.Hashed, "kernel", "width"),
     # Networks.
-    "domain": _part(_domain.Domain, "held", "counts", "low", "high", "whole", levels="values"),
+    "domain": _part(networks.Domain, "held", "counts", "low", "high", "whole", levels="values"),
     "classes": _part(
-        _schema.Schema, "encoders", "domains", "relations", "hyperedges", "array_width"
+        networks.Schema, "encoders", "domains", "relations", "hyperedges", "array_width"
     ),
-    "network": _part(_fitted.Fitted, "model", "sample", "seed", classes="schema"),
-    "tensor-operator": _part(_operators.TensorOperator, "tensor"),
-    "dual-operator": _part(_operators.DualOperator, "supports", duals="alpha"),
+    "network": _part(networks.Fitted, "model", "sample", "seed", classes="schema"),
+    "tensor-operator": _part(networks.TensorOperator, "tensor"),
+    "dual-operator": _part(networks.DualOperator, "supports", duals="alpha"),
     "votes": _part(
-        _voting.VotingModel, "relations", "operators", "norms", "duals", "vote_cap", "scaled",
+        networks.VotingModel, "relations", "operators", "norms", "duals", "vote_cap", "scaled",
         records="n",
     ),
     "margin-solution": _part(
-        _margin.MarginFit, "duals", "objective", "gap", "steps", network="fitted"
+        networks.MarginFit, "duals", "objective", "gap", "steps", network="fitted"
     ),
     "gaussian": _part(_gaussian.BlockGaussian, "mean", "covariance", "bounds"),
-    "products": _part(_products.ProductBlock, "members", "picks", "mean", "scale"),
+    "products": _part(networks.ProductBlock, "members", "picks", "mean", "scale"),
     "gaussian-model": _part(
-        _gaussian_model.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
+        networks.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
         records="n",
     ),
     "reservoir": _part(records.Reservoir, "columns", "lots"),
     "rates": _part(_online.Rates, "gain", "temperature", "share"),
-    "stream-class": _part(_stream_class.StreamClass, "encoder", "domain", "moments", "reviewed"),
+    "stream-class": _part(networks.StreamClass, "encoder", "domain", "moments", "reviewed"),
     "stream": _part(
-        _stream.Stream, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
+        networks.Stream, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
         "steps", "records", "reservoir", "rates", "vote_cap", "scaled", "seed",
     ),
     # Table estimators.

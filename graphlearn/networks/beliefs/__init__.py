@@ -1,0 +1,1 @@
+"""What a network implements, and the held-out questions that calibrate it."""

@@ -1,0 +1,1 @@
+"""A belief to an answer: one file for each kind of target."""

@@ -1,0 +1,1 @@
+"""Records to features: the fitted classes of a network."""

@@ -1,0 +1,209 @@
+"""From a declared graph and training records to a `Schema` and a sample."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, listing, parallel_map, track, warn
+from graphlearn.features import Encoder, fit_encoder, warn_of_empty
+from graphlearn.networks.encoding._domain import Domain
+from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
+from graphlearn.records import Chunks, Column, Table
+from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class
+
+# The records that a network keeps for its read-outs, and the fewest for any one column.
+SAMPLE_ROWS = 8000
+SAMPLE_FLOOR = 500
+
+Ranks = Callable[[list[ObjectClass]], list[int | None]]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The class that an adapter fills with ``y``."""
+
+    name: Hashable
+    kind: str
+
+
+def declare(
+    graph: Any,
+    kernels: Any,
+    names: Sequence[Hashable],
+    target: Target | None,
+    star_above: int | None,
+) -> Declaration:
+    """The user's graph or the default one, with any target joined to it.
+
+    A network that fits each relation by itself gives ``star_above``: the most classes that it
+    takes on a complete graph. With a target, it prefers a star at any size.
+    """
+    if graph is None:
+        if len(names) < (1 if star_above is None else 2):
+            raise ValueError(
+                f"X has {len(names)} feature(s), and this network needs two to relate."
+            )
+        if star_above is not None and target is None and len(names) > star_above:
+            raise ValueError(
+                f"graph=None would relate all pairs of {len(names)} columns, and this network "
+                f"takes at most {star_above} that way. Declare a star, as in "
+                "nx.star_graph([target, *others]), or use GaussianNetwork."
+            )
+        if star_above is None or target is None:
+            # Thousands of columns have millions of pairs, which `members_of` lists when needed.
+            path = nx.path_graph([*names, object()])
+            if target is not None:
+                path.add_node(target.name, kind=target.kind)
+            return Declaration(parse_graph(path, kernels).nodes[:-1], (), {})
+        graph = nx.empty_graph(names)
+        graph.add_edges_from((target.name, name) for name in names if name != target.name)
+    if target is not None and isinstance(graph, nx.Graph):
+        graph = graph.copy()
+        if target.name not in graph:
+            classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide]
+            graph.add_edges_from((target.name, name) for name in classes)
+        graph.add_node(target.name, columns=None, kind=target.kind)
+    return parse_graph(graph, kernels)
+
+
+def members_of(declaration: Declaration) -> list[Members]:
+    """The relations as positions of classes. To declare none is to relate all pairs."""
+    place = {node.name: index for index, node in enumerate(declaration.nodes)}
+    if not declaration.relations:
+        return list(combinations(place.values(), 2))
+    return [tuple(place[name] for name in relation) for relation in declaration.relations]
+
+
+def array_width(records: Chunks | Table, target: Target | None) -> int | None:
+    return len(records.names) - bool(target) if records.naming == "position" else None
+
+
+def check_not_empty(n: int) -> None:
+    if not n:
+        raise ValueError("X has no records (0 samples). Pass at least one.")
+
+
+def fit_class(
+    source: ObjectClass,
+    column: Column,
+    domain: Domain,
+    rank: int | None,
+    *,
+    centre: bool = True,
+    seed: int,
+) -> Encoder:
+    """A class's features, from a sample of its objects or, for a label, from all its levels."""
+    weight = None
+    if len(domain.values):
+        column, weight = column_of_levels(source, domain), domain.level_counts
+    return fit_encoder(source, column, max_rank=rank, seed=seed, weight=weight, centre=centre)
+
+
+def _domain(table: Table, source: ObjectClass) -> Domain:
+    return Domain.of(source, source.read(table))
+
+
+def _domains(sources: list[ObjectClass], table: Table) -> tuple[Domain, ...]:
+    return tuple(parallel_map(partial(_domain, table), sources))
+
+
+def _observed_relations(relations: list[Members], columns: list[Column]) -> Array:
+    observed = np.array([column.observed for column in columns]).T
+    return np.array([rows.any() for rows in observers(observed, relations)], bool)
+
+
+@dataclass
+class Training:
+    """What every batch fit starts from. ``table`` is a sample of the ``n`` records, and ``sample``
+    holds its classes."""
+
+    schema: Schema
+    table: Table
+    sample: list[Column]
+    n: int
+
+
+def prepare(
+    chunks: Chunks,
+    declaration: Declaration,
+    target: Target | None,
+    seed: int,
+    ranks: Ranks,
+    make_encoder: Callable[[ObjectClass, Column, Domain, int | None], Encoder],
+    max_features: float = math.inf,
+) -> Training:
+    """Resolve the classes on a sample, survey all the records, and fit each class's features."""
+    table, n = chunks.sample(declaration.columns, SAMPLE_ROWS, seed, floor=SAMPLE_FLOOR)
+    check_not_empty(n)
+    sources = [resolve_class(node, table) for node in declaration.nodes]
+    sample = [source.read(table).owned() for source in sources]
+    everything, rank, survey = chunks.whole(), ranks(sources), partial(_domains, sources)
+    domains = chunks.total(survey, "Reading records") if everything is None else survey(everything)
+
+    def fit(index: int) -> Encoder:
+        source, column = sources[index], sample[index]
+        if rank[index] is None and everything is not None:
+            column = source.read(everything)
+        return make_encoder(source, column, domains[index], rank[index])
+
+    encoders, features = [], 0
+    for encoder in track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)):
+        encoders.append(encoder)
+        if (features := features + encoder.width) > max_features:
+            raise ValueError(
+                f"the first {len(encoders):,} of the {len(sources):,} classes have "
+                f"{features:,} features, and the limit for all of them is {max_features:,}. "
+                "Gather columns into vector classes in a graph"
+                + (
+                    " (max_rank=1, or another small number, in Python)."
+                    if len(sources) <= max_features
+                    else "."
+                )
+            )
+    schema = Schema(
+        encoders, list(domains), members_of(declaration), declaration.hyperedges,
+        array_width(chunks, target),
+    )  # fmt: skip
+    warn_of_idle_classes(schema)
+    return Training(schema, table, sample, n)
+
+
+def warn_of_idle_classes(schema: Schema) -> None:
+    warn_of_empty(encoder.source for encoder in schema.encoders)
+    if constant := [n for n, d in zip(schema.names, schema.domains, strict=True) if d.is_constant]:
+        warn(
+            f"{listing(constant, 50)}: constant in training, and so always predicted as that value."
+        )
+
+
+def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None:
+    """Name the declared relations that no record observes, unless their class is to blame."""
+    idle = [
+        schema.named(members)
+        for members, alive in zip(schema.relations, live, strict=True)
+        if not alive and all(schema.encoders[member].width for member in members)
+    ]
+    if idle:
+        warn(f"no record observes the relation {listing(idle)}, which so contributes nothing.")
+
+
+def live_relations(training: Training, chunks: Chunks) -> Array:
+    """Which relations some record observes. A pair that the sample lacks is sought in them all."""
+    schema = training.schema
+    possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations], bool)
+    live = _observed_relations(schema.relations, training.sample)
+    pairs = np.array([len(members) == 2 for members in schema.relations], bool)
+    if (possible & pairs & ~live).any() and training.n > len(training.table):
+        sources = [encoder.source for encoder in schema.encoders]
+        live |= pairs & chunks.total(partial(_observed_in, schema.relations, sources))
+    return np.asarray(live & possible)
+
+
+def _observed_in(relations: list[Members], sources: list[ObjectClass], table: Table) -> Array:
+    return _observed_relations(relations, [source.read(table) for source in sources])

@@ -1,0 +1,177 @@
+"""A network's fitted classes and relations, and records encoded by them."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array, blocks, cached_property, listing, nearest, warn
+from graphlearn.features import Encoder
+from graphlearn.networks.encoding._domain import Domain
+from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
+from graphlearn.relations import ObjectClass
+
+Members = tuple[int, ...]
+
+# A block of records holds about this many features.
+_BLOCK_CELLS = 2**21
+
+
+@dataclass
+class Batch:
+    """Records as ``features`` ``(n, D)``, zero for a class that is not ``observed`` ``(n, R)``."""
+
+    features: Array
+    observed: Array
+    bounds: Array
+    columns: list[Column]
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    def block(self, index: int) -> Array:
+        return self.features[:, self.bounds[index] : self.bounds[index + 1]]
+
+    def take(self, rows: Array | slice) -> "Batch":
+        columns = [column.take(rows) for column in self.columns]
+        return Batch(self.features[rows], self.observed[rows], self.bounds, columns)
+
+    def showing(self, shown: Array) -> "Batch":
+        """The batch with only the classes of a mask, which is by class or by record and class."""
+        observed = self.observed & shown
+        features = self.features * np.repeat(observed, np.diff(self.bounds), axis=1)
+        return replace(self, features=features, observed=observed)
+
+
+@dataclass
+class Schema:
+    """Classes by position, and relations as positions.
+
+    ``array_width`` is the number of columns if training had no headers, and otherwise None.
+    """
+
+    encoders: list[Encoder]
+    domains: list[Domain]
+    relations: list[Members]
+    hyperedges: dict[tuple[Hashable, ...], Hashable]
+    array_width: int | None
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return [encoder.source.name for encoder in self.encoders]
+
+    @cached_property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(c for encoder in self.encoders for c in encoder.source.columns))
+
+    @cached_property
+    def bounds(self) -> Array:
+        return np.cumsum([0] + [encoder.width for encoder in self.encoders])
+
+    def named(self, members: Members) -> tuple[Hashable, ...]:
+        return tuple(self.names[member] for member in members)
+
+    def kind(self, index: int) -> str:
+        return self.encoders[index].source.kind
+
+    def is_identifier(self, index: int) -> bool:
+        """Whether a label's levels never repeat, so that it has no features and no valid fill."""
+        return len(self.domains[index].values) > 1 and not self.encoders[index].width
+
+    def index(self, target: Hashable) -> int:
+        """The position of the class that a question is about."""
+        if isinstance(target, Hashable) and target in self.names:
+            index = self.names.index(target)
+            if not self.domains[index].held:
+                raise ValueError(f"class {target!r} was wholly missing in training. Fit with some.")
+            return index
+        for encoder in self.encoders:
+            if isinstance(target, Hashable) and target in encoder.source.columns:
+                raise ValueError(
+                    f"target {target!r} is a column of the class {encoder.source.name!r}. "
+                    "Ask for that class."
+                )
+        raise ValueError(f"target {target!r} is not a class. {nearest(target, self.names)}")
+
+    def apart_from(self, target: int) -> Array:
+        """Which classes share no column with the target, and so cannot give it away."""
+        own = set(self.encoders[target].source.columns)
+        return np.array([own.isdisjoint(encoder.source.columns) for encoder in self.encoders])
+
+    def table(self, X: Any) -> Table:
+        """Records to answer for. Columns go by name, so a wholesale mismatch is a mistake."""
+        table = as_table(X)
+        check_array_width(table, self.array_width)
+        if table.names and set(self.columns).isdisjoint(table.names):
+            message = f"X has none of the network's columns, which are {listing(self.columns)}."
+            if table.naming == "position" or self.array_width is not None:
+                raise ValueError(f"{message} Pass the kind of container that fit had.")
+            warn(f"{message} Every record is taken as empty.")
+        return table
+
+    def blocks(self, table: Table, shown: Array | None = None) -> list[Table]:
+        """The table in blocks of bounded size, with the columns of the ``shown`` classes typed."""
+        for index, encoder in enumerate(self.encoders):
+            if encoder.source.seen and (shown is None or shown[index]):
+                table.prepare(encoder.source.columns)
+        size = int(np.clip(_BLOCK_CELLS // max(self.bounds[-1], 1), 256, 8192))
+        return [table.take(rows) for rows in blocks(len(table), size)]
+
+    def encode(self, table: Table, shown: Array | None = None) -> Batch:
+        """Features of the ``shown`` classes; the columns of the others are not even read."""
+        columns = [
+            encoder.source.read(table)
+            if shown is None or shown[index]
+            else Column.empty(encoder.source.name, table.rows)
+            for index, encoder in enumerate(self.encoders)
+        ]
+        return self.encode_columns(columns)
+
+    def encode_columns(self, columns: list[Column]) -> Batch:
+        n = len(columns[0])
+        batch = Batch(
+            np.zeros((n, self.bounds[-1])), np.zeros((n, len(columns)), bool), self.bounds, columns
+        )
+        for index, (encoder, column) in enumerate(zip(self.encoders, columns, strict=True)):
+            # A class without features, such as a constant, tells nothing by being there.
+            if encoder.width and column.observed.any():
+                batch.block(index)[:], batch.observed[:, index] = encoder.encode(column)
+        return batch
+
+    def has_rare_level(self, batch: Batch, but: int, count: int) -> Array:
+        """Which records hold, in a label other than one, a level seen at most ``count`` times."""
+        rare = np.zeros(len(batch), dtype=bool)
+        for index, (column, domain) in enumerate(zip(batch.columns, self.domains, strict=True)):
+            if index != but and len(domain.values) and self.encoders[index].width:
+                seen = np.append(domain.counts, 0)[column.index_in(domain.values)]
+                rare |= column.observed & (seen <= count)
+        return rare
+
+    def level_column(self, index: int) -> Column:
+        """A label's sorted levels as a column."""
+        return column_of_levels(self.encoders[index].source, self.domains[index])
+
+    def typed(self, index: int, values: Array) -> Array:
+        """Values of a class in the type that they had in training."""
+        source = self.encoders[index].source
+        if source.kind == "vector" or values.ndim > 1:
+            return values
+        typed = to_cells(values, source.dtypes[0])
+        return object_array(typed.tolist()) if source.kind == "object" else typed
+
+
+def check_array_width(records: Table | Chunks, width: int | None) -> None:
+    if records.naming == "position" and width is not None:
+        check_width(len(records.names), width, "the network")
+
+
+def column_of_levels(source: ObjectClass, domain: Domain) -> Column:
+    rows = range(len(domain.levels))
+    return source.accept(Column(source.name, "category", domain.levels, np.array(rows), rows))
+
+
+def observers(observed: Array, relations: Sequence[Collection[int]]) -> Iterator[Array]:
+    """For each relation, the mask of the records that hold all its classes."""
+    by_class = np.ascontiguousarray(observed.T)
+    return (np.logical_and.reduce(by_class[list(members)]) for members in relations)

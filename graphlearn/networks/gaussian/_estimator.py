@@ -1,0 +1,166 @@
+"""The Gaussian network."""
+
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import combinations
+from operator import add
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, generator, track
+from graphlearn.features import Encoder
+from graphlearn.networks._base import Network
+from graphlearn.networks.encoding._prepare import (
+    Target,
+    fit_class,
+    live_relations,
+    prepare,
+    warn_of_idle_relations,
+)
+from graphlearn.networks.encoding._schema import Members, Schema
+from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
+from graphlearn.networks.gaussian._model import GaussianModel
+from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.records import Chunks, Table
+from graphlearn.relations import Declaration, ObjectClass
+from graphlearn.solvers._em import Moments, Structure, expected_moments
+from graphlearn.solvers._gaussian import BlockGaussian
+
+# For each kind: the most features of one class, the fewest, and how many all such classes share.
+_RANKS = {
+    "number": (6, 2, 600),
+    "vector": (128, 8, 1024),
+    "object": (384, 16, 1024),
+    "label": (512, 16, 8192),
+}
+# Their covariance takes half a gigabyte.
+_MAX_FEATURES = 8000
+_PASSES = 2
+
+
+class GaussianNetwork(Network):
+    """A Gaussian model of all the classes' features: the most accurate of the networks.
+
+    The relations are fitted jointly, by EM, so correlated neighbours do not count twice. Labels,
+    numbers and vectors are read out by kernel ridge regression, and other objects are ranked by
+    their mutual information with the record. It tunes itself.
+
+    Parameters
+    ----------
+    graph : networkx.Graph, optional
+        The classes and their relations. Two classes without an edge are related only through
+        others. By default every column, each related to every other, which predicts best unless
+        records are few.
+    kernels : dict, optional
+        Class to kernel, overriding the graph. Tune one as ``kernels__name__k``.
+    max_rank : int, "auto" or None
+        The most features of a class: by default 6 for a number, 128 for a vector, 384 for another
+        object and 512 for a label, and fewer if there are many classes. None is exact.
+    n_jobs : int, optional
+        Threads; by default every core. The result does not depend on it.
+    random_state : int
+
+    Attributes
+    ----------
+    graph_, relations_, levels_, candidates_
+        As for every network. A relation's ``strength`` is the mutual information of its classes
+        given all the others, in nats.
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> fruit = {
+    ...     "fruit": ["lime", "melon"] * 10,
+    ...     "grams": [60, 1500, 70, 1800, None, 2100, 80, None, 65, 1700] * 2,
+    ...     "taste": ["sour", "sweet", "sour", None] * 5,
+    ... }
+    >>> gl.GaussianNetwork().fit(fruit).impute([{"grams": 1600}])
+    [{'grams': 1600, 'fruit': 'melon', 'taste': 'sweet'}]
+    """
+
+    def __init__(
+        self,
+        graph: nx.Graph | None = None,
+        *,
+        kernels: Any = None,
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.graph = graph
+        self.kernels = kernels
+        self.max_rank = max_rank
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _ranks(self, sources: list[ObjectClass]) -> list[int | None]:
+        if self.max_rank != "auto":
+            return [self.max_rank] * len(sources)
+        kinds = [source.kind for source in sources]
+        limits = [(*_RANKS[kind], kinds.count(kind)) for kind in kinds]
+        return [int(np.clip(shared // count, least, most)) for most, least, shared, count in limits]
+
+    def _learn(
+        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
+    ) -> Fitted:
+        training = prepare(
+            chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), _MAX_FEATURES
+        )
+        schema, size = training.schema, training.schema.bounds[-1]
+        sample = schema.encode_columns(training.sample)
+        live = live_relations(training, chunks)
+        if self.graph is not None:
+            warn_of_idle_relations(schema, live)
+        relations = [
+            members for members, alive in zip(schema.relations, live, strict=True) if alive
+        ]
+        factors = (rest for r in relations if len(r) > 2 for rest in combinations(r, len(r) - 1))
+        products = [ProductBlock.fit(schema, sample, members) for members in dict.fromkeys(factors)]
+        widths = np.cumsum([len(product.picks) for product in products], dtype=int)
+        linked = _links(len(schema.encoders), relations, products)
+        structure = Structure(np.append(schema.bounds, size + widths), linked)
+
+        features, observed = extended(sample, products)
+        ridge, gaussian = structure.tune(
+            features, observed, len(schema.encoders), generator(seed, "ridge")
+        )
+        steps = structure.affordable_steps(observed)
+        gaussian = structure.fit(features, observed, ridge, steps, gaussian)
+        if training.n > len(sample):
+            for _ in track(range(_PASSES), "Passes over all records"):
+                moments = chunks.total(
+                    partial(_moments, schema, products, gaussian), "Filling records"
+                )
+                gaussian = structure.maximise(moments, ridge)
+        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, training.n)
+        fitted = Fitted(schema, model, training.sample, seed)
+        fitted.cache.get("batch", lambda: sample)
+        return fitted
+
+
+def _encoder(seed: int, *described: Any) -> Encoder:
+    """Every class gets the same total variance, so that one ridge suits them all."""
+    encoder = fit_class(*described, seed=seed)
+    total = float(encoder.map.variances.sum()) or 1.0
+    return replace(encoder, map=encoder.map.scaled(1 / np.sqrt(total)))
+
+
+def _links(classes: int, relations: list[Members], products: list[ProductBlock]) -> Array:
+    """Which blocks may depend on each other directly: classes that share a relation, and a
+    product with whatever is linked to all its factors."""
+    linked = np.eye(classes, dtype=bool)
+    for members in relations:
+        linked[np.ix_(members, members)] = True
+    made_of = np.vstack([np.eye(classes), np.zeros((len(products), classes))])
+    for row, product in zip(made_of[classes:], products, strict=True):
+        row[list(product.members)] = 1
+    return np.asarray(made_of @ ~linked @ made_of.T == 0)
+
+
+def _moments(
+    schema: Schema, products: list[ProductBlock], gaussian: BlockGaussian, table: Table
+) -> Moments:
+    batches = (extended(schema.encode(block), products) for block in schema.blocks(table))
+    return reduce(add, (expected_moments(gaussian, *batch) for batch in batches))

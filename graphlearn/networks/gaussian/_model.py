@@ -1,0 +1,155 @@
+"""The Gaussian network's model: beliefs by conditioning, and scores by mutual information."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._held_out import Lesson
+from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
+from graphlearn.networks.beliefs._protocol import Belief, Model, Readout
+from graphlearn.networks.encoding._schema import Batch, Members
+from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
+from graphlearn.networks.gaussian._kernel_readouts import by_head, by_solo_heads
+from graphlearn.solvers._em import Structure
+from graphlearn.solvers._gaussian import BlockGaussian, patterns_of
+
+# With this many records for each feature, a model fits its own records no better than new ones.
+_AMPLE = 40
+_FOLD_STEPS = 3
+
+
+@dataclass
+class _Conditional(Belief):
+    """Scores are log N(φ; conditional mean and covariance) − log N(φ; marginal)."""
+
+    gaussian: BlockGaussian
+    target: int
+    observed: Array
+    information: Array
+
+    def _marginal(self, features: Array) -> Array:
+        centred = features - self.gaussian.mean[self.gaussian.block(self.target)]
+        return np.square(centred @ self.gaussian.marginal_whitener(self.target)).sum(axis=1) / 2
+
+    def _by_pattern(self) -> Iterator[tuple[Array, Array]]:
+        """The rows of each pattern that has evidence, with its whitener."""
+        rows = np.flatnonzero(self.evidence)
+        if len(rows):
+            patterns, index = patterns_of(self.observed[rows])
+            order = np.argsort(index, kind="stable")
+            groups = np.split(rows[order], np.flatnonzero(np.diff(index[order])) + 1)
+            for pattern, whitener in self.gaussian.whiteners(patterns, self.target):
+                yield groups[pattern], whitener
+
+    def score(self, candidates: Array) -> Array:
+        scores = np.zeros((len(self.mean), len(candidates)))
+        marginal = self._marginal(candidates)
+        for rows, whitener in self._by_pattern():
+            means, white = self.mean[rows] @ whitener, candidates @ whitener
+            part = means @ white.T
+            part += marginal - np.einsum("ij,ij->i", white, white) / 2
+            part += (self.information[rows] - np.einsum("ij,ij->i", means, means) / 2)[:, None]
+            scores[rows] = part
+        return scores
+
+    def score_own(self, features: Array) -> Array:
+        scores = (self._marginal(features) + self.information) * self.evidence
+        for rows, whitener in self._by_pattern():
+            scores[rows] -= np.square((features[rows] - self.mean[rows]) @ whitener).sum(axis=1) / 2
+        return scores
+
+
+@dataclass
+class GaussianModel(Model):
+    """A Gaussian over the classes' blocks and then the ``products``, fitted to ``n`` records."""
+
+    gaussian: BlockGaussian
+    linked: Array
+    products: list[ProductBlock]
+    relations: list[Members]
+    ridge: float
+    n: int
+
+    @cached_property
+    def _components(self) -> Array:
+        return np.asarray(connected_components(self.linked, directed=False)[1])
+
+    @property
+    def _classes(self) -> int:
+        return len(self.linked) - len(self.products)
+
+    def _neighbours(self, target: int) -> Array:
+        """The blocks linked to a class, but for the products that it is a factor of."""
+        apart = [True] * self._classes + [target not in p.members for p in self.products]
+        return self.linked[target] & apart & (np.arange(len(self.linked)) != target)
+
+    def belief(self, batch: Batch, target: int) -> Belief:
+        gaussian, (features, observed) = self.gaussian, extended(batch, self.products)
+        result = gaussian.condition(features, observed, target)
+        own = gaussian.block(target)
+        marginal = -2 * np.log(gaussian.marginal_whitener(target).diagonal()).sum()
+        information = np.maximum(marginal - result.log_det, 0.0) / 2
+        variances = gaussian.covariance.diagonal()[own]
+        dimensions = variances.sum() ** 2 / np.sum(variances**2) if len(variances) else 1.0
+        evidence = observed @ (self._components == self._components[target])
+        context = result.filled[:, np.repeat(self._neighbours(target), np.diff(gaussian.bounds))]
+        return _Conditional(
+            result.filled[:, own], np.exp(-2 * information / dimensions), evidence, context,
+            gaussian, target, observed, information,
+        )  # fmt: skip
+
+    def expectations(self, batch: Batch) -> Array:
+        return self.gaussian.condition(*extended(batch, self.products)).filled
+
+    def without(self, sample: Batch, rows: Array) -> "GaussianModel":
+        # Taking the rows out of the moments would not do: they live on in the other rows' fills.
+        if self.n > max(len(sample), _AMPLE * len(self.gaussian.mean)) or rows.all():
+            return self
+        structure = Structure(self.gaussian.bounds, self.linked)
+        features, observed = extended(sample.take(~rows), self.products)
+        return replace(self, gaussian=structure.fit(features, observed, self.ridge, _FOLD_STEPS))
+
+    def _emphasis(self, target: int) -> Array:
+        """A factor for each feature of the context: more for a block that explains more of the
+        target, so that many idle columns do not drown a few telling ones."""
+        gaussian, near = self.gaussian, np.flatnonzero(self._neighbours(target))
+        own = gaussian.block(target)
+        slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
+        parts = [gaussian.block(index) for index in near.tolist()]
+        power = np.array(
+            [np.sum(slopes[:, p] @ gaussian.covariance[p, p] * slopes[:, p]) for p in parts]
+        )
+        return np.repeat(
+            np.sqrt(0.4 + power * len(near) / (power.sum() or 1.0)), np.diff(gaussian.bounds)[near]
+        )
+
+    def readout(self, lesson: Lesson) -> Readout:
+        label = lesson.levels is not None
+        unit = 2 + np.log(lesson.outputs.shape[1]) if label else 0.5
+        opinions = [by_decoding(lesson, unit / 2 if lesson.thorough else 2 * unit)]
+        opinions += [by_score(lesson, 0.2)] if label else []
+        if not lesson.thorough:
+            return Readout(opinions)
+        opinions += by_head(lesson, self, self._emphasis(lesson.target), 1.5 * unit)
+        near = self._neighbours(lesson.target)[: self._classes]
+        near &= lesson.schema.apart_from(lesson.target)
+        solo, heads = by_solo_heads(lesson, np.flatnonzero(near), unit)
+        return Readout(opinions + solo, heads.route, len(heads.classes))
+
+    def strengths(self) -> Array:
+        """Conditional mutual information; for a hyperedge, the mean over its members of that
+        between the member and the others' product."""
+        block_of = {p.members: self._classes + index for index, p in enumerate(self.products)}
+
+        def strength(members: Members) -> float:
+            pairs = [(members[0], members[1])]
+            if len(members) > 2:
+                rests = [(m, tuple(other for other in members if other != m)) for m in members]
+                pairs = [(m, block_of[rest]) for m, rest in rests if rest in block_of]
+            links = [self.gaussian.information(a, b) for a, b in pairs if self.linked[a, b]]
+            return float(np.mean(links)) if links else 0.0
+
+        return np.array([strength(members) for members in self.relations])

@@ -1,0 +1,1 @@
+"""The max-margin network, learned online."""

@@ -1,0 +1,222 @@
+"""The max-margin network, learned online."""
+
+from collections.abc import Hashable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, as_seed, check_number, generator, listing, threaded, track, warn
+from graphlearn.networks.encoding._domain import Domain
+from graphlearn.networks.encoding._prepare import (
+    SAMPLE_FLOOR,
+    SAMPLE_ROWS,
+    Target,
+    array_width,
+    check_not_empty,
+    live_relations,
+    members_of,
+    prepare,
+    warn_of_idle_relations,
+)
+from graphlearn.networks.encoding._schema import check_array_width
+from graphlearn.networks.margin._base import MaxMarginNetwork
+from graphlearn.networks.perceptron._running_features import Recipe, StreamClass
+from graphlearn.networks.perceptron._state import Stream, resized
+from graphlearn.networks.perceptron._steps import along
+from graphlearn.records import Chunks, Reservoir, Table, as_chunks
+from graphlearn.relations import Declaration, Node, resolve_class
+from graphlearn.solvers._online import Rates
+
+
+class PerceptronNetwork(MaxMarginNetwork):
+    """The problem of `MarginNetwork`, solved online: for streams and millions of records.
+
+    Its memory does not grow with the stream. Text and sets use hashed features.
+
+    Parameters
+    ----------
+    graph, C_edge, C_record, nugget, D, scale_features, kernels, max_rank, n_jobs, random_state
+        As for `MarginNetwork`. In a stream, the defaults count the records seen so far.
+    epochs : int
+        The passes that ``fit`` makes. More of them approach `MarginNetwork`'s solution.
+
+    Attributes
+    ----------
+    graph_, relations_, levels_, candidates_
+        As for every network. A relation's ``strength`` is ‖W_e‖.
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> network = gl.PerceptronNetwork()
+    >>> for fruit, grams in [("lime", 60), ("melon", 1500)]:
+    ...     _ = network.partial_fit([{"fruit": fruit, "grams": grams + i} for i in range(20)])
+    >>> network.predict([{"grams": 1600}], "fruit")
+    array(['melon'], dtype=object)
+    """
+
+    def __init__(
+        self,
+        graph: nx.Graph | None = None,
+        *,
+        C_edge: float | str = "auto",
+        C_record: float | str = "auto",
+        nugget: float | str = "auto",
+        D: float | str = "auto",
+        epochs: int = 1,
+        scale_features: bool = True,
+        kernels: Any = None,
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.graph = graph
+        self.C_edge = C_edge
+        self.C_record = C_record
+        self.nugget = nugget
+        self.D = D
+        self.epochs = epochs
+        self.scale_features = scale_features
+        self.kernels = kernels
+        self.max_rank = max_rank
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn(
+        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
+    ) -> Stream:
+        self._check_parameters()
+        check_number("epochs", self.epochs, least=1, whole=True)
+        recipe = Recipe(self.max_rank, self.scale_features, seed)
+        training = prepare(chunks, declaration, target, seed, self._ranks, recipe.fit)
+        schema, table = training.schema, training.table
+        live = live_relations(training, chunks)
+        if self.graph is not None:
+            warn_of_idle_relations(schema, live)
+        classes = list(
+            map(StreamClass.from_sample, schema.encoders, schema.domains, training.sample)
+        )
+        lots = generator(seed, "lots").random(len(table)) * len(table) / training.n
+        stream = Stream(
+            classes, schema.relations, schema.hyperedges, schema.array_width, [],
+            np.zeros(len(live)), 0, training.n, Reservoir.of(table, lots),
+            self._rates(training.n, int(live.sum())), self._vote_cap, self.scale_features, seed,
+        )  # fmt: skip
+        stream.slack += stream.rates.first_slack(int(live.sum()))
+        stream.sums = [np.zeros(stream.shape_of(members)) for members in stream.relations]
+        # Partitions cannot be shuffled together, and may be sorted.
+        with nullcontext() if chunks.whole() is not None else stream.steadied_by(table):
+            for _ in track(range(self.epochs), "Epochs"):
+                for batch in _tables(chunks, declaration):
+                    stream.learn(batch, fresh=False)
+        return stream
+
+    @threaded
+    def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Learn from one more batch of records, which may bring new levels and classes.
+
+        A bad batch is refused whole, and leaves the model as it was.
+        """
+        self._check_no_y(y)
+        self._check_parameters()
+        chunks, stream = as_chunks(X), getattr(self, "_state", None)
+        known = [] if stream is None else [column.name for column in stream.reservoir.columns]
+        check_array_width(chunks, None if stream is None else stream.array_width)
+        declaration = self._declare(
+            tuple(dict.fromkeys([*known, *chunks.names])), None, lenient=True
+        )
+        for batch in _tables(chunks, declaration):
+            if len(batch) and (stream is None or _teaches(batch, known, self.graph, declaration)):
+                stream = self._advance(stream or self._new_stream(chunks), declaration, batch)
+        check_not_empty(0 if stream is None else stream.records)
+        self._state = stream
+        return self
+
+    def _rates(self, n: int, relations: int) -> Rates:
+        return Rates.of(*self._constants(n, relations), n)
+
+    def _new_stream(self, chunks: Chunks) -> Stream:
+        return Stream(
+            classes=[], relations=[], hyperedges={}, array_width=array_width(chunks, None),
+            sums=[], slack=np.zeros(0), steps=0, records=0, reservoir=Reservoir([], np.zeros(0)),
+            rates=self._rates(1, 1), vote_cap=self._vote_cap, scaled=self.scale_features,
+            seed=as_seed(self.random_state),
+        )  # fmt: skip
+
+    def _advance(self, old: Stream, declaration: Declaration, batch: Table) -> Stream:
+        """A new stream that has also learned the batch; the old one is not touched."""
+        recipe, before = Recipe(self.max_rank, old.scaled, old.seed), old.reservoir.table
+        earlier = {member.encoder.source.name: member for member in old.classes}
+        # Reading first gives a bad cell its row in the batch.
+        members = [
+            earlier[node.name]
+            if node.name in earlier and earlier[node.name].encoder.source.seen
+            else self._unseen(node, before, batch, recipe)
+            for node in declaration.nodes
+        ]
+        domains = [
+            m.domain + Domain.of(m.encoder.source, m.encoder.source.read(batch)) for m in members
+        ]
+        lots = generator(old.seed, "lots", old.records).random(len(batch))
+        reservoir = old.reservoir.after(batch, declaration.columns, lots, SAMPLE_ROWS, SAMPLE_FLOOR)
+        review = partial(
+            StreamClass.after,
+            before=before,
+            sample=reservoir.table,
+            batch=batch,
+            recipe=recipe,
+            ranks=self._ranks,
+        )
+        classes, changes = zip(*map(review, members, declaration.nodes, domains), strict=True)
+        relations, records = members_of(declaration), old.records + len(batch)
+        stream = replace(
+            old, classes=list(classes), relations=relations, hyperedges=declaration.hyperedges,
+            sums=[], slack=np.zeros(len(relations)), records=records, reservoir=reservoir,
+            rates=self._rates(records, len(relations)), vote_cap=self._vote_cap,
+        )  # fmt: skip
+        stream.slack += stream.rates.first_slack(len(relations))
+        names = list(earlier)
+        place = {tuple(names[m] for m in relation): e for e, relation in enumerate(old.relations)}
+        for edge, relation in enumerate(relations):
+            named = tuple(declaration.nodes[member].name for member in relation)
+            total: Array = np.zeros([1] * len(relation))
+            if named in place:
+                total, stream.slack[edge] = old.sums[place[named]], old.slack[place[named]]
+            if any(changes[member] is not None for member in relation):
+                maps = zip(relation, total.shape, strict=True)
+                total = along(
+                    total, [np.eye(n) if changes[m] is None else changes[m][:n] for m, n in maps]
+                )
+            stream.sums.append(resized(total, stream.shape_of(relation)))
+        stream.learn(batch, fresh=True)
+        return stream
+
+    @staticmethod
+    def _unseen(node: Node, before: Table, batch: Table, recipe: Recipe) -> StreamClass:
+        """A class that has had no object yet; the batch's, if any, must suit its declaration."""
+        source = replace(resolve_class(node, batch), seen=False)
+        encoder = recipe.fit(source, source.read(before), Domain(), 1)
+        return StreamClass(encoder, Domain(), np.zeros((1, 1)), 0)
+
+
+def _teaches(batch: Table, known: list[Hashable], graph: Any, declaration: Declaration) -> bool:
+    """Whether a batch holds anything of the model's. One that does not would only dilute it."""
+    columns = known if graph is None and known else declaration.columns
+    if any(batch[name].observed.any() for name in columns):
+        return True
+    warn(
+        f"a batch of {len(batch):,} record(s) holds nothing in the model's columns "
+        f"({listing(columns)}), and was left out. Its own columns are {listing(batch.names)}."
+    )
+    return False
+
+
+def _tables(chunks: Chunks, declaration: Declaration) -> Any:
+    """The records whole if they are in memory, and otherwise chunk by chunk."""
+    whole = chunks.whole()
+    return [whole] if whole is not None else chunks.map(methodcaller("select", declaration.columns))

@@ -1,0 +1,172 @@
+"""A class in a stream: raw features with running moments, which follow the stream as it changes.
+
+The perceptron's sums are kept over [1, φ], with φ the raw features. Centring and whitening are
+then a linear map that can be redone at any time, and so is a change to better raw features.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+
+from graphlearn.core import Array
+from graphlearn.features import Encoder
+from graphlearn.features._hashing import hashing_encoder, is_hashed
+from graphlearn.networks.encoding._domain import Domain
+from graphlearn.networks.encoding._prepare import Ranks, fit_class
+from graphlearn.networks.encoding._schema import column_of_levels
+from graphlearn.networks.margin._base import WHITENING_RIDGE
+from graphlearn.records import Column, Table
+from graphlearn.relations import Node, ObjectClass, resolve_class
+
+# Features fitted on fewer objects than this are refitted as more arrive.
+_SETTLED = 2000
+_GROWTH = 1.25
+_MANY = 50_000
+# A squared shift of the mean, in units of the variance, that calls for new features.
+_DRIFT = 0.01
+_HASHED_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How raw features are made."""
+
+    max_rank: int | str | None
+    scaled: bool
+    seed: int
+
+    def fit(self, source: ObjectClass, column: Column, domain: Domain, rank: int | None) -> Encoder:
+        if rank is not None and is_hashed(source):
+            return hashing_encoder(
+                source, column, _HASHED_WIDTH if self.max_rank == "auto" else rank
+            )
+        if source.kind == "number" and rank is not None and domain.held > _MANY:
+            # These numbers will be binned, for which a thinner sample is as good.
+            column = column.take(np.flatnonzero(column.observed))
+            column = column.take(slice(None, None, max(1, len(column) // 1000)))
+        return fit_class(source, column, domain, rank, centre=self.scaled, seed=self.seed)
+
+
+def with_constant(features: Array) -> Array:
+    return np.column_stack([np.ones(len(features)), features])
+
+
+def _raw(encoder: Encoder, column: Column) -> Array:
+    """[1, φ] for every row; an object that the encoder does not know has φ = 0."""
+    return with_constant(encoder.encode(column)[0])
+
+
+@dataclass
+class StreamClass:
+    """``moments`` is Σ [1, φ][1, φ]ᵀ. The features were last reviewed at ``reviewed`` objects."""
+
+    encoder: Encoder
+    domain: Domain
+    moments: Array
+    reviewed: int
+
+    @classmethod
+    def from_sample(cls, encoder: Encoder, domain: Domain, column: Column) -> "StreamClass":
+        """A class whose moments are estimated from a sample of its objects."""
+        if is_hashed(encoder.source):
+            column, weight = _examples(encoder.source, domain, column)
+            raw = _raw(encoder, column)
+            return cls(encoder, domain, raw.T * weight @ raw, domain.held)
+        moments = np.diag(np.append(1.0, encoder.map.variances))
+        moments[0, 1:] = moments[1:, 0] = encoder.map.mean
+        return cls(encoder, domain, domain.held * moments, domain.held)
+
+    def whitening(self, scaled: bool) -> Array:
+        """T such that [1, φ] @ T are the features that `MarginNetwork` would use, up to rotation.
+
+        It is triangular, so its leading outputs need only the leading raw features.
+        """
+        count, width = self.moments[0, 0], len(self.moments) - 1
+        if not scaled:
+            return np.eye(width + 1)[:, 1:]
+        mean = self.moments[0, 1:] / max(count, 1)
+        covariance = self.moments[1:, 1:] / max(count, 1) - np.outer(mean, mean)
+        if (total := np.trace(covariance)) <= 1e-12 * (mean @ mean):
+            return np.zeros((width + 1, 0))
+        factor = np.linalg.cholesky(covariance + WHITENING_RIDGE * total * np.eye(width))
+        white = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].T
+        white /= np.sqrt(np.sum(white * (covariance @ white)))
+        return np.vstack([-mean @ white, white])
+
+    def whitened(self, whitening: Array) -> Encoder:
+        raw, width = self.encoder.map, whitening.shape[1]
+        mapped = replace(
+            raw,
+            projection=raw.projection @ whitening[1:],
+            offset=raw.offset @ whitening[1:] - whitening[0],
+            variances=np.full(width, 1 / max(width, 1)),
+            mean=np.zeros(width),
+        )
+        return replace(self.encoder, map=mapped)
+
+    def after(
+        self,
+        node: Node,
+        domain: Domain,
+        *,
+        batch: Table,
+        before: Table,
+        sample: Table,
+        recipe: Recipe,
+        ranks: Ranks,
+    ) -> tuple["StreamClass", Array | None]:
+        """The class ready for a batch, and the map from its old [1, φ] to the new if they differ.
+
+        ``domain`` counts the batch. ``before`` is the reservoir without it, ``sample`` with it.
+        """
+        old = self.encoder.source
+        source = self._successor(node, domain, sample)
+        if source is None:
+            reviewed = domain.held if domain.held >= _GROWTH * self.reviewed else self.reviewed
+            return replace(self, domain=domain, reviewed=reviewed), None
+        past, weight = _examples(old, self.domain, old.read(before))
+        if (source.kind, source.seen) != (old.kind, old.seen):
+            domain = Domain.of(source, source.read(before)).scaled_to(self.domain.held)
+            domain += Domain.of(source, source.read(batch))
+        encoder = recipe.fit(source, source.read(sample), domain, ranks([source])[0])
+        # Regress the new features on the old, over the objects that the sums were made from.
+        was, now = _raw(self.encoder, past), _raw(encoder, source.accept(past))
+        root = np.sqrt(weight)[:, None]
+        change = np.linalg.lstsq(was * root, now * root, rcond=1e-7)[0]
+        left = (now - was @ change) * root
+        moments = change.T @ self.moments @ change + left.T @ left
+        return StreamClass(encoder, domain, moments, domain.held), change
+
+    def _successor(self, node: Node, domain: Domain, sample: Table) -> ObjectClass | None:
+        """The class resolved anew if its features should be refitted, and otherwise None."""
+        old = self.encoder.source
+        if not old.seen:
+            source = resolve_class(node, sample)
+            return source if source.seen else None
+        grown = domain.held >= _GROWTH * self.reviewed
+        new_levels = len(domain.values) > len(self.domain.values)
+        # A constant or two-valued number may turn out to be something else at any time.
+        numeric = old.dtypes[0] in ("int", "float") and (new_levels or self.encoder.width < 2)
+        changed = new_levels or (self.domain.is_constant and not domain.is_constant)
+        if (grown and self.reviewed < _SETTLED) or (numeric and (changed or grown)):
+            return resolve_class(node, sample)
+        if changed or (grown and self._has_drifted(sample)):
+            return resolve_class(replace(node, kernel=old.kernel, kind=old.kind), sample)
+        return None
+
+    def _has_drifted(self, sample: Table) -> bool:
+        encoder = self.encoder
+        if is_hashed(encoder.source):
+            return False
+        features, held = encoder.encode(encoder.source.read(sample))
+        shift = features[held].mean(axis=0) - encoder.map.mean if held.any() else np.zeros(0)
+        return bool(shift @ shift > _DRIFT * encoder.map.variances.sum())
+
+
+def _examples(source: ObjectClass, domain: Domain, column: Column) -> tuple[Column, Array]:
+    """Objects that stand for all those seen, each with the number that it stands for."""
+    if len(domain.values):
+        return column_of_levels(source, domain), domain.level_counts
+    column = column.take(column.observed)
+    return column, np.full(len(column), domain.held / max(len(column), 1))

@@ -1,0 +1,171 @@
+"""The perceptron's state, whose size does not grow with the stream."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, track
+from graphlearn.features import Encoder
+from graphlearn.features._binning import NumberBins
+from graphlearn.networks.beliefs._cache import Cache
+from graphlearn.networks.encoding._schema import Members, Schema
+from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
+from graphlearn.networks.margin._model import VotingModel
+from graphlearn.networks.margin._operators import Operator, TensorOperator, narrowed
+from graphlearn.networks.perceptron._running_features import StreamClass, with_constant
+from graphlearn.networks.perceptron._steps import Coded, along, leading, learn_block
+from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.records import Column, Reservoir, Table
+from graphlearn.solvers._online import Rates, step_weights
+
+# From this many records in a batch, numbers are binned.
+_BINNED_FROM = 10_000
+_BLOCK_CELLS = 2**22
+# How many times all the records a sample counts for, while it steadies a pass.
+_BALLAST = 4
+
+
+@dataclass
+class Stream:
+    """Each relation's sum V_e over [1, φ] and its ``slack``, after ``steps`` on ``records``."""
+
+    classes: list[StreamClass]
+    relations: list[Members]
+    hyperedges: dict[tuple[Hashable, ...], Hashable]
+    array_width: int | None
+    sums: list[Array]
+    slack: Array
+    steps: int
+    records: int
+    reservoir: Reservoir
+    rates: Rates
+    vote_cap: float
+    scaled: bool
+    seed: int
+    cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
+
+    def shape_of(self, members: Members) -> list[int]:
+        widths = [self.classes[member].encoder.width for member in members]
+        return [1 + width for width in narrowed(widths, HYPEREDGE_WIDTH)]
+
+    def learn(self, table: Table, *, fresh: bool) -> None:
+        """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments."""
+        encoders = [member.encoder for member in self.classes]
+        columns = [encoder.source.read(table) for encoder in encoders]
+        reservoir = self.reservoir.table
+        binned = list(
+            parallel_map(
+                lambda pair: _binned(*pair, reservoir), list(zip(encoders, columns, strict=True))
+            )
+        )
+        dense = sum(
+            encoder.width
+            for encoder, whole in zip(encoders, binned, strict=True)
+            if whole is None and encoder.source.kind != "label"
+        )
+        widest = max(encoder.width for encoder in encoders)
+        size = _BLOCK_CELLS // (dense + widest + len(self.relations) + 1)
+        order = _shuffled(len(table), generator(self.seed, "order", self.steps))
+        parts = blocks(len(table), max(size, 256))
+
+        def code(part: slice) -> list[Coded]:
+            rows = order[part]
+            return [
+                Coded.of(encoder, column.take(rows)) if whole is None else whole.take(rows)
+                for encoder, column, whole in zip(encoders, columns, binned, strict=True)
+            ]
+
+        whitenings = None
+        for coded in track(parallel_map(code, parts), "Streaming records", len(parts)):
+            if fresh:
+                self.classes = [
+                    replace(member, moments=member.moments + part.moments())
+                    for member, part in zip(self.classes, coded, strict=True)
+                ]
+            if fresh or whitenings is None:
+                whitenings = [member.whitening(self.scaled) for member in self.classes]
+            product = 1.0 if self.scaled else self._largest_product()
+            learn_block(
+                coded, whitenings, self.relations, self.sums, self.slack, self.steps, self.rates,
+                partial(self.rates.run_length, size=product, records=self.records),
+            )  # fmt: skip
+            self.steps += len(coded[0].codes)
+
+    @contextmanager
+    def steadied_by(self, sample: Table) -> Iterator[None]:
+        """Let a sample of all the records hold W near its solution while they pass in any order.
+
+        Inside the block the sample's sums outweigh the records; after it, they are taken out.
+        """
+        for _ in range(2):
+            self.learn(sample, fresh=False)
+        weight = _BALLAST * self.records
+        ballast = [total * (weight / self.steps) for total in self.sums]
+        self.sums, self.steps = [total.copy() for total in ballast], weight
+        yield
+        self.sums = [total - extra for total, extra in zip(self.sums, ballast, strict=True)]
+        self.steps -= weight
+
+    def _largest_product(self) -> float:
+        """The largest mean ‖Φ‖² of a relation, for features that are not scaled."""
+        sizes = np.array(
+            [np.trace(m.moments[1:, 1:]) / max(m.moments[0, 0], 1) for m in self.classes]
+        )
+        return max(float(sizes[list(members)].prod()) for members in self.relations) or 1.0
+
+    @property
+    def fitted(self) -> Fitted:
+        """The network as it stands now."""
+        return self.cache.get("fitted", self._freeze)
+
+    def _freeze(self) -> Fitted:
+        whitenings = [member.whitening(self.scaled) for member in self.classes]
+        encoders = list(map(StreamClass.whitened, self.classes, whitenings))
+        domains = [member.domain for member in self.classes]
+        schema = Schema(encoders, domains, self.relations, self.hyperedges, self.array_width)
+        operators: list[Operator | None] = []
+        for members, total in zip(self.relations, self.sums, strict=True):
+            tensor = along(
+                total * (self.rates.gain / self.steps), leading(whitenings, members, total.shape)
+            )
+            operators.append(TensorOperator(tensor) if tensor.any() else None)
+        norms = np.array([0.0 if op is None else op.norm() for op in operators])
+        model = VotingModel(
+            self.relations, operators, norms, np.zeros(0), self.records, self.vote_cap, self.scaled
+        )
+        sample = [encoder.source.read(self.reservoir.table) for encoder in encoders]
+        fitted = Fitted(schema, model, sample, self.seed)
+        # A record's α is not kept, but it is close to what the record would be given now.
+        weights = step_weights(model.edge_scores(fitted.batch), self.slack, self.rates)
+        model.duals = weights * (self.rates.gain / self.records)
+        return fitted
+
+
+def _binned(encoder: Encoder, column: Column, sample: Table) -> Coded | None:
+    """A long column of numbers as bins, made in the order that memory holds it."""
+    if encoder.source.kind != "number" or not encoder.width or len(column) < _BINNED_FROM:
+        return None
+    known = encoder.source.read(sample).objects()
+    bins = NumberBins.fit(encoder.map, known[:: max(1, len(known) // 1000)])
+    return Coded(with_constant(bins.table), bins(column.values))
+
+
+def _shuffled(n: int, rng: np.random.Generator) -> Array:
+    run = min(n // 4096, 256)
+    if run < 16:
+        return rng.permutation(n)
+    order = shuffled_in_runs(n, run, rng)
+    # The first steps are the largest, so their records are mixed one by one.
+    rng.shuffle(order[: 128 * run])
+    return order
+
+
+def resized(total: Array, shape: list[int]) -> Array:
+    """A copy of a sum, cut or padded with zeros to a shape."""
+    result = np.zeros(shape)
+    shared = tuple(slice(min(pair)) for pair in zip(total.shape, shape, strict=True))
+    result[shared] = total[shared]
+    return result

@@ -1,0 +1,1 @@
+"""The questions that span classes or partitions, asked of a fitted network."""
