@@ -12,14 +12,14 @@ from graphlearn.networks.margin._estimator import MarginFit, MarginNetwork
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import DualOperator, TensorOperator
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
-from graphlearn.networks.perceptron._running_features import StreamClass
-from graphlearn.networks.perceptron._state import Stream
-from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.perceptron._running_features import RunningFeatures
+from graphlearn.networks.perceptron._state import PerceptronState
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 
 __all__ = [
     "Domain",
     "DualOperator",
-    "Fitted",
+    "FittedNetwork",
     "GaussianModel",
     "GaussianNetwork",
     "MarginFit",
@@ -29,11 +29,11 @@ __all__ = [
     "NetworkImputer",
     "NetworkRegressor",
     "PerceptronNetwork",
+    "PerceptronState",
     "ProductBlock",
     "Ranking",
+    "RunningFeatures",
     "Schema",
-    "Stream",
-    "StreamClass",
     "TensorOperator",
     "VotingModel",
 ]

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from graphlearn.core import Array, listing, warn
 from graphlearn.networks._base import Network
-from graphlearn.networks.encoding._prepare import Target
+from graphlearn.networks.encoding._prepare import DeclaredTarget
 from graphlearn.networks.gaussian._estimator import GaussianNetwork
 from graphlearn.records import (
     Chunks,
@@ -42,7 +42,9 @@ class _Adapter(BaseEstimator):
     network: Network | None
     network_: Network
 
-    def _fit(self, chunks: Chunks, names: tuple[Hashable, ...], target: Target | None) -> Self:
+    def _fit(
+        self, chunks: Chunks, names: tuple[Hashable, ...], target: DeclaredTarget | None
+    ) -> Self:
         if not isinstance(self.network, Network | None):
             raise TypeError(
                 "network must be a GaussianNetwork, MarginNetwork or PerceptronNetwork; got "
@@ -129,7 +131,7 @@ class _Supervised(_Adapter):
         if self._kind == "label" and (table := chunks.whole()) is not None and table.y is not None:
             _check_labels(table.y)
         joined = with_column(chunks, self.target, fractional=self._kind == "number")
-        self._fit(joined, chunks.names, Target(self.target, self._kind))
+        self._fit(joined, chunks.names, DeclaredTarget(self.target, self._kind))
         self.network_._fitted.schema.index(self.target)
         return self
 

@@ -5,19 +5,22 @@ from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import networkx as nx
-import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, as_seed, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.decoders._kinds import check_question
 from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.encoding._prepare import Target, declare
-from graphlearn.networks.questions import _audit, _rank
-from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.encoding._prepare import DeclaredTarget, declare
+from graphlearn.networks.questions._audit import audit
+from graphlearn.networks.questions._candidates import read_candidates
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._score import score
-from graphlearn.records import TIMES, Chunks, Table, as_chunks, is_dask, rowwise, with_fills
+from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, describe
 
 
@@ -35,9 +38,9 @@ class Network(BaseEstimator, ABC):
 
     @abstractmethod
     def _learn(
-        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
+        self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
     ) -> Any:
-        """The fitted state: a `Fitted`, or an object whose ``fitted`` is one."""
+        """The fitted state: a `FittedNetwork`, or an object whose ``fitted`` is one."""
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Learn the relations from records, each of which teaches with whatever it holds.
@@ -62,12 +65,12 @@ class Network(BaseEstimator, ABC):
             )
 
     @threaded
-    def _fit(self, chunks: Chunks, target: Target | None) -> Self:
+    def _fit(self, chunks: Chunks, target: DeclaredTarget | None) -> Self:
         declaration = self._declare(chunks.names, target, lenient=chunks.naming == "keys")
         self._state = self._learn(chunks, declaration, target, as_seed(self.random_state))
         return self
 
-    def _declare(self, names: Any, target: Target | None, *, lenient: bool) -> Declaration:
+    def _declare(self, names: Any, target: DeclaredTarget | None, *, lenient: bool) -> Declaration:
         check_max_rank(self.max_rank)
         declaration = declare(self.graph, self.kernels, names, target, self._star_above)
         check_columns(declaration.nodes, names, lenient=lenient)
@@ -77,22 +80,18 @@ class Network(BaseEstimator, ABC):
         return hasattr(self, "_state")
 
     @property
-    def _fitted(self) -> Fitted:
+    def _fitted(self) -> FittedNetwork:
         check_is_fitted(self)
-        return self._state if isinstance(self._state, Fitted) else self._state.fitted
+        return self._state if isinstance(self._state, FittedNetwork) else self._state.fitted
 
     def _question(
-        self, X: Any, target: Hashable, name: str = "", *kinds: str
-    ) -> tuple[Fitted, Table, int]:
-        fitted = self._fitted
-        index = fitted.schema.index(target)
-        if kinds and (kind := fitted.schema.kind(index)) not in kinds:
-            raise ValueError(
-                f"{name} is for a class of kind {' or '.join(map(repr, kinds))}, but {target!r} is "
-                f"of kind {kind!r}. If it should be a {kinds[0]}, declare "
-                f"graph.add_node({target!r}, kind={kinds[0]!r}) and fit again."
-            )
-        return fitted, fitted.schema.table(X), index
+        self, X: Any, name: Hashable, question: str | None = None
+    ) -> tuple[Decoder, Target, Table]:
+        """A class's decoder and the records. ``question`` is one that not every kind answers."""
+        decoder, target = self._fitted.target(name)
+        if question is not None:
+            check_question(question, target.source)
+        return decoder, target, target.schema.table(X)
 
     @rowwise
     @threaded
@@ -114,32 +113,25 @@ class Network(BaseEstimator, ABC):
             ``(n,)`` in the training type for a label or number, ``(n, d)`` for a vector, and an
             object array for the rest.
         """
-        fitted, table, index = self._question(X, target)
-        if candidates is None and fitted.schema.kind(index) in ("number", "vector"):
-            values = fitted.ask(table, index, fitted.values(index).predict)
-            scalar = fitted.schema.kind(index) == "number"
-            return fitted.schema.typed(index, values[:, 0] if scalar else values)
-        indices, _, objects = _rank.best(fitted, table, index, candidates, 1)
-        return objects[indices[:, 0]]
+        decoder, asked, table = self._question(X, target)
+        if candidates is None:
+            return decoder.predict(asked, table)
+        return decoder.predict_among(asked, table, read_candidates(asked.source, candidates))
 
     @rowwise
     @threaded
     def predict_proba(self, X: Any, target: Hashable) -> Array:
         """A label's calibrated probabilities, in the order of ``levels_[target]``."""
-        fitted, table, index = self._question(X, target, "predict_proba", "label")
-        return np.exp(fitted.ask(table, index, fitted.labels(index).log_proba))
+        decoder, asked, table = self._question(X, target, "predict_proba")
+        return decoder.predict_proba(asked, table)
 
     @rowwise
     @threaded
     def predict_interval(self, X: Any, target: Hashable, *, level: float = 0.9) -> Array:
         """Bounds ``(n, 2)`` that hold a number with probability ``level``, for any pattern."""
         check_number("level", level, above=0, below=1)
-        fitted, table, index = self._question(X, target, "predict_interval", "number")
-        decoder = fitted.values(index)
-        bounds = fitted.ask(table, index, lambda batch, b: decoder.interval(batch, b, level))
-        if fitted.schema.encoders[index].source.dtypes[0] in TIMES:
-            return fitted.schema.typed(index, bounds.ravel()).reshape(-1, 2)
-        return np.asarray(bounds)
+        decoder, asked, table = self._question(X, target, "predict_interval")
+        return decoder.predict_interval(asked, table, level)
 
     @rowwise
     @threaded
@@ -150,15 +142,16 @@ class Network(BaseEstimator, ABC):
         ``candidates_[target]``. ``k`` is clipped to their number, and ties go to the earlier one.
         """
         check_number("k", k, least=1, whole=True)
-        fitted, table, index = self._question(X, target)
-        return _rank.rank(fitted, table, index, candidates, k)
+        decoder, asked, table = self._question(X, target)
+        given = None if candidates is None else read_candidates(asked.source, candidates)
+        return decoder.rank(asked, table, given, k)
 
     @rowwise
     @threaded
     def confidence(self, X: Any, target: Hashable) -> Array:
         """The probability that the predicted label or object is right; NaN with no evidence."""
-        fitted, table, index = self._question(X, target, "confidence", "label", "object")
-        return np.asarray(fitted.ask(table, index, fitted.chooser(index)[0].choose)[1])
+        decoder, asked, table = self._question(X, target, "confidence")
+        return decoder.confidence(asked, table)
 
     @rowwise
     @threaded
@@ -182,7 +175,7 @@ class Network(BaseEstimator, ABC):
         to another: higher is worse, and above 3 deserves a look. It is NaN for a missing object,
         and where the record holds nothing to judge it by.
         """
-        return _audit.audit(self._fitted, self._fitted.schema.table(X))
+        return audit(self._fitted, self._fitted.schema.table(X))
 
     @threaded
     def score(self, X: Any, target: Hashable) -> float:
@@ -190,7 +183,7 @@ class Network(BaseEstimator, ABC):
         reciprocal rank among those of ``X``. Only the records that hold the target count."""
         fitted = self._fitted
         chunks = as_chunks(X) if is_dask(X) else as_chunks(fitted.schema.table(X))
-        return score(fitted, chunks, fitted.schema.index(target))
+        return score(fitted, chunks, target)
 
     @property
     def relations_(self) -> list[tuple[Hashable, ...]]:
@@ -211,23 +204,13 @@ class Network(BaseEstimator, ABC):
     @property
     def levels_(self) -> dict[Hashable, Array]:
         """Each label's sorted levels."""
-        schema = self._fitted.schema
-        return {
-            name: schema.typed(index, schema.domains[index].levels).copy()
-            for index, name in enumerate(schema.names)
-            if schema.kind(index) == "label"
-        }
+        found = ((t.source.name, decoder.levels(t)) for decoder, t in self._fitted.targets())
+        return {name: levels for name, levels in found if levels is not None}
 
     @property
     def candidates_(self) -> dict[Hashable, Array]:
         """Each class's default candidates: a label's levels, or up to 5,000 training objects."""
-        fitted, levels = self._fitted, self.levels_
-        return {
-            name: levels[name]
-            if name in levels
-            else fitted.schema.typed(index, fitted.catalogue(index).objects).copy()
-            for index, name in enumerate(fitted.schema.names)
-        }
+        return {t.source.name: decoder.candidates(t) for decoder, t in self._fitted.targets()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; with ``deep``, also each kernel's as ``kernels__class__parameter``."""

@@ -14,7 +14,7 @@ from graphlearn.additive._predictor import Predictor
 from graphlearn.additive._scales import Scale
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
-from graphlearn.networks import Fitted, Stream
+from graphlearn.networks import FittedNetwork, PerceptronState
 from graphlearn.records import Column
 from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Surface
 
@@ -38,7 +38,7 @@ def _feature_map(features: FeatureMap) -> bool:
     return features.projection.ndim == 2 and all(v.shape == (features.width,) for v in vectors)
 
 
-def _network(network: Fitted) -> bool:
+def _network(network: FittedNetwork) -> bool:
     schema, count = network.schema, len(network.schema.encoders)
     return (
         len(schema.domains) == len(network.sample) == count
@@ -47,7 +47,7 @@ def _network(network: Fitted) -> bool:
     )
 
 
-def _stream(stream: Stream) -> bool:
+def _stream(stream: PerceptronState) -> bool:
     members = [member for members in stream.relations for member in members]
     return (
         _within(members, len(stream.classes))
@@ -127,8 +127,8 @@ def _predictor(predictor: Predictor) -> bool:
 CHECKS: dict[type, Callable[[Any], bool]] = {
     Column: _column,
     FeatureMap: _feature_map,
-    Fitted: _network,
-    Stream: _stream,
+    FittedNetwork: _network,
+    PerceptronState: _stream,
     Scale: _scale,
     Predictor: _predictor,
 }

@@ -63,7 +63,7 @@ PARTS = {
     "classes": _part(
         networks.Schema, "encoders", "domains", "relations", "hyperedges", "array_width"
     ),
-    "network": _part(networks.Fitted, "model", "sample", "seed", classes="schema"),
+    "network": _part(networks.FittedNetwork, "model", "sample", "seed", classes="schema"),
     "tensor-operator": _part(networks.TensorOperator, "tensor"),
     "dual-operator": _part(networks.DualOperator, "supports", duals="alpha"),
     "votes": _part(
@@ -81,9 +81,9 @@ PARTS = {
     ),
     "reservoir": _part(records.Reservoir, "columns", "lots"),
     "rates": _part(_online.Rates, "gain", "temperature", "share"),
-    "stream-class": _part(networks.StreamClass, "encoder", "domain", "moments", "reviewed"),
+    "stream-class": _part(networks.RunningFeatures, "encoder", "domain", "moments", "reviewed"),
     "stream": _part(
-        networks.Stream, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
+        networks.PerceptronState, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
         "steps", "records", "reservoir", "rates", "vote_cap", "scaled", "seed",
     ),
     # Table estimators.

@@ -2,27 +2,31 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 class Cache:
-    """Values made once, even under threads. They can be made again, so a copy starts empty."""
+    """Makes each value once, even under threads. A copy starts empty."""
 
     def __init__(self) -> None:
-        self._values: dict[Hashable, Any] = {}
         # A lock for each process: a forked child would wait for ever on one that a thread held.
         self._locks: dict[int, threading.RLock] = {}
 
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._values:
+    def fill(self, holder: Any, field: str, make: Callable[[], T]) -> T:
+        """A field of ``holder``, made now if it is None. It is saved and copied with its holder."""
+        if getattr(holder, field, None) is None:
             with self._locks.setdefault(os.getpid(), threading.RLock()):
-                if key not in self._values:
-                    self._values[key] = make()
-        value: T = self._values[key]
+                if getattr(holder, field, None) is None:
+                    setattr(holder, field, make())
+        value: T = getattr(holder, field)
         return value
+
+    def get(self, name: str, make: Callable[[], T]) -> T:
+        """A value that is too large to save, and can be made again."""
+        return self.fill(self, name, make)
 
     def __reduce__(self) -> tuple[type["Cache"], tuple[()]]:
         return Cache, ()

@@ -1,100 +1,130 @@
-"""Held-out questions with known answers, from which read-outs are calibrated.
+"""Held-out questions with known answers, on which read-outs are fitted and calibrated.
 
-A trial is a record of the sample, as it is or with more of it hidden, put to a model that did
-not see that record. Hiding makes the calibration hold for patterns that training lacks.
+Each is a record of the sample, as it is or with more of it hidden, put to a model that did not
+see that record. Hiding makes the calibration hold for patterns of gaps that training lacks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, parallel_map, subsample
-from graphlearn.networks.beliefs._protocol import Belief, Model, Opinion
-from graphlearn.networks.encoding._schema import Batch, Schema
-from graphlearn.solvers._gaussian import patterns_of
+from graphlearn.core import Array, parallel_map
+from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 
-# The chance that a copy of a record keeps each class; at 0 it keeps just one.
+# The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
+# patterns of the benchmark gaussian.intervals: all, half, or one of the classes shown.
 _KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
+# A record as it is weighs a little more than all its copies together, as new records resemble it.
+_WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
+
+
+def with_hidden_copies(
+    observed: Array, budget: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """About ``budget`` masks: those of some records, and then copies that show less.
+
+    Returns each mask's record, the masks ``(questions, classes)``, and their weights.
+    """
+    n = len(observed)
+    count = int(np.clip((budget - n) // max(n, 1), 1, len(_KEEP)))
+    # With few copies of each record, the rates of hiding are dealt out across the records.
+    keep = np.resize(_KEEP, count * n)[rng.permutation(count * n), None]
+    copies = np.tile(observed, (count, 1))
+    draws = np.where(copies, rng.random(copies.shape), np.inf)
+    copies &= (draws < keep) | (draws == draws.min(axis=1, keepdims=True))
+    weight = np.repeat([_WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES / count], [n, count * n])
+    return np.tile(np.arange(n), count + 1), np.vstack([observed, copies]), weight
 
 
 @dataclass
-class Trials:
-    """``rows`` of the sample, and a ``weight`` such that a record counts about once in all."""
+class Estimate:
+    """A read-out on its way into a blend.
+
+    Attributes
+    ----------
+    readout : Readout
+    held_out : (questions, outputs)
+        Its answers to the held-out questions, none of which it was fitted to by heart.
+    weight : float
+        Its usual weight, towards which the blend is shrunk.
+    is_final : bool
+        Whether its order of a label's levels must stand, so that only its scale is fitted.
+    """
+
+    readout: Readout
+    held_out: Array
+    weight: float
+    is_final: bool = False
+
+
+@dataclass
+class HeldOut:
+    """The questions about one target.
+
+    Attributes
+    ----------
+    rows : (questions,)
+        Each question's record in the sample.
+    weight : (questions,)
+        Such that a record counts about once in all.
+    folds : list of (FeatureBatch, Belief)
+        The questions of each fold, in the order of ``rows``.
+    """
 
     rows: Array
     weight: Array
-    parts: list[tuple[Batch, Belief]]
+    folds: list[tuple[FeatureBatch, Belief]]
 
-    def collect(self, answer: Callable[[Batch, Belief], Array]) -> Array:
-        return np.concatenate(list(parallel_map(lambda part: answer(*part), self.parts)))
+    def collect(self, answer: Callable[[FeatureBatch, Belief], Array]) -> Array:
+        return np.concatenate(list(parallel_map(lambda fold: answer(*fold), self.folds)))
 
     @property
     def spread(self) -> Array:
-        return np.concatenate([belief.spread for _, belief in self.parts])
+        return np.concatenate([belief.spread for _, belief in self.folds])
 
     @property
     def evidence(self) -> Array:
-        return np.concatenate([belief.evidence for _, belief in self.parts])
+        return np.concatenate([belief.evidence for _, belief in self.folds])
 
-    def opinion(self, expert: Callable[[Batch, Belief], Array], weight: float) -> Opinion:
-        """The opinion of an expert that has not learned the sample by heart."""
-        return Opinion(expert, self.collect(expert), weight)
+    def estimate(self, readout: Readout, weight: float) -> Estimate:
+        """The estimate of a read-out that is too simple to learn the sample by heart."""
+        return Estimate(readout, self.collect(readout), weight)
 
 
 @dataclass
-class Lesson:
-    """What a read-out learns from: the sample's ``rows`` that hold the target, and their
-    centred ``outputs``, which are one-hot for a label. ``levels`` are a label's features."""
+class TrainingSet:
+    """What the read-outs of one target are fitted to.
+
+    Attributes
+    ----------
+    schema : Schema
+    sample : FeatureBatch
+    target : int
+    rows : (m,)
+        The sample's records that hold the target, in order.
+    outputs : (m, outputs)
+        What to predict for them, centred: one-hot levels, or standardised values.
+    levels : (outputs, width) or None
+        For a label, the features of its levels.
+    held_out : HeldOut
+    quick : bool
+        Whether costly read-outs are to be left out, as in an audit of every class.
+    rng : numpy.random.Generator
+    """
 
     schema: Schema
-    sample: Batch
+    sample: FeatureBatch
     target: int
     rows: Array
     outputs: Array
     levels: Array | None
-    trials: Trials
-    thorough: bool
+    held_out: HeldOut
+    quick: bool
     rng: np.random.Generator
 
     @property
     def answers(self) -> Array:
-        """The outputs of the trials."""
-        return self.outputs[np.searchsorted(self.rows, self.trials.rows)]
-
-
-def run_trials(
-    sample: Batch,
-    rows: Array,
-    target: int,
-    shown: Array,
-    model: Model,
-    folds: Sequence[tuple[Array, Model]],
-    budget: int,
-    rng: np.random.Generator,
-) -> Trials:
-    """About ``budget`` trials of a target, on those ``rows`` that hold it."""
-    rows = rows[subsample(len(rows), budget * 2 // 5, rng)]
-    natural = sample.observed[rows] & shown
-    count = int(np.clip((budget - len(rows)) // max(len(rows), 1), 1, len(_KEEP)))
-    # With few copies of each record, the rates of hiding are dealt out across the records.
-    keep = np.resize(_KEEP, count * len(rows))[rng.permutation(count * len(rows)), None]
-    copies = np.tile(natural, (count, 1))
-    lots = np.where(copies, rng.random(copies.shape), np.inf)
-    copies &= (lots < keep) | (lots == lots.min(axis=1, keepdims=True))
-    masks, origin = np.vstack([natural, copies]), np.tile(rows, count + 1)
-    weight = np.repeat([0.7, 0.6 / count], [len(rows), count * len(rows)])
-    groups = [np.flatnonzero(held_out[origin]) for held_out, _ in folds]
-
-    def ask(fold: int) -> tuple[Batch, Belief]:
-        batch = sample.take(origin[groups[fold]]).showing(masks[groups[fold]])
-        belief = folds[fold][1].belief(batch, target)
-        # A model of fewer records has wider spreads, and new records will get the whole model's.
-        patterns, index = patterns_of(batch.observed)
-        examples = np.zeros(len(patterns), dtype=int)
-        examples[index] = np.arange(len(index))
-        belief.spread = model.belief(batch.take(examples), target).spread[index]
-        return batch, belief
-
-    order = np.concatenate(groups)
-    return Trials(origin[order], weight[order], list(parallel_map(ask, range(len(folds)))))
+        """The true outputs of the held-out questions."""
+        return self.outputs[np.searchsorted(self.rows, self.held_out.rows)]

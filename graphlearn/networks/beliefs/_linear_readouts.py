@@ -9,12 +9,34 @@ from scipy.sparse import issparse
 from scipy.special import log_softmax
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._held_out import Lesson
-from graphlearn.networks.beliefs._protocol import Belief, Opinion
-from graphlearn.networks.encoding._schema import Batch
+from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.encoding._schema import FeatureBatch
+
+# The ridge of a regression on votes, in records for each input.
+_RIDGE_RECORDS = 0.2
+# Divides the flag of a silent relation, for each such flag. The benchmark margin.paper checks it.
+_FLAG_SCALE = 0.6
 
 
-def decoding_map(
+@dataclass
+class LinearMap:
+    """inputs @ ``slopes`` ``(inputs, outputs)`` + ``offset`` ``(outputs,)``."""
+
+    slopes: Array
+    offset: Array
+
+    @classmethod
+    def fit(
+        cls, inputs: Array, outputs: Any, weight: Array | None = None, ridge: float = 1e-9
+    ) -> "LinearMap":
+        return cls(*least_squares(inputs, outputs, weight, ridge))
+
+    def __call__(self, inputs: Array) -> Array:
+        return inputs @ self.slopes + self.offset
+
+
+def least_squares(
     inputs: Array, outputs: Any, weight: Array | None = None, ridge: float = 1e-9
 ) -> tuple[Array, Array]:
     """The slopes and offset of a regression; ``ridge`` is relative to each input's variance."""
@@ -32,49 +54,60 @@ def decoding_map(
 
 
 @dataclass
-class _Linear:
-    slopes: Array
-    offset: Array
+class LinearReadout(Readout):
+    """A ``linear`` map of the belief's mean or, if ``of_context``, of its context."""
+
+    linear: LinearMap
     of_context: bool
 
-    def __call__(self, _: Batch, belief: Belief) -> Array:
-        return (belief.context if self.of_context else belief.mean) @ self.slopes + self.offset
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return self.linear(belief.context if self.of_context else belief.mean)
 
 
-def by_score(lesson: Lesson, weight: float | None = None) -> Opinion:
+@dataclass
+class ScoreReadout(Readout):
+    """The belief's own score of each of the ``levels``, which are features ``(levels, width)``."""
+
+    levels: Array
+
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return belief.score(self.levels)
+
+
+def by_score(training: TrainingSet, weight: float | None = None) -> Estimate:
     """The belief's own score of each level; with no ``weight``, scaled to unit spread."""
-    levels = lesson.levels
-    assert levels is not None
-    opinion = lesson.trials.opinion(lambda _, belief: belief.score(levels), weight or 1.0)
+    assert training.levels is not None
+    estimate = training.held_out.estimate(ScoreReadout(training.levels), weight or 1.0)
     if weight is None:
-        opinion.weight = 1 / (float(opinion.on_trials.std()) or 1.0)
-    return opinion
+        estimate.weight = 1 / (float(estimate.held_out.std()) or 1.0)
+    return estimate
 
 
-def by_decoding(lesson: Lesson, weight: float) -> Opinion:
+def by_decoding(training: TrainingSet, weight: float) -> Estimate:
     """The outputs that the expected features imply, for a belief whose mean is on their scale."""
-    features = lesson.sample.block(lesson.target)[lesson.rows]
-    return lesson.trials.opinion(_Linear(*decoding_map(features, lesson.outputs), False), weight)
+    linear = LinearMap.fit(training.sample.block(training.target)[training.rows], training.outputs)
+    return training.held_out.estimate(LinearReadout(linear, of_context=False), weight)
 
 
-def by_regression(lesson: Lesson) -> Opinion:
-    """Least squares from the context of the trials."""
-    trials = lesson.trials
-    context = trials.collect(lambda _, belief: belief.context)
-    ridge = 0.2 * context.shape[1] / trials.weight.sum()
-    return trials.opinion(
-        _Linear(*decoding_map(context, lesson.answers, trials.weight, ridge), True), 1.0
-    )
+def by_regression(training: TrainingSet) -> Estimate:
+    """Least squares from the context of the held-out questions."""
+    held_out = training.held_out
+    context = held_out.collect(lambda _, belief: belief.context)
+    ridge = _RIDGE_RECORDS * context.shape[1] / held_out.weight.sum()
+    linear = LinearMap.fit(context, training.answers, held_out.weight, ridge)
+    return held_out.estimate(LinearReadout(linear, of_context=True), 1.0)
 
 
-def by_logistic_regression(lesson: Lesson) -> Opinion:
-    """Multinomial logistic regression from the context of the trials, with votes at unit spread."""
-    trials, answers = lesson.trials, lesson.answers
-    context = trials.collect(lambda _, belief: belief.context)
-    mean = trials.collect(lambda _, belief: belief.mean)
+def by_logistic_regression(training: TrainingSet) -> Estimate:
+    """Multinomial logistic regression from the held-out context, with votes at unit spread."""
+    held_out, answers = training.held_out, training.answers
+    context = held_out.collect(lambda _, belief: belief.context)
+    mean = held_out.collect(lambda _, belief: belief.mean)
     flags = np.isin(context, (0, 1)).all(axis=0) & context.any(axis=0)
     # The more relations, the less the silence of one matters, so the harder its flag is shrunk.
-    unit = np.where(flags, max(2.0, 0.6 * flags.sum()), float(np.sqrt(np.mean(mean**2))) or 1.0)
+    unit = np.where(
+        flags, max(2.0, _FLAG_SCALE * flags.sum()), float(np.sqrt(np.mean(mean**2))) or 1.0
+    )
     design = np.column_stack([context / unit, np.ones(len(context))])
     prior = -answers.min(axis=0).clip(max=-1e-9)
     truth, log_prior = np.round(answers + prior), np.log(prior)
@@ -82,10 +115,11 @@ def by_logistic_regression(lesson: Lesson) -> Opinion:
     def loss(flat: Array) -> tuple[float, Array]:
         slopes = flat.reshape(design.shape[1], -1)
         logs = log_softmax(design @ slopes + log_prior, axis=1)
-        gradient = design.T @ (trials.weight[:, None] * (np.exp(logs) - truth)) + slopes
-        return flat @ flat / 2 - trials.weight @ (truth * logs).sum(axis=1), gradient.ravel()
+        gradient = design.T @ (held_out.weight[:, None] * (np.exp(logs) - truth)) + slopes
+        return flat @ flat / 2 - held_out.weight @ (truth * logs).sum(axis=1), gradient.ravel()
 
     start = np.zeros(design.shape[1] * answers.shape[1])
     best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100})
     slopes = best.x.reshape(design.shape[1], -1)
-    return trials.opinion(_Linear(slopes[:-1] / unit[:, None], slopes[-1], True), 1.0)
+    linear = LinearMap(slopes[:-1] / unit[:, None], slopes[-1])
+    return held_out.estimate(LinearReadout(linear, of_context=True), 1.0)

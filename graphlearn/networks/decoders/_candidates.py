@@ -1,22 +1,39 @@
-"""The objects that a class is predicted from by default, and how far to trust the choice."""
+"""Any object: chosen among candidates, by default those that training showed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
 from graphlearn.calibration import HitRate, fit_temperature
-from graphlearn.core import Array
-from graphlearn.networks.beliefs._held_out import Trials
-from graphlearn.networks.beliefs._protocol import Belief
-from graphlearn.records import Column
+from graphlearn.core import Array, blocks, parallel_map, track
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
+from graphlearn.networks.decoders._base import Decoder, Misfit, confident
+from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, Table, positions
 
 MAX_CANDIDATES = 5000
+# One temperature and a hit rate need few held-out questions.
+_QUESTIONS = 1000
 
 
 @dataclass
-class Catalogue:
-    """Distinct training objects. ``index`` places each sampled record among them, or is -1."""
+class Candidates:
+    """The distinct objects of a sample.
+
+    Attributes
+    ----------
+    objects : (c,) or (c, d)
+    features : (c, width)
+    counts : (c,)
+        How many records hold each.
+    index : (n,)
+        Each record's place among them, or -1.
+    """
 
     objects: Array
     features: Array
@@ -24,7 +41,7 @@ class Catalogue:
     index: Array
 
     @classmethod
-    def of(cls, column: Column, features: Array, most: int = MAX_CANDIDATES) -> "Catalogue":
+    def of(cls, column: Column, features: Array, most: int = MAX_CANDIDATES) -> "Candidates":
         """The commonest objects of a sample, in order of first appearance."""
         rows = np.flatnonzero(column.observed)
         objects, codes = column.distinct()
@@ -47,46 +64,142 @@ class Catalogue:
 
 
 @dataclass
-class ObjectDecoder:
-    """The posterior over a catalogue: its prior, times the tempered evidence."""
+class CandidatePosterior:
+    """The probability of each candidate: its prior, times the tempered evidence.
 
-    catalogue: Catalogue
+    Attributes
+    ----------
+    candidates : Candidates
+    temperature : float
+    hit_rate : HitRate or None
+        From the top probability to the chance of being right, as the truth may be no candidate.
+    """
+
+    candidates: Candidates
     temperature: float = 1.0
     hit_rate: HitRate | None = None
 
     @classmethod
-    def fit(cls, catalogue: Catalogue, trials: Trials) -> "ObjectDecoder":
-        scores = trials.collect(lambda _, belief: belief.score(catalogue.features))
-        truth, log_prior = catalogue.index[trials.rows], np.log(catalogue.counts)
-        listed = trials.evidence & (truth >= 0)
+    def fit(cls, target: Target, known: Candidates) -> "CandidatePosterior":
+        rows = np.flatnonzero(target.sample.observed)
+        if not target.is_learnable(rows):
+            return cls(known)
+        held_out = target.held_out(rows, min(_QUESTIONS, QUESTION_CELLS // len(known.counts)))
+        scores = held_out.collect(lambda _, belief: belief.score(known.features))
+        truth, used = known.index[held_out.rows], held_out.evidence
+        listed = used & (truth >= 0)
         temperature = fit_temperature(
-            scores[listed], truth[listed], trials.weight[listed], offset=log_prior
+            scores[listed], truth[listed], held_out.weight[listed], offset=np.log(known.counts)
         )
-        # A new record does not find its own object in the catalogue, unless others had it too.
-        counts = np.tile(catalogue.counts.astype(float), (len(truth), 1))
+        # A new record does not find its own object among the candidates, unless others had it too.
+        counts = np.tile(known.counts.astype(float), (len(truth), 1))
         counts[listed, truth[listed]] -= 1
         posterior = softmax(temperature * scores + np.log(counts + 1e-100), axis=1)
-        right = listed & (posterior.argmax(axis=1) == truth) & (catalogue.counts[truth] > 1)
-        used = trials.evidence
-        top, clues = posterior.max(axis=1)[used], trials.spread[used, None]
-        return cls(
-            catalogue, temperature, HitRate.fit(top, clues, right[used], trials.weight[used])
-        )
+        right = listed & (posterior.argmax(axis=1) == truth) & (known.counts[truth] > 1)
+        top, clues = posterior.max(axis=1)[used], held_out.spread[used, None]
+        return cls(known, temperature, HitRate.fit(top, clues, right[used], held_out.weight[used]))
 
-    def scores(self, belief: Belief, part: slice = slice(None)) -> Array:
-        evidence = self.temperature * belief.score(self.catalogue.features[part])
-        return evidence + np.log(self.catalogue.counts[part])
+    def scorer(self, _: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
+        """A function from a slice of the candidates to their log posterior, up to a constant."""
+        features, counts = self.candidates.features, self.candidates.counts
+        return lambda part: self.temperature * belief.score(features[part]) + np.log(counts[part])
 
-    def choose(self, _: object, belief: Belief) -> tuple[Array, Array]:
+    def choose(self, batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
         """The likeliest object's index, and the probability that it is right."""
-        scores = self.scores(belief)
+        scores = self.scorer(batch, belief)(slice(None))
         top = softmax(scores, axis=1).max(axis=1)
         if self.hit_rate is not None:
             top = self.hit_rate(top, belief.spread[:, None])
         return settled(scores).argmax(axis=1), np.where(belief.evidence, top, np.nan)
 
 
-def settled(scores: Array) -> Array:
-    """Scores without their last bits, so that equal candidates tie whatever BLAS made of them."""
-    split = scores * (2.0**20 + 1)
-    return split - (split - scores)
+def _features(target: Target, column: Column) -> Array:
+    parts, features = blocks(len(column), 2048), np.empty((len(column), target.encoder.width))
+
+    def encode(rows: slice) -> None:
+        features[rows] = target.encoder.encode(column.take(rows))[0]
+
+    for _ in track(parallel_map(encode, parts), "Reading candidates", len(parts)):
+        pass
+    return features
+
+
+@dataclass
+class CandidateDecoder(Decoder):
+    """The decoder of ``kind="object"``. It needs only a kernel, so other kinds start from it.
+
+    Attributes
+    ----------
+    known : Candidates or None
+    posterior : CandidatePosterior or None
+    """
+
+    questions: ClassVar[tuple[str, ...]] = ("confidence",)
+
+    known: Candidates | None = None
+    posterior: CandidatePosterior | None = None
+
+    def _known(self, target: Target) -> Candidates:
+        def find() -> Candidates:
+            return Candidates.of(target.sample, target.network.batch.block(target.index))
+
+        return target.network.cache.fill(self, "known", find)
+
+    def _posterior(self, target: Target) -> CandidatePosterior:
+        return target.network.cache.fill(
+            self, "posterior", lambda: CandidatePosterior.fit(target, self._known(target))
+        )
+
+    def fit(self, target: Target) -> object:
+        return self._posterior(target)
+
+    def candidates(self, target: Target) -> Array:
+        return target.typed(self._known(target).objects).copy()
+
+    def _as_given(self, target: Target, candidates: Column) -> Array:
+        """The user's candidates as a ranking returns them."""
+        return target.typed(candidates.objects())
+
+    def rank(self, target: Target, table: Table, candidates: Column | None, k: int) -> Ranking:
+        if candidates is None:
+            posterior = self._posterior(target)
+            objects = target.typed(posterior.candidates.objects)
+            return ranking(target, table, posterior.scorer, objects, k)
+        features = _features(target, candidates)
+
+        def scorer(_: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
+            return lambda part: belief.score(features[part])
+
+        return ranking(target, table, scorer, self._as_given(target, candidates), k)
+
+    def predict_among(self, target: Target, table: Table, candidates: Column) -> Array:
+        best = self.rank(target, table, candidates, 1).indices[:, 0]
+        return np.asarray(self._as_given(target, candidates)[best])
+
+    def confidence(self, target: Target, table: Table) -> Array:
+        return np.asarray(target.ask(table, self._posterior(target).choose)[1])
+
+    def misfit(self, target: Target) -> Misfit:
+        """Minus the object's calibrated mutual information with the rest of the record."""
+        temperature = self._posterior(target).temperature
+        return lambda _, belief, whole: -temperature * belief.score_own(whole.block(target.index))
+
+    def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
+        """How well each record finds its own object among the distinct objects of all of them."""
+        features = _features(target, truth)
+        distinct = Candidates.of(truth, features, most=len(truth)).features
+
+        def ranks(block: Table) -> Array:
+            _, belief = target.believe(block)
+            own = belief.score_own(features[positions(truth.rows, block.rows)])
+            return reciprocal_ranks(lambda part: belief.score(distinct[part]), own, len(distinct))
+
+        return np.asarray(each_block(target.blocks(table), ranks))
+
+    def guess(
+        self, target: Target, table: Table, min_confidence: float | None
+    ) -> tuple[Array, Array]:
+        posterior = self._posterior(target)
+        chosen, confidence = target.ask(table, posterior.choose)
+        sure = confident(confidence, min_confidence)
+        return sure, posterior.candidates.objects[chosen[sure]]

@@ -6,9 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, blocks
-from graphlearn.networks.decoders._candidates import settled
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Table, object_array
 
 _BLOCK_SCORES = 2**21
+
+# For a batch, a function from a slice of the candidates to their scores ``(n, candidates)``.
+Scorer = Callable[[FeatureBatch, Belief], Callable[[slice], Array]]
 
 
 class Ranking(NamedTuple):
@@ -34,6 +40,23 @@ class Ranking(NamedTuple):
     indices: Array
     scores: Array
     objects: Array
+
+
+def ranking(target: Target, table: Table, scorer: Scorer, objects: Array, k: int) -> Ranking:
+    """Each record's ``k`` best ``objects``. A vector becomes one cell of the ranking."""
+    count = len(objects)
+    indices, scores = target.ask(
+        table, lambda batch, belief: top_k(scorer(batch, belief), len(batch), count, min(k, count))
+    )
+    if objects.ndim == 1:
+        return Ranking(indices, scores, objects[indices])
+    return Ranking(indices, scores, object_array(objects[indices.ravel()]).reshape(indices.shape))
+
+
+def settled(scores: Array) -> Array:
+    """Scores without their last bits, so that equal candidates tie whatever BLAS made of them."""
+    split = scores * (2.0**20 + 1)
+    return split - (split - scores)
 
 
 def candidate_blocks(n: int, candidates: int) -> list[slice]:

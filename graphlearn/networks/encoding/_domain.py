@@ -23,9 +23,19 @@ def _are_whole(values: Array) -> Array:
 
 @dataclass
 class Domain:
-    """How many records ``held`` the class; a label's ``values`` in order of arrival, with their
-    ``counts``; and the range of each coordinate of a number or vector, and whether it is ``whole``.
-    Domains of chunks add up."""
+    """What training showed of one class. The domains of chunks add up.
+
+    Attributes
+    ----------
+    held : int
+        How many records held the class.
+    values, counts : (levels,)
+        A label's levels in order of arrival, and how often each came.
+    low, high : (d,)
+        The range of each coordinate of a number or vector.
+    whole : (d,) of bool
+        Whether a coordinate's values were all whole numbers.
+    """
 
     held: int = 0
     values: Array = field(default_factory=_none)
@@ -39,7 +49,7 @@ class Domain:
         held = int(np.count_nonzero(column.observed))
         if held and source.kind == "label":
             return cls._of_levels(held, level_counts(column))
-        if not held or source.kind == "object":
+        if not held or source.kind not in ("number", "vector"):
             return cls(held)
         values = column.values.reshape(len(column), -1)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)

@@ -25,7 +25,7 @@ Ranks = Callable[[list[ObjectClass]], list[int | None]]
 
 
 @dataclass(frozen=True)
-class Target:
+class DeclaredTarget:
     """The class that an adapter fills with ``y``."""
 
     name: Hashable
@@ -36,7 +36,7 @@ def declare(
     graph: Any,
     kernels: Any,
     names: Sequence[Hashable],
-    target: Target | None,
+    target: DeclaredTarget | None,
     star_above: int | None,
 ) -> Declaration:
     """The user's graph or the default one, with any target joined to it.
@@ -80,7 +80,7 @@ def members_of(declaration: Declaration) -> list[Members]:
     return [tuple(place[name] for name in relation) for relation in declaration.relations]
 
 
-def array_width(records: Chunks | Table, target: Target | None) -> int | None:
+def array_width(records: Chunks | Table, target: DeclaredTarget | None) -> int | None:
     return len(records.names) - bool(target) if records.naming == "position" else None
 
 
@@ -119,9 +119,19 @@ def _observed_relations(relations: list[Members], columns: list[Column]) -> Arra
 
 
 @dataclass
-class Training:
-    """What every batch fit starts from. ``table`` is a sample of the ``n`` records, and ``sample``
-    holds its classes."""
+class PreparedRecords:
+    """What every batch fit starts from.
+
+    Attributes
+    ----------
+    schema : Schema
+    table : Table
+        A sample of the records.
+    sample : list of Column
+        Each class's objects in that sample.
+    n : int
+        The number of all the records.
+    """
 
     schema: Schema
     table: Table
@@ -132,12 +142,12 @@ class Training:
 def prepare(
     chunks: Chunks,
     declaration: Declaration,
-    target: Target | None,
+    target: DeclaredTarget | None,
     seed: int,
     ranks: Ranks,
     make_encoder: Callable[[ObjectClass, Column, Domain, int | None], Encoder],
     max_features: float = math.inf,
-) -> Training:
+) -> PreparedRecords:
     """Resolve the classes on a sample, survey all the records, and fit each class's features."""
     table, n = chunks.sample(declaration.columns, SAMPLE_ROWS, seed, floor=SAMPLE_FLOOR)
     check_not_empty(n)
@@ -166,12 +176,10 @@ def prepare(
                     else "."
                 )
             )
-    schema = Schema(
-        encoders, list(domains), members_of(declaration), declaration.hyperedges,
-        array_width(chunks, target),
-    )  # fmt: skip
+    relations, width = members_of(declaration), array_width(chunks, target)
+    schema = Schema(encoders, list(domains), relations, declaration.hyperedges, width)
     warn_of_idle_classes(schema)
-    return Training(schema, table, sample, n)
+    return PreparedRecords(schema, table, sample, n)
 
 
 def warn_of_idle_classes(schema: Schema) -> None:
@@ -193,13 +201,13 @@ def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None
         warn(f"no record observes the relation {listing(idle)}, which so contributes nothing.")
 
 
-def live_relations(training: Training, chunks: Chunks) -> Array:
+def live_relations(prepared: PreparedRecords, chunks: Chunks) -> Array:
     """Which relations some record observes. A pair that the sample lacks is sought in them all."""
-    schema = training.schema
+    schema = prepared.schema
     possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations], bool)
-    live = _observed_relations(schema.relations, training.sample)
+    live = _observed_relations(schema.relations, prepared.sample)
     pairs = np.array([len(members) == 2 for members in schema.relations], bool)
-    if (possible & pairs & ~live).any() and training.n > len(training.table):
+    if (possible & pairs & ~live).any() and prepared.n > len(prepared.table):
         sources = [encoder.source for encoder in schema.encoders]
         live |= pairs & chunks.total(partial(_observed_in, schema.relations, sources))
     return np.asarray(live & possible)

@@ -19,8 +19,19 @@ _BLOCK_CELLS = 2**21
 
 
 @dataclass
-class Batch:
-    """Records as ``features`` ``(n, D)``, zero for a class that is not ``observed`` ``(n, R)``."""
+class FeatureBatch:
+    """Records as the features of all their classes.
+
+    Attributes
+    ----------
+    features : (n, D)
+        Zero for a class that a record lacks.
+    observed : (n, classes) of bool
+    bounds : (classes + 1,)
+        Where each class's features start.
+    columns : list of Column
+        The objects themselves.
+    """
 
     features: Array
     observed: Array
@@ -33,11 +44,11 @@ class Batch:
     def block(self, index: int) -> Array:
         return self.features[:, self.bounds[index] : self.bounds[index + 1]]
 
-    def take(self, rows: Array | slice) -> "Batch":
+    def take(self, rows: Array | slice) -> "FeatureBatch":
         columns = [column.take(rows) for column in self.columns]
-        return Batch(self.features[rows], self.observed[rows], self.bounds, columns)
+        return FeatureBatch(self.features[rows], self.observed[rows], self.bounds, columns)
 
-    def showing(self, shown: Array) -> "Batch":
+    def showing(self, shown: Array) -> "FeatureBatch":
         """The batch with only the classes of a mask, which is by class or by record and class."""
         observed = self.observed & shown
         features = self.features * np.repeat(observed, np.diff(self.bounds), axis=1)
@@ -46,9 +57,17 @@ class Batch:
 
 @dataclass
 class Schema:
-    """Classes by position, and relations as positions.
+    """A network's classes, which are known by their positions.
 
-    ``array_width`` is the number of columns if training had no headers, and otherwise None.
+    Attributes
+    ----------
+    encoders : list of Encoder
+    domains : list of Domain
+    relations : list of tuple of int
+    hyperedges : dict
+        From the names of a hyperedge's members to its own name.
+    array_width : int or None
+        The number of columns, if training had no headers.
     """
 
     encoders: list[Encoder]
@@ -71,9 +90,6 @@ class Schema:
 
     def named(self, members: Members) -> tuple[Hashable, ...]:
         return tuple(self.names[member] for member in members)
-
-    def kind(self, index: int) -> str:
-        return self.encoders[index].source.kind
 
     def is_identifier(self, index: int) -> bool:
         """Whether a label's levels never repeat, so that it has no features and no valid fill."""
@@ -118,7 +134,7 @@ class Schema:
         size = int(np.clip(_BLOCK_CELLS // max(self.bounds[-1], 1), 256, 8192))
         return [table.take(rows) for rows in blocks(len(table), size)]
 
-    def encode(self, table: Table, shown: Array | None = None) -> Batch:
+    def encode(self, table: Table, shown: Array | None = None) -> FeatureBatch:
         """Features of the ``shown`` classes; the columns of the others are not even read."""
         columns = [
             encoder.source.read(table)
@@ -128,9 +144,9 @@ class Schema:
         ]
         return self.encode_columns(columns)
 
-    def encode_columns(self, columns: list[Column]) -> Batch:
+    def encode_columns(self, columns: list[Column]) -> FeatureBatch:
         n = len(columns[0])
-        batch = Batch(
+        batch = FeatureBatch(
             np.zeros((n, self.bounds[-1])), np.zeros((n, len(columns)), bool), self.bounds, columns
         )
         for index, (encoder, column) in enumerate(zip(self.encoders, columns, strict=True)):
@@ -139,7 +155,7 @@ class Schema:
                 batch.block(index)[:], batch.observed[:, index] = encoder.encode(column)
         return batch
 
-    def has_rare_level(self, batch: Batch, but: int, count: int) -> Array:
+    def has_rare_level(self, batch: FeatureBatch, but: int, count: int) -> Array:
         """Which records hold, in a label other than one, a level seen at most ``count`` times."""
         rare = np.zeros(len(batch), dtype=bool)
         for index, (column, domain) in enumerate(zip(batch.columns, self.domains, strict=True)):
@@ -158,7 +174,7 @@ class Schema:
         if source.kind == "vector" or values.ndim > 1:
             return values
         typed = to_cells(values, source.dtypes[0])
-        return object_array(typed.tolist()) if source.kind == "object" else typed
+        return typed if source.kind in ("label", "number") else object_array(typed.tolist())
 
 
 def check_array_width(records: Table | Chunks, width: int | None) -> None:

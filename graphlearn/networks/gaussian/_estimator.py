@@ -13,7 +13,7 @@ from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
 from graphlearn.networks.encoding._prepare import (
-    Target,
+    DeclaredTarget,
     fit_class,
     live_relations,
     prepare,
@@ -22,7 +22,7 @@ from graphlearn.networks.encoding._prepare import (
 from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._model import GaussianModel
-from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import Declaration, ObjectClass
 from graphlearn.solvers._em import Moments, Structure, expected_moments
@@ -98,19 +98,19 @@ class GaussianNetwork(Network):
     def _ranks(self, sources: list[ObjectClass]) -> list[int | None]:
         if self.max_rank != "auto":
             return [self.max_rank] * len(sources)
-        kinds = [source.kind for source in sources]
+        kinds = [source.kind if source.kind in _RANKS else "object" for source in sources]
         limits = [(*_RANKS[kind], kinds.count(kind)) for kind in kinds]
         return [int(np.clip(shared // count, least, most)) for most, least, shared, count in limits]
 
     def _learn(
-        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
-    ) -> Fitted:
-        training = prepare(
+        self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
+    ) -> FittedNetwork:
+        prepared = prepare(
             chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), _MAX_FEATURES
         )
-        schema, size = training.schema, training.schema.bounds[-1]
-        sample = schema.encode_columns(training.sample)
-        live = live_relations(training, chunks)
+        schema, size = prepared.schema, prepared.schema.bounds[-1]
+        sample = schema.encode_columns(prepared.sample)
+        live = live_relations(prepared, chunks)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         relations = [
@@ -128,14 +128,14 @@ class GaussianNetwork(Network):
         )
         steps = structure.affordable_steps(observed)
         gaussian = structure.fit(features, observed, ridge, steps, gaussian)
-        if training.n > len(sample):
+        if prepared.n > len(sample):
             for _ in track(range(_PASSES), "Passes over all records"):
                 moments = chunks.total(
                     partial(_moments, schema, products, gaussian), "Filling records"
                 )
                 gaussian = structure.maximise(moments, ridge)
-        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, training.n)
-        fitted = Fitted(schema, model, training.sample, seed)
+        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, prepared.n)
+        fitted = FittedNetwork(schema, model, prepared.sample, seed)
         fitted.cache.get("batch", lambda: sample)
         return fitted
 

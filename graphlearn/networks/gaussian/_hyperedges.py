@@ -9,14 +9,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.encoding._schema import Batch, Members, Schema, observers
+from graphlearn.networks.encoding._schema import FeatureBatch, Members, Schema, observers
 
 _WIDTH = 128
 
 
 @dataclass
 class ProductBlock:
-    """``picks`` holds a column of the batch's features for each product and member."""
+    """The leading products of some classes' features, standardised.
+
+    Attributes
+    ----------
+    members : tuple of int
+    picks : (products, members)
+        For each product, the columns of a batch's features that it multiplies.
+    mean : (products,)
+    scale : float
+    """
 
     members: Members
     picks: Array
@@ -24,7 +33,7 @@ class ProductBlock:
     scale: float
 
     @classmethod
-    def fit(cls, schema: Schema, sample: Batch, members: Members) -> "ProductBlock":
+    def fit(cls, schema: Schema, sample: FeatureBatch, members: Members) -> "ProductBlock":
         picks, variances = np.zeros((1, 0), dtype=int), np.ones(1)
         for member in members:
             joint = np.outer(variances, schema.encoders[member].map.variances)
@@ -38,13 +47,13 @@ class ProductBlock:
         scale = float(np.sqrt(products[held].var(axis=0).sum()))
         return cls(members, picks, products[held].mean(axis=0), max(scale, 1e-6))
 
-    def __call__(self, batch: Batch) -> tuple[Array, Array]:
+    def __call__(self, batch: FeatureBatch) -> tuple[Array, Array]:
         (held,) = observers(batch.observed, [self.members])
         products = (batch.features[:, self.picks].prod(axis=2) - self.mean) / self.scale
         return products * held[:, None], held
 
 
-def extended(batch: Batch, products: list[ProductBlock]) -> tuple[Array, Array]:
+def extended(batch: FeatureBatch, products: list[ProductBlock]) -> tuple[Array, Array]:
     """A batch's features and mask, with the product blocks after the classes."""
     if not products:
         return batch.features, batch.observed

@@ -1,4 +1,4 @@
-"""The Gaussian network's supervised heads: kernel ridge regressions onto a target's outputs."""
+"""The Gaussian network's kernel ridge regressions onto a target's outputs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,30 +9,41 @@ from graphlearn.core import Array, blocks, parallel_map, subsample
 from graphlearn.features import Encoder
 from graphlearn.kernels import Categorical
 from graphlearn.kernels._vectors import squared_distances
-from graphlearn.networks.beliefs._held_out import Lesson
-from graphlearn.networks.beliefs._protocol import Belief, Model, Opinion
-from graphlearn.networks.encoding._schema import Batch
+from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column
 from graphlearn.solvers._kernel_ridge import KernelRidge, fit_kernel_ridge
 
-_HEAD_ROWS = 4000
-_SOLO_ROWS = 7000
+_CONTEXT_ROWS = 4000
+_WHOLE_KERNEL_ROWS = 7000
 _BLOCK_ROWS = 512
 
 
-def _training_rows(lesson: Lesson, usable: Array, most: int) -> tuple[Array, Array]:
-    """Positions in the lesson to train on, and the place among them of each trial's record."""
+def _training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Array, Array]:
+    """Positions among the training rows, and the place among those of each held-out record."""
     chosen = np.flatnonzero(usable)
-    chosen = chosen[subsample(len(chosen), most, lesson.rng)]
-    place = np.full(len(lesson.sample), -1)
-    place[lesson.rows[chosen]] = np.arange(len(chosen))
-    return chosen, place[lesson.trials.rows]
+    chosen = chosen[subsample(len(chosen), most, training.rng)]
+    place = np.full(len(training.sample), -1)
+    place[training.rows[chosen]] = np.arange(len(chosen))
+    return chosen, place[training.held_out.rows]
 
 
 @dataclass
-class _Head:
-    """The kernel exp(−d / (2·mean d)) on the filled features of the target's neighbours, each
-    multiplied by its ``emphasis``."""
+class ContextReadout(Readout):
+    """Kernel ridge on the filled features of the target's neighbours, with exp(−d / length).
+
+    Attributes
+    ----------
+    emphasis : (inputs,)
+        Multiplies each feature before the distance d is taken.
+    contexts : (m, inputs)
+        Those of the training records, with the emphasis.
+    length : float
+        Twice their mean distance.
+    ridge : KernelRidge
+    """
 
     emphasis: Array
     contexts: Array
@@ -45,36 +56,42 @@ class _Head:
         np.sqrt(distances + 1e-8, out=distances)
         return np.exp(np.multiply(distances, -1 / self.length, out=distances), out=distances)
 
-    def __call__(self, _: Batch, belief: Belief) -> Array:
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
         parts = blocks(len(belief.context), _BLOCK_ROWS)
         return np.concatenate([self.ridge(self.against(belief.context[rows])) for rows in parts])
 
 
-def by_head(lesson: Lesson, model: Model, emphasis: Array, weight: float) -> list[Opinion]:
-    """The head on whatever a record holds, unless too few records can teach it."""
-    shown = lesson.schema.apart_from(lesson.target)
-    usable = lesson.sample.observed[lesson.rows] @ shown
-    chosen, places = _training_rows(lesson, usable, _HEAD_ROWS)
+def by_context_kernel(
+    training: TrainingSet, model: Model, emphasis: Array, weight: float
+) -> list[Estimate]:
+    """The read-out of whatever a record holds, unless too few records can teach it."""
+    shown = training.schema.apart_from(training.target)
+    usable = training.sample.observed[training.rows] @ shown
+    chosen, places = _training_rows(training, usable, _CONTEXT_ROWS)
     if len(chosen) < 3:
         return []
-    batch = lesson.sample.take(lesson.rows[chosen]).showing(shown)
+    batch = training.sample.take(training.rows[chosen]).showing(shown)
     contexts = np.concatenate(
         list(
             parallel_map(
-                lambda rows: model.belief(batch.take(rows), lesson.target).context,
+                lambda rows: model.belief(batch.take(rows), training.target).context,
                 blocks(len(batch), _BLOCK_ROWS),
             )
         )
     )
-    some = emphasis * contexts[subsample(len(contexts), 500, lesson.rng)]
+    some = emphasis * contexts[subsample(len(contexts), 500, training.rng)]
     length = 2 * float(np.sqrt(squared_distances(some, some)).mean())
-    head = _Head(emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0)))
-    gram = _in_blocks(lambda rows: head.against(contexts[rows]), len(contexts))
-    fit = fit_kernel_ridge(gram, lesson.outputs[chosen], np.unique(places[places >= 0]), lesson.rng)
-    head.ridge = fit.model
-    asked = lesson.trials.collect(lambda _, belief: belief.context)
-    answers = _in_blocks(lambda rows: fit(head.against(asked[rows]), places[rows]), len(asked))
-    return [Opinion(head, answers, weight)]
+    readout = ContextReadout(
+        emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0))
+    )
+    gram = _in_blocks(lambda rows: readout.against(contexts[rows]), len(contexts))
+    fit = fit_kernel_ridge(
+        gram, training.outputs[chosen], np.unique(places[places >= 0]), training.rng
+    )
+    readout.ridge = fit.model
+    asked = training.held_out.collect(lambda _, belief: belief.context)
+    answers = _in_blocks(lambda rows: fit(readout.against(asked[rows]), places[rows]), len(asked))
+    return [Estimate(readout, answers, weight)]
 
 
 def _in_blocks(compute: Any, n: int) -> Array:
@@ -82,10 +99,21 @@ def _in_blocks(compute: Any, n: int) -> Array:
 
 
 @dataclass
-class SoloHeads:
+class WholeKernelReadout(Readout):
     """Kernel ridge on one class's whole kernel, for records that hold no other neighbour.
 
-    A class has one if its features are a truncation, which loses what its full kernel knows.
+    A class has one if its features are a truncation, which loses what its whole kernel knows.
+
+    Attributes
+    ----------
+    neighbours : (k,) of int
+    classes : list of int
+        Those of them that have a regression; the next three fields follow this order.
+    encoders : list of Encoder
+    outputs : int
+    prepared : list
+        The training objects, as each kernel prepared them.
+    ridges : list of KernelRidge
     """
 
     neighbours: Array
@@ -95,23 +123,27 @@ class SoloHeads:
     prepared: list[Any]
     ridges: list[KernelRidge]
 
-    def route(self, batch: Batch) -> Array:
+    @property
+    def routes(self) -> int:
+        return len(self.classes)
+
+    def route(self, batch: FeatureBatch) -> Array:
         alone = batch.observed[:, self.neighbours].sum(axis=1) == 1
         return alone * (batch.observed[:, self.classes] @ np.arange(1, len(self.classes) + 1))
 
-    def against(self, solo: int, column: Column) -> Array:
-        kernel = self.encoders[solo].source.kernel
+    def against(self, place: int, column: Column) -> Array:
+        kernel = self.encoders[place].source.kernel
         return np.asarray(
-            kernel._compare(_prepared(self.encoders[solo], column), self.prepared[solo])
+            kernel._compare(_prepared(self.encoders[place], column), self.prepared[place])
         )
 
-    def __call__(self, batch: Batch, _: Belief) -> Array:
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
         answers, route = np.zeros((len(batch), self.outputs)), self.route(batch)
-        for solo, index in enumerate(self.classes):
-            rows = np.flatnonzero(route == solo + 1)
+        for place, index in enumerate(self.classes):
+            rows = np.flatnonzero(route == place + 1)
             for part in blocks(len(rows), _BLOCK_ROWS) if len(rows) else []:
                 column = batch.columns[index].take(rows[part])
-                answers[rows[part]] = self.ridges[solo](self.against(solo, column))
+                answers[rows[part]] = self.ridges[place](self.against(place, column))
         return answers
 
 
@@ -120,10 +152,8 @@ def _prepared(encoder: Encoder, column: Column) -> Any:
     return encoder.source.kernel._prepare(objects)[codes]
 
 
-def by_solo_heads(
-    lesson: Lesson, neighbours: Array, weight: float
-) -> tuple[list[Opinion], SoloHeads]:
-    schema, held = lesson.schema, lesson.sample.observed[lesson.rows]
+def by_whole_kernels(training: TrainingSet, neighbours: Array, weight: float) -> list[Estimate]:
+    schema, held = training.schema, training.sample.observed[training.rows]
     classes = [
         int(index)
         for index in neighbours
@@ -132,25 +162,27 @@ def by_solo_heads(
         and held[:, index].sum() >= 10
     ]
     encoders = [schema.encoders[index] for index in classes]
-    heads = SoloHeads(neighbours, classes, encoders, lesson.outputs.shape[1], [], [])
+    readout = WholeKernelReadout(neighbours, classes, encoders, training.outputs.shape[1], [], [])
     if not classes:
-        return [], heads
-    route = lesson.trials.collect(lambda batch, _: heads.route(batch))
-    answers = np.zeros((len(route), heads.outputs))
-    for solo, index in enumerate(classes):
+        return []
+    route = training.held_out.collect(lambda batch, _: readout.route(batch))
+    answers = np.zeros((len(route), readout.outputs))
+    for place, index in enumerate(classes):
         chosen, places = _training_rows(
-            lesson, held[:, index], int(_SOLO_ROWS / np.sqrt(len(classes)))
+            training, held[:, index], int(_WHOLE_KERNEL_ROWS / np.sqrt(len(classes)))
         )
-        column, kernel = lesson.sample.columns[index], encoders[solo].source.kernel
-        prepared = _prepared(encoders[solo], column.take(lesson.rows[chosen]))
-        heads.prepared.append(prepared)
+        column, kernel = training.sample.columns[index], encoders[place].source.kernel
+        prepared = _prepared(encoders[place], column.take(training.rows[chosen]))
+        readout.prepared.append(prepared)
         gram = _in_blocks(lambda rows, k=kernel, p=prepared: k._compare(p[rows], p), len(chosen))
-        asked = np.flatnonzero(route == solo + 1)
+        asked = np.flatnonzero(route == place + 1)
         places = places[asked]
         against = gram[places]
         if (new := places < 0).any():
-            against[new] = heads.against(solo, column.take(lesson.trials.rows[asked[new]]))
-        fit = fit_kernel_ridge(gram, lesson.outputs[chosen], np.unique(places[~new]), lesson.rng)
-        heads.ridges.append(fit.model)
+            against[new] = readout.against(place, column.take(training.held_out.rows[asked[new]]))
+        fit = fit_kernel_ridge(
+            gram, training.outputs[chosen], np.unique(places[~new]), training.rng
+        )
+        readout.ridges.append(fit.model)
         answers[asked] = fit(against, places)
-    return [Opinion(heads, answers, weight)], heads
+    return [Estimate(readout, answers, weight)]

@@ -2,23 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._held_out import Lesson
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
-from graphlearn.networks.beliefs._protocol import Belief, Model, Readout
-from graphlearn.networks.encoding._schema import Batch, Members
+from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._kernel_readouts import by_head, by_solo_heads
+from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel, by_whole_kernels
 from graphlearn.solvers._em import Structure
 from graphlearn.solvers._gaussian import BlockGaussian, patterns_of
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
 _FOLD_STEPS = 3
+# The weights that a blend starts from and is shrunk to, and the part of a neighbour's emphasis
+# that it has however little it explains. The benchmark gaussian.views checks all three.
+_SCORE_WEIGHT, _KERNEL_WEIGHT = 0.2, 1.5
+_LEAST_EMPHASIS = 0.4
 
 
 @dataclass
@@ -64,7 +71,22 @@ class _Conditional(Belief):
 
 @dataclass
 class GaussianModel(Model):
-    """A Gaussian over the classes' blocks and then the ``products``, fitted to ``n`` records."""
+    """One Gaussian over the features of all the classes.
+
+    Attributes
+    ----------
+    gaussian : BlockGaussian
+        It has a block for each class, and then one for each of the ``products``.
+    linked : (blocks, blocks) of bool
+        Which blocks may depend on each other directly.
+    products : list of ProductBlock
+    relations : list of tuple of int
+    ridge : float
+    n : int
+        The number of training records.
+    """
+
+    has_expectations: ClassVar = True
 
     gaussian: BlockGaussian
     linked: Array
@@ -86,7 +108,7 @@ class GaussianModel(Model):
         apart = [True] * self._classes + [target not in p.members for p in self.products]
         return self.linked[target] & apart & (np.arange(len(self.linked)) != target)
 
-    def belief(self, batch: Batch, target: int) -> Belief:
+    def belief(self, batch: FeatureBatch, target: int) -> Belief:
         gaussian, (features, observed) = self.gaussian, extended(batch, self.products)
         result = gaussian.condition(features, observed, target)
         own = gaussian.block(target)
@@ -97,14 +119,20 @@ class GaussianModel(Model):
         evidence = observed @ (self._components == self._components[target])
         context = result.filled[:, np.repeat(self._neighbours(target), np.diff(gaussian.bounds))]
         return _Conditional(
-            result.filled[:, own], np.exp(-2 * information / dimensions), evidence, context,
-            gaussian, target, observed, information,
-        )  # fmt: skip
+            mean=result.filled[:, own],
+            spread=np.exp(-2 * information / dimensions),
+            evidence=evidence,
+            context=context,
+            gaussian=gaussian,
+            target=target,
+            observed=observed,
+            information=information,
+        )
 
-    def expectations(self, batch: Batch) -> Array:
+    def expectations(self, batch: FeatureBatch) -> Array:
         return self.gaussian.condition(*extended(batch, self.products)).filled
 
-    def without(self, sample: Batch, rows: Array) -> "GaussianModel":
+    def without(self, sample: FeatureBatch, rows: Array) -> "GaussianModel":
         # Taking the rows out of the moments would not do: they live on in the other rows' fills.
         if self.n > max(len(sample), _AMPLE * len(self.gaussian.mean)) or rows.all():
             return self
@@ -113,8 +141,11 @@ class GaussianModel(Model):
         return replace(self, gaussian=structure.fit(features, observed, self.ridge, _FOLD_STEPS))
 
     def _emphasis(self, target: int) -> Array:
-        """A factor for each feature of the context: more for a block that explains more of the
-        target, so that many idle columns do not drown a few telling ones."""
+        """A factor for each feature of the context.
+
+        It is larger for a block that explains more of the target, so that many idle columns do
+        not drown a few telling ones.
+        """
         gaussian, near = self.gaussian, np.flatnonzero(self._neighbours(target))
         own = gaussian.block(target)
         slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
@@ -123,21 +154,24 @@ class GaussianModel(Model):
             [np.sum(slopes[:, p] @ gaussian.covariance[p, p] * slopes[:, p]) for p in parts]
         )
         return np.repeat(
-            np.sqrt(0.4 + power * len(near) / (power.sum() or 1.0)), np.diff(gaussian.bounds)[near]
+            np.sqrt(_LEAST_EMPHASIS + power * len(near) / (power.sum() or 1.0)),
+            np.diff(gaussian.bounds)[near],
         )
 
-    def readout(self, lesson: Lesson) -> Readout:
-        label = lesson.levels is not None
-        unit = 2 + np.log(lesson.outputs.shape[1]) if label else 0.5
-        opinions = [by_decoding(lesson, unit / 2 if lesson.thorough else 2 * unit)]
-        opinions += [by_score(lesson, 0.2)] if label else []
-        if not lesson.thorough:
-            return Readout(opinions)
-        opinions += by_head(lesson, self, self._emphasis(lesson.target), 1.5 * unit)
-        near = self._neighbours(lesson.target)[: self._classes]
-        near &= lesson.schema.apart_from(lesson.target)
-        solo, heads = by_solo_heads(lesson, np.flatnonzero(near), unit)
-        return Readout(opinions + solo, heads.route, len(heads.classes))
+    def estimates(self, training: TrainingSet) -> list[Estimate]:
+        target, is_label = training.target, training.levels is not None
+        # One-hot outputs become logits at a larger weight than standardised values keep.
+        unit = 2 + np.log(training.outputs.shape[1]) if is_label else 0.5
+        estimates = [by_decoding(training, 2 * unit if training.quick else unit / 2)]
+        estimates += [by_score(training, _SCORE_WEIGHT)] if is_label else []
+        if training.quick:
+            return estimates
+        near = self._neighbours(target)[: self._classes] & training.schema.apart_from(target)
+        return [
+            *estimates,
+            *by_context_kernel(training, self, self._emphasis(target), _KERNEL_WEIGHT * unit),
+            *by_whole_kernels(training, np.flatnonzero(near), unit),
+        ]
 
     def strengths(self) -> Array:
         """Conditional mutual information; for a hyperedge, the mean over its members of that

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphlearn.core import Array, check_choice, check_number, threaded
 from graphlearn.networks._base import Network
+from graphlearn.networks.beliefs._target import each_block
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.records import rowwise
 from graphlearn.relations import ObjectClass
@@ -67,7 +68,7 @@ class MaxMarginNetwork(Network):
         fitted = self._fitted
         schema, model = fitted.schema, fitted.model
         assert isinstance(model, VotingModel)
-        scores = fitted.each_block(
+        scores = each_block(
             schema.blocks(schema.table(X)), lambda block: model.edge_scores(schema.encode(block))
         )
         return dict(zip(self.relations_, np.ascontiguousarray(scores.T), strict=True))

@@ -12,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_choice, check_number, generator, parallel_map, warn
 from graphlearn.features import Encoder
-from graphlearn.networks.encoding._prepare import Target, fit_class, prepare, warn_of_idle_relations
+from graphlearn.networks.encoding._prepare import (
+    DeclaredTarget,
+    fit_class,
+    prepare,
+    warn_of_idle_relations,
+)
 from graphlearn.networks.encoding._schema import Schema, observers
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH, MaxMarginNetwork, whitening
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, narrowed, operator_of
-from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Chunks, Table, positions
 from graphlearn.relations import Declaration
 from graphlearn.solvers._margin import MarginProblem, MarginSolution
@@ -31,9 +36,19 @@ _MAX_WIDTH = 2**24
 
 @dataclass
 class MarginFit:
-    """The network, with α ``(relations, n)`` and the solver's certificate."""
+    """The fitted network, with the solver's certificate.
 
-    fitted: Fitted
+    Attributes
+    ----------
+    fitted : FittedNetwork
+    duals : (relations, n)
+        α.
+    objective, gap : float
+        The primal value, and the relative duality gap.
+    steps : int
+    """
+
+    fitted: FittedNetwork
     duals: Array
     objective: float
     gap: float
@@ -133,7 +148,7 @@ class MarginNetwork(MaxMarginNetwork):
         self.random_state = random_state
 
     def _learn(
-        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
+        self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
     ) -> MarginFit:
         self._check_parameters()
         check_choice("solver", self.solver, ["coordinate", "cvxpy"])
@@ -144,10 +159,10 @@ class MarginNetwork(MaxMarginNetwork):
                 "MarginNetwork needs all its records in memory. For a Dask frame or a stream use "
                 "PerceptronNetwork, which solves the same problem online, or GaussianNetwork."
             )
-        training = prepare(
+        prepared = prepare(
             chunks, declaration, target, seed, self._ranks, partial(self._encoder, seed)
         )
-        schema = training.schema
+        schema = prepared.schema
         problem, live = self._problem(schema, table)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
@@ -166,7 +181,7 @@ class MarginNetwork(MaxMarginNetwork):
         norms = np.array([0.0 if op is None else op.norm() for op in operators])
         if live.any():
             _warn_if_collapsed(problem, solution, float(norms @ norms))
-        sampled = duals[:, positions(table.rows, training.table.rows)].T
+        sampled = duals[:, positions(table.rows, prepared.table.rows)].T
         model = VotingModel(
             schema.relations,
             operators,
@@ -176,7 +191,7 @@ class MarginNetwork(MaxMarginNetwork):
             self._vote_cap,
             self.scale_features,
         )
-        fitted = Fitted(schema, model, training.sample, seed)
+        fitted = FittedNetwork(schema, model, prepared.sample, seed)
         return MarginFit(fitted, duals, solution.objective, solution.gap, solution.steps)
 
     def _encoder(self, seed: int, *described: Any) -> Encoder:
@@ -260,8 +275,8 @@ class MarginNetwork(MaxMarginNetwork):
 def _warn_if_collapsed(problem: MarginProblem, solution: MarginSolution, square: float) -> None:
     """Warn if Σ‖W_e‖² is far below what unrelated objects would give, or is 0 within the gap."""
     by_chance = float(solution.alpha**2 @ problem.diagonal)
-    doubt = 0.0 if problem.nugget else 2 * min(solution.gap, 1e-4) * solution.objective
-    if square <= max(1e-4 * by_chance, doubt):
+    tolerance = 0.0 if problem.nugget else 2 * min(solution.gap, 1e-4) * solution.objective
+    if square <= max(1e-4 * by_chance, tolerance):
         remedy = (
             "Use nugget='auto'." if not problem.nugget else "Try a hyperedge, or other kernels."
         )

@@ -6,16 +6,21 @@ import numpy as np
 
 from graphlearn.calibration import FEW_LEVELS
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._held_out import Lesson
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import (
     by_logistic_regression,
     by_regression,
     by_score,
 )
-from graphlearn.networks.beliefs._protocol import Belief, Model, Readout
-from graphlearn.networks.encoding._schema import Batch, Members, observers
+from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.encoding._schema import FeatureBatch, Members, observers
 from graphlearn.networks.margin._operators import Operator
 from graphlearn.solvers._votes import weigh_votes
+
+# How far the spread falls when every relation votes, and the share of that for votes that were
+# passed along. Spreads only order the records for calibration, which fits their scale.
+_FULL_TURNOUT, _INDIRECT = 0.9, 0.5
 
 
 @dataclass
@@ -36,10 +41,23 @@ class _Vote(Belief):
 
 @dataclass
 class VotingModel(Model):
-    """An operator for each relation that was observed, and None for the others.
+    """The operators W_e of the max-margin problem.
 
-    ``duals`` are the α of the sample's records, ``(rows, relations)``, out of ``n`` records.
-    ``vote_cap`` is D, and 0 gives the mean vote. ``scaled`` says whether features are whitened.
+    Attributes
+    ----------
+    relations : list of tuple of int
+    operators : list
+        Each relation's W_e, or None if no record observed it.
+    norms : (relations,)
+        ‖W_e‖.
+    duals : (sampled records, relations)
+        α, by which a fold is taken out of W.
+    n : int
+        The number of training records.
+    vote_cap : float
+        D; at 0 the votes are averaged.
+    scaled : bool
+        Whether the features are centred and whitened.
     """
 
     relations: list[Members]
@@ -53,13 +71,13 @@ class VotingModel(Model):
     def strengths(self) -> Array:
         return self.norms
 
-    def _factors(self, batch: Batch, edge: int, rows: Array) -> list[Array]:
+    def _factors(self, batch: FeatureBatch, edge: int, rows: Array) -> list[Array]:
         operator = self.operators[edge]
         assert operator is not None
         widths = zip(self.relations[edge], operator.shape, strict=True)
         return [batch.block(member)[rows, :width] for member, width in widths]
 
-    def edge_scores(self, batch: Batch) -> Array:
+    def edge_scores(self, batch: FeatureBatch) -> Array:
         """Ψ, ``(n, relations)``, NaN where a relation is not observed."""
         scores = np.full((len(batch), len(self.relations)), np.nan)
         for edge, rows in enumerate(observers(batch.observed, self.relations)):
@@ -69,7 +87,7 @@ class VotingModel(Model):
                 scores[rows, edge] = np.einsum("ij,ij->i", operator.vote(0, others), first)
         return scores
 
-    def without(self, sample: Batch, rows: Array) -> "VotingModel":
+    def without(self, sample: FeatureBatch, rows: Array) -> "VotingModel":
         gain = self.n / max(self.n - rows.sum(), 1)
         operators = list(self.operators)
         for edge, operator in enumerate(self.operators):
@@ -86,7 +104,7 @@ class VotingModel(Model):
             if target in members and self.operators[edge] is not None
         ]
 
-    def _count(self, batch: Batch, target: int) -> tuple[Array, Array]:
+    def _count(self, batch: FeatureBatch, target: int) -> tuple[Array, Array]:
         """The weighted vote for a class, and which of its relations cast one."""
         edges, width = self._edges(target), batch.block(target).shape[1]
         others = [[m for m in self.relations[edge] if m != target] for edge in edges]
@@ -106,7 +124,7 @@ class VotingModel(Model):
             return np.einsum("ie,ied->id", weigh_votes(votes, cast, self.vote_cap), votes), cast
         return votes[:, 0] / np.maximum(cast.sum(axis=1, keepdims=True), 1), cast
 
-    def _pass_along(self, batch: Batch, target: int) -> bool:
+    def _pass_along(self, batch: FeatureBatch, target: int) -> bool:
         """Give each missing class that has a vote its direction, in place; False if none has."""
         found = []
         for index in range(batch.observed.shape[1]):
@@ -118,7 +136,7 @@ class VotingModel(Model):
             batch.block(index)[rows], batch.observed[rows, index] = vote[rows] / lengths, True
         return any(rows.any() for _, _, rows in found)
 
-    def belief(self, batch: Batch, target: int) -> Belief:
+    def belief(self, batch: FeatureBatch, target: int) -> Belief:
         mean, cast = self._count(batch, target)
         indirect = (cast.sum(axis=1) == 0) & batch.observed.any(axis=1)
         rows = np.flatnonzero(indirect)
@@ -134,12 +152,12 @@ class VotingModel(Model):
         # also sees which relations were silent.
         factors = (1.0, turnout[:, None], (turnout * share)[:, None], indirect[:, None])
         context = np.hstack([*(mean * factor for factor in factors), ~cast])
-        spread = 1 - 0.9 * share * np.where(indirect, 0.5, 1.0)
+        spread = 1 - _FULL_TURNOUT * share * np.where(indirect, _INDIRECT, 1.0)
         return _Vote(mean, spread, turnout > 0, context, self.scaled)
 
-    def readout(self, lesson: Lesson) -> Readout:
-        if lesson.levels is None:
-            return Readout([by_regression(lesson)])
-        if self.scaled and len(lesson.levels) <= FEW_LEVELS:
-            return Readout([by_logistic_regression(lesson)])
-        return Readout([by_score(lesson)], as_it_stands=not self.scaled)
+    def estimates(self, training: TrainingSet) -> list[Estimate]:
+        if training.levels is None:
+            return [by_regression(training)]
+        if self.scaled and len(training.levels) <= FEW_LEVELS:
+            return [by_logistic_regression(training)]
+        return [replace(by_score(training), is_final=not self.scaled)]

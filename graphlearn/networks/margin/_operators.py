@@ -23,7 +23,7 @@ def weighted_tensor(alpha: Array, factors: Sequence[Array]) -> Array:
 
 @dataclass
 class TensorOperator:
-    """W_e itself, with an axis for each class."""
+    """W_e itself: a ``tensor`` with an axis for each class, as long as its features."""
 
     tensor: Array
 
@@ -49,7 +49,15 @@ class TensorOperator:
 
 @dataclass
 class DualOperator:
-    """W_e as its records' α and features, which is how (12) reads it."""
+    """W_e as a sum over records, which is how (12) reads it.
+
+    Attributes
+    ----------
+    alpha : (m,)
+        The duals that are not zero.
+    supports : list of (m, width)
+        For each class of the relation, those records' features.
+    """
 
     alpha: Array
     supports: list[Array]

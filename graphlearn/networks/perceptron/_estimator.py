@@ -15,7 +15,7 @@ from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import (
     SAMPLE_FLOOR,
     SAMPLE_ROWS,
-    Target,
+    DeclaredTarget,
     array_width,
     check_not_empty,
     live_relations,
@@ -25,8 +25,8 @@ from graphlearn.networks.encoding._prepare import (
 )
 from graphlearn.networks.encoding._schema import check_array_width
 from graphlearn.networks.margin._base import MaxMarginNetwork
-from graphlearn.networks.perceptron._running_features import Recipe, StreamClass
-from graphlearn.networks.perceptron._state import Stream, resized
+from graphlearn.networks.perceptron._running_features import FeatureSettings, RunningFeatures
+from graphlearn.networks.perceptron._state import PerceptronState, resized
 from graphlearn.networks.perceptron._steps import along
 from graphlearn.records import Chunks, Reservoir, Table, as_chunks
 from graphlearn.relations import Declaration, Node, resolve_class
@@ -88,25 +88,35 @@ class PerceptronNetwork(MaxMarginNetwork):
         self.random_state = random_state
 
     def _learn(
-        self, chunks: Chunks, declaration: Declaration, target: Target | None, seed: int
-    ) -> Stream:
+        self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
+    ) -> PerceptronState:
         self._check_parameters()
         check_number("epochs", self.epochs, least=1, whole=True)
-        recipe = Recipe(self.max_rank, self.scale_features, seed)
-        training = prepare(chunks, declaration, target, seed, self._ranks, recipe.fit)
-        schema, table = training.schema, training.table
-        live = live_relations(training, chunks)
+        settings = FeatureSettings(self.max_rank, self.scale_features, seed)
+        prepared = prepare(chunks, declaration, target, seed, self._ranks, settings.fit)
+        schema, table = prepared.schema, prepared.table
+        live = live_relations(prepared, chunks)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         classes = list(
-            map(StreamClass.from_sample, schema.encoders, schema.domains, training.sample)
+            map(RunningFeatures.from_sample, schema.encoders, schema.domains, prepared.sample)
         )
-        lots = generator(seed, "lots").random(len(table)) * len(table) / training.n
-        stream = Stream(
-            classes, schema.relations, schema.hyperedges, schema.array_width, [],
-            np.zeros(len(live)), 0, training.n, Reservoir.of(table, lots),
-            self._rates(training.n, int(live.sum())), self._vote_cap, self.scale_features, seed,
-        )  # fmt: skip
+        priorities = generator(seed, "lots").random(len(table)) * len(table) / prepared.n
+        stream = PerceptronState(
+            classes=classes,
+            relations=schema.relations,
+            hyperedges=schema.hyperedges,
+            array_width=schema.array_width,
+            sums=[],
+            slack=np.zeros(len(live)),
+            steps=0,
+            records=prepared.n,
+            reservoir=Reservoir.of(table, priorities),
+            rates=self._rates(prepared.n, int(live.sum())),
+            vote_cap=self._vote_cap,
+            scaled=self.scale_features,
+            seed=seed,
+        )
         stream.slack += stream.rates.first_slack(int(live.sum()))
         stream.sums = [np.zeros(stream.shape_of(members)) for members in stream.relations]
         # Partitions cannot be shuffled together, and may be sorted.
@@ -140,45 +150,66 @@ class PerceptronNetwork(MaxMarginNetwork):
     def _rates(self, n: int, relations: int) -> Rates:
         return Rates.of(*self._constants(n, relations), n)
 
-    def _new_stream(self, chunks: Chunks) -> Stream:
-        return Stream(
-            classes=[], relations=[], hyperedges={}, array_width=array_width(chunks, None),
-            sums=[], slack=np.zeros(0), steps=0, records=0, reservoir=Reservoir([], np.zeros(0)),
-            rates=self._rates(1, 1), vote_cap=self._vote_cap, scaled=self.scale_features,
+    def _new_stream(self, chunks: Chunks) -> PerceptronState:
+        return PerceptronState(
+            classes=[],
+            relations=[],
+            hyperedges={},
+            array_width=array_width(chunks, None),
+            sums=[],
+            slack=np.zeros(0),
+            steps=0,
+            records=0,
+            reservoir=Reservoir([], np.zeros(0)),
+            rates=self._rates(1, 1),
+            vote_cap=self._vote_cap,
+            scaled=self.scale_features,
             seed=as_seed(self.random_state),
-        )  # fmt: skip
+        )
 
-    def _advance(self, old: Stream, declaration: Declaration, batch: Table) -> Stream:
+    def _advance(
+        self, old: PerceptronState, declaration: Declaration, batch: Table
+    ) -> PerceptronState:
         """A new stream that has also learned the batch; the old one is not touched."""
-        recipe, before = Recipe(self.max_rank, old.scaled, old.seed), old.reservoir.table
+        settings, before = FeatureSettings(self.max_rank, old.scaled, old.seed), old.reservoir.table
         earlier = {member.encoder.source.name: member for member in old.classes}
         # Reading first gives a bad cell its row in the batch.
         members = [
             earlier[node.name]
             if node.name in earlier and earlier[node.name].encoder.source.seen
-            else self._unseen(node, before, batch, recipe)
+            else self._unseen(node, before, batch, settings)
             for node in declaration.nodes
         ]
         domains = [
             m.domain + Domain.of(m.encoder.source, m.encoder.source.read(batch)) for m in members
         ]
-        lots = generator(old.seed, "lots", old.records).random(len(batch))
-        reservoir = old.reservoir.after(batch, declaration.columns, lots, SAMPLE_ROWS, SAMPLE_FLOOR)
+        priorities = generator(old.seed, "lots", old.records).random(len(batch))
+        reservoir = old.reservoir.after(
+            batch, declaration.columns, priorities, SAMPLE_ROWS, SAMPLE_FLOOR
+        )
         review = partial(
-            StreamClass.after,
+            RunningFeatures.after,
             before=before,
             sample=reservoir.table,
             batch=batch,
-            recipe=recipe,
+            settings=settings,
             ranks=self._ranks,
         )
         classes, changes = zip(*map(review, members, declaration.nodes, domains), strict=True)
         relations, records = members_of(declaration), old.records + len(batch)
         stream = replace(
-            old, classes=list(classes), relations=relations, hyperedges=declaration.hyperedges,
-            sums=[], slack=np.zeros(len(relations)), records=records, reservoir=reservoir,
-            rates=self._rates(records, len(relations)), vote_cap=self._vote_cap,
-        )  # fmt: skip
+            old,
+            classes=list(classes),
+            relations=relations,
+            hyperedges=declaration.hyperedges,
+            sums=[],
+            slack=np.zeros(len(relations)),
+            records=records,
+            reservoir=reservoir,
+            rates=self._rates(records, len(relations)),
+            vote_cap=self._vote_cap,
+            snapshot=None,
+        )
         stream.slack += stream.rates.first_slack(len(relations))
         names = list(earlier)
         place = {tuple(names[m] for m in relation): e for e, relation in enumerate(old.relations)}
@@ -197,11 +228,13 @@ class PerceptronNetwork(MaxMarginNetwork):
         return stream
 
     @staticmethod
-    def _unseen(node: Node, before: Table, batch: Table, recipe: Recipe) -> StreamClass:
+    def _unseen(
+        node: Node, before: Table, batch: Table, settings: FeatureSettings
+    ) -> RunningFeatures:
         """A class that has had no object yet; the batch's, if any, must suit its declaration."""
         source = replace(resolve_class(node, batch), seen=False)
-        encoder = recipe.fit(source, source.read(before), Domain(), 1)
-        return StreamClass(encoder, Domain(), np.zeros((1, 1)), 0)
+        encoder = settings.fit(source, source.read(before), Domain(), 1)
+        return RunningFeatures(encoder, Domain(), np.zeros((1, 1)), 0)
 
 
 def _teaches(batch: Table, known: list[Hashable], graph: Any, declaration: Declaration) -> bool:

@@ -29,7 +29,7 @@ _HASHED_WIDTH = 512
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FeatureSettings:
     """How raw features are made."""
 
     max_rank: int | str | None
@@ -58,8 +58,19 @@ def _raw(encoder: Encoder, column: Column) -> Array:
 
 
 @dataclass
-class StreamClass:
-    """``moments`` is Σ [1, φ][1, φ]ᵀ. The features were last reviewed at ``reviewed`` objects."""
+class RunningFeatures:
+    """One class of a stream.
+
+    Attributes
+    ----------
+    encoder : Encoder
+        Gives the raw features φ.
+    domain : Domain
+    moments : (1 + width, 1 + width)
+        Σ [1, φ][1, φ]ᵀ over the objects so far.
+    reviewed : int
+        The number of objects at which it was last asked whether the features need refitting.
+    """
 
     encoder: Encoder
     domain: Domain
@@ -67,7 +78,7 @@ class StreamClass:
     reviewed: int
 
     @classmethod
-    def from_sample(cls, encoder: Encoder, domain: Domain, column: Column) -> "StreamClass":
+    def from_sample(cls, encoder: Encoder, domain: Domain, column: Column) -> "RunningFeatures":
         """A class whose moments are estimated from a sample of its objects."""
         if is_hashed(encoder.source):
             column, weight = _examples(encoder.source, domain, column)
@@ -113,9 +124,9 @@ class StreamClass:
         batch: Table,
         before: Table,
         sample: Table,
-        recipe: Recipe,
+        settings: FeatureSettings,
         ranks: Ranks,
-    ) -> tuple["StreamClass", Array | None]:
+    ) -> tuple["RunningFeatures", Array | None]:
         """The class ready for a batch, and the map from its old [1, φ] to the new if they differ.
 
         ``domain`` counts the batch. ``before`` is the reservoir without it, ``sample`` with it.
@@ -129,14 +140,14 @@ class StreamClass:
         if (source.kind, source.seen) != (old.kind, old.seen):
             domain = Domain.of(source, source.read(before)).scaled_to(self.domain.held)
             domain += Domain.of(source, source.read(batch))
-        encoder = recipe.fit(source, source.read(sample), domain, ranks([source])[0])
+        encoder = settings.fit(source, source.read(sample), domain, ranks([source])[0])
         # Regress the new features on the old, over the objects that the sums were made from.
         was, now = _raw(self.encoder, past), _raw(encoder, source.accept(past))
         root = np.sqrt(weight)[:, None]
         change = np.linalg.lstsq(was * root, now * root, rcond=1e-7)[0]
         left = (now - was @ change) * root
         moments = change.T @ self.moments @ change + left.T @ left
-        return StreamClass(encoder, domain, moments, domain.held), change
+        return RunningFeatures(encoder, domain, moments, domain.held), change
 
     def _successor(self, node: Node, domain: Domain, sample: Table) -> ObjectClass | None:
         """The class resolved anew if its features should be refitted, and otherwise None."""

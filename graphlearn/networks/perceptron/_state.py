@@ -15,9 +15,9 @@ from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, TensorOperator, narrowed
-from graphlearn.networks.perceptron._running_features import StreamClass, with_constant
-from graphlearn.networks.perceptron._steps import Coded, along, leading, learn_block
-from graphlearn.networks.questions._fitted_network import Fitted
+from graphlearn.networks.perceptron._running_features import RunningFeatures, with_constant
+from graphlearn.networks.perceptron._steps import CodedFeatures, along, leading, learn_block
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Column, Reservoir, Table
 from graphlearn.solvers._online import Rates, step_weights
 
@@ -28,11 +28,33 @@ _BLOCK_CELLS = 2**22
 _BALLAST = 4
 
 
-@dataclass
-class Stream:
-    """Each relation's sum V_e over [1, φ] and its ``slack``, after ``steps`` on ``records``."""
+@dataclass(kw_only=True)
+class PerceptronState:
+    """All that the perceptron has learned.
 
-    classes: list[StreamClass]
+    Attributes
+    ----------
+    classes : list of RunningFeatures
+    relations, hyperedges, array_width
+        As in `Schema`.
+    sums : list of arrays
+        For each relation, V_e: the weighted sum of its records' tensor products. It has an axis
+        for each class, over the constant 1 and then the raw features.
+    slack : (relations,)
+        ξ_e.
+    steps, records : int
+        The updates made, and the distinct records behind them. They differ after two epochs.
+    reservoir : Reservoir
+        A uniform sample of the records.
+    rates : Rates
+    vote_cap, scaled
+        As in `VotingModel`.
+    seed : int
+    snapshot : FittedNetwork or None
+        The network as it stands, once a question has needed it.
+    """
+
+    classes: list[RunningFeatures]
     relations: list[Members]
     hyperedges: dict[tuple[Hashable, ...], Hashable]
     array_width: int | None
@@ -45,6 +67,7 @@ class Stream:
     vote_cap: float
     scaled: bool
     seed: int
+    snapshot: FittedNetwork | None = None
     cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     def shape_of(self, members: Members) -> list[int]:
@@ -71,10 +94,10 @@ class Stream:
         order = _shuffled(len(table), generator(self.seed, "order", self.steps))
         parts = blocks(len(table), max(size, 256))
 
-        def code(part: slice) -> list[Coded]:
+        def code(part: slice) -> list[CodedFeatures]:
             rows = order[part]
             return [
-                Coded.of(encoder, column.take(rows)) if whole is None else whole.take(rows)
+                CodedFeatures.of(encoder, column.take(rows)) if whole is None else whole.take(rows)
                 for encoder, column, whole in zip(encoders, columns, binned, strict=True)
             ]
 
@@ -88,10 +111,17 @@ class Stream:
             if fresh or whitenings is None:
                 whitenings = [member.whitening(self.scaled) for member in self.classes]
             product = 1.0 if self.scaled else self._largest_product()
+            run_length = partial(self.rates.run_length, size=product, records=self.records)
             learn_block(
-                coded, whitenings, self.relations, self.sums, self.slack, self.steps, self.rates,
-                partial(self.rates.run_length, size=product, records=self.records),
-            )  # fmt: skip
+                coded,
+                whitenings,
+                self.relations,
+                self.sums,
+                self.slack,
+                self.steps,
+                self.rates,
+                run_length,
+            )
             self.steps += len(coded[0].codes)
 
     @contextmanager
@@ -117,13 +147,13 @@ class Stream:
         return max(float(sizes[list(members)].prod()) for members in self.relations) or 1.0
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> FittedNetwork:
         """The network as it stands now."""
-        return self.cache.get("fitted", self._freeze)
+        return self.cache.fill(self, "snapshot", self._freeze)
 
-    def _freeze(self) -> Fitted:
+    def _freeze(self) -> FittedNetwork:
         whitenings = [member.whitening(self.scaled) for member in self.classes]
-        encoders = list(map(StreamClass.whitened, self.classes, whitenings))
+        encoders = list(map(RunningFeatures.whitened, self.classes, whitenings))
         domains = [member.domain for member in self.classes]
         schema = Schema(encoders, domains, self.relations, self.hyperedges, self.array_width)
         operators: list[Operator | None] = []
@@ -137,20 +167,20 @@ class Stream:
             self.relations, operators, norms, np.zeros(0), self.records, self.vote_cap, self.scaled
         )
         sample = [encoder.source.read(self.reservoir.table) for encoder in encoders]
-        fitted = Fitted(schema, model, sample, self.seed)
+        fitted = FittedNetwork(schema, model, sample, self.seed)
         # A record's α is not kept, but it is close to what the record would be given now.
         weights = step_weights(model.edge_scores(fitted.batch), self.slack, self.rates)
         model.duals = weights * (self.rates.gain / self.records)
         return fitted
 
 
-def _binned(encoder: Encoder, column: Column, sample: Table) -> Coded | None:
+def _binned(encoder: Encoder, column: Column, sample: Table) -> CodedFeatures | None:
     """A long column of numbers as bins, made in the order that memory holds it."""
     if encoder.source.kind != "number" or not encoder.width or len(column) < _BINNED_FROM:
         return None
     known = encoder.source.read(sample).objects()
     bins = NumberBins.fit(encoder.map, known[:: max(1, len(known) // 1000)])
-    return Coded(with_constant(bins.table), bins(column.values))
+    return CodedFeatures(with_constant(bins.table), bins(column.values))
 
 
 def _shuffled(n: int, rng: np.random.Generator) -> Array:

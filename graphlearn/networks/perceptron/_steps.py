@@ -16,21 +16,21 @@ from graphlearn.solvers._online import UNOBSERVED, Rates, take_steps
 
 
 @dataclass
-class Coded:
+class CodedFeatures:
     """Row i has the raw features ``table[codes[i]]``, as [1, φ]; a code past the table is a gap."""
 
     table: Array
     codes: Array
 
     @classmethod
-    def of(cls, encoder: Encoder, column: Column) -> "Coded":
+    def of(cls, encoder: Encoder, column: Column) -> "CodedFeatures":
         objects, codes = encoder.distinct(column)
         with blaming(encoder.source):
             table = with_constant(encoder.map(objects))
         return cls(table, np.where(codes < 0, len(table), codes).astype(np.int32))
 
-    def take(self, rows: Array) -> "Coded":
-        return Coded(self.table, self.codes.take(rows))
+    def take(self, rows: Array) -> "CodedFeatures":
+        return CodedFeatures(self.table, self.codes.take(rows))
 
     def moments(self) -> Array:
         counts = np.bincount(self.codes, minlength=len(self.table) + 1)[:-1]
@@ -54,7 +54,9 @@ def leading(whitenings: Sequence[Array], members: Members, shape: Sequence[int])
 class _Relation:
     """One relation's cells in the solver's arrays: one a record, or one a pair of codes."""
 
-    def __init__(self, total: Array, parts: list[Coded], whitenings: list[Array], by_pair: bool):
+    def __init__(
+        self, total: Array, parts: list[CodedFeatures], whitenings: list[Array], by_pair: bool
+    ):
         self.total, self.parts, self.by_pair = total, parts, by_pair
         self.metrics = [white @ white.T for white in whitenings]
         self.tables = [part.table[:, :size] for part, size in zip(parts, total.shape, strict=True)]
@@ -84,7 +86,7 @@ class _Relation:
 
 
 def learn_block(
-    coded: list[Coded],
+    coded: list[CodedFeatures],
     whitenings: list[Array],
     relations: list[Members],
     sums: list[Array],

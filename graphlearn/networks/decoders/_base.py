@@ -1,0 +1,114 @@
+"""The protocol of a decoder, which owns all that differs between kinds of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._top_k import Ranking
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, Fills, Table
+from graphlearn.relations import ObjectClass
+
+# From records without the target, their belief, and the whole records, to a misfit in nats.
+Misfit = Callable[[FeatureBatch, Belief, FeatureBatch], Array]
+
+
+@dataclass
+class Decoder(ABC):
+    """Answers about one class.
+
+    A subclass is a dataclass whose fields start as None. Each is fitted by the first question
+    that needs it, through ``target.network.cache.fill``, and is then saved with the model.
+    """
+
+    # Which of predict_proba, predict_interval and confidence the kind answers.
+    questions: ClassVar[tuple[str, ...]] = ()
+    # Whether the kind is a plain cell of a table, and not a structured object.
+    is_scalar: ClassVar[bool] = False
+
+    @classmethod
+    def suits(cls, source: ObjectClass) -> bool:
+        """Whether a class of another kind could be declared as this one, which errors advise."""
+        return False
+
+    @abstractmethod
+    def fit(self, target: Target) -> object:
+        """What `predict` needs, fitted now if it has not been."""
+
+    @abstractmethod
+    def candidates(self, target: Target) -> Array:
+        """The objects that are ranked by default, in the training type."""
+
+    def levels(self, target: Target) -> Array | None:
+        """What the columns of `predict_proba` stand for."""
+        return None
+
+    def predict(self, target: Target, table: Table) -> Array:
+        """Each record's answer, in the training type."""
+        return self.rank(target, table, None, 1).objects[:, 0]
+
+    def predict_among(self, target: Target, table: Table, candidates: Column) -> Array:
+        """The best of the user's candidates, in the shape that `predict` gives."""
+        return self.rank(target, table, candidates, 1).objects[:, 0]
+
+    @abstractmethod
+    def rank(self, target: Target, table: Table, candidates: Column | None, k: int) -> Ranking:
+        """The ``k`` best of the candidates, or of the default ones."""
+
+    def predict_proba(self, target: Target, table: Table) -> Array:
+        raise NotImplementedError
+
+    def predict_interval(self, target: Target, table: Table, level: float) -> Array:
+        raise NotImplementedError
+
+    def confidence(self, target: Target, table: Table) -> Array:
+        """The probability that `predict` is right; NaN for a record with no evidence."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def misfit(self, target: Target) -> Misfit:
+        """The function that audits the class, with all that it needs already fitted."""
+
+    def unseen(self, target: Target, column: Column) -> Array:
+        """A mask of the objects that an audit flags whatever their records hold."""
+        return np.zeros(len(column), dtype=bool)
+
+    def is_whole(self, truth: Column) -> Array:
+        """A mask of the rows that hold enough of the target to be scored."""
+        return truth.observed
+
+    @abstractmethod
+    def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
+        """What `score` needs of each record. Those of several partitions are joined."""
+
+    def score(self, outcomes: Array) -> float:
+        return float(outcomes.mean())
+
+    @abstractmethod
+    def guess(
+        self, target: Target, table: Table, min_confidence: float | None
+    ) -> tuple[Array, Array]:
+        """A mask of the records that are sure enough to be filled, and the values for those."""
+
+    def from_features(self, target: Target) -> Callable[[Array], Array] | None:
+        """A cheaper `guess`, from the target's expected features, if the kind has one."""
+        return None
+
+    def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
+        """For each column of the class, the rows to fill and valid values in its type."""
+        return {target.source.columns[0]: (rows, target.typed(values))}
+
+    def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
+        """The probability that each of some fills is right."""
+        return self.confidence(target, table)
+
+
+def confident(confidence: Array, least: float | None) -> Array:
+    """Which answers reach a confidence. Without a bound, so do those with no evidence."""
+    return np.full(len(confidence), True) if least is None else confidence >= least

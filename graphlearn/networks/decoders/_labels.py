@@ -1,0 +1,238 @@
+"""Labels: calibrated probabilities of the levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy.sparse
+from scipy.special import log_softmax
+
+from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.networks.beliefs._held_out import Estimate
+from graphlearn.networks.beliefs._linear_readouts import LinearMap
+from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.decoders._base import Decoder, Misfit, confident
+from graphlearn.networks.decoders._stack import Stack
+from graphlearn.networks.decoders._top_k import Ranking, ranking
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, Table, positions
+from graphlearn.relations import ObjectClass
+
+# The misfit, in nats, of a level that training never showed; no known level is given as much.
+UNSEEN_MISFIT = 15.0
+# The score of such a level among candidates: below all others, yet finite.
+_NEVER = -1e6
+# The fewest records with a level of their own, in another class, that can be calibrated apart.
+_FEWEST_NOVEL = 20
+
+
+@dataclass
+class PriorReadout(Readout):
+    """The same ``log_prior`` ``(levels,)`` for every record."""
+
+    log_prior: Array
+
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return np.tile(self.log_prior, (len(batch), 1))
+
+
+def _by_temperature(answers: Array, gates: Array, codes: Array, weight: Array, _: Array) -> Blend:
+    weights = np.zeros((gates.shape[1], answers.shape[1]))
+    weights[:, 0] = fit_temperature(answers[:, 0], codes, weight)
+    return Blend(weights, np.zeros((gates.shape[1], answers.shape[2])))
+
+
+def _level_features(target: Target) -> Array:
+    return target.encoder.encode(target.schema.level_column(target.index))[0]
+
+
+@dataclass
+class LevelClassifier:
+    """A belief to the probability of each level.
+
+    Attributes
+    ----------
+    log_prior : (levels,)
+    stack : Stack or None
+        Gives logits. A label that cannot be learned has none.
+    hit_rate : HitRate or None
+        Corrects the confidence of a label whose new records often bring a new level.
+    novel_hit_rate : HitRate or None
+        The same for a record with an unseen level of another class, such as a new artist. It
+        resembles the training records less than they do each other.
+    """
+
+    log_prior: Array
+    stack: Stack | None = None
+    hit_rate: HitRate | None = None
+    novel_hit_rate: HitRate | None = None
+
+    @classmethod
+    def fit(cls, target: Target, *, quick: bool = False) -> "LevelClassifier":
+        counts, sampled = target.domain.level_counts, target.sample.index_in(target.domain.levels)
+        classifier, rows = cls(np.log(counts / counts.sum())), np.flatnonzero(sampled >= 0)
+        if not target.is_learnable(rows):
+            return classifier
+        outputs = np.tile(-counts / counts.sum(), (len(rows), 1))
+        outputs[np.arange(len(rows)), sampled[rows]] += 1
+        training = target.training_set(rows, outputs, _level_features(target), quick=quick)
+        held_out, estimates = training.held_out, target.network.model.estimates(training)
+        codes = sampled[held_out.rows]
+        # A held-out record must not count towards the prior of its own level.
+        left = np.tile(classifier.log_prior, (len(codes), 1))
+        if len(counts) > FEW_LEVELS:
+            left[np.arange(len(codes)), codes] += np.log1p(-1 / np.maximum(counts[codes], 2))
+        estimates.append(Estimate(PriorReadout(classifier.log_prior), left, 1.0))
+        fit_blend = _by_temperature if estimates[0].is_final else Blend.for_levels
+        classifier.stack, logits = Stack.fit(estimates, held_out, codes, fit_blend)
+        logs = log_softmax(logits, axis=1)
+        right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
+        top, clues = np.exp(logs.max(axis=1)), held_out.spread[:, None]
+
+        def hit_rate(among: Array) -> HitRate:
+            among = among & held_out.evidence
+            return HitRate.fit(top[among], clues[among], right[among], held_out.weight[among])
+
+        # Held out, a record whose level no other record has is like one with an unseen level.
+        novel = held_out.collect(
+            lambda batch, _: target.schema.has_rare_level(batch, target.index, 1)
+        )
+        if np.sum(counts == 1) > max(0.01 * counts.sum(), 2):
+            classifier.hit_rate = hit_rate(~novel)
+        if len(np.unique(held_out.rows[novel])) >= _FEWEST_NOVEL:
+            classifier.novel_hit_rate = hit_rate(novel)
+        return classifier
+
+    def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
+        if self.stack is None:
+            return PriorReadout(self.log_prior)(batch, belief)
+        logs = log_softmax(self.stack(batch, belief), axis=1)
+        return np.where(belief.evidence[:, None], logs, self.log_prior)
+
+    def confidence(self, target: Target, batch: FeatureBatch, belief: Belief, logs: Array) -> Array:
+        """The probability that the likeliest level is right, allowing for unseen ones."""
+        top, clues = np.exp(logs.max(axis=1)), belief.spread[:, None]
+        right = top if self.hit_rate is None else self.hit_rate(top, clues)
+        if self.novel_hit_rate is not None:
+            novel = target.schema.has_rare_level(batch, target.index, 0)
+            right = np.where(novel, self.novel_hit_rate(top, clues), right)
+        return np.where(belief.evidence, right, np.nan)
+
+
+@dataclass
+class LabelDecoder(Decoder):
+    """The decoder of ``kind="label"``.
+
+    Attributes
+    ----------
+    classifier : LevelClassifier or None
+    quick_classifier : LevelClassifier or None
+        The one that audits.
+    linear : LinearMap or None
+        From expected features to the levels' shares.
+    """
+
+    questions: ClassVar = ("predict_proba", "confidence")
+    is_scalar: ClassVar = True
+
+    classifier: LevelClassifier | None = None
+    quick_classifier: LevelClassifier | None = None
+    linear: LinearMap | None = None
+
+    @classmethod
+    def suits(cls, source: ObjectClass) -> bool:
+        return not source.stacked and source.dtypes[0] not in ("vector", "object")
+
+    def fit(self, target: Target) -> LevelClassifier:
+        return target.network.cache.fill(self, "classifier", lambda: LevelClassifier.fit(target))
+
+    def candidates(self, target: Target) -> Array:
+        return target.typed(target.domain.levels).copy()
+
+    def levels(self, target: Target) -> Array:
+        return self.candidates(target)
+
+    def rank(self, target: Target, table: Table, candidates: Column | None, k: int) -> Ranking:
+        classifier, levels = self.fit(target), target.domain.levels
+        codes = np.arange(len(levels)) if candidates is None else candidates.index_in(levels)
+
+        def scorer(batch: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
+            logs = classifier.log_proba(batch, belief)
+            logs = np.column_stack([logs, np.full(len(batch), _NEVER)])
+            return lambda part: logs[:, codes[part]]
+
+        objects = levels if candidates is None else candidates.objects()
+        return ranking(target, table, scorer, target.typed(objects), k)
+
+    def predict_proba(self, target: Target, table: Table) -> Array:
+        return np.exp(target.ask(table, self.fit(target).log_proba))
+
+    def _choose(self, target: Target, table: Table) -> tuple[Array, Array]:
+        """The likeliest level's index, and its confidence."""
+        classifier = self.fit(target)
+
+        def choose(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
+            logs = classifier.log_proba(batch, belief)
+            return logs.argmax(axis=1), classifier.confidence(target, batch, belief, logs)
+
+        chosen, confidence = target.ask(table, choose)
+        return chosen, confidence
+
+    def confidence(self, target: Target, table: Table) -> Array:
+        return self._choose(target, table)[1]
+
+    def misfit(self, target: Target) -> Misfit:
+        """How much less likely the rest of the record makes its level."""
+        classifier = target.network.cache.fill(
+            self, "quick_classifier", lambda: LevelClassifier.fit(target, quick=True)
+        )
+
+        def misfit(shown: FeatureBatch, belief: Belief, whole: FeatureBatch) -> Array:
+            codes = whole.columns[target.index].index_in(target.domain.levels)
+            logs = classifier.log_proba(shown, belief)[np.arange(len(codes)), codes]
+            loss = classifier.log_prior[codes] - logs
+            return np.where(loss > 0, UNSEEN_MISFIT * np.tanh(loss / UNSEEN_MISFIT), loss)
+
+        return misfit
+
+    def unseen(self, target: Target, column: Column) -> Array:
+        if not len(target.domain.values) or target.schema.is_identifier(target.index):
+            return super().unseen(target, column)
+        return np.asarray(column.observed & (column.index_in(target.domain.levels) < 0))
+
+    def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
+        return np.asarray(self._choose(target, table)[0] == truth.index_in(target.domain.levels))
+
+    def guess(
+        self, target: Target, table: Table, min_confidence: float | None
+    ) -> tuple[Array, Array]:
+        chosen, confidence = self._choose(target, table)
+        sure = confident(confidence, min_confidence)
+        return sure, target.domain.levels[chosen[sure]]
+
+    def from_features(self, target: Target) -> Callable[[Array], Array]:
+        def fit() -> LinearMap:
+            counts = target.domain.level_counts
+            return LinearMap.fit(
+                _level_features(target), scipy.sparse.eye_array(len(counts)), counts
+            )
+
+        linear = target.network.cache.fill(self, "linear", fit)
+        return lambda features: target.domain.levels[linear(features).argmax(axis=1)]
+
+    def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
+        """A fill made from expected features need not be the likeliest level."""
+        classifier, codes = self.fit(target), fills.index_in(target.domain.levels)
+
+        def answer(block: Table) -> Array:
+            batch, belief = target.believe(block)
+            logs = classifier.log_proba(batch, belief)
+            own = logs[np.arange(len(block)), codes[positions(table.rows, block.rows)]]
+            likeliest = classifier.confidence(target, batch, belief, logs)
+            scaled = likeliest * np.exp(own - logs.max(axis=1))
+            return np.where(belief.evidence, scaled, np.exp(own))
+
+        return np.asarray(each_block(target.blocks(table), answer))

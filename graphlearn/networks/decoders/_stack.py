@@ -1,0 +1,57 @@
+"""Stacking: a model's read-outs of one target, blended by their held-out answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.calibration import Blend, Gates
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
+from graphlearn.networks.encoding._schema import FeatureBatch
+
+
+def _route(readouts: list[Readout], batch: FeatureBatch) -> Array:
+    """At most one of the read-outs has routes."""
+    return np.max([readout.route(batch) for readout in readouts], axis=0)
+
+
+@dataclass
+class Stack:
+    """Read-outs, with weights that vary with how much a record holds.
+
+    Attributes
+    ----------
+    readouts : list of Readout
+    gates : Gates
+        A record's spread and route to its share in each group of records.
+    blend : Blend
+        Each group's weights for the read-outs.
+    """
+
+    readouts: list[Readout]
+    gates: Gates
+    blend: Blend
+
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
+        answers = np.stack([readout(batch, belief) for readout in self.readouts], axis=1)
+        return self.blend(answers, self.gates(belief.spread, _route(self.readouts, batch)))
+
+    @classmethod
+    def fit(
+        cls,
+        estimates: list[Estimate],
+        held_out: HeldOut,
+        truth: Array,
+        fit_blend: Callable[..., Blend],
+    ) -> tuple["Stack", Array]:
+        """The stack, and its answers to the held-out questions."""
+        readouts, used = [estimate.readout for estimate in estimates], held_out.evidence
+        route = held_out.collect(lambda batch, _: _route(readouts, batch))
+        gates = Gates.fit(held_out.spread[used], route[used], max(r.routes for r in readouts))
+        answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
+        shares = gates(held_out.spread, route)
+        usual = np.array([estimate.weight for estimate in estimates])
+        blend = fit_blend(answers[used], shares[used], truth[used], held_out.weight[used], usual)
+        return cls(readouts, gates, blend), blend(answers, shares)
