@@ -136,8 +136,23 @@ def test_refitting_forgets(make, expected):
     np.testing.assert_array_equal(answer(fit(model), NEW), expected)
 
 
-def test_the_number_of_threads_changes_nothing(make, expected):
-    np.testing.assert_array_equal(answer(fit(build(make)[0].set_params(n_jobs=3)), NEW), expected)
+def test_the_number_of_threads_changes_nothing(make, monkeypatch):
+    # More records than a sample keeps, and than a block holds, in fitting and in answering.
+    monkeypatch.setattr("graphlearn.networks.encoding._prepare.SAMPLE_ROWS", 600)
+    X, y = columns(0, 9000)
+    pools = []
+    monkeypatch.setattr(
+        "graphlearn.core._threads.ThreadPoolExecutor",
+        lambda workers, **how: pools.append(workers) or ThreadPoolExecutor(workers, **how),
+    )
+
+    def run(n_jobs):
+        model = build(make)[0].set_params(n_jobs=n_jobs)
+        model.fit(X) if make in NETWORKS else model.fit(X, y > 0 if is_classifier(model) else y)
+        return answer(model, X)
+
+    np.testing.assert_array_equal(run(1), run(3))
+    assert set(pools) == {3}
 
 
 def test_copies_are_whole(make, expected, tmp_path):
@@ -217,6 +232,14 @@ def random_class(rng, n):
     ]
 
 
+def is_unsuited(cells, kernel):
+    """The two pairings of `random_class` that deserve a refusal."""
+    held = {type(cell) for cell in cells}
+    return (np.ndarray in held and isinstance(kernel, kernels.Spectrum)) or (
+        set in held and isinstance(kernel, kernels.RBF)
+    )
+
+
 @pytest.mark.parametrize("make", NETWORKS + TABLES)
 @settings(
     max_examples=int(os.environ.get("EXAMPLES", 20)), derandomize=True, deadline=None, database=None
@@ -238,7 +261,8 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
         except (ValueError, TypeError) as error:
             refusal = str(error)
     if refusal is not None:
-        assert any(f"'{name}'" in refusal for name in names), refusal
+        named = [name for name in names if f"'{name}'" in refusal]
+        assert any(is_unsuited(X[name], graph.nodes[name]["kernel"]) for name in named), refusal
     elif make in TABLES:
         assert np.isfinite(model.contributions(X)).all()
         assert np.isfinite(

@@ -21,7 +21,6 @@ from graphlearn.networks.encoding._prepare import DeclaredTarget
 from graphlearn.networks.gaussian._estimator import GaussianNetwork
 from graphlearn.records import (
     Chunks,
-    Column,
     Table,
     as_chunks,
     as_grid,
@@ -34,11 +33,14 @@ from graphlearn.records import (
     with_fills,
     with_only,
 )
+from graphlearn.relations import check_labels
 
 _SHARED = {"max_rank": "auto", "n_jobs": None, "random_state": 0}
 
 
-class _Adapter(BaseEstimator):
+class Adapter(BaseEstimator):
+    """Holds a network, and takes records as scikit-learn passes them."""
+
     network: Network | None
     network_: Network
 
@@ -101,7 +103,7 @@ class _Adapter(BaseEstimator):
         return tags
 
 
-class _Supervised(_Adapter):
+class _Supervised(Adapter):
     _kind: str
 
     def __init__(
@@ -129,7 +131,7 @@ class _Supervised(_Adapter):
             y = column_or_1d(y, warn=True)
         chunks = as_chunks(X, y)
         if self._kind == "label" and (table := chunks.whole()) is not None and table.y is not None:
-            _check_labels(table.y)
+            check_labels(table.y, "NetworkRegressor")
         joined = with_column(chunks, self.target, fractional=self._kind == "number")
         self._fit(joined, chunks.names, DeclaredTarget(self.target, self._kind))
         self.network_._fitted.schema.index(self.target)
@@ -142,14 +144,6 @@ class _Supervised(_Adapter):
         table = table.take(table.y.observed)
         assert table.y is not None
         return table, table.y.objects(), table.weight
-
-
-def _check_labels(y: Column) -> None:
-    if y.dtype == "float" and len(values := y.distinct()[0]) > 2 and (values % 1).any():
-        raise ValueError(
-            "Unknown label type: y is continuous. Use NetworkRegressor, or convert y to strings "
-            "if these numbers name classes."
-        )
 
 
 class NetworkClassifier(ClassifierMixin, _Supervised):
@@ -236,7 +230,7 @@ class NetworkRegressor(RegressorMixin, _Supervised):
         return float(super().score(*self._labelled(X, y, sample_weight)))
 
 
-class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Adapter):
+class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, Adapter):
     """A network as a scikit-learn transformer that fills gaps, as its ``impute`` does.
 
     Parameters

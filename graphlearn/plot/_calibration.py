@@ -15,7 +15,7 @@ from graphlearn.evaluation._baselines import BOOSTING
 from graphlearn.evaluation._entrant import as_numbers, bounds
 from graphlearn.evaluation._reliability import Reliability
 from graphlearn.evaluation._task import is_name
-from graphlearn.networks import Network
+from graphlearn.networks import Network, describe
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted, short
 from graphlearn.records import Column, as_column, as_table, is_date
@@ -100,8 +100,13 @@ def _truth(model: Any, X: Any, y: Any) -> tuple[Column, Array | None]:
     if isinstance(model, Network):
         if not is_name(y):
             raise TypeError("for a network, y is the name of a class that X holds.")
-        fitted, table, index = model._question(X, y, "calibration", "label", "number")
-        return fitted.schema.encoders[index].source.read(table), model.levels_.get(y)
+        described = describe(model)
+        if not {"predict_proba", "predict_interval"} & set(described.questions.get(y, ())):
+            raise ValueError(
+                f"calibration is for a class that has probabilities or intervals, and {y!r} is no "
+                f"such class. {nearest(y, described.classes)}"
+            )
+        return described.classes[y].read(table), model.levels_.get(y)
     if is_name(y) and y not in table.names:
         raise ValueError(f"y names {y!r}, which is no column of X. {nearest(y, table.names)}")
     truth = table[y] if is_name(y) else as_table(X, y).y

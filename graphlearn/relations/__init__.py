@@ -1,6 +1,7 @@
 """The declared graph, checked and resolved against the records."""
 
 from graphlearn.relations._classes import ObjectClass, resolve_class
+from graphlearn.relations._description import Description
 from graphlearn.relations._graph import (
     KINDS,
     Declaration,
@@ -16,6 +17,7 @@ from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_
 __all__ = [
     "KINDS",
     "Declaration",
+    "Description",
     "Node",
     "ObjectClass",
     "add_hyperedge",

@@ -112,3 +112,14 @@ def test_a_constant_target_gets_a_notice(make, adapter):
     X = np.random.default_rng(0).standard_normal((30, 2))
     with pytest.warns(gl.DataWarning, match="'target': constant"):
         assert (adapter(make()).fit(X, np.ones(30)).predict(X) == 1).all()
+
+
+def test_a_wild_target_gets_a_notice_with_its_row(make):
+    X = np.random.default_rng(0).standard_normal((400, 2))
+    y = np.where(np.arange(400) == 17, 999, X[:, 0])
+    with pytest.warns(gl.DataWarning, match="row 17 has 999"):
+        gl.NetworkRegressor(make()).fit(X, y)
+    graph = nx.Graph([("x", "y")])
+    graph.add_node("y", target=True)
+    with pytest.warns(gl.DataWarning, match="'y'.*row 17 has 999"):
+        make(graph).fit({"x": X[:, 0], "y": y})

@@ -1,5 +1,7 @@
 """What every network must answer."""
 
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -135,13 +137,28 @@ def test_audit_flags_a_wild_number_and_cannot_judge_a_lone_or_missing_one(networ
     ("question", "target", "kind"),
     [
         ("predict_proba", "petals", "label"),
-        ("predict_interval", "kind", "number"),
-        ("confidence", "height", "label"),
+        ("predict_proba", "name", "label"),
+        ("predict_interval", "tall", "number"),
+        ("confidence", "petals", "label"),
+        ("predict_interval", "kind", None),
+        ("predict_interval", "shape", None),
+        ("predict_proba", "shape", None),
     ],
 )
-def test_a_question_of_the_wrong_kind_shows_the_declaration(network, new, question, target, kind):
-    with pytest.raises(ValueError, match=rf"add_node\('{target}', kind='{kind}'\)"):
-        getattr(network, question)(new, target)
+def test_a_question_of_the_wrong_kind_gets_advice_that_works(make, flowers, question, target, kind):
+    records = flowers(60)
+    records["tall"] = (records["height"] > 14) * 1
+    network = make(max_rank=4).fit(records)
+    with pytest.raises(ValueError, match=f"{question} is for a class of kind") as refusal:
+        getattr(network, question)(records, target)
+    advice = str(refusal.value)
+    for other in re.search(r"Use (.*?)\.", advice)[1].split(" or "):
+        assert len(getattr(network, other)(records, target))
+    assert re.findall(r"kind='(\w+)'", advice) == [kind] * bool(kind)
+    if kind:
+        graph = nx.complete_graph(list(records))
+        graph.add_node(target, kind=kind)
+        assert len(getattr(make(graph, max_rank=4).fit(records), question)(records, target)) == 60
 
 
 def test_bad_targets_and_candidates_are_named(network, new):

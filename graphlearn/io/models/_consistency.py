@@ -14,7 +14,8 @@ from graphlearn.additive._predictor import Predictor
 from graphlearn.additive._scales import Scale
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
-from graphlearn.networks import FittedNetwork, PerceptronState
+from graphlearn.networks import DECODERS
+from graphlearn.networks.stored import FittedNetwork, PerceptronState
 from graphlearn.records import Column
 from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Surface
 
@@ -42,6 +43,7 @@ def _network(network: FittedNetwork) -> bool:
     schema, count = network.schema, len(network.schema.encoders)
     return (
         len(schema.domains) == len(network.sample) == count
+        and list(map(type, network.decoders)) == [DECODERS[e.source.kind] for e in schema.encoders]
         and len(set(map(len, network.sample))) == 1
         and _within([member for members in schema.relations for member in members], count)
     )

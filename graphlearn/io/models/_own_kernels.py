@@ -20,7 +20,7 @@ from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
 from graphlearn.kernels import Kernel
 from graphlearn.kernels._base import fit_kernel, has_features
-from graphlearn.networks import Network
+from graphlearn.networks import Network, network_of, sampled_objects
 from graphlearn.relations import ObjectClass
 
 _WITNESSES = 6
@@ -114,15 +114,16 @@ class Witness:
 
 def _samples(model: Any) -> Iterator[tuple[ObjectClass, Array]]:
     """The objects that a network's own kernels were fitted to."""
-    if isinstance(network := getattr(model, "network_", model), Network):
-        fitted = network._fitted
-        for encoder, column in zip(fitted.schema.encoders, fitted.sample, strict=True):
+    if isinstance(network := network_of(model), Network):
+        for encoder, column in sampled_objects(network):
             if own_parts(encoder.source.kernel) and encoder.source.seen:
                 objects, codes = encoder.distinct(column)
                 yield encoder.source, objects[codes[codes >= 0]]
 
 
 def witnesses(model: Any, encoders: list[Encoder]) -> list[Witness]:
+    if not any(own_parts(encoder.source.kernel) for encoder in encoders):
+        return []
     kept = {source.name: (source, objects) for source, objects in _samples(model)}
     for encoder in encoders:
         source, landmarks = encoder.source, encoder.map.landmarks

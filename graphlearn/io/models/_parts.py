@@ -7,7 +7,7 @@ a new version and a migration, in ``_versions.py``.
 
 from dataclasses import dataclass
 
-from graphlearn import calibration, features, networks, records, relations
+from graphlearn import calibration, features, records, relations
 from graphlearn.additive import (
     _base,
     _basis,
@@ -21,7 +21,8 @@ from graphlearn.additive import (
     _star,
 )
 from graphlearn.features import _hashing
-from graphlearn.solvers import _gaussian, _lookup, _online
+from graphlearn.networks import stored as networks
+from graphlearn.solvers import _gaussian, _kernel_ridge, _lookup, _online
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ PARTS = {
     "classes": _part(
         networks.Schema, "encoders", "domains", "relations", "hyperedges", "array_width"
     ),
-    "network": _part(networks.FittedNetwork, "model", "sample", "seed", classes="schema"),
+    "network": _part(
+        networks.FittedNetwork, "model", "sample", "seed", "decoders", "folds", classes="schema"
+    ),
     "tensor-operator": _part(networks.TensorOperator, "tensor"),
     "dual-operator": _part(networks.DualOperator, "supports", duals="alpha"),
     "votes": _part(
@@ -83,9 +86,41 @@ PARTS = {
     "rates": _part(_online.Rates, "gain", "temperature", "share"),
     "stream-class": _part(networks.RunningFeatures, "encoder", "domain", "moments", "reviewed"),
     "stream": _part(
-        networks.PerceptronState, "classes", "relations", "hyperedges", "array_width", "sums", "slack",
-        "steps", "records", "reservoir", "rates", "vote_cap", "scaled", "seed",
+        networks.PerceptronState, "classes", "relations", "hyperedges", "array_width", "sums",
+        "slack", "steps", "records", "reservoir", "rates", "vote_cap", "scaled", "seed", "snapshot",
     ),
+    # The networks' decoders.
+    "label-decoder": _part(networks.LabelDecoder, "classifier", "quick_classifier", "linear"),
+    "object-decoder": _part(networks.CandidateDecoder, "known", "posterior"),
+    "vector-decoder": _part(networks.VectorDecoder, "known", "posterior", "regression", "linear"),
+    "number-decoder": _part(
+        networks.NumberDecoder, "known", "posterior", "regression", "quick_regression", "linear"
+    ),
+    "level-classifier": _part(
+        networks.LevelClassifier, "log_prior", "stack", "hit_rate", "novel_hit_rate"
+    ),
+    "regression": _part(
+        networks.Regression, "values", "centre", "scale", "stack", "sizes", "intervals"
+    ),
+    "candidates": _part(networks.Candidates, "objects", "features", "counts", "index"),
+    "posterior": _part(networks.CandidatePosterior, "candidates", "temperature", "hit_rate"),
+    "folds": _part(networks.SampleFolds, "models", "keys", "folds"),
+    "stack": _part(networks.Stack, "readouts", "gates", "blend"),
+    "linear-map": _part(networks.LinearMap, "slopes", "offset"),
+    "linear-readout": _part(networks.LinearReadout, "linear", "of_context"),
+    "score-readout": _part(networks.ScoreReadout, "levels"),
+    "prior-readout": _part(networks.PriorReadout, "log_prior"),
+    "context-readout": _part(networks.ContextReadout, "emphasis", "contexts", "length", "ridge"),
+    "whole-kernel-readout": _part(
+        networks.WholeKernelReadout, "neighbours", "classes", "encoders", "outputs", "prepared",
+        "ridges",
+    ),
+    "kernel-ridge": _part(_kernel_ridge.KernelRidge, "coefficients"),
+    "gates": _part(calibration.Gates, "knots", "routes"),
+    "blend": _part(calibration.Blend, "weights", "offsets"),
+    "hit-rate": _part(calibration.HitRate, "weights"),
+    "scale-model": _part(calibration.ScaleModel, "centre", "weights", "base", "limits"),
+    "scaled-intervals": _part(calibration.ScaledIntervals, "binned", "records"),
     # Table estimators.
     "term": _part(_star.Term, "name", "members"),
     "profile": _part(_profiles.Profile, "values", "share"),

@@ -20,6 +20,9 @@ _ADDED_IN_2: dict[str, dict[str, Any]] = {
     "column": {"order": None},
     "star": {"order": None},
     "vector-completion": {"fence": None},
+    # No decoder is stored, so each is fitted from the sample when it is first needed.
+    "network": {"decoders": [], "folds": None},
+    "stream": {"snapshot": None},
 }
 
 

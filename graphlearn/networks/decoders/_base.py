@@ -29,6 +29,8 @@ class Decoder(ABC):
 
     # Which of predict_proba, predict_interval and confidence the kind answers.
     questions: ClassVar[tuple[str, ...]] = ()
+    # How an evaluation judges the answers: a key of its contests.
+    judged_by: ClassVar[str] = "ranks"
     # Whether the kind is a plain cell of a table, and not a structured object.
     is_scalar: ClassVar[bool] = False
 

@@ -136,6 +136,7 @@ class LabelDecoder(Decoder):
     """
 
     questions: ClassVar = ("predict_proba", "confidence")
+    judged_by: ClassVar = "probabilities"
     is_scalar: ClassVar = True
 
     classifier: LevelClassifier | None = None

@@ -29,6 +29,7 @@ class _ValueDecoder(CandidateDecoder):
     """
 
     questions: ClassVar[tuple[str, ...]] = ()
+    judged_by: ClassVar = "errors"
 
     regression: Regression | None = None
     linear: LinearMap | None = None

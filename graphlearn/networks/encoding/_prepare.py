@@ -15,7 +15,7 @@ from graphlearn.features import Encoder, fit_encoder, warn_of_empty
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
 from graphlearn.records import Chunks, Column, Table
-from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class
+from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class, warn_of_wild
 
 # The records that a network keeps for its read-outs, and the fewest for any one column.
 SAMPLE_ROWS = 8000
@@ -155,6 +155,10 @@ def prepare(
     sample = [source.read(table).owned() for source in sources]
     everything, rank, survey = chunks.whole(), ranks(sources), partial(_domains, sources)
     domains = chunks.total(survey, "Reading records") if everything is None else survey(everything)
+
+    for node, source in zip(declaration.nodes, sources, strict=True):
+        if source.kind != "label" and (node.target or (target and target.name == node.name)):
+            warn_of_wild(source.read(everything or table))
 
     def fit(index: int) -> Encoder:
         source, column = sources[index], sample[index]

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score

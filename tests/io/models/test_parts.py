@@ -1,6 +1,7 @@
 """The format's tables against the classes that they describe."""
 
 import dataclasses
+import inspect
 import typing
 
 import networkx as nx
@@ -25,7 +26,15 @@ def test_a_part_saves_every_field_of_its_class(name):
 
 def classes_in(hint):
     inner = [found for part in typing.get_args(hint) for found in classes_in(part)]
+    if inspect.isabstract(hint) and hint.__module__.startswith("graphlearn."):
+        return [kind for kind in subclasses(hint) if dataclasses.is_dataclass(kind)]
     return [hint] if dataclasses.is_dataclass(hint) else inner
+
+
+def subclasses(kind):
+    """The implementations of a protocol, without the private bases that some of them share."""
+    below = [found for sub in kind.__subclasses__() for found in [sub, *subclasses(sub)]]
+    return [k for k in below if k.__name__[0] != "_" and k.__module__.startswith("graphlearn.")]
 
 
 def test_every_dataclass_that_a_part_may_hold_is_a_part():

@@ -1,0 +1,50 @@
+"""What the layers above may know of a fitted network, beyond its public questions."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import networkx as nx
+
+from graphlearn.core import Array, threads
+from graphlearn.features import Encoder
+from graphlearn.networks._adapters import Adapter
+from graphlearn.networks._base import Network
+from graphlearn.records import Column, Table
+from graphlearn.relations import Description
+
+
+def network_of(estimator: Any) -> Network:
+    """A fitted network itself, or the one inside an adapter."""
+    return estimator._network if isinstance(estimator, Adapter) else estimator
+
+
+def describe(estimator: Network | Adapter) -> Description:
+    """The classes of a fitted network or adapter, and what can be asked of each."""
+    network, target = network_of(estimator), getattr(estimator, "target", None)
+    if target is None and isinstance(network.graph, nx.Graph):
+        target = next((name for name, marked in network.graph.nodes(data="target") if marked), None)
+    classes = network._fitted.targets()
+    return Description(
+        classes={each.source.name: each.source for _, each in classes},
+        target=target,
+        questions={each.source.name: decoder.questions for decoder, each in classes},
+    )
+
+
+def fit_decoder(network: Network, name: Hashable) -> None:
+    """Do now what the first prediction of a class would, so that a saved model need not."""
+    decoder, target = network._fitted.target(name)
+    with threads(network.n_jobs):
+        decoder.fit(target)
+
+
+def confidence_in_fills(network: Network, X: Table, name: Hashable, fills: Column) -> Array:
+    """The probability that each of ``impute``'s fills is right, for a class with a confidence."""
+    decoder, target = network._fitted.target(name)
+    with threads(network.n_jobs):
+        return decoder.confidence_in(target, X, fills)
+
+
+def sampled_objects(network: Network) -> Iterator[tuple[Encoder, Column]]:
+    """Each class's encoder, with the training objects that the network keeps."""
+    return zip(network._fitted.schema.encoders, network._fitted.sample, strict=True)
