@@ -34,7 +34,7 @@ from graphlearn.records import (
     object_array,
     rowwise,
 )
-from graphlearn.relations import ObjectClass, describe
+from graphlearn.relations import ObjectClass, fitted_graph
 
 
 @dataclass
@@ -171,7 +171,7 @@ class AdditiveModel(BaseEstimator, ABC):
             # The joint term may span the same leaves as a pair, and a relation counts once.
             strengths[relation] = float(np.hypot(strengths.get(relation, 0.0), importance))
             hyperedges.setdefault(relation, term.name)
-        self.graph_ = describe([centre, *layout.leaves], strengths, hyperedges)
+        self.graph_ = fitted_graph([centre, *layout.leaves], strengths, hyperedges)
         self.graph_.nodes[layout.target]["target"] = True
 
     def _table(self, X: Any) -> Table:

@@ -19,7 +19,7 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
     X = asked.rows(batch).table()
     guess = as_series("", network.predict(X, name))
     expected = spell(guess.round_sig_figs(4) if guess.dtype.is_float() else guess)
-    if source.kind == "number":
+    if not asked.model.answers("confidence", name):
         return expected
     # A network that was fitted to these rows may have learned the very cell that is in doubt.
     own = spell(unnamed(batch.values[str(source.columns[0])]))
@@ -38,7 +38,7 @@ def _entries(
     columns = [column for column in map(str, source.columns) if column in batch.values]
     cells = [spell(unnamed(batch.cells.frame[column])) for column in columns]
     expected = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
-    if source.kind != "vector" and len(scores):
+    if not source.width and len(scores):
         expected = _expected(asked, batch, name, scores)
     value = pl.select(pl.concat_str([c.fill_null("") for c in cells], separator=", ")).to_series()
     ours = [

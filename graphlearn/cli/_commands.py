@@ -92,7 +92,7 @@ output = click.option(
 ignore = click.option(
     "--ignore", metavar="COL", multiple=True, help="Leave this column out. May be repeated."
 )
-recipe = _all(
+plan = _all(
     click.option("--graph", metavar="GRAPH.json", help="The classes and relations to use."),
     click.option(
         "--method",
@@ -174,7 +174,7 @@ def inspect(**arguments: Any) -> None:
 @main.command()
 @click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
 @click.option("--target", metavar="COL", help="The column to predict.")
-@recipe
+@plan
 @scheduler
 @files
 def fit(**arguments: Any) -> None:
@@ -281,7 +281,7 @@ def audit(**arguments: Any) -> None:
 @click.option("--target", metavar="COL", required=True, help="The column to predict.")
 @click.option("--groups", metavar="COL", help="Keep rows that share this value in one fold.")
 @click.option("--report", metavar="REPORT.html", help="Also write a page of scores and plots.")
-@recipe
+@plan
 @output
 @files
 def evaluate(**arguments: Any) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn.cli._data import Rows
-from graphlearn.cli._recipe import prepare
+from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import say, show
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Options, check_table_output, find_column, unnamed
@@ -27,13 +27,13 @@ def run(
     check_table_output(output, inputs)
     if report is not None:
         check_output(report, [*inputs, *filter(None, [output])])
-    recipe = prepare(files, options, target, graph, method, groups)
-    whole = Batch.concat(list(map(recipe.labelled, recipe.table.batches())))
-    X = Rows.of(whole.values[recipe.columns], whole.cells.lines).table()
+    plan = prepare(files, options, target, graph, method, groups)
+    whole = Batch.concat(list(map(plan.labelled, plan.table.batches())))
+    X = Rows.of(whole.values[plan.columns], whole.cells.lines).table()
     members = None
     if groups is not None:
-        members = unnamed(whole.values[find_column(groups, recipe.table.columns, "--groups")])
-    result = gl.evaluate(recipe.estimator, X, recipe.y or recipe.target, groups=members)
+        members = unnamed(whole.values[find_column(groups, plan.table.columns, "--groups")])
+    result = gl.evaluate(plan.estimator, X, plan.y or plan.target, groups=members)
     if report is not None:
         from graphlearn.plot._report import write_report
 

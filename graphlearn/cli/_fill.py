@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import Rows, answers, cluster
-from graphlearn.cli._model import Model, Questions, as_series
-from graphlearn.cli._recipe import prepare
+from graphlearn.cli._model import FittedModel, Questions, as_series
+from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import count, say
-from graphlearn.core import Array, blocks, listing, warn
+from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
     Batch,
     Carrier,
@@ -32,7 +32,7 @@ from graphlearn.io.tables import (
     unnamed,
     write_table,
 )
-from graphlearn.records import Column, Table
+from graphlearn.networks import confidence_in_fills
 
 _LOG = {
     "row": pl.Int64,
@@ -42,7 +42,6 @@ _LOG = {
     "confidence": pl.Float64,
 }
 _MOST_DECIMALS = 8
-_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -58,29 +57,12 @@ def network_for(
 ) -> Questions:
     """The files as questions for a saved network, or for one that is fitted to them."""
     if model is not None:
-        return Questions.open(Model.load(model, needs_network="this command"), files, options)
-    recipe = prepare(files, options)
-    return Questions.about(Model.of(recipe.fit(remote)), recipe.table, options)
+        return Questions.open(FittedModel.load(model, needs_network="this command"), files, options)
+    plan = prepare(files, options)
+    return Questions.about(FittedModel.of(plan.fit(remote)), plan.table, options)
 
 
-def _confidence(model: Model, name: Hashable, X: Table, fills: Column) -> Array:
-    """The probability that each fill is right."""
-    network = model.estimator
-    confidence = network.confidence(X, name)
-    if model.classes[name].kind == "object":
-        return confidence
-    # Unlike a level's probability, the confidence allows for levels that training never showed. It
-    # is that of the likeliest level, which a fill made in one pass need not be.
-    chosen = fills.index_in(network.levels_[name].tolist())
-    for rows in blocks(len(X), _BLOCK_ROWS):
-        shares = network.predict_proba(X.take(rows), name)
-        own = np.take_along_axis(shares, chosen[rows, None], axis=1)[:, 0]
-        sure = confidence[rows]
-        confidence[rows] = np.where(np.isnan(sure), own, sure * own / shares.max(axis=1))
-    return confidence
-
-
-def _impute(model: Model, least: float | None, confident: bool, rows: Rows) -> _Filled:
+def _impute(model: FittedModel, least: float | None, confident: bool, rows: Rows) -> _Filled:
     X = rows.table()
     for source in model.classes.values():
         source.read(X)  # So that a refusal counts rows as the file does.
@@ -88,10 +70,12 @@ def _impute(model: Model, least: float | None, confident: bool, rows: Rows) -> _
     after, confidence = replace(rows, columns=filled).table(), {}
     for name, source in model.classes.items():
         column = source.columns[0]
-        if confident and source.kind in ("label", "object"):
+        if confident and model.answers("confidence", name):
             shares = confidence[str(column)] = np.full(len(X), np.nan)
             if len(at := np.flatnonzero(after[column].observed & ~X[column].observed)):
-                shares[at] = _confidence(model, name, X.take(at), after[column].take(at))
+                shares[at] = confidence_in_fills(
+                    model.estimator, X.take(at), name, after[column].take(at)
+                )
     return _Filled({str(name): cells for name, cells in filled.items()}, confidence)
 
 
@@ -162,7 +146,7 @@ def _why_left(asked: Questions, name: str, options: Options, own: bool, least: f
         return "--ignore leaves it alone"
     if not sources:
         return "an id only names its row" if own else "the model was not fitted to it"
-    if not sources[0].seen or sources[0].kind in ("number", "vector"):
+    if not sources[0].seen or not asked.model.answers("confidence", sources[0].name):
         return "it had no value to learn from"
     if least is None:
         return "an id only names its row"
@@ -245,7 +229,9 @@ def run(
     _explain_gaps(filler, options, model is None, min_confidence)
     asked.close("could get only typical values")
     filled = +filler.filled
-    objects = [str(c.columns[0]) for c in asked.model.classes.values() if c.kind == "object"]
+    # A class with a confidence but no probabilities is one whose objects are picked from a list.
+    picked = (name for name, own in asked.model.questions.items() if own == ("confidence",))
+    objects = [str(asked.model.classes[name].columns[0]) for name in picked]
     if min_confidence is None and (copied := [name for name in objects if filled[name]]):
         warn(
             f"the fills in {listing(copied)} are the best matches among other rows' values, and "

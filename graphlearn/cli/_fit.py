@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import graphlearn as gl
 from graphlearn.cli._data import cluster
-from graphlearn.cli._recipe import prepare
+from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import count, say
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options
+from graphlearn.networks import Network, fit_decoder
 
 
 def run(
@@ -21,8 +22,10 @@ def run(
 ) -> None:
     check_output(output, [*files, *filter(None, [graph])])
     with cluster(scheduler):
-        recipe = prepare(files, options, target, graph, method)
-        model = recipe.fit(remote=scheduler is not None)
+        plan = prepare(files, options, target, graph, method)
+        model = plan.fit(remote=scheduler is not None)
+    if plan.target is not None and isinstance(model, Network):
+        fit_decoder(model, plan.target)
     gl.save(model, output)
-    size = f"{count(recipe.n_rows, 'row')} and {count(len(recipe.columns), 'column')}"
+    size = f"{count(plan.n_rows, 'row')} and {count(len(plan.columns), 'column')}"
     say(f"Fitted {type(model).__name__} to {size}, and saved it as {output}.")

@@ -5,42 +5,50 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import polars as pl
 
 import graphlearn as gl
+from graphlearn import additive, networks
 from graphlearn.cli._data import Rows, open_files
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
-from graphlearn.records import TIMES
-from graphlearn.relations import ObjectClass
+from graphlearn.records import TIMES, Table
+from graphlearn.relations import Description, ObjectClass
 
 
 @dataclass(frozen=True)
-class Model:
-    """An estimator with its classes, and the target that it was fitted for, if any."""
+class FittedModel(Description):
+    """An ``estimator`` with its description. An adapter stands for the network inside it."""
 
     estimator: Any
-    classes: dict[Hashable, ObjectClass]
-    target: Hashable | None
-    is_network: bool
 
     @classmethod
-    def of(cls, estimator: Any) -> "Model":
-        if hasattr(estimator, "_layout"):
-            layout = estimator._layout
-            return cls(estimator, {c.name: c for c in layout.leaves}, layout.target, False)
-        target = getattr(estimator, "target", None)
-        network = getattr(estimator, "network_", estimator)
-        if isinstance(network.graph, nx.Graph) and target is None:
-            target = next((n for n, marked in network.graph.nodes(data="target") if marked), None)
-        sources = (encoder.source for encoder in network._fitted.schema.encoders)
-        return cls(network, {source.name: source for source in sources}, target, True)
+    def of(cls, estimator: Any) -> "FittedModel":
+        if isinstance(estimator, additive.AdditiveModel):
+            return cls(**vars(additive.describe(estimator)), estimator=estimator)
+        return cls(**vars(networks.describe(estimator)), estimator=networks.network_of(estimator))
+
+    @property
+    def is_network(self) -> bool:
+        return isinstance(self.estimator, networks.Network)
+
+    def answers(self, question: str, name: Hashable) -> bool:
+        """Whether a class has ``predict_proba``, ``predict_interval`` or ``confidence``."""
+        return question in self.questions[name]
+
+    def ask(self, question: str, X: Table, name: Hashable) -> Any:
+        """Call one of the estimator's methods. Only a network takes the name of the target."""
+        return getattr(self.estimator, question)(*((X, name) if self.is_network else (X,)))
+
+    def levels(self, name: Hashable) -> Array:
+        """What the columns of ``predict_proba`` stand for."""
+        levels: Array = self.estimator.levels_[name] if self.is_network else self.estimator.classes_
+        return levels
 
     @classmethod
-    def load(cls, path: str, needs_network: str | None = None) -> "Model":
+    def load(cls, path: str, needs_network: str | None = None) -> "FittedModel":
         model = cls.of(gl.load(path))
         if needs_network and not model.is_network:
             raise ValueError(
@@ -94,7 +102,7 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
 class Questions:
     """A table to ask a model about. It counts what the model could not use, for `close`."""
 
-    model: Model
+    model: FittedModel
     table: TableFile
     known: dict[str, Known]
     others: list[str]
@@ -103,7 +111,11 @@ class Questions:
 
     @classmethod
     def open(
-        cls, model: Model, files: Sequence[str], options: Options, target: Hashable | None = None
+        cls,
+        model: FittedModel,
+        files: Sequence[str],
+        options: Options,
+        target: Hashable | None = None,
     ) -> "Questions":
         known = model.columns(without=target)
         table = open_files(files, replace(options, known=known))
@@ -111,7 +123,7 @@ class Questions:
 
     @classmethod
     def about(
-        cls, model: Model, table: TableFile, options: Options, target: Hashable | None = None
+        cls, model: FittedModel, table: TableFile, options: Options, target: Hashable | None = None
     ) -> "Questions":
         known = model.columns(without=target)
         absent = [name for name in known if name not in table.columns]

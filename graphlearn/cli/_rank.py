@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import Rows, answers, beside, head, require_rows
-from graphlearn.cli._model import Model, Questions
+from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
@@ -24,7 +24,7 @@ from graphlearn.io.tables import (
 
 
 def _candidates(
-    model: Model, target: Hashable, path: str, options: Options
+    model: FittedModel, target: Hashable, path: str, options: Options
 ) -> tuple[TableFile, Batch, Any]:
     """The file, its rows that hold a candidate, and their objects."""
     source = model.classes[target]
@@ -66,7 +66,7 @@ def run(
     output: str | None,
 ) -> None:
     check_table_output(output, [model, candidates, *files])
-    fitted = Model.load(model, needs_network="rank")
+    fitted = FittedModel.load(model, needs_network="rank")
     wanted = fitted.find(target)
     offered, stock, objects = _candidates(fitted, wanted, candidates, options)
     asked = Questions.open(fitted, files, options, wanted)

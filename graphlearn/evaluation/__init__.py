@@ -1,6 +1,23 @@
 """Folds, baselines and scores."""
 
+from graphlearn.evaluation._baselines import BOOSTING
+from graphlearn.evaluation._entrant import as_numbers, bounds
 from graphlearn.evaluation._evaluate import evaluate
-from graphlearn.evaluation._result import Evaluation
+from graphlearn.evaluation._findings import Findings, spelled
+from graphlearn.evaluation._reliability import INTERVAL_LEVELS, Reliability
+from graphlearn.evaluation._result import Evaluation, findings_of
+from graphlearn.evaluation._task import is_name
 
-__all__ = ["Evaluation", "evaluate"]
+__all__ = [
+    "BOOSTING",
+    "INTERVAL_LEVELS",
+    "Evaluation",
+    "Findings",
+    "Reliability",
+    "as_numbers",
+    "bounds",
+    "evaluate",
+    "findings_of",
+    "is_name",
+    "spelled",
+]

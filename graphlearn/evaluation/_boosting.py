@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from graphlearn.core import Array
-from graphlearn.evaluation._design import Design
+from graphlearn.evaluation._design import BaselineInputs
 
 # Trees are added in these stages, until the best number lies well before the end of one.
 _STAGES = (25, 45, 75, 120, 200, 320, 500)
@@ -22,7 +22,7 @@ _ENCODED_LEVELS = 4
 Losses = Callable[[Any, Array, Array], Iterator[float]]
 
 
-def boost_labels(inputs: Design, codes: Array, seed: int) -> Array:
+def boost_labels(inputs: BaselineInputs, codes: Array, seed: int) -> Array:
     """The test rows' probabilities of the levels 0, 1, ..., all of which ``codes`` holds."""
 
     def losses(model: Any, X: Array, y: Array) -> Iterator[float]:
@@ -37,7 +37,7 @@ def boost_labels(inputs: Design, codes: Array, seed: int) -> Array:
     return np.asarray(_fit(model, X, codes, held_out, losses).predict_proba(X[inputs.n :]))
 
 
-def boost_numbers(inputs: Design, values: Array, seed: int) -> Array:
+def boost_numbers(inputs: BaselineInputs, values: Array, seed: int) -> Array:
     """The test rows' predictions."""
 
     def losses(model: Any, X: Array, y: Array) -> Iterator[float]:

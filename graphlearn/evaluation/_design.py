@@ -24,7 +24,7 @@ _KERNEL_ROWS = 20_000
 
 
 @dataclass
-class Block:
+class InputBlock:
     """A class's columns, NaN where it is missing: numbers, or the codes of so many ``levels``.
 
     The first ``smooth`` columns suit a linear model or a distance, and those of an object are
@@ -39,13 +39,13 @@ class Block:
 
 
 @dataclass
-class Design:
+class BaselineInputs:
     """Blocks whose first ``n`` rows are for training, and the rest for the test.
 
     ``parts`` deals the training rows into inner folds, which keep each group whole.
     """
 
-    blocks: list[Block]
+    blocks: list[InputBlock]
     n: int
     rows: int
     parts: Array
@@ -56,7 +56,7 @@ class Design:
         Trees ignore a category of few rows, so many levels also enter by their mean ``outputs``.
         """
         blocks = self.blocks + [
-            Block(_level_means(block.codes, output, self.parts)[:, None], 1)
+            InputBlock(_level_means(block.codes, output, self.parts)[:, None], 1)
             for block in self.blocks
             if block.codes is not None
             for output in outputs.T
@@ -97,41 +97,41 @@ class Design:
         return np.hstack(parts)
 
 
-def design(task: Task, fold: Fold, seed: int) -> Design:
+def design(task: Task, fold: Fold, seed: int) -> BaselineInputs:
     table, n = task.table.take(np.append(fold.labelled, fold.test)), len(fold.labelled)
     blocks = [_block(source, source.read(table), n, seed) for source in task.inputs]
     units = np.arange(n)
     if task.groups is not None and np.ptp(task.groups[fold.labelled]):
         units = np.unique(task.groups[fold.labelled], return_inverse=True)[1]
     parts = generator(seed, "inner folds").permutation(units.max() + 1)[units] % _INNER_FOLDS
-    return Design([block for block in blocks if block is not None], n, len(table), parts)
+    return BaselineInputs([block for block in blocks if block is not None], n, len(table), parts)
 
 
-def _block(source: ObjectClass, column: Column, n: int, seed: int) -> Block | None:
+def _block(source: ObjectClass, column: Column, n: int, seed: int) -> InputBlock | None:
     if not column.observed[:n].any():
         return None
     if column.codes is None and (source.kind != "label" or len(column.distinct()[0]) <= 2):
         values = column.values.reshape(len(column), -1)
-        return Block(values, values.shape[1])
+        return InputBlock(values, values.shape[1])
     if source.order is not None:
         places = column.index_in(source.order)
-        return Block(np.where(places < 0, np.nan, places)[:, None], 1)
+        return InputBlock(np.where(places < 0, np.nan, places)[:, None], 1)
     if source.kind == "label":
         return _of_levels(column, n)
     encoder = fit_object_features(source, column.take(slice(n)), _COMPONENTS, seed)
     features, held = encoder.encode(column)
     values = np.hstack([features, _common_parts(encoder, column, n)])
-    return Block(np.where(held[:, None], values, np.nan), features.shape[1], scaled=True)
+    return InputBlock(np.where(held[:, None], values, np.nan), features.shape[1], scaled=True)
 
 
-def _of_levels(column: Column, n: int) -> Block:
+def _of_levels(column: Column, n: int) -> InputBlock:
     """The commonest levels by their rank, and one code for all the others."""
     levels, codes = column.distinct()
     counts = np.bincount(codes[:n] + 1, minlength=len(levels) + 1)[1:]
     kept = min(_LEVELS, int(np.sum(counts > 1)))
     rank = np.argsort(np.argsort(-counts, kind="stable")).clip(max=kept)
     many = codes if kept > _FEW_LEVELS else None
-    return Block(np.append(rank, np.nan)[codes][:, None], 1, levels=kept + 1, codes=many)
+    return InputBlock(np.append(rank, np.nan)[codes][:, None], 1, levels=kept + 1, codes=many)
 
 
 def _level_means(codes: Array, output: Array, parts: Array) -> Array:

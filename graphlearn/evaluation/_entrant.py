@@ -6,15 +6,14 @@ import narwhals.stable.v2 as nw
 import networkx as nx
 import numpy as np
 import polars as pl
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
-from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive import AdditiveModel
 from graphlearn.core import Array
-from graphlearn.evaluation._answers import INTERVAL_LEVELS, Answers, Lineup, over_levels
+from graphlearn.evaluation._reliability import INTERVAL_LEVELS
 from graphlearn.evaluation._task import Task
 from graphlearn.networks import Network, NetworkClassifier, NetworkRegressor
-from graphlearn.records import TIMES, Table, as_column, as_table, to_cells
-from graphlearn.records._containers import as_frame, as_grid
+from graphlearn.records import TIMES, Table, as_column, as_frame, as_grid, as_table, to_cells
 
 _ADAPTERS = (NetworkClassifier, NetworkRegressor)
 
@@ -33,7 +32,7 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
     else:
         rows = rows[task.scored[rows]]
     truth = task.truth.take(rows)
-    if task.kind == "number":
+    if is_regressor(model):
         y: Any = truth.values
     elif truth.order is not None and isinstance(model, (AdditiveModel, *_ADAPTERS)):
         y = truth
@@ -42,22 +41,10 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
     return model.fit(_records(model, task, rows), y)
 
 
-def answer(model: Any, task: Task, rows: Array, n: int, lineup: Lineup | None) -> Answers:
-    """What a model, fitted to ``n`` labelled rows, says of other rows."""
+def arguments(model: Any, task: Task, rows: Array) -> tuple[Any, ...]:
+    """What the model's questions take: some records and, for a network, the target's name."""
     X = _records(model, task, rows)
-    target = (task.target.name,) if isinstance(model, Network) else ()
-    if lineup is not None:
-        ranking = model.rank(X, *target, candidates=lineup.objects, k=len(lineup.objects))
-        return Answers(lineup.ranks(ranking.indices))
-    if task.kind != "label":
-        values = as_numbers(model.predict(X, *target)).reshape(-1, *task.truth.values.shape[1:])
-        return Answers(values, bounds=None if task.kind == "vector" else bounds(model, X, *target))
-    if not hasattr(model, "predict_proba"):
-        chosen = as_column(model.predict(X), "prediction").index_in(task.levels)
-        return Answers((chosen[:, None] == np.arange(len(task.levels))) * 1.0, probabilistic=False)
-    levels = model.levels_[target[0]] if target else model.classes_
-    known = as_column(levels, "levels").index_in(task.levels)
-    return Answers(over_levels(model.predict_proba(X, *target), known, len(task.levels), n))
+    return (X, task.target.name) if isinstance(model, Network) else (X,)
 
 
 def bounds(model: Any, X: Any, *target: Any) -> Array | None:

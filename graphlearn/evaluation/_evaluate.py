@@ -1,19 +1,16 @@
 """Cross-validation beside baselines."""
 
-from collections import defaultdict
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import as_seed, check_number, generator, track
-from graphlearn.evaluation import _entrant
-from graphlearn.evaluation._answers import Lineup, score
-from graphlearn.evaluation._baselines import CHANCE, rivals
+from graphlearn.core import as_seed, check_number, track
+from graphlearn.evaluation._entrant import fit
+from graphlearn.evaluation._findings import Findings
 from graphlearn.evaluation._folds import make_folds
-from graphlearn.evaluation._reliability import Reliability
 from graphlearn.evaluation._result import Evaluation
 from graphlearn.evaluation._task import pose
+from graphlearn.evaluation.contests import contest_for
 from graphlearn.networks import GaussianNetwork, NetworkImputer
 
 
@@ -66,25 +63,12 @@ def evaluate(
         usual = NetworkImputer().get_params()
         shared = {key: getattr(model, key) for key in ("max_rank", "n_jobs", "random_state")}
         model = network.set_params(**{k: v for k, v in shared.items() if v != usual[k]})
-    task, seed, name = pose(model, X, target, groups), as_seed(random_state), type(model).__name__
-    dealt = make_folds(task, folds, seed)
-    scores, reliability = defaultdict(list), defaultdict(list)
-    for place, fold in enumerate(track(dealt, "Cross-validating")):
-        lineup = None
-        if task.kind == "object":
-            lineup = Lineup.of(task, fold.test, generator(seed, "lineup", place))
-        fitted = _entrant.fit(model, task, fold.train)
-        own = _entrant.answer(fitted, task, fold.test, len(fold.labelled), lineup)
-        for contestant, answers in ({name: own} | rivals(task, fold, lineup, seed)).items():
-            scores[contestant].append(score(task, fold.test, answers))
-            if contestant == name and lineup is not None:
-                scores[CHANCE].append(lineup.chance())
-            if (found := Reliability.of(task, fold.test, answers)) is not None:
-                reliability[contestant].append(found)
-    return Evaluation(
-        clone(model),
-        task,
-        {contestant: np.array(values) for contestant, values in scores.items()},
-        np.array([len(fold.test) for fold in dealt]),
-        {contestant: Reliability.joined(parts) for contestant, parts in reliability.items()},
-    )
+    task, seed = pose(model, X, target, groups), as_seed(random_state)
+    contest = contest_for(task)
+    dealt = make_folds(task, folds, seed, contest.strata, contest.most_tests)
+    contest.check()
+    played = [
+        contest.play(fit(model, task, fold.train), fold, seed)
+        for fold in track(dealt, "Cross-validating")
+    ]
+    return Evaluation(Findings.of(clone(model), contest, dealt, played))

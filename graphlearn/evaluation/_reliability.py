@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.evaluation._answers import Answers
-from graphlearn.evaluation._task import Task
+
+INTERVAL_LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 @dataclass
@@ -34,15 +34,6 @@ class Reliability:
         if bounds is None:
             return cls(values, truth)
         return cls(values, truth, (bounds[..., 0] <= truth) & (truth <= bounds[..., 1]))
-
-    @classmethod
-    def of(cls, task: Task, rows: Array, answers: Answers) -> "Reliability | None":
-        """Of a fold's answers; None if they state no certainty."""
-        if task.kind == "number":
-            return cls.of_numbers(answers.values, task.truth.values[rows], answers.bounds)
-        if task.kind == "label" and answers.probabilistic:
-            return cls.of_labels(answers.values, task.codes[rows])
-        return None
 
     @classmethod
     def joined(cls, parts: list["Reliability"]) -> "Reliability":

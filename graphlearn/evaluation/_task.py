@@ -8,8 +8,7 @@ import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from graphlearn.additive._base import AdditiveModel
-from graphlearn.additive._star import as_star, unused_name
+from graphlearn.additive import AdditiveModel, declared_columns, unused_name
 from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
@@ -30,10 +29,6 @@ class Task:
     truth: Column
     inputs: list[ObjectClass]
     groups: Array | None
-
-    @property
-    def kind(self) -> str:
-        return self.target.kind
 
     @cached_property
     def scored(self) -> Array:
@@ -141,8 +136,8 @@ def _nodes(model: Any, names: Sequence[Hashable], target: Hashable, table: Table
     if isinstance(model, AdditiveModel) and isinstance(model.components, nx.Graph):
         return list(parse_graph(model.components).nodes)
     if isinstance(model, AdditiveModel):
-        star = as_star(model.components, [name for name in names if name != target], lenient=True)
-        return [Node(column, (column,)) for column in star.columns]
+        used = declared_columns(model, [name for name in names if name != target])
+        return [Node(column, (column,)) for column in used]
     network = model if isinstance(model, Network) else getattr(model, "network", None)
     if not isinstance(network, Network):
         return [Node(name, (name,)) for name in names]

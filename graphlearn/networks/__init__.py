@@ -16,12 +16,13 @@ from graphlearn.networks._description import (
 )
 from graphlearn.networks.decoders._kinds import DECODERS, check_question
 from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.gaussian._estimator import GaussianNetwork
+from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
 
 __all__ = [
     "DECODERS",
+    "MAX_FEATURES",
     "Adapter",
     "GaussianNetwork",
     "MarginNetwork",

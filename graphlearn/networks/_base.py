@@ -21,7 +21,7 @@ from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._score import score
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
-from graphlearn.relations import Declaration, check_columns, describe
+from graphlearn.relations import Declaration, check_columns, fitted_graph
 
 
 class Network(BaseEstimator, ABC):
@@ -195,7 +195,7 @@ class Network(BaseEstimator, ABC):
         """The fitted graph: each class's columns, kernel and kind, and each relation's strength."""
         fitted = self._fitted
         strengths = fitted.cache.get("strengths", fitted.model.strengths)
-        return describe(
+        return fitted_graph(
             (encoder.source for encoder in fitted.schema.encoders),
             dict(zip(self.relations_, strengths, strict=True)),
             fitted.schema.hyperedges,

@@ -9,12 +9,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, nearest
-from graphlearn.evaluation import Evaluation
-from graphlearn.evaluation._answers import INTERVAL_LEVELS
-from graphlearn.evaluation._baselines import BOOSTING
-from graphlearn.evaluation._entrant import as_numbers, bounds
-from graphlearn.evaluation._reliability import Reliability
-from graphlearn.evaluation._task import is_name
+from graphlearn.evaluation import (
+    BOOSTING,
+    INTERVAL_LEVELS,
+    Evaluation,
+    Reliability,
+    as_numbers,
+    bounds,
+    findings_of,
+    is_name,
+)
 from graphlearn.networks import Network, describe
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted, short
@@ -53,11 +57,11 @@ def calibration(model: Any, X: Any = None, y: Any = None) -> Figure:
     >>> figure = gl.plot.calibration(model, X[1::2], y[1::2])
     """
     if isinstance(model, Evaluation):
-        task, name = model._task, next(iter(model._by_fold))
-        if name not in model._reliability:
+        findings = findings_of(model)
+        if findings.name not in findings.reliability:
             raise ValueError("calibration is for a label with probabilities, or for a number.")
-        found = {key: model._reliability[key] for key in (name, BOOSTING)}
-        levels, dtype = task.levels if task.kind == "label" else None, task.truth.dtype
+        found = {name: findings.reliability[name] for name in (findings.name, BOOSTING)}
+        levels, dtype = findings.contest.levels, findings.contest.task.truth.dtype
     else:
         own, levels, dtype = _ask(model, X, y)
         found = {type(model).__name__: own}

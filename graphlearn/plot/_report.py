@@ -15,10 +15,9 @@ import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 
+from graphlearn.additive import AdditiveModel, describe
 from graphlearn.core import DataWarning
-from graphlearn.evaluation import Evaluation, _entrant
-from graphlearn.evaluation._answers import LOSSES, TITLES
-from graphlearn.evaluation._result import spelled
+from graphlearn.evaluation import Evaluation, Findings, findings_of, spelled
 from graphlearn.io import atomic_write, check_output
 from graphlearn.io._atomic import PathLike
 from graphlearn.plot import calibration, components, graph, missingness
@@ -48,12 +47,13 @@ def write_report(
 
 
 def render(result: Evaluation, title: str = "") -> str:
-    task = result._task
+    findings = findings_of(result)
+    task = findings.contest.task
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The folds gave them.
-        model = _entrant.fit(result._model, task, np.arange(len(task.table)))
+        model = findings.refitted()
     fitted = getattr(getattr(model, "network_", model), "graph_", None)
-    if fitted is not None and hasattr(model, "contributions"):
-        fitted = _with_target_named(fitted, model._layout.target, task.target.name)
+    if isinstance(model, AdditiveModel):
+        fitted = _with_target_named(fitted, describe(model).target, task.target.name)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -61,12 +61,12 @@ def render(result: Evaluation, title: str = "") -> str:
     return environment.from_string(template).render(
         title=title,
         target=task.target.name,
-        method=result._method,
+        method=findings.method,
         verdict=result.verdict,
-        loses=min(lead for lead, _ in result._leads().values()) < 0,
-        metrics=[(TITLES[m], "lower" if m in LOSSES else "higher") for m in result._metrics],
-        scores=_scores(result),
-        columns=_columns(result, fitted),
+        loses=min(lead for lead, _ in findings.leads().values()) < 0,
+        metrics=[(m.title, "lower" if m.is_loss else "higher") for m in findings.contest.metrics],
+        scores=_scores(findings),
+        columns=_columns(findings, fitted),
         more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
         sections=_sections(result, model, fitted),
         version=version("graphlearn"),
@@ -78,9 +78,9 @@ def _with_target_named(fitted: Any, centre: Any, name: Any) -> Any:
     return fitted if name in fitted else nx.relabel_nodes(fitted, {centre: name})
 
 
-def _scores(result: Evaluation) -> list[dict[str, Any]]:
-    found = np.array([list(map(result._summary, f.T)) for f in result._by_fold.values()])
-    signed = found[..., 0] * [-1 if metric in LOSSES else 1 for metric in result._metrics]
+def _scores(findings: Findings) -> list[dict[str, Any]]:
+    found = findings.summaries
+    signed = found[..., 0] * [-1 if metric.is_loss else 1 for metric in findings.contest.metrics]
     best = signed == np.fmax.reduce(signed)
     return [
         {
@@ -90,13 +90,13 @@ def _scores(result: Evaluation) -> list[dict[str, Any]]:
                 for pair, top in zip(row, tops, strict=True)
             ],
         }
-        for name, row, tops in zip(result._by_fold, found, best, strict=True)
+        for name, row, tops in zip(findings.by_fold, found, best, strict=True)
     ]
 
 
-def _columns(result: Evaluation, fitted: Any) -> list[dict[str, Any]]:
+def _columns(findings: Findings, fitted: Any) -> list[dict[str, Any]]:
     """A row for each column: the target's, and then the others by their bearing on it."""
-    task = result._task
+    task = findings.contest.task
     rows: list[dict[str, Any]] = []
     roles = {c: (s.name, s.kind, s.kernel) for s in [*task.inputs, task.target] for c in s.columns}
     for name, data in fitted.nodes(data=True) if fitted is not None else ():
@@ -147,8 +147,9 @@ def _values(column: Column, kind: str) -> str:
 
 
 def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
-    task, found = result._task, []
-    if next(iter(result._by_fold)) in result._reliability:
+    findings, found = findings_of(result), []
+    task = findings.contest.task
+    if findings.name in findings.reliability:
         text = "Each record was answered by a model that had not seen it."
         found.append(_section("Calibration", text, calibration(result)))
     text = "Gaps that line up go missing together, as the results of one test would."
@@ -156,7 +157,7 @@ def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
     if fitted is not None:
         text = "The relations that the model found in all the records. They are not causes."
         found.append(_section("Graph", text, graph(fitted)))
-    if hasattr(model, "contributions"):
+    if isinstance(model, AdditiveModel):
         text = "The model's score is the sum of its terms. The most important come first."
         some = task.features.take(slice(None, None, -(-len(task.table) // _SPREAD_ROWS)))
         found.append(_section("Components", text, components(model, some)))

@@ -4,7 +4,7 @@ from graphlearn.records._cells import in_order, is_missing, object_array, sorted
 from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
-from graphlearn.records._containers import as_column, as_grid, as_table, check_width
+from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, check_width
 from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
@@ -23,6 +23,7 @@ __all__ = [
     "are_wild",
     "as_chunks",
     "as_column",
+    "as_frame",
     "as_grid",
     "as_table",
     "check_width",

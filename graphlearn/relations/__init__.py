@@ -8,7 +8,7 @@ from graphlearn.relations._graph import (
     Node,
     add_hyperedge,
     check_columns,
-    describe,
+    fitted_graph,
     parse_graph,
 )
 from graphlearn.relations._inference import is_identifier
@@ -23,7 +23,7 @@ __all__ = [
     "add_hyperedge",
     "check_columns",
     "check_labels",
-    "describe",
+    "fitted_graph",
     "is_identifier",
     "parse_graph",
     "resolve_class",

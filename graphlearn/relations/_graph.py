@@ -189,7 +189,7 @@ def check_columns(nodes: Sequence[Node], names: Sequence[Hashable], *, lenient: 
                 )
 
 
-def describe(
+def fitted_graph(
     classes: Iterable["ObjectClass"],
     strengths: Mapping[Relation, float],
     hyperedges: Mapping[Relation, Hashable],

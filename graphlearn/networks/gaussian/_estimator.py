@@ -36,7 +36,7 @@ _RANKS = {
     "label": (512, 16, 8192),
 }
 # Their covariance takes half a gigabyte.
-_MAX_FEATURES = 8000
+MAX_FEATURES = 8000
 _PASSES = 2
 
 
@@ -106,7 +106,7 @@ class GaussianNetwork(Network):
         self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
     ) -> FittedNetwork:
         prepared = prepare(
-            chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), _MAX_FEATURES
+            chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), MAX_FEATURES
         )
         schema, size = prepared.schema, prepared.schema.bounds[-1]
         sample = schema.encode_columns(prepared.sample)

@@ -100,7 +100,7 @@ def test_the_audit_of_training_records_is_not_fooled_by_having_learned_them():
 
 
 def test_too_many_features_are_refused_before_the_pairs_are_listed(monkeypatch):
-    monkeypatch.setattr(_estimator, "_MAX_FEATURES", 30)
+    monkeypatch.setattr(_estimator, "MAX_FEATURES", 30)
     X = np.random.default_rng(0).standard_normal((40, 20))
     with monkeypatch.context() as patch:
         patch.setattr(_prepare, "combinations", None)

@@ -15,6 +15,7 @@ from graphlearn.cli._data import Rows, head, open_files, require_rows
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
+from graphlearn.networks import MAX_FEATURES
 from graphlearn.relations import parse_graph
 
 _NETWORKS = {
@@ -33,7 +34,7 @@ _OF_TEXT = (
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitPlan:
     """An estimator and the columns that it learns from. ``y`` is an additive model's target."""
 
     table: TableFile
@@ -122,6 +123,21 @@ def _keep_star(graph: nx.Graph, target: str) -> None:
         warn(f"left out {count(len(edges), 'edge')} between other classes: this model is a star.")
 
 
+def _check_width(table: TableFile, columns: list[str]) -> None:
+    """Refuse a table that is too wide for a network, before listing its millions of pairs."""
+    if 2 * len(columns) <= MAX_FEATURES:
+        return
+    values = head(table).values
+    # A column of two values has one feature, and a column of more has at least two.
+    fewest = sum(min(max(unnamed(values[c]).drop_nulls().n_unique() - 1, 0), 2) for c in columns)
+    if fewest > MAX_FEATURES:
+        raise ValueError(
+            f"{table.name}: its {len(columns):,} columns have at least {fewest:,} features, and "
+            f"a network's limit is {MAX_FEATURES:,}. Gather columns into vector classes in a "
+            "graph file, or leave some out with --ignore."
+        )
+
+
 def _count_rows(table: TableFile, columns: list[str], y: str | None) -> int:
     """How many rows the estimator gets, with a notice of those that teach it nothing."""
     if y is not None and table.gaps[y]:
@@ -148,7 +164,7 @@ def prepare(
     graph_file: str | None = None,
     method: str | None = None,
     groups: str | None = None,
-) -> Recipe:
+) -> FitPlan:
     """Read the files, and choose and declare the estimator. ``groups`` is read, but not used."""
     named = [name for name in (target, groups) if name is not None]
     if graph_file is None:
@@ -186,6 +202,7 @@ def prepare(
         if target is not None and method != "gaussian":
             graph.add_edges_from([(target, name) for name in graph if name != target])
         else:
+            _check_width(table, list(graph))
             graph.add_edges_from(combinations(list(graph), 2))
     elif method in _CLASSIFIERS and target is not None:
         _keep_star(graph, target)
@@ -205,4 +222,4 @@ def prepare(
     else:
         name = _CLASSIFIERS[method] if kind == "label" else "AdditiveRegressor"
         estimator, y = getattr(gl, name)(graph), graph.nodes[target].get("columns", target)
-    return Recipe(table, estimator, columns, target, y, _count_rows(table, columns, y))
+    return FitPlan(table, estimator, columns, target, y, _count_rows(table, columns, y))

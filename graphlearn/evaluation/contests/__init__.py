@@ -1,0 +1,22 @@
+"""The ways to judge answers, each with its metrics and its baselines."""
+
+from graphlearn.evaluation._task import Task
+from graphlearn.evaluation.contests._base import Contest, Result
+from graphlearn.evaluation.contests._errors import ErrorContest
+from graphlearn.evaluation.contests._probabilities import ProbabilityContest
+from graphlearn.evaluation.contests._ranks import RankContest
+from graphlearn.networks import DECODERS
+
+_CONTESTS: dict[str, type[Contest]] = {
+    "probabilities": ProbabilityContest,
+    "errors": ErrorContest,
+    "ranks": RankContest,
+}
+
+
+def contest_for(task: Task) -> Contest:
+    """The contest that the decoder of the target's kind asks for."""
+    return _CONTESTS[DECODERS[task.target.kind].judged_by](task)
+
+
+__all__ = ["Contest", "Result", "contest_for"]

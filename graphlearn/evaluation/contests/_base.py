@@ -1,0 +1,66 @@
+"""What a contest must supply."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.evaluation._folds import Fold
+from graphlearn.evaluation._reliability import Reliability
+from graphlearn.evaluation._task import Task
+
+
+class Metric(NamedTuple):
+    """``name`` heads a column of the scores, and ``title`` is for people."""
+
+    name: str
+    title: str
+    is_loss: bool = False
+
+
+class Result(NamedTuple):
+    """One contestant on one fold: the contest's metrics, NaN where one is not defined."""
+
+    scores: tuple[float, ...]
+    reliability: Reliability | None = None
+
+
+@dataclass(frozen=True)
+class Contest(ABC):
+    """How a task's answers are asked for and scored."""
+
+    # The first decides who wins.
+    metrics: ClassVar[tuple[Metric, ...]]
+    # The most records of a fold that are asked about.
+    most_tests: ClassVar[int | None] = None
+
+    task: Task
+
+    @property
+    def levels(self) -> Array | None:
+        """The levels that probabilities are given for."""
+        return None
+
+    @property
+    def strata(self) -> Array | None:
+        """A code for each record, whose shares every fold should keep."""
+        return None
+
+    @property
+    def caveat(self) -> str | None:
+        """What a reader of the verdict should know of the baselines."""
+        return None
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse a target that leaves nothing to compete over."""
+
+    def _refuse_constant(self, values: Array) -> None:
+        if len(np.unique(values[self.task.scored], axis=0)) < 2:
+            name = self.task.target.name
+            raise ValueError(f"the target {name!r} is constant, so there is no contest.")
+
+    @abstractmethod
+    def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
+        """A fitted model's result on a fold, and then each baseline's, the simplest first."""
