@@ -14,7 +14,7 @@ def describe(model: AdditiveModel) -> Description:
     layout = model._layout
     asked = tuple(name for name in ("predict_proba", "predict_interval") if hasattr(model, name))
     leaves = {leaf.name: leaf for leaf in layout.leaves}
-    return Description(leaves, layout.target, {layout.target: asked})
+    return Description(leaves, layout.target, {layout.target: asked}, {layout.target: layout.order})
 
 
 def declared_columns(model: AdditiveModel, names: Sequence[Hashable]) -> list[Hashable]:

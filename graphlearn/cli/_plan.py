@@ -24,6 +24,7 @@ _NETWORKS = {
     "perceptron": "PerceptronNetwork",
 }
 _CLASSIFIERS = {"additive": "AdditiveClassifier", "svc": "AdditiveSVC", "lssvc": "AdditiveLSSVC"}
+_KERNELS_OF = {"label": (kernels.Categorical, kernels.Ordinal), "number": (kernels.Numeric,)}
 _OF_TEXT = (
     kernels.Molecule,
     kernels.Positional,
@@ -106,7 +107,9 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
         raise ValueError(f"{table.name}: the target {column!r} is missing in every row.")
     kind, advice = node.get("kind"), ""
     if kind is None and "kernel" in node:
-        kind = {kernels.Categorical: "label", kernels.Numeric: "number"}.get(type(node["kernel"]))
+        kind = next(
+            (k for k, types in _KERNELS_OF.items() if isinstance(node["kernel"], types)), None
+        )
     elif kind is None and (kind := target_kind(table, column)):
         node["kind"] = kind
         if next(table.batches()).values[column].dtype.is_integer():

@@ -11,6 +11,7 @@ from graphlearn.cli._explain import explanation
 from graphlearn.cli._model import FittedModel, Questions, as_series
 from graphlearn.cli._terminal import count, say
 from graphlearn.io.tables import Carrier, Options, check_table_output, spell, write_table
+from graphlearn.records import in_order
 
 _MOST_LEVELS = 30
 
@@ -30,8 +31,9 @@ def _predictions(
     elif shares is not None:
         columns.append(pl.Series("confidence", shares.max(axis=1).round(6)))
     if shares is not None and len(levels) <= _MOST_LEVELS:
-        for name, share in zip(spell(levels), shares.T, strict=True):
-            columns.append(pl.Series(f"probability_{name}", share.round(6)))
+        names = spell(levels)
+        for at in in_order(model.levels(target), model.orders[target]).tolist():
+            columns.append(pl.Series(f"probability_{names[at]}", shares[:, at].round(6)))
     if model.answers("predict_interval", target):
         low, high = model.ask("predict_interval", X, target).T
         columns += [as_series("low_90", low), as_series("high_90", high)]

@@ -12,6 +12,7 @@ from sklearn.base import (
     TransformerMixin,
     clone,
 )
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -21,8 +22,10 @@ from graphlearn.networks.encoding._prepare import DeclaredTarget
 from graphlearn.networks.gaussian._estimator import GaussianNetwork
 from graphlearn.records import (
     Chunks,
+    Column,
     Table,
     as_chunks,
+    as_column,
     as_grid,
     as_table,
     check_width,
@@ -137,13 +140,13 @@ class _Supervised(Adapter):
         self.network_._fitted.schema.index(self.target)
         return self
 
-    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array, Array | None]:
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Column, Array | None]:
         """The records whose ``y`` is there, with it and their weights."""
         table = as_table(self._records(X), y, sample_weight)
         assert table.y is not None
         table = table.take(table.y.observed)
         assert table.y is not None
-        return table, table.y.objects(), table.weight
+        return table, table.y, table.weight
 
 
 class NetworkClassifier(ClassifierMixin, _Supervised):
@@ -193,7 +196,7 @@ class NetworkClassifier(ClassifierMixin, _Supervised):
         if is_dask(X):
             return dask_score(self, X, y, sample_weight)
         table, truth, weight = self._labelled(X, y, sample_weight)
-        return float(np.average(self.predict(table) == truth, weights=weight))
+        return float(np.average(self.predict(table) == truth.objects(), weights=weight))
 
 
 class NetworkRegressor(RegressorMixin, _Supervised):
@@ -227,7 +230,9 @@ class NetworkRegressor(RegressorMixin, _Supervised):
         """R² on the records whose ``y`` is not missing."""
         if is_dask(X):
             return dask_score(self, X, y, sample_weight)
-        return float(super().score(*self._labelled(X, y, sample_weight)))
+        table, truth, weight = self._labelled(X, y, sample_weight)
+        predicted = as_column(self.predict(table), "y").quantified().values
+        return float(r2_score(truth.quantified().values, predicted, sample_weight=weight))
 
 
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, Adapter):

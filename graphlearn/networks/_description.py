@@ -28,6 +28,7 @@ def describe(estimator: Network | Adapter) -> Description:
         classes={each.source.name: each.source for _, each in classes},
         target=target,
         questions={each.source.name: decoder.questions for decoder, each in classes},
+        orders={each.source.name: each.source.order for _, each in classes},
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 from graphlearn.relations._classes import ObjectClass
 
@@ -19,8 +20,11 @@ class Description:
     questions : dict of name to tuple of str
         For each class that it can predict, which of ``predict_proba``, ``predict_interval`` and
         ``confidence`` it answers too.
+    orders : dict of name to list or None
+        For each of those, the order of its levels if they have one.
     """
 
     classes: dict[Hashable, ObjectClass]
     target: Hashable | None
     questions: dict[Hashable, tuple[str, ...]]
+    orders: dict[Hashable, Any]

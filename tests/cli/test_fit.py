@@ -94,3 +94,21 @@ def test_bad_smiles_are_all_counted_and_the_advised_flags_work(cli):
     assert "(and 2 more like it)" in message
     assert "Python" not in message
     cli(*command, *shlex.split(re.search(r"--missing .*'", message)[0]))
+
+
+def test_a_networks_target_is_ready_to_be_predicted(cli, saved):
+    cli("fit", saved / "patients.csv", "--target", "state", "--method", "gaussian", "-o", "m")
+    network = gl.load("m")
+    with gl.progress(lambda task, *_: tasks.add(task)):
+        tasks = set()
+        network.predict([{"age": 70}], "state")
+        assert "Calibrating" not in tasks
+        network.predict([{"age": 70}], "ward")
+        assert "Calibrating" in tasks
+
+
+def test_a_table_too_wide_for_a_network_is_refused_before_its_pairs(cli, saved, monkeypatch):
+    monkeypatch.setattr("graphlearn.cli._plan.MAX_FEATURES", 8)
+    refusal = cli("fit", saved / "patients.csv", "-o", "m", status=2).stderr
+    assert "5 columns have at least 9 features" in refusal
+    cli("fit", saved / "patients.csv", "--ignore", "ward", "-o", "m")

@@ -70,9 +70,33 @@ def test_the_explanation_names_the_column_that_decides(predict):
     Path("a.csv").write_text("age,height\n75,170\n22,170\n,170\n")
     table = predict("a.csv", "--explain").table
     assert all(reasons.startswith("age +") for reasons in table["reasons"][:2])
-    if "measure_next" in table:
-        assert table["measure_next"][2] in ("age", "ward")
-        assert "(inferred)" in table["reasons"][2]
+    assert table["measure_next"][2] in ("age", "ward")
+    assert "(inferred)" in table["reasons"][2]
+
+
+def test_the_confidence_of_a_rare_level_is_the_networks_own(cli):
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=300).round(2)
+    records = pl.DataFrame({"x": x, "maker": [f"m{int(v)}" for v in (6 * x) ** 1.7]})
+    records.write_csv("a.csv")
+    network = gl.GaussianNetwork().fit(records.cast({"maker": pl.Categorical}))
+    gl.save(network, "m")
+    found = cli("predict", "m", "a.csv", "--target", "maker").table["confidence"].cast(pl.Float64)
+    np.testing.assert_allclose(found, network.confidence(records, "maker"), atol=1e-6)
+    assert (
+        np.abs(network.predict_proba(records, "maker").max(axis=1) - found.to_numpy()).max() > 0.1
+    )
+
+
+@pytest.mark.parametrize("make", [gl.AdditiveClassifier, gl.NetworkClassifier])
+def test_an_ordered_targets_probabilities_stand_in_its_order(cli, patients, make):
+    order = ["young", "middle", "old"]
+    y = pl.Series([order[(age - 20) // 20] for age in patients["age"]], dtype=pl.Enum(order))
+    gl.save(make().fit(patients["age", "height"], y), "m")
+    Path("a.csv").write_text("age,height\n75,170\n")
+    table = cli("predict", "m", "a.csv").table
+    assert table.columns[-3:] == [f"probability_{level}" for level in order]
+    assert float(table["probability_old"][0]) > 0.8
 
 
 def test_a_number_gets_an_interval(cli, saved):

@@ -54,7 +54,7 @@ def test_the_mean_baseline_is_scikit_learns_and_a_loss_is_said(frame):
     result = gl.evaluate(DummyRegressor(), frame, "y", folds=4)
     errors = [
         mean_absolute_error(frame.y[f.test], np.full(len(f.test), frame.y[f.train].mean()))
-        for f in make_folds(result._task, 4, 0)
+        for f in make_folds(pose(DummyRegressor(), frame, "y", None), 4, 0, None, None)
     ]
     assert row(result, "baseline: mean")["mae"] == pytest.approx(np.mean(errors))
     assert result.scores.row(0)[1:] == pytest.approx(result.scores.row(1)[1:])

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import graphlearn as gl
+from graphlearn.evaluation import findings_of
 from graphlearn.records import as_column, to_cells
 
 RNG = np.random.default_rng(0)
@@ -62,7 +63,7 @@ def test_times_of_day_keep_their_type_in_other_frames(container):
 @pytest.mark.parametrize("kind", [gl.AdditiveRegressor, gl.GaussianNetwork])
 def test_they_are_evaluated_as_numbers(cells, kind):
     result = gl.evaluate(kind(), pd.DataFrame({"when": cells, "y": Y})[:60], "when")
-    own = next(iter(result._reliability.values()))
+    own = next(iter(findings_of(result).reliability.values()))
     assert np.corrcoef(own.stated, own.outcome)[0, 1] > 0.98
 
 
@@ -91,3 +92,12 @@ def test_a_stream_that_starts_with_one_record_learns_their_order(cells):
         for start, stop in itertools.pairwise([0, 1, 2, 9, 60, 250]):
             network.partial_fit(X[start:stop])
     assert np.abs(network.predict(X[250:], "y") - Y[250:]).mean() < 0.1
+
+
+@each_column
+def test_a_networks_intervals_and_score_take_them_as_numbers(cells):
+    X, when = pd.DataFrame({"y": Y}), pd.DataFrame({"when": cells})["when"]
+    model = gl.NetworkRegressor().fit(X, when)
+    assert model.score(X, when) > 0.98
+    (low, high), middle = model.predict_interval(X[30:31])[0], model.predict(X[30:31])[0]
+    assert low <= middle <= high

@@ -13,7 +13,7 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
-from graphlearn.records import TIMES, Column, Fills, Table, to_cells
+from graphlearn.records import Column, Fills, Table, is_time, to_cells
 from graphlearn.relations import ObjectClass
 
 
@@ -107,7 +107,8 @@ class NumberDecoder(_ValueDecoder):
 
     @classmethod
     def suits(cls, source: ObjectClass) -> bool:
-        return not source.stacked and source.dtypes[0] in ("int", "float", *TIMES)
+        dtype = source.dtypes[0]
+        return not source.stacked and (dtype in ("int", "float") or is_time(dtype))
 
     def predict(self, target: Target, table: Table) -> Array:
         return target.typed(self._values(target, table)[:, 0])
@@ -119,7 +120,7 @@ class NumberDecoder(_ValueDecoder):
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
         regression = self.fit(target)
         bounds = target.ask(table, lambda batch, belief: regression.interval(batch, belief, level))
-        if target.source.dtypes[0] in TIMES:
+        if is_time(target.source.dtypes[0]):
             return target.typed(bounds.ravel()).reshape(-1, 2)
         return np.asarray(bounds)
 
