@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.additive._scales import DEVIATIONS, MEANS, REACH, Scale
 from graphlearn.core import Array, blocks
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.solvers._gaps import FEW_GAPS, LANES, condition, invert
 from graphlearn.solvers._lookup import Coordinates
 

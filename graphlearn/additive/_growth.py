@@ -11,7 +11,7 @@ from graphlearn.additive._joint import GAMMAS, Joint, fit_joint
 from graphlearn.additive._scale_basis import ScaleBasis
 from graphlearn.additive._screening import Pair, Residuals
 from graphlearn.core import Array, blocks, generator, parallel_map
-from graphlearn.records._chunks import add
+from graphlearn.records import add
 from graphlearn.solvers._design import Dense, Group, Product, Rows, Tabled
 from graphlearn.solvers._lookup import histogram
 from graphlearn.solvers._losses import Loss, Squared

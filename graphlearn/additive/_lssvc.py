@@ -18,8 +18,7 @@ from graphlearn.additive._machine import (
 from graphlearn.additive._targets import Targets
 from graphlearn.core import Array, as_seed, check_number, parallel_map, threaded, track
 from graphlearn.kernels import Kernel
-from graphlearn.records import Table, as_chunks
-from graphlearn.records._chunks import add
+from graphlearn.records import Table, add, as_chunks
 from graphlearn.solvers._ridge_path import RidgePath, Sums, ridge_sums
 
 _SAMPLE_ROWS = 20_000

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
-from graphlearn.kernels._base import acts_as
+from graphlearn.kernels.protocol import acts_as
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 

@@ -30,14 +30,14 @@ def require_rows(table: TableFile) -> TableFile:
 
 
 @dataclass(frozen=True)
-class Rows:
+class FileRows:
     """Columns that can be sent to a worker, and the rows of the file that they came from."""
 
     columns: dict[Any, Any]
     lines: Array
 
     @classmethod
-    def of(cls, values: pl.DataFrame | dict[Any, pl.Series], lines: pl.Series) -> "Rows":
+    def of(cls, values: pl.DataFrame | dict[Any, pl.Series], lines: pl.Series) -> "FileRows":
         named = values.to_dict() if isinstance(values, pl.DataFrame) else values
         columns = {
             name: c.to_list() if c.dtype == pl.Object else unnamed(c) for name, c in named.items()
@@ -70,15 +70,15 @@ def cluster(address: str | None) -> AbstractContextManager[None]:
 
 def answers(
     table: TableFile,
-    rows_of: Callable[[Batch], Rows],
-    question: Callable[[Rows], T],
+    rows_of: Callable[[Batch], FileRows],
+    question: Callable[[FileRows], T],
     task: str,
     remote: bool = False,
 ) -> Iterator[tuple[Batch, T]]:
     """Each batch with its answer, in order."""
     waiting: deque[Batch] = deque()
 
-    def asked() -> Iterator[Rows]:
+    def asked() -> Iterator[FileRows]:
         for batch in table.batches():
             waiting.append(batch)
             yield rows_of(batch)

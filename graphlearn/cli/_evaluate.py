@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import Rows
+from graphlearn.cli._data import FileRows
 from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import say, show
 from graphlearn.io import check_output
@@ -29,7 +29,7 @@ def run(
         check_output(report, [*inputs, *filter(None, [output])])
     plan = prepare(files, options, target, graph, method, groups)
     whole = Batch.concat(list(map(plan.labelled, plan.table.batches())))
-    X = Rows.of(whole.values[plan.columns], whole.cells.lines).table()
+    X = FileRows.of(whole.values[plan.columns], whole.cells.lines).table()
     members = None
     if groups is not None:
         members = unnamed(whole.values[find_column(groups, plan.table.columns, "--groups")])

@@ -7,14 +7,16 @@ import numpy as np
 import polars as pl
 
 from graphlearn.additive import inferred_terms, training_columns
-from graphlearn.cli._data import Rows
+from graphlearn.cli._data import FileRows
 from graphlearn.cli._model import FittedModel
 from graphlearn.core import Array
 
 _REASONS = 3
 
 
-def _additive_effects(model: FittedModel, rows: Rows, chosen: Array | None) -> tuple[Array, Array]:
+def _additive_effects(
+    model: FittedModel, rows: FileRows, chosen: Array | None
+) -> tuple[Array, Array]:
     """Each term's contribution in favour of the answer, and whether it rests on a gap."""
     X = rows.table()
     effects = model.estimator.contributions(X)
@@ -26,7 +28,11 @@ def _additive_effects(model: FittedModel, rows: Rows, chosen: Array | None) -> t
 
 
 def _network_effects(
-    model: FittedModel, target: Hashable, rows: Rows, chosen: Array | None, names: list[Hashable]
+    model: FittedModel,
+    target: Hashable,
+    rows: FileRows,
+    chosen: Array | None,
+    names: list[Hashable],
 ) -> Array:
     """How far each class raises the answer, or its probability, over that without the class."""
 
@@ -46,14 +52,14 @@ def _network_effects(
     return np.column_stack([full - answer(model.classes[name].columns) for name in names])
 
 
-def _measure_next(model: FittedModel, rows: Rows) -> pl.Series:
+def _measure_next(model: FittedModel, rows: FileRows) -> pl.Series:
     worth = model.estimator.measurement_value(rows.table())
     names = pl.Series("measure_next", map(str, training_columns(model.estimator)), pl.String)
     return names.gather(worth.argmax(axis=1)).set(pl.Series(worth.max(axis=1) <= 1e-9), None)
 
 
 def explanation(
-    model: FittedModel, target: Hashable, rows: Rows, chosen: Array | None
+    model: FittedModel, target: Hashable, rows: FileRows, chosen: Array | None
 ) -> list[pl.Series]:
     """The main reasons in words, then every effect. ``chosen`` are the predicted levels."""
     if model.is_network:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, cluster
+from graphlearn.cli._data import FileRows, answers, cluster
 from graphlearn.cli._model import FittedModel, Questions, as_series
 from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import count, say
@@ -62,7 +62,7 @@ def network_for(
     return Questions.about(FittedModel.of(plan.fit(remote)), plan.table, options)
 
 
-def _impute(model: FittedModel, least: float | None, confident: bool, rows: Rows) -> _Filled:
+def _impute(model: FittedModel, least: float | None, confident: bool, rows: FileRows) -> _Filled:
     X = rows.table()
     for source in model.classes.values():
         source.read(X)  # So that a refusal counts rows as the file does.

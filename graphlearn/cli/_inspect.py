@@ -15,7 +15,7 @@ import polars as pl
 import graphlearn as gl
 from graphlearn.cli._advice import for_commands
 from graphlearn.cli._columns import left_out, usable
-from graphlearn.cli._data import Rows, head, open_files
+from graphlearn.cli._data import FileRows, head, open_files
 from graphlearn.cli._terminal import count, say, show
 from graphlearn.core import listing
 from graphlearn.io import check_output
@@ -89,7 +89,7 @@ def run(
     first = head(table)
     gaps = [table.gaps.get(column.name, column.null_count()) for column in first.values]
     nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
-    records = Rows.of(first.values, first.cells.lines).table()
+    records = FileRows.of(first.values, first.cells.lines).table()
     graph = nx.Graph()
     lines: list[tuple[Any, ...]] = []
     for column, missing in zip(first.values, gaps, strict=True):

@@ -10,7 +10,7 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import additive, networks
-from graphlearn.cli._data import Rows, open_files
+from graphlearn.cli._data import FileRows, open_files
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
@@ -139,7 +139,7 @@ class Questions:
         ignored = match_names(options.ignore, table.columns).values()
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
 
-    def rows(self, batch: Batch) -> Rows:
+    def rows(self, batch: Batch) -> FileRows:
         """A batch with every column of the model, each in its training type."""
         values, held = batch.values, np.zeros(batch.values.height, dtype=bool)
         columns = {}
@@ -155,7 +155,7 @@ class Questions:
                     self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())
                 columns[name] = column.cast(pl.Float64) if dtype == "float" else column
         self.empty += int((~held).sum())
-        return Rows.of(columns, batch.cells.lines)
+        return FileRows.of(columns, batch.cells.lines)
 
     def close(self, answer: str) -> None:
         if self.empty:

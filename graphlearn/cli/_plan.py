@@ -11,7 +11,7 @@ import polars as pl
 import graphlearn as gl
 from graphlearn import kernels, records
 from graphlearn.cli._columns import declared_kinds, target_kind, usable
-from graphlearn.cli._data import Rows, head, open_files, require_rows
+from graphlearn.cli._data import FileRows, head, open_files, require_rows
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
@@ -55,7 +55,7 @@ class FitPlan:
         def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
             for batch in map(self.labelled, batches):
                 if batch.values.height:
-                    yield Rows.of(batch.values[self.columns], batch.cells.lines).table(self.y)
+                    yield FileRows.of(batch.values[self.columns], batch.cells.lines).table(self.y)
 
         if self.table.in_memory:
             chunks = records.as_chunks(next(tables(iter([head(self.table)]))))

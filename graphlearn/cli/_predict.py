@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, beside, cluster
+from graphlearn.cli._data import FileRows, answers, beside, cluster
 from graphlearn.cli._explain import explanation
 from graphlearn.cli._model import FittedModel, Questions, as_series
 from graphlearn.cli._terminal import count, say
@@ -17,7 +17,7 @@ _MOST_LEVELS = 30
 
 
 def _predictions(
-    model: FittedModel, target: Hashable, explain: bool, rows: Rows
+    model: FittedModel, target: Hashable, explain: bool, rows: FileRows
 ) -> list[pl.Series]:
     X, chosen, shares = rows.table(), None, None
     if model.answers("predict_proba", target):

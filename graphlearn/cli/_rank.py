@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import Rows, answers, beside, head, require_rows
+from graphlearn.cli._data import FileRows, answers, beside, head, require_rows
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, warn
@@ -43,7 +43,9 @@ def _candidates(
         names = {source.columns[0]: found[0]}
         table = open_table(path, replace(shared, known={found[0]: next(iter(known.values()))}))
     batch = head(table)
-    rows = Rows.of({name: batch.values[there] for name, there in names.items()}, batch.cells.lines)
+    rows = FileRows.of(
+        {name: batch.values[there] for name, there in names.items()}, batch.cells.lines
+    )
     try:
         column = source.read(rows.table())
     except ValueError as error:
@@ -73,7 +75,7 @@ def run(
     carrier, supplier = Carrier(files, asked.table, output), Carrier([candidates], offered, output)
     details = supplier.columns(stock, offered.columns)
 
-    def question(rows: Rows) -> Any:
+    def question(rows: FileRows) -> Any:
         return fitted.estimator.rank(rows.table(), wanted, candidates=objects, k=k)
 
     def frames() -> Iterator[pl.DataFrame]:

@@ -11,6 +11,7 @@ from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._task import Task
 from graphlearn.features import Encoder, fit_encoder
 from graphlearn.kernels import Subsequence
+from graphlearn.kernels.protocol import prepare
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -160,12 +161,12 @@ def _common_parts(encoder: Encoder, column: Column, n: int) -> Array:
     """The commonest words, grams or fragments, on which trees split better than on components."""
     kernel, (objects, codes) = encoder.source.kernel, encoder.distinct(column)
     sparse = not isinstance(kernel, Subsequence) and scipy.sparse.issparse(
-        kernel._prepare(objects[:1])
+        prepare(kernel, objects[:1])
     )
     if not sparse:
         return np.zeros((len(column), 0))
     # The rows may be far too wide to index by column.
-    rows = kernel._prepare(objects)
+    rows = prepare(kernel, objects)
     parts, holders = np.unique(rows[codes[:n][codes[:n] >= 0]].indices, return_counts=True)
     commonest = np.argsort(-holders, kind="stable")[:_PARTS]
     parts = np.sort(parts[commonest[holders[commonest] >= 5]])

@@ -24,7 +24,7 @@ class Fold:
 
 
 def make_folds(
-    task: Task, count: int, seed: int, strata: Array | None, most_tests: int | None
+    task: Task, count: int, seed: int, strata: Array | None = None, most_tests: int | None = None
 ) -> list[Fold]:
     """Folds of the rows that hold the target. The others only ever train."""
     rows, rng = np.flatnonzero(task.scored), generator(seed, "folds")

@@ -1,17 +1,28 @@
 """Any kernel to finite, centred features, and their tensor products."""
 
 from graphlearn.features._completion import VectorCompletion
-from graphlearn.features._encoder import Encoder, check_max_rank, fit_encoder, warn_of_empty
+from graphlearn.features._encoder import (
+    Encoder,
+    blaming,
+    check_max_rank,
+    fit_encoder,
+    warn_of_empty,
+)
+from graphlearn.features._hashing import Hashed, hashing_encoder, is_hashed
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._tensors import tensor_product
 
 __all__ = [
     "Encoder",
     "FeatureMap",
+    "Hashed",
     "VectorCompletion",
+    "blaming",
     "check_max_rank",
     "fit_encoder",
     "fit_feature_map",
+    "hashing_encoder",
+    "is_hashed",
     "tensor_product",
     "warn_of_empty",
 ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, blocks
-from graphlearn.kernels._vectors import mean_and_scale
+from graphlearn.kernels.protocol import mean_and_scale
 from graphlearn.records import fenced, fit_fence
 
 _FACTORS = 32

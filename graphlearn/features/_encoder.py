@@ -10,8 +10,7 @@ import numpy as np
 from graphlearn.core import Array, check_number, generator, listing, subsample, warn
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._maps import FeatureMap, fit_feature_map
-from graphlearn.kernels._base import fit_kernel
-from graphlearn.kernels._check import check_fitted_kernel, is_users
+from graphlearn.kernels.protocol import check_fitted_kernel, fit_kernel, is_users
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 

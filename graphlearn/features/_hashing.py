@@ -8,7 +8,7 @@ from graphlearn.core import Array
 from graphlearn.features._encoder import Encoder, blaming
 from graphlearn.features._maps import FeatureMap
 from graphlearn.kernels import Jaccard, Kernel, Spectrum, Text
-from graphlearn.kernels._base import FeatureKernel, acts_as
+from graphlearn.kernels.protocol import FeatureKernel, acts_as, hashed
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -20,7 +20,7 @@ class Hashed(FeatureKernel):
         self.kernel, self.width = kernel, width
 
     def transform(self, objects: Any) -> Any:
-        return self.kernel._hashed(objects, self.width)
+        return hashed(self.kernel, objects, self.width)
 
 
 def is_hashed(source: ObjectClass) -> bool:
@@ -32,7 +32,7 @@ def hashing_encoder(source: ObjectClass, column: Column, width: int) -> Encoder:
     with blaming(source):
         source.kernel.fit(column.objects())
     zeros: Array = np.zeros(width)
-    hashed = Hashed(source.kernel, width)
+    kernel = Hashed(source.kernel, width)
     return Encoder(
-        source, None, FeatureMap(hashed, None, np.eye(width), zeros, zeros + 1 / width, zeros, 1.0)
+        source, None, FeatureMap(kernel, None, np.eye(width), zeros, zeros + 1 / width, zeros, 1.0)
     )

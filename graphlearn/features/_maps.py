@@ -9,8 +9,15 @@ import scipy.sparse
 
 from graphlearn.core import Array, blocks, subsample
 from graphlearn.kernels import Categorical, Kernel
-from graphlearn.kernels._base import acts_as, has_features
-from graphlearn.kernels._check import check_gram, checked_block, is_users
+from graphlearn.kernels.protocol import (
+    acts_as,
+    check_gram,
+    checked_block,
+    compare,
+    has_features,
+    is_users,
+    prepare,
+)
 
 MAX_EXACT_OBJECTS = 5000
 # Explicit features up to this width are decomposed as they are.
@@ -46,7 +53,7 @@ class FeatureMap:
         result = np.zeros((len(objects), self.width))
         if result.size:
             for rows in blocks(len(objects), _BLOCK_ROWS):
-                result[rows] = self.of_prepared(self.kernel._prepare(objects[rows]))
+                result[rows] = self.of_prepared(prepare(self.kernel, objects[rows]))
         return result
 
     def of_prepared(self, prepared: Any) -> Array:
@@ -67,7 +74,7 @@ class FeatureMap:
 def _raw(kernel: Kernel, prepared: Any, landmarks: Any) -> Any:
     if landmarks is not None:
         shape = (prepared.shape[0], landmarks.shape[0])
-        return checked_block(kernel._compare(prepared, landmarks), shape)
+        return checked_block(compare(kernel, prepared, landmarks), shape)
     if not np.isfinite(prepared.data if scipy.sparse.issparse(prepared) else prepared).all():
         raise ValueError("the kernel is not finite: its features hold NaN or inf.")
     return prepared
@@ -94,11 +101,11 @@ def fit_feature_map(
         rows = subsample(len(objects), max(4 * count, 4096), rng)
         objects, weight = objects[rows], weight[rows]
     share = weight / weight.sum()
-    width = kernel._prepare(objects[:1]).shape[1] if has_features(kernel) else np.inf
+    width = prepare(kernel, objects[:1]).shape[1] if has_features(kernel) else np.inf
     direct = width <= min(_DIRECT_WIDTH, max(len(objects), 64))
     if not direct and max_rank is None:
         _check_exact_size(len(objects))
-    prepared = kernel._prepare(objects)
+    prepared = prepare(kernel, objects)
     if direct:
         raw = _raw(kernel, prepared, None)
         raw = raw.toarray() if scipy.sparse.issparse(raw) else raw

@@ -6,7 +6,7 @@ Names load on first use, so that reading a table does not import the estimators.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphlearn.io._atomic import atomic_write, check_output
+from graphlearn.io._atomic import PathLike, atomic_write, check_output
 
 if TYPE_CHECKING:
     from graphlearn.io.graphs import read_graph, write_graph
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from graphlearn.io.tables import read_table
 
 __all__ = [
+    "PathLike",
     "atomic_write",
     "check_output",
     "load",

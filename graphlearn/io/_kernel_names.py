@@ -7,7 +7,7 @@ from typing import Any
 from graphlearn import kernels
 from graphlearn.io._documents import Fault, inside
 from graphlearn.kernels import Kernel
-from graphlearn.kernels._base import Product, Scaled, Sum
+from graphlearn.kernels.protocol import Product, Scaled, Sum
 
 KERNELS: dict[str, type[Kernel]] = {
     "Numeric": kernels.Numeric,

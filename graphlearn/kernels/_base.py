@@ -187,7 +187,7 @@ class _Composite(Kernel):
         return np.any(masks, axis=0) if masks else None
 
 
-class _Pair(_Composite):
+class _BinaryKernel(_Composite):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         self.left, self.right = left, right
 
@@ -195,7 +195,7 @@ class _Pair(_Composite):
         return [self.left, self.right]
 
 
-class Sum(_Pair):
+class Sum(_BinaryKernel):
     """``left + right``: alike in either respect."""
 
     def __call__(self, A: Any, B: Any = None) -> Array:
@@ -209,7 +209,7 @@ class Sum(_Pair):
         return np.hstack(both)
 
 
-class Product(_Pair):
+class Product(_BinaryKernel):
     """``left * right``: alike in both respects."""
 
     def __call__(self, A: Any, B: Any = None) -> Array:

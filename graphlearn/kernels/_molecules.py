@@ -35,7 +35,7 @@ class UnreadableMolecules(UnsuitableObjects):
 
 
 @functools.cache
-def _rdkit() -> Any:
+def import_rdkit() -> Any:
     try:
         import rdkit.Chem.rdFingerprintGenerator
     except ImportError as error:
@@ -49,7 +49,7 @@ def _morgan(molecule: Any, radius: int, stereo: bool) -> Array | None:
     """A key for the first, second, ... copy of each fragment; min-max is then Jaccard's ratio."""
     if molecule is None or not molecule.GetNumAtoms():
         return None
-    generators = _rdkit().Chem.rdFingerprintGenerator
+    generators = import_rdkit().Chem.rdFingerprintGenerator
     generator = generators.GetMorganGenerator(radius=radius, includeChirality=stereo)
     found = generator.GetSparseCountFingerprint(molecule).GetNonzeroElements()
     counts = np.array(list(found.values()))
@@ -60,7 +60,7 @@ def _morgan(molecule: Any, radius: int, stereo: bool) -> Array | None:
 
 @functools.lru_cache(maxsize=_CACHED)
 def _of_smiles(smiles: str, radius: int, stereo: bool) -> Array | None:
-    chem = _rdkit().Chem
+    chem = import_rdkit().Chem
     molecule = chem.MolFromSmiles(smiles) if _SMILES.fullmatch(smiles := smiles.strip()) else None
     if molecule is not None and not stereo and molecule.GetNumAtoms() > molecule.GetNumHeavyAtoms():
         # The parser keeps a hydrogen that fixes the geometry of a double bond.
@@ -71,7 +71,7 @@ def _of_smiles(smiles: str, radius: int, stereo: bool) -> Array | None:
 
 def _of_molecule(molecule: Any, radius: int, stereo: bool, as_given: bool) -> Array | None:
     """Through its SMILES, which settles its hydrogens and aromatic rings in one way."""
-    chem = _rdkit().Chem
+    chem = import_rdkit().Chem
     if as_given:
         with suppress(RuntimeError):
             return _morgan(molecule, radius, stereo)
@@ -124,7 +124,7 @@ class Molecule(OverlapKernel):
         check_number("radius", self.radius, least=0, whole=True)
         check_choice("unreadable", self.unreadable, ["error", "missing"])
         check_choice("stereo", self.stereo, [True, False, np.True_, np.False_])
-        rdkit, options = _rdkit(), (int(self.radius), bool(self.stereo))
+        rdkit, options = import_rdkit(), (int(self.radius), bool(self.stereo))
         remedy = "Pass SMILES strings or RDKit molecules."
         require(objects, str | rdkit.Chem.Mol, "a molecule", remedy)
         with rdkit.rdBase.BlockLogs():

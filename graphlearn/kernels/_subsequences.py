@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, blocks, parallel_map
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.kernels._keys import runs_of
 
 _FEATURE_CELLS = 2**23

@@ -18,8 +18,7 @@ from matplotlib.figure import Figure
 from graphlearn.additive import AdditiveModel, describe
 from graphlearn.core import DataWarning
 from graphlearn.evaluation import Evaluation, Findings, findings_of, spelled
-from graphlearn.io import atomic_write, check_output
-from graphlearn.io._atomic import PathLike
+from graphlearn.io import PathLike, atomic_write, check_output
 from graphlearn.plot import calibration, components, graph, missingness
 from graphlearn.plot._style import counted, percent, short
 from graphlearn.records import Column, in_order, to_cells

@@ -1,7 +1,7 @@
 """Any container to typed columns and back, and tables in chunks."""
 
 from graphlearn.records._cells import in_order, is_missing, object_array, sorted_levels
-from graphlearn.records._chunks import Chunks, level_counts, stream_chunks
+from graphlearn.records._chunks import Chunks, add, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, check_width
@@ -20,6 +20,7 @@ __all__ = [
     "Fills",
     "Reservoir",
     "Table",
+    "add",
     "are_wild",
     "as_chunks",
     "as_column",

@@ -1,14 +1,13 @@
 """The declared graph, checked and resolved against the records."""
 
 from graphlearn.relations._classes import ObjectClass, resolve_class
-from graphlearn.relations._description import Description
+from graphlearn.relations._description import Description, fitted_graph
 from graphlearn.relations._graph import (
     KINDS,
     Declaration,
     Node,
     add_hyperedge,
     check_columns,
-    fitted_graph,
     parse_graph,
 )
 from graphlearn.relations._inference import is_identifier

@@ -10,9 +10,14 @@ from sklearn.base import clone
 
 from graphlearn.core import Array
 from graphlearn.kernels import Categorical, Kernel, Numeric, Ordinal
-from graphlearn.kernels._base import UnsuitableObject
-from graphlearn.kernels._counting import UnsuitableObjects
-from graphlearn.kernels._labels import order_of
+from graphlearn.kernels.protocol import (
+    UnsuitableObject,
+    UnsuitableObjects,
+    implied_kind,
+    order_of,
+    parts_of,
+    screen,
+)
 from graphlearn.records import Column, Table, checked_finite, is_missing, is_time, sorted_levels
 from graphlearn.relations._graph import Node
 from graphlearn.relations._inference import are_times, infer_kernel
@@ -63,18 +68,18 @@ class ObjectClass:
 
     def accept(self, column: Column) -> Column:
         """A column of such objects, from records or a list of candidates, in the kernel's form."""
-        numeric = self.kind == "number" or _implies(self.kernel) == "numeric"
+        numeric = self.kind == "number" or implied_kind(self.kernel) == "numeric"
         column = column.quantified() if numeric else column
         self._check_type(column)
         if self.width:
             column = _as_vectors(column, self.width)
         elif numeric:
             column = _as_numbers(column)
-        if column.codes is None and _implies(self.kernel) != "object":
+        if column.codes is None and implied_kind(self.kernel) != "object":
             return column
         objects, codes = column.distinct()
         try:
-            unusable = self.kernel._screen(objects)
+            unusable = screen(self.kernel, objects)
         except UnsuitableObject as fault:
             expected = f"must hold {fault.expected} for its kernel"
             positions, remedy = [fault.position], fault.remedy
@@ -113,7 +118,7 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     }
     column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
     kernel = infer_kernel(column, node.kind) if node.kernel is None else clone(node.kernel)
-    implied = _implies(kernel)
+    implied = implied_kind(kernel)
     width = 0
     if node.kind == "vector" or implied == "numeric" or (implied is None and node.kind is None):
         width = _vector_length(column, strict=implied is not None or node.kind is not None)
@@ -132,7 +137,7 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
             f"class {node.name!r} holds vectors, which cannot be a {kind}. Declare no kind or "
             "kernel for it, or give it a column of single values."
         )
-    if width > 1 and any(isinstance(part, Numeric) for part in kernel._parts()):
+    if width > 1 and any(isinstance(part, Numeric) for part in parts_of(kernel)):
         raise ValueError(
             f"class {node.name!r} holds vectors, but Numeric is for single numbers. "
             "Declare kernels.RBF() or kernels.Linear()."
@@ -145,14 +150,6 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     )
     resolved.seen = bool(resolved.accept(column).observed.any())
     return resolved
-
-
-def _implies(kernel: Kernel) -> str | None:
-    implied = {part._implies for part in kernel._parts()}
-    for winner in ("numeric", "object"):
-        if winner in implied:
-            return winner
-    return "label" if implied == {"label"} else None
 
 
 def _is_sequence(cell: Any) -> bool:

@@ -1,10 +1,13 @@
 """What any fitted estimator says of itself."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
+
 from graphlearn.relations._classes import ObjectClass
+from graphlearn.relations._graph import Relation, add_hyperedge
 
 
 @dataclass(frozen=True)
@@ -28,3 +31,24 @@ class Description:
     target: Hashable | None
     questions: dict[Hashable, tuple[str, ...]]
     orders: dict[Hashable, Any]
+
+
+def fitted_graph(
+    classes: Iterable[ObjectClass],
+    strengths: Mapping[Relation, float],
+    hyperedges: Mapping[Relation, Hashable],
+) -> nx.Graph:
+    """The fitted graph: every choice on its nodes, and a strength on each relation."""
+    graph = nx.Graph()
+    for member in classes:
+        columns = list(member.columns) if member.stacked else member.columns[0]
+        graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
+    for relation, strength in strengths.items():
+        if len(relation) == 2:
+            graph.add_edge(*relation, strength=float(strength))
+        else:
+            name = add_hyperedge(graph, relation, hyperedges.get(relation))
+            graph.nodes[name]["strength"] = float(strength)
+            for edge in graph.edges(name):
+                graph.edges[edge]["strength"] = float(strength)
+    return graph

@@ -1,18 +1,15 @@
-"""A networkx graph as a declaration of classes and relations, and back."""
+"""A networkx graph as a declaration of classes and relations."""
 
 import difflib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from graphlearn.core import check_choice, listing, nearest
 from graphlearn.kernels import Kernel
-
-if TYPE_CHECKING:
-    from graphlearn.relations._classes import ObjectClass
 
 KINDS = ("label", "number", "vector", "object")
 _ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
@@ -187,24 +184,3 @@ def check_columns(nodes: Sequence[Node], names: Sequence[Hashable], *, lenient: 
                     f"class {node.name!r} needs the column {column!r}, which X does not have. "
                     + nearest(column, unused if close else names)
                 )
-
-
-def fitted_graph(
-    classes: Iterable["ObjectClass"],
-    strengths: Mapping[Relation, float],
-    hyperedges: Mapping[Relation, Hashable],
-) -> nx.Graph:
-    """The fitted graph: every choice on its nodes, and a strength on each relation."""
-    graph = nx.Graph()
-    for member in classes:
-        columns = list(member.columns) if member.stacked else member.columns[0]
-        graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
-    for relation, strength in strengths.items():
-        if len(relation) == 2:
-            graph.add_edge(*relation, strength=float(strength))
-        else:
-            name = add_hyperedge(graph, relation, hyperedges.get(relation))
-            graph.nodes[name]["strength"] = float(strength)
-            for edge in graph.edges(name):
-                graph.edges[edge]["strength"] = float(strength)
-    return graph

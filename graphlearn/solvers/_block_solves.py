@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
 
 def _lapack(name: str, arguments: int) -> types.ExternalFunction:

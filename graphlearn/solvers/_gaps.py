@@ -9,7 +9,7 @@ its lower triangle, row after row.
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
 LANES = 32
 # Rows with more gaps than this go one at a time, as 32 of their matrices overflow the cache.

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.solvers._hinge import HingeProblem, HingeSolution
 
 _MOST_SWEEPS_A_ROUND = 20

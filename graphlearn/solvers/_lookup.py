@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
 # The loops take this many of a surface's functions at a time.
 RANK_STEP = 4

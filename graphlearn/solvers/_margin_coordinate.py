@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, shuffled_in_runs, track
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.solvers._margin import MarginProblem, MarginSolution
 from graphlearn.solvers._simplex import record_slack
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.solvers._simplex import record_slack
 
 # The score of a relation that a record does not observe: so high that it takes no weight.

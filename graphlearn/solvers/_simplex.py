@@ -1,7 +1,7 @@
 """The step that the batch and online margin solvers share: a record's α under its cap."""
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
 
 @compiled

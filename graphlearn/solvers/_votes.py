@@ -6,7 +6,7 @@ min ½‖Σ β_e v_e‖²   s.t.  Σβ = 1,  0 ≤ β ≤ max(D, 1/k)   over the
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
 
 def weigh_votes(votes: Array, cast: Array, cap: float) -> Array:

@@ -7,9 +7,9 @@ import threading
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 
-HEAD = "from graphlearn.core._compile import compiled\n"
+HEAD = "from graphlearn.core.compiling import compiled\n"
 FILES = {
     "loop_sizes": "SIZE = 1\nOTHER = 10\n",
     "loop_inner": HEAD + "@compiled\ndef inner():\n    return 100\n",

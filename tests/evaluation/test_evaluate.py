@@ -38,7 +38,8 @@ def test_the_scores_of_a_label_are_scikit_learns_on_the_same_folds(frame, levels
     model = make_pipeline(StandardScaler(), LogisticRegression())
     result = gl.evaluate(model, frame, "y", folds=3)
     found = []
-    for fold in make_folds(pose(model, frame, "y", None), 3, 0):
+    task = pose(model, frame, "y", None)
+    for fold in make_folds(task, 3, 0, task.codes):
         train, test = frame.iloc[fold.train], frame.iloc[fold.test]
         chances = model.fit(train[["x", "z"]], train.y).predict_proba(test[["x", "z"]])
         area = roc_auc_score(test.y, chances if levels == 3 else chances[:, 1], multi_class="ovr")
@@ -54,7 +55,7 @@ def test_the_mean_baseline_is_scikit_learns_and_a_loss_is_said(frame):
     result = gl.evaluate(DummyRegressor(), frame, "y", folds=4)
     errors = [
         mean_absolute_error(frame.y[f.test], np.full(len(f.test), frame.y[f.train].mean()))
-        for f in make_folds(pose(DummyRegressor(), frame, "y", None), 4, 0, None, None)
+        for f in make_folds(pose(DummyRegressor(), frame, "y", None), 4, 0)
     ]
     assert row(result, "baseline: mean")["mae"] == pytest.approx(np.mean(errors))
     assert result.scores.row(0)[1:] == pytest.approx(result.scores.row(1)[1:])

@@ -5,7 +5,7 @@ from typing import Any
 import networkx as nx
 
 from graphlearn.io._documents import Fault
-from graphlearn.kernels._molecules import _rdkit
+from graphlearn.kernels.protocol import import_rdkit
 
 _GRAPHS = {
     (False, False): nx.Graph,
@@ -50,13 +50,13 @@ def molecule_fields(molecule: Any) -> dict[str, Any]:
     properties = {
         name: molecule.GetProp(name) for name in names if name[0] != "_" or name == "_Name"
     }
-    chem = _rdkit().Chem
+    chem = import_rdkit().Chem
     return {"smiles": chem.MolToCXSmiles(chem.Mol(molecule)), "properties": properties}
 
 
 def molecule_of(fields: dict[str, Any]) -> Any:
     try:
-        rdkit = _rdkit()
+        rdkit = import_rdkit()
     except ImportError as error:
         raise Fault(f"the model holds molecules, and {error}") from None
     options = rdkit.Chem.SmilesParserParams()

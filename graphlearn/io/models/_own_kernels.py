@@ -19,7 +19,7 @@ from graphlearn.features import Encoder
 from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
 from graphlearn.kernels import Kernel
-from graphlearn.kernels._base import fit_kernel, has_features
+from graphlearn.kernels.protocol import fit_kernel, has_features, parts_of
 from graphlearn.networks import Network, network_of, sampled_objects
 from graphlearn.relations import ObjectClass
 
@@ -36,7 +36,7 @@ class KernelFault(Fault):
 
 
 def own_parts(kernel: Kernel) -> list[Kernel]:
-    return [part for part in kernel._parts() if name_of(part) is None]
+    return [part for part in parts_of(kernel) if name_of(part) is None]
 
 
 def learned_by(kernel: Kernel) -> dict[str, Any]:

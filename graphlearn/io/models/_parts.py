@@ -20,7 +20,6 @@ from graphlearn.additive import (
     _scales,
     _star,
 )
-from graphlearn.features import _hashing
 from graphlearn.networks import stored as networks
 from graphlearn.solvers import _gaussian, _kernel_ridge, _lookup, _online
 
@@ -58,7 +57,7 @@ PARTS = {
         share_kept="kept",
     ),
     "encoder": _part(features.Encoder, "completion", of="source", features="map"),
-    "hashed-kernel": _part(_hashing.Hashed, "kernel", "width"),
+    "hashed-kernel": _part(features.Hashed, "kernel", "width"),
     # Networks.
     "domain": _part(networks.Domain, "held", "counts", "low", "high", "whole", levels="values"),
     "classes": _part(

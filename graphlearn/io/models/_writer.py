@@ -21,6 +21,7 @@ from graphlearn.io.models._estimators import ESTIMATORS, take_apart
 from graphlearn.io.models._own_kernels import learned_by, own_parts
 from graphlearn.io.models._parts import KERNEL_STATE, PARTS, Part
 from graphlearn.kernels import Kernel
+from graphlearn.kernels.protocol import parts_of
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -166,7 +167,7 @@ class ModelWriter(ValueWriter):
         return next(users, "kernel")
 
     def _kernel(self, kernel: Kernel) -> Any:
-        places = iter(range(len(kernel._parts())))
+        places = iter(range(len(parts_of(kernel))))
         return self._add("kernel", to_spec(kernel, functools.partial(self._plain, places.__next__)))
 
     def _plain(self, next_place: Callable[[], int], kernel: Kernel) -> Spec:

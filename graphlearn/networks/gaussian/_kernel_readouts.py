@@ -8,7 +8,7 @@ import numpy as np
 from graphlearn.core import Array, blocks, parallel_map, subsample
 from graphlearn.features import Encoder
 from graphlearn.kernels import Categorical
-from graphlearn.kernels._vectors import squared_distances
+from graphlearn.kernels.protocol import compare, prepare, squared_distances
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
@@ -134,7 +134,7 @@ class WholeKernelReadout(Readout):
     def against(self, place: int, column: Column) -> Array:
         kernel = self.encoders[place].source.kernel
         return np.asarray(
-            kernel._compare(_prepared(self.encoders[place], column), self.prepared[place])
+            compare(kernel, _prepared(self.encoders[place], column), self.prepared[place])
         )
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
@@ -149,7 +149,7 @@ class WholeKernelReadout(Readout):
 
 def _prepared(encoder: Encoder, column: Column) -> Any:
     objects, codes = encoder.distinct(column)
-    return encoder.source.kernel._prepare(objects)[codes]
+    return prepare(encoder.source.kernel, objects)[codes]
 
 
 def by_whole_kernels(training: TrainingSet, neighbours: Array, weight: float) -> list[Estimate]:
@@ -174,7 +174,7 @@ def by_whole_kernels(training: TrainingSet, neighbours: Array, weight: float) ->
         column, kernel = training.sample.columns[index], encoders[place].source.kernel
         prepared = _prepared(encoders[place], column.take(training.rows[chosen]))
         readout.prepared.append(prepared)
-        gram = _in_blocks(lambda rows, k=kernel, p=prepared: k._compare(p[rows], p), len(chosen))
+        gram = _in_blocks(lambda rows, k=kernel, p=prepared: compare(k, p[rows], p), len(chosen))
         asked = np.flatnonzero(route == place + 1)
         places = places[asked]
         against = gram[places]

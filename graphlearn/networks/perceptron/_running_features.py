@@ -10,8 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from graphlearn.core import Array
-from graphlearn.features import Encoder
-from graphlearn.features._hashing import hashing_encoder, is_hashed
+from graphlearn.features import Encoder, hashing_encoder, is_hashed
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import Ranks, fit_class
 from graphlearn.networks.encoding._schema import column_of_levels

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, track
 from graphlearn.features import Encoder
-from graphlearn.features._binning import NumberBins
+from graphlearn.features.binning import NumberBins
 from graphlearn.networks.beliefs._cache import Cache
 from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.features import Encoder
-from graphlearn.features._encoder import blaming
+from graphlearn.features import Encoder, blaming
 from graphlearn.networks.encoding._schema import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.perceptron._running_features import with_constant

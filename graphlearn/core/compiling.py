@@ -1,4 +1,4 @@
-"""Compiled loops. Importing this module imports numba, so the layer does not export it."""
+"""Compiled loops. This imports numba, so it stands apart from the layer's other exports."""
 
 import hashlib
 import inspect
@@ -36,11 +36,11 @@ def compiled(loop: Loop) -> Loop:
     """Compile a serial loop that releases the GIL, cached on disk where that is possible."""
     dispatcher = numba.njit(**_OPTIONS)(loop)
     with suppress(RuntimeError):  # No folder is writable.
-        dispatcher._cache = _Cache(loop)
+        dispatcher._cache = _SourceKeyedCache(loop)
     return cast(Loop, dispatcher)
 
 
-class _Cache(FunctionCache):
+class _SourceKeyedCache(FunctionCache):
     """numba's own cache follows only the loop's file, not what the loop takes from other files."""
 
     def _index_key(self, *args: Any) -> Any:

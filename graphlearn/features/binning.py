@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core._compile import compiled
+from graphlearn.core.compiling import compiled
 from graphlearn.features._maps import FeatureMap
 
 _SIDE = 128

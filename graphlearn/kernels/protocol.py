@@ -1,0 +1,85 @@
+"""What the layers above use of a kernel, beyond its public methods.
+
+A built-in kernel overrides the private method behind each function here, as `Kernel` describes
+them. They are private so that they cannot clash with the methods of a user's subclass.
+"""
+
+from typing import Any
+
+from graphlearn.core import Array
+from graphlearn.kernels._base import (
+    FeatureKernel,
+    Kernel,
+    Product,
+    Scaled,
+    Sum,
+    UnsuitableObject,
+    acts_as,
+    fit_kernel,
+    has_features,
+)
+from graphlearn.kernels._check import check_fitted_kernel, check_gram, checked_block, is_users
+from graphlearn.kernels._counting import UnsuitableObjects
+from graphlearn.kernels._labels import order_of
+from graphlearn.kernels._molecules import import_rdkit
+from graphlearn.kernels._vectors import mean_and_scale, squared_distances
+
+__all__ = [
+    "FeatureKernel",
+    "Product",
+    "Scaled",
+    "Sum",
+    "UnsuitableObject",
+    "UnsuitableObjects",
+    "acts_as",
+    "check_fitted_kernel",
+    "check_gram",
+    "checked_block",
+    "compare",
+    "fit_kernel",
+    "has_features",
+    "hashed",
+    "implied_kind",
+    "import_rdkit",
+    "is_users",
+    "mean_and_scale",
+    "order_of",
+    "parts_of",
+    "prepare",
+    "screen",
+    "squared_distances",
+]
+
+
+def screen(kernel: Kernel, objects: Any) -> Array | None:
+    """Raise `UnsuitableObject`, or give a mask of the objects to take as missing."""
+    return kernel._screen(objects)
+
+
+def prepare(kernel: Kernel, objects: Any) -> Any:
+    """The costly work on each object, done once: rows of an array or of a CSR matrix."""
+    return kernel._prepare(objects)
+
+
+def compare(kernel: Kernel, a: Any, b: Any) -> Array:
+    """The Gram block of prepared rows."""
+    return kernel._compare(a, b)
+
+
+def hashed(kernel: Kernel, objects: Any, width: int) -> Array | None:
+    """Dense features ``(n, width)`` that need no vocabulary, if the kernel has such."""
+    return kernel._hashed(objects, width)
+
+
+def parts_of(kernel: Kernel) -> list[Kernel]:
+    """The kernels that one is composed of, or itself."""
+    return kernel._parts()
+
+
+def implied_kind(kernel: Kernel) -> str | None:
+    """What its objects are: "label", "object", "numeric", or None to go by the data."""
+    implied = {part._implies for part in kernel._parts()}
+    for winner in ("numeric", "object"):
+        if winner in implied:
+            return winner
+    return "label" if implied == {"label"} else None
