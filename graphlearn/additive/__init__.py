@@ -1,16 +1,16 @@
 """The table estimators and their explanations."""
 
 from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive._components import unused_name
 from graphlearn.additive._description import (
     declared_columns,
     describe,
     inferred_terms,
     training_columns,
 )
-from graphlearn.additive._estimators import AdditiveClassifier, AdditiveRegressor
-from graphlearn.additive._lssvc import AdditiveLSSVC
-from graphlearn.additive._star import unused_name
-from graphlearn.additive._svc import AdditiveSVC
+from graphlearn.additive.gam._estimators import AdditiveClassifier, AdditiveRegressor
+from graphlearn.additive.svm._lssvc import AdditiveLSSVC
+from graphlearn.additive.svm._svc import AdditiveSVC
 
 __all__ = [
     "AdditiveClassifier",

@@ -15,8 +15,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive._profiles import Curve, Profile
-from graphlearn.additive._star import Star, Term, as_star
+from graphlearn.additive._components import Star, Term, as_star
+from graphlearn.additive._curves import Curve, Profile
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
 from graphlearn.features import check_max_rank

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from graphlearn.additive._base import AdditiveModel
-from graphlearn.additive._star import as_star
+from graphlearn.additive._components import as_star
 from graphlearn.core import Array
 from graphlearn.relations import Description
 

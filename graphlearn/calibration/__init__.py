@@ -2,6 +2,7 @@
 
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
 from graphlearn.calibration._intervals import IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     "IntervalCalibrator",
     "ScaleModel",
     "ScaledIntervals",
+    "fit_mixing",
     "fit_temperature",
 ]

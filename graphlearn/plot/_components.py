@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from graphlearn.additive._profiles import Curve
+from graphlearn.additive._curves import Curve
 from graphlearn.core import Array, nearest
 from graphlearn.plot import _style
 from graphlearn.plot._pairs import Pair, is_pair, pair_of

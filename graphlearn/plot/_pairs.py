@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive._profiles import Curve
+from graphlearn.additive._curves import Curve
 from graphlearn.plot._style import short
 from graphlearn.records import Column, Table, to_cells
 

@@ -1,1 +1,1 @@
-"""Optimisation problems, one a file: arrays in, arrays out. Import each from its module."""
+"""Optimisation problems, one a folder: arrays in, arrays out. Import each from its folder."""

@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive._copula import Copula
-from graphlearn.additive._predictor import Predictor
-from graphlearn.additive._scales import Scale
+from graphlearn.additive.stored import Copula, Predictor, Scale
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
 from graphlearn.networks import DECODERS
 from graphlearn.networks.stored import FittedNetwork, PerceptronState
 from graphlearn.records import Column
-from graphlearn.solvers._lookup import RANK_STEP, Coordinates, Surface
+from graphlearn.solvers.smoothing import RANK_STEP, Coordinates, Surface
 
 
 def _within(indices: Any, size: int) -> bool:

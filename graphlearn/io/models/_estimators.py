@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn import additive, networks
-from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive import AdditiveModel
 from graphlearn.core import as_seed
 from graphlearn.io.models._parts import Part, named
 

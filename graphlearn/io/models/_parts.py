@@ -8,20 +8,9 @@ a new version and a migration, in ``_versions.py``.
 from dataclasses import dataclass
 
 from graphlearn import calibration, features, records, relations
-from graphlearn.additive import (
-    _base,
-    _basis,
-    _coder,
-    _copula,
-    _joint,
-    _machine,
-    _predictor,
-    _profiles,
-    _scales,
-    _star,
-)
+from graphlearn.additive import stored as additive
 from graphlearn.networks import stored as networks
-from graphlearn.solvers import _gaussian, _kernel_ridge, _lookup, _online
+from graphlearn.solvers import gaussian, margin, ridge, smoothing
 
 
 @dataclass(frozen=True)
@@ -75,14 +64,14 @@ PARTS = {
     "margin-solution": _part(
         networks.MarginFit, "duals", "objective", "gap", "steps", network="fitted"
     ),
-    "gaussian": _part(_gaussian.BlockGaussian, "mean", "covariance", "bounds"),
+    "gaussian": _part(gaussian.BlockGaussian, "mean", "covariance", "bounds"),
     "products": _part(networks.ProductBlock, "members", "picks", "mean", "scale"),
     "gaussian-model": _part(
         networks.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
         records="n",
     ),
     "reservoir": _part(records.Reservoir, "columns", "lots"),
-    "rates": _part(_online.Rates, "gain", "temperature", "share"),
+    "rates": _part(margin.Rates, "gain", "temperature", "share"),
     "stream-class": _part(networks.RunningFeatures, "encoder", "domain", "moments", "reviewed"),
     "stream": _part(
         networks.PerceptronState, "classes", "relations", "hyperedges", "array_width", "sums",
@@ -114,37 +103,37 @@ PARTS = {
         networks.WholeKernelReadout, "neighbours", "classes", "encoders", "outputs", "prepared",
         "ridges",
     ),
-    "kernel-ridge": _part(_kernel_ridge.KernelRidge, "coefficients"),
+    "kernel-ridge": _part(ridge.KernelRidge, "coefficients"),
     "gates": _part(calibration.Gates, "knots", "routes"),
     "blend": _part(calibration.Blend, "weights", "offsets"),
     "hit-rate": _part(calibration.HitRate, "weights"),
     "scale-model": _part(calibration.ScaleModel, "centre", "weights", "base", "limits"),
     "scaled-intervals": _part(calibration.ScaledIntervals, "binned", "records"),
     # Table estimators.
-    "term": _part(_star.Term, "name", "members"),
-    "profile": _part(_profiles.Profile, "values", "share"),
+    "term": _part(additive.Term, "name", "members"),
+    "profile": _part(additive.Profile, "values", "share"),
     "star": _part(
-        _base.Layout, "columns", "naming", "target", "leaves", "terms", "profiles", "order"
+        additive.Layout, "columns", "naming", "target", "leaves", "terms", "profiles", "order"
     ),
-    "basis": _part(_basis.Basis, "encoders", "means", "members", "ranks"),
+    "basis": _part(additive.Basis, "encoders", "means", "members", "ranks"),
     "machine": _part(
-        _machine.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
+        additive.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
     ),
-    "scale": _part(_scales.Scale, "leaf", "is_label", "points", "share", dimensions="dims"),
-    "object-leaf": _part(_coder.Objects, "leaf", "encoder", "examples"),
-    "interaction": _part(_coder.Cross, "columns", "tables", "objects", "rank"),
-    "coordinates": _part(_lookup.Coordinates, "columns", "offsets", "values"),
-    "copula": _part(_copula.Copula, "scores", "precision", "effect", "sizes", "firsts", "shares"),
+    "scale": _part(additive.Scale, "leaf", "is_label", "points", "share", dimensions="dims"),
+    "object-leaf": _part(additive.Objects, "leaf", "encoder", "examples"),
+    "interaction": _part(additive.Cross, "columns", "tables", "objects", "rank"),
+    "coordinates": _part(smoothing.Coordinates, "columns", "offsets", "values"),
+    "copula": _part(additive.Copula, "scores", "precision", "effect", "sizes", "firsts", "shares"),
     "leaves": _part(
-        _coder.Coder, "scales", "objects", "copula", "doubts", classes="leaves",
+        additive.Coder, "scales", "objects", "copula", "doubts", classes="leaves",
         interactions="crosses",
     ),
-    "surface": _part(_lookup.Surface, "columns", "left", "right"),
-    "tables": _part(_lookup.Lookup, "intercept", "starts", "values", "surfaces", "slopes"),
-    "joint-term": _part(_joint.Joint, "means", "variances", "gammas", "landmarks", "maps"),
-    "slots": _part(_predictor.Slots, "tables", "surfaces", "slopes"),
+    "surface": _part(smoothing.Surface, "columns", "left", "right"),
+    "tables": _part(smoothing.Lookup, "intercept", "starts", "values", "surfaces", "slopes"),
+    "joint-term": _part(additive.Joint, "means", "variances", "gammas", "landmarks", "maps"),
+    "slots": _part(additive.Slots, "tables", "surfaces", "slopes"),
     "predictor": _part(
-        _predictor.Predictor, "joint", "slots", "centres", "base", "errors", "drift",
+        additive.Predictor, "joint", "slots", "centres", "base", "errors", "drift",
         "transfers", "typical_variance", "unusual_variance", leaves="coder", tables="lookup",
     ),
     "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),

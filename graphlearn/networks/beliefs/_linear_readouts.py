@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import issparse
 from scipy.special import log_softmax
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.solvers.ridge import least_squares
 
 # The ridge of a regression on votes, in records for each input.
 _RIDGE_RECORDS = 0.2
@@ -34,23 +34,6 @@ class LinearMap:
 
     def __call__(self, inputs: Array) -> Array:
         return inputs @ self.slopes + self.offset
-
-
-def least_squares(
-    inputs: Array, outputs: Any, weight: Array | None = None, ridge: float = 1e-9
-) -> tuple[Array, Array]:
-    """The slopes and offset of a regression; ``ridge`` is relative to each input's variance."""
-    share = np.ones(len(inputs)) if weight is None else weight
-    share = share / share.sum()
-    centre, mean = share @ inputs, share @ outputs
-    weighted = (inputs - centre) * share[:, None]
-    moment = weighted.T @ (inputs - centre)
-    # The last terms keep a constant input, or one that is only rounding error, at a slope of 0.
-    floor = 1e-16 * np.trace(moment) + 1e-12 * centre**2 + 1e-300
-    moment.flat[:: len(moment) + 1] += ridge * moment.diagonal() + floor
-    centred = outputs if issparse(outputs) else outputs - mean
-    slopes = np.linalg.solve(moment, weighted.T @ centred)
-    return slopes, mean - centre @ slopes
 
 
 @dataclass

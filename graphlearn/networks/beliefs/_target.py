@@ -16,7 +16,7 @@ from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers._gaussian import patterns_of
+from graphlearn.solvers.gaussian import patterns_of
 
 _FOLDS = 5
 # The most held-out questions about a target, and the most questions times outputs.

@@ -25,8 +25,7 @@ from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import Declaration, ObjectClass
-from graphlearn.solvers._em import Moments, Structure, expected_moments
-from graphlearn.solvers._gaussian import BlockGaussian
+from graphlearn.solvers.gaussian import BlockGaussian, Moments, Structure, expected_moments
 
 # For each kind: the most features of one class, the fewest, and how many all such classes share.
 _RANKS = {

@@ -14,7 +14,7 @@ from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column
-from graphlearn.solvers._kernel_ridge import KernelRidge, fit_kernel_ridge
+from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge
 
 _CONTEXT_ROWS = 4000
 _WHOLE_KERNEL_ROWS = 7000

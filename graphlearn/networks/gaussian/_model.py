@@ -15,8 +15,7 @@ from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel, by_whole_kernels
-from graphlearn.solvers._em import Structure
-from graphlearn.solvers._gaussian import BlockGaussian, patterns_of
+from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40

@@ -25,9 +25,13 @@ from graphlearn.networks.margin._operators import Operator, narrowed, operator_o
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Chunks, Table, positions
 from graphlearn.relations import Declaration
-from graphlearn.solvers._margin import MarginProblem, MarginSolution
-from graphlearn.solvers._margin_coordinate import solve_by_coordinates, uses_gram
-from graphlearn.solvers._margin_cvxpy import solve_with_cvxpy
+from graphlearn.solvers.margin import (
+    MarginProblem,
+    MarginSolution,
+    solve_by_coordinates,
+    solve_with_cvxpy,
+    uses_gram,
+)
 
 # Up to this many records, a hyperedge of any width runs on its Gram matrix.
 _GRAM_RECORDS = 3000

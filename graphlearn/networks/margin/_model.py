@@ -16,7 +16,7 @@ from graphlearn.networks.beliefs._linear_readouts import (
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members, observers
 from graphlearn.networks.margin._operators import Operator
-from graphlearn.solvers._votes import weigh_votes
+from graphlearn.solvers.margin import weigh_votes
 
 # How far the spread falls when every relation votes, and the share of that for votes that were
 # passed along. Spreads only order the records for calibration, which fits their scale.

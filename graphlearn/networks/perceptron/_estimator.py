@@ -30,7 +30,7 @@ from graphlearn.networks.perceptron._state import PerceptronState, resized
 from graphlearn.networks.perceptron._steps import along
 from graphlearn.records import Chunks, Reservoir, Table, as_chunks
 from graphlearn.relations import Declaration, Node, resolve_class
-from graphlearn.solvers._online import Rates
+from graphlearn.solvers.margin import Rates
 
 
 class PerceptronNetwork(MaxMarginNetwork):

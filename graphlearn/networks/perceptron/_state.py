@@ -19,7 +19,7 @@ from graphlearn.networks.perceptron._running_features import RunningFeatures, wi
 from graphlearn.networks.perceptron._steps import CodedFeatures, along, leading, learn_block
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Column, Reservoir, Table
-from graphlearn.solvers._online import Rates, step_weights
+from graphlearn.solvers.margin import Rates, step_weights
 
 # From this many records in a batch, numbers are binned.
 _BINNED_FROM = 10_000

@@ -11,7 +11,7 @@ from graphlearn.networks.encoding._schema import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.perceptron._running_features import with_constant
 from graphlearn.records import Column
-from graphlearn.solvers._online import UNOBSERVED, Rates, take_steps
+from graphlearn.solvers.margin import UNOBSERVED, Rates, take_steps
 
 
 @dataclass

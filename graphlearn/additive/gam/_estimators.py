@@ -1,0 +1,316 @@
+"""`AdditiveClassifier` and `AdditiveRegressor`: the table estimators that tune themselves."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from graphlearn.additive._base import AdditiveClassification, AdditiveModel
+from graphlearn.additive._components import column_named, with_pairs
+from graphlearn.additive._curves import Profile
+from graphlearn.additive._targets import as_numbers
+from graphlearn.additive.gam._fit import Fit, Options, fit_additive
+from graphlearn.additive.gam._measurement import measurement_values
+from graphlearn.calibration import IntervalCalibrator
+from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
+from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
+
+_MOST_PAIRS = 20
+# Intervals are calibrated on training rows with these shares of their cells hidden.
+_HIDDEN = (0.0, 0.25, 0.5, 0.8)
+_HIDDEN_ROWS = 600
+_PROFILE_LEVELS = 128
+
+
+class _SelfTuning(AdditiveModel):
+    """The fitted state is ``_predictor``, beside the base's ``_layout``."""
+
+    _block_rows = 32_768
+
+    def __init__(
+        self,
+        components: Any = None,
+        *,
+        interactions: Any = "auto",
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.components = components
+        self.interactions = interactions
+        self.max_rank = max_rank
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @threaded
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to records as they are, with their gaps.
+
+        Parameters
+        ----------
+        X : records
+            A data frame, an Arrow table, a dict of columns, a list of dicts, a 2-D array or a
+            Dask frame.
+        y : array-like of shape (n,)
+            The targets, none of them missing.
+        sample_weight : array-like of shape (n,), optional
+            The rows' relative weights: multiplying them all by one factor changes nothing.
+
+        Returns
+        -------
+        self
+        """
+        training = self._begin(X, y, sample_weight)
+        seed, asked = as_seed(self.random_state), self.interactions
+        if isinstance(asked, list | tuple | np.ndarray):
+            training = replace(
+                training, star=with_pairs(training.star, asked, training.chunks.names)
+            )
+            asked = 0
+        elif asked is True or not (
+            asked == "auto" or (isinstance(asked, Integral) and int(asked) >= 0)
+        ):
+            raise ValueError(
+                "interactions must be 'auto', the most pairs to look for (0 for none), or a "
+                f"list of column pairs; got {asked!r}."
+            )
+        auto = asked == "auto"
+        fit = fit_additive(
+            training, Options(_MOST_PAIRS if auto else asked, auto, self.max_rank, seed)
+        )
+        self._calibrate(fit, seed)
+        self._predictor = predictor = fit.predictor
+        profiles: list[Profile | None] = [None] * len(predictor.coder.leaves)
+        for scale in predictor.coder.scales:
+            shown = slice(_PROFILE_LEVELS if scale.is_label else None)
+            points = scale.points[shown]
+            if (order := predictor.coder.leaves[scale.leaf].order) is not None:
+                points = object_array(order)[points.astype(int)]
+            profiles[scale.leaf] = Profile(points, scale.share[shown])
+        self._publish(
+            training,
+            predictor.coder.leaves,
+            fit.terms,
+            profiles,
+            intercept=predictor.intercept,
+            importances=fit.importances,
+        )
+        return self
+
+    def _calibrate(self, fit: Fit, seed: int) -> None:
+        """Learn what the estimator's own questions need from held-out residuals."""
+
+    def _contributions(self, table: Table) -> Array:
+        return self._predictor.contributions(self._predictor.coder.read(table))
+
+    def _scores(self, table: Table) -> Array:
+        return self._predictor.scores(self._predictor.coder.read(table))[0]
+
+    def _measured(self, table: Table) -> Array:
+        return self._predictor.coder.measured(self._predictor.coder.read(table))
+
+    def _error(self, leaf: int) -> Array | None:
+        profile = self._layout.profiles[leaf]
+        assert profile is not None
+        return self._predictor.errors[self._predictor.slots.tables.index(leaf)][
+            : len(profile.values)
+        ]
+
+
+class AdditiveClassifier(_SelfTuning, AdditiveClassification):
+    """A classifier for tables with missing cells that needs no preprocessing and no tuning.
+
+    Its score is a sum of terms: a curve or a set of levels for each column, the pairs of columns
+    that interact, and one joint term for what is left. Each chooses its own smoothness. A missing
+    cell contributes what is expected of it, given the rest of its row.
+
+    Parameters
+    ----------
+    components : None, "joint", list of column lists, or networkx.Graph
+        The leaves of the star: by default one for each column. A graph must be a star whose
+        centre has ``target=True``; its leaves may declare kernels, and its hyperedges are
+        interactions.
+    interactions : "auto", int, or list of column pairs
+        ``"auto"`` looks for pairs and adds the joint term. A number is the most pairs to look
+        for, so 0 keeps the model purely additive. A list fixes the pairs.
+    max_rank : int, "auto" or None
+        The most features of one leaf. ``None`` makes every kernel exact.
+    n_jobs : int, optional
+        The number of threads; by default every core. The result does not depend on it.
+    random_state : int or None
+        Seeds the samples and landmarks.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+    term_names_ : list of str
+        The leaves, then the interactions (``"a*b"``), then ``"joint"`` if there is a joint term.
+    importances_ : ndarray of shape (terms,)
+        The standard deviation of each term's contribution over the training rows.
+    intercept_ : float, or ndarray of shape (classes,)
+        The mean score of the training rows.
+    graph_ : networkx.Graph
+        The fitted star, with each leaf's kernel and each relation's ``strength``.
+    n_features_in_, feature_names_in_
+        The training columns, as in scikit-learn.
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> X = {"age": [25, 31, None, 38, 52, 60, 67, None], "smokes": [*"nnnyy", None, *"yy"]}
+    >>> model = gl.AdditiveClassifier().fit(X, ["well"] * 4 + ["ill"] * 4)
+    >>> model.predict({"age": [70, 20], "smokes": [None, "n"]}).tolist()
+    ['ill', 'well']
+    """
+
+    def _probabilities(self, table: Table) -> Array:
+        return self._predictor.probabilities(self._predictor.coder.read(table))
+
+    @rowwise
+    @threaded
+    def measurement_value(self, X: Any, *, groups: Any = None) -> Array:
+        """How much each missing cell, or panel of cells, is worth measuring.
+
+        Parameters
+        ----------
+        X : records
+            With the training columns.
+        groups : list of column lists, or dict of name to column list, optional
+            Panels that are measured together. By default each training column is one.
+
+        Returns
+        -------
+        ndarray of shape (n, columns) or (n, groups)
+            The expected drop in Brier loss, summed over the classes; 0 where nothing is missing.
+
+        Examples
+        --------
+        >>> import graphlearn as gl
+        >>> X = {"test": [0, 0, 0, 1, 1, 1] * 5, "noise": [1, 2, 3, 4, 5] * 6}
+        >>> model = gl.AdditiveClassifier().fit(X, X["test"])
+        >>> model.measurement_value({"test": [None], "noise": [None]}).argmax(axis=1)
+        array([0])
+        """
+        check_is_fitted(self)
+        columns, leaves = self._layout.columns, self._layout.leaves
+        panels = [[column] for column in columns] if groups is None else _panels(groups, columns)
+        members = [
+            [q for q, leaf in enumerate(leaves) if not set(panel).isdisjoint(leaf.columns)]
+            for panel in panels
+        ]
+
+        def values(table: Table) -> Array:
+            if len(self.classes_) == 1:
+                return np.zeros((len(table), len(panels)))
+            worth = measurement_values(self._predictor, self._predictor.coder.read(table), members)
+            # A leaf of several columns may be missing although some of them are there.
+            for index, panel in enumerate(panels):
+                shared = [leaves[q] for q in members[index] if leaves[q].stacked]
+                if shared and len(shared) == len(members[index]):
+                    worth[np.all([table[name].observed for name in panel], axis=0), index] = 0.0
+            return worth
+
+        return self._answer(X, values)
+
+
+def _panels(groups: Any, columns: tuple[Hashable, ...]) -> list[list[Hashable]]:
+    listed = list(groups.values()) if isinstance(groups, dict) else groups
+    if not isinstance(listed, list | tuple | np.ndarray):
+        raise TypeError(f"groups must be a list of column lists; got {groups!r}.")
+    panels = [p if isinstance(p, list | tuple | set | range | np.ndarray) else [p] for p in listed]
+    return [[column_named(column, columns) for column in panel] for panel in panels]
+
+
+class AdditiveRegressor(RegressorMixin, _SelfTuning):
+    """A regressor for tables with missing cells that needs no preprocessing and no tuning.
+
+    It is the model of `AdditiveClassifier` under squared loss.
+
+    Parameters
+    ----------
+    components, interactions, max_rank, n_jobs, random_state
+        As for `AdditiveClassifier`.
+
+    Attributes
+    ----------
+    intercept_ : float
+        The training mean, which is the prediction for a row with nothing in it.
+    term_names_, importances_, graph_, n_features_in_, feature_names_in_
+        As for `AdditiveClassifier`.
+
+    Examples
+    --------
+    >>> import graphlearn as gl
+    >>> X = {"rooms": [1, 2, 3, 4, 5] * 8, "garden": [True, False] * 20}
+    >>> y = [100 * rooms + 40 * garden for rooms, garden in zip(*X.values())]
+    >>> gl.AdditiveRegressor().fit(X, y).predict({"rooms": [3], "garden": [None]}).round(-1)
+    array([320.])
+    """
+
+    def _calibrate(self, fit: Fit, seed: int) -> None:
+        residuals, variances = [], []
+        for share in _HIDDEN:
+            rng = generator(seed, "hide", str(share))
+            rows = subsample(len(fit.target), _HIDDEN_ROWS if share else len(fit.target), rng)
+            scores, variance = fit.predictor.scores(fit.cells.take(rows).hiding(share, rng))
+            # A row's pull on its own prediction goes with the cells that are left.
+            residuals.append((fit.target[rows] - scores + (1 - share) * fit.optimism[rows])[:, 0])
+            variances.append(variance)
+        self._intervals = IntervalCalibrator.fit(
+            np.concatenate(residuals), np.concatenate(variances)
+        )
+
+    @rowwise
+    @threaded
+    def predict(self, X: Any) -> Array:
+        """The expected target of each record."""
+        return self._answer(X, self._scores)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with times taken as days."""
+        if is_dask(X):
+            return dask_score(self, X, y, sample_weight)
+        if not is_dask(y) and np.ndim(y) == 1:
+            y = as_numbers(as_column(y, "y"))
+        return float(super().score(X, y, sample_weight))
+
+    @rowwise
+    @threaded
+    def predict_interval(self, X: Any, *, level: float = 0.9) -> Array:
+        """Intervals that widen with what each record leaves unknown.
+
+        Parameters
+        ----------
+        X : records
+            With the training columns.
+        level : float
+            The share of targets that the intervals should hold.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import graphlearn as gl
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 300))
+        >>> model = gl.AdditiveRegressor().fit({"x": x}, 3 * x + noise)
+        >>> known, unknown = np.diff(model.predict_interval({"x": [0.5, None]}))
+        >>> bool(unknown > 2 * known)
+        True
+        """
+        check_number("level", level, above=0, below=1)
+
+        def centres(table: Table) -> Array:
+            return np.column_stack(self._predictor.scores(self._predictor.coder.read(table)))
+
+        centre, variance = self._answer(X, centres).T
+        half = self._intervals.half_width(variance, level)
+        return np.column_stack([centre - half, centre + half])

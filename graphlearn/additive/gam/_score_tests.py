@@ -1,0 +1,127 @@
+"""Score tests on the residuals, which choose the groups that are worth adding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from graphlearn.additive.gam.columns._tables import ScaleBasis
+from graphlearn.core import Array, blocks, parallel_map
+from graphlearn.solvers.smoothing import Coordinates, Product, Rows, Smoother, Tabled, histogram
+
+_LEVEL = 0.01
+_MOST_OUTPUTS = 4
+_PAIR_COLUMNS = 96
+_PROBES = 2
+_TESTED = 8
+
+
+class Pair(NamedTuple):
+    """Two columns, and the χ² of their products."""
+
+    columns: tuple[int, int]
+    statistic: float
+
+
+class Residuals:
+    """What a fit leaves unexplained in some rows, along its few largest principal axes.
+
+    A row's variance is half its own squared residual and half what the model expects: the first
+    alone has no power for a rare label, and the second alone trusts the model too far.
+    """
+
+    def __init__(self, smoother: Smoother, rows: Rows) -> None:
+        scores = rows.scores(smoother.lookup)
+        residual = smoother.loss(scores, rows.target)[1]
+        if residual.shape[1] > 1:
+            axes = np.linalg.eigh(residual.T @ residual)[1][:, ::-1]
+            residual = residual @ axes[:, : min(_MOST_OUTPUTS, len(axes) - 1)]
+        squares = np.square(residual)
+        expected = smoother.loss.curvature(scores)[:, None]
+        expected = expected * (squares.mean(axis=0) / expected.mean())
+        self.positions, self._starts = rows.positions, smoother.design.starts
+        self.values = residual * rows.weight[:, None]
+        variances = (squares + expected) / 2 * np.square(rows.weight)[:, None] + 1e-30
+        self.outputs = residual.shape[1]
+        nearest = np.rint(rows.positions)
+        self._sums = histogram(nearest, self._starts, self.values)
+        self._spreads = histogram(nearest, self._starts, variances)
+        unit = np.sqrt(variances.mean(axis=0))
+        self._values = (self.values / unit).astype(np.float32)
+        self._variances = (variances / unit**2).astype(np.float32)
+
+    def _states(self, column: int) -> tuple[Array, Array]:
+        span = slice(self._starts[column], self._starts[column + 1])
+        return self._sums[span], self._spreads[span]
+
+    def _squared_scores(self, group: Tabled) -> Array:
+        """``(features, outputs)`` for a group's first features, each χ² if it has no effect."""
+        (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
+        return np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
+
+    def jointly(self, groups: Sequence[Tabled], weights: Array) -> bool:
+        """Whether the weighted χ² of some groups is two standard deviations over its mean."""
+        terms = [self._squared_scores(group) for group in groups]
+        excess = weights @ [np.sum(part - 1) for part in terms]
+        return bool(excess > 2 * np.sqrt(2 * np.square(weights) @ [part.size for part in terms]))
+
+    def best(self, groups: Sequence[Tabled], count: int, *, tested: bool = True) -> list[Tabled]:
+        """At most ``count`` groups, by the χ² of their first features, which may be ``tested``."""
+        level = _LEVEL / max(len(groups), 1) if tested else 1.0
+        excess = np.zeros(len(groups))
+        for index, group in enumerate(groups):
+            terms = self._squared_scores(group)
+            excess[index] = terms.sum() - chdtri(terms.size, level)
+        return [
+            groups[i] for i in np.sort(np.argsort(-excess, kind="stable")[:count]) if excess[i] > 0
+        ]
+
+    def rough(self, bases: Sequence[ScaleBasis]) -> list[ScaleBasis]:
+        """The numbers whose knots differ more than a smooth curve allows, the clearest first."""
+        numbers = [basis for basis in bases if not basis.scale.is_label and basis.size > 4]
+        ratios = np.zeros(len(numbers))
+        for index, basis in enumerate(numbers):
+            sums, spreads = (part[: basis.size] for part in self._states(basis.column))
+            held = spreads > 0
+            statistic = np.sum(np.square(sums[held]) / spreads[held])
+            ratios[index] = statistic / chdtri(max(held.sum(), 1), _LEVEL / len(numbers))
+        return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
+
+    def surplus(self, product: Product) -> float:
+        """How far the χ² of all of a product's features passes its test, in nats."""
+        sides = zip(product.columns, (product.left, product.right), strict=True)
+        left, right = (Coordinates.of([side])(self.positions, np.float32) for side in sides)
+        statistic = 0.0
+        for values, variances in zip(self._values.T, self._variances.T, strict=True):
+            spreads = (np.square(left).T * variances) @ np.square(right)
+            statistic += np.sum(np.square((left.T * values) @ right) / (spreads + 1e-20))
+        return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
+
+    def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[Pair]:
+        """The pairs of columns whose products pass the test, each with its χ², largest first."""
+        ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
+        bases = [basis for basis in ranked if basis.size > 1][:_PAIR_COLUMNS]
+        if len(bases) < 2:
+            return []
+        tables = [(basis.column, basis.probes(_PROBES)) for basis in bases]
+        probes = Coordinates.of(tables)
+
+        def moments(rows: slice) -> Array:
+            features = probes(self.positions[rows], np.float32)
+            both = ((features, self._values[rows]), (np.square(features), self._variances[rows]))
+            return np.array([[(x.T * w) @ x for w in amounts.T] for x, amounts in both])
+
+        sums, spreads = np.sum(list(parallel_map(moments, blocks(len(self.values), 8192))), axis=0)
+        widths = np.array([table.shape[1] for _, table in tables])
+        firsts = np.cumsum(widths) - widths
+        terms = np.sum(np.square(sums) / (spreads + 1e-20), axis=0)
+        a, b = np.triu_indices(len(bases), 1)
+        statistics = np.add.reduceat(np.add.reduceat(terms, firsts), firsts, axis=1)[a, b]
+        freedoms, which = np.unique(widths[a] * widths[b] * self.outputs, return_inverse=True)
+        excess = statistics - chdtri(freedoms, _LEVEL / len(a))[which]
+        found = []
+        for i in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]:
+            first, second = sorted((bases[a[i]].column, bases[b[i]].column))
+            found.append(Pair((first, second), float(statistics[i])))
+        return found

@@ -1,0 +1,1 @@
+"""Records to the solver's inputs: states, their features, and what gaps should hold."""

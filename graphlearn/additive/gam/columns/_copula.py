@@ -1,0 +1,191 @@
+"""What a row's observed cells say of its missing ones: a Gaussian copula over the scales."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, Scale
+from graphlearn.core import Array, blocks
+from graphlearn.core.compiling import compiled
+from graphlearn.solvers.gaussian import FEW_GAPS, LANES, condition, invert
+from graphlearn.solvers.smoothing import Coordinates
+
+# A row costs the cube of its number of missing coordinates.
+_MOST_DIMS = 160
+_MOST_DUMMIES = 6
+_LEAST_EIGENVALUE = 0.03
+_LEAST_SHRINKAGE = 0.04
+# Rows are sorted by their number of gaps within blocks that fit in the cache.
+_BLOCK_ROWS = 4096
+
+
+@dataclass
+class Copula:
+    """Standardised normal scores and dummies, with their ``precision``.
+
+    Scale q has ``sizes[q]`` points and the coordinates ``firsts[q]:firsts[q + 1]``. ``shares``
+    holds the share of a dummy's level, and zero for a number. The conditional variance of the
+    model's score is ⟨covariance of the missing coordinates, ``effect``⟩.
+    """
+
+    scores: Coordinates
+    precision: Array
+    effect: Array
+    sizes: Array
+    firsts: Array
+    shares: Array
+
+    def complete(self, positions: Array) -> Array:
+        """Replace each -1 by the position of its conditional distribution; return the variances."""
+        variance = np.zeros(len(positions))
+        dims = np.diff(self.firsts).astype(np.float32)
+        scores = (self.scores.columns, self.scores.offsets, self.scores.values)
+        states = (self.sizes, self.firsts, self.shares)
+        for rows in blocks(len(positions), _BLOCK_ROWS):
+            part = positions[rows]
+            gaps = part < 0
+            counts = (gaps.astype(np.float32) @ dims).astype(np.int64)
+            # Rows with the same many gaps follow one another, and share their factorisation.
+            many = counts.max(initial=0) > FEW_GAPS
+            order = np.lexsort(
+                (*np.packbits(gaps, axis=1).T, counts) if many else (counts.astype(np.uint8),)
+            )
+            _complete(
+                part, order, counts, scores, self.precision, self.effect, states, variance[rows]
+            )
+            if not dims.all():
+                np.copyto(part, self.sizes, where=part < 0, casting="unsafe")
+        return variance
+
+
+def fit_copula(scales: Sequence[Scale], positions: Array, target: Array, weight: Array) -> Copula:
+    """Give the scales their ``dims``, and take their covariance pair by pair."""
+    _allot_dims(scales, positions, target)
+    scores = _coordinates(scales)
+    root = np.sqrt(weight / weight.mean(), dtype=np.float32)[:, None]
+    values = scores(positions, np.float32) * root
+    held = (positions >= 0) * root
+    together = (held.T @ held)[np.ix_(scores.columns, scores.columns)]
+    # Few rows in common are little evidence of a correlation.
+    covariance = (values.T @ values).astype(float) / (together + 3)
+    np.fill_diagonal(covariance, 1.0)
+    spectrum, axes = np.linalg.eigh(covariance)
+    covariance = (axes * np.maximum(spectrum, _LEAST_EIGENVALUE)) @ axes.T
+    covariance /= np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    dims = len(covariance)
+    shrinkage = np.clip(dims / (len(positions) + dims), _LEAST_SHRINKAGE, 0.5)
+    precision = np.linalg.inv((1 - shrinkage) * covariance + shrinkage * np.eye(dims))
+    return Copula(
+        scores,
+        precision,
+        np.zeros((dims, dims)),
+        np.array([len(scale.points) for scale in scales], dtype=np.int64),
+        np.cumsum([0, *(scale.dims for scale in scales)]),
+        np.concatenate([[], *(scale.share[: scale.dims] * scale.is_label for scale in scales)]),
+    )
+
+
+def _coordinates(scales: Sequence[Scale]) -> Coordinates:
+    return Coordinates.of([(q, s.copula_scores()) for q, s in enumerate(scales) if s.dims])
+
+
+def _allot_dims(scales: Sequence[Scale], positions: Array, target: Array) -> None:
+    """Fewer dummies if all do not fit, and then only the scales that say most of the target."""
+    for dummies in (_MOST_DUMMIES, 4, 2, 1):
+        for scale in scales:
+            scale.dims = min(dummies if scale.is_label else 1, len(scale.points) - 1)
+        if sum(scale.dims for scale in scales) <= _MOST_DIMS:
+            return
+    scores = _coordinates(scales)
+    moments = scores(positions, np.float32).T @ (target - target.mean(axis=0)).astype(np.float32)
+    relevance = np.bincount(scores.columns, np.square(moments).sum(axis=1), len(scales))
+    room = _MOST_DIMS
+    for scale in (scales[q] for q in np.argsort(-relevance, kind="stable")):
+        scale.dims = scale.dims if scale.dims <= room else 0
+        room -= scale.dims
+
+
+@compiled
+def _complete(
+    positions: Array,
+    order: Array,
+    counts: Array,
+    coordinates: tuple[Array, Array, Array],
+    precision: Array,
+    effect: Array,
+    states: tuple[Array, Array, Array],
+    variance: Array,
+) -> None:
+    (columns, offsets, values), n, d = coordinates, len(order), len(precision)
+    scores, where = np.empty((LANES, d)), np.zeros((d + 1, LANES), np.uint32)
+    few, many = np.empty((FEW_GAPS**2, LANES)), np.empty((d * (d + 1) // 2, 1))
+    means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.full(d + 1, d)
+    first = 0
+    while first < n:
+        m, lanes = int(counts[order[first]]), 1
+        while m <= FEW_GAPS and lanes < min(LANES, n - first) and counts[order[first + lanes]] == m:
+            lanes += 1
+        rows = order[first : first + lanes]
+        first += lanes
+        if m == 0:
+            continue
+        for lane, row in enumerate(rows):
+            found = np.uint32(0)
+            for j in range(d):
+                position = positions[row, columns[j]]
+                state = np.uint32(max(position, np.float32(0)))
+                low, high = values[offsets[j] + state], values[offsets[j] + state + np.uint32(1)]
+                scores[lane, j] = (low + (position - np.float32(state)) * (high - low)) * (
+                    position >= 0
+                )
+                where[found, lane] = j
+                found += np.uint32(position < 0)
+        block, known = few if m <= FEW_GAPS else many, m > FEW_GAPS and solved[d] == m
+        for a in range(m if m > FEW_GAPS else 0):
+            known, solved[a], solved[d] = known and solved[a] == where[a, 0], where[a, 0], m
+        if not known:
+            invert(precision, where, m, lanes, block)
+        condition(precision, effect, scores, where, m, lanes, block, means, spreads)
+        _place(positions, rows, columns, where, m, means, block, states)
+        for lane, row in enumerate(rows):
+            variance[row] = spreads[lane]
+
+
+@compiled
+def _place(
+    positions: Array,
+    rows: Array,
+    columns: Array,
+    where: Array,
+    m: int,
+    means: Array,
+    block: Array,
+    states: tuple[Array, Array, Array],
+) -> None:
+    """Each gap's position among the states of `Scale.gaps`."""
+    sizes, firsts, shares = states
+    for lane, row in enumerate(rows):
+        a = 0
+        while a < m:
+            first = where[a, lane]
+            q = columns[first]
+            dims = firsts[q + 1] - first
+            if shares[first] == 0:
+                deviation = np.sqrt(-block[a * (a + 3) // 2, lane])
+                level = min(max(int(deviation * DEVIATIONS - 0.5), 0), DEVIATIONS - 1)
+                along = (min(max(means[a, lane], -REACH), REACH) + REACH) * (0.5 / REACH)
+                position = level * MEANS + along * (MEANS - 1)
+            else:
+                # The level whose chance has moved most takes it; the others keep their proportions.
+                position, most, others, shift = 0.0, -1.0, 1.0, 0.0
+                for j in range(dims + 1):
+                    share = shares[first + j] if j < dims else max(others, 1e-9)
+                    spread = np.sqrt(share * (1 - share))
+                    moved = means[a + j, lane] * spread if j < dims else -shift
+                    others, shift = others - share, shift + moved
+                    if abs(moved) > (most + 1e-9) * spread:
+                        most = abs(moved) / spread
+                        position = 2 * j + min(max(share + moved, 0.0), 1.0)
+            positions[row, q] = sizes[q] + 1 + position
+            a += dims

@@ -1,0 +1,1 @@
+"""The terms of the model beyond those of single columns."""

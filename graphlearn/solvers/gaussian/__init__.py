@@ -1,0 +1,17 @@
+"""Gaussians over blocks of features: conditioning on some, and fitting through gaps."""
+
+from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
+from graphlearn.solvers.gaussian._em import Moments, Structure, expected_moments
+from graphlearn.solvers.gaussian._small_gaps import FEW_GAPS, LANES, condition, invert
+
+__all__ = [
+    "FEW_GAPS",
+    "LANES",
+    "BlockGaussian",
+    "Moments",
+    "Structure",
+    "condition",
+    "expected_moments",
+    "invert",
+    "patterns_of",
+]

@@ -1,0 +1,86 @@
+"""The max-margin problem online: dual averaging, a record at a time.
+
+With W_e = gain · V_e / t after t records, record t takes the step
+
+    a = the projection of (1 − ξ_e − Ψ_e) / temperature onto {a ≥ 0, Σa ≤ 1}
+    V_e += a_e Φ_e        ξ_e ← (ξ_e + 2·temperature·(a_e − share) / √t)₊
+
+At its fixed point α = C_I·a solves the dual (8), for gain = n·C_I, temperature = ε·C_I and
+share = C_R / (n·C_I).
+
+W moves by only 1/t a record, so it is brought up to date after each run of about t/8 records.
+Within a run Ψ is then a look-up: by the pair of levels or bins for a narrow relation, and by the
+record for any other.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.core.compiling import compiled
+from graphlearn.solvers.margin._simplex import record_slack
+
+# The score of a relation that a record does not observe: so high that it takes no weight.
+UNOBSERVED = 1e30
+
+
+@dataclass
+class Rates:
+    gain: float
+    temperature: float
+    share: float
+
+    @classmethod
+    def of(cls, edge_cap: float, record_cap: float, nugget: float, n: int) -> "Rates":
+        gain = n * record_cap
+        return cls(gain, max(nugget * record_cap, 1e-4), edge_cap / gain)
+
+    def first_slack(self, relations: int) -> float:
+        """Where ξ settles while W is zero. Starting there saves most of the first epoch."""
+        return max(1 - self.temperature * self.share, 0.0) if self.share * relations < 1 else 0.0
+
+    def run_length(self, steps: int, size: float, records: int) -> int:
+        """How many records may share one W without the weights overshooting; ``size`` is ‖Φ‖².
+
+        The first thousandth of the ``records`` weighs too little to need short runs.
+        """
+        stable = 1.25 * self.temperature / (self.gain * size)
+        return max(16, records // 1000, int(steps * np.clip(stable, 1 / 256, 1 / 8)))
+
+
+@compiled
+def take_steps(
+    codes: Array, pairs: Array, scores: Array, weights: Array, slack: Array, first: int, last: int,
+    steps: int, temperature: float, share: float,
+) -> None:  # fmt: skip
+    """Step through the records ``first`` to ``last``, adding each a to its cell of ``weights``.
+
+    ``pairs[e]`` is (row, stride, row, offset), and relation e's cell for record i is
+    ``codes[row, i] * stride + codes[row, i] + offset``. With ``steps`` below 0, ξ stays as it is.
+    """
+    count, u = len(slack), np.uint64
+    cells, gains = np.empty(count, dtype=np.uint64), np.empty(count)
+    rates = np.full(count, 1 / temperature)
+    for i in range(first, last):
+        for e in range(count):
+            cell = codes[u(pairs[e, 0]), u(i)] * pairs[e, 1] + codes[u(pairs[e, 2]), u(i)]
+            cells[e] = cell + pairs[e, 3]
+            gains[e] = 1.0 - slack[e] - scores[cells[e]]
+        floor = record_slack(gains, rates, count, 1.0)
+        pace = 2 * max(temperature, 0.05) / np.sqrt(steps + i - first + 1.0) if steps >= 0 else 0.0
+        for e in range(count):
+            gains[e] = max(gains[e] - floor, 0.0) * rates[e]
+            slack[e] = max(slack[e] + (gains[e] - share) * pace, 0.0)
+        for e in range(count):
+            weights[cells[e]] += gains[e]
+
+
+def step_weights(scores: Array, slack: Array, rates: Rates) -> Array:
+    """The a that records with these Ψ ``(n, relations)`` would get now; NaN is unobserved."""
+    n, count = scores.shape
+    codes = np.array([np.arange(n), np.zeros(n)], dtype=np.int32)
+    pairs = np.array([[0, count, 1, edge] for edge in range(count)])
+    weights, cells = np.zeros(n * count), np.nan_to_num(scores, nan=UNOBSERVED).ravel()
+    take_steps(codes, pairs, cells, weights, slack.copy(), 0, n, -1, rates.temperature, rates.share)
+    return weights.reshape(n, count)
