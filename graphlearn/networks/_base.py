@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import networkx as nx
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, as_seed, check_number, nearest, threaded
+from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
@@ -85,18 +86,23 @@ class Network(BaseEstimator, ABC):
         return self._state if isinstance(self._state, FittedNetwork) else self._state.fitted
 
     def _question(
-        self, X: Any, name: Hashable, question: str | None = None
+        self, X: Any, name: Hashable, question: str | None = None, partial: bool = False
     ) -> tuple[Decoder, Target, Table]:
         """A class's decoder and the records. ``question`` is one that not every kind answers."""
         decoder, target = self._fitted.target(name)
         if question is not None:
             check_question(question, target.source)
-        return decoder, target, target.schema.table(X)
+        check_choice("partial", partial, [False, True])
+        if partial:
+            check_question("partial", target.source)
+        return decoder, replace(target, partial=partial), target.schema.table(X)
 
     @rowwise
     @threaded
-    def predict(self, X: Any, target: Hashable, *, candidates: Any = None) -> Array:
-        """Predict one class for each record. Whatever ``X`` holds for it is ignored.
+    def predict(
+        self, X: Any, target: Hashable, *, candidates: Any = None, partial: bool = False
+    ) -> Array:
+        """Predict one class for each record. By default, what ``X`` holds for it is ignored.
 
         Parameters
         ----------
@@ -105,7 +111,10 @@ class Network(BaseEstimator, ABC):
             The class.
         candidates : sequence or table, optional
             Objects to choose from. By default labels and objects come from ``candidates_``, with
-            the common ones favoured, and numbers and vectors are free.
+            the common ones favoured, and numbers, vectors, sets and sequences are free.
+        partial : bool
+            For a set or a sequence, take what ``X`` holds for it as part of the truth: members
+            known to be in the set, or a sequence with gaps.
 
         Returns
         -------
@@ -113,16 +122,20 @@ class Network(BaseEstimator, ABC):
             ``(n,)`` in the training type for a label or number, ``(n, d)`` for a vector, and an
             object array for the rest.
         """
-        decoder, asked, table = self._question(X, target)
+        decoder, asked, table = self._question(X, target, partial=partial)
         if candidates is None:
             return decoder.predict(asked, table)
         return decoder.predict_among(asked, table, read_candidates(asked.source, candidates))
 
     @rowwise
     @threaded
-    def predict_proba(self, X: Any, target: Hashable) -> Array:
-        """A label's calibrated probabilities, in the order of ``levels_[target]``."""
-        decoder, asked, table = self._question(X, target, "predict_proba")
+    def predict_proba(self, X: Any, target: Hashable, *, partial: bool = False) -> Array:
+        """Calibrated probabilities of a label's levels, or of each member being in a set.
+
+        They stand in the order of ``levels_[target]``. With ``partial``, the members that ``X``
+        holds are known to be in the set, and get 1.
+        """
+        decoder, asked, table = self._question(X, target, "predict_proba", partial)
         return decoder.predict_proba(asked, table)
 
     @rowwise
@@ -135,14 +148,23 @@ class Network(BaseEstimator, ABC):
 
     @rowwise
     @threaded
-    def rank(self, X: Any, target: Hashable, *, candidates: Any = None, k: int = 10) -> Ranking:
+    def rank(
+        self,
+        X: Any,
+        target: Hashable,
+        *,
+        candidates: Any = None,
+        k: int = 10,
+        partial: bool = False,
+    ) -> Ranking:
         """The ``k`` best candidates for each record, as a `Ranking`.
 
         ``candidates`` is a sequence of objects, or a table with the class's columns; by default
         ``candidates_[target]``. ``k`` is clipped to their number, and ties go to the earlier one.
+        Without candidates, sets and sequences are built; ``partial`` is as in `predict`.
         """
         check_number("k", k, least=1, whole=True)
-        decoder, asked, table = self._question(X, target)
+        decoder, asked, table = self._question(X, target, partial=partial)
         given = None if candidates is None else read_candidates(asked.source, candidates)
         return decoder.rank(asked, table, given, k)
 
@@ -179,8 +201,11 @@ class Network(BaseEstimator, ABC):
 
     @threaded
     def score(self, X: Any, target: Hashable) -> float:
-        """Accuracy for a label, R² for a number or vector, and for any other object its mean
-        reciprocal rank among those of ``X``. Only the records that hold the target count."""
+        """How well a class is predicted, in the records that hold it.
+
+        It is accuracy for a label or a sequence, R² for a number or a vector, mean F1 for a set,
+        and for any other object its mean reciprocal rank among those of ``X``.
+        """
         fitted = self._fitted
         chunks = as_chunks(X) if is_dask(X) else as_chunks(fitted.schema.table(X))
         return score(fitted, chunks, target)
@@ -203,7 +228,7 @@ class Network(BaseEstimator, ABC):
 
     @property
     def levels_(self) -> dict[Hashable, Array]:
-        """Each label's sorted levels."""
+        """Each label's sorted levels, and each set's sorted members."""
         found = ((t.source.name, decoder.levels(t)) for decoder, t in self._fitted.targets())
         return {name: levels for name, levels in found if levels is not None}
 

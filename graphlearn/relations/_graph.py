@@ -11,7 +11,7 @@ import numpy as np
 from graphlearn.core import check_choice, listing, nearest
 from graphlearn.kernels import Kernel
 
-KINDS = ("label", "number", "vector", "object")
+KINDS = ("label", "number", "vector", "object", "set", "sequence")
 _ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
 
 Relation = tuple[Hashable, ...]

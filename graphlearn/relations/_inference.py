@@ -3,7 +3,7 @@
 import numbers
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import networkx as nx
@@ -17,6 +17,13 @@ from graphlearn.records import Column
 _LOOK = 2000
 # The year 2100 in epoch nanoseconds. Hashes of 64 bits reach further.
 _LAST_NANOSECOND = 4.1e18
+_KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
+    "label": kernels.Categorical,
+    "number": kernels.Numeric,
+    "vector": kernels.RBF,
+    "set": kernels.Jaccard,
+    "sequence": kernels.Positional,
+}
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
@@ -26,10 +33,8 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
         return kernels.Ordinal(column.order.tolist())
     if kind is None and are_times(column):
         column = column.quantified()
-    if kind is not None and kind != "object":
-        return {"label": kernels.Categorical, "number": kernels.Numeric, "vector": kernels.RBF}[
-            kind
-        ]()
+    if kind in _KERNEL_OF_KIND:
+        return _KERNEL_OF_KIND[kind]()
     if column.is_vectors:
         return kernels.RBF()
     if column.is_numbers:

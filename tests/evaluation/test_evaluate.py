@@ -125,7 +125,7 @@ def test_a_groups_unlabelled_rows_do_not_train_while_it_is_held_out(frame):
     groups = [None if i < 5 else i // 40 for i in range(N)]
     with pytest.warns(gl.DataWarning, match="5 row.* no group"):
         task = pose(gl.GaussianNetwork(), frame, "y", groups)
-    folds = make_folds(task, 5, 0)
+    folds = make_folds(task, 5, 0, task.codes)
     assert len(folds) == 4
     assert (
         sorted(np.concatenate([f.test for f in folds])) == np.flatnonzero(frame.y.notna()).tolist()

@@ -75,10 +75,14 @@ class SampledModel:
 
 @dataclass(frozen=True)
 class Target:
-    """The class at ``index``: all that a decoder needs of a network."""
+    """The class at ``index``: all that a decoder needs of a network.
+
+    If the question is ``partial``, what a record holds for the class is part of the truth.
+    """
 
     network: SampledModel
     index: int
+    partial: bool = False
 
     @property
     def schema(self) -> Schema:

@@ -27,7 +27,8 @@ class Decoder(ABC):
     that needs it, through ``target.network.cache.fill``, and is then saved with the model.
     """
 
-    # Which of predict_proba, predict_interval and confidence the kind answers.
+    # Which of predict_proba, predict_interval and confidence the kind answers, and "partial" if
+    # it can finish an object that a record holds in part.
     questions: ClassVar[tuple[str, ...]] = ()
     # How an evaluation judges the answers: a key of its contests.
     judged_by: ClassVar[str] = "ranks"

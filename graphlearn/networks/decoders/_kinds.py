@@ -3,6 +3,8 @@
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._labels import LabelDecoder
+from graphlearn.networks.decoders._sequences import SequenceDecoder
+from graphlearn.networks.decoders._sets import SetDecoder
 from graphlearn.networks.decoders._values import NumberDecoder, VectorDecoder
 from graphlearn.relations import ObjectClass
 
@@ -11,6 +13,8 @@ DECODERS: dict[str, type[Decoder]] = {
     "number": NumberDecoder,
     "vector": VectorDecoder,
     "object": CandidateDecoder,
+    "set": SetDecoder,
+    "sequence": SequenceDecoder,
 }
 
 
@@ -20,7 +24,8 @@ def check_question(question: str, source: ObjectClass) -> None:
     if question in own:
         return
     kinds = [kind for kind, decoder in DECODERS.items() if question in decoder.questions]
-    advice = f"Use {' or '.join([*own, 'rank'])}."
+    others = [name for name in (*own, "rank") if name != "partial"]
+    advice = "Leave it out." if question == "partial" else f"Use {' or '.join(others)}."
     if suitable := [kind for kind in kinds if DECODERS[kind].suits(source)]:
         advice += (
             f" If it should be a {suitable[0]}, declare "
