@@ -16,7 +16,7 @@ from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
 from graphlearn.networks import MAX_FEATURES
-from graphlearn.relations import parse_graph
+from graphlearn.relations import parse_graph, with_target
 
 _NETWORKS = {
     "gaussian": "GaussianNetwork",
@@ -78,7 +78,7 @@ def _open_for_graph(
 
 
 def _declared(graph: nx.Graph, table: TableFile, options: Options, target: str | None) -> Any:
-    """The user's graph with the flags applied, and the target's node."""
+    """Apply the flags to the user's graph; the target's node is returned."""
     nodes = parse_graph(graph).nodes
     single = {str(node.columns[0]): node.name for node in nodes if not node.stacked}
     for column, kind in declared_kinds(single, options).items():
@@ -91,7 +91,7 @@ def _declared(graph: nx.Graph, table: TableFile, options: Options, target: str |
         return target or next(iter(marked), None)
     column = find_column(target, table.columns, "--target")
     if column not in single:
-        graph.add_edges_from((column, node.name) for node in nodes)
+        graph.update(with_target(graph, column))
         for kind in declared_kinds([column], options).values():
             graph.nodes[column]["kind"] = kind
     return single.get(column, column)

@@ -12,7 +12,7 @@ from graphlearn.additive import AdditiveModel, declared_columns, unused_name
 from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
-from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
+from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class, with_target
 
 
 @dataclass
@@ -144,9 +144,8 @@ def _nodes(model: Any, names: Sequence[Hashable], target: Hashable, table: Table
     graph = network.graph
     if graph is None:
         graph = nx.star_graph(list(names)) if len(names) > 1 else None
-    elif network is not model and isinstance(graph, nx.Graph) and target not in graph:
-        graph = graph.copy()
-        graph.add_edges_from([(target, n) for n, wide in graph.nodes(data="hyperedge") if not wide])
+    elif network is not model and isinstance(graph, nx.Graph):
+        graph = with_target(graph, target)
     if graph is None:
         return [Node(name, (name,)) for name in names]
     # An adapter's own name for the target stands for no column.

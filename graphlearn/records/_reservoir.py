@@ -12,26 +12,32 @@ from graphlearn.records._table import Table, concat_tables
 
 @dataclass
 class Reservoir:
-    """Each record draws a lot, and those with the lowest ``lots`` stay."""
+    """Each record draws a random priority, and those with the lowest stay.
+
+    Attributes
+    ----------
+    columns : list of Column
+    priorities : (n,)
+    """
 
     columns: list[Column]
-    lots: Array
+    priorities: Array
 
     @classmethod
-    def of(cls, table: Table, lots: Array) -> "Reservoir":
-        return cls([table[name].owned() for name in table.names], lots)
+    def of(cls, table: Table, priorities: Array) -> "Reservoir":
+        return cls([table[name].owned() for name in table.names], priorities)
 
     @property
     def table(self) -> Table:
-        rows = range(len(self.lots))
+        rows = range(len(self.priorities))
         columns = {column.name: replace(column, rows=rows) for column in self.columns}
         return Table(tuple(columns), rows, columns.__getitem__)
 
     def after(
-        self, batch: Table, names: Sequence[Hashable], lots: Array, size: int, floor: int
+        self, batch: Table, names: Sequence[Hashable], priorities: Array, size: int, floor: int
     ) -> "Reservoir":
         """The sample once a batch has passed: ``size`` records, and ``floor`` for each column."""
-        old, everyone = self.table, np.append(self.lots, lots)
+        old, everyone = self.table, np.append(self.priorities, priorities)
         kept = _lowest(everyone, size)
         for name in names:
             held = np.append(old[name].observed, batch[name].observed)
@@ -44,7 +50,7 @@ class Reservoir:
         return Reservoir.of(concat_tables(parts), everyone[kept])
 
 
-def _lowest(lots: Array, count: int) -> Array:
-    if len(lots) <= count:
-        return np.full(len(lots), True)
-    return np.asarray(lots < np.partition(lots, count)[count])
+def _lowest(priorities: Array, count: int) -> Array:
+    if len(priorities) <= count:
+        return np.full(len(priorities), True)
+    return np.asarray(priorities < np.partition(priorities, count)[count])

@@ -11,7 +11,7 @@ from graphlearn.relations._graph import (
     parse_graph,
 )
 from graphlearn.relations._inference import is_identifier
-from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild
+from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
 
 __all__ = [
     "KINDS",
@@ -28,4 +28,5 @@ __all__ = [
     "resolve_class",
     "warn_of_one_class",
     "warn_of_wild",
+    "with_target",
 ]

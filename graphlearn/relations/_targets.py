@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from graphlearn.core import Array, warn
@@ -42,3 +43,12 @@ def warn_of_wild(target: Column) -> None:
     if wild.any():
         remedy = "That can spoil the fit. If it is a mistake, correct it or leave the row out."
         warn(str(target.complaint(wild, "is a target whose values lie close together", remedy)))
+
+
+def with_target(graph: nx.Graph, name: Hashable) -> nx.Graph:
+    """A copy of a graph that has the target; if it was lacking, it is joined to every class."""
+    joined = graph.copy()
+    if name not in graph:
+        classes = (node for node, wide in graph.nodes(data="hyperedge") if not wide)
+        joined.add_edges_from((name, node) for node in classes)
+    return joined

@@ -70,7 +70,7 @@ PARTS = {
         networks.GaussianModel, "gaussian", "linked", "products", "relations", "ridge",
         records="n",
     ),
-    "reservoir": _part(records.Reservoir, "columns", "lots"),
+    "reservoir": _part(records.Reservoir, "columns", lots="priorities"),
     "rates": _part(margin.Rates, "gain", "temperature", "share"),
     "stream-class": _part(networks.RunningFeatures, "encoder", "domain", "moments", "reviewed"),
     "stream": _part(

@@ -15,7 +15,7 @@ from graphlearn.features import Encoder, fit_encoder, warn_of_empty
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
 from graphlearn.records import Chunks, Column, Table
-from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class, warn_of_wild
+from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class, warn_of_wild, with_target
 
 # The records that a network keeps for its read-outs, and the fewest for any one column.
 SAMPLE_ROWS = 8000
@@ -64,10 +64,7 @@ def declare(
         graph = nx.empty_graph(names)
         graph.add_edges_from((target.name, name) for name in names if name != target.name)
     if target is not None and isinstance(graph, nx.Graph):
-        graph = graph.copy()
-        if target.name not in graph:
-            classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide]
-            graph.add_edges_from((target.name, name) for name in classes)
+        graph = with_target(graph, target.name)
         graph.add_node(target.name, columns=None, kind=target.kind)
     return parse_graph(graph, kernels)
 
