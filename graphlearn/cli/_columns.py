@@ -1,6 +1,7 @@
 """What the command line takes each column of a plain table for."""
 
 import re
+import shlex
 from collections.abc import Collection
 from importlib.util import find_spec
 from typing import Any
@@ -9,7 +10,14 @@ import polars as pl
 
 from graphlearn import kernels
 from graphlearn.core import listing, warn
-from graphlearn.io.tables import Options, TableFile, find_column, match_names, unnamed
+from graphlearn.io.tables import (
+    Options,
+    TableFile,
+    find_column,
+    match_names,
+    unnamed,
+    with_settings,
+)
 from graphlearn.records import as_column
 from graphlearn.relations import is_identifier
 
@@ -27,10 +35,27 @@ def is_id(column: pl.Series) -> bool:
     return is_identifier(as_column(unnamed(column), column.name))
 
 
-def declared_kinds(columns: Collection[str], options: Options) -> dict[str, str]:
-    """The kinds that ``--labels`` and ``--numbers`` give."""
+def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict[str, Any]]:
+    """The attributes of a node that the flags give each column."""
     flags = {"label": options.labels, "number": options.numbers}
-    return {c: kind for kind, names in flags.items() for c in match_names(names, columns).values()}
+    nodes: dict[str, dict[str, Any]] = {
+        column: {"kind": kind}
+        for kind, names in flags.items()
+        for column in match_names(names, columns).values()
+    }
+    for kind, entries in (("set", options.sets), ("sequence", options.sequences)):
+        for column, separator in with_settings(entries, columns, f"--{kind}s").items():
+            if column in nodes:
+                raise ValueError(f"{column!r} cannot be both {nodes[column]['kind']}s and {kind}s.")
+            nodes[column] = {"kind": kind} | ({"separator": separator} if separator else {})
+    for column, gap in with_settings(options.gap, columns, "--gap").items():
+        if not gap or column not in with_settings(options.sequences, columns, "--sequences"):
+            raise ValueError(
+                f"--gap takes a sequence and its token, as in --sequences {shlex.quote(column)} "
+                f"--gap {shlex.quote(column + '=N')}."
+            )
+        nodes[column]["gap"] = gap
+    return nodes
 
 
 def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ()) -> dict[str, str]:
@@ -41,7 +66,7 @@ def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ())
     wanted = {
         *match_names(kept, values.columns).values(),
         *reasons,
-        *declared_kinds(values.columns, options),
+        *declared_nodes(values.columns, options),
     }
     return reasons | {c.name: "id" for c in values if c.name not in wanted and is_id(c)}
 
@@ -57,14 +82,8 @@ def usable(
             f"left out {listing(ids)}: an id only names its row. "
             f"To use it all the same, add {flag} {ids[0]!r}."
         )
-    kinds = declared_kinds(table.columns, options)
-    nodes: dict[str, dict[str, Any]] = {}
-    for column in (column for column in values if column.name not in reasons):
-        if column.name in kinds:
-            nodes[column.name] = {"kind": kinds[column.name]}
-        else:
-            nodes[column.name] = _molecules(column)
-    return nodes
+    declared = declared_nodes(table.columns, options)
+    return {c.name: declared.get(c.name) or _molecules(c) for c in values if c.name not in reasons}
 
 
 def _molecules(column: pl.Series) -> dict[str, Any]:

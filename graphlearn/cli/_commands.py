@@ -69,6 +69,13 @@ files = _all(
     click.option("--on", metavar="ID", help="Join several files on this id column."),
     _reading("--labels", "COL", "Take this column as labels.", multiple=True),
     _reading("--numbers", "COL", "Take this column as numbers.", multiple=True),
+    _reading("--sets", "COL[=SEP]", "Take this column as sets, split at SEP.", multiple=True),
+    _reading(
+        "--sequences", "COL[=SEP]", "Take it as sequences of letters or tokens.", multiple=True
+    ),
+    _reading(
+        "--gap", "COL=TOKEN", "What stands for an unknown place in a sequence.", multiple=True
+    ),
     _reading("--missing", "[COL=]CELL", "Treat this cell as missing.", multiple=True),
     _reading("--keep", "[COL=]CELL", "Keep this text, such as NA, as a level.", multiple=True),
     _reading("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
@@ -102,6 +109,9 @@ plan = _all(
         "else gaussian.",
     ),
     ignore,
+)
+partial = click.option(
+    "--partial", is_flag=True, help="Finish the set or sequence that the row holds in part."
 )
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Do the work on the Dask cluster at this address."
@@ -195,6 +205,7 @@ def fit(**arguments: Any) -> None:
 @saved_model
 @click.option("--target", metavar="COL", help="The column to predict, for a network.")
 @click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
+@partial
 @output
 @scheduler
 @files
@@ -213,7 +224,10 @@ def predict(**arguments: Any) -> None:
 @main.command()
 @saved_model
 @click.option("--target", metavar="COL", required=True, help="The column that is wanted.")
-@click.option("--candidates", metavar="FILE", required=True, help="A table to choose from.")
+@click.option(
+    "--candidates", metavar="FILE", help="A table to choose from. By default the model's own."
+)
+@partial
 @click.option(
     "-k", type=click.IntRange(min=1), default=10, metavar="N", help="How many to list (10)."
 )

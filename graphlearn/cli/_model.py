@@ -38,9 +38,19 @@ class FittedModel(Description):
         """Whether a class has ``predict_proba``, ``predict_interval`` or ``confidence``."""
         return question in self.questions[name]
 
-    def ask(self, question: str, X: Table, name: Hashable) -> Any:
+    def ask(self, question: str, X: Table, name: Hashable, **options: Any) -> Any:
         """Call one of the estimator's methods. Only a network takes the name of the target."""
-        return getattr(self.estimator, question)(*((X, name) if self.is_network else (X,)))
+        asked = (X, name) if self.is_network else (X,)
+        return getattr(self.estimator, question)(*asked, **options)
+
+    def hidden(self, name: Hashable, partial: bool) -> Hashable | None:
+        """The class whose columns are not to be read: the target, unless it is to be finished."""
+        if partial and not self.answers("partial", name):
+            raise ValueError(
+                f"--partial is for a set or a sequence, and {name!r} is neither. Leave it out, or "
+                "fit with --sets or --sequences."
+            )
+        return None if partial else name
 
     def levels(self, name: Hashable) -> Array:
         """What the columns of ``predict_proba`` stand for."""
@@ -91,6 +101,8 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
     levels = source.dummies.get(column, getattr(source.kernel, "levels_", ()))
     if not source.seen:
         return Known("text")
+    if networks.is_built(source.kind):
+        return Known("tokens")
     if dtype in ("text", "category") and all(isinstance(level, str) for level in levels):
         return Known("text", tuple(levels))
     if dtype in ("int", "float"):

@@ -10,12 +10,12 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import kernels, records
-from graphlearn.cli._columns import declared_kinds, target_kind, usable
+from graphlearn.cli._columns import declared_nodes, target_kind, usable
 from graphlearn.cli._data import FileRows, head, open_files, require_rows
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
-from graphlearn.networks import MAX_FEATURES
+from graphlearn.networks import MAX_FEATURES, is_built
 from graphlearn.relations import parse_graph, with_target
 
 _NETWORKS = {
@@ -72,7 +72,7 @@ def _open_for_graph(
     known = {name: Known() for name in also if name not in graph}
     for node in parse_graph(graph).nodes:
         text = isinstance(node.kernel, _OF_TEXT) or getattr(node.kernel, "separator", None)
-        holds = Known("text" if text else "any")
+        holds = Known("tokens" if is_built(node.kind) else "text" if text else "any")
         known |= dict.fromkeys(map(str, node.columns), holds)
     return open_files(files, replace(options, known=known))
 
@@ -81,9 +81,10 @@ def _declared(graph: nx.Graph, table: TableFile, options: Options, target: str |
     """Apply the flags to the user's graph; the target's node is returned."""
     nodes = parse_graph(graph).nodes
     single = {str(node.columns[0]): node.name for node in nodes if not node.stacked}
-    for column, kind in declared_kinds(single, options).items():
-        graph.nodes[single[column]].pop("kernel", None)
-        graph.nodes[single[column]]["kind"] = kind
+    flagged = declared_nodes(table.columns, options)
+    for name, column in match_names(single, flagged).items():
+        graph.nodes[single[name]].pop("kernel", None)
+        graph.nodes[single[name]].update(flagged[column])
     for column in match_names(options.ignore, [str(c) for n in nodes for c in n.columns]):
         raise ValueError(f"--ignore names {column!r}, which the graph uses. Remove it from there.")
     marked = [node.name for node in nodes if node.target]
@@ -92,8 +93,7 @@ def _declared(graph: nx.Graph, table: TableFile, options: Options, target: str |
     column = find_column(target, table.columns, "--target")
     if column not in single:
         graph.update(with_target(graph, column))
-        for kind in declared_kinds([column], options).values():
-            graph.nodes[column]["kind"] = kind
+        graph.nodes[column].update(flagged.get(column, {}))
     return single.get(column, column)
 
 

@@ -1,8 +1,8 @@
 """``graphlearn predict``."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
@@ -17,18 +17,22 @@ _MOST_LEVELS = 30
 
 
 def _predictions(
-    model: FittedModel, target: Hashable, explain: bool, rows: FileRows
+    model: FittedModel, target: Hashable, explain: bool, partial: bool, rows: FileRows
 ) -> list[pl.Series]:
-    X, chosen, shares = rows.table(), None, None
+    X, chosen, shares, how = rows.table(), None, None, {"partial": True} if partial else {}
     if model.answers("predict_proba", target):
-        shares = model.ask("predict_proba", X, target)
-        levels, chosen = as_series("prediction", model.levels(target)), shares.argmax(axis=1)
-        columns = [levels.gather(chosen)]
+        levels = as_series("prediction", model.levels(target))
+        if not model.answers("partial", target):
+            chosen = (shares := model.ask("predict_proba", X, target)).argmax(axis=1)
+        elif len(levels) <= _MOST_LEVELS:
+            shares = model.ask("predict_proba", X, target, **how)
+    if chosen is None:
+        columns = [as_series("prediction", model.ask("predict", X, target, **how))]
     else:
-        columns = [as_series("prediction", model.ask("predict", X, target))]
-    if model.answers("confidence", target):
+        columns = [levels.gather(chosen)]
+    if model.answers("confidence", target) and not partial:
         columns.append(as_series("confidence", model.ask("confidence", X, target).round(6)))
-    elif shares is not None:
+    elif chosen is not None and shares is not None:
         columns.append(pl.Series("confidence", shares.max(axis=1).round(6)))
     if shares is not None and len(levels) <= _MOST_LEVELS:
         names = spell(levels)
@@ -48,6 +52,7 @@ def run(
     options: Options,
     target: str | None,
     explain: bool,
+    partial: bool,
     output: str | None,
     scheduler: str | None,
 ) -> None:
@@ -57,8 +62,9 @@ def run(
     if explain and not {"predict_proba", "predict_interval"} & set(fitted.questions[wanted]):
         raise ValueError(f"--explain is for labels and numbers, and {wanted!r} is neither.")
     with cluster(scheduler):
-        asked = Questions.open(fitted, files, replace(options, empty_rows=True), wanted)
-        question = partial(_predictions, fitted, wanted, explain)
+        hidden = fitted.hidden(wanted, partial)
+        asked = Questions.open(fitted, files, replace(options, empty_rows=True), hidden)
+        question = functools.partial(_predictions, fitted, wanted, explain, partial)
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)

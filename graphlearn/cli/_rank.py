@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows, answers, beside, head, require_rows
-from graphlearn.cli._model import FittedModel, Questions
+from graphlearn.cli._model import FittedModel, Questions, as_series
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
@@ -18,6 +18,7 @@ from graphlearn.io.tables import (
     TableFile,
     check_table_output,
     open_table,
+    spell,
     unnamed,
     write_table,
 )
@@ -63,41 +64,49 @@ def run(
     files: Sequence[str],
     options: Options,
     target: str,
-    candidates: str,
+    candidates: str | None,
+    partial: bool,
     k: int,
     output: str | None,
 ) -> None:
-    check_table_output(output, [model, candidates, *files])
+    check_table_output(output, [model, *filter(None, [candidates]), *files])
     fitted = FittedModel.load(model, needs_network="rank")
     wanted = fitted.find(target)
-    offered, stock, objects = _candidates(fitted, wanted, candidates, options)
-    asked = Questions.open(fitted, files, options, wanted)
-    carrier, supplier = Carrier(files, asked.table, output), Carrier([candidates], offered, output)
-    details = supplier.columns(stock, offered.columns)
+    objects, details, commas = None, None, False
+    if candidates is not None:
+        offered, stock, objects = _candidates(fitted, wanted, candidates, options)
+        supplier = Carrier([candidates], offered, output)
+        details = supplier.columns(stock, offered.columns)
+        commas = supplier.has_decimal_commas(offered.columns)
+    asked = Questions.open(fitted, files, options, fitted.hidden(wanted, partial))
+    carrier = Carrier(files, asked.table, output)
 
     def question(rows: FileRows) -> Any:
-        return fitted.estimator.rank(rows.table(), wanted, candidates=objects, k=k)
+        return fitted.ask("rank", rows.table(), wanted, candidates=objects, k=k, partial=partial)
+
+    def ranked(ranking: Any) -> list[pl.Series]:
+        """The columns of the candidates' file, or else the objects themselves."""
+        if details is None:
+            return [spell(as_series(str(wanted), ranking.objects.ravel()))]
+        return [unnamed(c).gather(ranking.indices.ravel()).alias(c.name) for c in details]
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch, ranking in answers(asked.table, asked.rows, question, "Ranking"):
             rows, places = np.indices(ranking.indices.shape).reshape(2, -1)
-            best = ranking.indices.ravel()
             ours = [
                 batch.cells.lines.gather(rows).alias("row"),
                 pl.Series("rank", places + 1),
                 pl.Series("score", ranking.scores.ravel()).round_sig_figs(6),
             ]
             taken = {*asked.others, *(column.name for column in ours)}
-            for column in details:
-                name = f"candidate_{column.name}" if column.name in taken else column.name
-                ours.append(unnamed(column).gather(best).alias(name))
+            ours += [
+                c.alias(f"candidate_{c.name}") if c.name in taken else c for c in ranked(ranking)
+            ]
             given = carrier.columns(batch, asked.others)
             yield beside([unnamed(c).gather(rows).alias(c.name) for c in given], ours)
 
-    commas = carrier.has_decimal_commas(asked.others) or supplier.has_decimal_commas(
-        offered.columns
-    )
-    write_table(frames(), output, decimal_comma=commas)
+    write_table(frames(), output, decimal_comma=commas or carrier.has_decimal_commas(asked.others))
     asked.close("got an arbitrary order")
     if output is not None:
-        say(f"Wrote the best of {count(len(objects), 'candidate')} for each row to {output}.")
+        among = "" if objects is None else f" of {count(len(objects), 'candidate')}"
+        say(f"Wrote the best{among} for each row to {output}.")

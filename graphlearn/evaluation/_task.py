@@ -12,7 +12,14 @@ from graphlearn.additive import AdditiveModel, declared_columns, unused_name
 from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
-from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class, with_target
+from graphlearn.relations import (
+    Node,
+    ObjectClass,
+    check_columns,
+    parse_graph,
+    resolve_class,
+    with_target,
+)
 
 
 @dataclass

@@ -14,7 +14,7 @@ from graphlearn.networks._description import (
     network_of,
     sampled_objects,
 )
-from graphlearn.networks.decoders._kinds import DECODERS, check_question
+from graphlearn.networks.decoders._kinds import DECODERS, check_question, is_built
 from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
@@ -36,6 +36,7 @@ __all__ = [
     "confidence_in_fills",
     "describe",
     "fit_decoder",
+    "is_built",
     "network_of",
     "sampled_objects",
 ]

@@ -56,7 +56,9 @@ def _stream(stream: PerceptronState) -> bool:
         and all(
             member.moments.shape == (member.encoder.width + 1,) * 2 for member in stream.classes
         )
-        and all(len(column) == len(stream.reservoir.priorities) for column in stream.reservoir.columns)
+        and all(
+            len(column) == len(stream.reservoir.priorities) for column in stream.reservoir.columns
+        )
     )
 
 

@@ -8,7 +8,7 @@ from graphlearn.io.tables._carry import Carrier
 from graphlearn.io.tables._copy import Copy, check_copy_output
 from graphlearn.io.tables._fills import FilledBatches, Fills, unnamed
 from graphlearn.io.tables._open import Batch, TableFile
-from graphlearn.io.tables._options import Known, Options, find_column, match_names
+from graphlearn.io.tables._options import Known, Options, find_column, match_names, with_settings
 from graphlearn.io.tables._read import open_table, read_table
 from graphlearn.io.tables._source import Dialect, Sheet
 from graphlearn.io.tables._styles import spell_like
@@ -36,5 +36,6 @@ __all__ = [
     "spell_like",
     "stores_types",
     "unnamed",
+    "with_settings",
     "write_table",
 ]

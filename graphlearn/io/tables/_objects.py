@@ -17,6 +17,8 @@ DTYPES: dict[str, pl.DataType] = {
     "graphs": pl.Object(),
     "vectors": pl.List(pl.Float64),
     "sets": pl.List(pl.String),
+    # Arrays that mix text, numbers and null. Only a declared set or sequence is read as these.
+    "lists": pl.Object(),
 }
 _POSSIBLE = r'^\{\s*"|^\[\s*(["\[\]{]|-?[0-9.]+([eE][+-]?[0-9]+)?\s*[,\]]|null|NaN)'
 
@@ -46,9 +48,9 @@ def _sort_of(cell: str, place: str) -> str:
         return "graphs" if _is_graph(data) else "other"
     if all(isinstance(item, str) for item in data):
         return "sets" if data else "empty"
-    return (
-        "vectors" if all(item is None or type(item) in (int, float) for item in data) else "other"
-    )
+    if all(item is None or type(item) in (int, float) for item in data):
+        return "vectors"
+    return "other" if any(isinstance(item, list | dict) for item in data) else "lists"
 
 
 @dataclass

@@ -20,6 +20,7 @@ from graphlearn.io.tables._options import (
     by_column,
     find_column,
     match_names,
+    with_settings,
 )
 from graphlearn.io.tables._readings import Reading, RefusedReading
 from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
@@ -129,6 +130,9 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
     known |= {name: Known("number") for name in numbers}
     for name in (*labels, *as_list(options.on)):
         known[name] = Known("text", known.get(name, Known()).levels)
+    for option, entries in (("--sets", options.sets), ("--sequences", options.sequences)):
+        for name, separator in with_settings(entries, columns, option).items():
+            known[name] = Known("text" if separator else "tokens")
     for name in options.ignore:
         known.pop(find_column(name, columns, "--ignore"), None)
     return {

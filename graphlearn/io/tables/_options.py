@@ -15,7 +15,10 @@ Spellings: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Known:
-    """What a fitted model takes a column for: ``"number"``, ``"date"``, ``"text"`` or ``"any"``."""
+    """What a column is taken for: ``"number"``, ``"date"``, ``"text"`` or ``"any"``.
+
+    A set or a sequence holds ``"tokens"``: lists if the cells are arrays, and otherwise text.
+    """
 
     holds: str = "any"
     levels: tuple[str, ...] = ()
@@ -28,7 +31,7 @@ class Options:
     With ``known``, only those columns are typed, and under those names; the rest stay as they
     were typed. ``empty_rows`` keeps the rows of bare separators, so that answers line up.
     The columns in ``ignore`` are not typed either. If ``lenient``, a column that would be refused
-    stays text, with a notice.
+    stays text, with a notice. ``sets``, ``sequences`` and ``gap`` are those flags as typed.
     """
 
     on: str | None = None
@@ -47,6 +50,9 @@ class Options:
     ignore: Sequence[str] = ()
     lenient: bool = False
     skip_rows: Sequence[int] = ()
+    sets: Sequence[str] = ()
+    sequences: Sequence[str] = ()
+    gap: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, [None, ".", ","])
@@ -116,6 +122,20 @@ def as_list(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def with_settings(entries: Sequence[str], columns: Collection[str], option: str) -> dict[str, str]:
+    """For flags such as ``genres=|``, each column with the text after its ``=``, if any."""
+    found = {}
+    for entry in entries:
+        # Both a name and a setting may hold "=".
+        cuts = [
+            (entry, ""),
+            *((entry[: at.start()], entry[at.end() :]) for at in re.finditer("=", entry)),
+        ]
+        name, setting = next((cut for cut in cuts if match_names(cut[:1], columns)), cuts[-1])
+        found[find_column(name, columns, option)] = setting
+    return found
 
 
 def by_column(given: Spellings, columns: Collection[str], option: str) -> dict[str, set[str]]:

@@ -24,6 +24,8 @@ def spell(column: pl.Series) -> pl.Series:
         text = values.cast(pl.String).str.strip_suffix(".0")
     elif isinstance(values.dtype, pl.Datetime | pl.Duration):
         text = values.dt.to_string("iso").str.strip_suffix(".000000")
+    elif values.dtype == pl.Time:
+        text = values.dt.to_string("%H:%M:%S%.f")
     else:
         text = values.cast(pl.String)
     return text.alias(column.name)

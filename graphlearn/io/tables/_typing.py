@@ -62,7 +62,10 @@ def _holds_numbers(survey: Survey) -> bool:
 
 
 def _holds(survey: Survey) -> str:
-    if (known := survey.settings.known.holds) != "any":
+    if (known := survey.settings.known.holds) == "tokens":
+        stored = survey.stored is not None and survey.stored.is_nested()
+        return "lists" if stored or any(survey.objects.sorts.values()) else "text"
+    if known != "any":
         return known
     if not survey.observed:
         levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
@@ -273,7 +276,9 @@ class _TypeInference:
         what = "node-link graphs" if sort == "graphs" else sort
         if sort == "graphs":
             what += ' (JSON with distinct "nodes", and "edges" that join only those)'
-        fitting = {sort} if sort == "graphs" else {sort, "empty"}
+        fitting = {"graphs": {sort}, "lists": {sort, "sets", "vectors", "empty"}}.get(
+            sort, {sort, "empty"}
+        )
         sorts = survey.objects.sorts
         for cells in (survey.words, *(sorts[other] for other in sorts if other not in fitting)):
             if cells:

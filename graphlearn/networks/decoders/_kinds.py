@@ -35,3 +35,8 @@ def check_question(question: str, source: ObjectClass) -> None:
         f"{question} is for a class of kind {' or '.join(map(repr, kinds))}, but "
         f"{source.name!r} is of kind {source.kind!r}. {advice}"
     )
+
+
+def is_built(kind: str | None) -> bool:
+    """Whether a kind's objects are put together from members or tokens."""
+    return kind is not None and "partial" in DECODERS[kind].questions

@@ -15,7 +15,14 @@ from graphlearn.features import Encoder, fit_encoder, warn_of_empty
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
 from graphlearn.records import Chunks, Column, Table
-from graphlearn.relations import Declaration, ObjectClass, parse_graph, resolve_class, warn_of_wild, with_target
+from graphlearn.relations import (
+    Declaration,
+    ObjectClass,
+    parse_graph,
+    resolve_class,
+    warn_of_wild,
+    with_target,
+)
 
 # The records that a network keeps for its read-outs, and the fewest for any one column.
 SAMPLE_ROWS = 8000
