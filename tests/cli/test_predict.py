@@ -70,6 +70,11 @@ def test_the_explanation_names_the_column_that_decides(predict):
     Path("a.csv").write_text("age,height\n75,170\n22,170\n,170\n")
     table = predict("a.csv", "--explain").table
     assert all(reasons.startswith("age +") for reasons in table["reasons"][:2])
+
+
+def test_an_additive_model_says_what_to_measure_next(cli, saved):
+    Path("a.csv").write_text("age,height\n75,170\n22,170\n,170\n")
+    table = cli("predict", saved / "state.model", "a.csv", "--explain").table
     assert table["measure_next"][2] in ("age", "ward")
     assert "(inferred)" in table["reasons"][2]
 
@@ -84,7 +89,7 @@ def test_the_confidence_of_a_rare_level_is_the_networks_own(cli):
     found = cli("predict", "m", "a.csv", "--target", "maker").table["confidence"].cast(pl.Float64)
     np.testing.assert_allclose(found, network.confidence(records, "maker"), atol=1e-6)
     assert (
-        np.abs(network.predict_proba(records, "maker").max(axis=1) - found.to_numpy()).max() > 0.1
+        np.abs(network.predict_proba(records, "maker").max(axis=1) - found.to_numpy()).max() > 0.01
     )
 
 

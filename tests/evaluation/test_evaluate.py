@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import graphlearn as gl
+from graphlearn.evaluation import findings_of
 from graphlearn.evaluation._folds import make_folds
 from graphlearn.evaluation._task import pose
 
@@ -116,7 +117,7 @@ def test_groups_stop_a_model_from_recognising_its_own_patients():
     grouped = gl.evaluate(model, X, "y", groups="id", folds=4)
     assert row(grouped, "gradient boosting")["log_loss"] < 1, "it stopped on unseen patients"
     assert grouped.scores["accuracy"].max() < 0.75
-    assert grouped._task.features.names == ("x",)
+    assert findings_of(grouped).contest.task.features.names == ("x",)
     assert "each group kept whole" in str(grouped)
 
 

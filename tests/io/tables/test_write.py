@@ -89,3 +89,9 @@ def test_standard_output_gets_every_byte_and_a_terminal_no_codes(monkeypatch, te
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Slow()))
     write_table([pl.DataFrame({"a": ["\x1b[2J\x9b"], "b": ["é"]})], None)
     assert sys.stdout.buffer.getvalue() == b"a,b\n" + cell + ",é\n".encode()
+
+
+def test_a_time_of_day_keeps_its_fraction_of_a_second(tmp_path):
+    times = [time(1, 2, 3), time(1, 2, 3, 450_000)]
+    write_table([pl.DataFrame({"at": times})], tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "at\n01:02:03\n01:02:03.450\n"
