@@ -1,4 +1,4 @@
-"""Kernels for strings, letter by letter."""
+"""Kernels for strings letter by letter, and for lists token by token."""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -8,52 +8,81 @@ import scipy.sparse
 
 from graphlearn.core import Array, check_choice, check_number
 from graphlearn.kernels._base import Kernel, PreparedKernel
-from graphlearn.kernels._counting import CountingKernel, as_list, require, warn_blind
-from graphlearn.kernels._keys import Counts, chain, owners_of
+from graphlearn.kernels._counting import CountingKernel, as_list, warn_blind
+from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of
+from graphlearn.kernels._notation import Notation, is_letter
 
 _LONGEST = 2**31 - 1
+# Subsequence adds one to every point, and takes what is still negative as a gap.
+_GAP = -2
+# A float holds a key of this size exactly.
+_KEY_BITS = 52
 _TOO_SHORT = "every string is shorter than k. Lower k, or take the strings as labels."
 
 
 class StringKernel(Kernel):
-    """A kernel that takes only strings."""
+    """A kernel that takes strings, and lists of tokens in which None is a gap."""
 
     _implies = "object"
+    # A class of sequences gives its own to its copy of the kernel.
+    _notation = Notation()
 
     def _screen(self, objects: Any) -> None:
-        remedy = "Convert such objects with str, or declare a kernel that suits them."
-        require(objects, str, "a string", remedy)
+        self._notation.screen(objects)
+
+    def _screened(self, objects: Any) -> list[Any]:
+        """Each object as a string of letters or a tuple of tokens."""
+        self._screen(cells := as_list(objects))
+        lettered = self._notation.separator is None
+        return [c if lettered and isinstance(c, str) else self._notation.tokens(c) for c in cells]
+
+    def _letters(self, strings: list[Any]) -> tuple[Array, Array, Array]:
+        """A number for each token, its place in its string, and the strings' lengths."""
+        if all(isinstance(string, str) for string in strings):
+            text = "".join(strings).encode("utf-32-le", "surrogatepass")
+            points = np.frombuffer(text, dtype="<u4").astype(np.int64)
+        else:
+            points = _points([token for string in strings for token in string])
+        if is_letter(gap := self._notation.gap):
+            points[points == ord(str(gap))] = _GAP
+        lengths = np.array(list(map(len, strings)), dtype=np.int64)
+        places = np.arange(len(points)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return points, places, lengths
+
+    def _grams(self, strings: list[Any], shortest: int, longest: int, *, placed: bool) -> Counts:
+        """The grams within a range of lengths; if ``placed``, their places tell them apart too."""
+        points, places, lengths = self._letters(strings)
+        owners = owners_of(lengths)
+
+        def found() -> Iterator[tuple[Array, Array]]:
+            room = lengths[owners] - places
+            starts, keys = np.arange(len(points)), (places * placed).astype(np.uint64)
+            yield owners[:0], keys[:0]
+            for size in range(1, min(longest, lengths.max(initial=0)) + 1):
+                fits = room[starts] >= size
+                fits[fits] = points[starts[fits] + size - 1] != _GAP
+                starts = starts[fits]
+                keys = chain(keys[fits], points[starts + size - 1])
+                if size >= shortest:
+                    yield owners[starts], keys
+
+        return Counts.of(len(strings), *map(np.concatenate, zip(*found(), strict=True)))
 
 
-def _letters(strings: list[str]) -> tuple[Array, Array, Array]:
-    """All the code points, the place of each in its string, and the strings' lengths."""
-    points = np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), dtype="<u4")
-    lengths = np.array(list(map(len, strings)), dtype=np.int64)
-    places = np.arange(len(points)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return points, places, lengths
-
-
-def _grams(strings: list[str], shortest: int, longest: int, *, placed: bool) -> Counts:
-    """The grams within a range of lengths; if ``placed``, their places tell them apart too."""
-    points, places, lengths = _letters(strings)
-    owners = owners_of(lengths)
-
-    def found() -> Iterator[tuple[Array, Array]]:
-        room = lengths[owners] - places
-        starts, keys = np.arange(len(points)), (places * placed).astype(np.uint64)
-        yield owners[:0], keys[:0]
-        for size in range(1, min(longest, lengths.max(initial=0)) + 1):
-            fits = room[starts] >= size
-            starts = starts[fits]
-            keys = chain(keys[fits], points[starts + size - 1])
-            if size >= shortest:
-                yield owners[starts], keys
-
-    return Counts.of(len(strings), *map(np.concatenate, zip(*found(), strict=True)))
+def _points(tokens: list[Any]) -> Array:
+    """A letter's code point, so that a list equals its string, and for other tokens a key."""
+    distinct = list(dict.fromkeys(tokens))
+    keys = (keys_of(distinct) >> np.uint64(64 - _KEY_BITS)).tolist()
+    point = {t: ord(t) if is_letter(t) else key for t, key in zip(distinct, keys, strict=True)}
+    point[None] = _GAP
+    return np.fromiter(map(point.__getitem__, tokens), dtype=np.int64, count=len(tokens))
 
 
 class Spectrum(StringKernel, CountingKernel):
     """The dot product of the counts of k-grams, wherever in the strings they stand.
+
+    A list of tokens serves as a string, here and in `Positional` and `Subsequence`. A None in it
+    is a gap, which keeps its place and belongs to no gram.
 
     Parameters
     ----------
@@ -76,13 +105,13 @@ class Spectrum(StringKernel, CountingKernel):
         self.k = k
         self.normalize = normalize
 
-    def _count(self, objects: list[str]) -> Counts:
+    def _count(self, objects: list[Any]) -> Counts:
         ends = self.k if isinstance(self.k, tuple | list) else (self.k, self.k)
         for end in ends:
             check_number("k", end, least=1, whole=True)
         if len(ends) != 2 or ends[0] > ends[1]:
             raise ValueError(f"k must be a whole number or a range (low, high); got {self.k!r}.")
-        return _grams(objects, ends[0], ends[1], placed=False)
+        return self._grams(objects, ends[0], ends[1], placed=False)
 
 
 class Positional(StringKernel, CountingKernel):
@@ -108,9 +137,9 @@ class Positional(StringKernel, CountingKernel):
         self.k = k
         self.normalize = normalize
 
-    def _count(self, objects: list[str]) -> Counts:
+    def _count(self, objects: list[Any]) -> Counts:
         check_number("k", self.k, least=1, whole=True)
-        return _grams(objects, 1, self.k, placed=True)
+        return self._grams(objects, 1, self.k, placed=True)
 
 
 class Subsequence(StringKernel, PreparedKernel):
@@ -144,7 +173,7 @@ class Subsequence(StringKernel, PreparedKernel):
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn nothing, but give a notice if no string has a subsequence."""
         check_number("k", self.k, least=1, whole=True)
-        self._screen(strings := as_list(objects))
+        strings = self._screened(objects)
         if strings and max(map(len, strings)) < self.k:
             warn_blind(self, _TOO_SHORT)
         return self
@@ -154,9 +183,8 @@ class Subsequence(StringKernel, PreparedKernel):
         check_number("k", self.k, least=1, whole=True)
         check_number("decay", self.decay, above=0, most=1)
         check_choice("normalize", self.normalize, [True, False, np.True_, np.False_])
-        strings = as_list(objects)
-        self._screen(strings)
-        points, places, lengths = _letters(strings)
+        strings = self._screened(objects)
+        points, places, lengths = self._letters(strings)
         starts = np.append(0, np.cumsum(lengths))
         return scipy.sparse.csr_array((points + 1.0, places, starts), (len(strings), _LONGEST))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, parallel_map
 from graphlearn.core.compiling import compiled
-from graphlearn.kernels._keys import runs_of
+from graphlearn.kernels._keys import distinct_keys, runs_of
 
 _FEATURE_CELLS = 2**23
 # A cell of the dynamic programme costs about this many multiplications of a matrix product.
@@ -19,7 +19,7 @@ _MAX_LISTED = 2**16
 # The dynamic programme takes seconds for one pair of this length.
 _MAX_LETTERS = 20_000
 
-# The letters of all strings, and where each string starts.
+# The letters of all strings, with -1 for a gap, and where each string starts.
 Strings = tuple[Array, Array]
 
 
@@ -29,15 +29,13 @@ def gap_weighted(a: Any, b: Any, k: int, decay: float) -> tuple[Array, Array, Ar
     Over a small alphabet, listing every subsequence and multiplying is quicker than a dynamic
     programme for each pair.
     """
-    points = [rows.data.astype(np.int32) for rows in (a, b)]
-    held = np.bincount(np.concatenate(points)) > 0
-    letters, codes = int(held.sum()), np.cumsum(held, dtype=np.int32) - np.int32(1)
-    left = codes[points[0]], a.indptr.astype(np.int64)
-    right = left if b is a else (codes[points[1]], b.indptr.astype(np.int64))
+    alphabet = distinct_keys(np.concatenate([rows.data[rows.data > 0] for rows in (a, b)]))
+    letters, left = max(len(alphabet), 1), _coded(a, alphabet)
+    right = left if b is a else _coded(b, alphabet)
     n, m = a.shape[0], b.shape[0]
     longest = int(max(np.diff(side[1]).max(initial=0) for side in (left, right)))
     width = letters**k
-    by_features = width * (n * m + _CELL_COST * (n + m + (a.nnz + b.nnz) // max(letters, 1)))
+    by_features = width * (n * m + _CELL_COST * (n + m + (a.nnz + b.nnz) // letters))
     by_pairs = _CELL_COST * k * a.nnz * b.nnz
     if width <= _MAX_LISTED and (by_features < by_pairs or longest > _MAX_LETTERS):
         return _by_features(left, right, letters, k, decay)
@@ -48,6 +46,11 @@ def gap_weighted(a: Any, b: Any, k: int, decay: float) -> tuple[Array, Array, Ar
             f"{_MAX_LETTERS:,}. Declare the kernel Spectrum, which is linear."
         )
     return _by_pairs(left, right, k, decay)
+
+
+def _coded(rows: Any, alphabet: Array) -> Strings:
+    codes = np.where(rows.data > 0, np.searchsorted(alphabet, rows.data), -1)
+    return codes.astype(np.int32), rows.indptr.astype(np.int64)
 
 
 def _take(side: Strings, rows: slice) -> Strings:
@@ -103,13 +106,13 @@ def _features(text: Array, starts: Array, letters: int, k: int, decay: float) ->
         prefixes[:] = 0.0
         prefixes[0, 0] = 1.0
         for letter in text[starts[row] : starts[row + 1]]:
-            for u in range(width):
+            for u in range(width if letter >= 0 else 0):
                 features[row, letter * width + u] += prefixes[k - 1, u]
             for d in range(k - 1, 0, -1):
                 shorter = letters ** (d - 1)
                 for u in range(shorter * letters):
                     prefixes[d, u] *= decay
-                for u in range(shorter):
+                for u in range(shorter if letter >= 0 else 0):
                     prefixes[d, letter * shorter + u] += prefixes[d - 1, u]
     return features
 
@@ -122,7 +125,9 @@ def _pair(s: Array, t: Array, k: int, decay: float, table: Array) -> float:
     table[:, : len(t) + 1] = 0.0
     table[0, : len(t) + 1] = 1.0
     total = 0.0
-    for letter in s:
+    for code in s:
+        # One gap must not match another.
+        letter = code if code >= 0 else -2
         for j in range(len(t)):
             total += table[k - 1, j] * (t[j] == letter)
         for d in range(k - 1, 0, -1):

@@ -22,10 +22,13 @@ from graphlearn.kernels._check import check_fitted_kernel, check_gram, checked_b
 from graphlearn.kernels._counting import UnsuitableObjects
 from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
+from graphlearn.kernels._notation import Notation
+from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._vectors import mean_and_scale, squared_distances
 
 __all__ = [
     "FeatureKernel",
+    "Notation",
     "Product",
     "Scaled",
     "Sum",
@@ -47,7 +50,9 @@ __all__ = [
     "parts_of",
     "prepare",
     "screen",
+    "set_notation",
     "squared_distances",
+    "takes_tokens",
 ]
 
 
@@ -74,6 +79,18 @@ def hashed(kernel: Kernel, objects: Any, width: int) -> Array | None:
 def parts_of(kernel: Kernel) -> list[Kernel]:
     """The kernels that one is composed of, or itself."""
     return kernel._parts()
+
+
+def takes_tokens(kernel: Kernel) -> bool:
+    """Whether any part of a kernel reads its objects as sequences."""
+    return any(isinstance(part, StringKernel) for part in kernel._parts())
+
+
+def set_notation(kernel: Kernel, notation: Notation) -> None:
+    """Tell those parts, in place, how their cells are spelled."""
+    for part in kernel._parts():
+        if isinstance(part, StringKernel):
+            part._notation = notation
 
 
 def implied_kind(kernel: Kernel) -> str | None:

@@ -9,18 +9,32 @@ import numpy as np
 from sklearn.base import clone
 
 from graphlearn.core import Array
-from graphlearn.kernels import Categorical, Kernel, Numeric, Ordinal
+from graphlearn.kernels import Categorical, Jaccard, Kernel, Numeric, Ordinal
 from graphlearn.kernels.protocol import (
+    Notation,
     UnsuitableObject,
     UnsuitableObjects,
     implied_kind,
     order_of,
     parts_of,
     screen,
+    set_notation,
+    takes_tokens,
 )
-from graphlearn.records import Column, Table, checked_finite, is_missing, is_time, sorted_levels
+from graphlearn.records import (
+    Column,
+    Table,
+    checked_finite,
+    is_missing,
+    is_time,
+    object_array,
+    sorted_levels,
+)
 from graphlearn.relations._graph import Node
 from graphlearn.relations._inference import are_times, infer_kernel
+
+# The tokens of a sequence that can be built. Each place has its own outputs.
+MAX_TOKENS = 10_000
 
 _FOR_NUMBERS = (
     "Correct such cells or make them missing. If the column holds no numbers, declare no kind or "
@@ -35,6 +49,8 @@ class ObjectClass:
     ``dtypes`` are its columns' types in training. ``width`` is the length of its vectors, or 0
     if its objects are not read as vectors. ``dummies`` holds the levels of any label column
     inside a vector. A class that is not ``seen`` had no object in training, and reads as missing.
+    A set's or a sequence's ``separator`` and ``gap`` are its node's. Its cells stay as the user
+    spelled them, and its kernel is told how to read them.
     """
 
     name: Hashable
@@ -46,6 +62,17 @@ class ObjectClass:
     width: int = 0
     seen: bool = True
     dummies: dict[Hashable, Array] = field(default_factory=dict)
+    separator: str | None = None
+    gap: Hashable = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "sequence":
+            set_notation(self.kernel, self.notation)
+
+    @property
+    def notation(self) -> Notation:
+        """How a sequence's cells are read as tokens."""
+        return Notation(self.separator, self.gap)
 
     @property
     def order(self) -> list[Any] | None:
@@ -75,6 +102,10 @@ class ObjectClass:
             column = _as_vectors(column, self.width)
         elif numeric:
             column = _as_numbers(column)
+        elif column.is_vectors and (self.kind == "sequence" or takes_tokens(self.kernel)):
+            column = _as_lists(column)
+        if self.kind == "sequence":
+            self._check_sequences(column)
         if column.codes is None and implied_kind(self.kernel) != "object":
             return column
         objects, codes = column.distinct()
@@ -87,6 +118,21 @@ class ObjectClass:
                 positions, remedy = fault.positions, fault.remedy_in(column.name, objects)
             raise column.complaint(np.isin(codes, positions), expected, remedy) from None
         return column if unusable is None else column.without(np.append(unusable, False)[codes])
+
+    def _check_sequences(self, column: Column) -> None:
+        cells, codes = column.distinct()
+        try:
+            self.notation.screen(cells)
+        except UnsuitableObjects as fault:
+            faulty = np.isin(codes, fault.positions)
+            raise column.complaint(faulty, f"must hold {fault.expected}", fault.remedy) from None
+        for place, cell in enumerate(cells):
+            if len(cell) > MAX_TOKENS and len(self.notation.tokens(cell)) > MAX_TOKENS:
+                raise column.complaint(
+                    codes == place,
+                    f"holds sequences to be built, whose limit is {MAX_TOKENS:,} tokens",
+                    "Cut them into several columns, or do not declare them as sequences.",
+                )
 
     def _check_type(self, column: Column) -> None:
         """Text where there were numbers, or the reverse, would be misread as unseen levels."""
@@ -119,6 +165,13 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
     kernel = infer_kernel(column, node.kind) if node.kernel is None else clone(node.kernel)
     implied = implied_kind(kernel)
+    if node.kind == "sequence" and (stacked or implied in ("numeric", "label")):
+        raise ValueError(
+            f"class {node.name!r} is a sequence, which needs one column of strings or lists, and "
+            "a kernel for those, such as Positional."
+        )
+    if node.separator is not None:
+        _share_separator(node, kernel)
     width = 0
     if node.kind == "vector" or implied == "numeric" or (implied is None and node.kind is None):
         width = _vector_length(column, strict=implied is not None or node.kind is not None)
@@ -146,10 +199,29 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
         parts = [part if part.name in dummies else part.quantified() for part in parts]
     dtypes = tuple(part.dtype for part in parts)
     resolved = ObjectClass(
-        node.name, node.columns, stacked, kernel, kind, dtypes, width, True, dummies
-    )
+        node.name, node.columns, stacked, kernel, kind, dtypes, width, True, dummies,
+        node.separator, node.gap,
+    )  # fmt: skip
     resolved.seen = bool(resolved.accept(column).observed.any())
     return resolved
+
+
+def _share_separator(node: Node, kernel: Kernel) -> None:
+    for part in parts_of(kernel):
+        if isinstance(part, Jaccard):
+            if part.separator not in (None, node.separator):
+                raise ValueError(
+                    f"class {node.name!r} has the separator {node.separator!r}, but its kernel "
+                    f"has {part.separator!r}. Give just one."
+                )
+            part.separator = node.separator
+
+
+def _as_lists(column: Column) -> Column:
+    """The rows of a numeric array as lists of tokens."""
+    vectors, codes = column.distinct()
+    lists = ([int(x) if x.is_integer() else x for x in vector] for vector in vectors.tolist())
+    return Column(column.name, "object", object_array(lists), codes, column.rows)
 
 
 def _is_sequence(cell: Any) -> bool:

@@ -43,6 +43,8 @@ def fitted_graph(
     for member in classes:
         columns = list(member.columns) if member.stacked else member.columns[0]
         graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
+        notation = {"separator": member.separator, "gap": member.gap}
+        graph.add_node(member.name, **{k: v for k, v in notation.items() if v is not None})
     for relation, strength in strengths.items():
         if len(relation) == 2:
             graph.add_edge(*relation, strength=float(strength))

@@ -1,6 +1,7 @@
 """A networkx graph as a declaration of classes and relations."""
 
 import difflib
+import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +14,18 @@ from graphlearn.kernels import Kernel
 
 KINDS = ("label", "number", "vector", "object", "set", "sequence")
 _ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
+# On a node of any other kind, these names are the user's own.
+_NOTATION = {"set": ("separator",), "sequence": ("separator", "gap")}
 
 Relation = tuple[Hashable, ...]
 
 
 @dataclass(frozen=True)
 class Node:
-    """What the user said of a class. ``stacked`` columns are the coordinates of a vector."""
+    """What the user said of a class. ``stacked`` columns are the coordinates of a vector.
+
+    Only a set or a sequence has a ``separator``, and only a sequence a ``gap``.
+    """
 
     name: Hashable
     columns: tuple[Hashable, ...]
@@ -27,6 +33,8 @@ class Node:
     kernel: Kernel | None = None
     kind: str | None = None
     target: bool = False
+    separator: str | None = None
+    gap: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -126,8 +134,9 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
             )
         if (twin := hyperedges.setdefault(ordered(graph[name]), name)) != name:
             raise ValueError(f"hyperedges {twin!r} and {name!r} join the same classes. Remove one.")
-    for name in nodes:
-        if not graph.degree(name):
+    for name, node in nodes.items():
+        # The parts of a set or a sequence tell of each other, so one may be the whole graph.
+        if not graph.degree(name) and not (len(nodes) == 1 and node.kind in _NOTATION):
             raise ValueError(
                 f"class {name!r} has no relation. Join it to another with graph.add_edge, "
                 "or remove it."
@@ -138,11 +147,14 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
 
 
 def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
-    for key in set(data) - set(_ATTRIBUTES):
-        for meant in difflib.get_close_matches(str(key).lower(), _ATTRIBUTES, n=1, cutoff=0.8):
-            raise ValueError(f"class {name!r} has the attribute {key!r}. Did you mean {meant!r}?")
     if (kind := data.get("kind")) is not None:
         check_choice(f"the kind of class {name!r}", kind, KINDS)
+    notation = {key: data.get(key) for key in _NOTATION.get(kind or "", ())}
+    known = (*_ATTRIBUTES, *notation)
+    for key in set(data) - set(known):
+        for meant in difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.8):
+            raise ValueError(f"class {name!r} has the attribute {key!r}. Did you mean {meant!r}?")
+    _check_notation(name, **notation)
     declared: Any = data.get("columns")
     if isinstance(declared, set | frozenset | slice):
         raise TypeError(f"the columns of class {name!r} must be a list; got {declared!r}.")
@@ -152,7 +164,15 @@ def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
     if not columns or len(set(columns)) != len(columns):
         raise ValueError(f"the columns of class {name!r} must be one or more, each listed once.")
     kernel = _checked_kernel(name, data.get("kernel"))
-    return Node(name, columns, stacked, kernel, kind, bool(data.get("target")))
+    return Node(name, columns, stacked, kernel, kind, bool(data.get("target")), **notation)
+
+
+def _check_notation(name: Hashable, separator: Any = None, gap: Any = None) -> None:
+    if separator is not None and not (isinstance(separator, str) and separator):
+        raise ValueError(f"the separator of class {name!r} must be some text; got {separator!r}.")
+    splits = separator and isinstance(gap, str) and (separator in gap or gap != gap.strip())
+    if splits or not isinstance(gap, str | numbers.Real | None):
+        raise ValueError(f"the gap of class {name!r} must be one letter or token; got {gap!r}.")
 
 
 def _checked_kernel(name: Hashable, kernel: Any) -> Kernel | None:

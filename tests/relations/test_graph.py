@@ -52,7 +52,7 @@ def test_a_bad_hyperedge_is_refused(members, name, message):
         (edge(hyperedge=True), "three or more"),
         (edge(kernel=kernels.RBF()), "'name' must hold numbers.*row 0"),
         (edge(kernel=kernels.WeisfeilerLehman()), "'name'.*graph.*row 0"),
-        (edge(kernel=kernels.Spectrum(), columns="height"), "'height'.*string.*row 1 has 1"),
+        (edge(kernel=kernels.Spectrum(), columns="height"), "'height'.*string.*row 0 has 3"),
         (edge(kernel=kernels.Numeric(), columns=["height", "weight"]), "'name' holds vectors"),
         (edge(columns=["height", "name"]), "'name' must hold numbers"),
     ],

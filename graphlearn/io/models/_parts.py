@@ -36,7 +36,7 @@ PARTS = {
     "column": _part(records.Column, "name", "values", "codes", "rows", "order", holds="dtype"),
     "class": _part(
         relations.ObjectClass, "name", "columns", "stacked", "kernel", "kind", "width", "seen",
-        "dummies", holds="dtypes",
+        "dummies", "separator", "gap", holds="dtypes",
     ),
     "vector-completion": _part(
         features.VectorCompletion, "mean", "scale", "loadings", "noise", "fence"

@@ -18,6 +18,7 @@ Migration = Callable[[dict[str, Any], dict[str, Array]], None]
 # The fields that version 2 added, each with the value that keeps an older model's answers.
 _ADDED_IN_2: dict[str, dict[str, Any]] = {
     "column": {"order": None},
+    "class": {"separator": None, "gap": None},
     "star": {"order": None},
     "vector-completion": {"fence": None},
     # No decoder is stored, so each is fitted from the sample when it is first needed.

@@ -212,8 +212,10 @@ class MarginNetwork(MaxMarginNetwork):
         for batch in parallel_map(schema.encode, schema.blocks(table)):
             rows = slice(start, start := start + len(batch))
             features[rows], observed[rows] = batch.features, batch.observed
-        observes = np.array(list(observers(observed, schema.relations)))
-        live, factors = np.any(observes, axis=1).astype(bool), []
+        observes = np.array(list(observers(observed, schema.relations)), bool).reshape(
+            -1, len(table)
+        )
+        live, factors = np.any(observes, axis=1), []
         for edge in np.flatnonzero(live).tolist():
             starts = schema.bounds[list(schema.relations[edge])]
             widths = [schema.encoders[member].width for member in schema.relations[edge]]

@@ -95,6 +95,8 @@ def learn_block(
     run_length: Callable[[int], int],
 ) -> None:
     """Step through a block's records, changing ``sums`` and ``slack`` in place."""
+    if not relations:
+        return
     n, classes = len(coded[0].codes), len(coded)
     codes = np.stack(
         [*(part.codes for part in coded), np.arange(n), np.zeros(n)],

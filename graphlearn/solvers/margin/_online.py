@@ -80,7 +80,7 @@ def step_weights(scores: Array, slack: Array, rates: Rates) -> Array:
     """The a that records with these Ψ ``(n, relations)`` would get now; NaN is unobserved."""
     n, count = scores.shape
     codes = np.array([np.arange(n), np.zeros(n)], dtype=np.int32)
-    pairs = np.array([[0, count, 1, edge] for edge in range(count)])
+    pairs = np.array([[0, count, 1, edge] for edge in range(count)], int).reshape(-1, 4)
     weights, cells = np.zeros(n * count), np.nan_to_num(scores, nan=UNOBSERVED).ravel()
     take_steps(codes, pairs, cells, weights, slack.copy(), 0, n, -1, rates.temperature, rates.share)
     return weights.reshape(n, count)
