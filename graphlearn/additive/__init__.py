@@ -2,11 +2,19 @@
 
 from graphlearn.additive._base import AdditiveModel
 from graphlearn.additive._components import unused_name
+from graphlearn.additive._curves import Curve
 from graphlearn.additive._description import (
+    class_order,
     declared_columns,
     describe,
     inferred_terms,
+    pair_margins,
+    restore,
+    term_curve,
+    term_leaves,
+    term_values,
     training_columns,
+    training_table,
 )
 from graphlearn.additive.gam._estimators import AdditiveClassifier, AdditiveRegressor
 from graphlearn.additive.svm._lssvc import AdditiveLSSVC
@@ -18,9 +26,17 @@ __all__ = [
     "AdditiveModel",
     "AdditiveRegressor",
     "AdditiveSVC",
+    "Curve",
+    "class_order",
     "declared_columns",
     "describe",
     "inferred_terms",
+    "pair_margins",
+    "restore",
+    "term_curve",
+    "term_leaves",
+    "term_values",
     "training_columns",
+    "training_table",
     "unused_name",
 ]

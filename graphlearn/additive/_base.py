@@ -15,8 +15,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive._components import Star, Term, as_star
-from graphlearn.additive._curves import Curve, Profile
+from graphlearn.additive._components import DeclaredStar, Term, as_star
+from graphlearn.additive._curves import Curve, Marginal
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
 from graphlearn.features import check_max_rank
@@ -38,10 +38,25 @@ from graphlearn.relations import ObjectClass, fitted_graph
 
 
 @dataclass
-class Layout:
-    """The training columns, the fitted star, and its terms: each leaf's, then the interactions.
+class FittedStar:
+    """The training columns, and the leaves and terms that were fitted to them.
 
-    ``order`` lists the levels of an ordered target.
+    Attributes
+    ----------
+    columns : (columns,)
+        The names of all the columns of ``X``, used or not.
+    naming : str
+        How they were named; see `Table`.
+    target : hashable
+        The name of the centre.
+    leaves : (leaves,)
+        The classes, with their fitted kernels.
+    terms : (terms,)
+        One for each leaf, in order, and then the interactions.
+    marginals : (leaves,)
+        Where each curve is drawn; None for a leaf that is not one number or label.
+    order : list or None
+        The levels of an ordered target.
     """
 
     columns: tuple[Hashable, ...]
@@ -49,7 +64,7 @@ class Layout:
     target: Hashable
     leaves: list[ObjectClass]
     terms: list[Term]
-    profiles: list[Profile | None]
+    marginals: list[Marginal | None]
     order: list[Any] | None
 
     @property
@@ -58,11 +73,11 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingData:
     """Checked training data, not yet read."""
 
     chunks: Chunks
-    star: Star
+    star: DeclaredStar
     targets: Targets
 
 
@@ -97,7 +112,7 @@ class AdditiveModel(BaseEstimator, ABC):
         return np.column_stack(held)
 
     def _error(self, leaf: int) -> Array | None:
-        """The standard error of a leaf's term at the values of its profile, if there is one."""
+        """The standard error of a leaf's term at the values of its marginal, if there is one."""
         return None
 
     def __sklearn_tags__(self) -> Tags:
@@ -109,7 +124,7 @@ class AdditiveModel(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_layout")
 
-    def _begin(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _begin(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         """Check the arguments that all four take, the targets and the star."""
         check_max_rank(self.max_rank)
         chunks = as_chunks(X, flattened(y), sample_weight)
@@ -121,33 +136,33 @@ class AdditiveModel(BaseEstimator, ABC):
             )
         targets = survey_targets(chunks, labels=isinstance(self, ClassifierMixin))
         star = as_star(self.components, chunks.names, lenient=chunks.naming == "keys")
-        return Training(chunks, star, targets)
+        return TrainingData(chunks, star, targets)
 
     def _publish(
         self,
-        training: Training,
+        training: TrainingData,
         leaves: Sequence[ObjectClass],
         terms: Sequence[Term],
-        profiles: Sequence[Profile | None],
+        marginals: Sequence[Marginal | None],
         *,
         intercept: Array,
         importances: Array,
     ) -> None:
         """Set the fitted attributes from ``(outputs,)`` intercepts and ``(terms,)`` importances."""
         chunks, target = training.chunks, training.star.target
-        layout = Layout(
+        layout = FittedStar(
             chunks.names,
             chunks.naming,
             target,
             [*leaves],
             [*terms],
-            [*profiles],
+            [*marginals],
             training.targets.order,
         )
         self._adopt(layout, training.targets.classes, intercept, importances)
 
     def _adopt(
-        self, layout: Layout, classes: Array | None, intercept: Array, importances: Array
+        self, layout: FittedStar, classes: Array | None, intercept: Array, importances: Array
     ) -> None:
         """Derive every public attribute from the state that a model file holds."""
         self._layout = layout
@@ -247,7 +262,7 @@ class AdditiveModel(BaseEstimator, ABC):
     def _curve(self, term: int) -> Curve | None:
         """The curve of a term of one number or label; None for any other term."""
         layout = self._layout
-        if term >= len(layout.leaves) or (spread := layout.profiles[term]) is None:
+        if term >= len(layout.leaves) or (spread := layout.marginals[term]) is None:
             return None
         leaf, rows = layout.leaves[term], range(len(spread.values))
         codes = np.arange(len(rows)) if spread.values.dtype == object else None

@@ -18,14 +18,21 @@ _FORMS = "None, 'joint', a list of column lists, or a star graph whose centre ha
 
 @dataclass(frozen=True)
 class Term:
-    """One summand of a model, a function of the leaves at the positions ``members``."""
+    """One summand of a model.
+
+    Attributes
+    ----------
+    name : hashable
+    members : tuple of int
+        The positions of the leaves that it is a function of.
+    """
 
     name: Hashable
     members: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Star:
+class DeclaredStar:
     """The centre's name, the leaves as declared, and the declared interactions."""
 
     target: Hashable
@@ -65,13 +72,15 @@ def unused_name(name: str, taken: Iterable[Hashable]) -> str:
     return name
 
 
-def as_star(components: Any, names: Sequence[Hashable], *, lenient: bool = False) -> Star:
+def as_star(components: Any, names: Sequence[Hashable], *, lenient: bool = False) -> DeclaredStar:
     """Check ``components`` against the columns ``names``; see `check_columns` for ``lenient``."""
     if isinstance(components, nx.Graph):
         star = _from_graph(components)
     else:
         leaves = _leaves(components, names)
-        star = Star(unused_name("target", [*names, *(leaf.name for leaf in leaves)]), leaves)
+        star = DeclaredStar(
+            unused_name("target", [*names, *(leaf.name for leaf in leaves)]), leaves
+        )
     check_columns(star.leaves, names, lenient=lenient)
     return star
 
@@ -109,7 +118,7 @@ def column_named(column: Any, names: Sequence[Hashable]) -> Hashable:
     raise ValueError(f"X has no column {column!r}. {nearest(column, names)}")
 
 
-def _from_graph(graph: nx.Graph) -> Star:
+def _from_graph(graph: nx.Graph) -> DeclaredStar:
     declared = parse_graph(graph)
     centres = [node.name for node in declared.nodes if node.target]
     if len(centres) != 1:
@@ -129,10 +138,10 @@ def _from_graph(graph: nx.Graph) -> Star:
                 f"components must be a star, but it joins the leaves {listing(relation)}. For an "
                 f"interaction use graphlearn.add_hyperedge(graph, {[centres[0], *relation]!r})."
             )
-    return Star(centres[0], leaves, tuple(interactions.values()))
+    return DeclaredStar(centres[0], leaves, tuple(interactions.values()))
 
 
-def with_pairs(star: Star, pairs: Iterable[Any], names: Sequence[Hashable]) -> Star:
+def with_pairs(star: DeclaredStar, pairs: Iterable[Any], names: Sequence[Hashable]) -> DeclaredStar:
     """The star with more interactions, whose members are given as leaves or as their columns."""
     place = {column: q for q, leaf in enumerate(star.leaves) for column in leaf.columns}
     place |= {leaf.name: q for q, leaf in enumerate(star.leaves)}

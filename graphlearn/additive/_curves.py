@@ -9,12 +9,21 @@ from graphlearn.core import Array
 from graphlearn.records import Column, in_order
 from graphlearn.relations import ObjectClass
 
+# More points than this would not show in a figure.
 _POINTS = 128
 
 
 @dataclass
-class Profile:
-    """Rising numbers, or levels in their order or commonest first, with each one's ``share``."""
+class Marginal:
+    """How the training values of a number or a label were distributed.
+
+    Attributes
+    ----------
+    values : (points,)
+        Rising numbers, or levels: in their order if they have one, else commonest first.
+    share : (points,)
+        The part of the observed rows at or around each.
+    """
 
     values: Array
     share: Array
@@ -24,10 +33,19 @@ class Profile:
 class Curve:
     """A term of one number or label, over the values that training showed.
 
-    ``grid`` holds rising numbers (days, if ``dtype`` is a time) or levels, and ``share`` the part
-    of the observed training rows at or around each. ``values`` is ``(grid, outputs)``. ``error``
-    is its standard error ``(grid,)``, or None for an estimator that has none. ``ordered`` levels
-    are in their declared order.
+    Attributes
+    ----------
+    name, kind, dtype
+        Those of the leaf.
+    grid : (points,)
+        Rising numbers (days, if ``dtype`` is a time) or levels.
+    share : (points,)
+        The part of the observed training rows at or around each.
+    values : (points, outputs)
+    error : (points,) or None
+        The standard error, if the estimator has one.
+    ordered : bool
+        Whether the levels are in a declared order.
     """
 
     name: Hashable
@@ -40,8 +58,8 @@ class Curve:
     ordered: bool
 
 
-def profile(source: ObjectClass, column: Column, weight: Array | None = None) -> Profile | None:
-    """The profile of a class of one number or label column; None for any other."""
+def marginal(source: ObjectClass, column: Column, weight: Array | None = None) -> Marginal | None:
+    """The marginal of a class of one number or label column; None for any other."""
     if source.stacked or source.kind not in ("number", "label") or not column.observed.any():
         return None
     values, codes = column.distinct()
@@ -50,8 +68,8 @@ def profile(source: ObjectClass, column: Column, weight: Array | None = None) ->
     if source.kind == "label":
         commonest = np.argsort(-share, kind="stable")[:_POINTS]
         commonest = commonest[in_order(values[commonest], source.order)]
-        return Profile(values[commonest], share[commonest])
+        return Marginal(values[commonest], share[commonest])
     kept = np.unique(np.linspace(0, len(values) - 1, _POINTS).round().astype(int))
-    return Profile(
+    return Marginal(
         values[kept], np.add.reduceat(share, np.append(0, (kept[1:] + kept[:-1]) // 2 + 1))
     )

@@ -3,10 +3,12 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive._base import AdditiveModel, FittedStar
 from graphlearn.additive._components import as_star
+from graphlearn.additive._curves import Curve
 from graphlearn.core import Array
-from graphlearn.relations import Description
+from graphlearn.records import Table
+from graphlearn.relations import Description, ObjectClass
 
 
 def describe(model: AdditiveModel) -> Description:
@@ -25,6 +27,48 @@ def declared_columns(model: AdditiveModel, names: Sequence[Hashable]) -> list[Ha
 def training_columns(model: AdditiveModel) -> tuple[Hashable, ...]:
     """The columns of ``X`` in training, which ``measurement_value`` follows."""
     return model._layout.columns
+
+
+def training_table(model: AdditiveModel, X: Any) -> Table:
+    """New records as a table, under the names of the training columns."""
+    return model._table(X)
+
+
+def class_order(model: AdditiveModel) -> list[Any] | None:
+    """The levels of an ordered target, lowest first; None for any other."""
+    return model._layout.order
+
+
+def term_leaves(model: AdditiveModel, term: int) -> list[ObjectClass]:
+    """The leaves that a term is a function of."""
+    return [model._layout.leaves[q] for q in model._layout.terms[term].members]
+
+
+def term_curve(model: AdditiveModel, term: int) -> Curve | None:
+    """The curve of a term of one number or label; None for any other term."""
+    return model._curve(term)
+
+
+def pair_margins(model: AdditiveModel, term: int) -> list[int]:
+    """The own terms of a pair's two leaves, if both have a curve; otherwise none."""
+    members, marginals = model._layout.terms[term].members, model._layout.marginals
+    return [*members] if len(members) == 2 and all(marginals[q] for q in members) else []
+
+
+def term_values(model: AdditiveModel, term: int, table: Table) -> Array:
+    """``(rows, outputs)``: one term, for a table that may hold only its columns."""
+    return model._contributions(table)[:, term]
+
+
+def restore(
+    model: AdditiveModel,
+    star: FittedStar,
+    classes: Array | None,
+    intercept: Array,
+    importances: Array,
+) -> None:
+    """Set the public attributes of a model from what its file holds."""
+    model._adopt(star, classes, intercept, importances)
 
 
 def inferred_terms(model: AdditiveModel, X: Any) -> Array:

@@ -3,6 +3,7 @@
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
 from graphlearn.calibration._intervals import IntervalCalibrator, ScaledIntervals, ScaleModel
 from graphlearn.calibration._mixing import fit_mixing
+from graphlearn.calibration._probit import probit_inflation
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "ScaledIntervals",
     "fit_mixing",
     "fit_temperature",
+    "probit_inflation",
 ]

@@ -1,4 +1,4 @@
-"""Stacking: several experts' held-out answers, weighted by how much a record holds."""
+"""Stacking: several held-out estimates, weighted by how much a record holds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +13,21 @@ FEW_LEVELS = 32
 # How firmly weights are held to their defaults, and to each other across gates, in records.
 _TO_DEFAULT = 0.5
 _TO_EACH_OTHER = 5.0
+# And how firmly offsets are held to zero.
+_TO_ZERO = 2.0
 
 
 @dataclass
 class Gates:
-    """Soft groups of records: hat functions of their spread, or one gate for a special route."""
+    """Soft groups of records: hat functions of their spread, or one gate for a special route.
+
+    Attributes
+    ----------
+    knots : (hats,)
+        The spreads at which the hats peak.
+    routes : int
+        The number of special routes. Route 0 is the general one, which the hats share.
+    """
 
     knots: Array
     routes: int
@@ -36,20 +46,26 @@ class Gates:
 
 @dataclass
 class Blend:
-    """Σ_j (gates @ weights)_j · expert_j + gates @ offsets, with no weight below zero.
+    """Σ_j (gates @ weights)_j · estimate_j + gates @ offsets.
 
-    ``experts`` is ``(n, experts, outputs)`` and ``gates`` is ``(n, gates)``.
+    It is called with estimates ``(n, estimates, outputs)`` and gates ``(n, gates)``.
+
+    Attributes
+    ----------
+    weights : (gates, estimates)
+        None is below zero.
+    offsets : (gates, outputs)
     """
 
     weights: Array
     offsets: Array
 
-    def __call__(self, experts: Array, gates: Array) -> Array:
-        return ((gates @ self.weights)[:, None, :] @ experts)[:, 0] + gates @ self.offsets
+    def __call__(self, estimates: Array, gates: Array) -> Array:
+        return ((gates @ self.weights)[:, None, :] @ estimates)[:, 0] + gates @ self.offsets
 
     @classmethod
     def for_levels(
-        cls, experts: Array, gates: Array, codes: Array, weight: Array, default: Array
+        cls, estimates: Array, gates: Array, codes: Array, weight: Array, default: Array
     ) -> "Blend":
         """Logits with the least log loss."""
         rows = np.arange(len(codes))
@@ -63,11 +79,11 @@ class Blend:
             slope[rows, codes] -= weight
             return float(weight @ (np.log(total) - right)), slope
 
-        return cls._fit(experts, gates, loss, default, experts.shape[2] <= FEW_LEVELS)
+        return cls._fit(estimates, gates, loss, default, estimates.shape[2] <= FEW_LEVELS)
 
     @classmethod
     def for_values(
-        cls, experts: Array, gates: Array, values: Array, weight: Array, default: Array
+        cls, estimates: Array, gates: Array, values: Array, weight: Array, default: Array
     ) -> "Blend":
         """Predictions of standardised values with the least squared error."""
 
@@ -75,38 +91,38 @@ class Blend:
             slope = (predicted - values) * (10 * weight[:, None] / values.shape[1])
             return float(np.sum(slope * (predicted - values)) / 2), slope
 
-        return cls._fit(experts, gates, loss, default, False)
+        return cls._fit(estimates, gates, loss, default, False)
 
     @classmethod
     def _fit(
         cls,
-        experts: Array,
+        estimates: Array,
         gates: Array,
         loss: Callable[[Array], tuple[float, Array]],
         default: Array,
         with_offsets: bool,
     ) -> "Blend":
-        count, (_, width, outputs) = gates.shape[1], experts.shape
+        count, (_, width, outputs) = gates.shape[1], estimates.shape
         size = count * width
-        # Weights are sought in units of their defaults, which puts the experts on one scale.
-        start = np.concatenate([np.ones(size), np.zeros(count * outputs * with_offsets)])
+        # Weights are sought in units of their defaults, which puts the estimates on one scale.
+        start = np.concatenate([np.ones(size), np.zeros(count * outputs if with_offsets else 0)])
 
         def unpack(x: Array) -> Blend:
             offsets = x[size:] if with_offsets else np.zeros(count * outputs)
             return cls(x[:size].reshape(count, width) * default, offsets.reshape(count, outputs))
 
         def objective(x: Array) -> tuple[float, Array]:
-            value, slope = loss(unpack(x)(experts, gates))
-            by_weight = gates.T @ (experts @ slope[:, :, None])[:, :, 0] * default
+            value, slope = loss(unpack(x)(estimates, gates))
+            by_weight = gates.T @ (estimates @ slope[:, :, None])[:, :, 0] * default
             table = x[:size].reshape(count, width)
             apart = table - table.mean(axis=0)
             gradient = [(by_weight + _TO_EACH_OTHER / width * apart).ravel()]
             gradient += [(gates.T @ slope).ravel()] if with_offsets else []
-            pull = (x - start) * np.where(np.arange(len(x)) < size, _TO_DEFAULT, 2.0)
+            pull = (x - start) * np.where(np.arange(len(x)) < size, _TO_DEFAULT, _TO_ZERO)
             value += (_TO_EACH_OTHER / width * np.sum(apart**2) + pull @ (x - start)) / 2
             return value, np.concatenate(gradient) + pull
 
-        if not len(experts):
+        if not len(estimates):
             return unpack(start)
         bounds = [(0.0, None)] * size + [(None, None)] * (len(start) - size)
         options = {"maxiter": 60, "ftol": 1e-7, "maxcor": 30}

@@ -7,13 +7,24 @@ from sklearn.isotonic import isotonic_regression
 
 from graphlearn.core import Array, check_number
 
+# Each bin of spread needs enough residuals for a quantile in the tail.
 _BINS = 6
 _BIN_ROWS = 150
+# With this many records, the bins count as much as the one pooled quantile.
+_EVEN_RECORDS = 1500
 
 
 @dataclass
 class IntervalCalibrator:
-    """Absolute residuals in order of their ``spreads``: any measure that grows with the doubt."""
+    """Held-out residuals, from which an interval's width is read at any level.
+
+    Attributes
+    ----------
+    residuals : (n,)
+        Their absolute values, in the order of ``spreads``.
+    spreads : (n,)
+        Rising. Any measure that grows with a record's uncertainty.
+    """
 
     residuals: Array
     spreads: Array
@@ -43,10 +54,17 @@ class IntervalCalibrator:
 
 @dataclass
 class ScaledIntervals:
-    """Widths for residuals whose expected sizes are known, from a number of distinct ``records``.
+    """Widths for residuals whose expected sizes are known.
 
     One quantile of residual over size is steady, but assumes one shape for all residuals. Bins
     assume nothing, but each rests on few records. The more records, the more the bins count.
+
+    Attributes
+    ----------
+    binned : IntervalCalibrator
+        Its spreads are the expected sizes.
+    records : int
+        How many distinct records the residuals came from.
     """
 
     binned: IntervalCalibrator
@@ -55,13 +73,23 @@ class ScaledIntervals:
     def half_width(self, sizes: Array, level: float) -> Array:
         ratios = self.binned.residuals / self.binned.spreads
         pooled = sizes * np.quantile(ratios, min(1.0, level * (1 + 1 / self.records)))
-        trust = self.records / (self.records + 1500)
+        trust = self.records / (self.records + _EVEN_RECORDS)
         return np.asarray((1 - trust) * pooled + trust * self.binned.half_width(sizes, level))
 
 
 @dataclass
 class ScaleModel:
-    """The expected size of a residual, log-linear in some clues: a ridge Gamma regression."""
+    """The expected size of a residual, log-linear in some clues: a ridge Gamma regression.
+
+    Attributes
+    ----------
+    centre, weights : (clues,)
+        The clues' means and slopes.
+    base : float
+        The size at the centre.
+    limits : (2,)
+        Bounds on the log of size over ``base``, a little beyond what training showed.
+    """
 
     centre: Array
     weights: Array

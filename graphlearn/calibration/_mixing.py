@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from graphlearn.core import Array
 from graphlearn.solvers.smoothing import Multinomial
 
+# In records: the classes are mixed only on good evidence, while the offsets are nearly free.
 _RIDGE = 3.0
 _OFFSET_RIDGE = 0.1
 
@@ -13,7 +14,7 @@ _OFFSET_RIDGE = 0.1
 def fit_mixing(scores: Array, target: Array, weight: Array, prior: Array) -> tuple[Array, Array]:
     """The matrix aI + M and the offsets b, from held-out scores that estimate a one-hot target."""
     classes = len(prior)
-    # A pseudo-record of doubt keeps the scale finite when the scores separate the classes.
+    # A pseudo-record at the prior keeps the scale finite when the scores separate the classes.
     target = target + (prior - target) / (weight.sum() + 2)
     scores, start = 2 * (scores - prior), np.log(prior)
 

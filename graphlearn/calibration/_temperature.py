@@ -14,18 +14,18 @@ def fit_temperature(
 ) -> float:
     """The positive factor t for which softmax(t·scores + offset) best predicts ``codes``.
 
-    One pseudo-record of doubt keeps t finite when the scores separate the levels.
+    One pseudo-record, spread over all levels, keeps t finite when the scores separate the levels.
     """
     weight = np.ones(len(scores)) if weight is None else weight
     scores = scores - scores.mean(axis=1, keepdims=True)
     if not weight.sum() or not (variance := np.average(np.mean(scores**2, axis=1), weights=weight)):
         return 1.0
-    unit, doubt = np.sqrt(variance), 1 / (weight.sum() + 2)
+    unit, smoothing = np.sqrt(variance), 1 / (weight.sum() + 2)
 
     def loss(log_factor: float) -> float:
         logs = log_softmax(scores * (np.exp(log_factor) / unit) + offset, axis=1)
         right = logs[np.arange(len(logs)), codes]
-        return -float(weight @ ((1 - doubt) * right + doubt * logs.mean(axis=1)))
+        return -float(weight @ ((1 - smoothing) * right + smoothing * logs.mean(axis=1)))
 
     best = minimize_scalar(loss, bounds=(-6, 7), method="bounded", options={"xatol": 1e-4})
     return float(np.exp(best.x) / unit)
@@ -35,7 +35,11 @@ def fit_temperature(
 class HitRate:
     """How often the likeliest answer is right, when the truth may be none of the answers.
 
-    A logistic model on the top probability's logit and on any further ``clues``.
+    Attributes
+    ----------
+    weights : (3 + clues,)
+        Of a logistic model: on the top probability's logit above zero and below it, on a constant,
+        and on any further clues.
     """
 
     weights: Array

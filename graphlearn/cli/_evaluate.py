@@ -35,7 +35,7 @@ def run(
         members = unnamed(whole.values[find_column(groups, plan.table.columns, "--groups")])
     result = gl.evaluate(plan.estimator, X, plan.y or plan.target, groups=members)
     if report is not None:
-        from graphlearn.plot._report import write_report
+        from graphlearn.plot.report import write_report
 
         write_report(result, report, title=", ".join(Path(name).name for name in files))
     show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output)

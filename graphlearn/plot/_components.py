@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from graphlearn.additive._curves import Curve
+from graphlearn.additive import Curve, class_order, term_curve
 from graphlearn.core import Array, nearest
 from graphlearn.plot import _style
-from graphlearn.plot._pairs import Pair, is_pair, pair_of
+from graphlearn.plot._pairs import PairCurves, is_pair, pair_of
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
 from graphlearn.records import in_order, is_date, to_cells
@@ -95,9 +95,15 @@ def components(
         names = [" " + short(model.classes_[output], 18) for output in outputs]
         handles = [Line2D([], [], color=colour, lw=2) for colour in SERIES[: len(outputs)]]
         figure.legend(
-            handles, names, loc="outside lower center", ncols=min(len(names), 2 * across),
-            frameon=False, fontsize=8.5, handlelength=1.2, handletextpad=0.3,
-        )  # fmt: skip
+            handles,
+            names,
+            loc="outside lower center",
+            ncols=min(len(names), 2 * across),
+            frameon=False,
+            fontsize=8.5,
+            handlelength=1.2,
+            handletextpad=0.3,
+        )
     return _style.finished(figure)
 
 
@@ -105,7 +111,7 @@ def _chosen(model: Any, terms: Any, drawable: Callable[[int], bool]) -> dict[int
     names, found = model.term_names_, {}
     if terms is None:
         for term in np.argsort(-model.importances_, kind="stable").tolist():
-            curve = model._curve(term)
+            curve = term_curve(model, term)
             if curve is not None or drawable(term):
                 found[term] = curve
             if len(found) == _MOST_TERMS:
@@ -114,7 +120,7 @@ def _chosen(model: Any, terms: Any, drawable: Callable[[int], bool]) -> dict[int
         if str(name) not in names:
             raise ValueError(f"terms names {name!r}, which is no term. {nearest(name, names)}")
         term = names.index(str(name))
-        found[term] = model._curve(term)
+        found[term] = term_curve(model, term)
         if found[term] is None and not drawable(term):
             raise ValueError(f"the term {name!r} has no curve. Pass X, to draw its spread.")
     if not found:
@@ -128,13 +134,13 @@ def _outputs(model: Any, curves: dict[int, Curve | None], level: Any) -> tuple[l
     if level is not None:
         index = level_index(model, level)
         return ([index], 1) if classes > 2 else ([0], 2 * index - 1)
-    if classes == 2 and in_order(model.classes_, model._layout.order)[0]:
+    if classes == 2 and in_order(model.classes_, class_order(model))[0]:
         return [0], -1
     if classes <= 2:
         return [0], 1
     moved = sum((c.share @ np.square(c.values) for c in curves.values() if c), np.zeros(classes))
     shown = np.sort(np.argsort(-moved, kind="stable")[: len(SERIES)])
-    return shown[in_order(model.classes_[shown], model._layout.order)].tolist(), 1
+    return shown[in_order(model.classes_[shown], class_order(model))].tolist(), 1
 
 
 def _subject(model: Any, outputs: list[int], sign: int) -> str:
@@ -157,14 +163,23 @@ def _reach(grid: Any, spreads: list[Array]) -> tuple[float, float]:
     )
 
 
-def _draw_pair(axes: Axes, pair: Pair, sign: int) -> None:
+def _draw_pair(axes: Axes, pair: PairCurves, sign: int) -> None:
     _draw_curve(axes, pair.curve, sign * pair.curve.values)
     handles = [Line2D([], [], color=colour, lw=2) for colour in SERIES[: len(pair.names)]]
     axes.legend(
-        handles, [" " + name for name in pair.names], title=pair.other, fontsize=7,
-        title_fontsize=7, ncols=2 if len(handles) > 1 else 1, handlelength=0.8, handletextpad=0.2,
-        columnspacing=0.8, framealpha=0.6, edgecolor="none", loc="upper right",
-    )  # fmt: skip
+        handles,
+        [" " + name for name in pair.names],
+        title=pair.other,
+        fontsize=7,
+        title_fontsize=7,
+        ncols=2 if len(handles) > 1 else 1,
+        handlelength=0.8,
+        handletextpad=0.2,
+        columnspacing=0.8,
+        framealpha=0.6,
+        edgecolor="none",
+        loc="upper right",
+    )
     axes.set_xlabel(short(pair.curve.name, 30), size=8)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from graphlearn.additive import inferred_terms, term_leaves, training_table
 from graphlearn.core import check_number
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, GREY, INK, LIGHT, ORANGE, counted, percent, short
@@ -44,7 +45,7 @@ def explanation(model: Any, X: Any, row: int = 0, *, level: Any = None) -> Figur
     >>> figure = gl.plot.explanation(model, [{"dose": 30, "sex": None}])
     """
     check_additive(model, "explanation")
-    table = model._table(X)
+    table = training_table(model, X)
     check_number("row", row, least=-len(table), below=len(table), whole=True)
     record = table.take(np.array([row % len(table)]))
     effects, start = model.contributions(record)[0], model.intercept_
@@ -63,7 +64,7 @@ def explanation(model: Any, X: Any, row: int = 0, *, level: Any = None) -> Figur
         title = f"Prediction: {short(start + effects.sum())}, "
         title += f"with a 90% interval of {short(low)} to {short(high)}"
 
-    inferred = model._inferred(record)[0]
+    inferred = inferred_terms(model, record)[0]
     ranked = np.argsort(-np.abs(effects), kind="stable")
     shown, rest = np.split(ranked, [_MOST_TERMS if len(ranked) > _MOST_TERMS + 1 else len(ranked)])
     labels = [_label(model, record, term, inferred[term]) for term in shown]
@@ -97,15 +98,17 @@ def explanation(model: Any, X: Any, row: int = 0, *, level: Any = None) -> Figur
         measured = Patch(color=GREY, label="measured")
         hatched = Patch(fc="white", ec=GREY, hatch="/////", label="inferred, not measured")
         figure.legend(
-            handles=[measured, hatched], loc="outside lower right", ncols=2, frameon=False,
+            handles=[measured, hatched],
+            loc="outside lower right",
+            ncols=2,
+            frameon=False,
             fontsize=8.5,
-        )  # fmt: skip
+        )
     return _style.finished(figure)
 
 
 def _label(model: Any, record: Table, term: int, inferred: bool) -> str:
-    layout, name = model._layout, short(model.term_names_[term], 30)
-    members = [layout.leaves[member] for member in layout.terms[term].members]
+    members, name = term_leaves(model, term), short(model.term_names_[term], 30)
     if len(members) > 1 or members[0].stacked:
         held = any(record[column].observed[0] for leaf in members for column in leaf.columns)
         return name + (" (partly inferred)" if held else " (inferred)") * bool(inferred)

@@ -236,6 +236,10 @@ def _draw_legend(figure: Figure, kinds: set[Any], hyperedges: bool) -> None:
     if entries:
         handles = [Line2D([], [], ls="", marker=m, color=c, label=text) for text, c, m in entries]
         figure.legend(
-            handles=handles, loc="outside lower center", ncols=len(handles), frameon=False,
-            fontsize=8.5, handletextpad=0.1,
-        )  # fmt: skip
+            handles=handles,
+            loc="outside lower center",
+            ncols=len(handles),
+            frameon=False,
+            fontsize=8.5,
+            handletextpad=0.1,
+        )

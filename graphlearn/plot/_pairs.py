@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive._curves import Curve
+from graphlearn.additive import Curve, pair_margins, term_curve, term_leaves, term_values
 from graphlearn.plot._style import short
 from graphlearn.records import Column, Table, to_cells
 
@@ -14,7 +14,7 @@ _QUANTILES = (0.1, 0.5, 0.9)
 
 
 @dataclass
-class Pair:
+class PairCurves:
     """``curve.values`` has a column for each of the other leaf's values, which ``names`` spell."""
 
     curve: Curve
@@ -23,15 +23,14 @@ class Pair:
 
 
 def is_pair(model: Any, term: int) -> bool:
-    members = model._layout.terms[term].members
-    return len(members) == 2 and all(model._layout.profiles[q] is not None for q in members)
+    return bool(pair_margins(model, term))
 
 
-def pair_of(model: Any, term: int, output: int) -> Pair:
-    members = model._layout.terms[term].members
+def pair_of(model: Any, term: int, output: int) -> PairCurves:
+    margins = zip(pair_margins(model, term), term_leaves(model, term), strict=True)
     # The finer column goes along the axis.
     curves = sorted(
-        ((model._curve(q), model._layout.leaves[q].columns[0]) for q in members),
+        ((curve, leaf.columns[0]) for q, leaf in margins if (curve := term_curve(model, q))),
         key=lambda each: (each[0].kind == "number", len(each[0].grid)),
     )
     (other, other_column), (along, along_column) = curves
@@ -50,7 +49,7 @@ def pair_of(model: Any, term: int, output: int) -> Pair:
         along_column: column(along_column, along, places[0]),
         other_column: column(other_column, other, chosen[places[1]]),
     }
-    values = model._contributions(Table(tuple(columns), rows, columns.__getitem__))[:, term, output]
+    values = term_values(model, term, Table(tuple(columns), rows, columns.__getitem__))[:, output]
     names = [short(cell, 14) for cell in to_cells(other.grid[chosen], other.dtype).tolist()]
     curve = replace(along, values=values.reshape(-1, len(chosen)), error=None)
-    return Pair(curve, short(other.name, 18), names)
+    return PairCurves(curve, short(other.name, 18), names)

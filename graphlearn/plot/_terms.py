@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from graphlearn.additive import class_order
 from graphlearn.core import nearest
 from graphlearn.plot._style import short
 from graphlearn.records import in_order
@@ -25,7 +26,7 @@ def level_index(model: Any, level: Any) -> int:
     for index, known in enumerate(model.classes_):
         if known == level:
             return index
-    known = model.classes_[in_order(model.classes_, model._layout.order)].tolist()
+    known = model.classes_[in_order(model.classes_, class_order(model))].tolist()
     raise ValueError(f"level {level!r} is not among the model's classes. {nearest(level, known)}")
 
 

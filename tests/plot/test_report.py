@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.plot._report import write_report
+from graphlearn.plot.report import write_report
 
 
 class Page(HTMLParser):

@@ -11,19 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.additive._base import AdditiveClassification, AdditiveModel
 from graphlearn.additive._components import column_named, with_pairs
-from graphlearn.additive._curves import Profile
+from graphlearn.additive._curves import Marginal
 from graphlearn.additive._targets import as_numbers
-from graphlearn.additive.gam._fit import Fit, Options, fit_additive
+from graphlearn.additive.gam._fit import FitResult, SearchSettings, fit_additive
 from graphlearn.additive.gam._measurement import measurement_values
 from graphlearn.calibration import IntervalCalibrator
 from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
 from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
 
+# The pairs that interactions="auto" may add.
 _MOST_PAIRS = 20
 # Intervals are calibrated on training rows with these shares of their cells hidden.
 _HIDDEN = (0.0, 0.25, 0.5, 0.8)
 _HIDDEN_ROWS = 600
-_PROFILE_LEVELS = 128
+# A label's curve holds its commonest levels.
+_SHOWN_LEVELS = 128
 
 
 class _SelfTuning(AdditiveModel):
@@ -80,44 +82,44 @@ class _SelfTuning(AdditiveModel):
             )
         auto = asked == "auto"
         fit = fit_additive(
-            training, Options(_MOST_PAIRS if auto else asked, auto, self.max_rank, seed)
+            training, SearchSettings(_MOST_PAIRS if auto else asked, auto, self.max_rank, seed)
         )
         self._calibrate(fit, seed)
         self._predictor = predictor = fit.predictor
-        profiles: list[Profile | None] = [None] * len(predictor.coder.leaves)
-        for scale in predictor.coder.scales:
-            shown = slice(_PROFILE_LEVELS if scale.is_label else None)
-            points = scale.points[shown]
-            if (order := predictor.coder.leaves[scale.leaf].order) is not None:
+        marginals: list[Marginal | None] = [None] * len(predictor.encoder.leaves)
+        for grid in predictor.encoder.grids:
+            shown = slice(_SHOWN_LEVELS if grid.is_label else None)
+            points = grid.points[shown]
+            if (order := predictor.encoder.leaves[grid.leaf].order) is not None:
                 points = object_array(order)[points.astype(int)]
-            profiles[scale.leaf] = Profile(points, scale.share[shown])
+            marginals[grid.leaf] = Marginal(points, grid.share[shown])
         self._publish(
             training,
-            predictor.coder.leaves,
+            predictor.encoder.leaves,
             fit.terms,
-            profiles,
+            marginals,
             intercept=predictor.intercept,
             importances=fit.importances,
         )
         return self
 
-    def _calibrate(self, fit: Fit, seed: int) -> None:
+    def _calibrate(self, fit: FitResult, seed: int) -> None:
         """Learn what the estimator's own questions need from held-out residuals."""
 
     def _contributions(self, table: Table) -> Array:
-        return self._predictor.contributions(self._predictor.coder.read(table))
+        return self._predictor.contributions(self._predictor.encoder.read(table))
 
     def _scores(self, table: Table) -> Array:
-        return self._predictor.scores(self._predictor.coder.read(table))[0]
+        return self._predictor.scores(self._predictor.encoder.read(table))[0]
 
     def _measured(self, table: Table) -> Array:
-        return self._predictor.coder.measured(self._predictor.coder.read(table))
+        return self._predictor.encoder.measured(self._predictor.encoder.read(table))
 
     def _error(self, leaf: int) -> Array | None:
-        profile = self._layout.profiles[leaf]
-        assert profile is not None
+        marginal = self._layout.marginals[leaf]
+        assert marginal is not None
         return self._predictor.errors[self._predictor.slots.tables.index(leaf)][
-            : len(profile.values)
+            : len(marginal.values)
         ]
 
 
@@ -169,7 +171,7 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
     """
 
     def _probabilities(self, table: Table) -> Array:
-        return self._predictor.probabilities(self._predictor.coder.read(table))
+        return self._predictor.probabilities(self._predictor.encoder.read(table))
 
     @rowwise
     @threaded
@@ -207,7 +209,9 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
         def values(table: Table) -> Array:
             if len(self.classes_) == 1:
                 return np.zeros((len(table), len(panels)))
-            worth = measurement_values(self._predictor, self._predictor.coder.read(table), members)
+            worth = measurement_values(
+                self._predictor, self._predictor.encoder.read(table), members
+            )
             # A leaf of several columns may be missing although some of them are there.
             for index, panel in enumerate(panels):
                 shared = [leaves[q] for q in members[index] if leaves[q].stacked]
@@ -252,7 +256,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     array([320.])
     """
 
-    def _calibrate(self, fit: Fit, seed: int) -> None:
+    def _calibrate(self, fit: FitResult, seed: int) -> None:
         residuals, variances = [], []
         for share in _HIDDEN:
             rng = generator(seed, "hide", str(share))
@@ -309,7 +313,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
         check_number("level", level, above=0, below=1)
 
         def centres(table: Table) -> Array:
-            return np.column_stack(self._predictor.scores(self._predictor.coder.read(table)))
+            return np.column_stack(self._predictor.scores(self._predictor.encoder.read(table)))
 
         centre, variance = self._answer(X, centres).T
         half = self._intervals.half_width(variance, level)

@@ -5,17 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
-from graphlearn.additive.gam.columns._encoder import Cells, Coded, Coder
-from graphlearn.additive.gam.terms._joint import Joint
+from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
+from graphlearn.additive.gam.terms._joint import JointTerm
+from graphlearn.calibration import probit_inflation
 from graphlearn.core import Array
 from graphlearn.solvers.smoothing import Lookup, interpolate
 
 
 @dataclass
-class Slots:
-    """The term that each of the lookup's tables, surfaces and slopes adds to.
+class TermIndex:
+    """The term that each part of the lookup adds to, by position among the star's terms.
 
     A joint term is the last. A term that nothing adds to is zero.
+
+    Attributes
+    ----------
+    tables : (grids,)
+    surfaces : (pairs,)
+    slopes : (objects + tensors,)
     """
 
     tables: list[int]
@@ -24,22 +31,36 @@ class Slots:
 
 
 @dataclass
-class Predictor:
+class AdditivePredictor:
     """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.
 
-    ``transfers`` has the shape of the lookup's values. It is the part of the joint term that is
-    a sum of functions of single columns, and contributions credit it to those columns.
-
-    ``base`` is the training mean of a number, or the classes' shares. Of the variance that their
-    gaps leave in the score, training rows have ``typical_variance`` on average, and few have more
-    than ``unusual_variance``; a row that does has its logits moved along ``drift``. ``errors``
-    holds each scale's standard errors at its points.
+    Attributes
+    ----------
+    encoder : RowEncoder
+    lookup : Lookup
+        The intercept, the columns' tables, the pairs, and the slopes on dense features.
+    joint : JointTerm or None
+    slots : TermIndex
+    transfers : (states + 1, outputs)
+        The part of the joint term that is a sum of functions of single columns. Contributions
+        credit it to those columns.
+    centres : (terms, outputs)
+        Each term's mean in training.
+    base : (classes,) or (1,)
+        The classes' shares, or the training mean of a number.
+    errors : (grids,) of (points,)
+        The standard error of each column's term.
+    drift : (outputs,)
+        The direction in which logits move for a row with unusually many gaps.
+    typical_variance, unusual_variance : float
+        The mean and the 95th percentile, over training rows, of the variance that gaps leave in the
+        score.
     """
 
-    coder: Coder
+    encoder: RowEncoder
     lookup: Lookup
-    joint: Joint | None
-    slots: Slots
+    joint: JointTerm | None
+    slots: TermIndex
     transfers: Array
     centres: Array
     base: Array
@@ -52,19 +73,19 @@ class Predictor:
     def intercept(self) -> Array:
         return self.lookup.intercept + self.centres.sum(axis=0)
 
-    def raw_scores(self, coded: Coded) -> Array:
-        scores = self.lookup.scores(coded.positions, coded.dense)
-        return scores if self.joint is None else scores + self.joint.scores(coded.positions)
+    def raw_scores(self, completed: CompletedCells) -> Array:
+        scores = self.lookup.scores(completed.positions, completed.dense)
+        return scores if self.joint is None else scores + self.joint.scores(completed.positions)
 
-    def raw_contributions(self, coded: Coded) -> Array:
-        lookup, positions = self.lookup, coded.positions
+    def raw_contributions(self, completed: CompletedCells) -> Array:
+        lookup, positions = self.lookup, completed.positions
         parts = np.zeros((len(self.centres), len(positions), self.centres.shape[1]))
         for q, term in enumerate(self.slots.tables):
             parts[term] = interpolate(self.table(q), positions[:, q])
         for term, surface in zip(self.slots.surfaces, lookup.surfaces, strict=True):
             surface.add_to(parts[term], positions)
         for term, features, slopes in zip(
-            self.slots.slopes, coded.dense, lookup.slopes, strict=True
+            self.slots.slopes, completed.dense, lookup.slopes, strict=True
         ):
             parts[term] = features @ slopes
         if self.joint is not None:
@@ -72,34 +93,36 @@ class Predictor:
             parts[-1] = self.joint.scores(positions) - moved.scores(positions, ())
         return parts.transpose(1, 0, 2)
 
-    def table(self, scale: int) -> Array:
-        """A scale's term at each of its states."""
-        states = slice(*self.lookup.starts[scale : scale + 2])
+    def table(self, grid: int) -> Array:
+        """A grid's term at each of its states."""
+        states = slice(*self.lookup.starts[grid : grid + 2])
         return self.lookup.values[states] + self.transfers[states]
 
-    def scores(self, cells: Cells) -> tuple[Array, Array]:
+    def scores(self, cells: EncodedCells) -> tuple[Array, Array]:
         """``(rows, outputs)`` scores, and the variance that each row's gaps leave in them."""
-        coded = self.coder.complete(cells)
-        scores = self.raw_scores(coded)
+        completed = self.encoder.complete(cells)
+        scores = self.raw_scores(completed)
         scores[cells.empty] = self.intercept
-        return scores, coded.variance
+        return scores, completed.variance
 
-    def contributions(self, cells: Cells) -> Array:
-        parts = self.raw_contributions(self.coder.complete(cells)) - self.centres
+    def contributions(self, cells: EncodedCells) -> Array:
+        parts = self.raw_contributions(self.encoder.complete(cells)) - self.centres
         parts[cells.empty] = 0.0
         return parts
 
-    def softened(self, coded: Coded) -> tuple[Array, Array]:
+    def softened(self, completed: CompletedCells) -> tuple[Array, Array]:
         """Logits that allow for the gaps, and how unusual each row's gaps are, from 0 to 1."""
-        scores = self.raw_scores(coded)
+        scores = self.raw_scores(completed)
         # With several outputs the logit is a difference of two scores.
-        spread = np.pi / 8 * min(scores.shape[1], 2)
-        inverse = 1 / np.sqrt(1 + spread * coded.variance)[:, None]
-        excess = np.maximum(1 - inverse * np.sqrt(1 + spread * self.unusual_variance), 0)
-        return scores * (inverse * np.sqrt(1 + spread * self.typical_variance)), excess
+        own, typical, unusual = (
+            np.sqrt(probit_inflation(variance, min(scores.shape[1], 2)))
+            for variance in (completed.variance, self.typical_variance, self.unusual_variance)
+        )
+        inverse = 1 / own[:, None]
+        return scores * (inverse * typical), np.maximum(1 - inverse * unusual, 0)
 
-    def probabilities(self, cells: Cells) -> Array:
-        logits, excess = self.softened(self.coder.complete(cells))
+    def probabilities(self, cells: EncodedCells) -> Array:
+        logits, excess = self.softened(self.encoder.complete(cells))
         chances = as_chances(logits + excess * self.drift)
         chances[cells.empty] = self.base
         return chances

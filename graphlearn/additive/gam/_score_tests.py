@@ -6,18 +6,29 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from graphlearn.additive.gam.columns._tables import ScaleBasis
+from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, blocks, parallel_map
-from graphlearn.solvers.smoothing import Coordinates, Product, Rows, Smoother, Tabled, histogram
+from graphlearn.solvers.smoothing import (
+    Coordinates,
+    Smoother,
+    Tabulated,
+    TensorProduct,
+    TrainingRows,
+    histogram,
+)
 
+# The chance of any false finding among the tests of one kind (Bonferroni).
 _LEVEL = 0.01
+# The principal axes of several classes' residuals that are tested.
 _MOST_OUTPUTS = 4
+# Pairs are sought among this many columns, with so many features of each: the cost is quadratic.
 _PAIR_COLUMNS = 96
 _PROBES = 2
+# A group is judged by its first features, for the rest would only dilute the test.
 _TESTED = 8
 
 
-class Pair(NamedTuple):
+class PairTest(NamedTuple):
     """Two columns, and the χ² of their products."""
 
     columns: tuple[int, int]
@@ -31,7 +42,7 @@ class Residuals:
     alone has no power for a rare label, and the second alone trusts the model too far.
     """
 
-    def __init__(self, smoother: Smoother, rows: Rows) -> None:
+    def __init__(self, smoother: Smoother, rows: TrainingRows) -> None:
         scores = rows.scores(smoother.lookup)
         residual = smoother.loss(scores, rows.target)[1]
         if residual.shape[1] > 1:
@@ -55,18 +66,20 @@ class Residuals:
         span = slice(self._starts[column], self._starts[column + 1])
         return self._sums[span], self._spreads[span]
 
-    def _squared_scores(self, group: Tabled) -> Array:
+    def _squared_scores(self, group: Tabulated) -> Array:
         """``(features, outputs)`` for a group's first features, each χ² if it has no effect."""
         (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
         return np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
 
-    def jointly(self, groups: Sequence[Tabled], weights: Array) -> bool:
+    def jointly(self, groups: Sequence[Tabulated], weights: Array) -> bool:
         """Whether the weighted χ² of some groups is two standard deviations over its mean."""
         terms = [self._squared_scores(group) for group in groups]
         excess = weights @ [np.sum(part - 1) for part in terms]
         return bool(excess > 2 * np.sqrt(2 * np.square(weights) @ [part.size for part in terms]))
 
-    def best(self, groups: Sequence[Tabled], count: int, *, tested: bool = True) -> list[Tabled]:
+    def best(
+        self, groups: Sequence[Tabulated], count: int, *, tested: bool = True
+    ) -> list[Tabulated]:
         """At most ``count`` groups, by the χ² of their first features, which may be ``tested``."""
         level = _LEVEL / max(len(groups), 1) if tested else 1.0
         excess = np.zeros(len(groups))
@@ -77,9 +90,9 @@ class Residuals:
             groups[i] for i in np.sort(np.argsort(-excess, kind="stable")[:count]) if excess[i] > 0
         ]
 
-    def rough(self, bases: Sequence[ScaleBasis]) -> list[ScaleBasis]:
+    def rough(self, bases: Sequence[ColumnBasis]) -> list[ColumnBasis]:
         """The numbers whose knots differ more than a smooth curve allows, the clearest first."""
-        numbers = [basis for basis in bases if not basis.scale.is_label and basis.size > 4]
+        numbers = [basis for basis in bases if not basis.grid.is_label and basis.size > 4]
         ratios = np.zeros(len(numbers))
         for index, basis in enumerate(numbers):
             sums, spreads = (part[: basis.size] for part in self._states(basis.column))
@@ -88,7 +101,7 @@ class Residuals:
             ratios[index] = statistic / chdtri(max(held.sum(), 1), _LEVEL / len(numbers))
         return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
 
-    def surplus(self, product: Product) -> float:
+    def surplus(self, product: TensorProduct) -> float:
         """How far the χ² of all of a product's features passes its test, in nats."""
         sides = zip(product.columns, (product.left, product.right), strict=True)
         left, right = (Coordinates.of([side])(self.positions, np.float32) for side in sides)
@@ -98,7 +111,7 @@ class Residuals:
             statistic += np.sum(np.square((left.T * values) @ right) / (spreads + 1e-20))
         return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
 
-    def pairs(self, bases: Sequence[ScaleBasis], importance: Array) -> list[Pair]:
+    def pairs(self, bases: Sequence[ColumnBasis], importance: Array) -> list[PairTest]:
         """The pairs of columns whose products pass the test, each with its χ², largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
         bases = [basis for basis in ranked if basis.size > 1][:_PAIR_COLUMNS]
@@ -123,5 +136,5 @@ class Residuals:
         found = []
         for i in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]:
             first, second = sorted((bases[a[i]].column, bases[b[i]].column))
-            found.append(Pair((first, second), float(statistics[i])))
+            found.append(PairTest((first, second), float(statistics[i])))
         return found

@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive.gam._score_tests import Pair, Residuals
-from graphlearn.additive.gam.columns._tables import ScaleBasis
-from graphlearn.additive.gam.terms._joint import GAMMAS, Joint, fit_joint
+from graphlearn.additive.gam._score_tests import PairTest, Residuals
+from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.terms._joint import GAMMAS, JointTerm, fit_joint
 from graphlearn.core import Array, blocks, generator, parallel_map
 from graphlearn.records import add
 from graphlearn.solvers.smoothing import (
     Dense,
     Group,
     Loss,
-    Product,
-    Rows,
     Schedule,
     Smoother,
     Squared,
-    Tabled,
+    Tabulated,
+    TensorProduct,
+    TrainingRows,
     histogram,
 )
 
+# benchmarks/tables.py checks what these settings cost in accuracy, and tables_scale.py in time.
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _PAIRS = Schedule("Fitting pairs", updates=2)
 _JOINT = Schedule("Fitting interactions", updates=5)
@@ -40,11 +41,16 @@ _WIDE = 100
 _WIDE_CURVES = 40
 # The most levels, of all labels together, that the Hessian takes in full.
 _LEVEL_HEADS = 1200
+# At most this many numbers get further cosines, and as many an effect for each knot.
 _MOST_ROUGH = 12
 # A pair is the product of this many features a side, or of more if its χ² is past _STRONG.
 _PAIR_RANK, _STRONG_RANK, _STRONG = 4, 8, 200
+# So many pairs with sharp edges are refitted with so many features a side.
 _SHARP_RANK, _MOST_SHARP = 16, 2
+# The joint term's landmarks, and those of the trial that decides whether a large table gets one.
 _LANDMARKS, _TRIAL_LANDMARKS = 300, 120
+# A pair whose χ² is this many times below the best may be only its shadow.
+_SHADOW = 25
 
 # Past this many rows, a term must remove these shares of the loss to be worth its time.
 _LARGE = 4000
@@ -56,21 +62,33 @@ _LEAST_PRUNED_JOINT_GAIN = 7e-3
 _GREAT_JOINT_GAIN = 0.05
 
 
-class Growth:
-    """The smoother, with its rows and the ``pairs`` and ``joint`` term that it has found."""
+class TermSearch:
+    """Forward selection of terms by score tests: call `start`, `enrich` and `settle` in turn.
+
+    Attributes
+    ----------
+    bases : (grids,)
+        The features that each column can offer.
+    rows : TrainingRows
+    smoother : Smoother
+        The fit so far.
+    pairs : list of (int, int)
+        The pairs of grids that were found, in the order of their groups.
+    joint : JointTerm or None
+    """
 
     def __init__(
         self,
-        bases: Sequence[ScaleBasis],
+        bases: Sequence[ColumnBasis],
         starts: Array,
-        rows: Rows,
+        rows: TrainingRows,
         loss: Loss,
         intercept: Array,
         seed: int,
     ) -> None:
         self.bases, self.rows, self._seed = bases, rows, seed
         self.pairs: list[tuple[int, int]] = []
-        self.joint: Joint | None = None
+        self.joint: JointTerm | None = None
         levels = _PENALTIES | {f"joint {gamma:g}": _JOINT_PENALTY for gamma in GAMMAS}
         noise = 1.0
         if loss.quadratic:
@@ -80,8 +98,8 @@ class Growth:
         self.smoother = Smoother(starts, loss, intercept, levels, noise)
 
     def start(self, objects: int, declared: Sequence[tuple[int, int]]) -> None:
-        """Fit the star's own terms. The first ``objects`` dense arrays are leaves, not crosses."""
-        labels = sum(basis.scale.is_label and basis.size > 2 for basis in self.bases)
+        """Fit the star's own terms. The first ``objects`` dense arrays are leaves, not tensors."""
+        labels = sum(basis.grid.is_label and basis.size > 2 for basis in self.bases)
         head = int(np.clip(_LEVEL_HEADS // max(labels, 1), 2, 64))
         groups: list[Group] = [group for basis in self.bases for group in basis.main(head)]
         if len(self.bases) <= _WIDE:
@@ -107,7 +125,10 @@ class Growth:
                 residuals, groups = Residuals(self.smoother, self.rows), []
                 found = self._find_pairs(residuals, importance) if found else []
             promise = self._promise(residuals, importance) if joint else 0.0
-            landmarks *= (promise > _LEAST_JOINT_GAIN) + (promise > _GREAT_JOINT_GAIN)
+            if promise > _GREAT_JOINT_GAIN:
+                landmarks *= 2
+            elif not promise > _LEAST_JOINT_GAIN:
+                landmarks = 0
             groups += self._sharpened(residuals)
         groups += self._pair_groups(found, most_pairs)
         self.joint = self._draw_joint(residuals, importance, landmarks)
@@ -148,16 +169,16 @@ class Growth:
         rows, design = self.rows.take(chosen), self.smoother.design
         if rows.offset is None or not (unit := float(rows.offset.std(axis=0).max())):
             return np.zeros((design.starts[-1] + 1, rows.target.shape[1]))
-        rows = Rows(rows.positions, (), rows.offset.astype(float) / unit, rows.weight)
+        rows = TrainingRows(rows.positions, (), rows.offset.astype(float) / unit, rows.weight)
         smoother = Smoother(design.starts, Squared(), rows.target.mean(axis=0), _PENALTIES, 0.1)
-        smoother.add([group for group in design.groups if isinstance(group, Tabled)])
+        smoother.add([group for group in design.groups if isinstance(group, Tabulated)])
         smoother.fit(lambda function: function(rows), rows, float(rows.weight.sum()), _SHARING)
         return smoother.lookup.values * unit
 
     def _fit(self, groups: Sequence[Group], schedule: Schedule) -> None:
         parts = [self.rows.take(rows) for rows in blocks(len(self.rows), _BLOCK_ROWS)]
 
-        def total(function: Callable[[Rows], Any]) -> Any:
+        def total(function: Callable[[TrainingRows], Any]) -> Any:
             return reduce(add, parallel_map(function, parts))
 
         self.smoother.add(groups)
@@ -205,17 +226,17 @@ class Growth:
 
     def _products(self) -> dict[tuple[int, int], int]:
         groups = enumerate(self.smoother.design.groups)
-        return {group.columns: index for index, group in groups if isinstance(group, Product)}
+        return {group.columns: index for index, group in groups if isinstance(group, TensorProduct)}
 
-    def _product(self, pair: tuple[int, int], rank: int) -> Product:
-        return Product("pair", pair, *(self.bases[q].factor(rank) for q in pair))
+    def _product(self, pair: tuple[int, int], rank: int) -> TensorProduct:
+        return TensorProduct("pair", pair, *(self.bases[q].factor(rank) for q in pair))
 
-    def _find_pairs(self, residuals: Residuals, importance: Array) -> list[Pair]:
+    def _find_pairs(self, residuals: Residuals, importance: Array) -> list[PairTest]:
         least, taken = 2 * _LEAST_PAIR_GAIN * self.smoother.nats, self._products()
         found = residuals.pairs(self.bases, importance)
         return [pair for pair in found if pair.columns not in taken and pair.statistic > least]
 
-    def _pair_groups(self, found: Sequence[Pair], most: int) -> list[Group]:
+    def _pair_groups(self, found: Sequence[PairTest], most: int) -> list[Group]:
         found = found[: most - len(self.pairs)]
         self.pairs += [pair.columns for pair in found]
         return [
@@ -234,7 +255,7 @@ class Growth:
             self.pairs = [pair for pair in self.pairs if pair not in chosen] + chosen
         return [sharp[pair] for pair in chosen]
 
-    def _draw_joint(self, residuals: Residuals, importance: Array, count: int) -> Joint | None:
+    def _draw_joint(self, residuals: Residuals, importance: Array, count: int) -> JointTerm | None:
         rng = generator(self._seed, "landmarks", count)
         return fit_joint(self.bases, importance, self.rows.positions, residuals.values, count, rng)
 
@@ -246,11 +267,11 @@ class Growth:
         return self.smoother.promise(self.rows, trial.features(self.rows.positions))
 
 
-def _clearest(found: Sequence[Pair]) -> list[Pair]:
+def _clearest(found: Sequence[PairTest]) -> list[PairTest]:
     """The pairs that are no shadow of a much stronger one, or of one that shares a column."""
-    chosen: list[Pair] = []
+    chosen: list[PairTest] = []
     for pair in found:
         apart = all(set(pair.columns).isdisjoint(other.columns) for other in chosen)
-        if apart and pair.statistic > found[0].statistic / 25:
+        if apart and pair.statistic > found[0].statistic / _SHADOW:
             chosen.append(pair)
     return chosen

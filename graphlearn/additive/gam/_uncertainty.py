@@ -5,48 +5,54 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphlearn.additive._components import Term
-from graphlearn.additive.gam._model import Predictor, as_chances
-from graphlearn.additive.gam.columns._encoder import Cells
-from graphlearn.additive.gam.columns._tables import ScaleBasis
+from graphlearn.additive.gam._model import AdditivePredictor, as_chances
+from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array
-from graphlearn.solvers.smoothing import Smoother, Tabled
+from graphlearn.solvers.smoothing import Smoother, Tabulated
 
+# The drift is a few Newton steps on this many half-hidden rows, shrunk by a ridge in rows.
 _DRIFT_ROWS = 600
 _DRIFT_RIDGE = 0.2
+_DRIFT_STEPS = 8
 
 
-def fit_doubts(predictor: Predictor, terms: Sequence[Term], importances: Array) -> None:
-    """Tell the coder how much of the score's variance each gap hides.
+def fit_gap_variances(
+    predictor: AdditivePredictor, terms: Sequence[Term], importances: Array
+) -> None:
+    """Tell the encoder how much of the score's variance each gap hides.
 
     A term is its slope β on the copula's scores, which gives the variance βᵀCβ, plus a remainder
     that is taken as independent: its curvature, and its share of the interactions.
     """
-    coder, copula = predictor.coder, predictor.coder.copula
-    shared = np.zeros(len(coder.leaves))
+    encoder, copula = predictor.encoder, predictor.encoder.copula
+    shared = np.zeros(len(encoder.leaves))
     for term, importance in zip(terms, importances, strict=True):
         if len(term.members) > 1:
             shared[list(term.members)] += importance**2 * 2 / len(term.members)
     slopes = np.zeros((len(copula.shares), predictor.centres.shape[1]))
-    remainders, doubts = np.zeros(len(slopes)), []
-    for q, scale in enumerate(coder.scales):
-        values = predictor.table(q)[: len(scale.points)]
-        values = values - scale.share @ values
-        if scale.dims:
-            dims, scores = slice(*copula.firsts[q : q + 2]), scale.copula_scores()
-            weighted = scores.T * scale.share
-            moments = weighted @ scores + 1e-9 * np.eye(scale.dims)
+    remainders, gap_variances = np.zeros(len(slopes)), []
+    for q, grid in enumerate(encoder.grids):
+        values = predictor.table(q)[: len(grid.points)]
+        values = values - grid.share @ values
+        if grid.dims:
+            dims, scores = slice(*copula.firsts[q : q + 2]), grid.copula_scores()
+            weighted = scores.T * grid.share
+            moments = weighted @ scores + 1e-9 * np.eye(grid.dims)
             slopes[dims] = np.linalg.solve(moments, weighted @ values)
             values = values - scores @ slopes[dims]
-        remainder = np.mean(scale.share @ np.square(values)) + shared[scale.leaf]
-        if scale.dims:
-            remainders[dims] = remainder / scale.dims
-        doubts.append(0.0 if scale.dims else remainder)
-    doubts += [importances[part.leaf] ** 2 + shared[part.leaf] for part in coder.objects]
+        remainder = np.mean(grid.share @ np.square(values)) + shared[grid.leaf]
+        if grid.dims:
+            remainders[dims] = remainder / grid.dims
+        gap_variances.append(0.0 if grid.dims else remainder)
+    gap_variances += [importances[part.leaf] ** 2 + shared[part.leaf] for part in encoder.objects]
     copula.effect = slopes @ slopes.T / slopes.shape[1] + np.diag(remainders)
-    coder.doubts = np.array(doubts, dtype=float)
+    encoder.gap_variances = np.array(gap_variances, dtype=float)
 
 
-def fit_drift(predictor: Predictor, cells: Cells, weight: Array, rng: np.random.Generator) -> None:
+def fit_drift(
+    predictor: AdditivePredictor, cells: EncodedCells, weight: Array, rng: np.random.Generator
+) -> None:
     """Learn the drift that keeps the mean probabilities in place when half the cells are hidden.
 
     The normal approximation of what is missing leans to one side where the columns are few-valued
@@ -55,12 +61,12 @@ def fit_drift(predictor: Predictor, cells: Cells, weight: Array, rng: np.random.
     rows = np.resize(rng.permutation(len(weight)), _DRIFT_ROWS)
     wanted = predictor.probabilities(cells.take(rows[: len(weight)]))
     hidden = cells.take(rows).hiding(0.5, rng)
-    logits, excess = predictor.softened(predictor.coder.complete(hidden))
+    logits, excess = predictor.softened(predictor.encoder.complete(hidden))
     excess[hidden.empty] = 0.0
     outputs, pull = logits.shape[1], excess[:, 0] * weight[rows] / weight.mean()
     wanted = wanted[np.arange(len(rows)) % len(wanted), -outputs:]
     drift = predictor.drift
-    for _ in range(8):
+    for _ in range(_DRIFT_STEPS):
         chances = as_chances(logits + excess * drift)[:, -outputs:]
         curvature = (pull * excess[:, 0]) @ (chances * (1 - chances)) + _DRIFT_RIDGE
         step = (pull @ (wanted - chances) - _DRIFT_RIDGE * drift) / curvature
@@ -68,11 +74,11 @@ def fit_drift(predictor: Predictor, cells: Cells, weight: Array, rng: np.random.
     predictor.drift = drift
 
 
-def standard_errors(smoother: Smoother, bases: Sequence[ScaleBasis]) -> list[Array]:
-    """The posterior deviation of each scale's centred term, at its points."""
-    tabled: list[list[tuple[Tabled, int]]] = [[] for _ in bases]
+def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Array]:
+    """The posterior deviation of each grid's centred term, at its points."""
+    tabled: list[list[tuple[Tabulated, int]]] = [[] for _ in bases]
     for group, first in zip(smoother.design.groups, smoother.design.bounds, strict=False):
-        if isinstance(group, Tabled) and group.kind != "indicator":
+        if isinstance(group, Tabulated) and group.kind != "indicator":
             tabled[group.column].append((group, first))
     errors, variances = [], smoother.variances
     for basis, groups in zip(bases, tabled, strict=True):

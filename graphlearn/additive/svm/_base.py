@@ -1,4 +1,4 @@
-"""What the paper's estimators share: the fitted machine, its scores and its probabilities."""
+"""What the paper's estimators share: the fitted SVM, its scores and its probabilities."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from graphlearn.additive._base import AdditiveClassification, Training
-from graphlearn.additive._curves import profile
-from graphlearn.additive.svm._features import Basis, fit_basis, read_whole
-from graphlearn.calibration import fit_temperature
+from graphlearn.additive._base import AdditiveClassification, TrainingData
+from graphlearn.additive._curves import marginal
+from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whole
+from graphlearn.calibration import fit_temperature, probit_inflation
 from graphlearn.core import Array, blocks, check_choice, parallel_map
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
@@ -18,18 +18,29 @@ BLOCK_ROWS = 2048
 
 
 @dataclass
-class Machine:
-    """Scores are the basis's features times ``coef`` ``(width, outputs)``, plus the intercept.
+class FittedSVM:
+    """A linear function of the terms' features, and what turns it into probabilities.
 
-    ``doubts`` is the variance that each term adds to a difference of two classes' scores when it
-    is unknown, and ``usual_doubt`` their mean sum in training. ``prior`` is the classes' shares.
+    Attributes
+    ----------
+    basis : TermFeatures
+    coef : (width, outputs)
+        Scores are the features times these, plus the estimator's intercept.
+    temperature : float
+        The factor from scores to logits.
+    gap_variances : (terms,)
+        The variance that a term adds to a difference of two classes' scores when it is unknown.
+    typical_variance : float
+        Their sum over a record's unknown terms, on average in training.
+    prior : (classes,)
+        The classes' shares.
     """
 
-    basis: Basis
+    basis: TermFeatures
     coef: Array
     temperature: float
-    doubts: Array
-    usual_doubt: float
+    gap_variances: Array
+    typical_variance: float
     prior: Array
 
 
@@ -56,30 +67,30 @@ def _by_class(scores: Array) -> Array:
     return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
 
 
-def _evaluate(basis: Basis, coef: Array, table: Table) -> tuple[Array, Array]:
+def _evaluate(basis: TermFeatures, coef: Array, table: Table) -> tuple[Array, Array]:
     """The contributions ``(rows, terms, outputs)``, and which of them are known."""
     leaves, observed = basis.encode(table)
     terms = [basis.term(t, leaves) @ coef[span] for t, span in enumerate(basis.spans)]
     return np.stack(terms, axis=1), basis.known(observed)
 
 
-class KernelMachine(AdditiveClassification):
+class ComponentwiseSVM(AdditiveClassification):
     """A linear classifier on the terms' features, in which a missing term contributes its mean."""
 
     kernel: Any
     scale_features: bool
 
     def _fit_basis(
-        self, training: Training, leaves: list[ObjectClass], table: Table, seed: int
-    ) -> Basis:
+        self, training: TrainingData, leaves: list[ObjectClass], table: Table, seed: int
+    ) -> TermFeatures:
         check_choice("scale_features", self.scale_features, [True, False, np.True_, np.False_])
         scale, terms = bool(self.scale_features), training.star.terms
         return fit_basis(leaves, terms, table, max_rank=self.max_rank, scale=scale, seed=seed)
 
     def _finish(
         self,
-        training: Training,
-        basis: Basis,
+        training: TrainingData,
+        basis: TermFeatures,
         coef: Array,
         bias: Array,
         table: Table,
@@ -99,38 +110,38 @@ class KernelMachine(AdditiveClassification):
         totals = np.sum(list(parallel_map(sums, in_blocks(table))), axis=0) / weight.sum()
         known = totals[:, 0]
         variances = (totals[:, 1] - np.square(totals[:, 2:]).mean(axis=1)).clip(0)
-        doubts = min(coef.shape[1], 2) * variances / np.where(known > 0, known, np.inf)
+        gap_variances = min(coef.shape[1], 2) * variances / np.where(known > 0, known, np.inf)
         temperature, prior = 1.0, training.targets.mean
         if len(prior) > 1:
             # A record is held out whole, so its weight is not a number of repeats here: large
             # weights, such as a survey's, would otherwise pass for certainty.
             labels = training.targets.read(table)
             temperature = fit_temperature(_by_class(held_out), labels, weight / weight.mean())
-        self._machine = Machine(
-            basis, coef, temperature, doubts, float(doubts @ (1 - known)), prior
+        self._svm = FittedSVM(
+            basis, coef, temperature, gap_variances, float(gap_variances @ (1 - known)), prior
         )
         leaves = [encoder.source for encoder in basis.encoders]
         self._publish(
             training,
             leaves,
             training.star.terms,
-            [profile(leaf, read_whole(leaf, table), table.weight) for leaf in leaves],
+            [marginal(leaf, read_whole(leaf, table), table.weight) for leaf in leaves],
             intercept=bias,
             importances=np.sqrt(variances),
         )
 
     def _contributions(self, table: Table) -> Array:
-        return _evaluate(self._machine.basis, self._machine.coef, table)[0]
+        return _evaluate(self._svm.basis, self._svm.coef, table)[0]
 
     def _probabilities(self, table: Table) -> Array:
-        machine = self._machine
-        terms, known = _evaluate(machine.basis, machine.coef, table)
+        svm = self._svm
+        terms, known = _evaluate(svm.basis, svm.coef, table)
         scores = _by_class(terms.sum(axis=1) + self.intercept_)
         # The probit approximation to a logistic averaged over what is missing. It only scales a
         # row's scores, so the likeliest class stays that of the highest score.
-        rate = np.pi / 8 * machine.temperature**2
-        ratio = (1 + rate * machine.usual_doubt) / (1 + rate * (~known @ machine.doubts))
-        probabilities = softmax(scores * (machine.temperature * np.sqrt(ratio))[:, None], axis=1)
-        informative = np.array([span.stop > span.start for span in machine.basis.spans])
-        probabilities[~known[:, informative].any(axis=1)] = machine.prior
+        typical = probit_inflation(svm.typical_variance, svm.temperature**2)
+        ratio = typical / probit_inflation(~known @ svm.gap_variances, svm.temperature**2)
+        probabilities = softmax(scores * (svm.temperature * np.sqrt(ratio))[:, None], axis=1)
+        informative = np.array([span.stop > span.start for span in svm.basis.spans])
+        probabilities[~known[:, informative].any(axis=1)] = svm.prior
         return probabilities

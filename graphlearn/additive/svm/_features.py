@@ -13,7 +13,9 @@ from graphlearn.features import Encoder, fit_encoder, tensor_product, warn_of_em
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
 
+# The solvers factor a square matrix of this side.
 MAX_WIDTH = 6000
+# Under max_rank="auto" the terms share this many features, and none takes more than the second.
 _AUTO_WIDTH = 2048
 _AUTO_RANK = 512
 
@@ -27,10 +29,18 @@ def read_whole(leaf: ObjectClass, table: Table) -> Column:
 
 
 @dataclass
-class Basis:
-    """Term t multiplies the first ``ranks[t][k]`` features of each leaf ``members[t][k]``.
+class TermFeatures:
+    """The features of each term: the tensor product of the leading features of its leaves.
 
-    ``means`` holds each leaf's mean features, which stand for it where it is missing.
+    Attributes
+    ----------
+    encoders : (leaves,)
+    means : (leaves,) of (width,)
+        A leaf's mean features, which stand for it where it is missing.
+    members : (terms,) of tuple
+        The leaves of each term.
+    ranks : (terms,) of tuple
+        How many features the term takes of each of them.
     """
 
     encoders: list[Encoder]
@@ -143,7 +153,7 @@ def fit_basis(
     max_rank: int | str | None,
     scale: bool,
     seed: int,
-) -> Basis:
+) -> TermFeatures:
     """Fit the leaves' kernels; with ``scale``, centre each leaf and give it unit variance."""
     auto = int(np.clip(_AUTO_WIDTH // len(terms), 1, _AUTO_RANK))
     rank = auto if isinstance(max_rank, str) else max_rank
@@ -170,7 +180,7 @@ def fit_basis(
         )
     ranks = [_shared_out([encoders[q].width for q in term.members], rank) for term in terms]
     _check_width(sum(map(math.prod, ranks)))
-    return Basis(encoders, [e.map.mean for e in encoders], [t.members for t in terms], ranks)
+    return TermFeatures(encoders, [e.map.mean for e in encoders], [t.members for t in terms], ranks)
 
 
 def _shared_out(widths: list[int], most: int | None) -> tuple[int, ...]:

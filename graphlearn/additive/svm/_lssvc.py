@@ -9,13 +9,13 @@ import numpy as np
 
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.svm._base import (
-    KernelMachine,
+    ComponentwiseSVM,
     in_blocks,
     signs_of,
     weighted_rows,
     weights_of,
 )
-from graphlearn.additive.svm._features import Basis
+from graphlearn.additive.svm._features import TermFeatures
 from graphlearn.core import Array, as_seed, check_number, parallel_map, threaded, track
 from graphlearn.kernels import Kernel
 from graphlearn.records import Table, add, as_chunks
@@ -25,7 +25,7 @@ _SAMPLE_ROWS = 20_000
 _RARE_ROWS = 200
 
 
-class AdditiveLSSVC(KernelMachine):
+class AdditiveLSSVC(ComponentwiseSVM):
     """The componentwise least-squares SVM with missing values, of Pelckmans et al.
 
     It minimises ½Σ‖w_q‖² + (C/2) Σ E(y − f)², where f is a sum of one function for each
@@ -146,7 +146,7 @@ def _summed(statistic: Callable[[Table], Any], chunk: Table) -> Any:
 
 
 def _sums(
-    basis: Basis, squares: Sequence[Array], origin: Array, targets: Targets, table: Table
+    basis: TermFeatures, squares: Sequence[Array], origin: Array, targets: Targets, table: Table
 ) -> Sums:
     (leaves, observed), weight = basis.encode(table), weights_of(table)
     signs = signs_of(targets.read(table), len(targets.mean))

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from graphlearn.additive.svm._base import (
-    KernelMachine,
+    ComponentwiseSVM,
     in_blocks,
     signs_of,
     weighted_rows,
     weights_of,
 )
 from graphlearn.additive.svm._completions import as_they_are, complete, distinct_rows
-from graphlearn.additive.svm._features import Basis, read_whole
+from graphlearn.additive.svm._features import TermFeatures, read_whole
 from graphlearn.core import (
     Array,
     as_seed,
@@ -40,7 +40,7 @@ _CALIBRATION_ROWS = 20_000
 _MAX_CVXPY_ENTRIES = 5_000_000
 
 
-class AdditiveSVC(KernelMachine):
+class AdditiveSVC(ComponentwiseSVM):
     """The componentwise SVM with missing values, of Pelckmans et al.
 
     It minimises ½Σ‖w_q‖² + C Σ E(1 − y·f)₊, where f is a sum of one function for each
@@ -197,7 +197,9 @@ class AdditiveSVC(KernelMachine):
         return self
 
 
-def _distinct_objects(basis: Basis, table: Table, codes: Array) -> tuple[Basis, list[Array]]:
+def _distinct_objects(
+    basis: TermFeatures, table: Table, codes: Array
+) -> tuple[TermFeatures, list[Array]]:
     """The basis with its means over all the rows, and the features of each leaf's codes."""
     objects, means = [], []
     for encoder, column in zip(basis.encoders, codes.T, strict=True):
@@ -208,7 +210,7 @@ def _distinct_objects(basis: Basis, table: Table, codes: Array) -> tuple[Basis, 
     return replace(basis, means=means), objects
 
 
-def _examples(basis: Basis, objects: list[Array], index: Array) -> Examples:
+def _examples(basis: TermFeatures, objects: list[Array], index: Array) -> Examples:
     """A table for each term that has features; its index is -1 where any member's is."""
     tables, columns = [], []
     for members, ranks in zip(basis.members, basis.ranks, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive.stored import Copula, Predictor, Scale
+from graphlearn.additive.stored import AdditivePredictor, ColumnGrid, Copula
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
 from graphlearn.networks import DECODERS
@@ -62,13 +62,13 @@ def _stream(stream: PerceptronState) -> bool:
     )
 
 
-def _scale(scale: Scale) -> bool:
-    points = scale.points
-    if points.ndim != 1 or points.shape != scale.share.shape or not 0 <= scale.dims < len(points):
+def _grid(grid: ColumnGrid) -> bool:
+    points = grid.points
+    if points.ndim != 1 or points.shape != grid.share.shape or not 0 <= grid.dims < len(points):
         return False
-    if scale.is_label:
-        return bool((scale.share > 0).all())
-    return scale.dims <= 1 and bool(np.isfinite(points).all() and (points[1:] > points[:-1]).all())
+    if grid.is_label:
+        return bool((grid.share > 0).all())
+    return grid.dims <= 1 and bool(np.isfinite(points).all() and (points[1:] > points[:-1]).all())
 
 
 def _coordinates(coordinates: Coordinates, rows: Array) -> bool:
@@ -80,10 +80,10 @@ def _coordinates(coordinates: Coordinates, rows: Array) -> bool:
     )
 
 
-def _copula(copula: Copula, scales: list[Scale]) -> bool:
-    sizes = np.array([len(scale.points) for scale in scales], dtype=int)
-    dims = np.array([scale.dims for scale in scales], dtype=int)
-    of_label = np.repeat([scale.is_label for scale in scales], dims)
+def _copula(copula: Copula, grids: list[ColumnGrid]) -> bool:
+    sizes = np.array([len(grid.points) for grid in grids], dtype=int)
+    dims = np.array([grid.dims for grid in grids], dtype=int)
+    of_label = np.repeat([grid.is_label for grid in grids], dims)
     return (
         np.array_equal(copula.sizes, sizes)
         and np.array_equal(copula.firsts, np.append(0, np.cumsum(dims)))
@@ -110,18 +110,18 @@ def _surface(surface: Surface, states: Array, outputs: int) -> bool:
     )
 
 
-def _predictor(predictor: Predictor) -> bool:
-    coder, lookup, joint = predictor.coder, predictor.lookup, predictor.joint
-    states, outputs = np.diff(coder.starts), len(lookup.intercept)
+def _predictor(predictor: AdditivePredictor) -> bool:
+    encoder, lookup, joint = predictor.encoder, predictor.lookup, predictor.joint
+    states, outputs = np.diff(encoder.starts), len(lookup.intercept)
     return (
         lookup.intercept.ndim == 1
         and outputs > 0
         and predictor.transfers.shape == lookup.values.shape
         and predictor.drift.shape == (outputs,)
-        and np.array_equal(lookup.starts, coder.starts)
-        and lookup.values.shape == (coder.starts[-1] + 1, outputs)
+        and np.array_equal(lookup.starts, encoder.starts)
+        and lookup.values.shape == (encoder.starts[-1] + 1, outputs)
         and all(_surface(surface, states, outputs) for surface in lookup.surfaces)
-        and _copula(coder.copula, coder.scales)
+        and _copula(encoder.copula, encoder.grids)
         and (joint is None or all(_coordinates(c, states) for c in (joint.means, joint.variances)))
     )
 
@@ -131,6 +131,6 @@ CHECKS: dict[type, Callable[[Any], bool]] = {
     FeatureMap: _feature_map,
     FittedNetwork: _network,
     PerceptronState: _stream,
-    Scale: _scale,
-    Predictor: _predictor,
+    ColumnGrid: _grid,
+    AdditivePredictor: _predictor,
 }

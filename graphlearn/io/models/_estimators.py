@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from graphlearn import additive, networks
-from graphlearn.additive import AdditiveModel
 from graphlearn.core import as_seed
 from graphlearn.io.models._parts import Part, named
 
@@ -29,10 +28,8 @@ ESTIMATORS = {
     "additive-regressor": Part(
         additive.AdditiveRegressor, _STAR | named(predictor="_predictor", intervals="_intervals")
     ),
-    "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_machine")),
-    "additive-lssvc": Part(
-        additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_machine", cost="C_")
-    ),
+    "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_svm")),
+    "additive-lssvc": Part(additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_svm", cost="C_")),
 }
 # Where scikit-learn's ``set_output`` keeps its choice.
 _OUTPUT = "_sklearn_output_config"
@@ -62,8 +59,8 @@ def put_together(saved: Saved, part: Part) -> Any:
     if saved.learned is not None:
         for field, name in part.fields.items():
             setattr(estimator, name, saved.learned[field])
-        if isinstance(estimator, AdditiveModel):
+        if isinstance(estimator, additive.AdditiveModel):
             star, intercept, importances = map(saved.learned.__getitem__, _STAR)
             levels = saved.learned.get("levels")
-            estimator._adopt(star, levels, np.atleast_1d(intercept), importances)
+            additive.restore(estimator, star, levels, np.atleast_1d(intercept), importances)
     return estimator

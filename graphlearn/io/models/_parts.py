@@ -111,30 +111,32 @@ PARTS = {
     "scaled-intervals": _part(calibration.ScaledIntervals, "binned", "records"),
     # Table estimators.
     "term": _part(additive.Term, "name", "members"),
-    "profile": _part(additive.Profile, "values", "share"),
+    "profile": _part(additive.Marginal, "values", "share"),
     "star": _part(
-        additive.Layout, "columns", "naming", "target", "leaves", "terms", "profiles", "order"
+        additive.FittedStar, "columns", "naming", "target", "leaves", "terms", "order",
+        profiles="marginals",
     ),
-    "basis": _part(additive.Basis, "encoders", "means", "members", "ranks"),
+    "basis": _part(additive.TermFeatures, "encoders", "means", "members", "ranks"),
     "machine": _part(
-        additive.Machine, "basis", "temperature", "doubts", "usual_doubt", "prior", weights="coef"
+        additive.FittedSVM, "basis", "temperature", "prior", doubts="gap_variances",
+        usual_doubt="typical_variance", weights="coef",
     ),
-    "scale": _part(additive.Scale, "leaf", "is_label", "points", "share", dimensions="dims"),
-    "object-leaf": _part(additive.Objects, "leaf", "encoder", "examples"),
-    "interaction": _part(additive.Cross, "columns", "tables", "objects", "rank"),
+    "scale": _part(additive.ColumnGrid, "leaf", "is_label", "points", "share", dimensions="dims"),
+    "object-leaf": _part(additive.ObjectLeaf, "leaf", "encoder", "examples"),
+    "interaction": _part(additive.TensorInteraction, "columns", "tables", "objects", "rank"),
     "coordinates": _part(smoothing.Coordinates, "columns", "offsets", "values"),
     "copula": _part(additive.Copula, "scores", "precision", "effect", "sizes", "firsts", "shares"),
     "leaves": _part(
-        additive.Coder, "scales", "objects", "copula", "doubts", classes="leaves",
-        interactions="crosses",
+        additive.RowEncoder, "objects", "copula", scales="grids", doubts="gap_variances",
+        classes="leaves", interactions="tensors",
     ),
     "surface": _part(smoothing.Surface, "columns", "left", "right"),
     "tables": _part(smoothing.Lookup, "intercept", "starts", "values", "surfaces", "slopes"),
-    "joint-term": _part(additive.Joint, "means", "variances", "gammas", "landmarks", "maps"),
-    "slots": _part(additive.Slots, "tables", "surfaces", "slopes"),
+    "joint-term": _part(additive.JointTerm, "means", "variances", "gammas", "landmarks", "maps"),
+    "slots": _part(additive.TermIndex, "tables", "surfaces", "slopes"),
     "predictor": _part(
-        additive.Predictor, "joint", "slots", "centres", "base", "errors", "drift",
-        "transfers", "typical_variance", "unusual_variance", leaves="coder", tables="lookup",
+        additive.AdditivePredictor, "joint", "slots", "centres", "base", "errors", "drift",
+        "transfers", "typical_variance", "unusual_variance", leaves="encoder", tables="lookup",
     ),
     "intervals": _part(calibration.IntervalCalibrator, "residuals", "spreads"),
 }  # fmt: skip

@@ -26,9 +26,17 @@ _RUN = 256
 
 @compiled
 def solve_blocks(
-    matrix: Array, masks: Array, tail: Array, solve_tail: bool, starts: Array, rows: Array,
-    sides: Array, inverse_sum: Array, log_dets: Array, tail_factors: Array,
-) -> None:  # fmt: skip
+    matrix: Array,
+    masks: Array,
+    tail: Array,
+    solve_tail: bool,
+    starts: Array,
+    rows: Array,
+    sides: Array,
+    inverse_sum: Array,
+    log_dets: Array,
+    tail_factors: Array,
+) -> None:
     """For each pattern p, factor ``matrix`` over the indices of ``masks[p]`` and then ``tail``.
 
     The pattern's rows are ``rows[starts[p]:starts[p + 1]]``. Their ``sides`` are solved in place
@@ -44,8 +52,11 @@ def solve_blocks(
     # Fortran's upper triangle is the lower one here.
     upper = np.full(1, 85, dtype=np.uint8)
     order, solved, count, status = (
-        np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, np.int32),
-    )  # fmt: skip
+        np.zeros(1, np.int32),
+        np.zeros(1, np.int32),
+        np.zeros(1, np.int32),
+        np.zeros(1, np.int32),
+    )
     for p in range(len(masks)):
         head = 0
         for a in range(size):
@@ -78,9 +89,15 @@ def solve_blocks(
                     run[u(r * k + a)] = sides[u(rows[first + r]), index[u(a)]]
             if k:
                 _potrs(
-                    upper.ctypes, solved.ctypes, count.ctypes, factor.ctypes, order.ctypes,
-                    run.ctypes, solved.ctypes, status.ctypes,
-                )  # fmt: skip
+                    upper.ctypes,
+                    solved.ctypes,
+                    count.ctypes,
+                    factor.ctypes,
+                    order.ctypes,
+                    run.ctypes,
+                    solved.ctypes,
+                    status.ctypes,
+                )
             for r in range(count[0]):
                 for a in range(size):
                     sides[u(rows[first + r]), u(a)] = 0.0

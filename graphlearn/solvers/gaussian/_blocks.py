@@ -42,8 +42,17 @@ def _symmetric(lower: Array) -> Array:
 
 @dataclass
 class Conditioned:
-    """``filled`` rows; the log determinant of the target's conditional covariance in each; and
-    the sum over rows of the conditional covariance, if it was asked for."""
+    """What conditioning gives for some rows.
+
+    Attributes
+    ----------
+    filled : (rows, features)
+        With each missing block at its conditional mean.
+    log_det : (rows,)
+        The log determinant of the target block's conditional covariance.
+    covariance : (features, features) or None
+        The sum of the rows' conditional covariances, if it was asked for.
+    """
 
     filled: Array
     log_det: Array
@@ -52,7 +61,15 @@ class Conditioned:
 
 @dataclass
 class BlockGaussian:
-    """Block r is the features from ``bounds[r]`` to ``bounds[r + 1]``."""
+    """A Gaussian over features that are observed or missing a block at a time.
+
+    Attributes
+    ----------
+    mean : (features,)
+    covariance : (features, features)
+    bounds : (blocks + 1,)
+        Block r is the features ``bounds[r]:bounds[r + 1]``.
+    """
 
     mean: Array
     covariance: Array
@@ -106,9 +123,17 @@ class BlockGaussian:
             sides = centred[rows] @ matrix if by_precision else centred[rows]
             inverses, log_dets = np.zeros((size * spread, size)), np.zeros(len(chosen))
             solve_blocks(
-                matrix, masks, tail, by_precision, starts, order, sides, inverses, log_dets,
+                matrix,
+                masks,
+                tail,
+                by_precision,
+                starts,
+                order,
+                sides,
+                inverses,
+                log_dets,
                 np.zeros((0, 0, 0)),
-            )  # fmt: skip
+            )
             centred[rows] = centred[rows] - sides if by_precision else sides @ matrix
             log_det[rows] = -log_dets[local] if by_precision else log_dets[local]
             if total is not None:
@@ -129,9 +154,17 @@ class BlockGaussian:
                 count = len(chosen[part])
                 factors: Array = np.zeros((count, len(tail), len(tail)))
                 solve_blocks(
-                    matrix, masks[part], tail, by_precision, np.zeros(count + 1, dtype=np.int64),
-                    _NO_TAIL, np.zeros((0, size)), np.zeros((0, size)), np.zeros(count), factors,
-                )  # fmt: skip
+                    matrix,
+                    masks[part],
+                    tail,
+                    by_precision,
+                    np.zeros(count + 1, dtype=np.int64),
+                    _NO_TAIL,
+                    np.zeros((0, size)),
+                    np.zeros((0, size)),
+                    np.zeros(count),
+                    factors,
+                )
                 if not by_precision:
                     factors = np.linalg.inv(factors).transpose(0, 2, 1)
                 yield from zip(chosen[part], factors, strict=True)

@@ -104,9 +104,13 @@ class Structure:
         return fitted
 
     def fit(
-        self, features: Array, observed: Array, ridge: float, steps: int,
+        self,
+        features: Array,
+        observed: Array,
+        ridge: float,
+        steps: int,
         model: BlockGaussian | None = None,
-    ) -> BlockGaussian:  # fmt: skip
+    ) -> BlockGaussian:
         """Some steps of EM, from ``model`` or from the pairwise moments."""
         model = model or self.start(features, observed, ridge)
         for _ in range(1 if observed.all() else steps):

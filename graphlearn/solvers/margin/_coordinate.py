@@ -66,9 +66,15 @@ def _storage(problem: MarginProblem) -> _Storage:
 
 @compiled
 def _visit(
-    store: _Storage, record: int, first: int, count: int, edges: Array, places: Array,
-    values: Array, write: bool | np.bool_,
-) -> None:  # fmt: skip
+    store: _Storage,
+    record: int,
+    first: int,
+    count: int,
+    edges: Array,
+    places: Array,
+    values: Array,
+    write: bool | np.bool_,
+) -> None:
     """Read a record's Ψ into ``values``, or ``write`` those changes of its α into the state."""
     features, factor_at, bounds, state, at, grams, gram_at, left = store
     # Unsigned indices spare the test for negative ones, which would keep loops scalar.
@@ -118,10 +124,22 @@ def _visit(
 
 @compiled
 def _sweep(
-    store: _Storage, order: Array, starts: Array, edges: Array, places: Array, alpha: Array,
-    inverse_curvature: Array, sums: Array, edge_slack: Array, rho: float, edge_cap: float,
-    record_cap: float, nugget: float, scores: Array, step: bool,
-) -> None:  # fmt: skip
+    store: _Storage,
+    order: Array,
+    starts: Array,
+    edges: Array,
+    places: Array,
+    alpha: Array,
+    inverse_curvature: Array,
+    sums: Array,
+    edge_slack: Array,
+    rho: float,
+    edge_cap: float,
+    record_cap: float,
+    nugget: float,
+    scores: Array,
+    step: bool,
+) -> None:
     """Take a ``step`` on each record in ``order``, or only compute its ``scores``."""
     values, gains, rates = np.empty(len(sums)), np.empty(len(sums)), np.empty(len(sums))
     for record in order:
@@ -170,10 +188,22 @@ def solve_by_coordinates(
     def run(order: Array, step: bool) -> None:
         for start in range(0, n, stride):
             _sweep(
-                store, order[start : start + stride], starts, edges, places, alpha,
-                inverse_curvature, sums, edge_slack, rho, problem.edge_cap, problem.record_cap,
-                problem.nugget, scores, step,
-            )  # fmt: skip
+                store,
+                order[start : start + stride],
+                starts,
+                edges,
+                places,
+                alpha,
+                inverse_curvature,
+                sums,
+                edge_slack,
+                rho,
+                problem.edge_cap,
+                problem.record_cap,
+                problem.nugget,
+                scores,
+                step,
+            )
 
     next_check = min(8, max_sweeps)
     for sweep in track(range(1, max_sweeps + 1), "Solving the margin dual"):

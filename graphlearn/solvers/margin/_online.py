@@ -27,6 +27,18 @@ UNOBSERVED = 1e30
 
 @dataclass
 class Rates:
+    """The constants of a step, in the terms of the module's docstring.
+
+    Attributes
+    ----------
+    gain : float
+        From the mean step V/t to the weights W.
+    temperature : float
+        The larger it is, the more evenly a record's step is spread over its relations.
+    share : float
+        The mean step that a relation may take before its slack rises.
+    """
+
     gain: float
     temperature: float
     share: float
@@ -51,9 +63,17 @@ class Rates:
 
 @compiled
 def take_steps(
-    codes: Array, pairs: Array, scores: Array, weights: Array, slack: Array, first: int, last: int,
-    steps: int, temperature: float, share: float,
-) -> None:  # fmt: skip
+    codes: Array,
+    pairs: Array,
+    scores: Array,
+    weights: Array,
+    slack: Array,
+    first: int,
+    last: int,
+    steps: int,
+    temperature: float,
+    share: float,
+) -> None:
     """Step through the records ``first`` to ``last``, adding each a to its cell of ``weights``.
 
     ``pairs[e]`` is (row, stride, row, offset), and relation e's cell for record i is

@@ -20,7 +20,13 @@ _TUNING_ROWS = 800
 
 @dataclass
 class KernelRidge:
-    """Dual coefficients for outputs that are already centred."""
+    """A fitted kernel ridge regression.
+
+    Attributes
+    ----------
+    coefficients : (n, outputs)
+        The dual α, for outputs that are already centred.
+    """
 
     coefficients: Array
 

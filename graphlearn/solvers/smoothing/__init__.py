@@ -1,6 +1,12 @@
 """Penalised regression on tabulated features, each group choosing its own penalty."""
 
-from graphlearn.solvers.smoothing._design import Dense, Group, Product, Rows, Tabled
+from graphlearn.solvers.smoothing._design import (
+    Dense,
+    Group,
+    Tabulated,
+    TensorProduct,
+    TrainingRows,
+)
 from graphlearn.solvers.smoothing._lookup import (
     RANK_STEP,
     Coordinates,
@@ -21,13 +27,13 @@ __all__ = [
     "Lookup",
     "Loss",
     "Multinomial",
-    "Product",
-    "Rows",
     "Schedule",
     "Smoother",
     "Squared",
     "Surface",
-    "Tabled",
+    "Tabulated",
+    "TensorProduct",
+    "TrainingRows",
     "histogram",
     "interpolate",
 ]

@@ -10,6 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from graphlearn.core import Array, blocks, parallel_map
 
+# The first share of the diagonal that is added: a little over single precision's rounding.
 _JITTER = 2e-6
 _BLOCK_ROWS = 2048
 

@@ -12,10 +12,17 @@ from graphlearn.solvers.smoothing._lookup import RANK_STEP, Coordinates, Lookup,
 
 
 @dataclass
-class Rows:
-    """Training rows: ``(n, columns)`` positions, dense features, and ``(n, outputs)`` targets.
+class TrainingRows:
+    """A block of training rows.
 
-    ``offset`` is a part of the score that is already settled.
+    Attributes
+    ----------
+    positions : (n, columns)
+    dense : tuple of (n, width)
+    target : (n, outputs)
+    weight : (n,)
+    offset : (n, outputs) or None
+        A part of the score that is already settled.
     """
 
     positions: Array
@@ -27,7 +34,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, rows: slice | Array) -> "Rows":
+    def take(self, rows: slice | Array) -> "TrainingRows":
         return replace(
             self,
             positions=self.positions[rows],
@@ -43,7 +50,7 @@ class Rows:
 
 
 @dataclass
-class Tabled:
+class Tabulated:
     """Features of one column, as a ``(states, features)`` table and then a sparse ``tail``.
 
     The tail is for the many levels that few rows hold. Of their Hessian only the diagonal is used.
@@ -60,7 +67,7 @@ class Tabled:
 
 
 @dataclass
-class Product:
+class TensorProduct:
     """All products of two columns' tabulated features."""
 
     kind: str
@@ -81,10 +88,10 @@ class Dense:
     width: int
 
 
-Group = Tabled | Product | Dense
+Group = Tabulated | TensorProduct | Dense
 
 
-class Design:
+class DesignMatrix:
     """Weight 0 is the intercept and the groups follow, so adding a group moves no weight.
 
     The weights outside the tails are the ``head``.
@@ -95,9 +102,9 @@ class Design:
         self.bounds = np.cumsum([1, *(group.width for group in groups)])
         self.size = int(self.bounds[-1])
         spans = list(zip(groups, map(slice, self.bounds, self.bounds[1:]), strict=True))
-        self._products = [(g, span) for g, span in spans if isinstance(g, Product)]
+        self._products = [(g, span) for g, span in spans if isinstance(g, TensorProduct)]
         self._dense = [span for g, span in spans if isinstance(g, Dense)]
-        tabled = [(g, span) for g, span in spans if isinstance(g, Tabled)]
+        tabled = [(g, span) for g, span in spans if isinstance(g, Tabulated)]
         self._tables = Coordinates.of([(g.column, g.table) for g, _ in tabled])
         self._factors = [
             [Coordinates.of([side]) for side in zip(g.columns, (g.left, g.right), strict=True)]
@@ -146,7 +153,7 @@ class Design:
             gradient[span] = part
         return gradient
 
-    def matrix(self, rows: Rows) -> Array:
+    def matrix(self, rows: TrainingRows) -> Array:
         """The head's features written out, in single precision."""
         parts = [np.ones((len(rows), 1), np.float32), self._tables(rows.positions, np.float32)]
         for factors in self._factors:

@@ -21,7 +21,16 @@ _BLOCK_ROWS = 2048
 
 @dataclass
 class Coordinates:
-    """Functions of single columns: function j reads ``values`` from ``offsets[j]`` on."""
+    """Tabulated functions of single columns, all in one flat array.
+
+    Attributes
+    ----------
+    columns : (functions,)
+        The column that each reads.
+    offsets : (functions + 1,)
+        Function j's table is ``values[offsets[j]:offsets[j + 1]]``.
+    values : (offsets[-1] + 1,)
+    """
 
     columns: Array
     offsets: Array
@@ -49,8 +58,13 @@ class Coordinates:
 class Surface:
     """A function of two columns: the dot product of a row of ``left`` with one of ``right``.
 
-    ``left`` is ``(states, rank)`` and ``right`` is ``(states, outputs, rank)``, for a rank that
-    is a multiple of `RANK_STEP`.
+    Attributes
+    ----------
+    columns : (int, int)
+    left : (states + 1, rank)
+        For the first column. The rank is a multiple of `RANK_STEP`.
+    right : (states + 1, outputs, rank)
+        For the second.
     """
 
     columns: tuple[int, int]
@@ -66,7 +80,15 @@ class Surface:
 class Lookup:
     """An intercept, a function of each column, surfaces, and linear terms in dense features.
 
-    Column q's table is ``values[starts[q]:starts[q + 1]]``.
+    Attributes
+    ----------
+    intercept : (outputs,)
+    starts : (columns + 1,)
+        Column q's table is ``values[starts[q]:starts[q + 1]]``.
+    values : (states + 1, outputs)
+    surfaces : list of Surface
+    slopes : list of (width, outputs)
+        One for each array of dense features.
     """
 
     intercept: Array

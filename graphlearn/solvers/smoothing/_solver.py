@@ -21,17 +21,22 @@ import numpy as np
 
 from graphlearn.core import Array, track
 from graphlearn.solvers.smoothing._curvature import Gram
-from graphlearn.solvers.smoothing._design import Design, Group, Rows
+from graphlearn.solvers.smoothing._design import DesignMatrix, Group, TrainingRows
 from graphlearn.solvers.smoothing._lookup import Lookup
 from graphlearn.solvers.smoothing._losses import Loss
 
 # One pass: the sum of a function over all the blocks of rows, wherever they are.
-Total = Callable[[Callable[[Rows], Any]], Any]
+Total = Callable[[Callable[[TrainingRows], Any]], Any]
 
+# The degrees of freedom with which a group's penalty is drawn to that of its kind.
 _POOLING = 8.0
+# The steps that L-BFGS remembers.
 _MEMORY = 8
+# The intercept has no penalty, but this much keeps the Hessian invertible.
 _FLAT = 1e-2
+# An exact fit must not switch the penalties off.
 _LEAST_NOISE = 1e-8
+# The most steps after the penalties have stopped moving.
 _SETTLING_STEPS = 24
 
 
@@ -50,7 +55,7 @@ class Schedule:
     tolerance: float = 2e-5
 
 
-def _statistics(loss: Loss, lookup: Lookup, rows: Rows) -> tuple[float, Any]:
+def _statistics(loss: Loss, lookup: Lookup, rows: TrainingRows) -> tuple[float, Any]:
     losses, residual = loss(rows.scores(lookup), rows.target)
     residual = np.multiply(residual, -rows.weight[:, None], order="C")
     return float(rows.weight @ losses), lookup.histograms(rows.positions, rows.dense, residual)
@@ -62,7 +67,7 @@ class Smoother:
     def __init__(
         self, starts: Array, loss: Loss, intercept: Array, levels: Mapping[str, float], noise: float
     ) -> None:
-        self.design = Design(starts, [])
+        self.design = DesignMatrix(starts, [])
         self.loss, self.noise = loss, noise
         self.weights = intercept[None, :].astype(float)
         # The scores of several classes have one degree of freedom fewer: only differences count.
@@ -76,7 +81,7 @@ class Smoother:
 
     def add(self, groups: Sequence[Group]) -> None:
         """Append groups, with weights of zero."""
-        self.design = Design(self.design.starts, [*self.design.groups, *groups])
+        self.design = DesignMatrix(self.design.starts, [*self.design.groups, *groups])
         self.weights = np.pad(self.weights, ((0, self.design.size - len(self.weights)), (0, 0)))
         self.penalties = np.append(self.penalties, [self.levels[group.kind] for group in groups])
 
@@ -84,10 +89,10 @@ class Smoother:
         """Remove the groups at some positions."""
         kept = np.array([g not in groups for g in range(len(self.penalties))], dtype=bool)
         self.weights = self.weights[np.append(True, np.repeat(kept, np.diff(self.design.bounds)))]
-        self.design = Design(self.design.starts, list(compress(self.design.groups, kept)))
+        self.design = DesignMatrix(self.design.starts, list(compress(self.design.groups, kept)))
         self.penalties = self.penalties[kept]
 
-    def fit(self, total: Total, sample: Rows, mass: float, schedule: Schedule) -> None:
+    def fit(self, total: Total, sample: TrainingRows, mass: float, schedule: Schedule) -> None:
         """Fit to the rows of ``total``, whose weights sum to ``mass``, given a sample of them."""
         self._history: list[tuple[Array, Array]] = []
         self._value, self._gradient = self._evaluate(total, self.weights)
@@ -103,7 +108,7 @@ class Smoother:
             elif not moved:
                 break
 
-    def leverage(self, rows: Rows) -> Array:
+    def leverage(self, rows: TrainingRows) -> Array:
         """How far each row's score follows its own target, between 0 and 1."""
         curvature = rows.weight * self.loss.curvature(rows.scores(self.lookup))
         head = curvature * self._inverse.leverage(self.design.matrix(rows))
@@ -127,7 +132,7 @@ class Smoother:
         statistic = np.vdot(weights, np.linalg.solve(self.covariance(chosen), weights))
         return float(statistic - self._outputs * self._freedom[chosen].sum()) / 2 / self.nats
 
-    def promise(self, sample: Rows, features: Array) -> float:
+    def promise(self, sample: TrainingRows, features: Array) -> float:
         """What more ``features`` of the last sample would gain, as a share of the loss.
 
         The gain is in log marginal likelihood, for what the present features cannot express.
@@ -160,7 +165,7 @@ class Smoother:
         value, histograms = total(partial(_statistics, self.loss, self.design.lookup(weights)))
         return value, self.design.gradient(histograms)
 
-    def _measure(self, sample: Rows, mass: float, hessian_rows: int) -> None:
+    def _measure(self, sample: TrainingRows, mass: float, hessian_rows: int) -> None:
         """The Hessian of the loss, from a systematic draw of the rows that matter most to it."""
         curvature = sample.weight * self.loss.curvature(sample.scores(self.lookup))
         curvature *= mass / sample.weight.sum()

@@ -6,7 +6,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 
-from graphlearn.solvers.smoothing._design import Dense, Product, Rows, Tabled
+from graphlearn.solvers.smoothing._design import Dense, Tabulated, TensorProduct, TrainingRows
 from graphlearn.solvers.smoothing._losses import Logistic, Multinomial, Squared
 from graphlearn.solvers.smoothing._solver import Schedule, Smoother
 
@@ -17,8 +17,8 @@ TABLES = RNG.normal(size=(3, 10, 5))
 DENSE = RNG.normal(size=(N, 3)).astype(np.float32)
 WEIGHT = RNG.uniform(0.5, 1.5, N)
 GROUPS = [
-    Tabled("any", 1, TABLES[0], scipy.sparse.csc_array(np.eye(10, 4))),
-    Product("any", (0, 1), TABLES[1], TABLES[2][:, :2]),
+    Tabulated("any", 1, TABLES[0], scipy.sparse.csc_array(np.eye(10, 4))),
+    TensorProduct("any", (0, 1), TABLES[1], TABLES[2][:, :2]),
     Dense("any", 3),
 ]
 
@@ -43,7 +43,7 @@ def fitted(loss, rows, groups=GROUPS, *, updates=0, hessian_rows=N):
 
 def dense_rows(matrix, y):
     empty = np.zeros((len(y), 0), np.float32)
-    return Rows(empty, (matrix.astype(np.float32),), y[:, None], np.ones(len(y)))
+    return TrainingRows(empty, (matrix.astype(np.float32),), y[:, None], np.ones(len(y)))
 
 
 @pytest.mark.parametrize("hessian_rows", [N, 100])
@@ -53,7 +53,9 @@ def test_fixed_penalties_give_the_penalised_optimum(loss, hessian_rows):
         type(loss)
     ]
     target = np.eye(3)[y] if isinstance(loss, Multinomial) else y[:, None].astype(float)
-    smoother = fitted(loss, Rows(POSITIONS, (DENSE,), target, WEIGHT), hessian_rows=hessian_rows)
+    smoother = fitted(
+        loss, TrainingRows(POSITIONS, (DENSE,), target, WEIGHT), hessian_rows=hessian_rows
+    )
     peer = Ridge(1.0) if loss.quadratic else LogisticRegression(tol=1e-10, max_iter=2000)
     # Half the weights for twice the penalty, whose argument scikit-learn renamed in 1.10.
     expected = np.atleast_2d(peer.fit(MATRIX, y, WEIGHT / 2).coef_).T

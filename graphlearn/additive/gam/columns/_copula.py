@@ -1,11 +1,11 @@
-"""What a row's observed cells say of its missing ones: a Gaussian copula over the scales."""
+"""What a row's observed cells say of its missing ones: a Gaussian copula over the grids."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, Scale
+from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, ColumnGrid
 from graphlearn.core import Array, blocks
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.gaussian import FEW_GAPS, LANES, condition, invert
@@ -14,19 +14,33 @@ from graphlearn.solvers.smoothing import Coordinates
 # A row costs the cube of its number of missing coordinates.
 _MOST_DIMS = 160
 _MOST_DUMMIES = 6
+# Correlations taken pair by pair need not be consistent, so they are kept well clear of singular.
 _LEAST_EIGENVALUE = 0.03
 _LEAST_SHRINKAGE = 0.04
+# Few rows in common are little evidence of a correlation: this many more count as showing none.
+_PRIOR_ROWS = 3
 # Rows are sorted by their number of gaps within blocks that fit in the cache.
 _BLOCK_ROWS = 4096
 
 
 @dataclass
 class Copula:
-    """Standardised normal scores and dummies, with their ``precision``.
+    """A Gaussian over the numbers' normal scores and the labels' dummies, all standardised.
 
-    Scale q has ``sizes[q]`` points and the coordinates ``firsts[q]:firsts[q + 1]``. ``shares``
-    holds the share of a dummy's level, and zero for a number. The conditional variance of the
-    model's score is ⟨covariance of the missing coordinates, ``effect``⟩.
+    Attributes
+    ----------
+    scores : Coordinates
+        From positions to the ``dims`` coordinates.
+    precision : (dims, dims)
+    effect : (dims, dims)
+        Its inner product with the covariance of a row's missing coordinates is the variance that
+        they leave in the model's score.
+    sizes : (grids,)
+        The number of points of each grid.
+    firsts : (grids + 1,)
+        Grid q has the coordinates ``firsts[q]:firsts[q + 1]``.
+    shares : (dims,)
+        The share of a dummy's level, and zero for a number.
     """
 
     scores: Coordinates
@@ -59,16 +73,17 @@ class Copula:
         return variance
 
 
-def fit_copula(scales: Sequence[Scale], positions: Array, target: Array, weight: Array) -> Copula:
-    """Give the scales their ``dims``, and take their covariance pair by pair."""
-    _allot_dims(scales, positions, target)
-    scores = _coordinates(scales)
+def fit_copula(
+    grids: Sequence[ColumnGrid], positions: Array, target: Array, weight: Array
+) -> Copula:
+    """Give the grids their ``dims``, and take their covariance pair by pair."""
+    _allot_dims(grids, positions, target)
+    scores = _coordinates(grids)
     root = np.sqrt(weight / weight.mean(), dtype=np.float32)[:, None]
     values = scores(positions, np.float32) * root
     held = (positions >= 0) * root
     together = (held.T @ held)[np.ix_(scores.columns, scores.columns)]
-    # Few rows in common are little evidence of a correlation.
-    covariance = (values.T @ values).astype(float) / (together + 3)
+    covariance = (values.T @ values).astype(float) / (together + _PRIOR_ROWS)
     np.fill_diagonal(covariance, 1.0)
     spectrum, axes = np.linalg.eigh(covariance)
     covariance = (axes * np.maximum(spectrum, _LEAST_EIGENVALUE)) @ axes.T
@@ -80,30 +95,30 @@ def fit_copula(scales: Sequence[Scale], positions: Array, target: Array, weight:
         scores,
         precision,
         np.zeros((dims, dims)),
-        np.array([len(scale.points) for scale in scales], dtype=np.int64),
-        np.cumsum([0, *(scale.dims for scale in scales)]),
-        np.concatenate([[], *(scale.share[: scale.dims] * scale.is_label for scale in scales)]),
+        np.array([len(grid.points) for grid in grids], dtype=np.int64),
+        np.cumsum([0, *(grid.dims for grid in grids)]),
+        np.concatenate([[], *(grid.share[: grid.dims] * grid.is_label for grid in grids)]),
     )
 
 
-def _coordinates(scales: Sequence[Scale]) -> Coordinates:
-    return Coordinates.of([(q, s.copula_scores()) for q, s in enumerate(scales) if s.dims])
+def _coordinates(grids: Sequence[ColumnGrid]) -> Coordinates:
+    return Coordinates.of([(q, s.copula_scores()) for q, s in enumerate(grids) if s.dims])
 
 
-def _allot_dims(scales: Sequence[Scale], positions: Array, target: Array) -> None:
-    """Fewer dummies if all do not fit, and then only the scales that say most of the target."""
+def _allot_dims(grids: Sequence[ColumnGrid], positions: Array, target: Array) -> None:
+    """Fewer dummies if all do not fit, and then only the grids that say most of the target."""
     for dummies in (_MOST_DUMMIES, 4, 2, 1):
-        for scale in scales:
-            scale.dims = min(dummies if scale.is_label else 1, len(scale.points) - 1)
-        if sum(scale.dims for scale in scales) <= _MOST_DIMS:
+        for grid in grids:
+            grid.dims = min(dummies if grid.is_label else 1, len(grid.points) - 1)
+        if sum(grid.dims for grid in grids) <= _MOST_DIMS:
             return
-    scores = _coordinates(scales)
+    scores = _coordinates(grids)
     moments = scores(positions, np.float32).T @ (target - target.mean(axis=0)).astype(np.float32)
-    relevance = np.bincount(scores.columns, np.square(moments).sum(axis=1), len(scales))
+    relevance = np.bincount(scores.columns, np.square(moments).sum(axis=1), len(grids))
     room = _MOST_DIMS
-    for scale in (scales[q] for q in np.argsort(-relevance, kind="stable")):
-        scale.dims = scale.dims if scale.dims <= room else 0
-        room -= scale.dims
+    for grid in (grids[q] for q in np.argsort(-relevance, kind="stable")):
+        grid.dims = grid.dims if grid.dims <= room else 0
+        room -= grid.dims
 
 
 @compiled
@@ -163,7 +178,7 @@ def _place(
     block: Array,
     states: tuple[Array, Array, Array],
 ) -> None:
-    """Each gap's position among the states of `Scale.gaps`."""
+    """Each gap's position among the states of `ColumnGrid.gaps`."""
     sizes, firsts, shares = states
     for lane, row in enumerate(rows):
         a = 0

@@ -1,4 +1,4 @@
-"""Records to what the self-tuning model reads: positions for scales, and features for the rest."""
+"""Records to what the self-tuning model reads: positions for grids, and features for the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,20 +6,34 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.additive.gam.columns._copula import Copula, fit_copula
-from graphlearn.additive.gam.columns._states import Scale, fit_scale, has_scale, on_scale
+from graphlearn.additive.gam.columns._states import ColumnGrid, fit_grid, has_grid, on_grid
 from graphlearn.core import Array, generator, parallel_map, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import interpolate
 
+# Correlations from this many rows are within about 0.01.
 _COPULA_ROWS = 16_384
+# The training objects that each object leaf keeps for `measurement_values`.
 _EXAMPLES = 32
+# Threads pay only for columns longer than this.
+_THREADED_ROWS = 10_000
 
 
 @dataclass
-class Objects:
-    """A leaf that has no scale, with the features of a few training ``examples``."""
+class ObjectLeaf:
+    """A leaf that has no grid, and so enters the model through its kernel's features.
+
+    Attributes
+    ----------
+    leaf : int
+        Its position among the star's leaves.
+    encoder : Encoder
+        Gives centred features whose variances sum to 1.
+    examples : (examples, width)
+        The features of a few training objects, which stand for what a measurement may give.
+    """
 
     leaf: int
     encoder: Encoder
@@ -27,10 +41,19 @@ class Objects:
 
 
 @dataclass
-class Cross:
-    """A declared interaction that is not a pair of scales, as a tensor product.
+class TensorInteraction:
+    """A declared interaction that is not a pair of grids, as a tensor product of features.
 
-    Its factors are ``tables`` of the scales ``columns``, and ``rank`` features of each object.
+    Attributes
+    ----------
+    columns : list of int
+        The members that have a grid, by position among the grids.
+    tables : list of (states, features)
+        The features of each of them.
+    objects : list of int
+        The other members, by position among the object leaves.
+    rank : int
+        How many features each of those gives.
     """
 
     columns: list[int]
@@ -44,22 +67,33 @@ class Cross:
 
 
 @dataclass
-class Cells:
-    """Rows as measured: positions with -1 at a gap, and each object's features and mask."""
+class EncodedCells:
+    """Rows as they were measured.
+
+    Attributes
+    ----------
+    positions : (rows, grids)
+        Each cell's place on its column's grid, or -1 at a gap.
+    features : (objects,) of (rows, width)
+        Zero where the object is missing.
+    present : (rows, objects)
+    """
 
     positions: Array
     features: list[Array]
     present: Array
 
-    def take(self, rows: Array) -> "Cells":
-        return Cells(self.positions[rows], [f[rows] for f in self.features], self.present[rows])
+    def take(self, rows: Array) -> "EncodedCells":
+        return EncodedCells(
+            self.positions[rows], [f[rows] for f in self.features], self.present[rows]
+        )
 
-    def hiding(self, share: float, rng: np.random.Generator) -> "Cells":
+    def hiding(self, share: float, rng: np.random.Generator) -> "EncodedCells":
         """The rows with a random share of their cells made missing."""
         kept = rng.random(self.positions.shape) >= share
         present = self.present & (rng.random(self.present.shape) >= share)
         features = [part * present[:, [k]] for k, part in enumerate(self.features)]
-        return Cells(np.where(kept, self.positions, np.float32(-1)), features, present)
+        return EncodedCells(np.where(kept, self.positions, np.float32(-1)), features, present)
 
     @property
     def empty(self) -> Array:
@@ -70,8 +104,17 @@ class Cells:
 
 
 @dataclass
-class Coded:
-    """Rows with a state for every gap, and the ``variance`` that the gaps leave in the score."""
+class CompletedCells:
+    """Rows in which every gap has the state of its conditional distribution.
+
+    Attributes
+    ----------
+    positions : (rows, grids)
+    dense : tuple of (rows, width)
+        The features of the object leaves, and then of the tensor interactions.
+    variance : (rows,)
+        What the gaps leave unknown of the score.
+    """
 
     positions: Array
     dense: tuple[Array, ...]
@@ -79,61 +122,73 @@ class Coded:
 
 
 @dataclass
-class Coder:
-    """The leaves' scales and encoders. ``dense`` features are the objects', then the crosses'.
+class RowEncoder:
+    """Reads records into `EncodedCells`, and completes their gaps.
 
-    ``doubts`` is the variance that a gap leaves in each scale and then each object, where the
-    copula does not account for it.
+    Attributes
+    ----------
+    leaves : (leaves,)
+        The star's classes. One that training never showed has neither grid nor features.
+    grids : (grids,)
+    objects : (objects,)
+    copula : Copula
+        Over the grids.
+    tensors : list of TensorInteraction
+    gap_variances : (grids + objects,)
+        The variance that each gap leaves in the score, where the copula does not account for it.
     """
 
     leaves: list[ObjectClass]
-    scales: list[Scale]
-    objects: list[Objects]
+    grids: list[ColumnGrid]
+    objects: list[ObjectLeaf]
     copula: Copula
-    crosses: list[Cross]
-    doubts: Array
+    tensors: list[TensorInteraction]
+    gap_variances: Array
 
     @property
     def starts(self) -> Array:
-        """Where each scale's states begin, among those of all."""
-        return np.cumsum([0, *(scale.states for scale in self.scales)]).astype(np.uint32)
+        """Where each grid's states begin, among those of all."""
+        return np.cumsum([0, *(grid.states for grid in self.grids)]).astype(np.uint32)
 
-    def read(self, table: Table) -> Cells:
-        return _read(self.leaves, self.scales, self.objects, table)
+    def read(self, table: Table) -> EncodedCells:
+        return _read(self.leaves, self.grids, self.objects, table)
 
-    def complete(self, cells: Cells) -> Coded:
+    def complete(self, cells: EncodedCells) -> CompletedCells:
         positions = cells.positions.copy()
         variance = self.copula.complete(positions)
-        if self.doubts.any():
-            variance += np.hstack([cells.positions < 0, ~cells.present]) @ self.doubts
-        crosses = [cross(positions, cells.features) for cross in self.crosses]
-        return Coded(positions, (*cells.features, *crosses), variance)
+        if self.gap_variances.any():
+            variance += np.hstack([cells.positions < 0, ~cells.present]) @ self.gap_variances
+        tensors = [tensor(positions, cells.features) for tensor in self.tensors]
+        return CompletedCells(positions, (*cells.features, *tensors), variance)
 
-    def measured(self, cells: Cells) -> Array:
+    def measured(self, cells: EncodedCells) -> Array:
         """``(rows, leaves)``: which leaves each row holds."""
         held = np.zeros((len(cells.positions), len(self.leaves)), dtype=bool)
-        held[:, [scale.leaf for scale in self.scales]] = cells.positions >= 0
+        held[:, [grid.leaf for grid in self.grids]] = cells.positions >= 0
         held[:, [objects.leaf for objects in self.objects]] = cells.present
         return held
 
 
 def _read(
-    leaves: Sequence[ObjectClass], scales: Sequence[Scale], objects: Sequence[Objects], table: Table
-) -> Cells:
+    leaves: Sequence[ObjectClass],
+    grids: Sequence[ColumnGrid],
+    objects: Sequence[ObjectLeaf],
+    table: Table,
+) -> EncodedCells:
     # Columns a power of two apart would evict one another from the cache when transposed.
-    positions = np.empty((len(scales), len(table) + 16), np.float32)[:, :-16]
-    for scale, row in zip(scales, positions, strict=True):
-        source = leaves[scale.leaf]
-        scale.locate(on_scale(source, source.read(table)), row)
+    positions = np.empty((len(grids), len(table) + 16), np.float32)[:, :-16]
+    for grid, row in zip(grids, positions, strict=True):
+        source = leaves[grid.leaf]
+        grid.locate(on_grid(source, source.read(table)), row)
     present = np.empty((len(table), len(objects)), dtype=bool)
     features = []
     for k, part in enumerate(objects):
         encoded, present[:, k] = part.encoder.encode(leaves[part.leaf].read(table))
         features.append(encoded)
-    return Cells(np.ascontiguousarray(positions.T), features, present)
+    return EncodedCells(np.ascontiguousarray(positions.T), features, present)
 
 
-def fit_coder(
+def fit_row_encoder(
     leaves: list[ObjectClass],
     table: Table,
     target: Array,
@@ -141,30 +196,29 @@ def fit_coder(
     max_rank: int | None,
     sampled: bool,
     seed: int,
-) -> tuple[Coder, Cells]:
+) -> tuple[RowEncoder, EncodedCells]:
     """Fit the leaves' kernels and the copula to some rows, and return those rows' cells too."""
 
-    def fit(leaf: int) -> Scale | Objects:
+    def fit(leaf: int) -> ColumnGrid | ObjectLeaf:
         source = leaves[leaf]
         column = source.read(table)
-        if has_scale(source):
-            return fit_scale(leaf, source, column, table.weight, sampled=sampled)
+        if has_grid(source):
+            return fit_grid(leaf, source, column, table.weight, sampled=sampled)
         encoder = fit_encoder(source, column, max_rank=max_rank, seed=seed, weight=table.weight)
         encoder = replace(
             encoder, map=encoder.map.scaled((encoder.map.variances.sum() or 1) ** -0.5)
         )
         held = np.flatnonzero(column.observed)
         drawn = held[subsample(len(held), _EXAMPLES, generator(seed, "examples", leaf))]
-        return Objects(leaf, encoder, encoder.encode(column.take(drawn))[0])
+        return ObjectLeaf(leaf, encoder, encoder.encode(column.take(drawn))[0])
 
     seen = [leaf for leaf, source in enumerate(leaves) if source.seen]
-    # Threads pay only for long columns.
-    mapper = parallel_map if len(table) > 10_000 else map
+    mapper = parallel_map if len(table) > _THREADED_ROWS else map
     parts = list(track(mapper(fit, seen), "Fitting kernels", len(seen)))
-    scales = [part for part in parts if isinstance(part, Scale)]
-    objects = [part for part in parts if isinstance(part, Objects)]
-    cells = _read(leaves, scales, objects, table)
+    grids = [part for part in parts if isinstance(part, ColumnGrid)]
+    objects = [part for part in parts if isinstance(part, ObjectLeaf)]
+    cells = _read(leaves, grids, objects, table)
     rows = subsample(len(table), _COPULA_ROWS, generator(seed, "copula"))
     weight = np.ones(len(rows)) if table.weight is None else table.weight[rows]
-    copula = fit_copula(scales, cells.positions[rows], target[rows], weight)
-    return Coder(leaves, scales, objects, copula, [], np.zeros(len(parts))), cells
+    copula = fit_copula(grids, cells.positions[rows], target[rows], weight)
+    return RowEncoder(leaves, grids, objects, copula, [], np.zeros(len(parts))), cells

@@ -18,16 +18,21 @@ from graphlearn.kernels.protocol import acts_as
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
-# A missing number is a normal score with one of these deviations, and a mean along this grid.
+# A missing number is a normal score with one of so many deviations, and of so many means up to ±REACH.
+# All three are part of the model format: a stored table has one row for each such state.
 DEVIATIONS = 5
 MEANS = 17
 REACH = 2.5
 
+# Linear interpolation between this many knots follows the finest cosine of a curve.
 _KNOTS = 128
 # Up to this many values are all knots if they repeat, for they may be codes.
 _REPEATING_KNOTS = 2048
+# A missing number's distribution is worked out in this many equally likely cells.
 _CELLS = 64
-_GRID = 1024
+# The even cells that narrow the search for a value's knots; their table stays in the cache.
+_GUIDE_CELLS = 1024
+# A number's kernel is fitted to at most this many quantiles.
 _KERNEL_ROWS = 2048
 # Among more rows than this, a level that was seen once is as good as unseen.
 _FEW_ROWS = 20
@@ -36,11 +41,22 @@ _ORDER_TERMS = 12
 
 
 @dataclass
-class Scale:
-    """The ``points`` of one leaf, and the ``share`` of its observed training rows at each.
+class ColumnGrid:
+    """The points at which the functions of one number or label are tabulated.
 
-    ``dims`` is its number of coordinates in the copula: one for a number, a dummy for each of a
-    label's commonest levels, and none if its gaps take the plain mean.
+    Attributes
+    ----------
+    leaf : int
+        Its position among the star's leaves.
+    is_label : bool
+        Whether the points are levels without an order.
+    points : (points,)
+        Rising knots, or levels with the commonest first.
+    share : (points,)
+        The part of the observed training rows at each.
+    dims : int
+        Its coordinates in the copula: one for a number, a dummy for each of a label's commonest
+        levels, and none if its gaps take the plain mean.
     """
 
     leaf: int
@@ -105,35 +121,35 @@ def _cell_chances() -> Array:
     return np.diff(ndtr((edges - means) / deviations)).reshape(-1, _CELLS)
 
 
-def has_scale(source: ObjectClass) -> bool:
+def has_grid(source: ObjectClass) -> bool:
     """Whether a class is one number or label under its usual kernel, and so can be tabulated."""
     kinds = (Numeric, Categorical) if source.order is None else (Ordinal,)
     return acts_as(source.kernel, *kinds) and not source.width
 
 
-def on_scale(source: ObjectClass, column: Column) -> Column:
-    """A column as its scale takes it: an ordered label is a number, its place in the order."""
+def on_grid(source: ObjectClass, column: Column) -> Column:
+    """A column as its grid takes it: an ordered label is a number, its place in the order."""
     if (order := source.order) is None:
         return column
     places = column.index_in(order)
     return Column(column.name, "int", np.where(places < 0, np.nan, places), None, column.rows)
 
 
-def curve_kernel(source: ObjectClass, scale: Scale) -> Numeric | None:
-    """The fitted kernel that supplies the features of a scale of numbers or places."""
+def curve_kernel(source: ObjectClass, grid: ColumnGrid) -> Numeric | None:
+    """The fitted kernel that supplies the features of a grid of numbers or places."""
     if isinstance(source.kernel, Ordinal):
-        return Numeric(min(len(scale.points), _ORDER_TERMS)).fit(scale.points, scale.share)
+        return Numeric(min(len(grid.points), _ORDER_TERMS)).fit(grid.points, grid.share)
     return source.kernel if isinstance(source.kernel, Numeric) else None
 
 
-def fit_scale(
+def fit_grid(
     leaf: int, source: ObjectClass, column: Column, weight: Array | None, *, sampled: bool
-) -> Scale:
+) -> ColumnGrid:
     """Fit the class's kernel in place, and choose its points. ``sampled`` rows stand for more."""
     if isinstance(source.kernel, Categorical):
         return _of_labels(leaf, source.kernel, column, weight, sampled)
     if isinstance(source.kernel, Ordinal):
-        places = on_scale(source, column)
+        places = on_grid(source, column)
         if (strays := column.observed & ~places.observed).any():
             raise column.complaint(strays, "has an order", "Add that level to the order.")
         source.kernel.fit(column.distinct()[0])
@@ -144,7 +160,7 @@ def fit_scale(
 
 def _of_labels(
     leaf: int, kernel: Categorical, column: Column, weight: Array | None, sampled: bool
-) -> Scale:
+) -> ColumnGrid:
     levels, codes = column.distinct()
     kernel.fit(levels)
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
@@ -155,10 +171,10 @@ def _of_labels(
     order = np.lexsort((first[:-1], -mass))
     if counts.sum() > _FEW_ROWS and not (sampled and 2 * len(levels) < counts.sum()):
         order = order[counts[order] > 1] if counts.max() > 1 else order[:1]
-    return Scale(leaf, True, levels[order], mass[order] / mass[order].sum())
+    return ColumnGrid(leaf, True, levels[order], mass[order] / mass[order].sum())
 
 
-def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> Scale:
+def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> ColumnGrid:
     numbers = column.objects()
     if weight is None:
         values, counts = np.unique(numbers, return_counts=True)
@@ -171,29 +187,29 @@ def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None
         quantiles = (np.arange(_KERNEL_ROWS) + 0.5) * (counts.sum() / _KERNEL_ROWS)
         kernel.fit(values[np.searchsorted(np.cumsum(counts), quantiles)])
     if len(values) <= _KNOTS or len(values) <= min(_REPEATING_KNOTS, len(numbers) / 3):
-        return Scale(leaf, False, values, counts / counts.sum())
+        return ColumnGrid(leaf, False, values, counts / counts.sum())
     # The kernel's ranks weigh a value by the root of its count, and so do the knots.
     ranks = np.cumsum(np.sqrt(counts))
     steps = np.append(np.linspace(0, 1, _KNOTS - 7), [0.001, 0.003, 0.997, 0.999]) * ranks[-1]
     knots = np.unique(np.append(values[np.searchsorted(ranks, steps)], kernel._limits))
     ends = np.searchsorted(values, np.append(knots[:-1] / 2 + knots[1:] / 2, np.inf), side="right")
     mass = np.diff(np.cumsum(counts)[ends - 1], prepend=0)
-    return Scale(leaf, False, knots, mass / mass.sum())
+    return ColumnGrid(leaf, False, knots, mass / mass.sum())
 
 
 @compiled
 def _locate(values: Array, knots: Array, positions: Array) -> None:
-    """Find each value's cell in an even grid, then search the cell's knots without branches."""
+    """Find each value's cell in an even guide, then search the cell's knots without branches."""
     last, low, high = len(knots) - 1, knots[0], knots[-1]
-    scale = (_GRID - 1) / (high - low) if high - low > 1e-300 else 0.0
+    pitch = (_GUIDE_CELLS - 1) / (high - low) if high - low > 1e-300 else 0.0
     padded, inverse = np.full(2 * last + 3, np.inf), np.zeros(last + 1)
     # The last knot before each cell.
-    guide, crowd = np.zeros(_GRID + 1, np.uint32), 1
+    guide, crowd = np.zeros(_GUIDE_CELLS + 1, np.uint32), 1
     for k in range(last + 1):
         padded[k] = knots[k]
         inverse[k] = 1 / (knots[k + 1] - knots[k]) if k < last else 0.0
-        guide[np.uint32((knots[k] - low) * scale) + 1] = k
-    for cell in range(_GRID):
+        guide[np.uint32((knots[k] - low) * pitch) + 1] = k
+    for cell in range(_GUIDE_CELLS):
         guide[cell + 1] = max(guide[cell + 1], guide[cell])
         crowd = max(crowd, guide[cell + 1] - guide[cell])
     top = np.uint32(1)
@@ -204,7 +220,7 @@ def _locate(values: Array, knots: Array, positions: Array) -> None:
         part, written = values[start : start + 512], positions[start : start + 512]
         for i in range(len(part)):
             value[i] = min(part[i], high) if part[i] > low else low
-            state[i] = guide[np.uint32((value[i] - low) * scale)]
+            state[i] = guide[np.uint32((value[i] - low) * pitch)]
         step = np.uint32(top)
         while step:
             for i in range(len(part)):

@@ -1,78 +1,81 @@
-"""A scale's groups of features, each as a table over its states."""
+"""A grid's groups of features, each as a table over its states."""
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.additive.gam.columns._states import Scale, curve_kernel
+from graphlearn.additive.gam.columns._states import ColumnGrid, curve_kernel
 from graphlearn.core import Array
 from graphlearn.kernels import Numeric
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import Tabled
+from graphlearn.solvers.smoothing import Tabulated
 
 # Fitted on fewer gaps than this, an indicator wrecks the predictions once its column is hidden.
 _INDICATOR_GAPS = 20
 _INDICATOR_SHARE = 0.05
 # A label with more levels than this says nothing of how large the lines' slopes are.
 _MANY_LEVELS = 32
+# The commonest levels that are coordinates of the joint term.
 _JOINT_LEVELS = 6
+# The commonest knots, whose own effects the Hessian takes in full.
 _FINE_HEAD = 32
+# The further cosines of a rough curve.
 _DETAIL_TERMS = 32
 
 
-class ScaleBasis:
-    """The features of the scale at ``column``; a missing cell has their expectations.
+class ColumnBasis:
+    """The features of the grid at ``column``; a missing cell has their expectations.
 
     A number whose kernel declares its terms is not ``free``: it has that kernel's features alone.
     """
 
     def __init__(
-        self, column: int, scale: Scale, source: ObjectClass, max_rank: int | None
+        self, column: int, grid: ColumnGrid, source: ObjectClass, max_rank: int | None
     ) -> None:
-        self.column, self.scale, self.gaps = column, scale, scale.gaps()
-        self.size, self._max_rank = len(scale.points), max_rank
+        self.column, self.grid, self.gaps = column, grid, grid.gaps()
+        self.size, self._max_rank = len(grid.points), max_rank
         self.free = not isinstance(source.kernel, Numeric) or source.kernel.terms == "auto"
-        if (kernel := curve_kernel(source, scale)) is not None:
-            self._smooth = self._centred(kernel.transform(scale.points)[:, :max_rank])
-            self._ranks = kernel._rank(scale.points)
+        if (kernel := curve_kernel(source, grid)) is not None:
+            self._smooth = self._centred(kernel.transform(grid.points)[:, :max_rank])
+            self._ranks = kernel._rank(grid.points)
 
     def extended(self, table: Array) -> Array:
         """A table over the points, with the rows of the gap states added."""
         return np.vstack([table, self.gaps @ table])
 
     def _centred(self, table: Array) -> Array:
-        return self.extended(table - self.scale.share @ table)
+        return self.extended(table - self.grid.share @ table)
 
-    def main(self, head: int) -> list[Tabled]:
+    def main(self, head: int) -> list[Tabulated]:
         """A number's line, or a label's levels with all but the first ``head`` in the tail."""
         if self.size < 2:
             return []
-        if not self.scale.is_label:
-            return [Tabled("line", self.column, self._smooth[:, :1])]
+        if not self.grid.is_label:
+            return [Tabulated("line", self.column, self._smooth[:, :1])]
         if self.size == 2:
-            return [Tabled("line", self.column, 2 * self.leading(1))]
+            return [Tabulated("line", self.column, 2 * self.leading(1))]
         kind = "levels" if self.size > _MANY_LEVELS else "line"
         return [self._one_hot(kind, np.arange(self.size)[: self._max_rank], head, np.sqrt(2))]
 
-    def curve(self) -> list[Tabled]:
-        if self.scale.is_label or self.size < 3 or self._smooth.shape[1] < 2:
+    def curve(self) -> list[Tabulated]:
+        if self.grid.is_label or self.size < 3 or self._smooth.shape[1] < 2:
             return []
-        return [Tabled("curve", self.column, self._smooth[:, 1:])]
+        return [Tabulated("curve", self.column, self._smooth[:, 1:])]
 
-    def indicator(self, gaps: int, rows: int, size: float) -> list[Tabled]:
+    def indicator(self, gaps: int, rows: int, size: float) -> list[Tabulated]:
         """Whether the cell is missing, if it is so in enough of the rows."""
         if gaps < max(_INDICATOR_GAPS, _INDICATOR_SHARE * rows):
             return []
-        missing = np.arange(self.scale.states) >= self.size
-        return [Tabled("indicator", self.column, 2 * size * (missing[:, None] - gaps / rows))]
+        missing = np.arange(self.grid.states) >= self.size
+        return [Tabulated("indicator", self.column, 2 * size * (missing[:, None] - gaps / rows))]
 
-    def detail(self) -> list[Tabled]:
+    def detail(self) -> list[Tabulated]:
         """The cosines that follow those of the curve, for steps and sharp bends."""
-        if self.scale.is_label:
+        if self.grid.is_label:
             return []
         table = self._further(_DETAIL_TERMS)
         if table.shape[1] < _DETAIL_TERMS // 4:
             return []
-        return [Tabled("detail", self.column, table * (self._smooth.shape[1] / 2))]
+        return [Tabulated("detail", self.column, table * (self._smooth.shape[1] / 2))]
 
     def _further(self, count: int) -> Array:
         """At most ``count`` more of the curve's cosines, cos(πku)/k."""
@@ -82,49 +85,51 @@ class ScaleBasis:
             np.cos(np.pi * np.outer(self._ranks, orders), dtype=np.float32) / orders
         )
 
-    def fine(self) -> Tabled:
+    def fine(self) -> Tabulated:
         """An effect of its own for each of a number's knots."""
-        return self._one_hot("fine", np.argsort(-self.scale.share, kind="stable"), _FINE_HEAD, 1.0)
+        return self._one_hot("fine", np.argsort(-self.grid.share, kind="stable"), _FINE_HEAD, 1.0)
 
-    def _one_hot(self, kind: str, points: Array, head: int, height: float) -> Tabled:
+    def _one_hot(self, kind: str, points: Array, head: int, height: float) -> Tabulated:
         table = self._centred(height * (np.arange(self.size)[:, None] == points[:head]))
         if not len(rest := points[head:]):
-            return Tabled(kind, self.column, table)
+            return Tabulated(kind, self.column, table)
         # Each of the tail's features has an entry at its own point, and one at each gap state.
         entries = height * np.vstack([np.ones(len(rest)), self.gaps[:, rest]])
-        states = np.repeat(np.arange(self.size - 1, self.scale.states)[:, None], len(rest), axis=1)
+        states = np.repeat(np.arange(self.size - 1, self.grid.states)[:, None], len(rest), axis=1)
         states[0] = rest
         pointers = np.arange(len(rest) + 1) * len(entries)
         tail = scipy.sparse.csc_array((entries.T.ravel(), states.T.ravel(), pointers))
         tail.eliminate_zeros()
-        return Tabled(kind, self.column, table, tail)
+        return Tabulated(kind, self.column, table, tail)
 
     def leading(self, count: int) -> Array:
         """At most ``count`` features that say most of the column, for products."""
-        if not self.scale.is_label:
+        if not self.grid.is_label:
             table = self._smooth[:, : min(count, self.size - 1)]
             lacking = count - self._smooth.shape[1]
             return (
                 np.hstack([table, self._further(lacking)]) if lacking > 0 and self.free else table
             )
-        return self._centred(np.eye(self.size, min(count, self.size - (self.size <= 2))))
+        return self._centred(
+            np.eye(self.size, min(count, self.size if self.size > 2 else self.size - 1))
+        )
 
     def factor(self, count: int) -> Array:
         """`leading`, with variances that sum to 1."""
         table = self.leading(count)
-        return table / np.sqrt(np.sum(self.scale.share @ np.square(table[: self.size])) or 1.0)
+        return table / np.sqrt(np.sum(self.grid.share @ np.square(table[: self.size])) or 1.0)
 
     def probes(self, count: int) -> Array:
         """Bounded features for score tests: the first cosines, or the commonest levels."""
-        if self.scale.is_label or self._smooth.shape[1] < 2:
+        if self.grid.is_label or self._smooth.shape[1] < 2:
             return self.leading(min(count, self.size - 1))
         return self._smooth[:, 1 : 1 + count]
 
     def coordinates(self) -> tuple[Array, Array]:
         """Where each state lies for the joint term, at total variance 1: means and variances."""
-        if self.scale.is_label:
+        if self.grid.is_label:
             points = self.factor(_JOINT_LEVELS)[: self.size]
         else:
-            points = (self._smooth[: self.size, :1] + self.scale.normal_scores()) / 2
+            points = (self._smooth[: self.size, :1] + self.grid.normal_scores()) / 2
         means = self.extended(points)
         return means, np.maximum(self.extended(np.square(points)) - np.square(means), 0)

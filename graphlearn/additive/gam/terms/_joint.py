@@ -11,21 +11,32 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from graphlearn.additive.gam.columns._tables import ScaleBasis
+from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, blocks, parallel_map
 from graphlearn.solvers.smoothing import Coordinates
 
+# Two rows lie at a mean squared distance of 1, so these run from a broad trend to a local bump.
 GAMMAS = (1.0, 4.0, 16.0)
+# A kernel value costs this many products; the least important columns are left out.
 _MOST_DIMS = 96
 _BLOCK_ROWS = 1024
-_FLOOR = 0.25
+# A column with no effect of its own may still interact, so it keeps this weight in the metric.
+_LEAST_WEIGHT = 0.25
 
 
 @dataclass
-class Joint:
-    """Kernel values against the ``landmarks`` of each γ, times that γ's matrix in ``maps``.
+class JointTerm:
+    """A sum of Gaussian kernels against landmarks, one kernel for each γ.
 
-    During the fit the maps whiten the values into features; afterwards they give the scores.
+    Attributes
+    ----------
+    means, variances : Coordinates
+        From positions to the μ and v of each of the ``dims`` coordinates.
+    gammas : (kernels,)
+    landmarks : (kernels,) of (landmarks, dims)
+    maps : (kernels,) of (landmarks, width)
+        Multiply the kernel values. During the fit they whiten them into features; afterwards they
+        give the scores, and the width is the number of outputs.
     """
 
     means: Coordinates
@@ -73,13 +84,13 @@ def _kernel(means: Array, variances: Array, gamma: float, landmarks: Array) -> A
 
 
 def fit_joint(
-    bases: Sequence[ScaleBasis],
+    bases: Sequence[ColumnBasis],
     importance: Array,
     positions: Array,
     residual: Array,
     count: int,
     rng: np.random.Generator,
-) -> Joint | None:
+) -> JointTerm | None:
     """About ``count`` landmarks where residuals are large, in a metric that follows importance."""
     if (each := count // len(GAMMAS)) < 4:
         return None
@@ -93,7 +104,7 @@ def fit_joint(
     if len(tables) < 2:
         return None
     weights = importance[[column for column, _, _ in tables]]
-    weights = weights / (weights.mean() or 1.0) + _FLOOR
+    weights = weights / (weights.mean() or 1.0) + _LEAST_WEIGHT
     # Two rows are then at a mean squared distance of 1.
     weights /= 2 * weights.sum()
     pairs = list(zip(tables, weights, strict=True))
@@ -103,12 +114,12 @@ def fit_joint(
     size = np.linalg.norm(residual, axis=1)
     # Without the cap, the few rows of a rare label would be all the landmarks.
     appeal = np.minimum(size / (size.mean() or 1.0), 2) + 0.2
-    lots = rng.exponential(size=len(appeal)) / appeal
-    drawn = np.flatnonzero(lots <= np.partition(lots, count - 1)[count - 1])
+    priorities = rng.exponential(size=len(appeal)) / appeal
+    drawn = np.flatnonzero(priorities <= np.partition(priorities, count - 1)[count - 1])
     drawn = rng.permutation(drawn)[: each * len(GAMMAS)]
     landmarks = np.split(means(positions[drawn]), len(GAMMAS))
     maps = []
     for gamma, points in zip(GAMMAS, landmarks, strict=True):
         gram = _kernel(points, np.zeros(points.shape), gamma, points) + 1e-4 * np.eye(each)
         maps.append(lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0].T)
-    return Joint(means, variances, list(GAMMAS), landmarks, maps)
+    return JointTerm(means, variances, list(GAMMAS), landmarks, maps)

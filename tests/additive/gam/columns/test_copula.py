@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from graphlearn.additive.gam.columns._copula import fit_copula
-from graphlearn.additive.gam.columns._states import MEANS, REACH, Scale
+from graphlearn.additive.gam.columns._states import MEANS, REACH, ColumnGrid
 from graphlearn.records import as_column
 
 
@@ -16,7 +16,7 @@ def test_positions_interpolate_between_knots(count, power):
     knots = np.sort(rng.normal(size=count)) ** power
     values = np.concatenate([rng.normal(size=2000) ** power, knots, [np.nan, 1e300, -1e300]])
     positions = np.empty(len(values), np.float32)
-    Scale(0, False, knots, np.full(count, 1 / count)).locate(as_column(values, "x"), positions)
+    ColumnGrid(0, False, knots, np.full(count, 1 / count)).locate(as_column(values, "x"), positions)
     expected = np.where(np.isnan(values), -1, np.interp(values, knots, np.arange(count)))
     assert_allclose(positions, expected, rtol=1e-6, atol=1e-6)
 
@@ -26,8 +26,8 @@ def test_gaps_get_the_conditional_normal(columns):
     rng = np.random.default_rng(0)
     z = rng.normal(size=(300, columns)) + rng.normal(size=(300, 1))
     positions = (np.argsort(np.argsort(z, axis=0), axis=0) // 6).astype(np.float32)
-    scales = [Scale(q, False, np.arange(50.0), np.full(50, 0.02)) for q in range(columns)]
-    copula = fit_copula(scales, positions, z[:, :1], np.ones(300))
+    grids = [ColumnGrid(q, False, np.arange(50.0), np.full(50, 0.02)) for q in range(columns)]
+    copula = fit_copula(grids, positions, z[:, :1], np.ones(300))
     slopes = rng.normal(size=columns)
     copula.effect = np.outer(slopes, slopes)
     gaps = rng.random(z.shape) < 0.45
