@@ -1,7 +1,6 @@
 """The columns that ``predict --explain`` adds."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -27,31 +26,6 @@ def _additive_effects(
     return effects, inferred_terms(model.estimator, X)
 
 
-def _network_effects(
-    model: FittedModel,
-    target: Hashable,
-    rows: FileRows,
-    chosen: Array | None,
-    names: list[Hashable],
-) -> Array:
-    """How far each class raises the answer, or its probability, over that without the class."""
-
-    def answer(hidden: tuple[Hashable, ...]) -> Array:
-        columns = {name: cells for name, cells in rows.columns.items() if name not in hidden}
-        X = replace(rows, columns=columns).table()
-        if chosen is not None:
-            return model.estimator.predict_proba(X, target)[np.arange(len(X)), chosen]
-        numbers = model.estimator.predict(X, target)
-        if numbers.dtype.kind == "M":
-            numbers = numbers - np.datetime64(0, "s")
-        return (
-            numbers / np.timedelta64(1, "D") if numbers.dtype.kind == "m" else numbers.astype(float)
-        )
-
-    full = answer(())
-    return np.column_stack([full - answer(model.classes[name].columns) for name in names])
-
-
 def _measure_next(model: FittedModel, rows: FileRows) -> pl.Series:
     worth = model.estimator.measurement_value(rows.table())
     names = pl.Series("measure_next", map(str, training_columns(model.estimator)), pl.String)
@@ -63,8 +37,8 @@ def explanation(
 ) -> list[pl.Series]:
     """The main reasons in words, then every effect. ``chosen`` are the predicted levels."""
     if model.is_network:
-        names = [name for name in model.classes if name != target]
-        effects = _network_effects(model, target, rows, chosen, names)
+        by_class = model.ask("contributions", rows.table(), target)
+        names, effects = list(by_class), np.column_stack(list(by_class.values()))
         inferred = np.zeros(effects.shape, dtype=bool)
     else:
         names = model.estimator.term_names_

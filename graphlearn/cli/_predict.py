@@ -59,7 +59,7 @@ def run(
     check_table_output(output, [model, *files])
     fitted = FittedModel.load(model)
     wanted = fitted.find(target)
-    if explain and not {"predict_proba", "predict_interval"} & set(fitted.questions[wanted]):
+    if explain and fitted.is_network and not fitted.answers("contributions", wanted):
         raise ValueError(f"--explain is for labels and numbers, and {wanted!r} is neither.")
     with cluster(scheduler):
         hidden = fitted.hidden(wanted, partial)

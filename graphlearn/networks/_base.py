@@ -18,6 +18,7 @@ from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.encoding._prepare import DeclaredTarget, declare
 from graphlearn.networks.questions._audit import audit
 from graphlearn.networks.questions._candidates import read_candidates
+from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._score import score
@@ -174,6 +175,17 @@ class Network(BaseEstimator, ABC):
         """The probability that the predicted label or object is right; NaN with no evidence."""
         decoder, asked, table = self._question(X, target, "confidence")
         return decoder.confidence(asked, table)
+
+    @rowwise
+    @threaded
+    def contributions(self, X: Any, target: Hashable) -> dict[Hashable, Array]:
+        """For each other class, how much lower each record's answer would be without it.
+
+        The answer is a number (a time counts in days), or the probability of the level that is
+        predicted for a label. A class that the record lacks gets 0. Contributions do not add up
+        to the answer: of two classes that say the same, each can be spared.
+        """
+        return contributions(*self._question(X, target, "contributions"))
 
     @rowwise
     @threaded

@@ -4,14 +4,14 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive import class_order
+from graphlearn.additive import AdditiveModel, class_order
 from graphlearn.core import nearest
 from graphlearn.plot._style import short
 from graphlearn.records import in_order
 
 
 def check_additive(model: Any, figure: str) -> None:
-    if not hasattr(model, "contributions"):
+    if not isinstance(model, AdditiveModel):
         raise TypeError(
             f"plot.{figure} needs a model that is a sum of terms, such as AdditiveClassifier or "
             f"AdditiveRegressor; got {type(model).__name__}. For a network, see plot.graph."

@@ -27,8 +27,8 @@ class Decoder(ABC):
     that needs it, through ``target.network.cache.fill``, and is then saved with the model.
     """
 
-    # Which of predict_proba, predict_interval and confidence the kind answers, and "partial" if
-    # it can finish an object that a record holds in part.
+    # Which of predict_proba, predict_interval, confidence and contributions the kind answers, and
+    # "partial" if it can finish an object that a record holds in part.
     questions: ClassVar[tuple[str, ...]] = ()
     # How an evaluation judges the answers: a key of its contests.
     judged_by: ClassVar[str] = "ranks"
@@ -72,6 +72,10 @@ class Decoder(ABC):
 
     def confidence(self, target: Target, table: Table) -> Array:
         """The probability that `predict` is right; NaN for a record with no evidence."""
+        raise NotImplementedError
+
+    def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
+        """What ``contributions`` compares, ``(n, answers)``; a record's largest is its answer."""
         raise NotImplementedError
 
     @abstractmethod

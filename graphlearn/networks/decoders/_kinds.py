@@ -24,7 +24,7 @@ def check_question(question: str, source: ObjectClass) -> None:
     if question in own:
         return
     kinds = [kind for kind, decoder in DECODERS.items() if question in decoder.questions]
-    others = [name for name in (*own, "rank") if name != "partial"]
+    others = [name for name in (*own, "rank") if name not in ("partial", "contributions")]
     advice = "Leave it out." if question == "partial" else f"Use {' or '.join(others)}."
     if suitable := [kind for kind in kinds if DECODERS[kind].suits(source)]:
         advice += (

@@ -135,7 +135,7 @@ class LabelDecoder(Decoder):
         From expected features to the levels' shares.
     """
 
-    questions: ClassVar = ("predict_proba", "confidence")
+    questions: ClassVar = ("predict_proba", "confidence", "contributions")
     judged_by: ClassVar = "probabilities"
     is_scalar: ClassVar = True
 
@@ -184,6 +184,10 @@ class LabelDecoder(Decoder):
 
     def confidence(self, target: Target, table: Table) -> Array:
         return self._choose(target, table)[1]
+
+    def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
+        classifier = self.fit(target)
+        return lambda batch, belief: np.exp(classifier.log_proba(batch, belief))
 
     def misfit(self, target: Target) -> Misfit:
         """How much less likely the rest of the record makes its level."""

@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from graphlearn.core import Array
+from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
-from graphlearn.records import Column, Fills, Table, is_time, to_cells
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
 from graphlearn.relations import ObjectClass
 
 
@@ -100,7 +102,7 @@ class NumberDecoder(_ValueDecoder):
         The one that audits.
     """
 
-    questions: ClassVar = ("predict_interval",)
+    questions: ClassVar = ("predict_interval", "contributions")
     is_scalar: ClassVar = True
 
     quick_regression: Regression | None = None
@@ -123,6 +125,16 @@ class NumberDecoder(_ValueDecoder):
         if is_time(target.source.dtypes[0]):
             return target.typed(bounds.ravel()).reshape(-1, 2)
         return np.asarray(bounds)
+
+    def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
+        """The predictions as they are given: whole numbers rounded, and times in days."""
+        regression = self.fit(target)
+
+        def numbers(batch: FeatureBatch, belief: Belief) -> Array:
+            given = as_column(target.typed(regression.predict(batch, belief)[:, 0]), "prediction")
+            return given.quantified().objects().astype(float)[:, None]
+
+        return numbers
 
     def misfit(self, target: Target) -> Misfit:
         regression = target.network.cache.fill(

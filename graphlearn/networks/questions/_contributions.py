@@ -1,0 +1,45 @@
+"""What each class adds to an answer: the answer with it, less the answer without it."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Table
+
+
+def contributions(
+    decoder: Decoder, target: Target, table: Table, level: int | None = None
+) -> dict[Hashable, Array]:
+    """For each class but the target. ``level`` is a label's, by default each record's likeliest."""
+    schema, model, quantities = target.schema, target.network.model, decoder.quantities(target)
+    others = [index for index in range(len(schema.encoders)) if index != target.index]
+
+    def explain(block: Table) -> Array:
+        batch, belief = target.believe(block)
+        whole, rows = quantities(batch, belief), np.arange(len(block))
+        chosen = whole.argmax(axis=1) if level is None else level
+        effects = np.zeros((len(block), len(others)))
+        for place, index in enumerate(others):
+            if (held := batch.observed[:, index]).any():
+                rest = _without(target, block, batch, index)
+                lost = whole - quantities(rest, model.belief(rest, target.index))
+                effects[held, place] = lost[rows, chosen][held]
+        return effects
+
+    effects = each_block(target.blocks(table), explain)
+    return {schema.names[index]: effects[:, place].copy() for place, index in enumerate(others)}
+
+
+def _without(target: Target, block: Table, batch: FeatureBatch, index: int) -> FeatureBatch:
+    """The records without a class's columns, which other classes may read too."""
+    schema, apart = target.schema, target.schema.apart_from(index)
+    if np.count_nonzero(~apart) == 1:
+        return batch.showing(apart)
+    hidden = schema.encoders[index].source.columns
+    names = tuple(name for name in block.names if name not in hidden)
+    return schema.encode(replace(block, names=names), target.shown)
