@@ -191,7 +191,7 @@ def _encode_chunk(
 
 
 def _read_out(search: TermSearch, response: Response, checked: Array) -> tuple[Array, Array, Array]:
-    """The matrix and shift that turn the solver's scores into the user's, and `FitResult.optimism`."""
+    """The matrix and shift from the solver's scores to the user's, and `FitResult.optimism`."""
     rows, smoother = search.rows.take(checked), search.smoother
     outputs = rows.target.shape[1]
     matrix, shift = np.eye(outputs) * response.unit, np.full(outputs, response.centre)

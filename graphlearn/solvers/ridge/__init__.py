@@ -3,5 +3,16 @@
 from graphlearn.solvers.ridge._dual import KernelRidge, fit_kernel_ridge
 from graphlearn.solvers.ridge._least_squares import least_squares
 from graphlearn.solvers.ridge._primal import RidgePath, Sums, ridge_sums
+from graphlearn.solvers.ridge._sparse import RidgeFolds, fit_sparse_ridge, solve_sparse_ridge
 
-__all__ = ["KernelRidge", "RidgePath", "Sums", "fit_kernel_ridge", "least_squares", "ridge_sums"]
+__all__ = [
+    "KernelRidge",
+    "RidgeFolds",
+    "RidgePath",
+    "Sums",
+    "fit_kernel_ridge",
+    "fit_sparse_ridge",
+    "least_squares",
+    "ridge_sums",
+    "solve_sparse_ridge",
+]

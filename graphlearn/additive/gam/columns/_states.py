@@ -18,7 +18,7 @@ from graphlearn.kernels.protocol import acts_as
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
-# A missing number is a normal score with one of so many deviations, and of so many means up to ±REACH.
+# A missing number is a normal score with one of so many deviations and means, within ±REACH.
 # All three are part of the model format: a stored table has one row for each such state.
 DEVIATIONS = 5
 MEANS = 17
