@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphlearn.additive._components import DeclaredStar, Term, as_star
 from graphlearn.additive._curves import Curve, Marginal
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
-from graphlearn.core import Array, blocks, listing, parallel_map, threaded, warn
+from graphlearn.core import Array, blocks, listing, parallel_map, stored, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.kernels import Categorical, Numeric, Ordinal
 from graphlearn.records import (
@@ -37,6 +37,7 @@ from graphlearn.records import (
 from graphlearn.relations import ObjectClass, fitted_graph
 
 
+@stored("star", profiles="marginals", new_in_2={"order": None})
 @dataclass
 class FittedStar:
     """The training columns, and the leaves and terms that were fitted to them.

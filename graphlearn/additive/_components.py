@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import listing, nearest
+from graphlearn.core import listing, nearest, stored
 from graphlearn.kernels import Kernel
 from graphlearn.records import Table
 from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
@@ -16,6 +16,7 @@ from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, 
 _FORMS = "None, 'joint', a list of column lists, or a star graph whose centre has target=True"
 
 
+@stored("term")
 @dataclass(frozen=True)
 class Term:
     """One summand of a model.

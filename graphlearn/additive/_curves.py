@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.records import Column, in_order
 from graphlearn.relations import ObjectClass
 
@@ -13,6 +13,7 @@ from graphlearn.relations import ObjectClass
 _POINTS = 128
 
 
+@stored("profile")
 @dataclass
 class Marginal:
     """How the training values of a number or a label were distributed.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
-from graphlearn.core import Array, check_number
+from graphlearn.core import Array, check_number, stored
 
 # Each bin of spread needs enough residuals for a quantile in the tail.
 _BINS = 6
@@ -14,6 +14,7 @@ _BIN_ROWS = 150
 _EVEN_RECORDS = 1500
 
 
+@stored("intervals")
 @dataclass
 class IntervalCalibrator:
     """Held-out residuals, from which an interval's width is read at any level.
@@ -52,6 +53,7 @@ class IntervalCalibrator:
         return np.interp(spreads, [np.median(self.spreads[rows]) for rows in groups], monotone)
 
 
+@stored("scaled-intervals")
 @dataclass
 class ScaledIntervals:
     """Widths for residuals whose expected sizes are known.
@@ -77,6 +79,7 @@ class ScaledIntervals:
         return np.asarray((1 - trust) * pooled + trust * self.binned.half_width(sizes, level))
 
 
+@stored("scale-model")
 @dataclass
 class ScaleModel:
     """The expected size of a residual, log-linear in some clues: a ridge Gamma regression.

@@ -1,4 +1,4 @@
-"""Errors, the progress hook, seeds, threads and compilation."""
+"""Errors, the progress hook, seeds, threads, compilation, and the marking of stored classes."""
 
 from graphlearn.core._cached import cached_property
 from graphlearn.core._errors import (
@@ -11,12 +11,15 @@ from graphlearn.core._errors import (
 )
 from graphlearn.core._progress import progress, track
 from graphlearn.core._seeds import as_seed, generator, shuffled_in_runs, subsample
+from graphlearn.core._stored import PARTS, Part, named, stored
 from graphlearn.core._threads import blocks, parallel_map, threaded, threads
 from graphlearn.core._types import Array
 
 __all__ = [
+    "PARTS",
     "Array",
     "DataWarning",
+    "Part",
     "as_seed",
     "blocks",
     "cached_property",
@@ -24,10 +27,12 @@ __all__ = [
     "check_number",
     "generator",
     "listing",
+    "named",
     "nearest",
     "parallel_map",
     "progress",
     "shuffled_in_runs",
+    "stored",
     "subsample",
     "threaded",
     "threads",

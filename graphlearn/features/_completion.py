@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, stored
 from graphlearn.kernels.protocol import mean_and_scale
 from graphlearn.records import fenced, fit_fence
 
@@ -13,6 +13,7 @@ _STEPS = 4
 _ROWS = 2000
 
 
+@stored("vector-completion", new_in_2={"fence": None})
 @dataclass
 class VectorCompletion:
     """Probabilistic PCA of standardised vectors: ``loadings`` times factors, plus ``noise``.

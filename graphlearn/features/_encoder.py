@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, check_number, generator, listing, subsample, warn
+from graphlearn.core import Array, check_number, generator, listing, stored, subsample, warn
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.kernels.protocol import check_fitted_kernel, fit_kernel, is_users
@@ -26,6 +26,7 @@ def blaming(source: ObjectClass) -> Iterator[None]:
         raise ValueError(f"class {source.name!r}: {error}") from error
 
 
+@stored("encoder", of="source", features="map")
 @dataclass
 class Encoder:
     """A class with its fitted kernel, the completion of its vectors, and its feature map."""

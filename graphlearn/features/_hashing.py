@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.features._encoder import Encoder, blaming
 from graphlearn.features._maps import FeatureMap
 from graphlearn.kernels import Jaccard, Kernel, Spectrum, Text
@@ -13,6 +13,7 @@ from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
 
+@stored("hashed-kernel")
 class Hashed(FeatureKernel):
     """A kernel's features, hashed into ``width`` columns."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from graphlearn.core import Array, blocks, subsample
+from graphlearn.core import Array, blocks, stored, subsample
 from graphlearn.kernels import Categorical, Kernel
 from graphlearn.kernels.protocol import (
     acts_as,
@@ -27,6 +27,7 @@ _FEW_LEVELS = 64
 _BLOCK_ROWS = 2048
 
 
+@stored("feature-map", share_kept="kept")
 @dataclass
 class FeatureMap:
     """φ(x) = raw(x) @ projection − offset.

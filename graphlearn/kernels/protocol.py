@@ -23,6 +23,7 @@ from graphlearn.kernels._counting import UnsuitableObjects
 from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
 from graphlearn.kernels._notation import Notation
+from graphlearn.kernels._numeric import Numeric
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._vectors import mean_and_scale, squared_distances
 
@@ -45,10 +46,12 @@ __all__ = [
     "implied_kind",
     "import_rdkit",
     "is_users",
+    "line_limits",
     "mean_and_scale",
     "order_of",
     "parts_of",
     "prepare",
+    "rank_of",
     "screen",
     "set_notation",
     "squared_distances",
@@ -100,3 +103,13 @@ def implied_kind(kernel: Kernel) -> str | None:
         if winner in implied:
             return winner
     return "label" if implied == {"label"} else None
+
+
+def rank_of(kernel: Numeric, numbers: Array) -> Array:
+    """Where numbers fall among those of training, from 0 to 1."""
+    return kernel._rank(numbers)
+
+
+def line_limits(kernel: Numeric) -> Array:
+    """The two numbers beyond which the kernel's straight line is flat."""
+    return kernel._limits

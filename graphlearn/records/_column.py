@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property
+from graphlearn.core import Array, cached_property, stored
 from graphlearn.records._cells import object_array
 from graphlearn.records._times import days_of, to_periods, to_times_of_day
 
@@ -15,6 +15,7 @@ _CONTAINERS = (set, list, np.ndarray)
 _MILLISECONDS_A_DAY = 86_400_000
 
 
+@stored("column", holds="dtype", new_in_2={"order": None})
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column of records, in one of three forms.

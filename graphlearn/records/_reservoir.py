@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.records._column import Column
 from graphlearn.records._table import Table, concat_tables
 
 
+@stored("reservoir", lots="priorities")
 @dataclass
 class Reservoir:
     """Each record draws a random priority, and those with the lowest stay.

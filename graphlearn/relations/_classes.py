@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.kernels import Categorical, Jaccard, Kernel, Numeric, Ordinal
 from graphlearn.kernels.protocol import (
     Notation,
@@ -42,6 +42,7 @@ _FOR_NUMBERS = (
 )
 
 
+@stored("class", holds="dtypes", new_in_2={"separator": None, "gap": None})
 @dataclass
 class ObjectClass:
     """A node with everything decided.

@@ -8,10 +8,11 @@ from scipy.special import expit, softmax
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
 from graphlearn.additive.gam.terms._joint import JointTerm
 from graphlearn.calibration import probit_inflation
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.solvers.smoothing import Lookup, interpolate
 
 
+@stored("slots")
 @dataclass
 class TermIndex:
     """The term that each part of the lookup adds to, by position among the star's terms.
@@ -30,6 +31,7 @@ class TermIndex:
     slopes: list[int]
 
 
+@stored("predictor", leaves="encoder", tables="lookup")
 @dataclass
 class AdditivePredictor:
     """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.

@@ -10,13 +10,14 @@ from graphlearn.additive._base import AdditiveClassification, TrainingData
 from graphlearn.additive._curves import marginal
 from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whole
 from graphlearn.calibration import fit_temperature, probit_inflation
-from graphlearn.core import Array, blocks, check_choice, parallel_map
+from graphlearn.core import Array, blocks, check_choice, parallel_map, stored
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
 
 BLOCK_ROWS = 2048
 
 
+@stored("machine", doubts="gap_variances", usual_doubt="typical_variance", weights="coef")
 @dataclass
 class FittedSVM:
     """A linear function of the terms' features, and what turns it into probabilities.

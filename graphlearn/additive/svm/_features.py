@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.additive._components import Term
-from graphlearn.core import Array, cached_property, listing, parallel_map, track, warn
+from graphlearn.core import Array, cached_property, listing, parallel_map, stored, track, warn
 from graphlearn.features import Encoder, fit_encoder, tensor_product, warn_of_empty
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
@@ -28,6 +28,7 @@ def read_whole(leaf: ObjectClass, table: Table) -> Column:
     return column.without(np.isnan(column.values).sum(axis=1) > 0)
 
 
+@stored("basis")
 @dataclass
 class TermFeatures:
     """The features of each term: the tensor product of the leading features of its leaves.

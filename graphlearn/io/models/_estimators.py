@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn import additive, networks
-from graphlearn.core import as_seed
-from graphlearn.io.models._parts import Part, named
+from graphlearn.core import Part, as_seed, named
 
 _NETWORK = named(state="_state")
 _ADAPTER = named(network="network_", columns="_columns")

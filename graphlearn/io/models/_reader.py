@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import PARTS, Array
 from graphlearn.io._documents import Fault, inside, parse, schema, shown
 from graphlearn.io._kernel_names import KERNELS, Spec, from_spec
 from graphlearn.io._values import ValueReader
 from graphlearn.io.models import _objects
 from graphlearn.io.models._consistency import CHECKS
 from graphlearn.io.models._estimators import ESTIMATORS, Saved, put_together
+from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.io.models._own_kernels import Given
-from graphlearn.io.models._parts import KERNEL_STATE, PARTS
 from graphlearn.kernels import Kernel
 from graphlearn.records import object_array
 

@@ -8,23 +8,12 @@ new version beside the old ones under ``tests/io/models``.
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from graphlearn.core import Array
+from graphlearn.core import PARTS, Array
 
 FORMAT = "graphlearn-model"
 VERSION = 2
 
 Migration = Callable[[dict[str, Any], dict[str, Array]], None]
-
-# The fields that version 2 added, each with the value that keeps an older model's answers.
-_ADDED_IN_2: dict[str, dict[str, Any]] = {
-    "column": {"order": None},
-    "class": {"separator": None, "gap": None},
-    "star": {"order": None},
-    "vector-completion": {"fence": None},
-    # No decoder is stored, so each is fitted from the sample when it is first needed.
-    "network": {"decoders": [], "folds": None},
-    "stream": {"snapshot": None},
-}
 
 
 def _plain_kernels(spec: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -38,7 +27,8 @@ def _plain_kernels(spec: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _to_version_2(manifest: dict[str, Any], pools: dict[str, Array]) -> None:
     for part in manifest["parts"]:
-        part["fields"] |= _ADDED_IN_2.get(part["type"], {})
+        if part["type"] in PARTS:
+            part["fields"] |= PARTS[part["type"]].new_in_2
         for kernel in _plain_kernels(part["fields"]) if part["type"] == "kernel" else ():
             if kernel["type"] in ("Linear", "RBF", "Polynomial") and kernel["learned"]:
                 kernel["learned"]["fence"] = None

@@ -11,15 +11,15 @@ import networkx as nx
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import PARTS, Array, Part
 from graphlearn.features import Encoder
 from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import Spec, name_of, to_spec
 from graphlearn.io._values import Unstorable, ValueWriter
 from graphlearn.io.models import _objects
 from graphlearn.io.models._estimators import ESTIMATORS, take_apart
+from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.io.models._own_kernels import learned_by, own_parts
-from graphlearn.io.models._parts import KERNEL_STATE, PARTS, Part
 from graphlearn.kernels import Kernel
 from graphlearn.kernels.protocol import parts_of
 from graphlearn.records import Column

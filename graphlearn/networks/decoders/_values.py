@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.metrics import r2_score
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
@@ -59,6 +59,7 @@ class _ValueDecoder(CandidateDecoder):
         return target.network.cache.fill(self, "linear", fit)
 
 
+@stored("vector-decoder")
 @dataclass
 class VectorDecoder(_ValueDecoder):
     """The decoder of ``kind="vector"``."""
@@ -92,6 +93,7 @@ class VectorDecoder(_ValueDecoder):
         }
 
 
+@stored("number-decoder")
 @dataclass
 class NumberDecoder(_ValueDecoder):
     """The decoder of ``kind="number"``.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property
+from graphlearn.core import Array, cached_property, stored
 from graphlearn.records import Column, level_counts, object_array, sorted_levels
 from graphlearn.relations import ObjectClass
 
@@ -21,6 +21,7 @@ def _are_whole(values: Array) -> Array:
     return np.asarray(~(values > np.floor(values)).any(axis=0))
 
 
+@stored("domain", levels="values")
 @dataclass
 class Domain:
     """What training showed of one class. The domains of chunks add up.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, cached_property, listing, nearest, warn
+from graphlearn.core import Array, blocks, cached_property, listing, nearest, stored, warn
 from graphlearn.features import Encoder
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
@@ -55,6 +55,7 @@ class FeatureBatch:
         return replace(self, features=features, observed=observed)
 
 
+@stored("classes")
 @dataclass
 class Schema:
     """A network's classes, which are known by their positions.

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.networks.encoding._schema import FeatureBatch, Members, Schema, observers
 
 _WIDTH = 128
 
 
+@stored("products")
 @dataclass
 class ProductBlock:
     """The leading products of some classes' features, standardised.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, parallel_map, subsample
+from graphlearn.core import Array, blocks, parallel_map, stored, subsample
 from graphlearn.features import Encoder
 from graphlearn.kernels import Categorical
 from graphlearn.kernels.protocol import compare, prepare, squared_distances
@@ -30,6 +30,7 @@ def _training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Arr
     return chosen, place[training.held_out.rows]
 
 
+@stored("context-readout")
 @dataclass
 class ContextReadout(Readout):
     """Kernel ridge on the filled features of the target's neighbours, with exp(−d / length).
@@ -98,6 +99,7 @@ def _in_blocks(compute: Any, n: int) -> Array:
     return np.concatenate(list(parallel_map(compute, blocks(n, _BLOCK_ROWS))))
 
 
+@stored("whole-kernel-readout")
 @dataclass
 class WholeKernelReadout(Readout):
     """Kernel ridge on one class's whole kernel, for records that hold no other neighbour.

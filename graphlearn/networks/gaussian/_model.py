@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array, cached_property
+from graphlearn.core import Array, cached_property, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
@@ -67,6 +67,7 @@ class _Conditional(Belief):
         return scores
 
 
+@stored("gaussian-model", records="n")
 @dataclass
 class GaussianModel(Model):
     """One Gaussian over the features of all the classes.

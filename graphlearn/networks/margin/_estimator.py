@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, check_choice, check_number, generator, parallel_map, warn
+from graphlearn.core import Array, check_choice, check_number, generator, parallel_map, stored, warn
 from graphlearn.features import Encoder
 from graphlearn.networks.encoding._prepare import (
     DeclaredTarget,
@@ -38,6 +38,7 @@ _GRAM_RECORDS = 3000
 _MAX_WIDTH = 2**24
 
 
+@stored("margin-solution", network="fitted")
 @dataclass
 class MarginFit:
     """The fitted network, with the solver's certificate.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.calibration import FEW_LEVELS
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import (
@@ -39,6 +39,7 @@ class _Vote(Belief):
         return np.einsum("ij,ij->i", self.mean, self._directions(features))
 
 
+@stored("votes", records="n")
 @dataclass
 class VotingModel(Model):
     """The operators W_e of the max-margin problem.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, stored
 from graphlearn.features import tensor_product
 
 _BLOCK_CELLS = 2**21
@@ -21,6 +21,7 @@ def weighted_tensor(alpha: Array, factors: Sequence[Array]) -> Array:
     return total.reshape(shape)
 
 
+@stored("tensor-operator")
 @dataclass
 class TensorOperator:
     """W_e itself: a ``tensor`` with an axis for each class, as long as its features."""
@@ -47,6 +48,7 @@ class TensorOperator:
         return TensorOperator(gain * (self.tensor - weighted_tensor(alpha, factors)))
 
 
+@stored("dual-operator", duals="alpha")
 @dataclass
 class DualOperator:
     """W_e as a sum over records, which is how (12) reads it.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.features import Encoder, hashing_encoder, is_hashed
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import Ranks, fit_class
@@ -56,6 +56,7 @@ def _raw(encoder: Encoder, column: Column) -> Array:
     return with_constant(encoder.encode(column)[0])
 
 
+@stored("stream-class")
 @dataclass
 class RunningFeatures:
     """One class of a stream.

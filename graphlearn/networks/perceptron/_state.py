@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, track
+from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, stored, track
 from graphlearn.features import Encoder
 from graphlearn.features.binning import NumberBins
 from graphlearn.networks.beliefs._cache import Cache
@@ -28,6 +28,7 @@ _BLOCK_CELLS = 2**22
 _BALLAST = 4
 
 
+@stored("stream", new_in_2={"snapshot": None})
 @dataclass(kw_only=True)
 class PerceptronState:
     """All that the perceptron has learned.

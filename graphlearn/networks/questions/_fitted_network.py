@@ -3,12 +3,14 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from graphlearn.core import stored
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import DECODERS
 from graphlearn.networks.questions._folds import SampleFolds
 
 
+@stored("network", classes="schema", new_in_2={"decoders": [], "folds": None})
 @dataclass
 class FittedNetwork(SampledModel):
     """A `SampledModel`, with all that its questions have fitted so far.

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, blocks, cached_property
+from graphlearn.core import Array, blocks, cached_property, stored
 from graphlearn.solvers.gaussian._block_solves import solve_blocks
 
 _NO_TAIL = np.zeros(0, dtype=np.int64)
@@ -59,6 +59,7 @@ class Conditioned:
     covariance: Array | None
 
 
+@stored("gaussian")
 @dataclass
 class BlockGaussian:
     """A Gaussian over features that are observed or missing a block at a time.

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.margin._simplex import record_slack
 
@@ -25,6 +25,7 @@ from graphlearn.solvers.margin._simplex import record_slack
 UNOBSERVED = 1e30
 
 
+@stored("rates")
 @dataclass
 class Rates:
     """The constants of a step, in the terms of the module's docstring.

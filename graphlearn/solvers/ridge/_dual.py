@@ -12,12 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, subsample
+from graphlearn.core import Array, stored, subsample
 
 _RIDGES = np.logspace(-4, 2, 19)
 _TUNING_ROWS = 800
 
 
+@stored("kernel-ridge")
 @dataclass
 class KernelRidge:
     """A fitted kernel ridge regression.

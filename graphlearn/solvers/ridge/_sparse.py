@@ -77,8 +77,9 @@ def solve_sparse_ridge(
     def solve(some: slice) -> None:
         fit, output = fits[some], outputs[some]
         sides = (targets.T[output], weights[fit], diagonals.T[fit], slopes[fit, :, output])
+        wanted, weight, diagonal, first = (np.ascontiguousarray(side.T) for side in sides)
         found, intercepts[fit, output] = _conjugate_gradients(
-            blocks, *(np.ascontiguousarray(side.T) for side in sides), ridge, tolerance
+            blocks, wanted, weight, diagonal, first, ridge, tolerance
         )
         slopes[fit, :, output] = found.T
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
 
 # The loops take this many of a surface's functions at a time.
@@ -19,6 +19,7 @@ RANK_STEP = 4
 _BLOCK_ROWS = 2048
 
 
+@stored("coordinates")
 @dataclass
 class Coordinates:
     """Tabulated functions of single columns, all in one flat array.
@@ -54,6 +55,7 @@ class Coordinates:
         return result
 
 
+@stored("surface")
 @dataclass
 class Surface:
     """A function of two columns: the dot product of a row of ``left`` with one of ``right``.
@@ -76,6 +78,7 @@ class Surface:
         return scores
 
 
+@stored("tables")
 @dataclass
 class Lookup:
     """An intercept, a function of each column, surfaces, and linear terms in dense features.

@@ -8,10 +8,11 @@ import networkx as nx
 import pytest
 from sklearn.base import clone
 
+from graphlearn.core import PARTS
 from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import KERNELS
 from graphlearn.io.models._estimators import ESTIMATORS
-from graphlearn.io.models._parts import KERNEL_STATE, PARTS
+from graphlearn.io.models._kernel_state import KERNEL_STATE
 
 
 @pytest.mark.parametrize("name", PARTS)

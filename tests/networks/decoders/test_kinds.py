@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import graphlearn as gl
 from graphlearn.cli import main
-from graphlearn.io.models._parts import PARTS, Part, named
+from graphlearn.core import PARTS, Part, named
 from graphlearn.io.models._writer import _NAMES
 from graphlearn.networks import DECODERS
 from graphlearn.networks.decoders._candidates import CandidateDecoder

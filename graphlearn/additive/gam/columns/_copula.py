@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, ColumnGrid
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.gaussian import FEW_GAPS, LANES, condition, invert
 from graphlearn.solvers.smoothing import Coordinates
@@ -23,6 +23,7 @@ _PRIOR_ROWS = 3
 _BLOCK_ROWS = 4096
 
 
+@stored("copula")
 @dataclass
 class Copula:
     """A Gaussian over the numbers' normal scores and the labels' dummies, all standardised.

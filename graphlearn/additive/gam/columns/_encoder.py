@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.additive.gam.columns._copula import Copula, fit_copula
 from graphlearn.additive.gam.columns._states import ColumnGrid, fit_grid, has_grid, on_grid
-from graphlearn.core import Array, generator, parallel_map, subsample, track
+from graphlearn.core import Array, generator, parallel_map, stored, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
@@ -21,6 +21,7 @@ _EXAMPLES = 32
 _THREADED_ROWS = 10_000
 
 
+@stored("object-leaf")
 @dataclass
 class ObjectLeaf:
     """A leaf that has no grid, and so enters the model through its kernel's features.
@@ -40,6 +41,7 @@ class ObjectLeaf:
     examples: Array
 
 
+@stored("interaction")
 @dataclass
 class TensorInteraction:
     """A declared interaction that is not a pair of grids, as a tensor product of features.
@@ -121,6 +123,7 @@ class CompletedCells:
     variance: Array
 
 
+@stored("leaves", scales="grids", doubts="gap_variances", classes="leaves", interactions="tensors")
 @dataclass
 class RowEncoder:
     """Reads records into `EncodedCells`, and completes their gaps.

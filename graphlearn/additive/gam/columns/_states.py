@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from graphlearn.core import Array
+from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
-from graphlearn.kernels.protocol import acts_as
+from graphlearn.kernels.protocol import acts_as, line_limits
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -40,6 +40,7 @@ _FEW_ROWS = 20
 _ORDER_TERMS = 12
 
 
+@stored("scale", dimensions="dims")
 @dataclass
 class ColumnGrid:
     """The points at which the functions of one number or label are tabulated.
@@ -191,7 +192,7 @@ def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None
     # The kernel's ranks weigh a value by the root of its count, and so do the knots.
     ranks = np.cumsum(np.sqrt(counts))
     steps = np.append(np.linspace(0, 1, _KNOTS - 7), [0.001, 0.003, 0.997, 0.999]) * ranks[-1]
-    knots = np.unique(np.append(values[np.searchsorted(ranks, steps)], kernel._limits))
+    knots = np.unique(np.append(values[np.searchsorted(ranks, steps)], line_limits(kernel)))
     ends = np.searchsorted(values, np.append(knots[:-1] / 2 + knots[1:] / 2, np.inf), side="right")
     mass = np.diff(np.cumsum(counts)[ends - 1], prepend=0)
     return ColumnGrid(leaf, False, knots, mass / mass.sum())

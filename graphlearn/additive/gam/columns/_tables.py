@@ -6,6 +6,7 @@ import scipy.sparse
 from graphlearn.additive.gam.columns._states import ColumnGrid, curve_kernel
 from graphlearn.core import Array
 from graphlearn.kernels import Numeric
+from graphlearn.kernels.protocol import rank_of
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Tabulated
 
@@ -36,7 +37,7 @@ class ColumnBasis:
         self.free = not isinstance(source.kernel, Numeric) or source.kernel.terms == "auto"
         if (kernel := curve_kernel(source, grid)) is not None:
             self._smooth = self._centred(kernel.transform(grid.points)[:, :max_rank])
-            self._ranks = kernel._rank(grid.points)
+            self._ranks = rank_of(kernel, grid.points)
 
     def extended(self, table: Array) -> Array:
         """A table over the points, with the rows of the gap states added."""

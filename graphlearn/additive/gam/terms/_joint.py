@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import Array, blocks, parallel_map
+from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.solvers.smoothing import Coordinates
 
 # Two rows lie at a mean squared distance of 1, so these run from a broad trend to a local bump.
@@ -24,6 +24,7 @@ _BLOCK_ROWS = 1024
 _LEAST_WEIGHT = 0.25
 
 
+@stored("joint-term")
 @dataclass
 class JointTerm:
     """A sum of Gaussian kernels against landmarks, one kernel for each γ.
