@@ -12,6 +12,7 @@ from graphlearn.kernels.protocol import compare, prepare, squared_distances
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.beliefs._whole_kernels import in_blocks, training_rows
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column
 from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge
@@ -19,15 +20,6 @@ from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge
 _CONTEXT_ROWS = 4000
 _WHOLE_KERNEL_ROWS = 7000
 _BLOCK_ROWS = 512
-
-
-def _training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Array, Array]:
-    """Positions among the training rows, and the place among those of each held-out record."""
-    chosen = np.flatnonzero(usable)
-    chosen = chosen[subsample(len(chosen), most, training.rng)]
-    place = np.full(len(training.sample), -1)
-    place[training.rows[chosen]] = np.arange(len(chosen))
-    return chosen, place[training.held_out.rows]
 
 
 @stored("context-readout")
@@ -68,7 +60,7 @@ def by_context_kernel(
     """The read-out of whatever a record holds, unless too few records can teach it."""
     shown = training.schema.apart_from(training.target)
     usable = training.sample.observed[training.rows] @ shown
-    chosen, places = _training_rows(training, usable, _CONTEXT_ROWS)
+    chosen, places = training_rows(training, usable, _CONTEXT_ROWS)
     if len(chosen) < 3:
         return []
     batch = training.sample.take(training.rows[chosen]).showing(shown)
@@ -85,18 +77,14 @@ def by_context_kernel(
     readout = ContextReadout(
         emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0))
     )
-    gram = _in_blocks(lambda rows: readout.against(contexts[rows]), len(contexts))
+    gram = in_blocks(lambda rows: readout.against(contexts[rows]), len(contexts))
     fit = fit_kernel_ridge(
         gram, training.outputs[chosen], np.unique(places[places >= 0]), training.rng
     )
     readout.ridge = fit.model
     asked = training.held_out.collect(lambda _, belief: belief.context)
-    answers = _in_blocks(lambda rows: fit(readout.against(asked[rows]), places[rows]), len(asked))
+    answers = in_blocks(lambda rows: fit(readout.against(asked[rows]), places[rows]), len(asked))
     return [Estimate(readout, answers, weight)]
-
-
-def _in_blocks(compute: Any, n: int) -> Array:
-    return np.concatenate(list(parallel_map(compute, blocks(n, _BLOCK_ROWS))))
 
 
 @stored("whole-kernel-readout")
@@ -170,13 +158,13 @@ def by_whole_kernels(training: TrainingSet, neighbours: Array, weight: float) ->
     route = training.held_out.collect(lambda batch, _: readout.route(batch))
     answers = np.zeros((len(route), readout.outputs))
     for place, index in enumerate(classes):
-        chosen, places = _training_rows(
+        chosen, places = training_rows(
             training, held[:, index], int(_WHOLE_KERNEL_ROWS / np.sqrt(len(classes)))
         )
         column, kernel = training.sample.columns[index], encoders[place].source.kernel
         prepared = _prepared(encoders[place], column.take(training.rows[chosen]))
         readout.prepared.append(prepared)
-        gram = _in_blocks(lambda rows, k=kernel, p=prepared: compare(k, p[rows], p), len(chosen))
+        gram = in_blocks(lambda rows, k=kernel, p=prepared: compare(k, p[rows], p), len(chosen))
         asked = np.flatnonzero(route == place + 1)
         places = places[asked]
         against = gram[places]

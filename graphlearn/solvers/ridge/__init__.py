@@ -1,6 +1,7 @@
 """Least squares under a ridge penalty, on features or on a kernel matrix."""
 
-from graphlearn.solvers.ridge._dual import KernelRidge, fit_kernel_ridge
+from graphlearn.solvers.ridge._dual import KernelRidge, fit_kernel_ridge, sketched
+from graphlearn.solvers.ridge._kernel_weights import kernel_weights
 from graphlearn.solvers.ridge._least_squares import least_squares
 from graphlearn.solvers.ridge._primal import RidgePath, Sums, ridge_sums
 from graphlearn.solvers.ridge._sparse import RidgeFolds, fit_sparse_ridge, solve_sparse_ridge
@@ -12,7 +13,9 @@ __all__ = [
     "Sums",
     "fit_kernel_ridge",
     "fit_sparse_ridge",
+    "kernel_weights",
     "least_squares",
     "ridge_sums",
+    "sketched",
     "solve_sparse_ridge",
 ]

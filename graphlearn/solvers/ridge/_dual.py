@@ -16,6 +16,8 @@ from graphlearn.core import Array, stored, subsample
 
 _RIDGES = np.logspace(-4, 2, 19)
 _TUNING_ROWS = 800
+# This many random mixtures of the outputs have nearly the same error as all of them.
+_MIXTURES = 64
 
 
 @stored("kernel-ridge")
@@ -54,6 +56,12 @@ class LeaveOneOut:
         return predictions
 
 
+def sketched(outputs: Array, rng: np.random.Generator) -> Array:
+    """Outputs that are few enough to tune on."""
+    width = outputs.shape[1]
+    return outputs if width <= _MIXTURES else outputs @ rng.standard_normal((width, _MIXTURES))
+
+
 def fit_kernel_ridge(
     gram: Array, outputs: Array, probes: Array, rng: np.random.Generator
 ) -> LeaveOneOut:
@@ -63,9 +71,7 @@ def fit_kernel_ridge(
     gram += 1.0
     rows = subsample(n, max(_TUNING_ROWS, n // 4), rng)
     spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
-    rotated, squares = basis.T @ outputs[rows], basis**2
-    if rotated.shape[1] > 64:
-        rotated = rotated @ rng.standard_normal((rotated.shape[1], 64))
+    rotated, squares = basis.T @ sketched(outputs[rows], rng), basis**2
 
     def error(ridge: float) -> float:
         inverse = 1 / (spectrum.clip(0) + ridge)
