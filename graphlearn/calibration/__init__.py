@@ -2,6 +2,7 @@
 
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
 from graphlearn.calibration._intervals import IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.calibration._members import Clues, MemberOdds
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
 from graphlearn.calibration._temperature import HitRate, fit_temperature
@@ -9,9 +10,11 @@ from graphlearn.calibration._temperature import HitRate, fit_temperature
 __all__ = [
     "FEW_LEVELS",
     "Blend",
+    "Clues",
     "Gates",
     "HitRate",
     "IntervalCalibrator",
+    "MemberOdds",
     "ScaleModel",
     "ScaledIntervals",
     "fit_mixing",

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, blocks, warn
-from graphlearn.kernels._base import PreparedKernel
+from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
 from graphlearn.records import is_missing
@@ -130,3 +130,21 @@ class Jaccard(OverlapKernel):
         if isinstance(found, str):
             return [member for part in found.split(self.separator) if (member := part.strip())]
         return [member for member in found if not is_missing(member)]
+
+
+def jaccard_in(kernel: Kernel) -> Jaccard | None:
+    """The part of a kernel that says how its objects divide into members."""
+    return next((part for part in kernel._parts() if isinstance(part, Jaccard)), None)
+
+
+def members_in(kernel: Jaccard, found: Any) -> list[Any]:
+    """The distinct members of a set that the kernel accepts, as values that can be hashed."""
+    return list(dict.fromkeys(map(_plain, kernel._split(found))))
+
+
+def _plain(member: Any) -> Any:
+    if isinstance(member, np.number | np.bool_ | np.str_):
+        return member.item()
+    if isinstance(member, list | tuple | np.ndarray):
+        return tuple(map(_plain, member))
+    return frozenset(member) if isinstance(member, set) else member

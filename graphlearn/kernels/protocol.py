@@ -24,6 +24,7 @@ from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
 from graphlearn.kernels._notation import Notation
 from graphlearn.kernels._numeric import Numeric
+from graphlearn.kernels._sets import jaccard_in, members_in
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._vectors import mean_and_scale, squared_distances
 
@@ -46,8 +47,10 @@ __all__ = [
     "implied_kind",
     "import_rdkit",
     "is_users",
+    "jaccard_in",
     "line_limits",
     "mean_and_scale",
+    "members_in",
     "order_of",
     "parts_of",
     "prepare",

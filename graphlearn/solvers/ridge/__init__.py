@@ -3,11 +3,13 @@
 from graphlearn.solvers.ridge._dual import KernelRidge, fit_kernel_ridge, sketched
 from graphlearn.solvers.ridge._kernel_weights import kernel_weights
 from graphlearn.solvers.ridge._least_squares import least_squares
+from graphlearn.solvers.ridge._members import MemberRidge
 from graphlearn.solvers.ridge._primal import RidgePath, Sums, ridge_sums
 from graphlearn.solvers.ridge._sparse import RidgeFolds, fit_sparse_ridge, solve_sparse_ridge
 
 __all__ = [
     "KernelRidge",
+    "MemberRidge",
     "RidgeFolds",
     "RidgePath",
     "Sums",

@@ -1,0 +1,79 @@
+"""Held-out scores to the probability that each member is in a set."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from graphlearn.core import Array, stored
+
+# A dozen weights are settled by this many cells.
+_CELLS = 100_000
+# How firmly the weights are held to the base rates, in cells.
+_STIFFNESS = 0.3
+
+
+class Clues(NamedTuple):
+    """What is known of each record and member, as arrays that broadcast to ``(n, members)``.
+
+    The log odds start from ``base``. They never fall with a ``rising`` clue, the first of which
+    is about a probability, and may go either way with a ``free`` one.
+    """
+
+    base: Array
+    rising: list[Array]
+    free: list[Array]
+
+    @property
+    def terms(self) -> list[Array]:
+        return [*self.rising, *self.free, self.base, np.ones(1)]
+
+
+@stored("member-odds")
+@dataclass
+class MemberOdds:
+    """One logistic model for all members, so that a rare one is calibrated by the others."""
+
+    weights: Array
+
+    @classmethod
+    def fit(
+        cls, clues: Clues, truth: Array, weight: Array, rng: np.random.Generator
+    ) -> "MemberOdds":
+        """``truth`` and ``weight`` are ``(n, members)``."""
+        # Most cells are plainly absent. A few of those, with more weight, stand for the rest.
+        score = clues.rising[0].clip(0, 1)
+        interest = np.where(truth, 1.0, score + score.mean() + 1e-9) * (weight > 0)
+        chance = np.minimum(interest * (_CELLS / (interest.sum() or 1.0)), 1.0)
+        cells = np.nonzero(rng.random(truth.shape) < chance)
+        design = np.column_stack([np.broadcast_to(t, truth.shape)[cells] for t in clues.terms])
+        weight, truth = weight[cells] / chance[cells], truth[cells]
+        start = np.append(np.zeros(design.shape[1] - 2), [1.0, 0.0])
+        if not len(truth):
+            return cls(start)
+        # The search is quick only on centred clues of one scale.
+        centre = np.append(design[:, :-1].mean(axis=0), 0.0)
+        unit = np.maximum(design.std(axis=0), 0.1)
+        offset, design = design @ start, (design - centre) / unit
+        design[:, -1] = 1.0
+
+        def loss(step: Array) -> tuple[float, Array]:
+            odds, pull = offset + design @ step, _STIFFNESS * step
+            value = weight @ (np.logaddexp(0, odds) - truth * odds) + pull @ step / 2
+            return value, design.T @ (weight * (expit(odds) - truth)) + pull
+
+        rising = len(clues.rising)
+        bounds = [(0, None)] * rising + [(None, None)] * (len(start) - rising)
+        options = {"maxcor": 30, "ftol": 1e-8}
+        step = minimize(
+            loss, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+        step[:-1] /= unit[:-1]
+        step[-1] -= step @ centre
+        return cls(start + step)
+
+    def __call__(self, clues: Clues) -> Array:
+        """The log odds, ``(n, members)``."""
+        return np.asarray(sum(w * term for w, term in zip(self.weights, clues.terms, strict=True)))
