@@ -89,6 +89,8 @@ def answer(model, X):
             model.predict_proba(X, tone),
             model.predict_interval(X, size),
             *model.audit(X).values(),
+            *model.contributions(X, tone).values(),
+            model.embed(X, dimensions=3),
         ]
     else:
         parts = [model.predict_proba(X) if is_classifier(model) else model.predict_interval(X)]
@@ -271,6 +273,7 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
     else:
         filled = as_table(model.impute(X))
         assert not any(np.isinf(misfit).any() for misfit in model.audit(X).values())
+        assert np.isfinite(model.embed(X)).all()
         for name in (name for name in names if as_table(X)[name].observed.any()):
             assert filled[name].observed.all()
             assert len(model.predict(X, name)) == n

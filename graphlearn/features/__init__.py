@@ -9,6 +9,7 @@ from graphlearn.features._encoder import (
     warn_of_empty,
 )
 from graphlearn.features._hashing import Hashed, hashing_encoder, is_hashed
+from graphlearn.features._held_out_cells import HeldOutCells
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._tensors import tensor_product
 
@@ -16,6 +17,7 @@ __all__ = [
     "Encoder",
     "FeatureMap",
     "Hashed",
+    "HeldOutCells",
     "VectorCompletion",
     "blaming",
     "check_max_rank",

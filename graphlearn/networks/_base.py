@@ -19,6 +19,7 @@ from graphlearn.networks.encoding._prepare import DeclaredTarget, declare
 from graphlearn.networks.questions._audit import audit
 from graphlearn.networks.questions._candidates import read_candidates
 from graphlearn.networks.questions._contributions import contributions
+from graphlearn.networks.questions._embedding import MAX_DIMENSIONS, RecordEmbedding
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._score import score
@@ -186,6 +187,21 @@ class Network(BaseEstimator, ABC):
         to the answer: of two classes that say the same, each can be spared.
         """
         return contributions(*self._question(X, target, "contributions"))
+
+    @rowwise
+    @threaded
+    def embed(self, X: Any, *, dimensions: int = 10) -> Array:
+        """Each record as a point ``(n, dimensions)`` in one space, whichever classes it holds.
+
+        The directions that the classes share come first, and asking for more leaves the earlier
+        ones as they are. Every class counts, labels too. A record with nothing in it lies at the
+        origin, and dimensions beyond all that the classes have are 0.
+        """
+        check_number("dimensions", dimensions, least=1, most=MAX_DIMENSIONS, whole=True)
+        fitted = self._fitted
+        table = fitted.schema.table(X)
+        embedding = fitted.cache.fill(fitted, "embedding", lambda: RecordEmbedding.fit(fitted))
+        return embedding(fitted.schema, table, dimensions)
 
     @rowwise
     @threaded

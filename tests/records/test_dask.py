@@ -73,6 +73,12 @@ def test_answers_are_lazy_and_equal_those_in_memory(client, test):
         network.rank(lazy, "c", k=2).indices.compute(), network.rank(rows, "c", k=2).indices
     )
     np.testing.assert_allclose(network.audit(lazy)["a"].compute(), network.audit(rows)["a"])
+    np.testing.assert_allclose(network.embed(lazy).compute(), network.embed(rows), atol=1e-9)
+    np.testing.assert_allclose(
+        network.contributions(lazy, "y")["a"].compute(),
+        network.contributions(rows, "y")["a"],
+        atol=1e-9,
+    )
     pd.testing.assert_frame_equal(
         network.impute(lazy).compute(), network.impute(rows), check_dtype=False
     )

@@ -13,6 +13,7 @@ from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
+from graphlearn.networks.decoders._coordinates import CoordinateFiller
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
@@ -62,7 +63,15 @@ class _ValueDecoder(CandidateDecoder):
 @stored("vector-decoder")
 @dataclass
 class VectorDecoder(_ValueDecoder):
-    """The decoder of ``kind="vector"``."""
+    """The decoder of ``kind="vector"``.
+
+    Attributes
+    ----------
+    filler : CoordinateFiller or None
+        For the gaps inside vectors.
+    """
+
+    filler: CoordinateFiller | None = None
 
     def predict(self, target: Target, table: Table) -> Array:
         return self._values(target, table)
@@ -74,14 +83,16 @@ class VectorDecoder(_ValueDecoder):
         return np.stack([truth.values, self._values(target, table)], axis=1)
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
-        """Absent vectors as predicted; gaps inside the others, from their own coordinates."""
-        source, domain, completion = target.source, target.domain, target.encoder.completion
-        assert completion is not None
+        """Absent vectors as predicted; gaps inside the others, from all that the record holds."""
+        source, domain = target.source, target.domain
         given = source.read(table).values
         gaps = np.isnan(given)
         holed = np.flatnonzero(gaps.any(axis=1))
-        vectors = completion(given[holed])
+        vectors = given[holed]
         vectors[np.searchsorted(holed, rows)] = values.reshape(len(rows), source.width)
+        if len(partial := np.setdiff1d(holed, rows)):
+            filler = target.network.cache.fill(self, "filler", lambda: CoordinateFiller.fit(target))
+            vectors[np.searchsorted(holed, partial)] = filler(target, table.take(partial))
         vectors = np.where(gaps[holed], domain.valid(vectors), given[holed])
         if not source.stacked:
             flat = source.dtypes[0] in ("int", "float")

@@ -7,10 +7,11 @@ from graphlearn.core import stored
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import DECODERS
+from graphlearn.networks.questions._embedding import RecordEmbedding
 from graphlearn.networks.questions._folds import SampleFolds
 
 
-@stored("network", classes="schema", new_in_2={"decoders": [], "folds": None})
+@stored("network", classes="schema", new_in_2={"decoders": [], "folds": None, "embedding": None})
 @dataclass
 class FittedNetwork(SampledModel):
     """A `SampledModel`, with all that its questions have fitted so far.
@@ -21,10 +22,13 @@ class FittedNetwork(SampledModel):
         One for each class, chosen by its kind.
     folds : SampleFolds or None
         Kept from the first audit.
+    embedding : RecordEmbedding or None
+        Kept from the first ``embed``.
     """
 
     decoders: list[Decoder] = field(default_factory=list)
     folds: SampleFolds | None = None
+    embedding: RecordEmbedding | None = None
 
     def __post_init__(self) -> None:
         kinds = (encoder.source.kind for encoder in self.schema.encoders)

@@ -14,6 +14,7 @@ def everything(network, records):
     answers = [network.predict_proba(records, "kind"), network.predict_interval(records, "height")]
     answers += [network.rank(records, name).scores for name in records]
     answers += [network.predict(records, "shape"), network.confidence(records, "name")]
+    answers += [network.embed(records), *network.contributions(records, "kind").values()]
     filled = network.impute({"colour": records["colour"]})
     return np.column_stack([*answers, *network.audit(records).values(), filled["height"]])
 
