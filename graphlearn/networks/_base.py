@@ -247,7 +247,7 @@ class Network(BaseEstimator, ABC):
     def graph_(self) -> nx.Graph:
         """The fitted graph: each class's columns, kernel and kind, and each relation's strength."""
         fitted = self._fitted
-        strengths = fitted.cache.get("strengths", fitted.model.strengths)
+        strengths = fitted.cache.get("strengths", lambda: fitted.model.strengths(fitted.batch))
         return fitted_graph(
             (encoder.source for encoder in fitted.schema.encoders),
             dict(zip(self.relations_, strengths, strict=True)),

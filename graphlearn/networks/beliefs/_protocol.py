@@ -27,7 +27,7 @@ class Model(ABC):
         """Fit the read-outs that a decoder will blend into a target's outputs."""
 
     @abstractmethod
-    def strengths(self) -> Array:
+    def strengths(self, sample: FeatureBatch) -> Array:
         """The strength of each relation of the schema."""
 
     def expectations(self, batch: FeatureBatch) -> Array:

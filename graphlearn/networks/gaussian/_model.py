@@ -15,6 +15,7 @@ from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel, by_whole_kernels
+from graphlearn.networks.gaussian._strengths import strengths
 from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
 
 # With this many records for each feature, a model fits its own records no better than new ones.
@@ -172,17 +173,5 @@ class GaussianModel(Model):
             *by_whole_kernels(training, np.flatnonzero(near), unit),
         ]
 
-    def strengths(self) -> Array:
-        """Conditional mutual information; for a hyperedge, the mean over its members of that
-        between the member and the others' product."""
-        block_of = {p.members: self._classes + index for index, p in enumerate(self.products)}
-
-        def strength(members: Members) -> float:
-            pairs = [(members[0], members[1])]
-            if len(members) > 2:
-                rests = [(m, tuple(other for other in members if other != m)) for m in members]
-                pairs = [(m, block_of[rest]) for m, rest in rests if rest in block_of]
-            links = [self.gaussian.information(a, b) for a, b in pairs if self.linked[a, b]]
-            return float(np.mean(links)) if links else 0.0
-
-        return np.array([strength(members) for members in self.relations])
+    def strengths(self, sample: FeatureBatch) -> Array:
+        return strengths(self.gaussian, self.linked, self.products, self.relations, sample)

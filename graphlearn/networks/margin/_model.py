@@ -69,7 +69,7 @@ class VotingModel(Model):
     vote_cap: float
     scaled: bool
 
-    def strengths(self) -> Array:
+    def strengths(self, sample: FeatureBatch) -> Array:
         return self.norms
 
     def _factors(self, batch: FeatureBatch, edge: int, rows: Array) -> list[Array]:

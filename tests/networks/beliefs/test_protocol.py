@@ -38,7 +38,7 @@ class Moments(Model):
     def estimates(self, training):
         return [by_regression(training)]
 
-    def strengths(self):
+    def strengths(self, sample):
         return np.ones(self.relations)
 
 
