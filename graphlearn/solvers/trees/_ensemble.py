@@ -1,0 +1,130 @@
+"""A sum of decision trees as flat arrays, and the loop that walks them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, stored
+from graphlearn.core.compiling import compiled
+
+# A label is a code below this. Any other value in its column counts as a gap.
+LEVELS = 256
+# Each tree is walked by this many rows at a time, whose cells then stay in the cache.
+_BLOCK_ROWS = 256
+
+
+@stored("trees")
+@dataclass
+class Trees:
+    """``base`` plus one leaf of each tree.
+
+    A *link* is the index of a split, or ``~index`` of a leaf. Splits come after their parents.
+
+    Attributes
+    ----------
+    inputs : int
+        The number of columns that the trees read.
+    base : (outputs,)
+    roots : (trees,)
+        Each tree's first link.
+    firsts : (trees,)
+        The first of the ``width`` outputs that each tree adds to.
+    columns : (splits,)
+    thresholds : (splits,)
+        A number goes left if it is at most this, once it is rounded to this array's precision.
+    subsets : (splits,)
+        For a split of a label, its row of ``levels``; otherwise -1.
+    links : (splits, 3)
+        Where a row goes: left, right, and at a gap (NaN).
+    levels : (label splits, LEVELS)
+        Which of those three links each code follows.
+    values : (leaves, width)
+    """
+
+    inputs: int
+    base: Array
+    roots: Array
+    firsts: Array
+    columns: Array
+    thresholds: Array
+    subsets: Array
+    links: Array
+    levels: Array
+    values: Array
+
+    def __call__(self, X: Array) -> Array:
+        """The ``(rows, outputs)`` sums for ``(rows, inputs)`` cells."""
+        if X.ndim != 2 or X.shape[1] != self.inputs:
+            raise ValueError(f"These trees read {self.inputs} columns; got the shape {X.shape}.")
+        sums = np.tile(self.base.astype(float), (len(X), 1))
+        splits = self.columns, self.thresholds, self.subsets, self.links, self.levels
+        cells = np.ascontiguousarray(X, self.thresholds.dtype)
+        _add_leaves(cells, self.roots, self.firsts, *splits, self.values, sums)
+        return sums
+
+    def in_range(self) -> bool:
+        """Whether every walk stays inside the arrays and ends, which the loop does not check."""
+        count, leaves = self.thresholds.size, self.values
+        if not (
+            self.base.ndim == self.roots.ndim == 1
+            and self.firsts.shape == self.roots.shape
+            and self.columns.shape == self.thresholds.shape == self.subsets.shape == (count,)
+            and self.links.shape == (count, 3)
+            and self.levels.shape[1:] == (LEVELS,)
+            and leaves.ndim == 2
+            and {self.thresholds.dtype, leaves.dtype} <= {np.dtype("f4"), np.dtype("f8")}
+        ):
+            return False
+        return (
+            _between(self.roots, -len(leaves), count)
+            and _between(self.links, -len(leaves), count)
+            and bool(np.all((self.links < 0) | (self.links > np.arange(count)[:, None])))
+            and _between(self.firsts, 0, len(self.base) - leaves.shape[1] + 1)
+            and _between(self.columns, 0, self.inputs)
+            and _between(self.subsets, -1, len(self.levels))
+            and _between(self.levels, 0, 3)
+        )
+
+
+def _between(indices: Array, low: int, high: int) -> bool:
+    return indices.dtype.kind == "i" and bool(np.all((indices >= low) & (indices < high)))
+
+
+@compiled
+def _add_leaves(
+    cells: Array,
+    roots: Array,
+    firsts: Array,
+    columns: Array,
+    thresholds: Array,
+    subsets: Array,
+    links: Array,
+    levels: Array,
+    values: Array,
+    sums: Array,
+) -> None:
+    """All of a block's rows step down together, so that no step waits for the one before it."""
+    at, walking = np.empty(_BLOCK_ROWS, np.int32), np.empty(_BLOCK_ROWS, np.uint32)
+    for start in range(0, len(cells), _BLOCK_ROWS):
+        block, totals = cells[start : start + _BLOCK_ROWS], sums[start : start + _BLOCK_ROWS]
+        for tree in range(len(roots)):
+            for i in range(len(block)):
+                at[i], walking[i] = roots[tree], i
+            left = len(block) if roots[tree] >= 0 else 0
+            while left:
+                count, left = left, 0
+                for k in range(count):
+                    row = walking[k]
+                    split = np.uint32(at[row])
+                    cell = block[row, np.uint32(columns[split])]
+                    if subsets[split] < 0:
+                        way = np.uint32(cell > thresholds[split]) + 2 * np.uint32(cell != cell)
+                    else:
+                        way = levels[subsets[split], int(cell)] if 0 <= cell < LEVELS else 2
+                    link = links[split, np.uint32(way)]
+                    at[row], walking[np.uint32(left)] = link, row
+                    left += link >= 0
+            for k in range(values.shape[1]):
+                output = np.uint32(firsts[tree] + k)
+                for i in range(len(block)):
+                    totals[i, output] += values[np.uint32(~at[i]), k]

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import ensemble
+
+from graphlearn.solvers.trees import from_boosting, from_forest
+
+
+def table(n, seed, codes=(0, 3, 4, 40, 77, 254)):
+    """Numbers around two labels, with gaps in all but the first column."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5))
+    X[:, 1], X[:, 3] = rng.choice(codes, n), rng.integers(50, size=n)
+    y = X[:, 0] * X[:, 2] + X[:, 1] % 2 + np.sin(X[:, 3]) + rng.normal(size=n) / 4
+    X[:, 1:][rng.random((n, 4)) < 0.15] = np.nan
+    return X, y + np.isnan(X[:, 4])
+
+
+def new_rows():
+    X = table(700, 1, codes=(0, 1, 3, 4, 40, 77, 254, 255, 256, 1e9, -1))[0]
+    X[::9, 0] = np.nan
+    return X
+
+
+@pytest.fixture(scope="module")
+def boosted():
+    model = ensemble.HistGradientBoostingRegressor(max_iter=8, categorical_features=[1, 3])
+    return model.fit(*table(1500, 0))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("labels", [None, [1, 3]])
+def test_boosted_classes_have_scikit_learns_logits(classes, labels):
+    X, y = table(1500, 0)
+    model = ensemble.HistGradientBoostingClassifier(max_iter=5, categorical_features=labels)
+    trees = from_boosting(model.fit(X, np.digitize(y, np.arange(classes - 1))))
+    assert trees.in_range()
+    np.testing.assert_allclose(trees(new_rows()).squeeze(), model.decision_function(new_rows()))
+
+
+def test_the_first_rounds_are_scikit_learns_stages(boosted):
+    X = new_rows()
+    for rounds, stage in enumerate(boosted.staged_predict(X), 1):
+        np.testing.assert_allclose(from_boosting(boosted, rounds)(X)[:, 0], stage)
+    np.testing.assert_allclose(from_boosting(boosted, 0)(X), table(1500, 0)[1].mean())
+
+
+def test_forests_have_scikit_learns_answers():
+    (X, y), settings = table(400, 0), {"n_estimators": 5, "random_state": 0}
+    new = np.vstack([new_rows(), X])
+    for model, target in (
+        (ensemble.RandomForestRegressor(**settings), y),
+        (ensemble.ExtraTreesRegressor(max_leaf_nodes=30, **settings), np.c_[y, y**2]),
+        (ensemble.RandomForestRegressor(**settings), np.ones(len(y))),
+        (ensemble.RandomForestClassifier(**settings), np.digitize(y, [0, 1])),
+    ):
+        trees = from_forest(model.fit(X, target))
+        expected = getattr(model, "predict_proba", model.predict)(new)
+        assert trees.in_range()
+        np.testing.assert_allclose(trees(new).squeeze(), expected)
+
+
+def test_a_rows_sum_does_not_depend_on_its_batch(boosted):
+    trees, X = from_boosting(boosted), new_rows()
+    np.testing.assert_array_equal(np.vstack([trees(row[None]) for row in X]), trees(X))
+    assert trees(X[:0]).shape == (0, 1)
+    with pytest.raises(ValueError, match="read 5 columns"):
+        trees(X[:, :4])
+
+
+@pytest.mark.parametrize("field", ["roots", "firsts", "columns", "subsets", "links", "levels"])
+def test_an_index_out_of_range_is_noticed(boosted, field):
+    trees = from_boosting(boosted)
+    good = getattr(trees, field)
+    for wrong in (10**6, -(10**6)):
+        bad = good.astype(int)
+        bad.flat[-1] = wrong
+        assert not replace(trees, **{field: bad}).in_range()
+    for bad in (good[:-1], good.astype(float), good[..., None]):
+        assert not replace(trees, **{field: bad}).in_range()
+
+
+def test_a_walk_that_never_ends_is_noticed(boosted):
+    trees = from_boosting(boosted)
+    trees.links[3, 2] = 3
+    assert not trees.in_range()
