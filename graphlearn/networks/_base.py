@@ -22,6 +22,7 @@ from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._embedding import MAX_DIMENSIONS, RecordEmbedding
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
+from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
@@ -203,18 +204,43 @@ class Network(BaseEstimator, ABC):
         embedding = fitted.cache.fill(fitted, "embedding", lambda: RecordEmbedding.fit(fitted))
         return embedding(fitted.schema, table, dimensions)
 
-    @rowwise
-    @threaded
-    def impute(self, X: Any, *, min_confidence: float | None = None) -> Any:
+    def impute(
+        self,
+        X: Any,
+        *,
+        min_confidence: float | None = None,
+        where: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+    ) -> Any:
         """A copy of ``X``, in the same kind of container, with its gaps filled.
 
-        A fill has its column's type and lies in its training range. Observed cells never change,
-        and a class's absent column is added. A label or object whose `confidence` is under
-        ``min_confidence`` stays missing.
+        A fill has its column's type and lies in its training range, unless a bound puts it
+        outside. Observed cells never change, and a class's absent column is added. One fill for
+        each gap suits prediction; for a standard error or a p-value, use `sample`.
+
+        Parameters
+        ----------
+        X : records
+        min_confidence : float, optional
+            A label or object that is less likely than this to be right stays missing.
+        where : dict, optional
+            From a column to a boolean array: only those of its rows are filled.
+        lower, upper : dict, optional
+            From a column to a bound, or to an array with one for each row and NaN for none. The
+            fill is then the value to expect, given that it lies within the bounds.
         """
         check_number("min_confidence", min_confidence, least=0, most=1, also=[None])
+        check_rules_for(X, where=where, lower=lower, upper=upper)
+        return self._impute(X, min_confidence, where, lower, upper)
+
+    @rowwise
+    @threaded
+    def _impute(self, X: Any, min_confidence: float | None, *rules: Any) -> Any:
         fitted = self._fitted
-        return with_fills(X, fills_for(fitted, fitted.schema.table(X), min_confidence))
+        table = fitted.schema.table(X)
+        checked = Rules.read(fitted.schema, X, table, *rules)
+        return with_fills(X, fills_for(fitted, table, checked, min_confidence))
 
     @rowwise
     @threaded

@@ -111,6 +111,10 @@ class Decoder(ABC):
         """For each column of the class, the rows to fill and valid values in its type."""
         return {target.source.columns[0]: (rows, target.typed(values))}
 
+    def errors(self, target: Target, table: Table) -> Array:
+        """For numbers and vectors, the standard deviation ``(n, d)`` of each fill's error."""
+        raise NotImplementedError
+
     def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
         """The probability that each of some fills is right."""
         return self.confidence(target, table)

@@ -19,6 +19,8 @@ _NEIGHBOURS, _DOUBT = 12, 0.1
 # Distances count a coordinate up to so many deviations, so that a rare spike does not rule them.
 _REACH = 3.0
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
+# The share of cells that are hidden to measure errors: enough to count, and leaving most of a row.
+_HIDDEN = 0.2
 
 
 def _beside(vectors: Array, batch: FeatureBatch, picks: Array) -> Array:
@@ -42,6 +44,19 @@ def _most_correlated(features: Array, vectors: Array) -> Array:
 def _sampled_rows(target: Target) -> Array:
     rows = np.flatnonzero(target.sample.observed)
     return rows[:: len(rows) // _ROWS + 1]
+
+
+def completion_errors(target: Target) -> Array:
+    """The typical error ``(d,)`` of a coordinate that is filled from the rest of its vector."""
+    own, vectors = target.encoder.completion, target.sample.values[_sampled_rows(target)]
+    assert own is not None
+    rng = generator(target.network.seed, "errors", target.index)
+    hidden = (rng.random(vectors.shape) < _HIDDEN) & ~np.isnan(vectors)
+    errors = np.where(hidden, own(np.where(hidden, np.nan, vectors)) - vectors, 0.0)
+    # One more cell, as wrong as a blind guess, keeps a few lucky ones from claiming certainty.
+    return np.asarray(
+        np.sqrt((np.sum(errors**2, axis=0) + own.scale**2) / (hidden.sum(axis=0) + 1))
+    )
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
 from graphlearn.core import Array, stored
@@ -13,11 +14,14 @@ from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._coordinates import CoordinateFiller
+from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
 from graphlearn.relations import ObjectClass
+
+# The level of the interval that gives an error's deviation. Bounds mostly cut off a tail.
+_WIDE = 0.9
 
 
 @dataclass
@@ -81,6 +85,12 @@ class VectorDecoder(_ValueDecoder):
 
     def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
         return np.stack([truth.values, self._values(target, table)], axis=1)
+
+    def errors(self, target: Target, table: Table) -> Array:
+        spread = target.ask(table, lambda _, belief: belief.spread)
+        absent = np.sqrt(spread)[:, None] * winsorised(sample_values(target)).std(axis=0)
+        held = target.source.read(table).observed[:, None]
+        return np.where(held, np.fmin(absent, completion_errors(target)), absent)
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         """Absent vectors as predicted; gaps inside the others, from all that the record holds."""
@@ -161,6 +171,11 @@ class NumberDecoder(_ValueDecoder):
         predicted = self._values(target, table)
         predicted = np.round(predicted) if target.source.dtypes[0] == "int" else predicted
         return np.stack([truth.values[:, None], predicted], axis=1)
+
+    def errors(self, target: Target, table: Table) -> Array:
+        regression = self.fit(target)
+        ends = target.ask(table, lambda batch, belief: regression.interval(batch, belief, _WIDE))
+        return np.asarray(np.diff(ends) / (2 * ndtri((1 + _WIDE) / 2)))
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         return super().fills(target, table, rows, target.domain.valid(values.reshape(-1, 1))[:, 0])

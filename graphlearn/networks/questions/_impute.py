@@ -7,14 +7,18 @@ import numpy as np
 from graphlearn.core import Array, track
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.filling._truncated import truncated_mean
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.records import Fills, Table
+from graphlearn.networks.questions._rules import Rules
+from graphlearn.records import Fills, Table, as_column, is_date, to_cells
 
 # Above this many classes, a read-out for each takes too long for what it gains.
 _FEW_CLASSES = 12
 
 
-def fills_for(fitted: FittedNetwork, table: Table, min_confidence: float | None) -> Fills:
+def fills_for(
+    fitted: FittedNetwork, table: Table, rules: Rules, min_confidence: float | None
+) -> Fills:
     """For each column, the rows to fill and their values.
 
     A column that two classes share is filled by the first.
@@ -39,8 +43,41 @@ def fills_for(fitted: FittedNetwork, table: Table, min_confidence: float | None)
             sure, values = decoder.guess(target, table.take(rows), min_confidence)
             rows = rows[sure]
         for name, fill in decoder.fills(target, table, rows, values).items():
-            fills.setdefault(name, fill)
-    return fills
+            if name not in fills:
+                bounded = name in rules.bounds and len(fill[0])
+                fills[name] = (
+                    _bounded(decoder, target, table, rules, name, *fill) if bounded else fill
+                )
+    return rules.allowed(fills)
+
+
+def _bounded(
+    decoder: Decoder,
+    target: Target,
+    table: Table,
+    rules: Rules,
+    name: Hashable,
+    rows: Array,
+    cells: Array,
+) -> tuple[Array, Array]:
+    """A column's fills, as they are to be expected within their bounds."""
+    source, records = target.source, table.take(rows)
+    fills, errors = as_column(cells, name).quantified().values, decoder.errors(target, records)
+    at = slice(None) if fills.ndim > 1 else source.columns.index(name)
+    (least, most, whole), (low, high) = rules.seen(name), rules.bounds[name]
+    # A bound that all of training met is no news.
+    low = np.where(low[rows] > least, low[rows], -np.inf)
+    high = np.where(high[rows] < most, high[rows], np.inf)
+    # A whole number stands for the values that round to it.
+    low, high = (
+        np.where(whole, np.ceil(low) - 0.5, low),
+        np.where(whole, np.floor(high) + 0.5, high),
+    )
+    positive = (least >= 0) & (not is_date(rules.dtype(name)))
+    values = rules.valid(name, rows, truncated_mean(fills, errors[:, at], low, high, positive))
+    if fills.ndim > 1:
+        return rows, np.where(np.isnan(source.read(records).values), values, fills)
+    return rows, to_cells(values, rules.dtype(name))
 
 
 def _is_absent(target: Target, table: Table) -> Array:
