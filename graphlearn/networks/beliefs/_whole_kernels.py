@@ -197,6 +197,16 @@ def neighbours_of(schema: Schema, target: int) -> list[int]:
     return sorted(related & set(np.flatnonzero(schema.apart_from(target)).tolist()))
 
 
+def lossy_neighbours(schema: Schema, target: int) -> list[int]:
+    """The neighbours for which whole kernels pay: objects and vectors with truncated features."""
+    return [
+        index
+        for index in neighbours_of(schema, target)
+        if schema.encoders[index].source.kind not in ("label", "number")
+        and is_truncated(schema.encoders[index])
+    ]
+
+
 def training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Array, Array]:
     """Positions among the training rows, and the place among those of each held-out record."""
     chosen = np.flatnonzero(usable)
@@ -206,11 +216,25 @@ def training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Arra
     return chosen, place[training.held_out.rows]
 
 
-def _weights(training: TrainingSet, chosen: Array, whole: list[int], plain: list[int]) -> Array:
-    """The weights of the classes, in this order, by leave-one-out on some of the chosen rows."""
-    if len(whole + plain) < 2:
-        return np.ones(len(whole + plain))
-    chosen = chosen[subsample(len(chosen), _TUNING_ROWS, training.rng)]
+def _split(schema: Schema, classes: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The classes that are read from their kernels, and those read from their features."""
+    whole = [index for index in classes if _needs_kernel(schema.encoders[index])]
+    return whole, [index for index in classes if index not in whole]
+
+
+def class_weights(training: TrainingSet, classes: Sequence[int]) -> Array:
+    """Each class's share of the sum of kernels, by leave-one-out on some of the training rows.
+
+    It is 0 outside ``classes``, and for a class that hardly any of the rows holds.
+    """
+    held = training.sample.observed[training.rows]
+    classes = [index for index in classes if held[:, index].sum() >= _FEWEST_ROWS]
+    weights = np.zeros(held.shape[1])
+    weights[classes] = 1.0
+    if len(classes) < 2:
+        return weights
+    whole, plain = _split(training.schema, classes)
+    chosen, _ = training_rows(training, held[:, classes].any(axis=1), _TUNING_ROWS)
     batch, grams = training.sample.take(training.rows[chosen]), []
     for index in whole:
         grams.append(np.zeros((len(batch), len(batch))))
@@ -218,8 +242,46 @@ def _weights(training: TrainingSet, chosen: Array, whole: list[int], plain: list
             KernelTerm.fit(index, training.schema.encoders[index], batch, 1.0, grams[-1])
     term = FeatureTerm.fit(plain, batch, np.ones(len(plain)))
     features = [term.features[:, term.owners == index] for index in plain]
-    outputs = sketched(training.outputs[chosen], training.rng)
-    return kernel_weights(grams, features, ~batch.observed[:, whole + plain], outputs)
+    outputs, gaps = sketched(training.outputs[chosen], training.rng), ~batch.observed
+    weights[whole + plain] = kernel_weights(grams, features, gaps[:, whole + plain], outputs)
+    return weights
+
+
+def regress_on_sample(
+    training: TrainingSet, weights: Array, asked: Array, most: int = MAX_ROWS
+) -> tuple[Readout, Array]:
+    """The read-out for these weights, and its answers to the held-out questions of a mask."""
+    schema, held_out = training.schema, training.held_out
+    held = training.sample.observed[training.rows] & (weights > 0)
+    chosen, places = training_rows(training, held.any(axis=1), most)
+    whole, plain = _split(schema, np.flatnonzero(held[chosen].any(axis=0)).tolist())
+    batch, outputs = training.sample.take(training.rows[chosen]), training.outputs[chosen]
+    features = FeatureTerm.fit(plain, batch, weights[plain])
+    readout = KernelSumReadout(features, [], KernelRidge(np.zeros_like(outputs)))
+    answers = np.zeros((len(places), outputs.shape[1]))
+    if not len(chosen):
+        return readout, answers
+    gram = features(batch)
+    for index in whole:
+        term = KernelTerm.fit(index, schema.encoders[index], batch, weights[index], gram)
+        readout.kernels.append(term)
+    # The expectation of a missing object's kernel with itself is its variance.
+    gram.flat[:: len(gram) + 1] += ~batch.observed @ weights
+    fit = fit_kernel_ridge(gram, outputs, np.unique(places[asked & (places >= 0)]), training.rng)
+    readout.ridge = fit.model
+
+    # In the order of their records, the copies of one share its kernel values.
+    order = np.flatnonzero(asked)[np.argsort(held_out.rows[asked], kind="stable")]
+    shown = held_out.collect(lambda batch, _: batch.observed)
+
+    def answer(part: slice) -> Array:
+        some = order[part]
+        questions = training.sample.take(held_out.rows[some]).showing(shown[some])
+        return fit(readout.against(questions), places[some])
+
+    if len(order):
+        answers[order] = in_blocks(answer, len(order))
+    return readout, answers
 
 
 def by_whole_kernels(
@@ -233,36 +295,7 @@ def by_whole_kernels(
     At ``most`` so many records teach. If hardly any holds one of the classes, every answer is 0.
     ``weight`` is the estimate's usual weight in a blend.
     """
-    schema, held_out = training.schema, training.held_out
-    classes = neighbours_of(schema, training.target) if classes is None else sorted(classes)
-    held = training.sample.observed[training.rows]
+    classes = neighbours_of(training.schema, training.target) if classes is None else classes
+    weights, every = class_weights(training, sorted(classes)), training.held_out.rows >= 0
     most = min(most, _QUICK_ROWS) if training.quick else most
-    chosen, places = training_rows(training, held[:, classes].any(axis=1), most)
-    classes = [index for index in classes if held[chosen, index].sum() >= _FEWEST_ROWS]
-    whole = [index for index in classes if _needs_kernel(schema.encoders[index])]
-    plain = [index for index in classes if index not in whole]
-    weights = _weights(training, chosen, whole, plain)
-
-    batch, outputs = training.sample.take(training.rows[chosen]), training.outputs[chosen]
-    features = FeatureTerm.fit(plain, batch, weights[len(whole) :])
-    readout = KernelSumReadout(features, [], KernelRidge(np.zeros_like(outputs)))
-    if not classes:
-        return Estimate(readout, np.zeros((len(places), outputs.shape[1])), weight)
-    gram = features(batch)
-    for index, share in zip(whole, weights, strict=False):
-        readout.kernels.append(KernelTerm.fit(index, schema.encoders[index], batch, share, gram))
-    # The expectation of a missing object's kernel with itself is its variance.
-    gram.flat[:: len(gram) + 1] += ~batch.observed[:, whole + plain] @ weights
-    fit = fit_kernel_ridge(gram, outputs, np.unique(places[places >= 0]), training.rng)
-    readout.ridge = fit.model
-
-    # In the order of their records, the copies of one share its kernel values.
-    order = np.argsort(held_out.rows, kind="stable")
-    shown = held_out.collect(lambda batch, _: batch.observed)
-
-    def answer(part: slice) -> Array:
-        asked = order[part]
-        questions = training.sample.take(held_out.rows[asked]).showing(shown[asked])
-        return fit(readout.against(questions), places[asked])
-
-    return Estimate(readout, in_blocks(answer, len(order))[np.argsort(order)], weight)
+    return Estimate(*regress_on_sample(training, weights, every, most), weight)

@@ -14,7 +14,8 @@ from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel, by_whole_kernels
+from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel
+from graphlearn.networks.gaussian._object_readouts import by_objects
 from graphlearn.networks.gaussian._strengths import strengths
 from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
 
@@ -166,11 +167,10 @@ class GaussianModel(Model):
         estimates += [by_score(training, _SCORE_WEIGHT)] if is_label else []
         if training.quick:
             return estimates
-        near = self._neighbours(target)[: self._classes] & training.schema.apart_from(target)
         return [
             *estimates,
             *by_context_kernel(training, self, self._emphasis(target), _KERNEL_WEIGHT * unit),
-            *by_whole_kernels(training, np.flatnonzero(near), unit),
+            *by_objects(training, unit),
         ]
 
     def strengths(self, sample: FeatureBatch) -> Array:
