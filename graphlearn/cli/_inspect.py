@@ -14,8 +14,9 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn.cli._advice import for_commands
-from graphlearn.cli._columns import left_out, usable
+from graphlearn.cli._columns import declared_nodes, left_out, usable
 from graphlearn.cli._data import FileRows, head, open_files
+from graphlearn.cli._lookalikes import advice_on_kind
 from graphlearn.cli._terminal import count, say, show
 from graphlearn.core import listing
 from graphlearn.io import check_output
@@ -90,7 +91,8 @@ def run(
     gaps = [table.gaps.get(column.name, column.null_count()) for column in first.values]
     nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
     records = FileRows.of(first.values, first.cells.lines).table()
-    graph = nx.Graph()
+    graph, declared = nx.Graph(), declared_nodes(table.columns, options)
+    advice: list[str | None] = []
     lines: list[tuple[Any, ...]] = []
     for column, missing in zip(first.values, gaps, strict=True):
         name, kernel, doubt = column.name, None, table.doubts.get(column.name)
@@ -104,7 +106,8 @@ def run(
             else:
                 kind, kernel = source.kind, type(source.kernel).__name__
                 doubt = _doubt(name, unnamed(column), kind, first.cells.lines)
-                graph.add_node(name, kind=kind, kernel=source.kernel)
+                graph.add_node(name, **nodes[name] | {"kind": kind, "kernel": source.kernel})
+                advice.append(None if name in declared else advice_on_kind(column, source))
         elif name in nodes and doubt:
             graph.add_node(name)
         share = round(100 * missing / max(table.n_rows, 1), 1)
@@ -119,6 +122,8 @@ def run(
     say(f"{table.name} has {size}, with {count(sum(gaps), 'gap')}.")
     if first.values.height < table.n_rows:
         say(f"Kinds and values are those of its first {first.values.height:,} rows.")
+    for sentence in filter(None, advice):
+        say(sentence)
     if write_graph is not None:
         graph.add_edges_from(combinations(list(graph), 2))
         gl.write_graph(graph, write_graph)

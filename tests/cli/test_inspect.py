@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import graphlearn as gl
@@ -31,3 +32,29 @@ def test_the_written_graph_can_be_fitted(cli, saved):
 def test_a_header_alone_can_be_inspected(cli):
     Path("a.csv").write_text("a,b\n")
     assert cli("inspect", "a.csv").table["kind"].to_list() == ["empty", "empty"]
+
+
+def test_columns_that_look_like_sets_or_sequences_get_their_flags(cli):
+    rng = np.random.default_rng(0)
+
+    def cells(tokens, separator, low, high, replace):
+        sizes = rng.integers(low, high + 1, 80)
+        return [separator.join(rng.choice(list(tokens), size, replace)) for size in sizes]
+
+    columns = {
+        "tags": cells(["red", "old", "big", "wet", "new", "raw"], "|", 1, 4, False),
+        "dna": cells("ACGT", "", 12, 12, True),
+        "steps": cells(["up", "down", "left"], " ", 3, 8, True),
+        "name": [f"{last}, {last[::-1]}" for last in cells("abcdefghij", "", 4, 9, True)],
+        "prose": cells(
+            cells("abcdefghij", "", 3, 7, True) + list(map(str, range(99))), " ", 4, 9, True
+        ),
+    }
+    pl.DataFrame(columns).write_csv("a.csv")
+    said = " ".join(cli("inspect", "a.csv").stderr.split())
+    assert said.count("looks like") == 3
+    for flag in ("--sets 'tags=|'", "--sequences dna", "--sequences 'steps= '"):
+        assert flag in said
+    flags = ["--sets", "tags=|", "--sequences", "dna", "--labels", "steps"]
+    assert "looks like" not in cli("inspect", "a.csv", *flags, "--write-graph", "g.json").stderr
+    assert gl.read_graph("g.json").nodes["tags"]["separator"] == "|"
