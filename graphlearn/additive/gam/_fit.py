@@ -5,6 +5,7 @@ encoded once, chunk by chunk, and a few passes of histograms refine the weights 
 """
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._components import Term
 from graphlearn.additive._targets import warn_of_wild_targets
-from graphlearn.additive.gam._model import AdditivePredictor
+from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
 from graphlearn.additive.gam.columns._encoder import (
@@ -24,9 +25,11 @@ from graphlearn.additive.gam.columns._encoder import (
     fit_row_encoder,
 )
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, whole_leaves
 from graphlearn.additive.gam.likelihoods._response import Response
 from graphlearn.additive.gam.terms._declared import add_term, declare
 from graphlearn.additive.gam.terms._joint import JointTerm
+from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
 from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
@@ -37,6 +40,8 @@ from graphlearn.solvers.smoothing import Schedule, TrainingRows
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 8_000_000
 _LEAST_SAMPLE_ROWS = 8192
+# The most rows that are brought from a stream or a cluster to fit whole kernels.
+GATHERED_ROWS = 200_000
 # The sample shows every column at least this often, if the table does.
 _SAMPLE_FLOOR = 32
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
@@ -86,13 +91,15 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     """Fit the model, in this order.
 
     1. Draw a sample, and fit the leaves' kernels and the copula to it.
-    2. Fit the declared terms; then add the gap effects, rougher curves, pairs and joint term that
-       the residuals ask for.
-    3. Take the held-out scores and the standard errors while the joint term's weights are still
+    2. If some leaves need their whole kernels, search for a pilot model without them, and turn
+       each into held-out scores of what the pilot leaves unexplained.
+    3. Search: fit the declared terms, and add the gap effects, rougher curves, pairs and joint
+       term that the residuals ask for.
+    4. Take the held-out scores and the standard errors while the joint term's weights are still
        free, and then fix it as an offset.
-    4. If the sample left rows out, refine the other weights on all of them.
-    5. Name the terms that were found, and bring the scores to the target's scale.
-    6. Centre the terms, learn from their sizes the variance that gaps leave, and from that
+    5. If the sample left rows out, refine the other weights on all of them.
+    6. Name the terms that were found, and bring the scores to the target's scale.
+    7. Centre the terms, learn from their sizes the variance that gaps leave, and from that
        variance the drift. Each of these needs the one before it.
     """
     star, seed = training.star, options.seed
@@ -103,32 +110,53 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     leaves = star.resolve(table)
     warn_of_empty(leaves)
 
-    target, weight = response.matrix(table), response.weight(table)
     auto, rank = options.max_rank == "auto", options.max_rank
     if auto:
         most = _FEWEST_FEATURES if sampled else _MOST_FEATURES
         rank = int(np.clip(len(table) // _ROWS_A_FEATURE, _FEWEST_FEATURES, most))
-    table = table if table.weight is None else replace(table, weight=weight)
-    encoder, cells = fit_row_encoder(
-        leaves, table, target, max_rank=rank, sampled=sampled, seed=seed
+    whole = whole_leaves(leaves, table, rank, seed) if auto else {}
+    if whole and training.chunks.whole() is None:
+        # Held-out scores find their rows by number, and Dask may order rows anew in each pass.
+        numbered = training.chunks.map(partial(_numbered, star.columns), keep=True)
+        training = replace(training, chunks=numbered)
+        table, sampled = _sample(training, seed)
+    target, weight = response.matrix(table), response.weight(table)
+    weighted = table if table.weight is None else replace(table, weight=weight)
+    plain, cells = fit_row_encoder(
+        leaves, weighted, target, without=whole, max_rank=rank, sampled=sampled, seed=seed
     )
     bases = [
         ColumnBasis(q, grid, leaves[grid.leaf], None if auto else rank)
-        for q, grid in enumerate(encoder.grids)
+        for q, grid in enumerate(plain.grids)
     ]
     terms = star.terms
-    slots, pairs = declare(encoder, bases, terms)
 
-    rows = _rows(encoder.complete(cells), target, weight)
-    search = TermSearch(bases, encoder.starts, rows, *response.start(), seed)
-    search.start(len(encoder.objects), pairs)
-    search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
+    def searched(encoder: RowEncoder, cells: EncodedCells) -> tuple[TermSearch, TermIndex]:
+        slots, pairs = declare(encoder, bases, terms)
+        rows = _rows(encoder.complete(cells), target, weight)
+        search = TermSearch(bases, encoder.starts, rows, *response.start(), seed)
+        search.start(len(encoder.objects), pairs)
+        search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
+        return search, slots
+
+    crossed: list[CrossFittedLeaf] = []
+    if whole:
+        pilot, _ = searched(encoder := plain.with_objects([]), cells)
+        pilot.settle(prune=False)
+        ample = _ample_sample(training, table, sum(whole.values()), seed)
+        rows = _encode_chunk(encoder, [], pilot.joint, response, ample)
+        interacting = {leaf for term in star.interactions for leaf in term.members}
+        sources = {leaf: leaves[leaf] for leaf in whole}
+        crossed = cross_fit(sources, ample, pilot, rows, interacting, seed)
+        cells = with_held_out(cells, crossed, table)
+    encoder = plain.with_objects([leaf.part for leaf in crossed])
+    search, slots = searched(encoder, cells)
     checked = subsample(len(table), _CHECK_ROWS, generator(seed, "checks"))
     matrix, shift, optimism = _read_out(search, response, checked)
     errors = standard_errors(search.smoother, bases)
     search.settle(prune=sampled)
     if sampled:
-        code = partial(_encode_chunk, encoder, search.joint, response)
+        code = partial(_encode_chunk, encoder, crossed, search.joint, response)
         total = training.chunks.map(code, keep=True).total
         # A sample says least about the penalty of levels that few rows hold.
         schedule = replace(_REFINING, updates=3) if len(search.smoother.design.tail) else _REFINING
@@ -160,10 +188,10 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     return FitResult(predictor, terms, strengths, cells, observed, optimism * response.unit)
 
 
-def _sample(training: TrainingData, seed: int) -> tuple[Table, bool]:
+def _sample(training: TrainingData, seed: int, size: int | None = None) -> tuple[Table, bool]:
     """The rows of positive weight in a sample, and whether it leaves any rows out."""
     columns = training.star.columns
-    size = int(np.clip(_SAMPLE_CELLS // len(columns), _LEAST_SAMPLE_ROWS, SAMPLE_ROWS))
+    size = size or int(np.clip(_SAMPLE_CELLS // len(columns), _LEAST_SAMPLE_ROWS, SAMPLE_ROWS))
     table, count = training.chunks.sample(columns, size, seed)
     # Finding the rare columns costs a pass over every cell, so it waits for a sign of one.
     if len(table) < count and any(table[c].observed.sum() < _SAMPLE_FLOOR for c in columns):
@@ -175,6 +203,22 @@ def _sample(training: TrainingData, seed: int) -> tuple[Table, bool]:
     return table.take(np.flatnonzero(table.weight)), len(table) < count
 
 
+def _ample_sample(training: TrainingData, table: Table, entries: float, seed: int) -> Table:
+    """The rows for the whole kernels: as many as memory allows, at ``entries`` features each."""
+    size = math.ceil(MOST_ENTRIES / (entries + len(training.star.columns)))
+    if training.chunks.whole() is None:
+        size = min(size, GATHERED_ROWS)
+    return (
+        table if len(table) == training.targets.rows <= size else _sample(training, seed, size)[0]
+    )
+
+
+def _numbered(columns: list[Hashable], table: Table) -> Table:
+    """A chunk's columns, under row numbers that no other chunk has."""
+    numbers = generator(0, "numbers", *table.part).integers(2**63, size=len(table))
+    return replace(table.select(columns), rows=numbers)
+
+
 def _rows(completed: CompletedCells, target: Array, weight: Array) -> TrainingRows:
     return TrainingRows(
         completed.positions, tuple(d.astype(np.float32) for d in completed.dense), target, weight
@@ -182,11 +226,16 @@ def _rows(completed: CompletedCells, target: Array, weight: Array) -> TrainingRo
 
 
 def _encode_chunk(
-    encoder: RowEncoder, joint: JointTerm | None, response: Response, table: Table
+    encoder: RowEncoder,
+    crossed: list[CrossFittedLeaf],
+    joint: JointTerm | None,
+    response: Response,
+    table: Table,
 ) -> TrainingRows:
-    rows = _rows(
-        encoder.complete(encoder.read(table)), response.matrix(table), response.weight(table)
-    )
+    """Training rows for an encoder whose last objects are the ``crossed`` ones."""
+    others = replace(encoder, objects=encoder.objects[: len(encoder.objects) - len(crossed)])
+    cells = with_held_out(others.read(table), crossed, table)
+    rows = _rows(encoder.complete(cells), response.matrix(table), response.weight(table))
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 
 

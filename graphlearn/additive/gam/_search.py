@@ -115,7 +115,7 @@ class TermSearch:
         of a true pair pass the test too, so the clearest pairs are fitted before the others are
         tested again; and the joint term, which is most of the cost, is first tried small.
         """
-        residuals, importance = Residuals(self.smoother, self.rows), self._importance()
+        residuals, importance = Residuals(self.smoother, self.rows), self.importance()
         groups = self._indicators(residuals, importance, gaps) + self._rougher(residuals)
         found = self._find_pairs(residuals, importance) if most_pairs else []
         landmarks = min(_LANDMARKS, len(self.rows) // 2) if joint else 0
@@ -184,7 +184,7 @@ class TermSearch:
         self.smoother.add(groups)
         self.smoother.fit(total, self.rows, float(self.rows.weight.sum()), schedule)
 
-    def _importance(self) -> Array:
+    def importance(self) -> Array:
         """The spread of each column's term."""
         lookup, weight = self.smoother.lookup, self.rows.weight
         mass = histogram(self.rows.positions, lookup.starts, weight[:, None] / weight.sum())

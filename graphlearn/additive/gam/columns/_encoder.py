@@ -1,6 +1,6 @@
 """Records to what the self-tuning model reads: positions for grids, and features for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -153,6 +153,11 @@ class RowEncoder:
         """Where each grid's states begin, among those of all."""
         return np.cumsum([0, *(grid.states for grid in self.grids)]).astype(np.uint32)
 
+    def with_objects(self, more: Sequence[ObjectLeaf]) -> "RowEncoder":
+        """A copy with further object leaves, and as yet without interactions."""
+        variances = np.append(self.gap_variances, np.zeros(len(more)))
+        return replace(self, objects=[*self.objects, *more], tensors=[], gap_variances=variances)
+
     def read(self, table: Table) -> EncodedCells:
         return _read(self.leaves, self.grids, self.objects, table)
 
@@ -191,16 +196,26 @@ def _read(
     return EncodedCells(np.ascontiguousarray(positions.T), features, present)
 
 
+def examples_of(present: Array, leaf: int, seed: int) -> Array:
+    """A few of the rows that hold a leaf's object."""
+    held = np.flatnonzero(present)
+    return held[subsample(len(held), _EXAMPLES, generator(seed, "examples", leaf))]
+
+
 def fit_row_encoder(
     leaves: list[ObjectClass],
     table: Table,
     target: Array,
     *,
+    without: Collection[int],
     max_rank: int | None,
     sampled: bool,
     seed: int,
 ) -> tuple[RowEncoder, EncodedCells]:
-    """Fit the leaves' kernels and the copula to some rows, and return those rows' cells too."""
+    """Fit the leaves' kernels and the copula to some rows, and return those rows' cells too.
+
+    The leaves at the positions ``without`` are left for the caller to add.
+    """
 
     def fit(leaf: int) -> ColumnGrid | ObjectLeaf:
         source = leaves[leaf]
@@ -211,11 +226,10 @@ def fit_row_encoder(
         encoder = replace(
             encoder, map=encoder.map.scaled((encoder.map.variances.sum() or 1) ** -0.5)
         )
-        held = np.flatnonzero(column.observed)
-        drawn = held[subsample(len(held), _EXAMPLES, generator(seed, "examples", leaf))]
+        drawn = examples_of(column.observed, leaf, seed)
         return ObjectLeaf(leaf, encoder, encoder.encode(column.take(drawn))[0])
 
-    seen = [leaf for leaf, source in enumerate(leaves) if source.seen]
+    seen = [leaf for leaf, source in enumerate(leaves) if source.seen and leaf not in without]
     mapper = parallel_map if len(table) > _THREADED_ROWS else map
     parts = list(track(mapper(fit, seen), "Fitting kernels", len(seen)))
     grids = [part for part in parts if isinstance(part, ColumnGrid)]
