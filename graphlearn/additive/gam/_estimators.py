@@ -21,6 +21,8 @@ from graphlearn.records import Table, as_column, dask_score, is_dask, object_arr
 
 # The pairs that interactions="auto" may add.
 _MOST_PAIRS = 20
+# When each choice of interactions adds the deep term.
+_DEEP: dict[str, Any] = {"smooth": "never", "auto": "if it pays", "deep": "always"}
 # Intervals are calibrated on training rows with these shares of their cells hidden.
 _HIDDEN = (0.0, 0.25, 0.5, 0.8)
 _HIDDEN_ROWS = 600
@@ -74,18 +76,23 @@ class _SelfTuning(AdditiveModel):
             )
             asked = 0
         elif asked is True or not (
-            asked == "auto" or (isinstance(asked, Integral) and int(asked) >= 0)
+            asked in _DEEP
+            if isinstance(asked, str)
+            else isinstance(asked, Integral) and int(asked) >= 0
         ):
             raise ValueError(
-                "interactions must be 'auto', the most pairs to look for (0 for none), or a "
-                f"list of column pairs; got {asked!r}."
+                "interactions must be 'auto', 'smooth', 'deep', the most pairs to look for (0 for "
+                f"none), or a list of column pairs; got {asked!r}."
             )
-        auto = asked == "auto"
+        auto = isinstance(asked, str)
         fit = fit_additive(
-            training, SearchSettings(_MOST_PAIRS if auto else asked, auto, self.max_rank, seed)
+            training,
+            SearchSettings(
+                _MOST_PAIRS if auto else asked, auto, _DEEP.get(asked, "never"), self.max_rank, seed
+            ),
         )
         self._calibrate(fit, seed)
-        self._predictor = predictor = fit.predictor
+        self._predictor = predictor = fit.draft.predictor
         marginals: list[Marginal | None] = [None] * len(predictor.encoder.leaves)
         for grid in predictor.encoder.grids:
             shown = slice(_SHOWN_LEVELS if grid.is_label else None)
@@ -96,7 +103,7 @@ class _SelfTuning(AdditiveModel):
         self._publish(
             training,
             predictor.encoder.leaves,
-            fit.terms,
+            fit.draft.terms,
             marginals,
             intercept=predictor.intercept,
             importances=fit.importances,
@@ -136,9 +143,10 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
         The leaves of the star: by default one for each column. A graph must be a star whose
         centre has ``target=True``; its leaves may declare kernels, and its hyperedges are
         interactions.
-    interactions : "auto", int, or list of column pairs
-        ``"auto"`` looks for pairs and adds the joint term. A number is the most pairs to look
-        for, so 0 keeps the model purely additive. A list fixes the pairs.
+    interactions : "auto", "smooth", "deep", int, or list of column pairs
+        ``"smooth"`` looks for pairs and adds the joint term. ``"auto"`` also adds the deep term
+        where held-out rows show that it pays, and ``"deep"`` always does. A number is the most
+        pairs to look for, so 0 keeps the model purely additive. A list fixes the pairs.
     max_rank : int, "auto" or None
         The most features of one leaf. ``None`` makes every kernel exact.
     n_jobs : int, optional
@@ -151,7 +159,8 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
     classes_ : ndarray
         The sorted labels.
     term_names_ : list of str
-        The leaves, then the interactions (``"a*b"``), then ``"joint"`` if there is a joint term.
+        The leaves, then the interactions (``"a*b"``), then ``"joint"`` and ``"deep"`` if the model
+        has those terms.
     importances_ : ndarray of shape (terms,)
         The standard deviation of each term's contribution over the training rows.
     intercept_ : float, or ndarray of shape (classes,)
@@ -257,13 +266,15 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     """
 
     def _calibrate(self, fit: FitResult, seed: int) -> None:
-        residuals, variances = [], []
+        draft, residuals, variances = fit.draft, [], []
+        cells, optimism = draft.cells.take(fit.checked), draft.optimism(fit.checked)
+        target = draft.response.observed(cells.table)
         for share in _HIDDEN:
             rng = generator(seed, "hide", str(share))
-            rows = subsample(len(fit.target), _HIDDEN_ROWS if share else len(fit.target), rng)
-            scores, variance = fit.predictor.scores(fit.cells.take(rows).hiding(share, rng))
+            rows = subsample(len(target), _HIDDEN_ROWS if share else len(target), rng)
+            scores, variance = draft.predictor.scores(cells.take(rows).hiding(share, rng))
             # A row's pull on its own prediction goes with the cells that are left.
-            residuals.append((fit.target[rows] - scores + (1 - share) * fit.optimism[rows])[:, 0])
+            residuals.append((target[rows] - scores + (1 - share) * optimism[rows])[:, 0])
             variances.append(variance)
         self._intervals = IntervalCalibrator.fit(
             np.concatenate(residuals), np.concatenate(variances)

@@ -4,18 +4,19 @@ The model is grown on a sample, which for most tables is all the rows. If there 
 encoded once, chunk by chunk, and a few passes of histograms refine the weights on all of them.
 """
 
+import copy
 import math
-from collections.abc import Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
-from graphlearn.additive._components import Term
 from graphlearn.additive._targets import warn_of_wild_targets
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
+from graphlearn.additive.gam._sampling import ample_sample, draw_sample, numbered
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
 from graphlearn.additive.gam.columns._encoder import (
@@ -25,25 +26,21 @@ from graphlearn.additive.gam.columns._encoder import (
     fit_row_encoder,
 )
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, whole_leaves
+from graphlearn.additive.gam.columns._whole_features import whole_leaves
 from graphlearn.additive.gam.likelihoods._response import Response
+from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._declared import add_term, declare
+from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._joint import JointTerm
+from graphlearn.additive.gam.terms._pairs import add_pair, repeating_pairs
 from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
+from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Schedule, TrainingRows
 
-# The search holds its sample in memory: at most these rows and cells, but never under the least.
-SAMPLE_ROWS = 50_000
-_SAMPLE_CELLS = 8_000_000
-_LEAST_SAMPLE_ROWS = 8192
-# The most rows that are brought from a stream or a cluster to fit whole kernels.
-GATHERED_ROWS = 200_000
-# The sample shows every column at least this often, if the table does.
-_SAMPLE_FLOOR = 32
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000
 _CHECK_CELLS = 2**22
@@ -59,32 +56,17 @@ class SearchSettings:
 
     most_pairs: int
     joint: bool
+    deep: Literal["never", "if it pays", "always"]
     max_rank: Any
     seed: int
 
 
-@dataclass(frozen=True)
-class FitResult:
-    """A fitted model, with some training rows to calibrate on.
+class FitResult(NamedTuple):
+    """The finished model, its terms' importances, and some rows of its sample to calibrate on."""
 
-    Attributes
-    ----------
-    predictor : AdditivePredictor
-    terms : (terms,)
-        Those declared, then those found.
-    importances : (terms,)
-    cells : EncodedCells
-    target : (rows, outputs)
-    optimism : (rows, outputs)
-        How much nearer the model comes to each target than it would without that row.
-    """
-
-    predictor: AdditivePredictor
-    terms: list[Term]
+    draft: Draft
     importances: Array
-    cells: EncodedCells
-    target: Array
-    optimism: Array
+    checked: Array
 
 
 def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
@@ -99,11 +81,11 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
        free, and then fix it as an offset.
     5. If the sample left rows out, refine the other weights on all of them.
     6. Name the terms that were found, and bring the scores to the target's scale.
-    7. Centre the terms, learn from their sizes the variance that gaps leave, and from that
-       variance the drift. Each of these needs the one before it.
+    7. Centre the terms, and learn from their sizes the variance that gaps leave.
+    8. Add the further terms, each on what the others leave; repeat step 7, and learn the drift.
     """
     star, seed = training.star, options.seed
-    table, sampled = _sample(training, seed)
+    table, sampled = draw_sample(training, seed)
     response = Response.of(training.targets, table)
     if training.targets.classes is None:
         warn_of_wild_targets(training.chunks.whole() or table)
@@ -116,10 +98,9 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         rank = int(np.clip(len(table) // _ROWS_A_FEATURE, _FEWEST_FEATURES, most))
     whole = whole_leaves(leaves, table, rank, seed) if auto else {}
     if whole and training.chunks.whole() is None:
-        # Held-out scores find their rows by number, and Dask may order rows anew in each pass.
-        numbered = training.chunks.map(partial(_numbered, star.columns), keep=True)
-        training = replace(training, chunks=numbered)
-        table, sampled = _sample(training, seed)
+        # Held-out scores find their rows by number.
+        training = numbered(training)
+        table, sampled = draw_sample(training, seed)
     target, weight = response.matrix(table), response.weight(table)
     weighted = table if table.weight is None else replace(table, weight=weight)
     plain, cells = fit_row_encoder(
@@ -130,9 +111,10 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         for q, grid in enumerate(plain.grids)
     ]
     terms = star.terms
+    repeating = repeating_pairs(terms, leaves, table)
 
     def searched(encoder: RowEncoder, cells: EncodedCells) -> tuple[TermSearch, TermIndex]:
-        slots, pairs = declare(encoder, bases, terms)
+        slots, pairs = declare(encoder, bases, terms, repeating)
         rows = _rows(encoder.complete(cells), target, weight)
         search = TermSearch(bases, encoder.starts, rows, *response.start(), seed)
         search.start(len(encoder.objects), pairs)
@@ -143,16 +125,19 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     if whole:
         pilot, _ = searched(encoder := plain.with_objects([]), cells)
         pilot.settle(prune=False)
-        ample = _ample_sample(training, table, sum(whole.values()), seed)
+        ample = ample_sample(training, table, sum(whole.values()), seed)
         rows = _encode_chunk(encoder, [], pilot.joint, response, ample)
-        interacting = {leaf for term in star.interactions for leaf in term.members}
+        declared = (term for q, term in enumerate(terms) if q not in repeating)
+        interacting = {leaf for term in declared if len(term.members) > 1 for leaf in term.members}
         sources = {leaf: leaves[leaf] for leaf in whole}
         crossed = cross_fit(sources, ample, pilot, rows, interacting, seed)
         cells = with_held_out(cells, crossed, table)
     encoder = plain.with_objects([leaf.part for leaf in crossed])
     search, slots = searched(encoder, cells)
     checked = subsample(len(table), _CHECK_ROWS, generator(seed, "checks"))
-    matrix, shift, optimism = _read_out(search, response, checked)
+    matrix, shift, optimism = _read_out(
+        search, response, checked, len(table) / training.targets.rows
+    )
     errors = standard_errors(search.smoother, bases)
     search.settle(prune=sampled)
     if sampled:
@@ -162,17 +147,17 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         schedule = replace(_REFINING, updates=3) if len(search.smoother.design.tail) else _REFINING
         search.smoother.fit(total, search.rows, training.targets.rows, schedule)
         errors = standard_errors(search.smoother, bases)
-        optimism *= len(table) / training.targets.rows
 
     slots.surfaces += [add_term(terms, encoder, star.target, pair) for pair in search.pairs]
+    further: list[FurtherTerm] = []
     if (joint := search.joint) is not None:
-        add_term(terms, encoder, star.target, joint.columns, "joint")
-        joint = replace(joint, maps=[part @ matrix for part in joint.maps])
+        slots.further.append(add_term(terms, encoder, star.target, joint.columns, "joint"))
+        further.append(replace(joint, maps=[part @ matrix for part in joint.maps]))
     gain = np.linalg.norm(matrix) / np.sqrt(len(matrix))
     predictor = AdditivePredictor(
         encoder,
         search.smoother.lookup.mapped(matrix, shift),
-        joint,
+        further,
         slots,
         transfers=search.additive_part(checked) @ matrix,
         centres=np.zeros((len(terms), target.shape[1])),
@@ -180,43 +165,18 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         drift=np.zeros(target.shape[1]),
         errors=[gain * error for error in errors],
     )
-    cells = cells.take(checked)
-    strengths = _summarise(predictor, terms, cells, weight[checked], response)
+    groups = np.arange(len(table))
+    draft = Draft(training, response, predictor, terms, bases, cells, groups, optimism, seed)
+    strengths, count = _summarise(draft, checked), len(further)
+    for term in repeating:
+        add_pair(draft, term)
+    if options.deep != "never":
+        add_deep(draft, forced=options.deep == "always")
+    if len(further) > count:
+        strengths = _summarise(draft, checked)
     if len(training.targets.mean) > 1:
-        fit_drift(predictor, cells, weight[checked], generator(seed, "drift"))
-    observed = target[checked] * response.unit + response.centre
-    return FitResult(predictor, terms, strengths, cells, observed, optimism * response.unit)
-
-
-def _sample(training: TrainingData, seed: int, size: int | None = None) -> tuple[Table, bool]:
-    """The rows of positive weight in a sample, and whether it leaves any rows out."""
-    columns = training.star.columns
-    size = size or int(np.clip(_SAMPLE_CELLS // len(columns), _LEAST_SAMPLE_ROWS, SAMPLE_ROWS))
-    table, count = training.chunks.sample(columns, size, seed)
-    # Finding the rare columns costs a pass over every cell, so it waits for a sign of one.
-    if len(table) < count and any(table[c].observed.sum() < _SAMPLE_FLOOR for c in columns):
-        table, _ = training.chunks.sample(columns, size, seed, floor=_SAMPLE_FLOOR)
-    if table.weight is None or table.weight.all():
-        return table, len(table) < count
-    if not table.weight.any():
-        raise ValueError("sample_weight is zero in nearly every row. Leave those rows out.")
-    return table.take(np.flatnonzero(table.weight)), len(table) < count
-
-
-def _ample_sample(training: TrainingData, table: Table, entries: float, seed: int) -> Table:
-    """The rows for the whole kernels: as many as memory allows, at ``entries`` features each."""
-    size = math.ceil(MOST_ENTRIES / (entries + len(training.star.columns)))
-    if training.chunks.whole() is None:
-        size = min(size, GATHERED_ROWS)
-    return (
-        table if len(table) == training.targets.rows <= size else _sample(training, seed, size)[0]
-    )
-
-
-def _numbered(columns: list[Hashable], table: Table) -> Table:
-    """A chunk's columns, under row numbers that no other chunk has."""
-    numbers = generator(0, "numbers", *table.part).integers(2**63, size=len(table))
-    return replace(table.select(columns), rows=numbers)
+        fit_drift(predictor, cells.take(checked), weight[checked], generator(seed, "drift"))
+    return FitResult(draft, strengths, checked)
 
 
 def _rows(completed: CompletedCells, target: Array, weight: Array) -> TrainingRows:
@@ -239,28 +199,28 @@ def _encode_chunk(
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 
 
-def _read_out(search: TermSearch, response: Response, checked: Array) -> tuple[Array, Array, Array]:
-    """The matrix and shift from the solver's scores to the user's, and `FitResult.optimism`."""
-    rows, smoother = search.rows.take(checked), search.smoother
+def _read_out(
+    search: TermSearch, response: Response, checked: Array, share: float
+) -> tuple[Array, Array, Callable[[Array], Array]]:
+    """The matrix and shift from the solver's scores to the user's, and `Draft.optimism`.
+
+    The search saw a ``share`` of the records; each counts for less once the fit has seen all.
+    """
+    rows, smoother = search.rows, copy.copy(search.smoother)
     outputs = rows.target.shape[1]
     matrix, shift = np.eye(outputs) * response.unit, np.full(outputs, response.centre)
-    if not smoother.loss.quadratic:
-        return matrix, shift, np.zeros(rows.target.shape)
-    scores, leverage = rows.scores(smoother.lookup), smoother.leverage(rows)[:, None]
-    optimism = (rows.target - scores) * leverage / (1 - leverage)
-    if outputs > 1:
-        matrix, shift = fit_mixing(scores - optimism, rows.target, rows.weight, response.prior)
-    return matrix, shift, optimism
+    if smoother.loss.quadratic and outputs > 1:
+        some = rows.take(checked)
+        held_out = some.scores(smoother.lookup) - smoother.optimism(some)
+        matrix, shift = fit_mixing(held_out, some.target, some.weight, response.prior)
+    return matrix, shift, lambda chosen: share * smoother.optimism(rows.take(chosen)) @ matrix
 
 
-def _summarise(
-    predictor: AdditivePredictor,
-    terms: list[Term],
-    cells: EncodedCells,
-    weight: Array,
-    response: Response,
-) -> Array:
+def _summarise(draft: Draft, checked: Array) -> Array:
     """Centre the terms, learn what gaps leave unknown, and return the importances."""
+    predictor, terms, response = draft.predictor, draft.terms, draft.response
+    cells = draft.cells.take(checked)
+    weight = response.weight(cells.table)
     few = np.arange(0, len(weight), math.ceil(len(weight) * predictor.centres.size / _CHECK_CELLS))
     cells, weight = cells.take(few), weight[few]
     parts = predictor.raw_contributions(predictor.encoder.complete(cells))
@@ -271,7 +231,7 @@ def _summarise(
         excess = predictor.intercept - response.centre
         predictor.centres -= excess * (strengths / (strengths.sum() or np.inf))[:, None]
     fit_gap_variances(predictor, terms, strengths)
-    variance = predictor.encoder.complete(cells).variance
+    variance = predictor.scores(cells)[1]
     predictor.typical_variance = float(np.average(variance, weights=weight))
     predictor.unusual_variance = float(np.quantile(variance, 0.95))
     return strengths

@@ -1,12 +1,12 @@
 """The fitted self-tuning model, whatever the size of the table that it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
-from graphlearn.additive.gam.terms._joint import JointTerm
+from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.calibration import probit_inflation
 from graphlearn.core import Array, stored
 from graphlearn.solvers.smoothing import Lookup, interpolate
@@ -15,33 +15,36 @@ from graphlearn.solvers.smoothing import Lookup, interpolate
 @stored("slots")
 @dataclass
 class TermIndex:
-    """The term that each part of the lookup adds to, by position among the star's terms.
+    """The term that each part of the predictor adds to, by position among the star's terms.
 
-    A joint term is the last. A term that nothing adds to is zero.
+    A term that nothing adds to is zero.
 
     Attributes
     ----------
     tables : (grids,)
     surfaces : (pairs,)
     slopes : (objects + tensors,)
+    further : (further terms,)
     """
 
     tables: list[int]
     surfaces: list[int]
     slopes: list[int]
+    further: list[int] = field(default_factory=list)
 
 
 @stored("predictor", leaves="encoder", tables="lookup")
 @dataclass
 class AdditivePredictor:
-    """Scores are ``lookup`` plus ``joint``; contributions are their parts, less ``centres``.
+    """Scores are ``lookup`` plus ``further``; contributions are their parts, less ``centres``.
 
     Attributes
     ----------
     encoder : RowEncoder
     lookup : Lookup
         The intercept, the columns' tables, the pairs, and the slopes on dense features.
-    joint : JointTerm or None
+    further : list of FurtherTerm
+        In the order of their fitting, so a joint term is the first.
     slots : TermIndex
     transfers : (states + 1, outputs)
         The part of the joint term that is a sum of functions of single columns. Contributions
@@ -61,7 +64,7 @@ class AdditivePredictor:
 
     encoder: RowEncoder
     lookup: Lookup
-    joint: JointTerm | None
+    further: list[FurtherTerm]
     slots: TermIndex
     transfers: Array
     centres: Array
@@ -75,9 +78,13 @@ class AdditivePredictor:
     def intercept(self) -> Array:
         return self.lookup.intercept + self.centres.sum(axis=0)
 
-    def raw_scores(self, completed: CompletedCells) -> Array:
+    def raw_scores(self, completed: CompletedCells) -> tuple[Array, Array]:
         scores = self.lookup.scores(completed.positions, completed.dense)
-        return scores if self.joint is None else scores + self.joint.scores(completed.positions)
+        variance = completed.variance
+        for term in self.further:
+            own, unknown = term(completed, scores)
+            scores, variance = scores + own, variance + unknown
+        return scores, variance
 
     def raw_contributions(self, completed: CompletedCells) -> Array:
         lookup, positions = self.lookup, completed.positions
@@ -90,9 +97,11 @@ class AdditivePredictor:
             self.slots.slopes, completed.dense, lookup.slopes, strict=True
         ):
             parts[term] = features @ slopes
-        if self.joint is not None:
+        if self.further:
             moved = Lookup(0 * lookup.intercept, lookup.starts, self.transfers, [], [])
-            parts[-1] = self.joint.scores(positions) - moved.scores(positions, ())
+            parts[self.slots.further[0]] -= moved.scores(positions, ())
+        for term, further in zip(self.slots.further, self.further, strict=True):
+            parts[term] += further(completed, lookup.intercept + parts.sum(axis=0))[0]
         return parts.transpose(1, 0, 2)
 
     def table(self, grid: int) -> Array:
@@ -102,10 +111,9 @@ class AdditivePredictor:
 
     def scores(self, cells: EncodedCells) -> tuple[Array, Array]:
         """``(rows, outputs)`` scores, and the variance that each row's gaps leave in them."""
-        completed = self.encoder.complete(cells)
-        scores = self.raw_scores(completed)
+        scores, variance = self.raw_scores(self.encoder.complete(cells))
         scores[cells.empty] = self.intercept
-        return scores, completed.variance
+        return scores, variance
 
     def contributions(self, cells: EncodedCells) -> Array:
         parts = self.raw_contributions(self.encoder.complete(cells)) - self.centres
@@ -114,11 +122,11 @@ class AdditivePredictor:
 
     def softened(self, completed: CompletedCells) -> tuple[Array, Array]:
         """Logits that allow for the gaps, and how unusual each row's gaps are, from 0 to 1."""
-        scores = self.raw_scores(completed)
+        scores, unknown = self.raw_scores(completed)
         # With several outputs the logit is a difference of two scores.
         own, typical, unusual = (
             np.sqrt(probit_inflation(variance, min(scores.shape[1], 2)))
-            for variance in (completed.variance, self.typical_variance, self.unusual_variance)
+            for variance in (unknown, self.typical_variance, self.unusual_variance)
         )
         inverse = 1 / own[:, None]
         return scores * (inverse * typical), np.maximum(1 - inverse * unusual, 0)

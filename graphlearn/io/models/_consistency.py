@@ -16,6 +16,7 @@ from graphlearn.networks import DECODERS
 from graphlearn.networks.stored import FittedNetwork, PerceptronState
 from graphlearn.records import Column
 from graphlearn.solvers.smoothing import RANK_STEP, Coordinates, Surface
+from graphlearn.solvers.trees import Trees
 
 
 def _within(indices: Any, size: int) -> bool:
@@ -111,7 +112,7 @@ def _surface(surface: Surface, states: Array, outputs: int) -> bool:
 
 
 def _predictor(predictor: AdditivePredictor) -> bool:
-    encoder, lookup, joint = predictor.encoder, predictor.lookup, predictor.joint
+    encoder, lookup = predictor.encoder, predictor.lookup
     states, outputs = np.diff(encoder.starts), len(lookup.intercept)
     return (
         lookup.intercept.ndim == 1
@@ -122,7 +123,7 @@ def _predictor(predictor: AdditivePredictor) -> bool:
         and lookup.values.shape == (encoder.starts[-1] + 1, outputs)
         and all(_surface(surface, states, outputs) for surface in lookup.surfaces)
         and _copula(encoder.copula, encoder.grids)
-        and (joint is None or all(_coordinates(c, states) for c in (joint.means, joint.variances)))
+        and all(_coordinates(c, states) for term in predictor.further for c in term.coordinates)
     )
 
 
@@ -133,4 +134,5 @@ CHECKS: dict[type, Callable[[Any], bool]] = {
     PerceptronState: _stream,
     ColumnGrid: _grid,
     AdditivePredictor: _predictor,
+    Trees: Trees.in_range,
 }

@@ -25,10 +25,20 @@ def _plain_kernels(spec: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield spec
 
 
+def _list_terms(predictor: dict[str, Any], parts: list[dict[str, Any]]) -> None:
+    """A predictor's joint term, which was the last of the star's, becomes a list of terms."""
+    joint, slots = predictor.pop("joint"), parts[predictor["slots"]["$part"]]["fields"]
+    predictor["further"] = [] if joint is None else [joint]
+    last = predictor["centres"]["$array"]["shape"][0] - 1
+    slots["further"] = [] if joint is None else [last]
+
+
 def _to_version_2(manifest: dict[str, Any], pools: dict[str, Array]) -> None:
     for part in manifest["parts"]:
         if part["type"] in PARTS:
             part["fields"] |= PARTS[part["type"]].new_in_2
+        if part["type"] == "predictor":
+            _list_terms(part["fields"], manifest["parts"])
         for kernel in _plain_kernels(part["fields"]) if part["type"] == "kernel" else ():
             if kernel["type"] in ("Linear", "RBF", "Polynomial") and kernel["learned"]:
                 kernel["learned"]["fence"] = None

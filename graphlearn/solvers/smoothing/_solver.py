@@ -36,6 +36,8 @@ _MEMORY = 8
 _FLAT = 1e-2
 # An exact fit must not switch the penalties off.
 _LEAST_NOISE = 1e-8
+# One Newton step overshoots for a surprising row, so its logit moves by no more than this.
+_MOST_OPTIMISM = 5.0
 # The most steps after the penalties have stopped moving.
 _SETTLING_STEPS = 24
 
@@ -107,6 +109,13 @@ class Smoother:
                 self._update(mass)
             elif not moved:
                 break
+
+    def optimism(self, rows: TrainingRows) -> Array:
+        """Each row's score, less the one that it would have had the fit not seen it."""
+        scores, leverage = rows.scores(self.lookup), self.leverage(rows)
+        step = leverage / (1 - leverage) / self.loss.curvature(scores)
+        moved = self.loss(scores, rows.target)[1] * step[:, None]
+        return moved if self.loss.quadratic else moved.clip(-_MOST_OPTIMISM, _MOST_OPTIMISM)
 
     def leverage(self, rows: TrainingRows) -> Array:
         """How far each row's score follows its own target, between 0 and 1."""

@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, roc_auc_score
 
 import graphlearn as gl
-from graphlearn.additive.gam import _fit
+from graphlearn.additive.gam import _sampling
 from graphlearn.records import _chunks, stream_chunks
 
 
 @pytest.fixture(autouse=True)
 def _small_sample(monkeypatch):
-    monkeypatch.setattr(_fit, "SAMPLE_ROWS", 2500)
+    monkeypatch.setattr(_sampling, "SAMPLE_ROWS", 2500)
     monkeypatch.setattr(_chunks, "CHUNK_ROWS", 4096)
 
 
@@ -44,7 +44,7 @@ def test_refining_on_all_rows_matches_growing_on_them(cuts, monkeypatch):
         return log_loss(np.digitize(TRUTH, cuts), model.predict_proba(NEW))
 
     sample, refined = loss(2500), loss(None)
-    monkeypatch.setattr(_fit, "SAMPLE_ROWS", len(X))
+    monkeypatch.setattr(_sampling, "SAMPLE_ROWS", len(X))
     assert refined < 0.98 * sample
     assert refined < 1.015 * loss(None)
 

@@ -79,15 +79,19 @@ class EncodedCells:
     features : (objects,) of (rows, width)
         Zero where the object is missing.
     present : (rows, objects)
+    table : Table
+        The records that were read. A cell that was hidden or drawn since is unchanged there.
     """
 
     positions: Array
     features: list[Array]
     present: Array
+    table: Table
 
     def take(self, rows: Array) -> "EncodedCells":
+        features = [part[rows] for part in self.features]
         return EncodedCells(
-            self.positions[rows], [f[rows] for f in self.features], self.present[rows]
+            self.positions[rows], features, self.present[rows], self.table.take(rows)
         )
 
     def hiding(self, share: float, rng: np.random.Generator) -> "EncodedCells":
@@ -95,7 +99,8 @@ class EncodedCells:
         kept = rng.random(self.positions.shape) >= share
         present = self.present & (rng.random(self.present.shape) >= share)
         features = [part * present[:, [k]] for k, part in enumerate(self.features)]
-        return EncodedCells(np.where(kept, self.positions, np.float32(-1)), features, present)
+        positions = np.where(kept, self.positions, np.float32(-1))
+        return EncodedCells(positions, features, present, self.table)
 
     @property
     def empty(self) -> Array:
@@ -116,11 +121,16 @@ class CompletedCells:
         The features of the object leaves, and then of the tensor interactions.
     variance : (rows,)
         What the gaps leave unknown of the score.
+    cells : EncodedCells
+        The rows as they were, which ``encoder`` completed.
+    encoder : RowEncoder
     """
 
     positions: Array
     dense: tuple[Array, ...]
     variance: Array
+    cells: EncodedCells
+    encoder: "RowEncoder"
 
 
 @stored("leaves", scales="grids", doubts="gap_variances", classes="leaves", interactions="tensors")
@@ -167,7 +177,7 @@ class RowEncoder:
         if self.gap_variances.any():
             variance += np.hstack([cells.positions < 0, ~cells.present]) @ self.gap_variances
         tensors = [tensor(positions, cells.features) for tensor in self.tensors]
-        return CompletedCells(positions, (*cells.features, *tensors), variance)
+        return CompletedCells(positions, (*cells.features, *tensors), variance, cells, self)
 
     def measured(self, cells: EncodedCells) -> Array:
         """``(rows, leaves)``: which leaves each row holds."""
@@ -193,7 +203,7 @@ def _read(
     for k, part in enumerate(objects):
         encoded, present[:, k] = part.encoder.encode(leaves[part.leaf].read(table))
         features.append(encoded)
-    return EncodedCells(np.ascontiguousarray(positions.T), features, present)
+    return EncodedCells(np.ascontiguousarray(positions.T), features, present, table)
 
 
 def examples_of(present: Array, leaf: int, seed: int) -> Array:

@@ -44,6 +44,16 @@ class Response:
             return np.ones(len(table))
         return table.weight * (self.targets.rows / self.targets.weight)
 
+    def observed(self, table: Table) -> Array:
+        """`matrix` in the target's own units."""
+        return self.matrix(table) * self.unit + self.centre
+
+    @property
+    def loss(self) -> Loss:
+        """That of the fitted model's scores against `observed`."""
+        count = 0 if self.targets.classes is None else len(self.targets.classes)
+        return Squared() if count < 2 else Logistic() if count == 2 else Multinomial()
+
     @property
     def prior(self) -> Array:
         """The classes' shares, of which none is quite zero."""

@@ -1,6 +1,6 @@
 """How the star's terms and the solver's groups correspond."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from graphlearn.additive._components import Term, unused_name
 from graphlearn.additive.gam._model import TermIndex
@@ -12,11 +12,11 @@ _TENSOR_FEATURES = 256
 
 
 def declare(
-    encoder: RowEncoder, bases: Sequence[ColumnBasis], terms: Sequence[Term]
+    encoder: RowEncoder, bases: Sequence[ColumnBasis], terms: Sequence[Term], apart: Collection[int]
 ) -> tuple[TermIndex, list[tuple[int, int]]]:
     """Sort the declared interactions into pairs of grids, and tensors that the encoder gains.
 
-    One with a constant or unseen member is neither, and stays zero.
+    One with a constant or unseen member is neither, and stays zero. So do those set ``apart``.
     """
     grids = {grid.leaf: q for q, grid in enumerate(encoder.grids)}
     objects = {part.leaf: k for k, part in enumerate(encoder.objects)}
@@ -27,6 +27,8 @@ def declare(
         widths = [bases[q].size - 1 for q in columns]
         widths += [encoder.objects[k].encoder.width for k in others]
         if len(term.members) < 2 or len(widths) < len(term.members) or not all(widths):
+            continue
+        if index in apart:
             continue
         if len(columns) == 2 and not others:
             pairs.append((columns[0], columns[1]))

@@ -11,7 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from graphlearn.additive.gam.columns._encoder import CompletedCells
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.solvers.smoothing import Coordinates
 
@@ -26,7 +28,7 @@ _LEAST_WEIGHT = 0.25
 
 @stored("joint-term")
 @dataclass
-class JointTerm:
+class JointTerm(FurtherTerm):
     """A sum of Gaussian kernels against landmarks, one kernel for each γ.
 
     Attributes
@@ -50,6 +52,10 @@ class JointTerm:
     def columns(self) -> list[int]:
         return np.unique(self.means.columns).tolist()
 
+    @property
+    def coordinates(self) -> list[Coordinates]:
+        return [self.means, self.variances]
+
     def features(self, positions: Array) -> Array:
         """Those of each γ side by side, in single precision."""
         features = np.empty((len(positions), len(self.maps), self.maps[0].shape[1]), np.float32)
@@ -64,6 +70,9 @@ class JointTerm:
     def scores(self, positions: Array, dtype: type = np.float64) -> Array:
         parts = blocks(len(positions), _BLOCK_ROWS)
         return np.vstack([sum(self._mapped(positions[rows], dtype)) for rows in parts])
+
+    def __call__(self, completed: CompletedCells, so_far: Array) -> tuple[Array, float]:
+        return self.scores(completed.positions), 0.0
 
     def _mapped(self, positions: Array, dtype: type) -> Iterator[Array]:
         means, variances = self.means(positions, dtype), self.variances(positions, dtype)

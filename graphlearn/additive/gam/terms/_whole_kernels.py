@@ -70,7 +70,7 @@ def with_held_out(
     encoded = [leaf.encode(table) for leaf in leaves]
     features = [*cells.features, *(features for features, _ in encoded)]
     present = np.column_stack([cells.present, *(present for _, present in encoded)])
-    return EncodedCells(cells.positions, features, present)
+    return EncodedCells(cells.positions, features, present, table)
 
 
 def cross_fit(
@@ -81,7 +81,7 @@ def cross_fit(
     interacting: Collection[int],
     seed: int,
 ) -> list[CrossFittedLeaf]:
-    """Fit some leaves to what the pilot leaves unexplained in a table, which it reads as ``rows``."""
+    """Fit some leaves to what the pilot leaves unexplained in a table, read as ``rows``."""
     room = MOST_ENTRIES // (len(table) * len(sources))
     wholes = [
         WholeFeatures.fit(source, source.read(table), rows.weight, room, seed)

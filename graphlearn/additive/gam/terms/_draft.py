@@ -1,0 +1,65 @@
+"""A model in the making, from which each further term learns what is left to explain."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.additive._base import TrainingData
+from graphlearn.additive._components import Term
+from graphlearn.additive.gam._model import AdditivePredictor
+from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.likelihoods._response import Response
+from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.core import Array
+
+
+@dataclass
+class Draft:
+    """The model so far, and the sample that it was grown on.
+
+    Attributes
+    ----------
+    training : TrainingData
+        All the records, for a term that needs more than the sample.
+    response : Response
+        Gives any table's targets and weights, and the loss of the predictor's scores.
+    predictor : AdditivePredictor
+    terms : (terms,)
+    bases : (grids,)
+    cells : EncodedCells
+        The sample. Its ``table`` holds the records themselves.
+    groups : (rows,)
+        A code that the rows of one group share. Every held-out step keeps them together.
+    optimism : callable
+        For some of the rows, how far their scores have moved by the model's having seen them.
+    seed : int
+    """
+
+    training: TrainingData
+    response: Response
+    predictor: AdditivePredictor
+    terms: list[Term]
+    bases: Sequence[ColumnBasis]
+    cells: EncodedCells
+    groups: Array
+    optimism: Callable[[Array], Array]
+    seed: int
+
+    def held_out(self, rows: Array) -> Array:
+        """``(rows, outputs)``: the scores that some rows would get had their groups been new."""
+        return self.predictor.scores(self.cells.take(rows))[0] - self.optimism(rows)
+
+    def add(self, further: FurtherTerm, term: int, optimism: Array | None = None) -> None:
+        """Append a fitted term, which adds to ``terms[term]``.
+
+        ``optimism`` is its own share of that of the model, for every row of the sample.
+        """
+        predictor, before = self.predictor, self.optimism
+        predictor.further.append(further)
+        predictor.slots.further.append(term)
+        lacking = len(self.terms) - len(predictor.centres)
+        predictor.centres = np.pad(predictor.centres, ((0, lacking), (0, 0)))
+        if optimism is not None:
+            self.optimism = lambda rows: before(rows) + optimism[rows]
