@@ -1,0 +1,141 @@
+"""The fit of a pair model: first without some pairs and objects, and then on all the records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphlearn.core import Array, generator, subsample, track
+from graphlearn.pairs._held_out import PairIntervals, fit_blend, object_clues, record_clues
+from graphlearn.pairs._layout import Member
+from graphlearn.pairs._model import PairModel, blended, stage_scores
+from graphlearn.pairs._sides import KNOWN, NEW, UNKNOWN, Described, Side
+from graphlearn.records import Column
+from graphlearn.relations import ObjectClass
+from graphlearn.solvers.pairs import Basis, Pairs, PairSolver, Stages
+from graphlearn.solvers.smoothing import Loss
+
+# A trial holds out one in this many pairs, and as many of the objects that have features.
+_FOLDS = 10
+# Small tables get several trials, until these have seen about this many records.
+_TRIAL_RECORDS, _MOST_TRIALS = 60_000, 5
+# No more pairs are held out than these, and fewer are asked again with an object hidden.
+_HELD_PAIRS, _HIDDEN_PAIRS = 20_000, 3000
+# Objects have slopes on as many of the other side's features as make a pass cost this much.
+_SLOPE_CELLS, _FEWEST_SLOPES = 2_500_000, 16
+# A stage with less weight than this for known objects is left out.
+_LEAST_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class PairTarget:
+    """What a pair model is to learn.
+
+    Attributes
+    ----------
+    values : (n, outputs)
+        As the loss takes them. A number should have a variance of about 1.
+    offset : (n, outputs)
+        The score that the intercept and the other classes give.
+    weight : (n,)
+        Positive, and 1 on average.
+    loss : Loss
+    is_label : bool
+    """
+
+    values: Array
+    offset: Array
+    weight: Array
+    loss: Loss
+    is_label: bool = False
+
+
+def fit_pair_model(
+    members: list[Member],
+    sources: Sequence[ObjectClass],
+    columns: Sequence[Column],
+    target: PairTarget,
+    seed: int,
+) -> PairModel:
+    """Fit to the records that `find_members` saw."""
+    fitted = [(Side.fit(member, sources, columns, seed), member.codes) for member in members]
+    fitted.sort(key=lambda side: -side[0].features.shape[1])
+    sides = [side for side, _ in fitted]
+    objects = np.array([codes % len(side.features) for side, codes in fitted])
+    values, noise = target.values.astype(float), 1.0 if target.is_label else None
+    pairs = Pairs(objects, values, target.offset, target.weight, target.loss, noise)
+
+    rng, n = generator(seed, "pairs"), len(values)
+    slopes = max(_SLOPE_CELLS // n, _FEWEST_SLOPES)
+    bases = [Basis(s.features, s.groups, min(slopes, s.features.shape[1])) for s in sides]
+    solver = PairSolver(bases, values.shape[1], rng)
+    lots = [rng.permutation(count) for count in (n, *(len(side.features) for side in sides))]
+    folds = range(np.clip(_TRIAL_RECORDS // n, 1, _MOST_TRIALS))
+    trials = [_trial(solver, sides, pairs, lots, k, rng) for k in track(folds, "Trying pairs")]
+    rows, scores, cases, clues = map(np.concatenate, zip(*trials, strict=True))
+
+    held = pairs.take(rows)
+    used = fit_blend(held, scores, cases)[0] >= _LEAST_WEIGHT
+    blend = fit_blend(held, scores * used, cases)
+    stages = solver.fit(pairs, warm=True, factors=used[1], profiles=used[2])
+    model = PairModel(sides, stages, blend, None)
+    if not target.is_label:
+        answers = blended(scores, blend, cases)
+        model.intervals = PairIntervals.fit(
+            _object_clues(stages, sides, pairs),
+            held.loss(answers + held.offset, held.target)[1][:, 0],
+            record_clues(answers[:, 0], cases, [clues]),
+            cases,
+        )
+    return model
+
+
+def _trial(
+    solver: PairSolver,
+    sides: list[Side],
+    pairs: Pairs,
+    lots: list[Array],
+    fold: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array, Array]:
+    """Fit without a fold, and ask about it: each question's record, scores, case and clues."""
+    out = lots[0] % max(_FOLDS, len(lots[0]) // _HELD_PAIRS) == fold
+    for side, codes, lot in zip(sides, pairs.objects, lots[1:], strict=True):
+        gone = out | (lot % _FOLDS == fold)[codes]
+        # One object may hold most of the records.
+        out = gone if side.encoders and gone.mean() < 0.6 else out
+    training, rows = pairs.take(~out), np.flatnonzero(out)
+    stages = solver.fit(training)
+
+    rows = rows[subsample(len(rows), 2 * _HELD_PAIRS, rng)]
+    again = rows[subsample(len(rows), _HIDDEN_PAIRS, rng)]
+    hidden = np.repeat([[0, 1, 0, 1], [0, 0, 1, 1]], [len(rows), *[len(again)] * 3], axis=1)
+    rows = np.concatenate([rows, again, again, again])
+    described = _described(sides, training, np.where(hidden, -1, pairs.objects[:, rows]))
+    clues = [
+        table[side.known[side.codes]]
+        for table, side in zip(_object_clues(stages, sides, training), described, strict=True)
+    ]
+    return rows, *stage_scores(stages, described), np.hstack(clues)
+
+
+def _described(sides: list[Side], training: Pairs, asked: Array) -> list[Described]:
+    """The objects at positions ``asked``, ``(2, n)``, as a fit to some pairs knows them."""
+    described = []
+    for side, seen, codes in zip(sides, training.objects, asked, strict=True):
+        count = len(side.features)
+        states = np.where(side.features[:, 1:].any(axis=1), NEW, UNKNOWN)
+        states[seen], states[-1] = KNOWN, UNKNOWN
+        known = np.where(states == KNOWN, np.arange(count), -1)
+        described.append(Described(side.features, known, states, codes % count))
+    return described
+
+
+def _object_clues(stages: list[Stages], sides: list[Side], pairs: Pairs) -> list[Array]:
+    plain = [replace(output, factors=None, profiles=None) for output in stages]
+    scores = stage_scores(plain, _described(sides, pairs, pairs.objects))[0][:, :, 0]
+    errors = pairs.loss(scores + pairs.offset, pairs.target)[1][:, 0]
+    return [
+        object_clues(codes, errors, len(side.features))
+        for side, codes in zip(sides, pairs.objects, strict=True)
+    ]

@@ -1,0 +1,66 @@
+"""Which rows hold the same object, by keys that stay the same when a model is saved."""
+
+import numbers
+import pickle
+from hashlib import blake2b
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.records import Column
+
+
+def _content(cell: Any) -> Any:
+    """Plain values whose ``repr`` is the same for equal objects."""
+    if isinstance(cell, str):
+        return str(cell)
+    if isinstance(cell, numbers.Real | np.bool_):
+        return int(cell) if float(cell).is_integer() else float(cell)  # type: ignore[arg-type]
+    if isinstance(cell, np.ndarray) and cell.dtype.kind == "f":
+        return cell.shape, np.where(np.isnan(cell), np.nan, cell + 0.0).tobytes()
+    if isinstance(cell, list | tuple | np.ndarray):
+        return list(map(_content, cell))
+    if isinstance(cell, set | frozenset | dict):
+        members = cell.items() if isinstance(cell, dict) else cell
+        return sorted(repr(_content(member)) for member in members)
+    if isinstance(cell, nx.Graph):
+        return _content([list(cell.nodes(data=True)), list(cell.edges(data=True))])
+    # The default repr is an address, which says nothing of the object.
+    return pickle.dumps(cell) if " at 0x" in repr(cell) else cell
+
+
+def _key(cell: Any) -> int:
+    content = _content(cell)
+    if isinstance(content, tuple):
+        spelled = content[1]
+    else:
+        spelled = repr(content).encode("utf-8", "surrogatepass")
+    return int.from_bytes(blake2b(spelled, digest_size=8).digest(), signed=True)
+
+
+def identify(column: Column) -> tuple[Array, Array]:
+    """The sorted keys of a column's objects, and each row's index among them (-1 if missing)."""
+    objects, codes = column.distinct()
+    cells = list(objects)
+    # A joined table holds one graph or list in many rows.
+    keys = {place: _key(cell) for place, cell in {id(cell): cell for cell in cells}.items()}
+    distinct, index = np.unique(
+        np.array([keys[id(cell)] for cell in cells], dtype=np.int64), return_inverse=True
+    )
+    return distinct, np.append(index, -1)[codes]
+
+
+def find(keys: Array, known: Array) -> Array:
+    """Each key's position among sorted ones, or -1; and a last -1, for a missing object."""
+    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return np.append(np.where(known[places] == keys, places, -1), -1)
+
+
+def examples(codes: Array, held: Array, count: int) -> Array:
+    """For each of ``count`` objects, one of its rows: if possible, one of the mask ``held``."""
+    rows = np.zeros(count + 1, dtype=np.int64)
+    rows[codes] = np.arange(len(codes))
+    rows[codes[held]] = np.flatnonzero(held)
+    return rows[:-1]

@@ -1,0 +1,78 @@
+"""The fitted pair model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, stored
+from graphlearn.pairs._held_out import PairIntervals, case_of
+from graphlearn.pairs._sides import Described, Side
+from graphlearn.records import Column
+from graphlearn.solvers.pairs import Stages
+
+
+@dataclass(frozen=True)
+class PairScores:
+    """The model's answers for some records.
+
+    Attributes
+    ----------
+    scores : (n, outputs)
+    cases : (n,)
+    known : [(n,), (n,)]
+        Each object's position in training, or -1.
+    """
+
+    scores: Array
+    cases: Array
+    known: list[Array]
+
+
+@stored("pair-model")
+@dataclass
+class PairModel:
+    """All that two classes and their companions add to a score, main effects included.
+
+    Attributes
+    ----------
+    sides : [Side, Side]
+    stages : (outputs,) of Stages
+    blend : (cases, stages)
+    intervals : PairIntervals or None
+        For a number.
+    """
+
+    sides: list[Side]
+    stages: list[Stages]
+    blend: Array
+    intervals: PairIntervals | None
+
+    @property
+    def classes(self) -> list[int]:
+        """The positions of the classes that the model reads."""
+        return sorted(index for side in self.sides for index in side.classes)
+
+    def __call__(self, columns: Sequence[Column]) -> PairScores:
+        """``columns`` has a place for every class, but only those of `classes` are looked at."""
+        described = [side.describe(columns) for side in self.sides]
+        scores, cases = stage_scores(self.stages, described)
+        known = [side.known[side.codes] for side in described]
+        return PairScores(blended(scores, self.blend, cases), cases, known)
+
+    def half_width(self, answers: PairScores, level: float) -> Array:
+        """Half the width of the intervals around a number's scores."""
+        assert self.intervals is not None
+        return self.intervals.half_width(answers.scores[:, 0], answers.cases, answers.known, level)
+
+
+def stage_scores(stages: list[Stages], sides: list[Described]) -> tuple[Array, Array]:
+    """The records' ``(n, outputs, stages)`` scores, and their cases."""
+    given = [side.features for side in sides], [side.known for side in sides]
+    pairs = np.array([side.codes for side in sides])
+    scores = np.stack([output.scores(*given, pairs) for output in stages], axis=1)
+    return scores, case_of(*(side.states[side.codes] for side in sides))
+
+
+def blended(scores: Array, blend: Array, cases: Array) -> Array:
+    return np.asarray(np.einsum("nks,ns->nk", scores, blend[cases]))

@@ -1,0 +1,6 @@
+"""A target of pairs of objects that repeat: the product kernel, factors and profiles."""
+
+from graphlearn.solvers.pairs._products import Basis
+from graphlearn.solvers.pairs._stages import STAGES, Pairs, PairSolver, Stages
+
+__all__ = ["STAGES", "Basis", "PairSolver", "Pairs", "Stages"]

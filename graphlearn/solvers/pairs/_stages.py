@@ -1,0 +1,197 @@
+"""The three stages of a fit to pairs: the product kernel, then factors, then profiles.
+
+Any loss is met by Newton's method: each update is a weighted least-squares problem for one output.
+The last object of each side stands for a missing one.
+"""
+
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, stored
+from graphlearn.solvers.pairs._factors import Factors
+from graphlearn.solvers.pairs._products import Basis, ProductRidge, ProductWeights, with_mean
+from graphlearn.solvers.pairs._profiles import ProfileMap
+from graphlearn.solvers.smoothing import Loss
+
+STAGES = 3
+# Profiles need a dense kernel on each side, of this many objects with the missing one.
+_PROFILED_OBJECTS = 1025
+# The updates of the penalties in a first fit and in a later one, and the steps of each solve.
+_FIRST_UPDATES, _LATER_UPDATES, _STEPS, _LAST_STEPS = 6, 2, 4, 12
+# The factors, which double if the objects have this many pairs on average.
+_RANK, _MANY_PAIRS = 16, 60
+# The factors get rounds of a few sweeps, until one moves the scores by this share of the noise.
+_ROUNDS, _WARM_ROUNDS, _SWEEPS, _SETTLED = 10, 3, 3, 4e-3
+# Where the loss is nearly flat, a Newton step is held to this length.
+_LONGEST_STEP = 8.0
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Training pairs.
+
+    Attributes
+    ----------
+    objects : (2, n) of int
+    target, offset : (n, outputs)
+        The scores are added to the offset.
+    weight : (n,)
+    loss : Loss
+    noise : float or None
+        The loss's dispersion, if it is known.
+    """
+
+    objects: Array
+    target: Array
+    offset: Array
+    weight: Array
+    loss: Loss
+    noise: float | None
+
+    def take(self, rows: Array) -> "Pairs":
+        objects = np.ascontiguousarray(self.objects[:, rows])
+        return Pairs(
+            objects, self.target[rows], self.offset[rows], self.weight[rows], self.loss, self.noise
+        )
+
+    def newton(self, scores: Array, output: int) -> tuple[Array, Array]:
+        """Each pair's Newton step for one output from some scores, and the step's weight."""
+        scores = scores + self.offset
+        residual = self.loss(scores, self.target)[1][:, output]
+        if self.loss.quadratic:
+            return residual, self.weight
+        # A loss's own curvature is the mean over its outputs, which is too flat for a common class.
+        scores[:, output] += 1e-4
+        curvature = (residual - self.loss(scores, self.target)[1][:, output]) / 1e-4
+        curvature = np.maximum(curvature, np.abs(residual) / _LONGEST_STEP + 1e-9)
+        return residual / curvature, self.weight * curvature
+
+
+@stored("pair-stages")
+@dataclass
+class Stages:
+    """One output's fit. A stage that was left out is None.
+
+    Attributes
+    ----------
+    products : ProductWeights
+    factors : [(objects, rank), (objects, rank)] or None
+    factored : ProductWeights or None
+        The product kernel, fitted again beside the factors.
+    profiles : [ProfileMap, ProfileMap] or None
+    profiled : ProductWeights or None
+        The product kernel, fitted again on the profiles' features.
+    """
+
+    products: ProductWeights
+    factors: list[Array] | None = None
+    factored: ProductWeights | None = None
+    profiles: list[ProfileMap] | None = None
+    profiled: ProductWeights | None = None
+
+    def scores(self, features: list[Array], known: list[Array], pairs: Array) -> Array:
+        """``(n, 3)``: the product kernel's score, and what factors or profiles would add to it.
+
+        ``features`` describe some objects of each side, ``known`` gives their positions in
+        training or -1, and ``pairs`` indexes them.
+        """
+        from graphlearn.solvers.pairs._loops import dots
+
+        scores, points = np.zeros((pairs.shape[1], STAGES)), self.products.embed(features, known)
+        scores[:, 0] = dots(*pairs, *points)
+        if self.factors is not None and self.factored is not None:
+            scores[:, 1] = dots(*pairs, *self.factored.embed(features, known)) - scores[:, 0]
+            scores[:, 1] += dots(*pairs, self.factors[0][known[0]], self.factors[1][known[1]])
+            scores[:, 1] *= (known[0] >= 0)[pairs[0]] & (known[1] >= 0)[pairs[1]]
+        if self.profiles is not None and self.profiled is not None:
+            mapped = [f(*given) for f, *given in zip(self.profiles, features, points, strict=True)]
+            scores[:, 2] = dots(*pairs, *self.profiled.embed(mapped, known)) - scores[:, 0]
+        return scores
+
+
+class PairSolver:
+    """Fits to several sets of pairs of the same objects, each from the penalties of the last."""
+
+    def __init__(self, bases: list[Basis], outputs: int, rng: np.random.Generator) -> None:
+        self._bases, self._rng = bases, rng
+        self._ridges = [ProductRidge(bases[0], bases[1], rng) for _ in range(outputs)]
+        self._profiled: list[ProductRidge] = []
+        self._factored: list[tuple[ProductRidge, Factors]] = []
+        self._updates = _FIRST_UPDATES
+
+    def fit(
+        self, pairs: Pairs, *, warm: bool = False, factors: bool = True, profiles: bool = True
+    ) -> list[Stages]:
+        """Each output's stages. A ``warm`` fit starts from the last, whose pairs so live on."""
+        counts = [
+            np.bincount(side, pairs.weight, len(basis.features))
+            for side, basis in zip(pairs.objects, self._bases, strict=True)
+        ]
+        for ridge in self._ridges:
+            ridge.vector = ridge.vector * warm
+        scores = self._fit_products(self._ridges, pairs)
+        found = [Stages(ridge.weights(counts)) for ridge in self._ridges]
+        if factors:
+            self._fit_factors(pairs, scores, warm)
+            for stages, (ridge, fitted) in zip(found, self._factored, strict=True):
+                stages.factors = list(map(with_mean, fitted.means, counts))
+                stages.factored = ridge.weights(counts)
+        if profiles and max(map(len, counts)) <= _PROFILED_OBJECTS:
+            self._fit_profiles(pairs, found, counts)
+        self._updates = _LATER_UPDATES
+        return found
+
+    def _fit_products(self, ridges: list[ProductRidge], pairs: Pairs) -> Array:
+        scores = np.column_stack([ridge.scores(pairs.objects) for ridge in ridges])
+        for update in range(self._updates + 1):
+            for output, ridge in enumerate(ridges):
+                step, weight = pairs.newton(scores, output)
+                problem = pairs.objects, scores[:, output] + step, weight
+                if update < self._updates:
+                    ridge.tune(*problem, _STEPS, pairs.noise)
+                else:
+                    ridge.solve(*problem, _LAST_STEPS)
+                scores[:, output] = ridge.scores(pairs.objects)
+        return scores
+
+    def _fit_factors(self, pairs: Pairs, scores: Array, warm: bool) -> None:
+        """Factors, in turn with a copy of the product kernel, which gives up what they take."""
+        counts = len(self._bases[0].features), len(self._bases[1].features)
+        rank = _RANK * (2 if len(scores) > _MANY_PAIRS * max(counts) else 1)
+        self._factored, objects = self._factored if warm else [], pairs.objects
+        for output, plain in enumerate(self._ridges):
+            if output == len(self._factored):
+                first = Factors(objects, *pairs.newton(scores, output), counts, rank, self._rng)
+                self._factored.append((copy(plain), first))
+            (ridge, factors), moved = self._factored[output], scores.copy()
+            moved[:, output] = ridge.scores(objects) + factors.scores(objects)
+            for _ in range(_WARM_ROUNDS if warm else _ROUNDS):
+                step, weight = pairs.newton(moved, output)
+                before = moved[:, output].copy()
+                left = before + step - ridge.scores(objects)
+                for _ in range(_SWEEPS):
+                    factors.sweep(objects, left, weight, pairs.noise)
+                taken = factors.scores(objects)
+                noise = pairs.noise or factors.noise
+                ridge.tune(objects, before + step - taken, weight, _STEPS // 2, noise)
+                moved[:, output] = ridge.scores(objects) + taken
+                if np.mean(weight * (moved[:, output] - before) ** 2) < _SETTLED * noise:
+                    break
+
+    def _fit_profiles(self, pairs: Pairs, found: list[Stages], counts: list[Array]) -> None:
+        features, ridges = [basis.features for basis in self._bases], []
+        for stages in found:
+            points = stages.products.embed(features, [np.arange(len(each)) for each in counts])
+            stages.profiles = list(map(ProfileMap.fit, features, points, points[::-1]))
+            mapped = [f(*own) for f, *own in zip(stages.profiles, features, points, strict=True)]
+            first, second = (Basis(f, np.arange(f.shape[1]).clip(max=1), 1) for f in mapped)
+            ridges.append(ProductRidge(first, second, self._rng))
+        for ridge, last in zip(ridges, self._profiled, strict=False):
+            if len(ridge.penalties) == len(last.penalties):
+                ridge.penalties = last.penalties
+        self._fit_products(ridges, pairs)
+        self._profiled = ridges
+        for stages, ridge in zip(found, ridges, strict=True):
+            stages.profiled = ridge.weights(counts)
