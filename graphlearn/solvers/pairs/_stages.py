@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, blocks, stored
 from graphlearn.solvers.pairs._factors import Factors
 from graphlearn.solvers.pairs._products import Basis, ProductRidge, ProductWeights, with_mean
 from graphlearn.solvers.pairs._profiles import ProfileMap
@@ -26,6 +26,7 @@ _RANK, _MANY_PAIRS = 16, 60
 _ROUNDS, _WARM_ROUNDS, _SWEEPS, _SETTLED = 10, 3, 3, 4e-3
 # Where the loss is nearly flat, a Newton step is held to this length.
 _LONGEST_STEP = 8.0
+_BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -97,18 +98,24 @@ class Stages:
         ``features`` describe some objects of each side, ``known`` gives their positions in
         training or -1, and ``pairs`` indexes them.
         """
-        from graphlearn.solvers.pairs._loops import dots
-
         scores, points = np.zeros((pairs.shape[1], STAGES)), self.products.embed(features, known)
-        scores[:, 0] = dots(*pairs, *points)
+        scores[:, 0] = _dots(pairs, *points)
         if self.factors is not None and self.factored is not None:
-            scores[:, 1] = dots(*pairs, *self.factored.embed(features, known)) - scores[:, 0]
-            scores[:, 1] += dots(*pairs, self.factors[0][known[0]], self.factors[1][known[1]])
+            scores[:, 1] = _dots(pairs, *self.factored.embed(features, known)) - scores[:, 0]
+            scores[:, 1] += _dots(pairs, self.factors[0][known[0]], self.factors[1][known[1]])
             scores[:, 1] *= (known[0] >= 0)[pairs[0]] & (known[1] >= 0)[pairs[1]]
         if self.profiles is not None and self.profiled is not None:
             mapped = [f(*given) for f, *given in zip(self.profiles, features, points, strict=True)]
-            scores[:, 2] = dots(*pairs, *self.profiled.embed(mapped, known)) - scores[:, 0]
+            scores[:, 2] = _dots(pairs, *self.profiled.embed(mapped, known)) - scores[:, 0]
         return scores
+
+
+def _dots(pairs: Array, left: Array, right: Array) -> Array:
+    """The compiled loop would trust the shapes in a model file, and take a second to load."""
+    parts = blocks(pairs.shape[1], _BLOCK_CELLS // (left.shape[1] + 1))
+    return np.concatenate(
+        [np.einsum("ij,ij->i", left[pairs[0, part]], right[pairs[1, part]]) for part in parts]
+    )
 
 
 class PairSolver:
