@@ -1,0 +1,221 @@
+"""From scores to sequences: a softmax at each place, a beam, and a choice among what it proposes.
+
+Each stage is a conditional logit on a few clues, fitted to held-out questions. Where a training
+sequence has a gap, its question takes any token there as right.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from graphlearn.calibration import HitRate
+from graphlearn.core import Array, blocks, parallel_map, stored, subsample
+from graphlearn.networks.decoders._token_scores import (
+    Evidence,
+    TokenRegression,
+    gram_counts,
+    gram_keys,
+)
+from graphlearn.networks.decoders._tokens import END, GAP, NOTHING, OTHER, found_in
+from graphlearn.solvers.sequences import Copying, best_paths, fit_choice, log_shares
+
+# The beam's width. With spelled words, the truth is among so many five times in six.
+PROPOSALS = 64
+# A regression's score is about a probability, and under this it is mostly noise.
+_FLOOR = 0.02
+# What an option counts for beyond the training sequences that took it.
+_PSEUDO_COUNT = 0.05
+# A handful of weights is settled by this many options, and two chances by this many steps.
+_FITTED_CELLS, _COPYING_STEPS = 500_000, 20_000_000
+_BLOCK_CELLS = 2**21
+# The shares of a sequence that held-out questions hide; at 0, one token.
+_HIDDEN = (0.0, 0.1, 0.2, 0.3, 0.5, 0.7)
+
+
+class Proposals(NamedTuple):
+    """The ``codes`` ``(n, k, places)`` of sequences, and their log probabilities ``(n, k)``."""
+
+    codes: Array
+    logs: Array
+
+
+def _log(scores: Array) -> Array:
+    return np.asarray(np.log(scores.clip(0) + _FLOOR))
+
+
+def _with_gaps(truth: Array, rng: np.random.Generator) -> Array:
+    """Rows of codes with some tokens hidden: scattered, or in one row of four as a run."""
+    n, places = truth.shape
+    draws, lengths = rng.random(truth.shape), (truth > END).sum(axis=1, keepdims=True)
+    runs = np.abs(np.arange(places) - rng.random((n, 1)) * lengths)
+    draws = np.where(truth > END, np.where(rng.random((n, 1)) < 0.25, runs, draws), np.inf)
+    count = np.maximum(rng.choice(_HIDDEN, (n, 1)) * lengths, 1)
+    return np.where((draws.argsort(axis=1).argsort(axis=1) < count) & (truth > END), GAP, truth)
+
+
+@stored("sequence-builder")
+@dataclass
+class Builder:
+    """Builds whole sequences or, if it has ``copying``, finishes those with gaps.
+
+    Attributes
+    ----------
+    place_weights : (clues,)
+        Of an option, in the softmax of its place.
+    proposal_weights : (clues,) or None
+        Of a proposal. Long sequences keep the beam's order.
+    copying : Copying or None
+    hit_rate : HitRate or None
+        From the best proposal's probability to its chance of being right.
+    """
+
+    place_weights: Array
+    proposal_weights: Array | None = None
+    copying: Copying | None = None
+    hit_rate: HitRate | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        regression: TokenRegression,
+        asked: Evidence,
+        weight: Array,
+        rng: np.random.Generator,
+        *,
+        for_gaps: bool,
+    ) -> "Builder":
+        truth = regression.panel[asked.own]
+        truth = np.where(truth == GAP, OTHER, truth)
+        given = _with_gaps(truth, rng) if for_gaps else np.where(truth == OTHER, OTHER, NOTHING)
+        asked, options = asked._replace(given=given), regression.options
+        builder = cls(np.array([1.0, 0.0, 0.0, 1.0] if for_gaps else [1.0, 0.0, 1.0]))
+        if for_gaps:
+            some = subsample(len(truth), max(_COPYING_STEPS // regression.panel.size, 4), rng)
+            known, wanted = options.taken(given[some]), options.taken(truth[some])
+            shares = options.shares(options.counts + _PSEUDO_COUNT)
+            builder.copying = Copying.fit(regression.taken, shares, known, asked.own[some], wanted)
+        some = subsample(len(truth), _FITTED_CELLS // len(options), rng)
+        builder._fit_places(regression, asked.take(some), truth[some], weight[some])
+        builder._fit_proposals(regression, asked, truth, weight)
+        return builder
+
+    def _fit_places(
+        self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
+    ) -> None:
+        options = regression.options
+        judged = ((asked.given <= GAP) & (truth >= END))[:, options.places]
+        rows, at = np.nonzero(judged & _allowed(regression, asked))
+        clues = np.column_stack([clue[rows, at] for clue in self._place_clues(regression, asked)])
+        groups = rows * options.alphabet.places + options.places[at]
+        right = truth[rows, options.places[at]] == options.codes[at]
+        self.place_weights = fit_choice(clues, groups, right, weight[rows], self.place_weights)
+
+    def _fit_proposals(
+        self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
+    ) -> None:
+        def propose(rows: slice) -> tuple[Array, Array, Array]:
+            part = asked.take(rows)
+            found = self._proposed(regression, part, PROPOSALS if len(regression.grams) else 1)
+            right = (found.codes == truth[rows, None]).all(axis=2) & (found.logs > -np.inf)
+            return found.logs, _proposal_clues(regression, part, found), right
+
+        parts = parallel_map(propose, blocks(len(truth), block_rows(regression, PROPOSALS)))
+        logs, clues, right = map(np.concatenate, zip(*parts, strict=True))
+        if len(regression.grams):
+            rows, _ = used = np.nonzero(right.any(axis=1, keepdims=True) & (logs > -np.inf))
+            usual = np.eye(clues.shape[2])[0]
+            self.proposal_weights = fit_choice(clues[used], rows, right[used], weight[rows], usual)
+            logs = _reweighed(logs, clues @ self.proposal_weights)
+        hit = right[np.arange(len(right)), logs.argmax(axis=1)]
+        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), asked.spread[:, None], hit, weight)
+
+    def _place_clues(self, regression: TokenRegression, asked: Evidence) -> Iterator[Array]:
+        options = regression.options
+        scores, mean = asked.scores[:, : len(options)], regression.mean[: len(options)]
+        yield _log(mean + scores) - _log(mean)
+        yield scores
+        own = regression.panel[asked.own][:, options.places] == options.codes
+        yield np.log(options.counts - own * (asked.own >= 0)[:, None] + _PSEUDO_COUNT)
+        if self.copying is not None:
+            shares = options.shares(options.counts + _PSEUDO_COUNT)
+            known = options.taken(asked.given)
+            yield np.log(self.copying(regression.taken, shares, known, asked.own))
+
+    def place_logs(self, regression: TokenRegression, asked: Evidence) -> Array:
+        """Each option's log probability ``(n, options)``, once its place has been reached."""
+        clues = zip(self.place_weights, self._place_clues(regression, asked), strict=True)
+        scores, allowed = sum(weight * clue for weight, clue in clues), _allowed(regression, asked)
+        logs = log_shares(np.where(allowed, scores, -1e30), regression.options.starts[:-1])
+        return np.where(allowed, logs, -np.inf)
+
+    def _proposed(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
+        options, given = regression.options, asked.given[:, None]
+        ends = options.codes == END
+        paths, logs = best_paths(self.place_logs(regression, asked), options.starts, ends, k)
+        codes = np.where(paths >= 0, options.codes[paths], NOTHING)
+        settled = (given == OTHER) & (paths >= 0) if self.copying is None else given != GAP
+        return Proposals(np.where(settled, given, codes), logs)
+
+    def build(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
+        """The ``k`` best sequences, best first. Where there are fewer, the rest score -inf."""
+        if self.proposal_weights is None:
+            return self._proposed(regression, asked, k)
+        found = self._proposed(regression, asked, max(k, PROPOSALS))
+        clues = _proposal_clues(regression, asked, found)
+        logs = _reweighed(found.logs, clues @ self.proposal_weights)
+        order = np.argsort(-logs.round(9), axis=1, kind="stable")[:, :k]
+        rows = np.arange(len(order))[:, None]
+        return Proposals(found.codes[rows, order], logs[rows, order])
+
+    def confidence(self, best: Proposals, asked: Evidence) -> Array:
+        top = np.exp(best.logs[:, 0])
+        return top if self.hit_rate is None else self.hit_rate(top, asked.spread[:, None])
+
+
+def block_rows(regression: TokenRegression, k: int) -> int:
+    """How many records to build for at once."""
+    cells = len(regression.mean) + max(k, PROPOSALS) * regression.options.alphabet.places
+    return _BLOCK_CELLS // cells
+
+
+def _allowed(regression: TokenRegression, asked: Evidence) -> Array:
+    """The options ``(n, options)`` that a path may take.
+
+    A settled place leaves just one, which stands in for its code, as that may have no option. A
+    sequence that is finished may also be of any length, so its path runs on to the last place.
+    """
+    options = regression.options
+    given, is_token = asked.given[:, options.places], options.codes != END
+    last = np.arange(len(options)) + 1 == options.starts[options.places + 1]
+    ended = (np.cumsum(asked.given == END, axis=1) > 0)[:, options.places]
+    free = (given == NOTHING) & ~ended
+    return np.asarray(last | free | ((given == GAP) & is_token))
+
+
+def _proposal_clues(regression: TokenRegression, asked: Evidence, found: Proposals) -> Array:
+    """``(n, k, clues)``: the beam's score, the length, and how the grams suit the predicted."""
+    (n, k), first = found.logs.shape, len(regression.options)
+    length = (found.codes > END).sum(axis=2)
+    clues = [np.where(found.logs > -np.inf, found.logs, 0.0), length, -length]
+    expected = np.pad(regression.mean[first:] + asked.scores[:, first:], [(0, 0), (0, 1)])
+    codes = found.codes[..., : (found.codes != NOTHING).sum(axis=2).max(initial=1)]
+    for keys in gram_keys(codes, regression.options.alphabet.size)[: 2 * len(regression.grams)]:
+        own = expected[np.arange(n)[:, None, None], found_in(regression.grams, keys)]
+        counts = gram_counts(keys.reshape(n * k, codes.shape[2]), regression.grams)
+        repeats = (counts * counts - counts).sum(axis=1).reshape(n, k)
+        clues += [own.sum(axis=2), (_log(own) * (keys >= 0)).sum(axis=2), -repeats]
+    return np.stack(clues, axis=2)
+
+
+def _reweighed(logs: Array, scores: Array) -> Array:
+    """The probability that the beam holds, shared anew by a softmax of the scores.
+
+    Those beyond the usual beam take no part in the sums and never come first, so that asking
+    for more sequences leaves the best one as it is.
+    """
+    scores, usual = np.where(logs > -np.inf, scores, -np.inf), np.s_[:, :PROPOSALS]
+    shift = logsumexp(logs[usual], axis=1) - logsumexp(scores[usual], axis=1)
+    return np.minimum(scores, scores[usual].max(axis=1, keepdims=True)) + shift[:, None]

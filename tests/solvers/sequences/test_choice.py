@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from graphlearn.solvers.sequences import fit_choice
+
+
+def test_a_choice_between_two_is_logistic_regression_on_their_difference():
+    rng = np.random.default_rng(0)
+    clues = rng.standard_normal((3000, 2, 2)) * [1, 30]
+    chosen = (clues @ [1.5, 0.02] + rng.gumbel(size=(3000, 2))).argmax(axis=1)
+    right, groups = np.eye(2, dtype=bool)[chosen].ravel(), np.repeat(np.arange(3000), 2)
+    found = fit_choice(clues.reshape(-1, 2), groups, right, np.ones(6000), np.zeros(2))
+    peer = LogisticRegression(C=1e6, fit_intercept=False).fit(clues[:, 1] - clues[:, 0], chosen)
+    assert found == pytest.approx(peer.coef_[0], rel=0.01)
