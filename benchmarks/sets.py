@@ -21,13 +21,13 @@ NETWORKS = (gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork)
 SEEDS = range(3)
 HEADER = ["model", "micro-F1", "mean F1", "exact", "member gap", "confidence gap", "seconds"]
 GAPS = """A gap is the largest distance between the mean probability and the observed rate, over
-    bins of width 0.2 that hold 200 answers or more, with the splits pooled."""
+    bins of width 0.2 that hold 100 answers or more, with the splits pooled."""
 
 
 def gap(probabilities: Any, outcomes: Any) -> float:
     probabilities, outcomes = (np.concatenate(p, axis=None) for p in (probabilities, outcomes))
     bins = np.minimum(probabilities // 0.2, 4)
-    full = [bins == each for each in range(5) if np.sum(bins == each) >= 200]
+    full = [bins == each for each in range(5) if np.sum(bins == each) >= 100]
     return max(abs(probabilities[rows].mean() - outcomes[rows].mean()) for rows in full)
 
 
@@ -146,6 +146,14 @@ def liked(data: Path, seed: int) -> tuple[Any, Any, Any]:
     return table.columns.to_numpy(), whole & ~hidden, hidden
 
 
+def dealt(known: Any, hidden: Any, new: bool) -> tuple[Any, Any, Any]:
+    """The sets that train, and the known and hidden likes of the users who are asked about."""
+    asked = np.arange(len(known)) % 4 == 0
+    return (
+        ((known | hidden)[~asked], known[asked], hidden[asked]) if new else (known, known, hidden)
+    )
+
+
 def precision_at_10(scores: Any, known: Any, hidden: Any) -> float:
     best = np.argsort(np.where(known, np.inf, -scores), axis=1, kind="stable")[:, :10]
     return np.take_along_axis(hidden, best, axis=1)[hidden.any(axis=1)].mean()
@@ -156,35 +164,42 @@ def likes(data: Path) -> None:
     graph.add_node("likes", kind="set")
     splits = [liked(data, seed) for seed in SEEDS]
 
-    def completed(kind: Any) -> list[Any]:
+    def completed(title: str, new: bool) -> list[Any]:
         def one(names: Any, known: Any, hidden: Any) -> tuple[Any, ...]:
-            users = {"likes": [set(names[row]) for row in known]}
-            network = kind(graph).fit(users)
+            train, known, hidden = dealt(known, hidden, new)
+            taught, users = ({"likes": [set(names[r]) for r in rows]} for rows in (train, known))
+            network = gl.GaussianNetwork(graph).fit(taught)
             proba, seconds = timed(lambda: network.predict_proba(users, "likes", partial=True))
             proba = pd.DataFrame(proba, columns=network.levels_["likes"])
             proba = proba.reindex(columns=names, fill_value=0.0).to_numpy()
             return precision_at_10(proba, known, hidden), proba[~known], hidden[~known], seconds
 
         precision, proba, truth, seconds = zip(*(one(*s) for s in splits), strict=True)
-        return [kind.__name__, np.mean(precision), gap(proba, truth), np.mean(seconds)]
+        return [title, np.mean(precision), gap(proba, truth), np.mean(seconds)]
 
-    def ease(known: Any, ridge: float) -> Any:
-        inverse = np.linalg.inv(known.T @ known + ridge * np.eye(known.shape[1]))
-        return known - known @ inverse / inverse.diagonal()
+    def ease(train: Any, known: Any, hidden: Any, ridge: float) -> float:
+        inverse = np.linalg.inv(1.0 * train.T @ train + ridge * np.eye(train.shape[1]))
+        return precision_at_10(-(known @ inverse) / inverse.diagonal(), known, hidden)
 
-    best = max(
-        np.mean([precision_at_10(ease(1.0 * k, ridge), k, h) for _, k, h in splits])
-        for ridge in (50, 100, 200, 400)
-    )
-    popular = np.mean([precision_at_10(k.sum(axis=0), k, h) for _, k, h in splits])
+    def rows() -> Iterator[list[Any]]:
+        for users, new in (("training users", False), ("new users", True)):
+            yield completed(f"GaussianNetwork, {users}", new)
+            parts = [dealt(known, hidden, new) for _, known, hidden in splits]
+            best = max(np.mean([ease(*p, ridge) for p in parts]) for ridge in (50, 100, 200, 400))
+            yield [f"EASE, {users}", best, "", ""]
+            popular = [precision_at_10(train.sum(axis=0), *asked) for train, *asked in parts]
+            yield [f"the most liked, {users}", np.mean(popular), "", ""]
+
     show(
         "Completing the films that a user likes",
         f"""MovieLens ratings of 4 or more, for films with ten such. A fifth of the likes are
-        hidden, and the rest both train the model and are completed. Precision is among users with
+        hidden. For training users, the rest both train the model and are completed. New users are
+        a quarter, whose sets are completed after training on the whole sets of the others.
+        Precision is among users with
         a hidden like; means of three splits. EASE has the ridge that does best on the hidden
         likes. {GAPS}""",
         ["model", "precision at 10", "member gap", "seconds"],
-        [*map(completed, NETWORKS), ["EASE", best, "", ""], ["the most liked", popular, "", ""]],
+        rows(),
     )
 
 

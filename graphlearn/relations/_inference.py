@@ -4,6 +4,7 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable
+from itertools import pairwise
 from typing import Any
 
 import networkx as nx
@@ -144,6 +145,14 @@ def _family(cell: Any) -> str:
     return f"{type(cell).__name__} objects"
 
 
+def _order_varies(objects: Array) -> bool:
+    """Whether lists say more than sets would: no one order of all their members fits them all."""
+    lists = (cell for cell in objects[:_LOOK] if not isinstance(cell, set | frozenset))
+    words = ([item for item in cell[:_LOOK] if isinstance(item, str)] for cell in lists)
+    steps = {step for each in words for step in pairwise(each)}
+    return not nx.is_directed_acyclic_graph(nx.DiGraph(list(steps)))
+
+
 def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel:
     families = np.array([_family(cell) for cell in objects], dtype=object)
     counts = Counter(family for family in families if family != "empty")
@@ -161,6 +170,12 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
         "sets": kernels.Jaccard,
         "vectors": kernels.RBF,
     }
+    if family == "sets" and _order_varies(objects):
+        warn(
+            f"column {column.name!r} holds lists, which are compared as sets, without their order "
+            "or repeats. If those matter, declare it a sequence (kind='sequence' in Python), and "
+            "if not, a set (kind='set' in Python)."
+        )
     if family in known:
         return known[family]()
     if type(objects[0]).__hash__ not in (None, object.__hash__):

@@ -15,9 +15,10 @@ from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import confident
 from graphlearn.networks.decoders._best_sets import best_set, best_sets
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._members import MemberClassifier, domain_of
+from graphlearn.networks.decoders._members import MemberClassifier
+from graphlearn.networks.decoders._set_sample import domain_of
 from graphlearn.networks.decoders._top_k import Ranking, top_k
-from graphlearn.networks.encoding._domain import SetDomain, sets_in
+from graphlearn.networks.encoding._set_domain import SetDomain, sets_in
 from graphlearn.records import Column, Fills, Table, as_column, object_array, positions
 from graphlearn.relations import ObjectClass
 
@@ -59,6 +60,7 @@ class SetDecoder(CandidateDecoder):
     """
 
     questions: ClassVar = ("predict_proba", "confidence", "partial")
+    judged_by: ClassVar = "sets"
 
     classifier: MemberClassifier | None = None
 

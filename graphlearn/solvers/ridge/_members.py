@@ -50,7 +50,7 @@ class MemberRidge:
         return cls(np.ascontiguousarray(rows.T), singular**2)
 
     @property
-    def is_truncated(self) -> bool:
+    def _is_truncated(self) -> bool:
         return len(self.powers) < len(self.directions)
 
     def __call__(self, known: Any) -> Array:
@@ -61,12 +61,27 @@ class MemberRidge:
         scores[known.nonzero()] = 0.0
         return np.asarray(scores)
 
-    def own_part(self, points: Array, sets: Any) -> Array:
-        """What ``points @ directions.T`` owes to one training set each having shaped the directions.
+    def leverage(self, sets: Any) -> Array:
+        """The share of its own indicators that each training set has in its scores."""
+        return np.asarray(np.square(sets @ self.directions) @ (1 / (self.powers + self.ridge)))
 
-        It is the leave-one-out correction of the regression from coordinates to members.
+    def coordinates(self, sets: Any) -> Array:
+        """Dense outputs for a regression: the indicators themselves, unless they are many."""
+        return np.asarray(sets @ self.directions if self._is_truncated else sets.toarray())
+
+    def members(self, points: Array, own: Any = None) -> Array:
+        """From `coordinates` back to a score for each member.
+
+        For points that answer for training sets, what each owes to its ``own`` set having shaped
+        the directions is taken out, as in leave-one-out.
         """
-        own = sets @ self.directions
-        scaled = own / (self.powers + 1e-6)
-        share = (points * scaled).sum(axis=1) / np.maximum(1 - (own * scaled).sum(axis=1), 1e-3)
-        return np.asarray(share[:, None] * (sets.toarray() - own @ self.directions.T))
+        if not self._is_truncated:
+            return points
+        scores = points @ self.directions.T
+        if own is not None:
+            place = own @ self.directions
+            scaled = place / (self.powers + 1e-6)
+            others = np.maximum(1 - (place * scaled).sum(axis=1), 1e-3)
+            share = (points * scaled).sum(axis=1) / others
+            scores -= share[:, None] * (own.toarray() - place @ self.directions.T)
+        return np.asarray(scores)

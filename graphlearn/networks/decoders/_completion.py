@@ -1,0 +1,91 @@
+"""The members that a partly known set lacks, from those that it holds."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from graphlearn.calibration import Clues, MemberOdds
+from graphlearn.core import Array, generator, parallel_map, stored
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._set_sample import FAINT, SetQuestions, SetSample, log_like
+from graphlearn.solvers.ridge import MemberRidge
+
+# The share of its members that a partly known set lacks has this beta law: a quarter on average,
+# and now and then nearly all.
+_LACKING = (1, 3)
+# The ridges tried, in mean counts of a member.
+_RIDGES = 2.0 ** np.arange(-3, 8)
+# Folds are held out until they have this many records between them.
+_ENOUGH = 1500
+
+
+def _clues(sample: SetSample, scores: Array, known: Any, odds: Array, base: Array) -> Clues:
+    sizes, positive = known.sum(axis=1)[:, None], scores.clip(0)
+    of_set = [positive.sum(axis=1, keepdims=True) + FAINT, sizes, sample.share_larger(sizes)]
+    # A score holds its member's popularity already, so the base rate counts where it is faint.
+    prior = base * FAINT / (FAINT + positive)
+    return Clues(prior, [scores, log_like(scores), odds - base], list(map(np.log, of_set)))
+
+
+@stored("set-completion")
+@dataclass
+class SetCompletion:
+    """Each member's ``regression`` on the others, and the odds that its scores stand for.
+
+    They count for more ``alone`` than ``beside`` what the record's other classes say.
+    """
+
+    regression: MemberRidge
+    alone: MemberOdds
+    beside: MemberOdds
+
+    @classmethod
+    def fit(cls, target: Target, regression: MemberRidge, asked: SetQuestions) -> "SetCompletion":
+        """Hide members of held-out sets, and learn from how well they are found again."""
+        sample, seed, fold_of = SetSample.of(target), target.network.seed, target.network.fold_of
+        rng, sets = generator(seed, "hiding", target.index), sample.sets
+        lacking = rng.beta(*_LACKING, (len(asked.rows), 1))
+        known = asked.truth & (rng.random(asked.truth.shape) >= lacking)
+        known[:, -1] = False
+        needed = fold_of[asked.rows] * len(sample.rows) < _ENOUGH * (fold_of.max() + 1)
+        used = known.any(axis=1) & needed
+        known, truth, fold = known[used], asked.truth[used], fold_of[asked.rows[used]]
+        folds, shown = np.unique(fold).tolist(), scipy.sparse.csr_array(known, dtype=float)
+
+        def without(k: int) -> MemberRidge:
+            return MemberRidge.fit(sets[fold_of != k], generator(seed, "members", k))
+
+        models = list(parallel_map(without, folds))
+
+        def scores_at(ridge: float) -> Array:
+            scores = np.zeros(known.shape)
+            for k, model in zip(folds, models, strict=True):
+                scores[fold == k] = replace(model, ridge=ridge)(shown[fold == k])
+            return scores
+
+        def agreement(ridge: float) -> float:
+            scores = scores_at(ridge).clip(0)
+            return float(scores[truth].sum() / (np.linalg.norm(scores) or 1.0))
+
+        ridge = float(max(_RIDGES * sets.nnz / sets.shape[1], key=agreement))
+        scores, base, odds = scores_at(ridge), sample.base_odds(truth), asked.odds[used]
+        # A member that no other record has would not have been asked about.
+        weight = asked.weight[used, None] * (sample.counts > truth) * ~known
+        alone = beside = MemberOdds.fit(
+            _clues(sample, scores, known, base, base), truth, weight, rng
+        )
+        if (told := (odds != base).any(axis=1, keepdims=True)).any():
+            beside = MemberOdds.fit(
+                _clues(sample, scores, known, odds, base), truth, weight * told, rng
+            )
+        return cls(replace(regression, ridge=ridge), alone, beside)
+
+    def __call__(self, sample: SetSample, known: Any, odds: Array, told: Array) -> Array:
+        """The log odds, given the ``odds`` by the other classes, where they ``told`` anything."""
+        scores, taught = self.regression(known), sample.times_seen(known[:, :-1]) > 0
+        # A set of training has taught that it lacks these members, which is the very question.
+        scores[taught] /= 1 - self.regression.leverage(known[taught])[:, None]
+        clues = _clues(sample, scores, known, odds, sample.base_odds())
+        return np.where(told[:, None], self.beside(clues), self.alone(clues))

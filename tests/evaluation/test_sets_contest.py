@@ -1,0 +1,36 @@
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.metrics import accuracy_score, f1_score
+
+import graphlearn as gl
+from graphlearn.evaluation.contests._sets import _scores
+
+GRAPH = nx.Graph([("x", "tags")])
+GRAPH.add_node("tags", kind="set")
+
+
+def test_the_metrics_are_scikit_learns():
+    built, truth = np.random.default_rng(0).random((2, 60, 4)) < 0.3
+    means = [f1_score(truth, built, average=a, zero_division=1) for a in ("samples", "micro")]
+    found = _scores(*(scipy.sparse.csr_array(each, dtype=float) for each in (built, truth)))
+    assert found == pytest.approx([*means, accuracy_score(truth, built)])
+
+
+def test_every_learner_beats_the_commonest_members(monkeypatch):
+    monkeypatch.setattr("graphlearn.evaluation.contests._sets.MAX_MEMBERS", 3)
+    x = np.random.default_rng(0).standard_normal((160, 3))
+    tags = [set(np.flatnonzero(row > 0).tolist()) for row in x]
+    tags[:2] = None, {99}
+    result = gl.evaluate(gl.GaussianNetwork(GRAPH), {"x": x, "tags": tags}, "tags", folds=2)
+    assert result.scores.columns[:4] == ["model", "f1", "micro_f1", "exact"]
+    own, commonest, *learners = result.scores["f1"]
+    assert min(own, *learners) > commonest + 0.15
+    assert "among the 3 commonest members" in result.verdict
+
+
+def test_a_constant_set_is_no_contest():
+    records = {"x": np.arange(20.0), "tags": [{"a", "b"}] * 20}
+    with pytest.raises(ValueError, match="constant"):
+        gl.evaluate(gl.GaussianNetwork(GRAPH), records, "tags")
