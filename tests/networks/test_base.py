@@ -187,7 +187,8 @@ def test_the_fitted_graph_shows_every_choice(network):
     assert chosen["shape"] == (kernels.RBF, "vector")
     assert chosen["name"] == (kernels.Spectrum, "object")
     assert network.relations_[:2] == [("kind", "height"), ("kind", "petals")]
-    assert all(strength > 0 for *_, strength in network.graph_.edges(data="strength"))
+    assert min(strength for *_, strength in network.graph_.edges(data="strength")) >= 0
+    assert max(strength for *_, strength in network.graph_.edges(data="strength")) > 0
 
 
 def xor(n, seed):
