@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         NetworkRegressor,
         PerceptronNetwork,
         Ranking,
+        suggest_graph,
     )
     from graphlearn.relations import add_hyperedge
 
@@ -51,6 +52,7 @@ __all__ = [
     "read_graph",
     "read_table",
     "save",
+    "suggest_graph",
     "write_graph",
 ]
 
@@ -59,7 +61,7 @@ _LAYERS = {
     "core": ["DataWarning", "progress"],
     "evaluation": ["evaluate"],
     "io": ["load", "read_graph", "read_table", "save", "write_graph"],
-    "networks": [name for name in __all__ if "Network" in name] + ["Ranking"],
+    "networks": [name for name in __all__ if "Network" in name] + ["Ranking", "suggest_graph"],
     "relations": ["add_hyperedge"],
 }
 

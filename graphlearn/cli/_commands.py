@@ -168,6 +168,9 @@ def demo() -> None:
 
 @main.command()
 @click.option("--write-graph", metavar="GRAPH.json", help="Save the classes as a graph to edit.")
+@click.option(
+    "--suggest", is_flag=True, help="Keep in it only the relations that the rows support."
+)
 @ignore
 @output
 @files

@@ -18,14 +18,16 @@ from graphlearn.cli._columns import declared_nodes, left_out, usable
 from graphlearn.cli._data import FileRows, head, open_files
 from graphlearn.cli._lookalikes import advice_on_kind
 from graphlearn.cli._terminal import count, say, show
-from graphlearn.core import listing
+from graphlearn.core import listing, warn
 from graphlearn.io import check_output
-from graphlearn.io.tables import Options, check_table_output, spell, unnamed
-from graphlearn.relations import Node, resolve_class
+from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed
+from graphlearn.relations import Node, parse_graph, resolve_class
 
 _PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
 # A number is doubtful this many times the width of the central 90% away from it.
 _FAR = 10
+# A graph is suggested from at most about this many rows, spread evenly over the file.
+_SUGGESTING_ROWS = 50_000
 
 
 def _summary(column: pl.Series, kind: str) -> str:
@@ -80,9 +82,35 @@ def _doubt(name: str, column: pl.Series, kind: str, lines: pl.Series) -> str | N
     return _doubtful_levels(column, lines) if column.dtype == pl.String else None
 
 
+def _write_suggestion(table: TableFile, classes: nx.Graph, path: str) -> None:
+    if doubtful := [name for name, kind in classes.nodes(data="kind") if kind is None]:
+        warn(f"left out {listing(doubtful)}: correct the doubtful cells first.")
+        classes.remove_nodes_from(doubtful)
+    step = table.n_rows // _SUGGESTING_ROWS + 1
+    parts = [
+        (b.values.gather_every(step), b.cells.lines.gather_every(step)) for b in table.batches()
+    ]
+    values, lines = zip(*parts, strict=True)
+    graph = gl.suggest_graph(
+        FileRows.of(pl.concat(values), pl.concat(lines)).table(), graph=classes
+    )
+    if not len(graph):
+        raise ValueError(f"{table.name}: its rows support no relation, so no graph was written.")
+    gl.write_graph(graph, path)
+    found = parse_graph(graph)
+    edges, wide = len(found.relations) - len(found.hyperedges), len(found.hyperedges)
+    say(f"Wrote {path}, with {count(edges, 'edge')} and {count(wide, 'hyperedge')}.")
+
+
 def run(
-    files: Sequence[str], options: Options, write_graph: str | None, output: str | None
+    files: Sequence[str],
+    options: Options,
+    write_graph: str | None,
+    suggest: bool,
+    output: str | None,
 ) -> None:
+    if suggest and write_graph is None:
+        raise ValueError("--suggest needs a file for its graph. Add --write-graph graph.json.")
     check_table_output(output, files)
     if write_graph is not None:
         check_output(write_graph, [*files, *filter(None, [output])])
@@ -124,7 +152,9 @@ def run(
         say(f"Kinds and values are those of its first {first.values.height:,} rows.")
     for sentence in filter(None, advice):
         say(sentence)
-    if write_graph is not None:
+    if write_graph is not None and suggest:
+        _write_suggestion(table, graph, write_graph)
+    elif write_graph is not None:
         graph.add_edges_from(combinations(list(graph), 2))
         gl.write_graph(graph, write_graph)
         say(f"Wrote {write_graph}, in which every class is related to every other.")

@@ -19,6 +19,7 @@ from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
+from graphlearn.networks.structure._suggest import suggest_graph
 
 __all__ = [
     "DECODERS",
@@ -39,4 +40,5 @@ __all__ = [
     "is_built",
     "network_of",
     "sampled_objects",
+    "suggest_graph",
 ]

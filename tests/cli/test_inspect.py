@@ -58,3 +58,15 @@ def test_columns_that_look_like_sets_or_sequences_get_their_flags(cli):
     flags = ["--sets", "tags=|", "--sequences", "dna", "--labels", "steps"]
     assert "looks like" not in cli("inspect", "a.csv", *flags, "--write-graph", "g.json").stderr
     assert gl.read_graph("g.json").nodes["tags"]["separator"] == "|"
+
+
+def test_a_suggested_graph_keeps_the_supported_relations_and_can_be_fitted(cli):
+    steps = np.random.default_rng(0).standard_normal((4, 400))
+    a, b, c = steps[:3].cumsum(axis=0)
+    odd = ["<1", *map(str, steps[0, 1:].round(2))]
+    pl.DataFrame({"a": a, "b": b, "c": c, "noise": steps[3], "odd": odd}).write_csv("a.csv")
+    said = cli("inspect", "a.csv", "--write-graph", "g.json", "--suggest").stderr
+    assert all(part in said for part in ("left out 'noise'", "left out 'odd'", "2 edges"))
+    assert list(gl.read_graph("g.json").edges) == [("a", "b"), ("b", "c")]
+    cli("fit", "a.csv", "--graph", "g.json", "-o", "m")
+    assert gl.load("m").relations_ == [("a", "b"), ("b", "c")]

@@ -1,0 +1,180 @@
+"""The held-out evidence for an edge or a hyperedge, given some other classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
+
+from graphlearn.core import Array
+from graphlearn.features import Encoder
+from graphlearn.kernels import Numeric
+from graphlearn.networks.encoding._schema import Members
+from graphlearn.records import Column
+from graphlearn.solvers.dependence import Dependence, dependence, residuals
+
+# The most products of two classes' features, and the most coordinates of a vector's value.
+_PRODUCTS, _COORDINATES = 64, 16
+# How many of an object's leading features get curves, and how many each.
+_CURVED, _WAVES = 2, 4
+# A class that is conditioned on must be present, unless that leaves under this share of the rows.
+_LEAST_SHARE = 0.2
+# How steeply a label's probabilities may follow their additive fit.
+_SLOPES = (3, 10)
+# The screen for hyperedges looks at about this many features in all.
+_SCREENED = 240
+
+
+@dataclass
+class EncodedClass:
+    """A class in some records.
+
+    Attributes
+    ----------
+    features : (n, width)
+        Centred, with variances that fall and sum to one. Zero where the object is missing.
+    value : (n, coordinates)
+        What a relation shifts: a number or a vector itself, and otherwise the features.
+    observed : (n,) of bool
+    is_label : bool
+    columns : frozenset
+    """
+
+    features: Array
+    value: Array
+    observed: Array
+    is_label: bool
+    columns: frozenset[object]
+
+    @classmethod
+    def of(cls, encoder: Encoder, column: Column) -> "EncodedClass":
+        features, observed = encoder.encode(column)
+        value, source = features, encoder.source
+        if features.size and source.kind in ("number", "vector") and column.codes is None:
+            objects = encoder.distinct(column)[0].reshape(observed.sum(), -1)
+            value = np.zeros((len(observed), min(*objects.shape, _COORDINATES)))
+            value[observed] = _principal(objects)[:, :_COORDINATES]
+        if features.size and source.kind != "label" and not isinstance(source.kernel, Numeric):
+            features = _with_curves(features, observed)
+        features, value = (_unit(block, observed) for block in (features, value))
+        return cls(features, value, observed, source.kind == "label", frozenset(source.columns))
+
+
+def _principal(vectors: Array) -> Array:
+    vectors = vectors.clip(*np.quantile(vectors, [0.005, 0.995], axis=0))
+    vectors = vectors - vectors.mean(axis=0)
+    left, values, _ = np.linalg.svd(vectors / (vectors.std(axis=0) + 1e-300), full_matrices=False)
+    return np.asarray(left * values)
+
+
+def _with_curves(features: Array, observed: Array) -> Array:
+    """Add cosines of the leading features' ranks, as many kernels have no bends of their own."""
+    leading = features[observed, :_CURVED]
+    angles = np.pi * (rankdata(leading, axis=0) - 0.5) / len(leading)
+    waves = np.arange(2, 2 + _WAVES)
+    curves = np.cos(angles[:, :, None] * waves) / waves * leading.std(axis=0)[:, None] * 2
+    added = np.zeros((len(features), curves[0].size))
+    added[observed] = (curves - curves.mean(axis=0)).reshape(len(curves), -1)
+    joined = np.hstack([features, added])
+    return joined[:, np.argsort(-joined.var(axis=0), kind="stable")]
+
+
+def _unit(block: Array, observed: Array) -> Array:
+    return np.asarray(block / (np.linalg.norm(block) or 1.0) * np.sqrt(observed.sum()))
+
+
+@dataclass
+class Evidence:
+    """Tests among classes, which are known by their positions. Each uses the rows that it can."""
+
+    classes: list[EncodedClass]
+    _edges: dict[tuple[int, int, Members], Dependence] = field(default_factory=dict)
+
+    def are_apart(self, members: Members) -> bool:
+        """Whether no two classes share a column. Those that do are never shown to each other."""
+        columns = [self.classes[member].columns for member in members]
+        return all(a.isdisjoint(b) for a, b in combinations(columns, 2))
+
+    def edge(self, a: int, b: int, given: Members = ()) -> Dependence:
+        key = (min(a, b), max(a, b), given)
+        if key not in self._edges:
+            rows = self._rows((a, b), given)
+            blocks = (self._features(side, rows) for side in ([key[0]], [key[1]], given))
+            self._edges[key] = dependence(*blocks) if self.are_apart((a, b)) else Dependence()
+        return self._edges[key]
+
+    def interaction(self, head: int, a: int, b: int, given: Members, *, whole: bool) -> Dependence:
+        """What the product of two classes adds to their separate effects on a third: on its
+        ``whole`` distribution, or only on its value."""
+        rows, own = self._rows((head, a, b), given), self.classes[head]
+        if len(rows) < 2:
+            return Dependence()
+        outputs = (own.features if whole else own.value)[rows]
+        inputs = self._features((a, b, *given), rows)
+        if own.is_label and not whole and outputs.size:
+            inputs = np.hstack([inputs, _saturated(outputs, inputs)])
+        return dependence(outputs, self._product(a, b, rows), inputs)
+
+    def main_effect(self, head: int, a: int, b: int, given: Members, *, alone: bool) -> Dependence:
+        """What ``a`` adds to the value of ``head`` beyond ``b`` and, unless it is taken ``alone``,
+        beyond their product."""
+        rows = self._rows((head, a, b), given)
+        inputs = self._features((b, *given), rows)
+        inputs = inputs if alone else np.hstack([inputs, self._product(a, b, rows)])
+        return dependence(self.classes[head].value[rows], self._features([a], rows), inputs)
+
+    def promising_triples(self, neighbours: Sequence[Members], count: int) -> list[Members]:
+        """The triples in which a product best follows what a class's neighbours leave of it."""
+        m = len(self.classes)
+        width = int(np.clip(_SCREENED // m, 2, 6))
+        leading = np.zeros((len(self.classes[0].observed), m, width), np.float32)
+        for index, own in enumerate(self.classes):
+            leading[:, index, : own.features.shape[1]] = own.features[:, :width]
+        flat, scores = leading.reshape(len(leading), -1), np.zeros((m, m, m))
+        squares = np.square(flat)
+        for head, own in enumerate(self.classes):
+            rows = np.flatnonzero(own.observed)
+            if not own.value[rows].size:
+                continue
+            left = np.zeros((len(flat), min(own.value.shape[1], width)), np.float32)
+            left[rows] = residuals(own.value[rows, :width], self._features(neighbours[head], rows))
+            for column in left.T[:, :, None]:
+                z2 = np.square((flat * column).T @ flat) / (
+                    (squares * column**2).T @ squares + 1e-12
+                )
+                scores[head] = np.maximum(scores[head], z2.reshape(m, width, m, width).max((1, 3)))
+        # In a true hyperedge each member follows the others' product, so the weakest counts most.
+        triples = np.array(list(combinations(range(m), 3)), int).reshape(-1, 3)
+        a, b, c = triples.T
+        merit = np.log1p([scores[a, b, c], scores[b, a, c], scores[c, a, b]]).sum(axis=0)
+        best = triples[np.argsort(-merit, kind="stable")[:count]].tolist()
+        return [triple for triple in map(tuple, best) if self.are_apart(triple)]
+
+    def _rows(self, members: Members, given: Members) -> Array:
+        held = np.logical_and.reduce([self.classes[member].observed for member in members])
+        least = _LEAST_SHARE * held.sum()
+        for other in given:
+            if (fewer := held & self.classes[other].observed).sum() >= least:
+                held = fewer
+        return np.flatnonzero(held)
+
+    def _features(self, members: Sequence[int], rows: Array) -> Array:
+        blocks = (self.classes[member].features[rows] for member in members)
+        return np.hstack([np.zeros((len(rows), 0)), *blocks])
+
+    def _product(self, a: int, b: int, rows: Array) -> Array:
+        first, second = (self.classes[member].features[rows] for member in (a, b))
+        variances = np.outer(np.square(first).sum(axis=0), np.square(second).sum(axis=0))
+        kept = np.argsort(-variances.ravel(), kind="stable")[:_PRODUCTS]
+        left, right = np.unravel_index(kept, variances.shape)
+        return np.asarray(first[:, left] * second[:, right])
+
+
+def _saturated(outputs: Array, inputs: Array) -> Array:
+    """A label's additive fit as probabilities. Their bend near 0 and 1 is no interaction."""
+    fitted = outputs - residuals(outputs, inputs)
+    levels = np.unique(outputs, axis=0)[:_COORDINATES]
+    logits = fitted @ np.linalg.pinv(levels - levels.mean(axis=0))
+    return np.hstack([softmax(slope * logits, axis=1) for slope in _SLOPES])

@@ -1,0 +1,170 @@
+"""A greedy search for the relations that held-out records support.
+
+Two classes are related if they depend on each other given the classes between them in the graph
+so far. Edges are added, the strongest first, and removed when later ones explain them. Hyperedges
+are then sought among the most promising triples, and the edges are judged again around them.
+"""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import track
+from graphlearn.networks.encoding._schema import Members
+from graphlearn.networks.structure._evidence import Evidence
+from graphlearn.solvers.dependence import Dependence
+
+_ROUNDS = 3
+_TRIPLES = 150
+# The most classes that a test is conditioned on.
+_GIVEN = 5
+# Features never capture a class wholly, so a trace of an indirect relation always remains. Under
+# this share of the pair's plain dependence, or this many nats, it is taken for such a trace.
+_TRACE, _LEAST = 0.05, 0.005
+# The standard errors that are asked for beyond the largest that chance gives among all the tests.
+_MARGIN = 0.5
+
+
+@dataclass
+class Search:
+    """The state of a search.
+
+    Attributes
+    ----------
+    edges : dict of pair to float
+        Each edge's strength.
+    hyperedges : dict of triple to float
+        The member that the other two explain best comes first.
+    """
+
+    evidence: Evidence
+    edges: dict[Members, float] = field(default_factory=dict)
+    hyperedges: dict[Members, float] = field(default_factory=dict)
+
+    def run(self) -> dict[Members, float]:
+        """The relations, each in the order of the classes, with their strengths."""
+        pairs = list(combinations(range(self._size), 2))
+        plain = {pair: self.evidence.edge(*pair) for pair in track(pairs, "Comparing classes")}
+        pairs.sort(key=lambda pair: -plain[pair].information)
+        self._settle(pairs)
+        self._add_hyperedges()
+        if self.hyperedges:
+            self._settle(pairs)
+            self._judge_edges_within_hyperedges()
+        found = self.edges | {tuple(sorted(t)): nats for t, nats in self.hyperedges.items()}
+        return dict(sorted(found.items()))
+
+    @property
+    def _size(self) -> int:
+        return len(self.evidence.classes)
+
+    def _holds(self, found: Dependence) -> bool:
+        needed = np.sqrt(2 * np.log(max(self._size, 4) ** 2 / 2)) + _MARGIN
+        return found.z > needed and found.information > _LEAST
+
+    def _links(self) -> nx.Graph:
+        graph = nx.empty_graph(self._size)
+        for members in (*self.edges, *self.hyperedges):
+            graph.add_edges_from(combinations(members, 2))
+        return graph
+
+    def _between(self, links: nx.Graph, own: int, others: Members) -> Members:
+        """The neighbours of a class through which some others can be reached."""
+        reached, border = {own, *others}, set(others)
+        while border:
+            border = {near for node in border for near in links.neighbors(node)} - reached
+            reached |= border
+
+        def relevance(near: int) -> float:
+            return max(self.evidence.edge(near, other).information for other in others)
+
+        between = [near for near in links[own] if near in reached and near not in others]
+        return tuple(sorted(sorted(between, key=relevance, reverse=True)[:_GIVEN]))
+
+    def _strength(self, links: nx.Graph, a: int, b: int) -> float:
+        """A pair's information given what separates it at either end, or 0 if either does so."""
+        least, trace = np.inf, _TRACE * self.evidence.edge(a, b).information
+        for given in sorted(
+            {self._between(links, a, (b,)), self._between(links, b, (a,))}, key=len
+        ):
+            found = self.evidence.edge(a, b, given)
+            if not self._holds(found) or found.information < trace:
+                return 0.0
+            least = min(least, found.information)
+        return least
+
+    def _settle(self, pairs: list[Members]) -> None:
+        """Add and remove edges, but for those within a hyperedge, until nothing changes."""
+        inside = {pair for triple in self.hyperedges for pair in combinations(sorted(triple), 2)}
+        links, pairs = self._links(), [pair for pair in pairs if pair not in inside]
+        for _ in range(_ROUNDS):
+            before = set(self.edges)
+            for pair in track(pairs, "Choosing edges"):
+                if pair not in self.edges and self._is_worth_testing(links, *pair):
+                    self._judge(links, pair)
+            for pair in reversed(pairs):
+                if pair in self.edges:
+                    self._judge(links, pair)
+            if before == set(self.edges):
+                break
+
+    def _is_worth_testing(self, links: nx.Graph, a: int, b: int) -> bool:
+        """Classes that are independent by themselves may still be related given a neighbour."""
+        return self._holds(self.evidence.edge(a, b)) or not set(links[a]).isdisjoint(links[b])
+
+    def _judge(self, links: nx.Graph, pair: Members) -> None:
+        if strength := self._strength(links, *pair):
+            self.edges[pair] = strength
+            links.add_edge(*pair)
+        elif self.edges.pop(pair, None):
+            links.remove_edge(*pair)
+
+    def _add_hyperedges(self) -> None:
+        links = self._links()
+        neighbours = [tuple(links[node]) for node in range(self._size)]
+        triples = self.evidence.promising_triples(neighbours, _TRIPLES)
+        found = [self._hyperedge(links, triple) for triple in track(triples, "Trying hyperedges")]
+        # A strong hyperedge may explain a weaker one among its members' neighbours.
+        for triple, _ in sorted(filter(None, found), key=lambda item: -item[1]):
+            if confirmed := self._hyperedge(self._links(), triple):
+                self.hyperedges.update([confirmed])
+
+    def _hyperedge(self, links: nx.Graph, triple: Members) -> tuple[Members, float] | None:
+        """A triple in its order and its strength, if each member depends on the others' product.
+
+        A sum of two classes passes that test by its spread. But its value has no interaction.
+        """
+        evidence, nats = self.evidence, {}
+        for head in triple:
+            a, b = (member for member in triple if member != head)
+            given = self._between(links, head, (a, b))
+            found = evidence.interaction(head, a, b, given, whole=False)
+            nats[head, a, b] = found.information
+            if not self._holds(found):
+                if not self._holds(evidence.interaction(head, a, b, given, whole=True)):
+                    return None
+                effects = (
+                    evidence.main_effect(head, *p, given, alone=True) for p in [(a, b), (b, a)]
+                )
+                if all(map(self._holds, effects)):
+                    return None
+        best = max(nats, key=nats.__getitem__)
+        return (best, float(np.mean(list(nats.values())))) if nats[best] > _LEAST else None
+
+    def _judge_edges_within_hyperedges(self) -> None:
+        """A member keeps an edge only for an effect that the hyperedge does not have."""
+        links = self._links()
+        for head, a, b in self.hyperedges:
+            given = self._between(links, head, (a, b))
+            for member, other in [(a, b), (b, a)]:
+                pair = (min(head, member), max(head, member))
+                self.edges.pop(pair, None)
+                effect = self.evidence.main_effect(head, member, other, given, alone=False)
+                if self._holds(effect):
+                    self.edges[pair] = effect.information
+        for head, *pair in self.hyperedges:
+            without = links.copy()
+            without.remove_edges_from(list(links.edges(head)))
+            self._judge(without, tuple(sorted(pair)))

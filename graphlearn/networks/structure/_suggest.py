@@ -1,0 +1,118 @@
+"""`suggest_graph`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from sklearn.base import clone
+
+from graphlearn.core import as_seed, generator, listing, parallel_map, threads, track, warn
+from graphlearn.features import fit_encoder
+from graphlearn.networks.structure._evidence import EncodedClass, Evidence
+from graphlearn.networks.structure._search import Search
+from graphlearn.records import as_chunks
+from graphlearn.relations import (
+    Declaration,
+    ObjectClass,
+    check_columns,
+    fitted_graph,
+    parse_graph,
+    resolve_class,
+)
+
+# The pairs of this many classes take about a minute.
+MAX_CLASSES = 100
+MIN_RECORDS = 20
+# The sample has about this many objects, within a range of rows; and rows for a sparse column.
+_OBJECTS, _ROWS, _FLOOR = 40_000, (2000, 8000), 500
+# The features of a number, and of any other class.
+_NUMBER_RANK, _RANK = 8, 48
+
+
+def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 0) -> nx.Graph:
+    """Find the edges and hyperedges that held-out records support.
+
+    Two classes get an edge if they depend on each other given the classes between them, and three
+    get a hyperedge if two of them act on the third only together. A hyperedge's members get edges
+    only on their own merit.
+
+    Parameters
+    ----------
+    X : records
+        At least 20, with any gaps. Of many records, a sample of 2,000 to 8,000 is used.
+    graph : networkx.Graph, optional
+        Supplies the classes, of which there may be 100; its relations are ignored, and it needs
+        none. By default every column is a class.
+    random_state : int
+        Fixes the sample and its folds.
+
+    Returns
+    -------
+    networkx.Graph
+        Ready for ``fit``, with each relation's ``strength`` in nats. A class that is related to
+        nothing is left out, with a warning.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import graphlearn as gl
+    >>> steps = np.random.default_rng(0).standard_normal((3, 500))
+    >>> walk = dict(zip(["monday", "tuesday", "wednesday"], steps.cumsum(axis=0)))
+    >>> list(gl.suggest_graph(walk).edges)
+    [('monday', 'tuesday'), ('tuesday', 'wednesday')]
+    """
+    seed, chunks = as_seed(random_state), as_chunks(X)
+    declaration = _declare(graph, chunks.names)
+    check_columns(declaration.nodes, chunks.names, lenient=chunks.naming == "keys")
+    size = int(np.clip(_OBJECTS // len(declaration.nodes), *_ROWS))
+    with threads(None):
+        table, n = chunks.sample(declaration.columns, size, seed, floor=_FLOOR)
+        if n < MIN_RECORDS:
+            raise ValueError(
+                f"X has {n} record(s), and finding a graph takes at least {MIN_RECORDS}. "
+                "Declare the graph, or fit with graph=None."
+            )
+        sources = [resolve_class(node, table) for node in declaration.nodes]
+        order = generator(seed, "structure").permutation(len(table))
+
+        def encoded(source: ObjectClass) -> EncodedClass:
+            source = replace(source, kernel=clone(source.kernel))
+            column = source.read(table).take(order)
+            rank = _NUMBER_RANK if source.kind == "number" else _RANK
+            return EncodedClass.of(fit_encoder(source, column, max_rank=rank, seed=seed), column)
+
+        classes = list(track(parallel_map(encoded, sources), "Fitting kernels", len(sources)))
+        found = Search(Evidence(classes)).run()
+
+    named = {tuple(sources[m].name for m in members): nats for members, nats in found.items()}
+    related = {name for relation in named for name in relation}
+    if alone := [source.name for source in sources if source.name not in related]:
+        warn(f"left out {listing(alone, 50)}: related to no other class on held-out records.")
+    result = fitted_graph((source for source in sources if source.name in related), named, {})
+    result.add_nodes_from(
+        (n.name for n in declaration.nodes if n.target and n.name in related), target=True
+    )
+    return result
+
+
+def _declare(graph: Any, names: Sequence[Hashable]) -> Declaration:
+    """The classes of a graph, or the columns, joined anyhow so as to pass its checks."""
+    if not isinstance(graph, nx.Graph | None):
+        raise TypeError(
+            f"graph must be a networkx.Graph; got {type(graph).__name__}. "
+            "To choose columns, pass nx.empty_graph(['a', 'b', ...])."
+        )
+    nodes = (nx.empty_graph(names) if graph is None else graph).nodes(data=True)
+    classes = {name: data for name, data in nodes if not data.get("hyperedge")}
+    if len(classes) < 2:
+        raise ValueError(f"a graph relates two or more classes, and there are {len(classes)}.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"there are {len(classes):,} classes, and a graph can be found among {MAX_CLASSES}. "
+            "Leave some columns out, or gather them into vector classes in a graph."
+        )
+    joined = nx.path_graph(classes)
+    joined.add_nodes_from(classes.items())
+    return parse_graph(joined)
