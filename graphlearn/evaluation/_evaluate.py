@@ -8,6 +8,7 @@ from graphlearn.core import as_seed, check_number, track
 from graphlearn.evaluation._entrant import fit
 from graphlearn.evaluation._findings import Findings
 from graphlearn.evaluation._folds import make_folds
+from graphlearn.evaluation._graph_check import check_graph
 from graphlearn.evaluation._result import Evaluation
 from graphlearn.evaluation._task import pose
 from graphlearn.evaluation.contests import contest_for
@@ -19,7 +20,9 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a model beside a simple baseline, a linear model and gradient boosting.
 
-    All get the same folds and the same columns, so the result says when the model loses.
+    All get the same folds and the same columns, so the result says when the model loses. It
+    also says if a network's declared graph predicts much worse than the complete one, and which
+    relation to add.
 
     Parameters
     ----------
@@ -71,4 +74,5 @@ def evaluate(
         contest.play(fit(model, task, fold.train), fold, seed)
         for fold in track(dealt, "Cross-validating")
     ]
-    return Evaluation(Findings.of(clone(model), contest, dealt, played))
+    findings = Findings.of(clone(model), contest, dealt, played)
+    return Evaluation(findings, check_graph(findings, dealt, seed))

@@ -18,10 +18,12 @@ class Evaluation:
         A row for the model and then each baseline: ``model``, each metric, and each metric's
         standard error over the folds as ``<metric>_se``.
     verdict : str
-        Whether the model wins or loses, and whether the gap is clear.
+        Whether the model wins or loses, and whether the gap is clear; and any relation that its
+        declared graph should have.
     """
 
     _findings: Findings
+    _on_graph: str | None = None
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -57,7 +59,7 @@ class Evaluation:
             sentences.append(f"Gradient boosting is {standing}, at {figure(BOOSTING)}.")
         if not (leads[simplest][0] > 0 and leads[simplest][1]):
             sentences.append(f"It is not clearly better than {_called(simplest)}.")
-        return " ".join(filter(None, [*sentences, findings.contest.caveat]))
+        return " ".join(filter(None, [*sentences, self._on_graph, findings.contest.caveat]))
 
     def __repr__(self) -> str:
         findings = self._findings
