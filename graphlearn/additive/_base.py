@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphlearn.additive._components import DeclaredStar, Term, as_star
 from graphlearn.additive._curves import Curve, Marginal
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
-from graphlearn.core import Array, blocks, listing, parallel_map, stored, threaded, warn
+from graphlearn.core import Array, blocks, listing, nearest, parallel_map, stored, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.kernels import Categorical, Numeric, Ordinal
 from graphlearn.records import (
@@ -33,6 +33,7 @@ from graphlearn.records import (
     is_dask,
     object_array,
     rowwise,
+    with_groups,
 )
 from graphlearn.relations import ObjectClass, fitted_graph
 
@@ -125,10 +126,10 @@ class AdditiveModel(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_layout")
 
-    def _begin(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
+    def _begin(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingData:
         """Check the arguments that all four take, the targets and the star."""
         check_max_rank(self.max_rank)
-        chunks = as_chunks(X, flattened(y), sample_weight)
+        chunks = with_groups(as_chunks(X, flattened(y), sample_weight), groups)
         whole = chunks.whole()
         if not chunks.names and (whole is None or len(whole)):
             raise ValueError(
@@ -240,7 +241,7 @@ class AdditiveModel(BaseEstimator, ABC):
         -------
         ndarray of shape (n, terms), or (n, terms, classes) for over two classes
             In the order of ``term_names_``. Summed over the terms, plus ``intercept_``, it is
-            ``decision_function(X)``, or a regressor's ``predict(X)``.
+            ``decision_function(X)``, or under squared error a regressor's ``predict(X)``.
 
         Examples
         --------
@@ -251,6 +252,39 @@ class AdditiveModel(BaseEstimator, ABC):
         (['dose', 'sex'], (6, 2))
         """
         return _squeezed(self._answer(X, self._contributions))
+
+    def effects(self, term: Hashable) -> Any:
+        """The numbers behind the plot of one column's term.
+
+        Parameters
+        ----------
+        term : hashable
+            One of ``term_names_`` that stands for a single number or label.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``value`` runs over the training range, or the levels. ``effect`` is on the scale of
+            the score, and averages 0 over the training rows that hold the column. The SVMs have no
+            ``standard_error``, and leave it null. For over two classes each value has a row for
+            each ``class``.
+
+        Examples
+        --------
+        >>> import graphlearn as gl
+        >>> model = gl.AdditiveRegressor().fit({"dose": [1, 2, 3] * 20}, [10, 20, 60] * 20)
+        >>> model.effects("dose")["effect"].round().to_list()
+        [-20.0, -10.0, 30.0]
+        """
+        check_is_fitted(self)
+        if str(term) not in self.term_names_:
+            raise ValueError(f"there is no term {term!r}. {nearest(term, self.term_names_)}")
+        if (curve := self._curve(self.term_names_.index(str(term)))) is None:
+            raise ValueError(
+                f"effects is for a term of one number or label that training showed, and {term!r} "
+                "is not. Use contributions(X) for its value in some records."
+            )
+        return curve.frame(getattr(self, "classes_", None))
 
     @rowwise
     @threaded

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array, stored
-from graphlearn.records import Column, in_order
+from graphlearn.records import Column, in_order, to_cells
 from graphlearn.relations import ObjectClass
 
 # More points than this would not show in a figure.
@@ -57,6 +58,20 @@ class Curve:
     values: Array
     error: Array | None
     ordered: bool
+
+    def frame(self, classes: Array | None) -> Any:
+        """What ``effects`` returns."""
+        import polars as pl
+
+        points, outputs = self.values.shape
+        centred = self.values - np.average(self.values, axis=0, weights=self.share + 1e-300)
+        errors = np.full(points, np.nan) if self.error is None else self.error
+        columns = {"value": np.repeat(to_cells(self.grid, self.dtype), outputs)}
+        if classes is not None and outputs > 1:
+            columns["class"] = np.tile(classes, points)
+        columns |= {"effect": centred.ravel(), "standard_error": np.repeat(errors, outputs)}
+        listed = {k: v.tolist() if v.dtype == object else v for k, v in columns.items()}
+        return pl.DataFrame(listed, strict=False, nan_to_null=True)
 
 
 def marginal(source: ObjectClass, column: Column, weight: Array | None = None) -> Marginal | None:

@@ -1,5 +1,6 @@
 """The targets and weights of a table estimator, checked chunk by chunk."""
 
+import math
 import numbers
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from sklearn.exceptions import DataConversionWarning
 
 from graphlearn.core import Array, warn
@@ -28,16 +30,19 @@ from graphlearn.relations import check_labels, warn_of_one_class, warn_of_wild
 class Targets:
     """What one pass learns of ``y``.
 
-    ``rows`` counts the records of positive weight, and ``weight`` is their total. ``mean`` holds
-    the weighted share of each of the sorted ``classes``; for numbers there are no classes, and
-    it holds their mean alone. ``order`` lists the levels of an ordered category.
+    ``rows`` counts the records of positive weight, and ``weight`` is their total; they say as
+    much as ``effective`` records of equal weight (Kish). ``mean`` holds the weighted share of each
+    of the sorted ``classes``. For numbers there are no classes, it holds their mean alone, and
+    ``limits`` is their range. ``order`` lists the levels of an ordered category.
     """
 
     rows: int
     weight: float
+    effective: float
     classes: Array | None
     mean: Array
     order: list[Any] | None = None
+    limits: tuple[float, float] = (0.0, 1.0)
 
     def read(self, table: Table) -> Array:
         """A table's targets: positions in ``classes``, or numbers."""
@@ -80,7 +85,7 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     """Refuse missing or unsuitable targets, and sum up the rest."""
     whole = chunks.whole()
     count = partial(_census, labels)
-    seen, gaps, rows, weight, sums, types = (
+    seen, gaps, rows, weight, norms, sums, ends, types = (
         chunks.total(count, "Reading targets") if whole is None else count(whole)
     )
     if not seen:
@@ -92,8 +97,10 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
         )
     if not rows:
         raise ValueError("sample_weight is zero in every row. Give some rows a positive weight.")
+    effective = min((weight / math.hypot(*norms)) ** 2, rows) if norms else rows
     if not labels:
-        return Targets(rows, weight, None, np.array([sums / weight]))
+        mean = np.array([sums / weight])
+        return Targets(rows, weight, effective, None, mean, limits=(min(ends), max(ends)))
     totals = dict(sums)
     levels = sorted_levels(totals)
     shares = np.array([totals[level] for level in levels]) / weight
@@ -103,7 +110,7 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
         # Each chunk may have shown two values at most.
         check_labels(as_column(classes, "y"), "AdditiveRegressor")
     warn_of_one_class("y", classes[shares > 0].tolist())
-    return Targets(rows, weight, classes, shares, list(order) or None)
+    return Targets(rows, weight, effective, classes, shares, list(order) or None)
 
 
 def warn_of_wild_targets(table: Table) -> None:
@@ -120,23 +127,28 @@ class _Totals(dict[Any, float]):
         return _Totals({key: self.get(key, 0) + other.get(key, 0) for key in {**self, **other}})
 
 
-def _census(labels: bool, table: Table) -> tuple[int, int, int, float, Any, Counter[Any]]:
+def _census(labels: bool, table: Table) -> tuple[Any, ...]:
     y, weight = table.y, table.weight
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     sums: Any
+    ends = []
     if labels:
         check_labels(y, "AdditiveRegressor")
         sums = _Totals(level_counts(y, weight))
     else:
         values = as_numbers(y)
         sums = float(np.nansum(values if weight is None else values * weight))
+        if len(held := values if weight is None else values[weight > 0]):
+            ends = [float(held.min()), float(held.max())]
     return (
         len(y),
         len(y) - int(np.count_nonzero(y.observed)),
         len(y) if weight is None else int(np.count_nonzero(weight)),
         float(len(y) if weight is None else weight.sum()),
+        [] if weight is None else [float(scipy.linalg.norm(weight))],
         sums,
+        ends,
         Counter({(y.dtype, () if y.order is None else tuple(y.order)): len(y)}),
     )
 

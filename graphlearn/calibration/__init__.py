@@ -1,7 +1,12 @@
 """Held-out scores to probabilities and intervals."""
 
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
-from graphlearn.calibration._intervals import IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.calibration._intervals import (
+    IntervalCalibrator,
+    ScaledIntervals,
+    ScaleModel,
+    within,
+)
 from graphlearn.calibration._members import Clues, MemberOdds
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
@@ -20,4 +25,5 @@ __all__ = [
     "fit_mixing",
     "fit_temperature",
     "probit_inflation",
+    "within",
 ]

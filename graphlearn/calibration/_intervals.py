@@ -118,3 +118,13 @@ class ScaleModel:
 
     def __call__(self, clues: Array) -> Array:
         return self.base * np.exp(np.clip((clues - self.centre) @ self.weights, *self.limits))
+
+
+def within(ends: Array, middle: Array, low: float, high: float) -> Array:
+    """``(n, 2)`` intervals cut to the range of the training targets.
+
+    An interval whose prediction lies beyond that range keeps its far end, but none goes below zero
+    if no target did.
+    """
+    lows = np.where(middle >= low, low, 0.0 if low >= 0 else -np.inf)
+    return np.clip(ends, lows[:, None], np.where(middle <= high, high, np.inf)[:, None])

@@ -9,9 +9,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from graphlearn.additive import AdditiveModel, declared_columns, unused_name
-from graphlearn.core import Array, cached_property, nearest, warn
+from graphlearn.core import Array, cached_property, nearest
 from graphlearn.networks import Network
-from graphlearn.records import Column, Table, as_column, as_table, is_dask, sorted_levels
+from graphlearn.records import (
+    Column,
+    Table,
+    as_column,
+    as_table,
+    group_codes,
+    is_dask,
+    sorted_levels,
+)
 from graphlearn.relations import (
     Node,
     ObjectClass,
@@ -131,11 +139,7 @@ def _group_codes(groups: Any, table: Table) -> Array:
     if is_name(groups) and groups not in table.names:
         raise ValueError(f"groups {groups!r} is not a column. {nearest(groups, table.names)}")
     column = table[groups] if is_name(groups) else _column(groups, "groups", "groups", table)
-    if column.is_vectors:
-        raise ValueError("groups must hold one value for each record, not a vector.")
-    if gaps := int((~column.observed).sum()):
-        warn(f"{gaps:,} row(s) have no group. They are kept together, as one more group.")
-    return column.index_in(sorted_levels(column.distinct()[0].tolist()))
+    return group_codes(column)
 
 
 def _nodes(model: Any, names: Sequence[Hashable], target: Hashable, table: Table) -> list[Node]:

@@ -8,7 +8,7 @@ from graphlearn.records._containers import as_column, as_frame, as_grid, as_tabl
 from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
-from graphlearn.records._sources import as_chunks, with_column
+from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
 from graphlearn.records._wild import are_wild, fenced, fit_fence
@@ -35,6 +35,7 @@ __all__ = [
     "dask_score",
     "fenced",
     "fit_fence",
+    "group_codes",
     "in_order",
     "is_dask",
     "is_date",
@@ -51,5 +52,6 @@ __all__ = [
     "to_cells",
     "with_column",
     "with_fills",
+    "with_groups",
     "with_only",
 ]

@@ -5,8 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from graphlearn.core import Array, warn
+from graphlearn.records._cells import sorted_levels
 from graphlearn.records._chunks import Chunks, LocalChunks
-from graphlearn.records._containers import as_table
+from graphlearn.records._column import Column
+from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._dask import DaskChunks
 from graphlearn.records._partitions import is_dask
 from graphlearn.records._table import Table
@@ -24,6 +27,31 @@ def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:
             "and select them all from the result."
         )
     return LocalChunks.of(as_table(X, y, sample_weight))
+
+
+def with_groups(chunks: Chunks, groups: Any) -> Chunks:
+    """The chunks with a group for each row, if there are any."""
+    if groups is None:
+        return chunks
+    if (table := chunks.whole()) is None or is_dask(groups):
+        raise TypeError(
+            "groups needs the records in memory. Pass X.compute(), and y and groups likewise."
+        )
+    if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) != len(table):
+        raise ValueError(
+            f"groups must hold one value for each of the {len(table):,} records, such as "
+            "X['patient']; and X should not hold that column."
+        )
+    return LocalChunks.of(replace(table, groups=group_codes(as_column(groups, "groups"))))
+
+
+def group_codes(column: Column) -> Array:
+    """A code for each row's group."""
+    if column.is_vectors:
+        raise ValueError("groups must hold one value for each record, not a vector.")
+    if gaps := int((~column.observed).sum()):
+        warn(f"{gaps:,} row(s) have no group. They are kept together, as one more group.")
+    return column.index_in(sorted_levels(column.distinct()[0].tolist()))
 
 
 def with_column(chunks: Chunks, name: Hashable, *, fractional: bool) -> Chunks:

@@ -17,8 +17,8 @@ class Table:
     """Records whose columns are typed on first use, so an unused one costs and breaks nothing.
 
     ``naming`` says where the names come from: a header, the positions in an array, or the keys
-    that a list of dicts happens to use. ``y`` and ``weight`` travel with their rows. ``part``
-    identifies a chunk among its siblings, to seed what is random in it.
+    that a list of dicts happens to use. ``y``, ``weight`` and the codes of ``groups`` travel with
+    their rows. ``part`` identifies a chunk among its siblings, to seed what is random in it.
     """
 
     names: tuple[Hashable, ...]
@@ -28,6 +28,7 @@ class Table:
     y: Column | None = None
     weight: Array | None = None
     part: tuple[int, ...] = ()
+    groups: Array | None = None
     _loaded: dict[Hashable, Column] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -49,6 +50,7 @@ class Table:
             load=grid.take(rows) if grid else lambda name: self[name].take(rows),
             y=None if self.y is None else self.y.take(rows),
             weight=None if self.weight is None else self.weight[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     def select(self, names: Iterable[Hashable]) -> "Table":
@@ -71,6 +73,7 @@ def concat_tables(parts: Sequence[Table]) -> Table:
     columns = {name: concat_columns([part[name] for part in parts]) for name in names}
     targets = [part.y for part in parts if part.y is not None]
     weights = [part.weight for part in parts if part.weight is not None]
+    groups = [part.groups for part in parts if part.groups is not None]
     return Table(
         tuple(columns),
         np.concatenate([np.asarray(part.rows, dtype=np.int64) for part in parts]),
@@ -78,4 +81,5 @@ def concat_tables(parts: Sequence[Table]) -> Table:
         parts[0].naming,
         concat_columns(targets) if targets else None,
         np.concatenate(weights) if weights else None,
+        groups=np.concatenate(groups) if groups else None,
     )

@@ -7,25 +7,32 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.additive._base import AdditiveClassification, AdditiveModel
 from graphlearn.additive._components import column_named, with_pairs
 from graphlearn.additive._curves import Marginal
-from graphlearn.additive._targets import as_numbers
+from graphlearn.additive._targets import Targets, as_numbers
 from graphlearn.additive.gam._fit import FitResult, SearchSettings, fit_additive
+from graphlearn.additive.gam._intervals import NoiseModel
 from graphlearn.additive.gam._measurement import measurement_values
-from graphlearn.calibration import IntervalCalibrator
-from graphlearn.core import Array, as_seed, check_number, generator, subsample, threaded
+from graphlearn.additive.gam._monotone import read_directions
+from graphlearn.additive.gam.likelihoods._likelihood import LIKELIHOODS, Likelihood
+from graphlearn.calibration import IntervalCalibrator, within
+from graphlearn.core import (
+    Array,
+    as_seed,
+    check_choice,
+    check_number,
+    threaded,
+)
 from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
 
 # The pairs that interactions="auto" may add.
 _MOST_PAIRS = 20
 # When each choice of interactions adds the deep term.
 _DEEP: dict[str, Any] = {"smooth": "never", "auto": "if it pays", "deep": "always"}
-# Intervals are calibrated on training rows with these shares of their cells hidden.
-_HIDDEN = (0.0, 0.25, 0.5, 0.8)
-_HIDDEN_ROWS = 600
 # A label's curve holds its commonest levels.
 _SHOWN_LEVELS = 128
 
@@ -40,18 +47,20 @@ class _SelfTuning(AdditiveModel):
         components: Any = None,
         *,
         interactions: Any = "auto",
+        monotone: Any = None,
         max_rank: int | str | None = "auto",
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.components = components
+        self.monotone = monotone
         self.interactions = interactions
         self.max_rank = max_rank
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     @threaded
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to records as they are, with their gaps.
 
         Parameters
@@ -63,12 +72,16 @@ class _SelfTuning(AdditiveModel):
             The targets, none of them missing.
         sample_weight : array-like of shape (n,), optional
             The rows' relative weights: multiplying them all by one factor changes nothing.
+            Uneven weights count as fewer rows.
+        groups : array-like of shape (n,), optional
+            The patient or site of each row, where rows are not independent. The model is then for
+            new groups. It needs the records in memory.
 
         Returns
         -------
         self
         """
-        training = self._begin(X, y, sample_weight)
+        training = self._begin(X, y, sample_weight, groups)
         seed, asked = as_seed(self.random_state), self.interactions
         if isinstance(asked, list | tuple | np.ndarray):
             training = replace(
@@ -88,10 +101,16 @@ class _SelfTuning(AdditiveModel):
         fit = fit_additive(
             training,
             SearchSettings(
-                _MOST_PAIRS if auto else asked, auto, _DEEP.get(asked, "never"), self.max_rank, seed
+                _MOST_PAIRS if auto else asked,
+                auto,
+                _DEEP.get(asked, "never"),
+                self._likelihood(training.targets),
+                read_directions(self.monotone, training.star, training.chunks.names),
+                self.max_rank,
+                seed,
             ),
         )
-        self._calibrate(fit, seed)
+        self._calibrate(fit)
         self._predictor = predictor = fit.draft.predictor
         marginals: list[Marginal | None] = [None] * len(predictor.encoder.leaves)
         for grid in predictor.encoder.grids:
@@ -110,7 +129,16 @@ class _SelfTuning(AdditiveModel):
         )
         return self
 
-    def _calibrate(self, fit: FitResult, seed: int) -> None:
+    def _likelihood(self, targets: Targets) -> Likelihood:
+        """The law of a number. A label has its own."""
+        if self.monotone and targets.classes is not None and len(targets.classes) > 2:
+            raise ValueError(
+                f"monotone is for a number or two classes, but y has {len(targets.classes)}. "
+                "Leave it out, or fit one class against the rest."
+            )
+        return LIKELIHOODS["squared_error"]
+
+    def _calibrate(self, fit: FitResult) -> None:
         """Learn what the estimator's own questions need from held-out residuals."""
 
     def _contributions(self, table: Table) -> Array:
@@ -147,6 +175,9 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
         ``"smooth"`` looks for pairs and adds the joint term. ``"auto"`` also adds the deep term
         where held-out rows show that it pays, and ``"deep"`` always does. A number is the most
         pairs to look for, so 0 keeps the model purely additive. A list fixes the pairs.
+    monotone : dict, optional
+        Column to 1 or -1. The probability of the second of two classes never falls, or never
+        rises, as that number grows in a complete row. Such a column joins no interaction.
     max_rank : int, "auto" or None
         The most features of one leaf. ``None`` makes every kernel exact.
     n_jobs : int, optional
@@ -242,17 +273,20 @@ def _panels(groups: Any, columns: tuple[Hashable, ...]) -> list[list[Hashable]]:
 class AdditiveRegressor(RegressorMixin, _SelfTuning):
     """A regressor for tables with missing cells that needs no preprocessing and no tuning.
 
-    It is the model of `AdditiveClassifier` under squared loss.
+    It is the model of `AdditiveClassifier`, for a number.
 
     Parameters
     ----------
-    components, interactions, max_rank, n_jobs, random_state
+    loss : "squared_error", "poisson" or "gamma"
+        The last two are for counts and costs that are never negative, and for amounts above 0.
+        Their terms add up to the log of the prediction, which ``decision_function`` returns.
+    components, interactions, monotone, max_rank, n_jobs, random_state
         As for `AdditiveClassifier`.
 
     Attributes
     ----------
     intercept_ : float
-        The training mean, which is the prediction for a row with nothing in it.
+        The training mean, which a row with nothing in it gets; under a log link, its log.
     term_names_, importances_, graph_, n_features_in_, feature_names_in_
         As for `AdditiveClassifier`.
 
@@ -265,25 +299,49 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     array([320.])
     """
 
-    def _calibrate(self, fit: FitResult, seed: int) -> None:
-        draft, residuals, variances = fit.draft, [], []
-        cells, optimism = draft.cells.take(fit.checked), draft.optimism(fit.checked)
-        target = draft.response.observed(cells.table)
-        for share in _HIDDEN:
-            rng = generator(seed, "hide", str(share))
-            rows = subsample(len(target), _HIDDEN_ROWS if share else len(target), rng)
-            scores, variance = draft.predictor.scores(cells.take(rows).hiding(share, rng))
-            # A row's pull on its own prediction goes with the cells that are left.
-            residuals.append((target[rows] - scores + (1 - share) * optimism[rows])[:, 0])
-            variances.append(variance)
-        self._intervals = IntervalCalibrator.fit(
-            np.concatenate(residuals), np.concatenate(variances)
+    def __init__(
+        self,
+        components: Any = None,
+        *,
+        loss: str = "squared_error",
+        interactions: Any = "auto",
+        monotone: Any = None,
+        max_rank: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            components,
+            interactions=interactions,
+            monotone=monotone,
+            max_rank=max_rank,
+            n_jobs=n_jobs,
+            random_state=random_state,
         )
+        self.loss = loss
+
+    def _likelihood(self, targets: Targets) -> Likelihood:
+        check_choice("loss", self.loss, list(LIKELIHOODS))
+        LIKELIHOODS[self.loss].check(self.loss, targets)
+        return LIKELIHOODS[self.loss]
+
+    def _calibrate(self, fit: FitResult) -> None:
+        # A file of version 1 holds widths that follow the gaps alone.
+        self._intervals: NoiseModel | IntervalCalibrator = NoiseModel.fit(fit.draft, fit.checked)
+        self._loss = self.loss
 
     @rowwise
     @threaded
     def predict(self, X: Any) -> Array:
         """The expected target of each record."""
+        scores = self._answer(X, self._scores)[:, 0]
+        return LIKELIHOODS[self._loss].mean(scores)
+
+    @available_if(lambda self: self.loss != "squared_error")
+    @rowwise
+    @threaded
+    def decision_function(self, X: Any) -> Array:
+        """The log of each prediction, to which the contributions add up under a log link."""
         return self._answer(X, self._scores)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -297,7 +355,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     @rowwise
     @threaded
     def predict_interval(self, X: Any, *, level: float = 0.9) -> Array:
-        """Intervals that widen with what each record leaves unknown.
+        """Intervals that follow the noise, and widen with what each record leaves unknown.
 
         Parameters
         ----------
@@ -323,9 +381,13 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
         """
         check_number("level", level, above=0, below=1)
 
-        def centres(table: Table) -> Array:
-            return np.column_stack(self._predictor.scores(self._predictor.encoder.read(table)))
+        def ends(table: Table) -> Array:
+            predictor, intervals = self._predictor, self._intervals
+            scores, variance = predictor.scores(cells := predictor.encoder.read(table))
+            middle = LIKELIHOODS[self._loss].mean(scores)
+            if isinstance(intervals, IntervalCalibrator):
+                return middle + np.outer(intervals.half_width(variance, level), [-1, 1])
+            half = intervals.half_width(predictor, cells, scores[:, 0], variance, level)
+            return within(middle + np.outer(half, [-1, 1]), middle[:, 0], *intervals.limits)
 
-        centre, variance = self._answer(X, centres).T
-        half = self._intervals.half_width(variance, level)
-        return np.column_stack([centre - half, centre + half])
+        return self._answer(X, ends)

@@ -4,9 +4,7 @@ The model is grown on a sample, which for most tables is all the rows. If there 
 encoded once, chunk by chunk, and a few passes of histograms refine the weights on all of them.
 """
 
-import copy
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -15,7 +13,9 @@ import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import warn_of_wild_targets
+from graphlearn.additive.gam._groups import find_groups
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
+from graphlearn.additive.gam._monotone import check_ordered, hold_monotone
 from graphlearn.additive.gam._sampling import ample_sample, draw_sample, numbered
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
@@ -27,6 +27,7 @@ from graphlearn.additive.gam.columns._encoder import (
 )
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.columns._whole_features import whole_leaves
+from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.likelihoods._response import Response
 from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._declared import add_term, declare
@@ -39,7 +40,7 @@ from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
 from graphlearn.records import Table
-from graphlearn.solvers.smoothing import Schedule, TrainingRows
+from graphlearn.solvers.smoothing import Schedule, Smoother, TrainingRows
 
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000
@@ -52,11 +53,13 @@ _REFINING = Schedule("Refining on all records", updates=1, hessian_rows=12_000)
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """What may be added to the star's own terms, and how objects are made finite."""
+    """What may be added to the star's terms, a number's law, and the monotone directions."""
 
     most_pairs: int
     joint: bool
     deep: Literal["never", "if it pays", "always"]
+    likelihood: Likelihood
+    directions: dict[int, int]
     max_rank: Any
     seed: int
 
@@ -86,7 +89,7 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     """
     star, seed = training.star, options.seed
     table, sampled = draw_sample(training, seed)
-    response = Response.of(training.targets, table)
+    response = Response.of(training.targets, options.likelihood, table)
     if training.targets.classes is None:
         warn_of_wild_targets(training.chunks.whole() or table)
     leaves = star.resolve(table)
@@ -104,19 +107,32 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     target, weight = response.matrix(table), response.weight(table)
     weighted = table if table.weight is None else replace(table, weight=weight)
     plain, cells = fit_row_encoder(
-        leaves, weighted, target, without=whole, max_rank=rank, sampled=sampled, seed=seed
+        leaves,
+        weighted,
+        target,
+        without=whole,
+        max_rank=rank,
+        everywhere=training.chunks if sampled else None,
+        seed=seed,
     )
     bases = [
-        ColumnBasis(q, grid, leaves[grid.leaf], None if auto else rank)
+        ColumnBasis(
+            q, grid, leaves[grid.leaf], None if auto else rank, grid.leaf not in options.directions
+        )
         for q, grid in enumerate(plain.grids)
     ]
+    check_ordered(options.directions, leaves, bases)
+    plain.infers_levels = not options.directions
+    labels = training.targets.classes is not None
+    groups, leaks = find_groups(cells, bases, target, labels, training.targets.rows)
+    leaks.warn(grouped=table.groups is not None)
     terms = star.terms
     repeating = repeating_pairs(terms, leaves, table)
 
     def searched(encoder: RowEncoder, cells: EncodedCells) -> tuple[TermSearch, TermIndex]:
         slots, pairs = declare(encoder, bases, terms, repeating)
         rows = _rows(encoder.complete(cells), target, weight)
-        search = TermSearch(bases, encoder.starts, rows, *response.start(), seed)
+        search = TermSearch(bases, encoder.starts, rows, *response.start(), groups, seed)
         search.start(len(encoder.objects), pairs)
         search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
         return search, slots
@@ -135,18 +151,25 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     encoder = plain.with_objects([leaf.part for leaf in crossed])
     search, slots = searched(encoder, cells)
     checked = subsample(len(table), _CHECK_ROWS, generator(seed, "checks"))
-    matrix, shift, optimism = _read_out(
-        search, response, checked, len(table) / training.targets.rows
-    )
-    errors = standard_errors(search.smoother, bases)
+    smoother, rows, total = search.smoother.copy(), search.rows, search.total
     search.settle(prune=sampled)
     if sampled:
         code = partial(_encode_chunk, encoder, crossed, search.joint, response)
+        smoother, rows = search.smoother, search.rows
         total = training.chunks.map(code, keep=True).total
+        # More rows mean larger groups.
+        smoother.inflation = 1 + (smoother.inflation - 1) * training.targets.rows / len(table)
         # A sample says least about the penalty of levels that few rows hold.
-        schedule = replace(_REFINING, updates=3) if len(search.smoother.design.tail) else _REFINING
-        search.smoother.fit(total, search.rows, training.targets.rows, schedule)
-        errors = standard_errors(search.smoother, bases)
+        schedule = replace(_REFINING, updates=4) if len(smoother.design.tail) else _REFINING
+        smoother.fit(total, rows, training.targets.effective, schedule)
+    matrix, shift = _read_out(smoother, rows.take(checked), response)
+    errors = standard_errors(smoother, bases)
+    lookup = hold_monotone(
+        search.smoother, bases, options.directions, total, search.rows, training.targets.effective
+    )
+
+    def optimism(chosen: Array) -> Array:
+        return smoother.optimism(rows.take(chosen)) @ matrix
 
     slots.surfaces += [add_term(terms, encoder, star.target, pair) for pair in search.pairs]
     further: list[FurtherTerm] = []
@@ -156,7 +179,7 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     gain = np.linalg.norm(matrix) / np.sqrt(len(matrix))
     predictor = AdditivePredictor(
         encoder,
-        search.smoother.lookup.mapped(matrix, shift),
+        lookup.mapped(matrix, shift),
         further,
         slots,
         transfers=search.additive_part(checked) @ matrix,
@@ -165,7 +188,7 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         drift=np.zeros(target.shape[1]),
         errors=[gain * error for error in errors],
     )
-    groups = np.arange(len(table))
+    groups = np.arange(len(table)) if groups is None else groups
     draft = Draft(training, response, predictor, terms, bases, cells, groups, optimism, seed)
     strengths, count = _summarise(draft, checked), len(further)
     for term in repeating:
@@ -199,21 +222,14 @@ def _encode_chunk(
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 
 
-def _read_out(
-    search: TermSearch, response: Response, checked: Array, share: float
-) -> tuple[Array, Array, Callable[[Array], Array]]:
-    """The matrix and shift from the solver's scores to the user's, and `Draft.optimism`.
-
-    The search saw a ``share`` of the records; each counts for less once the fit has seen all.
-    """
-    rows, smoother = search.rows, copy.copy(search.smoother)
+def _read_out(smoother: Smoother, rows: TrainingRows, response: Response) -> tuple[Array, Array]:
+    """The matrix and shift from the solver's scores to the user's."""
     outputs = rows.target.shape[1]
-    matrix, shift = np.eye(outputs) * response.unit, np.full(outputs, response.centre)
     if smoother.loss.quadratic and outputs > 1:
-        some = rows.take(checked)
-        held_out = some.scores(smoother.lookup) - smoother.optimism(some)
-        matrix, shift = fit_mixing(held_out, some.target, some.weight, response.prior)
-    return matrix, shift, lambda chosen: share * smoother.optimism(rows.take(chosen)) @ matrix
+        held_out = rows.scores(smoother.lookup) - smoother.optimism(rows)
+        return fit_mixing(held_out, rows.target, rows.weight, response.prior)
+    factor, shift = response.score_scale
+    return np.eye(outputs) * factor, np.full(outputs, shift)
 
 
 def _summarise(draft: Draft, checked: Array) -> Array:
@@ -227,8 +243,8 @@ def _summarise(draft: Draft, checked: Array) -> Array:
     strengths = importances(parts, weight)
     predictor.centres = np.average(parts, axis=0, weights=weight)
     if response.targets.classes is None:
-        # The terms share what is left, so that the intercept is exactly the training mean.
-        excess = predictor.intercept - response.centre
+        # The terms share what is left, so that the intercept is exactly that of the mean.
+        excess = predictor.intercept - response.score_scale[1]
         predictor.centres -= excess * (strengths / (strengths.sum() or np.inf))[:, None]
     fit_gap_variances(predictor, terms, strengths)
     variance = predictor.scores(cells)[1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from graphlearn.additive.gam._groups import DesignEffect
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, blocks, parallel_map
 from graphlearn.solvers.smoothing import (
@@ -42,7 +43,8 @@ class Residuals:
     alone has no power for a rare label, and the second alone trusts the model too far.
     """
 
-    def __init__(self, smoother: Smoother, rows: TrainingRows) -> None:
+    def __init__(self, smoother: Smoother, rows: TrainingRows, effect: DesignEffect | None) -> None:
+        self._effect = effect
         scores = rows.scores(smoother.lookup)
         residual = smoother.loss(scores, rows.target)[1]
         if residual.shape[1] > 1:
@@ -64,7 +66,13 @@ class Residuals:
 
     def _states(self, column: int) -> tuple[Array, Array]:
         span = slice(self._starts[column], self._starts[column + 1])
-        return self._sums[span], self._spreads[span]
+        return self._sums[span], self._spreads[span] * self._inflation(column)
+
+    def _inflation(self, *columns: Array | int) -> Array | float:
+        """By how much groups inflate the χ² of the product of some columns."""
+        if self._effect is None:
+            return 1.0
+        return self._effect.factor(np.prod([self._effect.alike[q] for q in columns], axis=0))
 
     def _squared_scores(self, group: Tabulated) -> Array:
         """``(features, outputs)`` for a group's first features, each χ² if it has no effect."""
@@ -109,12 +117,13 @@ class Residuals:
         for values, variances in zip(self._values.T, self._variances.T, strict=True):
             spreads = (np.square(left).T * variances) @ np.square(right)
             statistic += np.sum(np.square((left.T * values) @ right) / (spreads + 1e-20))
+        statistic /= float(self._inflation(*product.columns))
         return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
 
     def pairs(self, bases: Sequence[ColumnBasis], importance: Array) -> list[PairTest]:
         """The pairs of columns whose products pass the test, each with its χ², largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
-        bases = [basis for basis in ranked if basis.size > 1][:_PAIR_COLUMNS]
+        bases = [basis for basis in ranked if basis.size > 1 and basis.interacts][:_PAIR_COLUMNS]
         if len(bases) < 2:
             return []
         tables = [(basis.column, basis.probes(_PROBES)) for basis in bases]
@@ -131,6 +140,8 @@ class Residuals:
         terms = np.sum(np.square(sums) / (spreads + 1e-20), axis=0)
         a, b = np.triu_indices(len(bases), 1)
         statistics = np.add.reduceat(np.add.reduceat(terms, firsts), firsts, axis=1)[a, b]
+        columns = np.array([basis.column for basis in bases])
+        statistics /= self._inflation(columns[a], columns[b])
         freedoms, which = np.unique(widths[a] * widths[b] * self.outputs, return_inverse=True)
         excess = statistics - chdtri(freedoms, _LEVEL / len(a))[which]
         found = []

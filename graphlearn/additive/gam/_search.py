@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlearn.additive.gam._groups import DesignEffect
 from graphlearn.additive.gam._score_tests import PairTest, Residuals
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.terms._joint import GAMMAS, JointTerm, fit_joint
@@ -75,6 +76,8 @@ class TermSearch:
     pairs : list of (int, int)
         The pairs of grids that were found, in the order of their groups.
     joint : JointTerm or None
+    effect : DesignEffect or None
+        For rows that come in groups.
     """
 
     def __init__(
@@ -84,16 +87,19 @@ class TermSearch:
         rows: TrainingRows,
         loss: Loss,
         intercept: Array,
+        groups: Array | None,
         seed: int,
     ) -> None:
+        self.effect = None if groups is None else DesignEffect.of(groups, bases, rows.positions)
         self.bases, self.rows, self._seed = bases, rows, seed
         self.pairs: list[tuple[int, int]] = []
         self.joint: JointTerm | None = None
         levels = _PENALTIES | {f"joint {gamma:g}": _JOINT_PENALTY for gamma in GAMMAS}
         noise = 1.0
+        if loss.has_dispersion:
+            scores = np.tile(intercept, (len(rows), 1))
+            noise = loss.dispersion(scores, rows.target, rows.weight) or 1.0
         if loss.quadratic:
-            squares = np.square(rows.target - intercept).mean(axis=1)
-            noise = float(np.average(squares, weights=rows.weight)) or 1.0
             levels = {kind: 4 * level / noise for kind, level in levels.items()}
         self.smoother = Smoother(starts, loss, intercept, levels, noise)
 
@@ -107,6 +113,9 @@ class TermSearch:
         for index, features in enumerate(self.rows.dense):
             groups.append(Dense("object" if index < objects else "pair", features.shape[1]))
         self._fit(groups + [self._product(pair, _STRONG_RANK) for pair in declared], _MAIN)
+        if self.effect is not None:
+            # At first the residuals held all the signal, which overstates the design effect.
+            self._fit([], _MAIN)
 
     def enrich(self, gaps: Array, most_pairs: int, *, joint: bool) -> None:
         """Add the effects of each column's ``gaps``, rougher curves, pairs and the joint term.
@@ -115,14 +124,14 @@ class TermSearch:
         of a true pair pass the test too, so the clearest pairs are fitted before the others are
         tested again; and the joint term, which is most of the cost, is first tried small.
         """
-        residuals, importance = Residuals(self.smoother, self.rows), self.importance()
+        residuals, importance = self._residuals(), self.importance()
         groups = self._indicators(residuals, importance, gaps) + self._rougher(residuals)
         found = self._find_pairs(residuals, importance) if most_pairs else []
         landmarks = min(_LANDMARKS, len(self.rows) // 2) if joint else 0
         if large := len(self.rows) > _LARGE:
             if groups or found:
                 self._fit(groups + self._pair_groups(_clearest(found), most_pairs), _PAIRS)
-                residuals, groups = Residuals(self.smoother, self.rows), []
+                residuals, groups = self._residuals(), []
                 found = self._find_pairs(residuals, importance) if found else []
             promise = self._promise(residuals, importance) if joint else 0.0
             if promise > _GREAT_JOINT_GAIN:
@@ -171,18 +180,32 @@ class TermSearch:
             return np.zeros((design.starts[-1] + 1, rows.target.shape[1]))
         rows = TrainingRows(rows.positions, (), rows.offset.astype(float) / unit, rows.weight)
         smoother = Smoother(design.starts, Squared(), rows.target.mean(axis=0), _PENALTIES, 0.1)
-        smoother.add([group for group in design.groups if isinstance(group, Tabulated)])
+        smoother.add(
+            [
+                group
+                for group in design.groups
+                if isinstance(group, Tabulated) and self.bases[group.column].interacts
+            ]
+        )
         smoother.fit(lambda function: function(rows), rows, float(rows.weight.sum()), _SHARING)
         return smoother.lookup.values * unit
 
-    def _fit(self, groups: Sequence[Group], schedule: Schedule) -> None:
+    def total(self, function: Callable[[TrainingRows], Any]) -> Any:
+        """One pass over the rows."""
         parts = [self.rows.take(rows) for rows in blocks(len(self.rows), _BLOCK_ROWS)]
+        return reduce(add, parallel_map(function, parts))
 
-        def total(function: Callable[[TrainingRows], Any]) -> Any:
-            return reduce(add, parallel_map(function, parts))
+    def _fit(self, groups: Sequence[Group], schedule: Schedule) -> None:
+        smoother, rows = self.smoother, self.rows
+        smoother.add(groups)
+        if self.effect is not None:
+            residual = smoother.loss(rows.scores(smoother.lookup), rows.target)[1]
+            self.effect.measure(residual * rows.weight[:, None])
+            smoother.inflation = self.effect.factors(smoother.design.groups, rows)
+        smoother.fit(self.total, rows, float(rows.weight.sum()), schedule)
 
-        self.smoother.add(groups)
-        self.smoother.fit(total, self.rows, float(self.rows.weight.sum()), schedule)
+    def _residuals(self) -> Residuals:
+        return Residuals(self.smoother, self.rows, self.effect)
 
     def importance(self) -> Array:
         """The spread of each column's term."""
@@ -264,7 +287,9 @@ class TermSearch:
         trial = self._draw_joint(residuals, importance, _TRIAL_LANDMARKS)
         if trial is None:
             return 0.0
-        return self.smoother.promise(self.rows, trial.features(self.rows.positions))
+        features, effect = trial.features(self.rows.positions), self.effect
+        inflation = 1.0 if effect is None else float(effect.factor(effect.correlation(features)))
+        return self.smoother.promise(self.rows, features, inflation)
 
 
 def _clearest(found: Sequence[PairTest]) -> list[PairTest]:

@@ -25,7 +25,8 @@ ESTIMATORS = {
         additive.AdditiveClassifier, _CLASSIFIER | named(predictor="_predictor")
     ),
     "additive-regressor": Part(
-        additive.AdditiveRegressor, _STAR | named(predictor="_predictor", intervals="_intervals")
+        additive.AdditiveRegressor,
+        _STAR | named(predictor="_predictor", intervals="_intervals", loss="_loss"),
     ),
     "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_svm")),
     "additive-lssvc": Part(additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_svm", cost="C_")),

@@ -39,6 +39,8 @@ def _to_version_2(manifest: dict[str, Any], pools: dict[str, Array]) -> None:
             part["fields"] |= PARTS[part["type"]].new_in_2
         if part["type"] == "predictor":
             _list_terms(part["fields"], manifest["parts"])
+        if part["type"] == "additive-regressor" and part["fields"]["learned"]:
+            part["fields"]["learned"]["loss"] = "squared_error"
         for kernel in _plain_kernels(part["fields"]) if part["type"] == "kernel" else ():
             if kernel["type"] in ("Linear", "RBF", "Polynomial") and kernel["learned"]:
                 kernel["learned"]["fence"] = None

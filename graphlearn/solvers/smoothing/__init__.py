@@ -15,24 +15,34 @@ from graphlearn.solvers.smoothing._lookup import (
     histogram,
     interpolate,
 )
-from graphlearn.solvers.smoothing._losses import Logistic, Loss, Multinomial, Squared
-from graphlearn.solvers.smoothing._solver import Schedule, Smoother
+from graphlearn.solvers.smoothing._losses import (
+    Gamma,
+    Logistic,
+    Loss,
+    Multinomial,
+    Poisson,
+    Squared,
+)
+from graphlearn.solvers.smoothing._solver import Schedule, Smoother, Total
 
 __all__ = [
     "RANK_STEP",
     "Coordinates",
     "Dense",
+    "Gamma",
     "Group",
     "Logistic",
     "Lookup",
     "Loss",
     "Multinomial",
+    "Poisson",
     "Schedule",
     "Smoother",
     "Squared",
     "Surface",
     "Tabulated",
     "TensorProduct",
+    "Total",
     "TrainingRows",
     "histogram",
     "interpolate",

@@ -3,31 +3,68 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, softmax, xlogy
 
 from graphlearn.core import Array
 
+# A trial step may go anywhere, and must not overflow.
+_LOG_REACH = 200.0
+
 
 class Loss(ABC):
-    """A negative log likelihood, up to the noise variance if it is ``quadratic``."""
+    """A negative log likelihood, times the dispersion if it ``has_dispersion``."""
 
     quadratic = False
+    has_dispersion = False
 
     @abstractmethod
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
-        """Each row's loss, and its residual: the target minus its expectation."""
+        """Each row's loss, and its residual: minus the derivative by the score."""
 
     @abstractmethod
     def curvature(self, scores: Array) -> Array:
         """Each row's second derivative, as one number for all the outputs."""
 
+    def dispersion(self, scores: Array, target: Array, weight: Array) -> float:
+        """The variance of the residuals, over that which the curvature implies."""
+        squares = np.square(self(scores, target)[1]).mean(axis=1)
+        return float(weight @ squares / (weight @ self.curvature(scores)))
+
 
 class Squared(Loss):
     quadratic = True
+    has_dispersion = True
 
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
         residual = target - scores
         return 0.5 * np.einsum("ik,ik->i", residual, residual), residual
+
+    def curvature(self, scores: Array) -> Array:
+        return np.ones(len(scores))
+
+
+class Poisson(Loss):
+    """Half the deviance, for scores that are logs of the mean."""
+
+    has_dispersion = True
+
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        scores = scores.clip(-_LOG_REACH, _LOG_REACH)
+        residual = target - np.exp(scores)
+        return (xlogy(target, target) - target * scores - residual)[:, 0], residual
+
+    def curvature(self, scores: Array) -> Array:
+        return np.exp(scores[:, 0].clip(-_LOG_REACH, _LOG_REACH))
+
+
+class Gamma(Loss):
+    """The same for a positive number. The curvature is its expectation."""
+
+    has_dispersion = True
+
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        excess = np.minimum(np.log(np.maximum(target, 1e-300)) - scores, _LOG_REACH)
+        return (np.expm1(excess) - excess)[:, 0], np.expm1(excess)
 
     def curvature(self, scores: Array) -> Array:
         return np.ones(len(scores))

@@ -1,6 +1,9 @@
 """Penalised likelihood that chooses its own penalties.
 
-    min  Σ_i weight_i · loss(score_i) / noise + ½ Σ_g λ_g ‖w_g‖²
+    min  Σ_i weight_i · loss(score_i) / noise + ½ Σ_g d_g λ_g ‖w_g‖²
+
+The inflation d_g is 1 for independent rows. Otherwise it says by how much the rows overstate their
+information about group g.
 
 Steps are L-BFGS on exact gradients, preconditioned by a Hessian H from a sample of the rows.
 Between steps each penalty moves towards the greatest marginal likelihood, and is drawn towards
@@ -11,6 +14,7 @@ the penalty λ_t of its group's kind t:
     λ_g ← (e_g + 8) / (‖w_g‖² + 8 / λ_t)
 """
 
+import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -38,6 +42,7 @@ _FLAT = 1e-2
 _LEAST_NOISE = 1e-8
 # One Newton step overshoots for a surprising row, so its logit moves by no more than this.
 _MOST_OPTIMISM = 5.0
+_MOST_LEVERAGE = 0.98
 # The most steps after the penalties have stopped moving.
 _SETTLING_STEPS = 24
 
@@ -63,6 +68,11 @@ def _statistics(loss: Loss, lookup: Lookup, rows: TrainingRows) -> tuple[float, 
     return float(rows.weight @ losses), lookup.histograms(rows.positions, rows.dense, residual)
 
 
+def _diagonal(loss: Loss, design: DesignMatrix, weights: Array, rows: TrainingRows) -> Array:
+    curvature = rows.weight * loss.curvature(rows.scores(design.lookup(weights)))
+    return design.diagonal(rows.positions, curvature)
+
+
 class Smoother:
     """A fit in progress. Groups can be added, and the loss or the rows changed, between fits."""
 
@@ -75,7 +85,13 @@ class Smoother:
         # The scores of several classes have one degree of freedom fewer: only differences count.
         self._outputs = max(len(intercept) - 1, 1)
         self.levels = dict(levels)
-        self.penalties = np.zeros(0)
+        self.penalties, self.inflation = np.zeros(0), np.zeros(0)
+
+    def copy(self) -> "Smoother":
+        """A fit that goes on without changing this one."""
+        twin = copy.copy(self)
+        twin.levels, twin.penalties = dict(self.levels), self.penalties.copy()
+        return twin
 
     @property
     def lookup(self) -> Lookup:
@@ -86,13 +102,14 @@ class Smoother:
         self.design = DesignMatrix(self.design.starts, [*self.design.groups, *groups])
         self.weights = np.pad(self.weights, ((0, self.design.size - len(self.weights)), (0, 0)))
         self.penalties = np.append(self.penalties, [self.levels[group.kind] for group in groups])
+        self.inflation = np.append(self.inflation, np.ones(len(groups)))
 
     def drop(self, groups: Collection[int]) -> None:
         """Remove the groups at some positions."""
         kept = np.array([g not in groups for g in range(len(self.penalties))], dtype=bool)
         self.weights = self.weights[np.append(True, np.repeat(kept, np.diff(self.design.bounds)))]
         self.design = DesignMatrix(self.design.starts, list(compress(self.design.groups, kept)))
-        self.penalties = self.penalties[kept]
+        self.penalties, self.inflation = self.penalties[kept], self.inflation[kept]
 
     def fit(self, total: Total, sample: TrainingRows, mass: float, schedule: Schedule) -> None:
         """Fit to the rows of ``total``, whose weights sum to ``mass``, given a sample of them."""
@@ -101,18 +118,22 @@ class Smoother:
         for step in track(range(schedule.updates + _SETTLING_STEPS), schedule.task):
             fresh = step == 0 or (step in schedule.refresh and not self.loss.quadratic)
             if fresh:
-                self._measure(sample, mass, schedule.hessian_rows)
+                self._measure(total, sample, mass, schedule.hessian_rows)
             if fresh or step <= schedule.updates:
                 self._invert()
             moved = self._step(total, schedule.tolerance * mass)
             if step < schedule.updates:
-                self._update(mass)
+                self._update(sample, mass)
             elif not moved:
                 break
 
     def optimism(self, rows: TrainingRows) -> Array:
-        """Each row's score, less the one that it would have had the fit not seen it."""
-        scores, leverage = rows.scores(self.lookup), self.leverage(rows)
+        """Each row's score, less the one that it would have had the fit not seen its like."""
+        scores, copies = (
+            rows.scores(self.lookup),
+            np.average(self._inflations(), weights=self._freedom + 1e-12),
+        )
+        leverage = np.minimum(self.leverage(rows) * copies, _MOST_LEVERAGE)
         step = leverage / (1 - leverage) / self.loss.curvature(scores)
         moved = self.loss(scores, rows.target)[1] * step[:, None]
         return moved if self.loss.quadratic else moved.clip(-_MOST_OPTIMISM, _MOST_OPTIMISM)
@@ -125,8 +146,8 @@ class Smoother:
         variances[self.design.head] = 0.0
         tail = curvature * self.design.leverage(rows.positions, variances)
         # The head's Hessian may come from other rows, which overstates a rare row's leverage.
-        head = np.clip(head, 0, 0.98)
-        return head + (1 - head) * np.clip(tail, 0, 0.98)
+        head = np.clip(head, 0, _MOST_LEVERAGE)
+        return head + (1 - head) * np.clip(tail, 0, _MOST_LEVERAGE)
 
     @property
     def nats(self) -> float:
@@ -141,7 +162,7 @@ class Smoother:
         statistic = np.vdot(weights, np.linalg.solve(self.covariance(chosen), weights))
         return float(statistic - self._outputs * self._freedom[chosen].sum()) / 2 / self.nats
 
-    def promise(self, sample: TrainingRows, features: Array) -> float:
+    def promise(self, sample: TrainingRows, features: Array, inflation: float) -> float:
         """What more ``features`` of the last sample would gain, as a share of the loss.
 
         The gain is in log marginal likelihood, for what the present features cannot express.
@@ -150,31 +171,32 @@ class Smoother:
         chosen, root, matrix = self._drawn
         drawn = features[chosen] * root
         own = drawn.T @ drawn - np.dot(cross := drawn.T @ matrix, self._inverse.solve(cross.T))
-        spectrum, axes = np.linalg.eigh(own / self.noise)
-        pulls = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / self.noise)
+        spectrum, axes = np.linalg.eigh(own / (noise := self.noise * inflation))
+        pulls = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / noise)
         # The floor stands for the error of a Hessian from a sample.
         spectrum = np.maximum(spectrum, 0) + 1e-4 * spectrum[-1] + 1e-12
         penalties = spectrum[-1] * np.logspace(-3, 1, 9)[:, None]
         fit = pulls.sum(axis=1) / (spectrum + penalties)
         cost = self._outputs * np.log1p(spectrum / penalties)
-        return float((fit - cost).sum(axis=1).max()) / 2 / self.nats
+        return float((fit - cost).sum(axis=1).max()) * inflation / 2 / self.nats
 
     def covariance(self, weights: Array) -> Array:
         """The posterior covariance of some of the head's weights."""
         order = np.argsort(self.design.head)
         places = order[np.searchsorted(self.design.head, weights, sorter=order)]
-        return self.noise * self._inverse.block(places)
+        root = np.sqrt(self._inflations()[weights])
+        return self.noise * np.outer(root, root) * self._inverse.block(places)
 
     @property
     def variances(self) -> Array:
         """The posterior variance of each weight."""
-        return self.noise * self._variances
+        return self.noise * self._inflations() * self._variances
 
     def _evaluate(self, total: Total, weights: Array) -> tuple[float, Array]:
         value, histograms = total(partial(_statistics, self.loss, self.design.lookup(weights)))
         return value, self.design.gradient(histograms)
 
-    def _measure(self, sample: TrainingRows, mass: float, hessian_rows: int) -> None:
+    def _measure(self, total: Total, sample: TrainingRows, mass: float, hessian_rows: int) -> None:
         """The Hessian of the loss, from a systematic draw of the rows that matter most to it."""
         curvature = sample.weight * self.loss.curvature(sample.scores(self.lookup))
         curvature *= mass / sample.weight.sum()
@@ -197,11 +219,20 @@ class Smoother:
         # A rare level that the draw missed must not look free to move.
         shortfall = 0.7 * self._floor[self.design.head] - self._gram.diagonal
         self._floor[self.design.head] = np.maximum(shortfall, 0) * thinned
+        if len(tail := self.design.tail) and mass > 1.001 * sample.weight.sum():
+            # A sample misses most of the levels that few rows hold.
+            self._floor[tail] = total(partial(_diagonal, self.loss, self.design, self.weights))[
+                tail
+            ]
         self._history.clear()
         self._overshot = False
 
+    def _inflations(self) -> Array:
+        return np.append(1.0, np.repeat(self.inflation, np.diff(self.design.bounds)))
+
     def _ridges(self) -> Array:
-        return self.noise * np.append(0.0, np.repeat(self.penalties, np.diff(self.design.bounds)))
+        penalties = np.repeat(self.penalties * self.inflation, np.diff(self.design.bounds))
+        return self.noise * np.append(0.0, penalties)
 
     def _invert(self) -> None:
         self._ridge = self._ridges()
@@ -260,11 +291,14 @@ class Smoother:
             length *= float(np.clip(0.5 * length * slope / (length * slope - change), 0.05, 0.6))
         return False
 
-    def _update(self, mass: float) -> None:
-        if self.loss.quadratic:
-            left = max(mass - self._freedom.sum(), 0.05 * mass)
-            noise = 2 * self._value / (left * self._outputs)
-            self.noise = max(noise, _LEAST_NOISE)
+    def _update(self, sample: TrainingRows, mass: float) -> None:
+        if self.loss.has_dispersion:
+            squares = 2 * self._value / self._outputs
+            if not self.loss.quadratic:
+                scores = sample.scores(self.lookup)
+                squares = mass * self.loss.dispersion(scores, sample.target, sample.weight)
+            left = max(mass - float(self._freedom @ self._inflations()), 0.05 * mass)
+            self.noise = max(squares / left, _LEAST_NOISE)
         count = len(self.penalties)
         owners = np.repeat(np.arange(count), np.diff(self.design.bounds))
         freedom = np.bincount(owners, self._freedom[1:], count)

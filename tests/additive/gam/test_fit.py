@@ -1,5 +1,6 @@
 """Tables beyond the sample: in memory, streamed, and on a Dask cluster."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,3 +117,17 @@ def test_dask_partitions_sorted_by_label_survive_the_loss_of_a_worker():
     whole = gl.AdditiveClassifier().fit(X, SIGNAL > 0)
     aucs = [roc_auc_score(TRUTH > 0, m.decision_function(NEW)) for m in (model, whole)]
     assert abs(aucs[0] - aucs[1]) < 0.004
+
+
+@pytest.mark.filterwarnings("ignore:rows with the same")
+@pytest.mark.parametrize("spell", [str, int])
+def test_levels_that_the_sample_lacks_are_kept_and_shrunk_by_their_counts(spell):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.repeat(np.arange(4000), rng.integers(2, 9, 4000)))
+    y = rng.normal(size=4000)[codes] + rng.normal(size=len(codes))
+    graph = nx.star_graph(["y", "level"])
+    graph.add_node("y", target=True)
+    graph.add_node("level", kernel=gl.kernels.Categorical())
+    model = gl.AdditiveRegressor(graph).fit({"level": list(map(spell, codes))}, y)
+    shrunk = np.bincount(codes, y) / (np.bincount(codes) + 1)
+    assert np.std(model.predict({"level": list(map(spell, range(4000)))}) - shrunk) < 0.05

@@ -9,7 +9,7 @@ from graphlearn.additive.gam.columns._copula import Copula, fit_copula
 from graphlearn.additive.gam.columns._states import ColumnGrid, fit_grid, has_grid, on_grid
 from graphlearn.core import Array, generator, parallel_map, stored, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
-from graphlearn.records import Table
+from graphlearn.records import Chunks, Table
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import interpolate
 
@@ -133,7 +133,14 @@ class CompletedCells:
     encoder: "RowEncoder"
 
 
-@stored("leaves", scales="grids", doubts="gap_variances", classes="leaves", interactions="tensors")
+@stored(
+    "leaves",
+    scales="grids",
+    doubts="gap_variances",
+    classes="leaves",
+    interactions="tensors",
+    new_in_2={"infers-levels": True},
+)
 @dataclass
 class RowEncoder:
     """Reads records into `EncodedCells`, and completes their gaps.
@@ -149,6 +156,9 @@ class RowEncoder:
     tensors : list of TensorInteraction
     gap_variances : (grids + objects,)
         The variance that each gap leaves in the score, where the copula does not account for it.
+    infers_levels : bool
+        Whether an unknown level is inferred from the rest of its row, as a gap is. If not, it
+        stands at the mean, so that no monotone column can act through it.
     """
 
     leaves: list[ObjectClass]
@@ -157,6 +167,7 @@ class RowEncoder:
     copula: Copula
     tensors: list[TensorInteraction]
     gap_variances: Array
+    infers_levels: bool = True
 
     @property
     def starts(self) -> Array:
@@ -174,6 +185,10 @@ class RowEncoder:
     def complete(self, cells: EncodedCells) -> CompletedCells:
         positions = cells.positions.copy()
         variance = self.copula.complete(positions)
+        for q, grid in enumerate(() if self.infers_levels else self.grids):
+            if (unknown := cells.positions[:, q] < 0).any():
+                unknown &= self.leaves[grid.leaf].read(cells.table).observed
+                positions[unknown, q] = len(grid.points)
         if self.gap_variances.any():
             variance += np.hstack([cells.positions < 0, ~cells.present]) @ self.gap_variances
         tensors = [tensor(positions, cells.features) for tensor in self.tensors]
@@ -219,19 +234,20 @@ def fit_row_encoder(
     *,
     without: Collection[int],
     max_rank: int | None,
-    sampled: bool,
+    everywhere: Chunks | None,
     seed: int,
 ) -> tuple[RowEncoder, EncodedCells]:
     """Fit the leaves' kernels and the copula to some rows, and return those rows' cells too.
 
-    The leaves at the positions ``without`` are left for the caller to add.
+    The leaves at the positions ``without`` are left for the caller to add. If the table is a
+    sample, ``everywhere`` holds all the records.
     """
 
     def fit(leaf: int) -> ColumnGrid | ObjectLeaf:
         source = leaves[leaf]
-        column = source.read(table)
         if has_grid(source):
-            return fit_grid(leaf, source, column, table.weight, sampled=sampled)
+            return fit_grid(leaf, source, table, everywhere)
+        column = source.read(table)
         encoder = fit_encoder(source, column, max_rank=max_rank, seed=seed, weight=table.weight)
         encoder = replace(
             encoder, map=encoder.map.scaled((encoder.map.variances.sum() or 1) ** -0.5)

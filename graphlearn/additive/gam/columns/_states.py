@@ -6,7 +6,9 @@ the column, and its expectation for any missing cell, is one small table.
 """
 
 import functools
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -15,7 +17,7 @@ from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
 from graphlearn.kernels.protocol import acts_as, line_limits
-from graphlearn.records import Column
+from graphlearn.records import Chunks, Column, Table, level_counts, object_array
 from graphlearn.relations import ObjectClass
 
 # A missing number is a normal score with one of so many deviations and means, within ±REACH.
@@ -36,6 +38,9 @@ _GUIDE_CELLS = 1024
 _KERNEL_ROWS = 2048
 # Among more rows than this, a level that was seen once is as good as unseen.
 _FEW_ROWS = 20
+# A label's levels are counted in all records if a sample misses those of this share of the rows,
+# unless all but that share are ids. It keeps so many of the commonest.
+_LEAST_UNSEEN, MAX_LEVELS = 0.002, 500_000
 # With this many cosines, each of a dozen ordered levels can have an effect of its own.
 _ORDER_TERMS = 12
 
@@ -143,12 +148,14 @@ def curve_kernel(source: ObjectClass, grid: ColumnGrid) -> Numeric | None:
     return source.kernel if isinstance(source.kernel, Numeric) else None
 
 
-def fit_grid(
-    leaf: int, source: ObjectClass, column: Column, weight: Array | None, *, sampled: bool
-) -> ColumnGrid:
-    """Fit the class's kernel in place, and choose its points. ``sampled`` rows stand for more."""
+def fit_grid(leaf: int, source: ObjectClass, table: Table, everywhere: Chunks | None) -> ColumnGrid:
+    """Fit the class's kernel in place, and choose its points.
+
+    If the table is a sample, ``everywhere`` holds all the records.
+    """
+    column, weight = source.read(table), table.weight
     if isinstance(source.kernel, Categorical):
-        return _of_labels(leaf, source.kernel, column, weight, sampled)
+        return _of_labels(leaf, source, table, everywhere)
     if isinstance(source.kernel, Ordinal):
         places = on_grid(source, column)
         if (strays := column.observed & ~places.observed).any():
@@ -160,19 +167,34 @@ def fit_grid(
 
 
 def _of_labels(
-    leaf: int, kernel: Categorical, column: Column, weight: Array | None, sampled: bool
+    leaf: int, source: ObjectClass, table: Table, everywhere: Chunks | None
 ) -> ColumnGrid:
-    levels, codes = column.distinct()
-    kernel.fit(levels)
+    levels, codes = source.read(table).distinct()
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
-    mass = counts if weight is None else np.bincount(codes + 1, weight, len(levels) + 1)[1:]
+    mass = np.bincount(codes + 1, table.weight, len(levels) + 1)[1:]
     # Ties go to the level that came first, so that renaming the levels changes nothing.
     first = np.zeros(len(levels) + 1, int)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
-    order = np.lexsort((first[:-1], -mass))
-    if counts.sum() > _FEW_ROWS and not (sampled and 2 * len(levels) < counts.sum()):
+    order, once = np.lexsort((first[:-1], -mass)), np.mean(counts[codes[codes >= 0]] == 1)
+    if table.groups is not None:
+        # A level that one group alone holds says nothing of a new group.
+        held = np.unique(np.column_stack([codes + 1, table.groups]), axis=0)[:, 0]
+        counts = np.bincount(held, minlength=len(levels) + 1)[1:]
+    elif everywhere is not None and _LEAST_UNSEEN < once < 1 - _LEAST_UNSEEN:
+        # The share of rows whose level the sample shows once is that of rows whose level it lacks.
+        found = everywhere.total(functools.partial(_level_counts, source), "Counting levels")
+        names, totals = zip(*found.most_common(MAX_LEVELS), strict=True)
+        levels = np.array(names) if levels.dtype != object else object_array(names)
+        counts, order, everywhere = np.array(totals), np.arange(len(levels)), None
+        mass = counts.astype(float)
+    source.kernel.fit(levels)
+    if np.sum(codes >= 0) > _FEW_ROWS and (everywhere is None or 2 * len(levels) >= counts.sum()):
         order = order[counts[order] > 1] if counts.max() > 1 else order[:1]
     return ColumnGrid(leaf, True, levels[order], mass[order] / mass[order].sum())
+
+
+def _level_counts(source: ObjectClass, table: Table) -> Counter[Any]:
+    return level_counts(source.read(table))
 
 
 def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> ColumnGrid:

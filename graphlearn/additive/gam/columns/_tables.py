@@ -15,6 +15,8 @@ _INDICATOR_GAPS = 20
 _INDICATOR_SHARE = 0.05
 # A label with more levels than this says nothing of how large the lines' slopes are.
 _MANY_LEVELS = 32
+# The table of a label's head is dense, so one of very many levels gets a short head.
+_HEAD_CELLS = 2**18
 # The commonest levels that are coordinates of the joint term.
 _JOINT_LEVELS = 6
 # The commonest knots, whose own effects the Hessian takes in full.
@@ -27,11 +29,18 @@ class ColumnBasis:
     """The features of the grid at ``column``; a missing cell has their expectations.
 
     A number whose kernel declares its terms is not ``free``: it has that kernel's features alone.
+    Only a column that ``interacts`` may be in a term with others.
     """
 
     def __init__(
-        self, column: int, grid: ColumnGrid, source: ObjectClass, max_rank: int | None
+        self,
+        column: int,
+        grid: ColumnGrid,
+        source: ObjectClass,
+        max_rank: int | None,
+        interacts: bool = True,
     ) -> None:
+        self.interacts = interacts
         self.column, self.grid, self.gaps = column, grid, grid.gaps()
         self.size, self._max_rank = len(grid.points), max_rank
         self.free = not isinstance(source.kernel, Numeric) or source.kernel.terms == "auto"
@@ -54,6 +63,7 @@ class ColumnBasis:
             return [Tabulated("line", self.column, self._smooth[:, :1])]
         if self.size == 2:
             return [Tabulated("line", self.column, 2 * self.leading(1))]
+        head = min(head, max(_HEAD_CELLS // self.size, 2))
         kind = "levels" if self.size > _MANY_LEVELS else "line"
         return [self._one_hot(kind, np.arange(self.size)[: self._max_rank], head, np.sqrt(2))]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.additive._targets import Targets
+from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.core import Array
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Logistic, Loss, Multinomial, Squared
@@ -17,20 +18,26 @@ _MULTINOMIAL_ROWS_A_CLASS = 300
 
 @dataclass(frozen=True)
 class Response:
-    """Targets as a matrix, and weights that average 1. A number is (y − ``centre``) / ``unit``."""
+    """Targets as a matrix, and weights that sum to the effective number of rows.
+
+    A number is (y − ``centre``) / ``unit``, and follows the ``likelihood``.
+    """
 
     targets: Targets
+    likelihood: Likelihood
     centre: float = 0.0
     unit: float = 1.0
 
     @classmethod
-    def of(cls, targets: Targets, sample: Table) -> "Response":
+    def of(cls, targets: Targets, likelihood: Likelihood, sample: Table) -> "Response":
         if targets.classes is not None:
-            return cls(targets)
+            return cls(targets, likelihood)
+        if likelihood.is_log:
+            return cls(targets, likelihood, 0.0, float(targets.mean[0]))
         apart = targets.read(sample) - targets.mean[0]
         size = np.abs(apart).max() or 1.0
         unit = size * np.sqrt(np.average(np.square(apart / size), weights=sample.weight))
-        return cls(targets, float(targets.mean[0]), float(unit) or 1.0)
+        return cls(targets, likelihood, float(targets.mean[0]), float(unit) or 1.0)
 
     def matrix(self, table: Table) -> Array:
         values, classes = self.targets.read(table)[:, None], self.targets.classes
@@ -42,17 +49,24 @@ class Response:
     def weight(self, table: Table) -> Array:
         if table.weight is None:
             return np.ones(len(table))
-        return table.weight * (self.targets.rows / self.targets.weight)
+        return table.weight * (self.targets.effective / self.targets.weight)
 
     def observed(self, table: Table) -> Array:
         """`matrix` in the target's own units."""
         return self.matrix(table) * self.unit + self.centre
 
     @property
+    def score_scale(self) -> tuple[float, float]:
+        """The factor and the shift from a score for `matrix` to one for `observed`."""
+        return (
+            (1.0, float(np.log(self.unit))) if self.likelihood.is_log else (self.unit, self.centre)
+        )
+
+    @property
     def loss(self) -> Loss:
         """That of the fitted model's scores against `observed`."""
         count = 0 if self.targets.classes is None else len(self.targets.classes)
-        return Squared() if count < 2 else Logistic() if count == 2 else Multinomial()
+        return self.likelihood.loss if count < 2 else Logistic() if count == 2 else Multinomial()
 
     @property
     def prior(self) -> Array:
@@ -64,7 +78,7 @@ class Response:
         """The loss, and the best score without features."""
         count = 0 if self.targets.classes is None else len(self.targets.classes)
         if count < 2:
-            return Squared(), np.zeros(1)
+            return self.likelihood.loss, np.zeros(1)
         if count == 2:
             return Logistic(), np.diff(np.log(self.prior))
         if self.targets.rows > max(_MULTINOMIAL_ROWS, _MULTINOMIAL_ROWS_A_CLASS * count):

@@ -107,7 +107,7 @@ def fit_joint(
     ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
     tables: list[tuple[int, Array, Array]] = []
     dims = 0
-    for basis in (basis for basis in ranked if basis.size > 1 and basis.free):
+    for basis in (basis for basis in ranked if basis.size > 1 and basis.free and basis.interacts):
         if dims < _MOST_DIMS:
             tables.append((basis.column, *basis.coordinates()))
             dims += tables[-1][1].shape[1]

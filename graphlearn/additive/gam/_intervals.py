@@ -1,0 +1,105 @@
+"""A regressor's intervals, whose width follows the prediction, the columns and the gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.additive.gam._model import AdditivePredictor
+from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.terms._draft import Draft
+from graphlearn.calibration import IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.core import Array, generator, stored, subsample
+
+# Intervals are calibrated on training rows with these shares of their cells hidden.
+_HIDDEN = (0.0, 0.25, 0.5, 0.8)
+_HIDDEN_ROWS = 600
+# At most so many of the columns' lines and squares tell of the noise, each with at least this z.
+_MOST_PICKS, _LEAST_Z = 8, 3.5
+
+
+@stored("noise-model")
+@dataclass
+class NoiseModel:
+    """The networks' model of a residual's size, on the clues that an additive model has.
+
+    Attributes
+    ----------
+    centre, scale : float
+        The mean and the deviation of the scores in training.
+    noise : float
+        The variance of a complete row's target about its score.
+    limits : (2,)
+        The range of the training targets.
+    picks : (picks,)
+        Which of the columns' normal scores, and then of their squares, are clues.
+    sizes : ScaleModel
+    intervals : ScaledIntervals
+    """
+
+    centre: float
+    scale: float
+    noise: float
+    limits: Array
+    picks: Array
+    sizes: ScaleModel
+    intervals: ScaledIntervals
+
+    @classmethod
+    def fit(cls, draft: Draft, checked: Array) -> "NoiseModel":
+        predictor, likelihood = draft.predictor, draft.response.likelihood
+        cells, optimism = draft.cells.take(checked), draft.optimism(checked)
+        target, copies = draft.response.observed(cells.table), []
+        for share in _HIDDEN:
+            rng = generator(draft.seed, "hide", str(share))
+            rows = subsample(len(target), _HIDDEN_ROWS if share else len(target), rng)
+            shown = cells.take(rows).hiding(share, rng)
+            scores, variance = predictor.scores(shown)
+            # A row's pull on its own prediction goes with the cells that are left.
+            scores -= (1 - share) * optimism[rows]
+            residual = target[rows] - likelihood.mean(scores)
+            copies.append((residual[:, 0], scores[:, 0], variance, _columns(predictor, shown)))
+        residual, scores, _, columns = copies[0]
+        noise = 1.0 if likelihood.is_log else float(np.mean(np.square(residual))) or 1.0
+        frame = float(scores.mean()), float(scores.std()) or 1.0, noise
+        plain = _clues(*frame, *copies[0][1:3])
+        picks = _picks(np.abs(residual) / ScaleModel.fit(residual, plain)(plain), columns)
+        residual, scores, variance, columns = map(np.concatenate, zip(*copies, strict=True))
+        clues = np.hstack([_clues(*frame, scores, variance), columns[:, picks]])
+        records = len(np.unique(draft.groups[checked]))
+        # Copies of a record repeat its noise, so the ridge grows with their number.
+        sizes = ScaleModel.fit(residual, clues, 10 * len(residual) / records)
+        intervals = ScaledIntervals(IntervalCalibrator.fit(residual, sizes(clues)), records)
+        return cls(*frame, np.array(draft.response.targets.limits), picks, sizes, intervals)
+
+    def half_width(
+        self,
+        predictor: AdditivePredictor,
+        cells: EncodedCells,
+        scores: Array,
+        variance: Array,
+        level: float,
+    ) -> Array:
+        clues = _clues(self.centre, self.scale, self.noise, scores, variance)
+        clues = np.hstack([clues, _columns(predictor, cells)[:, self.picks]])
+        return self.intervals.half_width(self.sizes(clues), level)
+
+
+def _clues(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:
+    """A clue with a larger scale is shrunk less."""
+    standard = np.clip((scores - centre) / scale, -4, 4)
+    return np.column_stack([8 * np.log1p(variance / noise), standard, np.abs(standard)])
+
+
+def _columns(predictor: AdditivePredictor, cells: EncodedCells) -> Array:
+    """The copula's scores and their squares, centred; both are 0 at a gap."""
+    scores = predictor.encoder.copula.scores(cells.positions).clip(-3, 3)
+    return np.hstack([scores, (np.square(scores) - 1) * (scores != 0) / 2])
+
+
+def _picks(sizes: Array, columns: Array) -> Array:
+    """The columns that the residuals' relative sizes clearly follow."""
+    sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
+    products = (sizes - sizes.mean())[:, None] * (columns - columns.mean(axis=0))
+    z = np.abs(products.sum(axis=0)) / (np.linalg.norm(products, axis=0) + 1e-12)
+    best = np.argsort(-z, kind="stable")[:_MOST_PICKS]
+    return best[z[best] > _LEAST_Z]

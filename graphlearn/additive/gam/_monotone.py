@@ -1,0 +1,108 @@
+"""Curves that may only rise, or only fall.
+
+Such a column joins no interaction, so its own curve is all that it does to a complete row. The
+curve is fitted freely and then moved to the nearest monotone one; the other terms are fitted again
+around it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.isotonic import isotonic_regression
+
+from graphlearn.additive._components import DeclaredStar, column_named
+from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.core import Array
+from graphlearn.relations import ObjectClass
+from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
+
+_REFITTING = Schedule("Fitting around monotone curves", updates=0)
+
+
+def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> dict[int, int]:
+    """The argument ``monotone``, checked, as a direction for each of some leaves."""
+    if not isinstance(monotone, Mapping | None):
+        raise TypeError(f"monotone must be a dict such as {{'dose': 1}}; got {monotone!r}.")
+    own = {leaf.name: q for q, leaf in enumerate(star.leaves)}
+    directions: dict[int, int] = {}
+    for name, direction in (monotone or {}).items():
+        if isinstance(direction, bool) or direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotone[{name!r}] must be 1 to rise, -1 to fall or 0; got {direction!r}."
+            )
+        columns = star.leaves[own[name]].columns if name in own else [column_named(name, names)]
+        users = [q for q, leaf in enumerate(star.leaves) if set(columns) & set(leaf.columns)]
+        if direction and (len(users) != 1 or any(users[0] in t.members for t in star.interactions)):
+            raise ValueError(
+                f"monotone needs {name!r} to be a component of its own, and in no interaction. "
+                "Change components or interactions, or leave it out of monotone."
+            )
+        directions |= dict.fromkeys(users if direction else (), int(direction))
+    return directions
+
+
+def check_ordered(
+    directions: Mapping[int, int], leaves: Sequence[ObjectClass], bases: Sequence[ColumnBasis]
+) -> None:
+    """Refuse a direction for a leaf whose values have no order."""
+    points = {basis.grid.leaf: basis.grid.points.tolist() for basis in bases}
+    for leaf in (leaf for leaf in directions if leaves[leaf].seen):
+        if not all(isinstance(point, Real) for point in points.get(leaf, [None])):
+            raise ValueError(
+                f"monotone needs {leaves[leaf].name!r} to be a number, a date or an ordered "
+                "category, under its usual kernel. Declare its order, or leave it out of monotone."
+            )
+
+
+def hold_monotone(
+    smoother: Smoother,
+    bases: Sequence[ColumnBasis],
+    directions: Mapping[int, int],
+    total: Total,
+    sample: TrainingRows,
+    mass: float,
+) -> Lookup:
+    """The fitted function with monotone curves. The smoother is left as it is."""
+    lookup = smoother.lookup
+    fixed = Lookup(np.zeros(1), lookup.starts, np.zeros_like(lookup.values), [], [])
+    held = [basis for basis in bases if basis.grid.leaf in directions]
+    if not held:
+        return lookup
+    for basis in held:
+        grid, first = basis.grid, lookup.starts[basis.column]
+        order, curve = np.argsort(grid.points), lookup.values[first:][: basis.size, 0].copy()
+        curve[order] = isotonic_regression(
+            curve[order],
+            sample_weight=grid.share[order] + 1e-9,
+            increasing=directions[grid.leaf] > 0,
+        )
+        fixed.values[first:][: grid.states] = basis.extended((curve - grid.share @ curve)[:, None])
+    columns, smoother = {basis.column for basis in held}, smoother.copy()
+    smoother.drop(
+        [
+            index
+            for index, group in enumerate(smoother.design.groups)
+            if isinstance(group, Tabulated)
+            and group.column in columns
+            and group.kind != "indicator"
+        ]
+    )
+
+    def around(function: Callable[[TrainingRows], Any]) -> Any:
+        return total(partial(_around, fixed, function))
+
+    smoother.fit(around, _with_offset(fixed, sample), mass, _REFITTING)
+    return replace(smoother.lookup, values=smoother.lookup.values + fixed.values)
+
+
+def _with_offset(fixed: Lookup, rows: TrainingRows) -> TrainingRows:
+    offset: Array = fixed.scores(rows.positions, ())
+    return replace(rows, offset=offset if rows.offset is None else offset + rows.offset)
+
+
+def _around(fixed: Lookup, function: Callable[[TrainingRows], Any], rows: TrainingRows) -> Any:
+    return function(_with_offset(fixed, rows))

@@ -1,0 +1,48 @@
+"""The laws that a number may follow, given its score. A new one is an entry of `LIKELIHOODS`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.additive._targets import Targets
+from graphlearn.core import Array
+from graphlearn.solvers.smoothing import Gamma, Loss, Poisson, Squared
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A loss and its link.
+
+    Attributes
+    ----------
+    loss : Loss
+    is_log : bool
+        Whether the score is the log of the mean, and not the mean.
+    allows_zero : bool
+        Under a log link, no target is negative; this says whether one may be 0.
+    """
+
+    loss: Loss
+    is_log: bool = False
+    allows_zero: bool = True
+
+    def mean(self, scores: Array) -> Array:
+        return np.exp(scores) if self.is_log else scores
+
+    def check(self, name: str, targets: Targets) -> None:
+        """Refuse targets that the law cannot give."""
+        low, high = targets.limits
+        if self.is_log and (low < 0 or (high if self.allows_zero else low) <= 0):
+            wanted = "of at least 0, and not all 0" if self.allows_zero else "above 0"
+            other = "poisson" if low == 0 < high else "squared_error"
+            raise ValueError(
+                f"loss={name!r} needs targets {wanted}, but y runs from {low:g} to {high:g}. "
+                f"Correct them, or use loss={other!r}."
+            )
+
+
+LIKELIHOODS = {
+    "squared_error": Likelihood(Squared()),
+    "poisson": Likelihood(Poisson(), is_log=True),
+    "gamma": Likelihood(Gamma(), is_log=True, allows_zero=False),
+}

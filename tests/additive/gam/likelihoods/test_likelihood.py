@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import GammaRegressor, PoissonRegressor
+
+import graphlearn as gl
+
+
+def amounts(loss, n=1500, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, 3))
+    mean = 40 * np.exp(X @ [1.2, -0.7, 0])
+    return X, rng.poisson(mean / 10) * 10.0 if loss == "poisson" else rng.gamma(3, mean / 3)
+
+
+@pytest.mark.parametrize(
+    ("loss", "glm"), [("poisson", PoissonRegressor), ("gamma", GammaRegressor)]
+)
+def test_a_log_linear_mean_is_found_as_by_a_glm(loss, glm, tmp_path):
+    X, y = amounts(loss)
+    model = gl.AdditiveRegressor(loss=loss).fit(X, y)
+    predicted, scores = model.predict(X), model.decision_function(X)
+    assert np.std(scores - np.log(glm(alpha=0).fit(X, y).predict(X))) < 0.08
+    np.testing.assert_allclose(np.log(predicted), scores)
+    np.testing.assert_allclose(model.contributions(X).sum(axis=1) + model.intercept_, scores)
+    assert model.predict([[np.nan] * 3]) == pytest.approx(y.mean())
+    gl.save(model, tmp_path / "m")
+    np.testing.assert_array_equal(gl.load(tmp_path / "m").predict(X), predicted)
+    rescaled = gl.AdditiveRegressor(loss=loss).fit(X, y / 1000).predict(X)
+    np.testing.assert_allclose(rescaled * 1000, predicted, rtol=1e-3)
+
+
+def test_squared_error_has_no_decision_function():
+    assert not hasattr(gl.AdditiveRegressor(), "decision_function")
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "message"),
+    [
+        ("poisson", [-1, 2, 3], "at least 0.*from -1 to 3.*'squared_error'"),
+        ("poisson", [0, 0, 0], "not all 0"),
+        ("gamma", [0, 2, 3], "above 0.*loss='poisson'"),
+        ("tweedie", [1, 2, 3], "one of 'squared_error', 'poisson', 'gamma'"),
+    ],
+)
+def test_targets_that_the_law_cannot_give_are_refused(loss, y, message):
+    with pytest.raises(ValueError, match=message):
+        gl.AdditiveRegressor(loss=loss).fit({"x": [1, 2, 3]}, y)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+def test_a_constant_or_a_single_row_is_predicted(loss):
+    for n in (1, 30):
+        model = gl.AdditiveRegressor(loss=loss).fit({"x": np.arange(n)}, np.full(n, 7))
+        np.testing.assert_allclose(model.predict_interval({"x": [3]}), 7)

@@ -1,0 +1,51 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import graphlearn as gl
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "dose": rng.uniform(0, 6, 400),
+        "arm": rng.choice(["a", "b", "c"], 400),
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, 400), "D"),
+    }
+)
+y = np.sin(X["dose"]) + (X["arm"] == "b") + 0.3 * rng.normal(size=400)
+
+
+def test_effects_hold_the_true_curve_over_the_training_range():
+    model = gl.AdditiveRegressor().fit(X, y)
+    effects = model.effects("dose")
+    assert effects.columns == ["value", "effect", "standard_error"]
+    value, effect, error = effects.to_numpy().T
+    assert (value[0], value[-1]) == (X["dose"].min(), X["dose"].max())
+    assert abs(np.interp(X["dose"], value, effect).mean()) < 0.005
+    assert np.mean(np.abs(effect - np.sin(value) + np.sin(X["dose"]).mean()) < 1.96 * error) > 0.9
+    assert error.mean() < 0.08
+    assert model.effects("arm").sort("effect")["value"][-1] == "b"
+    assert model.effects("day")["value"].min() >= datetime.datetime(2020, 1, 1)
+
+
+def test_each_of_several_classes_has_its_rows():
+    effects = gl.AdditiveClassifier().fit(X, pd.cut(y, 3, labels=[*"xyz"])).effects("arm")
+    assert effects.shape == (9, 4)
+    assert effects.filter(pl.col("value") == "b").sort("effect")["class"][-1] == "z"
+
+
+def test_an_svm_has_effects_without_errors():
+    effects = gl.AdditiveLSSVC().fit(X, y > 0.3).effects("arm")
+    assert effects["standard_error"].null_count() == 3
+    assert effects.sort("effect")["value"][-1] == "b"
+
+
+def test_other_terms_are_refused():
+    model = gl.AdditiveRegressor(interactions=[("dose", "arm")]).fit(X, y)
+    with pytest.raises(ValueError, match="Use contributions"):
+        model.effects("dose*arm")
+    with pytest.raises(ValueError, match="Did you mean 'dose'"):
+        model.effects("Dose")
