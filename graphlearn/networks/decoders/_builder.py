@@ -13,14 +13,21 @@ from scipy.special import logsumexp
 
 from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
-from graphlearn.networks.decoders._token_scores import (
-    Evidence,
-    TokenRegression,
+from graphlearn.networks.decoders._token_scores import Evidence, TokenRegression
+from graphlearn.solvers.sequences import (
+    END,
+    GAP,
+    NOTHING,
+    OTHER,
+    Copying,
+    best_paths,
+    fit_choice,
+    found_in,
     gram_counts,
     gram_keys,
+    log_shares,
+    trimmed,
 )
-from graphlearn.networks.decoders._tokens import END, GAP, NOTHING, OTHER, found_in
-from graphlearn.solvers.sequences import Copying, best_paths, fit_choice, log_shares
 
 # The beam's width. With spelled words, the truth is among so many five times in six.
 PROPOSALS = 64
@@ -196,13 +203,15 @@ def _allowed(regression: TokenRegression, asked: Evidence) -> Array:
 
 
 def _proposal_clues(regression: TokenRegression, asked: Evidence, found: Proposals) -> Array:
-    """``(n, k, clues)``: the beam's score, the length, and how the grams suit the predicted."""
+    """``(n, k, clues)``: the scores of the beam and the transducers, and how the grams fit."""
     (n, k), first = found.logs.shape, len(regression.options)
     length = (found.codes > END).sum(axis=2)
     clues = [np.where(found.logs > -np.inf, found.logs, 0.0), length, -length]
     expected = np.pad(regression.mean[first:] + asked.scores[:, first:], [(0, 0), (0, 1)])
-    codes = found.codes[..., : (found.codes != NOTHING).sum(axis=2).max(initial=1)]
-    for keys in gram_keys(codes, regression.options.alphabet.size)[: 2 * len(regression.grams)]:
+    codes, size = trimmed(found.codes), regression.options.alphabet.size
+    for at, transduction in enumerate(regression.transductions):
+        clues.append(transduction(asked.inputs[:, at], codes, size, asked.fold))
+    for keys in gram_keys(codes, size) if len(regression.grams) else []:
         own = expected[np.arange(n)[:, None, None], found_in(regression.grams, keys)]
         counts = gram_counts(keys.reshape(n * k, codes.shape[2]), regression.grams)
         repeats = (counts * counts - counts).sum(axis=1).reshape(n, k)

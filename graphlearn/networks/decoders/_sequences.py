@@ -13,19 +13,11 @@ from graphlearn.networks.decoders._base import confident
 from graphlearn.networks.decoders._builder import Builder, block_rows
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._token_scores import Evidence, TokenRegression
-from graphlearn.networks.decoders._tokens import (
-    END,
-    FIRST,
-    GAP,
-    NOTHING,
-    Alphabet,
-    tokens_in,
-    usual_form,
-    written,
-)
+from graphlearn.networks.decoders._tokens import Alphabet, tokens_in, usual_form, written
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.records import Column, Fills, Table, as_column, object_array
 from graphlearn.relations import ObjectClass
+from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING
 
 MAX_BUILT = 1000
 # What a candidate loses at each place where it contradicts the given sequence, and for a token
@@ -70,7 +62,9 @@ class SequenceDecoder(CandidateDecoder):
         return target.network.cache.get(name, lambda: TokenRegression.fit(target))
 
     def _regression(self, target: Target) -> TokenRegression:
-        return target.network.cache.fill(self, "regression", lambda: self._held_out(target)[0])
+        return target.network.cache.fill(
+            self, "regression", lambda: self._held_out(target)[0].without_folds()
+        )
 
     def _builder(self, target: Target, *, for_gaps: bool) -> Builder:
         def fit() -> Builder:

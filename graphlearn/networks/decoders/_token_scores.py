@@ -3,24 +3,23 @@
 Both are outputs of one regression on the neighbours' whole kernels, which needs no model.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from graphlearn.core import Array, cached_property, generator, stored, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
-from graphlearn.networks.decoders._tokens import END, NOTHING, TokenOptions, found_in, tokens_in
+from graphlearn.networks.decoders._tokens import TokenOptions, tokens_in
+from graphlearn.networks.decoders._transduction import LONGEST, Transduction
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.solvers.sequences import NOTHING, gram_counts, gram_keys
 
 # The most records times outputs in the regression, which keeps a number for each.
 _CELLS = 2**24
 _GRAMS = 1500
-# Beyond this median length the truth is hardly ever among the proposals that grams would reorder.
-_SHORT = 40
 
 
 class Evidence(NamedTuple):
@@ -33,31 +32,21 @@ class Evidence(NamedTuple):
     spread : (n,)
     given : (n, places)
         The codes that are settled, GAP for some token, and NOTHING where anything may come.
-    own : (n,)
-        For a held-out question, its record's place in the panel; else -1.
+    inputs : (n, transductions, places)
+        The codes of the neighbours that are sequences.
+    own, fold : (n,)
+        For a held-out question, its record's place in the panel, and its fold; else -1.
     """
 
     scores: Array
     spread: Array
     given: Array
+    inputs: Array
     own: Array
+    fold: Array
 
     def take(self, rows: Array | slice) -> "Evidence":
         return Evidence(*(field[rows] for field in self))
-
-
-def gram_keys(codes: Array, size: int) -> list[Array]:
-    """The keys of the 1-grams and the 2-grams that end at each place, or -1. Both ends count."""
-    before = np.concatenate([np.full_like(codes[..., :1], END), codes[..., :-1]], axis=-1)
-    pairs = (before.astype(np.int64) + 1) * size + codes
-    return [np.where(codes > END, codes, -1), np.where((codes >= END) & (before >= END), pairs, -1)]
-
-
-def gram_counts(keys: Array, grams: Array) -> Any:
-    """Sparse counts ``(n, grams)`` from rows of keys."""
-    rows, places = np.nonzero((found := found_in(grams, keys)) >= 0)
-    cells = (np.ones(len(rows)), (rows, found[rows, places]))
-    return scipy.sparse.csr_array(cells, shape=(len(keys), len(grams)))
 
 
 @stored("token-regression")
@@ -74,6 +63,7 @@ class TokenRegression:
     readout : Readout
     panel : (m, places)
         The codes of the sequences that it learned from.
+    transductions : list of Transduction
     """
 
     options: TokenOptions
@@ -81,6 +71,7 @@ class TokenRegression:
     mean: Array
     readout: Readout
     panel: Array
+    transductions: list[Transduction]
 
     @classmethod
     def fit(cls, target: Target) -> tuple["TokenRegression", Evidence, Array]:
@@ -93,7 +84,10 @@ class TokenRegression:
         rows, codes = rows[kept], options.alphabet.encode(sequences[kept])
 
         outputs, grams = options.indicators(codes), np.zeros(0, dtype=np.int64)
-        if np.median(list(map(len, sequences))) <= _SHORT:
+        transductions = []
+        # A long sequence is hardly ever among the proposals that these would put in order.
+        if np.median(list(map(len, sequences))) <= LONGEST:
+            transductions = Transduction.all_of(target, rows, codes, options.alphabet.size, rng)
             keys = np.hstack(gram_keys(codes, options.alphabet.size))
             grams, counts = np.unique(keys[keys >= 0], return_counts=True)
             grams = np.sort(grams[np.argsort(-counts, kind="stable")[:_GRAMS]])
@@ -101,10 +95,22 @@ class TokenRegression:
         mean = outputs.mean(axis=0)
         training = target.training_set(rows, outputs - mean)
         estimate, held_out = by_whole_kernels(training), training.held_out
+        regression = cls(options, grams, mean, estimate.readout, codes, transductions)
         own = np.searchsorted(rows, held_out.rows)
-        asked = Evidence(estimate.held_out, held_out.spread, np.full_like(codes[own], NOTHING), own)
-        regression = cls(options, grams, mean, estimate.readout, codes)
+        given, fold = np.full_like(codes[own], NOTHING), target.network.fold_of[held_out.rows]
+        inputs = held_out.collect(lambda batch, _: regression._inputs(batch))
+        asked = Evidence(estimate.held_out, held_out.spread, given, inputs, own, fold)
         return regression, asked, held_out.weight
+
+    def without_folds(self) -> "TokenRegression":
+        """Without the models that only held-out questions need."""
+        return replace(self, transductions=[each.last() for each in self.transductions])
+
+    def _inputs(self, batch: FeatureBatch) -> Array:
+        inputs = np.zeros((len(batch), len(self.transductions), LONGEST + 1), dtype=np.int32)
+        for at, transduction in enumerate(self.transductions):
+            inputs[:, at] = transduction.read(batch)
+        return inputs
 
     @cached_property
     def taken(self) -> Array:
@@ -112,4 +118,5 @@ class TokenRegression:
         return np.ascontiguousarray(self.options.taken(self.panel).T)
 
     def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> Evidence:
-        return Evidence(self.readout(batch, belief), belief.spread, given, np.full(len(batch), -1))
+        scores, new = self.readout(batch, belief), np.full(len(batch), -1)
+        return Evidence(scores, belief.spread, given, self._inputs(batch), new, new)

@@ -10,12 +10,10 @@ import numpy as np
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.records import Column, object_array
 from graphlearn.relations import ObjectClass
+from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING, OTHER, found_in
 
 Tokens = tuple[Any, ...]
 
-# The codes that are no tokens of the alphabet, whose own start at FIRST. NOTHING follows the end,
-# and fills the row of a missing sequence. OTHER is a token about which nothing is known.
-NOTHING, GAP, OTHER, END, FIRST = range(-3, 2)
 # Each pair of a place and a token is an output of a regression.
 MAX_OPTIONS = 100_000
 # The options that are spent on common tokens, at places where training did not show them.
@@ -26,12 +24,6 @@ def tokens_in(source: ObjectClass, column: Column) -> Array:
     """Each row's tokens, with None for a gap; None if the row has no sequence."""
     cells, codes = column.distinct()
     return object_array([*map(source.notation.tokens, cells), None])[codes]
-
-
-def found_in(keys: Array, wanted: Array) -> Array:
-    """The positions among sorted keys, or -1."""
-    at = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, np.where(at < len(keys), at, -1), -1)
 
 
 @stored("alphabet")
@@ -137,7 +129,7 @@ class TokenOptions:
 
     def taken(self, codes: Array) -> Array:
         """The option of each code in rows of them, or -1."""
-        keys = np.arange(codes.shape[-1]) * self.alphabet.size + codes
+        keys = np.arange(self.alphabet.places) * self.alphabet.size + codes
         return np.where(codes >= END, found_in(self.keys, keys), -1).astype(np.int32)
 
     def indicators(self, codes: Array) -> Array:
