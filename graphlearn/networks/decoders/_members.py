@@ -155,7 +155,9 @@ class MemberClassifier:
     def confidence(self, target: Target, belief: Belief, proba: Array, best: Array) -> Array:
         top, hints = _chance_of(SetSample.of(target), proba, best, belief.spread)
         right = top if self.hit_rate is None else self.hit_rate(top, hints)
-        return np.where(belief.evidence, right, np.nan)
+        # A set is no likelier to be right than its most doubtful member.
+        most = np.where(best, proba[:, :-1], 1 - proba[:, :-1]).min(axis=1, initial=1.0)
+        return np.where(belief.evidence, np.minimum(right, most), np.nan)
 
 
 def _chance_of(
