@@ -12,6 +12,7 @@ import numpy as np
 from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
+from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.encoding._prepare import (
     DeclaredTarget,
     fit_class,
@@ -65,7 +66,7 @@ class GaussianNetwork(Network):
     ----------
     graph_, relations_, levels_, candidates_
         As for every network. A relation's ``strength`` is the mutual information of its classes
-        given all the others, in nats.
+        given all the others, in nats, as far as held-out records confirm it.
 
     Examples
     --------
@@ -128,12 +129,15 @@ class GaussianNetwork(Network):
         steps = structure.affordable_steps(observed)
         gaussian = structure.fit(features, observed, ridge, steps, gaussian)
         if prepared.n > len(sample):
-            for _ in track(range(_PASSES), "Passes over all records"):
+            # With nothing to fill, a second pass would repeat the first.
+            is_complete = all(domain.held == prepared.n for domain in schema.domains)
+            for _ in track(range(1 if is_complete else _PASSES), "Passes over all records"):
                 moments = chunks.total(
                     partial(_moments, schema, products, gaussian), "Filling records"
                 )
                 gaussian = structure.maximise(moments, ridge)
-        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, prepared.n)
+        kept = KeptRecords.of(prepared, chunks, seed)
+        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, prepared.n, kept)
         fitted = FittedNetwork(schema, model, prepared.sample, seed)
         fitted.cache.get("batch", lambda: sample)
         return fitted

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
@@ -69,7 +70,7 @@ class _Conditional(Belief):
         return scores
 
 
-@stored("gaussian-model", records="n")
+@stored("gaussian-model", records="n", new_in_2={"kept": None})
 @dataclass
 class GaussianModel(Model):
     """One Gaussian over the features of all the classes.
@@ -85,6 +86,8 @@ class GaussianModel(Model):
     ridge : float
     n : int
         The number of training records.
+    kept : KeptRecords or None
+        Those past the sample too, if a class has sparse features.
     """
 
     has_expectations: ClassVar = True
@@ -95,6 +98,7 @@ class GaussianModel(Model):
     relations: list[Members]
     ridge: float
     n: int
+    kept: KeptRecords | None = None
 
     @cached_property
     def _components(self) -> Array:
@@ -170,7 +174,7 @@ class GaussianModel(Model):
         return [
             *estimates,
             *by_context_kernel(training, self, self._emphasis(target), _KERNEL_WEIGHT * unit),
-            *by_objects(training, unit),
+            *by_objects(training, self.kept, unit),
         ]
 
     def strengths(self, sample: FeatureBatch) -> Array:

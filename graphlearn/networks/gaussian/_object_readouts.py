@@ -1,24 +1,36 @@
 """The read-outs that recover what the truncated features of objects and vectors lose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from graphlearn.core import Array, stored
+from graphlearn.kernels.protocol import has_features
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._kept_records import KeptRecords
+from graphlearn.networks.beliefs._sparse_readout import can_teach, regress_on_kept
 from graphlearn.networks.beliefs._whole_kernels import (
     class_weights,
     lossy_neighbours,
     neighbours_of,
     regress_on_sample,
+    training_rows,
 )
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.solvers.ridge import RidgePath, ridge_sums, sketched
 
-# A class leads a record if it has this share of the weight of the classes that the record holds.
-_LEADING = 0.9
+# A class leads a record if the others there, each alone, explain less of the target than this.
+_LITTLE = 0.02
+# Enough records to tell that share from none.
+_TRIAL_ROWS = 1000
 # The records that the regressions on one class may have between them, which bounds their memory.
 _LEADER_ROWS = 7000
+
+# From the classes' weights and a mask of the held-out questions, to a read-out and its answers.
+Regress = Callable[[Array, Array], tuple[Readout, Array]]
 
 
 @stored("leader-readout")
@@ -31,15 +43,15 @@ class LeaderReadout(Readout):
 
     Attributes
     ----------
-    weights : (classes,)
-        Those of the sum.
+    explained : (classes,)
+        The share of the outputs' variance that each class's features explain by themselves.
     leaders : list of int
     readouts : list of Readout
         One for each of the leaders.
     outputs : int
     """
 
-    weights: Array
+    explained: Array
     leaders: list[int]
     readouts: list[Readout]
     outputs: int
@@ -49,34 +61,70 @@ class LeaderReadout(Readout):
         return len(self.leaders)
 
     def route(self, batch: FeatureBatch) -> Array:
-        held = batch.observed * self.weights
-        leads = held[:, self.leaders] > _LEADING * held.sum(axis=1, keepdims=True)
-        return np.asarray(leads @ np.arange(1, self.routes + 1))
+        held = batch.observed * self.explained
+        own = np.where(batch.observed, held, -1.0)[:, self.leaders]
+        is_led = (own.max(axis=1) >= 0) & (held.sum(axis=1) - own.max(axis=1) < _LITTLE)
+        return np.where(is_led, 1 + own.argmax(axis=1), 0)
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
         answers, route = np.zeros((len(batch), self.outputs)), self.route(batch)
         for place, readout in enumerate(self.readouts, 1):
             if len(rows := np.flatnonzero(route == place)):
+                # These regressions read nothing of the belief.
                 answers[rows] = readout(batch.take(rows), belief)
         return answers
 
 
-def by_objects(training: TrainingSet, weight: float) -> list[Estimate]:
+def _explained(training: TrainingSet, index: int) -> float:
+    """The leave-one-out R² of a ridge regression on one class's features.
+
+    A weight in the sum would not do, as an idle class with few features costs nothing there.
+    """
+    held = training.sample.observed[training.rows, index]
+    chosen, _ = training_rows(training, held, _TRIAL_ROWS)
+    features = training.sample.block(index)[training.rows[chosen]]
+    outputs, ones = sketched(training.outputs[chosen], training.rng), np.ones(len(chosen))
+    path = RidgePath.of(ridge_sums(features, outputs, ones, np.zeros(1)))
+    left = path.left_out(features, outputs, ones, path.costs(len(chosen))[::4])
+    error = np.square(left - outputs[:, None]).mean(axis=0).sum(axis=1).min()
+    return max(0.0, 1 - float(error / (outputs.var(axis=0).sum() + 1e-12)))
+
+
+def _by_leaders(
+    training: TrainingSet, explained: Array, leaders: list[int], regress: Regress, weight: float
+) -> Estimate:
+    alone = LeaderReadout(explained, leaders, [], training.outputs.shape[1])
+    route, answers = training.held_out.collect(lambda batch, _: alone.route(batch)), []
+    for place, index in enumerate(leaders, 1):
+        readout, part = regress(1.0 * (np.arange(len(explained)) == index), route == place)
+        alone.readouts.append(readout)
+        answers.append(part)
+    return Estimate(alone, np.sum(answers, axis=0), weight)
+
+
+def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
     """The sum of the neighbours' kernels and its leaders, if any neighbour is lossy."""
-    schema, held_out = training.schema, training.held_out
+    schema, every = training.schema, training.held_out.rows >= 0
     if not (lossy := lossy_neighbours(schema, training.target)):
         return []
     weights = class_weights(training, neighbours_of(schema, training.target))
-    estimates = [Estimate(*regress_on_sample(training, weights, held_out.rows >= 0), weight)]
+    lossy = [index for index in lossy if weights[index]]
+    explained = np.array([share and _explained(training, c) for c, share in enumerate(weights)])
     # For a class that leads even a complete record, the sum is already its own regression.
-    if leaders := [index for index in lossy if 0 < weights[index] <= _LEADING]:
-        alone = LeaderReadout(weights, leaders, [], training.outputs.shape[1])
-        route, answers = held_out.collect(lambda batch, _: alone.route(batch)), []
-        most = int(_LEADER_ROWS / np.sqrt(len(leaders)))
-        for place, index in enumerate(leaders, 1):
-            only = 1.0 * (np.arange(len(weights)) == index)
-            readout, part = regress_on_sample(training, only, route == place, most)
-            alone.readouts.append(readout)
-            answers.append(part)
-        estimates.append(Estimate(alone, np.sum(answers, axis=0), weight))
-    return estimates
+    leaders = [index for index in lossy if explained.sum() - explained[index] >= _LITTLE]
+
+    # Each way is a regression for the sum, and one for the leaders.
+    ways: list[tuple[Regress, Regress]] = []
+    if kept is not None and set(lossy) & set(kept.sparse) and can_teach(kept, training):
+        ways.append((partial(regress_on_kept, kept, training),) * 2)
+        # Where sparse features are the whole kernel, the sample has nothing to add.
+        exact = [c for c in kept.sparse if has_features(schema.encoders[c].source.kernel)]
+        lossy = [index for index in lossy if index not in exact]
+    if lossy:
+        on_sample = partial(regress_on_sample, training)
+        most = int(_LEADER_ROWS / np.sqrt(len(leaders) or 1))
+        ways.append((on_sample, partial(on_sample, most=most)))
+    return [
+        *(Estimate(*regress(weights, every), weight) for regress, _ in ways),
+        *(_by_leaders(training, explained, leaders, way, weight) for _, way in ways if leaders),
+    ]

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeCV
+
+import graphlearn as gl
+from graphlearn.networks.beliefs import _kept_records
+from graphlearn.networks.beliefs._sparse_readout import regress_on_kept
+from graphlearn.networks.encoding import _prepare
+
+WORDS = 400
+
+
+def records(seed, n):
+    """A value that is the sum of a text's words and of a number."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(0).standard_normal(WORDS)
+    words, size = rng.integers(WORDS, size=(n, 5)), rng.standard_normal(n)
+    text = [" ".join(f"w{word}" for word in row) for row in words]
+    return pd.DataFrame({"text": text, "size": size, "value": effects[words].sum(axis=1) + size})
+
+
+def error(network, table, shown):
+    return np.mean((network.predict(table[shown], "value") - table["value"]) ** 2)
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    monkeypatch.setattr(_prepare, "SAMPLE_ROWS", 150)
+    monkeypatch.setattr(_prepare, "SAMPLE_FLOOR", 20)
+
+
+def test_a_text_tells_all_it_can_when_a_better_neighbour_is_missing():
+    train, test = records(1, 500), records(2, 300)
+    rng = np.random.default_rng(3)
+    train["echo"] = train["value"] + 0.3 * rng.standard_normal(len(train))
+    train["coin"], test["coin"] = rng.choice(["a", "b"], 500), rng.choice(["a", "b"], 300)
+    network = gl.GaussianNetwork(max_rank=4).fit(train.drop(columns="size"))
+    kernel = gl.kernels.Text().fit(train["text"])
+    peer = RidgeCV(np.logspace(-2, 1)).fit(
+        kernel.transform(train["text"]).toarray(), train["value"]
+    )
+    least = np.mean((peer.predict(kernel.transform(test["text"]).toarray()) - test["value"]) ** 2)
+    assert error(network, test, ["text"]) < 1.1 * least
+    assert error(network, test, ["text", "coin"]) < 1.1 * least
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_a_number_learns_from_the_records_past_the_sample(tmp_path):
+    train, test = records(1, 3000), records(2, 300)
+    train = train.mask(np.random.default_rng(3).random(train.shape) < 0.05)
+    network = gl.GaussianNetwork(max_rank=4).fit(train)
+    gl.save(network, tmp_path / "before.model")
+    # The value's variance is 6, of which the size explains 1.
+    assert error(network, test, ["text", "size"]) < 0.4
+    assert error(network, test, ["text"]) < 1.5
+    gl.save(network, tmp_path / "after.model")
+    for name in ("before.model", "after.model"):
+        again = gl.load(tmp_path / name).predict(test, "value")
+        np.testing.assert_allclose(again, network.predict(test, "value"), atol=1e-6)
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("form", [str, lambda text: set(text.split())], ids=["text", "set"])
+def test_a_label_learns_from_them_too(form):
+    train, test = (
+        pd.DataFrame({"x": table["text"].map(form), "sign": table["value"] > table["size"]})
+        for table in (records(1, 3000), records(2, 300))
+    )
+    assert gl.GaussianNetwork(max_rank=4).fit(train).score(test, "sign") > 0.85
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("partitions", [0, 6])
+def test_a_held_out_answer_ignores_its_own_record(partitions):
+    rng = np.random.default_rng(0)
+    texts = [f"w{row} x{row} y{row} all" for row in range(600)]
+    table = pd.DataFrame({"text": texts, "value": rng.standard_normal(600)})
+    if partitions:
+        table = pytest.importorskip("dask.dataframe").from_pandas(table, partitions)
+    fitted = gl.GaussianNetwork(max_rank=4).fit(table)._fitted
+    _, target = fitted.target("value")
+    training = target.training_set(np.arange(len(target.sample)), target.sample.values[:, None])
+    asked = training.held_out.rows >= 0
+    _, answers = regress_on_kept(fitted.model.kept, training, np.array([1.0, 0.0]), asked)
+    assert len(fitted.model.kept.columns[0]) == 600
+    assert np.corrcoef(answers[:, 0], training.answers[:, 0])[0, 1] < 0.3
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_records_are_kept_only_where_they_pay_and_within_a_bound(monkeypatch):
+    table = records(1, 2000)
+    assert gl.GaussianNetwork().fit(table.drop(columns="text"))._fitted.model.kept is None
+    monkeypatch.setattr(_kept_records, "MOST_ENTRIES", 10_000)
+    kept = gl.GaussianNetwork(max_rank=4).fit(table)._fitted.model.kept
+    assert 300 < len(kept.columns[0]) < 1000
