@@ -69,10 +69,12 @@ def noise(data: Path) -> None:
 
 def costs(data: Path) -> None:
     table = load(data, "medical_costs")
-    X, y = table.drop(columns="med"), table["med"].to_numpy()
+    rounds = [table.sample(frac=1, random_state=seed) for seed in range(3)]
+    X, y = pd.concat(rounds).drop(columns="med"), pd.concat(rounds)["med"].to_numpy()
+    starts, folds = range(0, len(y), len(table)), list(KFold(5).split(table))
     answers = np.zeros((2, len(y), 3))
     glm = np.zeros(len(y))
-    for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+    for train, test in ((start + a, start + b) for start in starts for a, b in folds):
         peer = _linear(PoissonRegressor(alpha=1e-4, max_iter=1000)).fit(X.iloc[train], y[train])
         glm[test] = peer.predict(X.iloc[test])
         for found, loss in zip(answers, ["poisson", "squared_error"], strict=True):
@@ -95,8 +97,9 @@ def costs(data: Path) -> None:
             ]
         yield ["Poisson GLM", f"{mean_poisson_deviance(y, glm):.1f}", glm.min(), "", ""]
 
-    method = """Five folds of medical_costs. Coverage is that of the 90% intervals, overall and in
-    the worst tenth of the predictions. The deviance takes a prediction under 1 as 1."""
+    method = """Three rounds of five folds of medical_costs. Coverage is that of the 90% intervals,
+    overall and in the worst tenth of the predictions. The deviance takes a prediction under 1 as 1.
+    """
     show("Costs", method, ["", "Deviance", "Least value", "Coverage", "Worst tenth"], rows())
 
 

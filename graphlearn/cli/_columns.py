@@ -61,11 +61,12 @@ def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict
 def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ()) -> dict[str, str]:
     """The columns that no model should learn from, each with the reason."""
     reasons = {find_column(name, values.columns, "--ignore"): "ignored" for name in options.ignore}
-    if options.on is not None:
-        reasons[options.on] = "id"
+    # An id that repeats is a label, such as the user who gave a rating.
+    reasons |= {name: "id" for name in options.on if values[name].is_unique().all()}
     wanted = {
         *match_names(kept, values.columns).values(),
         *reasons,
+        *options.on,
         *declared_nodes(values.columns, options),
     }
     return reasons | {c.name: "id" for c in values if c.name not in wanted and is_id(c)}
@@ -76,7 +77,7 @@ def usable(
 ) -> dict[str, dict[str, Any]]:
     """The columns to learn from, each with the attributes of its node."""
     reasons = left_out(values, options, kept)
-    if ids := [name for name, why in reasons.items() if why == "id" and name != options.on]:
+    if ids := [name for name, why in reasons.items() if why == "id" and name not in options.on]:
         flag = "--labels" if values[ids[0]].dtype == pl.String else "--numbers"
         warn(
             f"left out {listing(ids)}: an id only names its row. "

@@ -66,7 +66,12 @@ def _row_numbers(ctx: click.Context, param: click.Parameter, given: tuple[str, .
 
 files = _all(
     click.argument("files", nargs=-1, required=True, metavar="FILE..."),
-    click.option("--on", metavar="ID", help="Join several files on this id column."),
+    click.option(
+        "--on",
+        metavar="ID",
+        multiple=True,
+        help="Join several files on this id column. May be repeated.",
+    ),
     _reading("--labels", "COL", "Take this column as labels.", multiple=True),
     _reading("--numbers", "COL", "Take this column as numbers.", multiple=True),
     _reading("--sets", "COL[=SEP]", "Take this column as sets, split at SEP.", multiple=True),

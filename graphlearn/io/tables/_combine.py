@@ -1,16 +1,14 @@
-"""Several files as one table: side by side on an id, or one below the other."""
+"""Several files as one table, one below the other."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from graphlearn.core import listing, warn
-from graphlearn.io._documents import shown
-from graphlearn.io.tables._open import Batch, TableFile, naming
+from graphlearn.core import listing
+from graphlearn.io.tables._open import naming
 from graphlearn.io.tables._options import way
-from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Source, line_numbers
+from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Source
 from graphlearn.io.tables._text import spell
 
 
@@ -53,49 +51,3 @@ def stack(sources: Sequence[Source]) -> Source:
         dialect=None,
         sheet=None,
     )
-
-
-def _whole(table: TableFile, on: str) -> Batch:
-    """A table in one batch, with an id that is there in every row and never repeats."""
-    whole = Batch.concat(list(table.batches()))
-    ids, cells = whole.values[on].alias("id"), whole.cells
-    if ids.has_nulls():
-        place = cells.place(cells.lines.filter(ids.is_null())[0])
-        raise ValueError(f"{table.name}: {place} has no {on!r}. Every row needs an id to join on.")
-    if (repeated := ids.filter(ids.is_duplicated())).len():
-        first, second = map(cells.place, cells.lines.filter(ids == repeated[0]).head(2))
-        raise ValueError(
-            f"{table.name}: column {on!r} has the duplicate id {shown(repeated[0])}, in {first} "
-            f"and {second} ({repeated.n_unique():,} repeated in all). Keep one row for each id."
-        )
-    return whole
-
-
-def join(tables: Sequence[TableFile], on: str) -> TableFile:
-    """One row for each id of any table, in order of first appearance."""
-    counts = Counter(name for table in tables for name in table.columns if name != on)
-    if shared := [name for name, count in counts.items() if count > 1]:
-        holders = " and ".join(table.name for table in tables if shared[0] in table.columns)
-        raise ValueError(f"{holders} share the column(s) {listing(shared)}. Rename or remove them.")
-    parts = [_whole(table, on) for table in tables]
-    ids = pl.concat([part.values[on].alias("id") for part in parts]).unique(maintain_order=True)
-    values: dict[str, pl.Series] = {}
-    cells: dict[str, pl.Series] = {}
-    for table, part in zip(tables, parts, strict=True):
-        own = part.values[on].to_frame("id").with_row_index("row")
-        rows = ids.to_frame("id").join(own, on="id", how="left", maintain_order="left")["row"]
-        if rows.has_nulls():
-            warn(
-                f"{table.name}: {rows.null_count():,} of the {len(ids):,} ids are unmatched "
-                f"({listing(ids.filter(rows.is_null()).head(3))}), so those rows have gaps."
-            )
-        for name in table.columns:
-            values[name] = ids if name == on else part.values[name].alias("").gather(rows)
-            cells[name] = ids if name == on else part.cells.frame[name].alias("").gather(rows)
-    joined = Batch(
-        pl.DataFrame(values), Cells(pl.DataFrame(cells), line_numbers(1, len(ids)), "row {}")
-    )
-    readings = {name: reading for table in tables for name, reading in table.readings.items()}
-    name = " + ".join(table.name for table in tables)
-    gaps = {name: column.null_count() for name, column in values.items()}
-    return TableFile(name, len(ids), gaps, readings, lambda: iter([joined]), 1, in_memory=True)

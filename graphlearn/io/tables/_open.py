@@ -100,21 +100,26 @@ def open_source(path: Path, options: Options) -> Source:
     """The cells of a file, in the format of its extension, under the names that a model knows."""
     with naming(path):
         source = reader_for(path, options)(path, options)
-    wanted = [*(options.known or ()), *as_list(options.on)]
+    wanted = [*(options.known or ()), *options.on]
     names = {old: new for new, old in match_names(wanted, source.columns).items() if old != new}
     if not names:
         return source
     warn(f"{path}: the column(s) {listing(names, 3)} were taken for {listing(names.values(), 3)}.")
+    return renamed(source, names)
+
+
+def renamed(source: Source, names: dict[str, str]) -> Source:
+    """A source with new names for some of its columns."""
     columns = [names.get(name, name) for name in source.columns]
 
-    def renamed(frame: pl.DataFrame) -> pl.DataFrame:
+    def relabel(frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(dict(zip(columns, frame, strict=True)))
 
     return replace(
         source,
         columns=columns,
         text=[names.get(name, name) for name in source.text],
-        batches=lambda: (replace(c, frame=renamed(c.frame)) for c in source.batches()),
+        batches=lambda: (replace(c, frame=relabel(c.frame)) for c in source.batches()),
     )
 
 
@@ -128,7 +133,7 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
         raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
     known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)
     known |= {name: Known("number") for name in numbers}
-    for name in (*labels, *as_list(options.on)):
+    for name in (*labels, *options.on):
         known[name] = Known("text", known.get(name, Known()).levels)
     for option, entries in (("--sets", options.sets), ("--sequences", options.sequences)):
         for name, separator in with_settings(entries, columns, option).items():
@@ -137,7 +142,7 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
         known.pop(find_column(name, columns, "--ignore"), None)
     return {
         name: ColumnSettings(
-            known[name], frozenset(missing[name]), frozenset(keep[name]), name == options.on
+            known[name], frozenset(missing[name]), frozenset(keep[name]), name in options.on
         )
         for name in columns
         if name in known

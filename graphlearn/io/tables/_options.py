@@ -34,7 +34,7 @@ class Options:
     stays text, with a notice. ``sets``, ``sequences`` and ``gap`` are those flags as typed.
     """
 
-    on: str | None = None
+    on: Sequence[str] = ()
     sheet: str | int | None = None
     header_row: int | None = None
     separator: str | None = None
@@ -58,6 +58,7 @@ class Options:
         check_choice("decimal", self.decimal, [None, ".", ","])
         check_choice("date_order", self.date_order, [None, "dmy", "mdy"])
         check_number("header_row", self.header_row, least=0, whole=True, also=[None])
+        object.__setattr__(self, "on", tuple(dict.fromkeys(as_list(self.on))))
         object.__setattr__(self, "skip_rows", tuple(as_list(self.skip_rows)))
         for row in self.skip_rows:
             check_number("each of skip_rows", row, least=1, whole=True)
@@ -72,6 +73,11 @@ class Options:
                 raise ValueError(
                     f"encoding must name a text encoding, such as 'cp1250'; got {self.encoding!r}."
                 ) from None
+
+    @property
+    def id_name(self) -> str:
+        """What the ids of a file without a header, such as FASTA, are called."""
+        return self.on[0] if len(self.on) == 1 else "id"
 
 
 def way(argument: str, value: Any, column: str | None = None) -> str:

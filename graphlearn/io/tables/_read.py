@@ -9,9 +9,19 @@ from typing import Any
 import polars as pl
 
 from graphlearn.io._atomic import PathLike
-from graphlearn.io.tables._combine import join, stack
-from graphlearn.io.tables._open import TableFile, naming, open_source, settings_for, type_source
+from graphlearn.io.tables._combine import stack
+from graphlearn.io.tables._join import join
+from graphlearn.io.tables._open import (
+    TableFile,
+    naming,
+    open_source,
+    renamed,
+    settings_for,
+    type_source,
+)
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
+from graphlearn.io.tables._source import Source
+from graphlearn.io.tables._text import spell
 
 
 def open_table(
@@ -24,22 +34,35 @@ def open_table(
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise TypeError(f"path must be a file's name or a list of names; got {paths!r:.80}.")
     sources = [open_source(Path(name).expanduser(), options) for name in names]
+    sources[1:] = [_with_named_id(source, sources[0], options.on) for source in sources[1:]]
     columns = list(dict.fromkeys(name for source in sources for name in source.columns))
     with naming(", ".join(source.name for source in sources)):
         settings = settings_for(columns, options)
-    if options.on is None:
+    if not options.on:
         source = sources[0] if len(sources) == 1 else stack(sources)
         return type_source(source, settings, options, memory)
     for source in sources:
         with naming(source.name):
-            find_column(options.on, source.columns, "--on")
+            if not set(options.on) & set(source.columns):
+                find_column(options.on[0], source.columns, "--on")
+    for name in options.on:
+        find_column(name, columns, "--on")
     return join([type_source(source, settings, options) for source in sources], options.on)
+
+
+def _with_named_id(source: Source, first: Source, on: Sequence[str]) -> Source:
+    """Of several id columns, a file's plain ``id`` stands for the only one that has its values."""
+    if len(on) < 2 or "id" not in source.columns or set(on) & set(source.columns):
+        return source
+    own, frame = spell(next(source.batches()).frame["id"]).implode(), next(first.batches()).frame
+    fitting = [name for name in on if name in frame and spell(frame[name]).is_in(own).any()]
+    return renamed(source, {"id": fitting[0]}) if len(fitting) == 1 else source
 
 
 def read_table(
     path: PathLike | Sequence[PathLike],
     *,
-    on: str | None = None,
+    on: str | Sequence[str] | None = None,
     labels: Sequence[str] = (),
     numbers: Sequence[str] = (),
     missing: Spellings = (),
@@ -63,8 +86,10 @@ def read_table(
         A workbook, or a Parquet, JSON Lines, SPSS, Stata, SAS, FASTA, SMILES or SDF file, by its
         extension; anything else is delimited text. Any may be compressed. Several files are
         joined ``on`` an id, or without one are stacked.
-    on : str, optional
-        The id column. Ids are text and may not repeat; every id of any file gets a row.
+    on : str or list of str, optional
+        The id columns, which are read as text. If no id repeats, every id of any file gets a row.
+        Ids may repeat in the first file; the rows are then its own, and each other file is looked
+        up by whichever of these columns it has.
     labels, numbers : list of str
         Columns to keep as text, and columns that must be numbers.
     missing : list of str, or dict of column to str or list
@@ -101,7 +126,7 @@ def read_table(
     [('01234', 1.5), ('1234', None)]
     """
     options = Options(
-        on=on,
+        on=as_list(on),
         labels=labels,
         numbers=numbers,
         missing=missing,

@@ -43,7 +43,7 @@ def open_fasta(path: Path, options: Options) -> Source:
             # Lower case only marks repeats; the letters are the same.
             parts[-1].append("".join(line.split()).upper())
     columns = {
-        options.on or "id": [title[0] for title in titles],
+        options.id_name: [title[0] for title in titles],
         "sequence": ["".join(part) for part in parts],
         "description": [title[1] for title in titles],
     }
@@ -57,7 +57,7 @@ def open_smiles(path: Path, options: Options) -> Source:
         at: line for at, line in numbered if line and line[0] != "#" and at not in options.skip_rows
     }
     header = next(iter(rows.values()), "")
-    names, titled = ["smiles", options.on or "id"], "smiles" in header.lower()
+    names, titled = ["smiles", options.id_name], "smiles" in header.lower()
     if titled:
         if any(mark in header for mark in "\t,;"):
             return open_delimited(path, options)
@@ -102,7 +102,7 @@ def open_sdf(path: Path, options: Options) -> Source:
     columns = {"smiles": [Chem.MolToSmiles(m) for m in molecules.values()]}
     for key in ["_Name", *keys]:
         columns[f"<{key}>"] = [m.GetProp(key) if m.HasProp(key) else "" for m in molecules.values()]
-    title = "id" if options.on in (None, *keys) else str(options.on)
+    title = "id" if options.id_name in keys else options.id_name
     # The file's own properties keep their names if there is a clash.
     *own, smiles, title = column_names(str(path), [*keys, "smiles", title])
     named = dict(zip([smiles, title, *own], columns.values(), strict=True))

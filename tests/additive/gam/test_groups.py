@@ -73,7 +73,7 @@ def test_a_measurement_that_varies_within_sites_keeps_its_rows():
     X = {"x": x, "size": rng.normal(size=10)[site]}
     y = 0.3 * x + rng.normal(size=10)[site] + rng.normal(size=2000)
     plain, grouped = (gl.AdditiveRegressor().fit(X, y, groups=g) for g in (None, site))
-    assert grouped.importances_[0] == pytest.approx(plain.importances_[0], rel=0.15)
+    assert grouped.importances_[0] == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.1)
     widths = [model.effects("size")["standard_error"].mean() for model in (plain, grouped)]
     assert widths[1] > 2 * widths[0]
 

@@ -1,0 +1,100 @@
+"""Several files side by side: a row for each id, or the first file with the others looked up."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from graphlearn.core import listing, warn
+from graphlearn.io._documents import shown
+from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables._source import Cells, line_numbers
+
+
+def _ids(columns: pl.DataFrame | dict[str, pl.Series], names: Sequence[str]) -> pl.Series:
+    """One text for each row, or null if it lacks a part."""
+    parts = [columns[name].alias(str(at)) for at, name in enumerate(names)]
+    return pl.select(pl.concat_str(parts, separator="\x1f")).to_series().alias("id")
+
+
+def _spelled(ids: pl.Series) -> list[str]:
+    return [text.replace("\x1f", ", ") for text in ids.unique(maintain_order=True).head(3)]
+
+
+def _own_ids(table: TableFile, whole: Batch, names: Sequence[str]) -> pl.Series:
+    """The ids of a file that must have one in every row, and none twice."""
+    ids, cells = _ids(whole.values, names), whole.cells
+    if ids.has_nulls():
+        place = cells.place(cells.lines.filter(ids.is_null())[0])
+        lacking = " or ".join(map(repr, names))
+        raise ValueError(
+            f"{table.name}: {place} has no {lacking}. Every row needs an id to join on."
+        )
+    if (repeated := ids.filter(ids.is_duplicated())).len():
+        first, second = map(cells.place, cells.lines.filter(ids == repeated[0]).head(2))
+        raise ValueError(
+            f"{table.name}: column {listing(names)} has the duplicate id "
+            f"{shown(_spelled(repeated)[0])}, in {first} and {second} ({repeated.n_unique():,} "
+            "repeated in all). Keep one row for each id, or name this file first: only there may "
+            "ids repeat."
+        )
+    return ids
+
+
+def _rows(table: TableFile, own: pl.Series, wanted: pl.Series) -> pl.Series:
+    """The row of a file for each wanted id, with a notice of the ids that either side lacks."""
+    numbered = own.to_frame().with_row_index("row")
+    rows = wanted.to_frame().join(numbered, on="id", how="left", maintain_order="left")["row"]
+    if len(unmatched := wanted.filter(rows.is_null()).drop_nulls()):
+        warn(
+            f"{table.name}: {unmatched.n_unique():,} of the {wanted.drop_nulls().n_unique():,} ids "
+            f"are unmatched ({listing(_spelled(unmatched))}), so those rows have gaps."
+        )
+    if len(unused := own.filter(~own.is_in(wanted.implode()))):
+        warn(
+            f"{table.name}: {len(unused):,} of its {len(own):,} ids ({listing(_spelled(unused))}) "
+            "are in no row of the first file, and were left out."
+        )
+    return rows
+
+
+def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
+    """If every file has each id once, a row for each id of any file, as they first appear.
+
+    Otherwise the rows are the first file's, and each other file is looked up by the ids that it
+    shares with the files before it.
+    """
+    counts = Counter(name for table in tables for name in table.columns if name not in on)
+    if shared := [name for name, count in counts.items() if count > 1]:
+        holders = " and ".join(table.name for table in tables if shared[0] in table.columns)
+        raise ValueError(f"{holders} share the column(s) {listing(shared)}. Rename or remove them.")
+    parts = [Batch.concat(list(table.batches())) for table in tables]
+    first, files = parts[0], list(zip(tables, parts, strict=True))
+    alike = all(name in table.columns for table in tables for name in on)
+    if alike and not _ids(first.values, on).drop_nulls().is_duplicated().any():
+        keys = pl.concat([pl.DataFrame([part.values[name] for name in on]) for part in parts])
+        values = keys.unique(maintain_order=True).to_dict()
+        for table, part in files:
+            _own_ids(table, part, on)
+        cells, lines, where = dict(values), line_numbers(1, len(values[on[0]])), "row {}"
+    else:
+        values, cells = first.values.to_dict(), first.cells.frame.to_dict()
+        lines, where, files = first.cells.lines, first.cells.where, files[1:]
+    for table, part in files:
+        if not (names := [name for name in on if name in table.columns and name in values]):
+            raise ValueError(
+                f"{table.name}: no file before it has its id column "
+                f"{listing(name for name in on if name in table.columns)}. Name first the file "
+                "that holds all the ids."
+            )
+        rows = _rows(table, _own_ids(table, part, names), _ids(values, names))
+        for name in (name for name in table.columns if name not in names):
+            values[name] = part.values[name].alias("").gather(rows)
+            cells[name] = part.cells.frame[name].alias("").gather(rows)
+    order = dict.fromkeys(name for table in tables for name in table.columns)
+    frames = (pl.DataFrame({name: found[name] for name in order}) for found in (values, cells))
+    joined = Batch(next(frames), Cells(next(frames), lines, where))
+    readings = {name: reading for table in tables for name, reading in table.readings.items()}
+    name = " + ".join(table.name for table in tables)
+    gaps = {name: values[name].null_count() for name in order}
+    return TableFile(name, len(lines), gaps, readings, lambda: iter([joined]), 1, in_memory=True)
