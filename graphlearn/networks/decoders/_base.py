@@ -97,6 +97,10 @@ class Decoder(ABC):
     def score(self, outcomes: Array) -> float:
         return float(outcomes.mean())
 
+    def unfinished(self, target: Target, table: Table) -> Array:
+        """A mask of the rows whose object is there in part, which `guess` completes."""
+        return np.zeros(len(table), dtype=bool)
+
     @abstractmethod
     def guess(
         self, target: Target, table: Table, min_confidence: float | None

@@ -7,11 +7,16 @@ from graphlearn.core import stored
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import DECODERS
+from graphlearn.networks.questions._constraints import Constraints
 from graphlearn.networks.questions._embedding import RecordEmbedding
 from graphlearn.networks.questions._folds import SampleFolds
 
 
-@stored("network", classes="schema", new_in_2={"decoders": [], "folds": None, "embedding": None})
+@stored(
+    "network",
+    classes="schema",
+    new_in_2={"decoders": [], "folds": None, "embedding": None, "learned-constraints": None},
+)
 @dataclass
 class FittedNetwork(SampledModel):
     """A `SampledModel`, with all that its questions have fitted so far.
@@ -24,11 +29,14 @@ class FittedNetwork(SampledModel):
         Kept from the first audit.
     embedding : RecordEmbedding or None
         Kept from the first ``embed``.
+    learned_constraints : Constraints or None
+        Kept from the first fill or draw.
     """
 
     decoders: list[Decoder] = field(default_factory=list)
     folds: SampleFolds | None = None
     embedding: RecordEmbedding | None = None
+    learned_constraints: Constraints | None = None
 
     def __post_init__(self) -> None:
         kinds = (encoder.source.kind for encoder in self.schema.encoders)
@@ -42,3 +50,7 @@ class FittedNetwork(SampledModel):
         """The class that a question is about, with its decoder."""
         index = self.schema.index(name)
         return self.decoders[index], Target(self, index)
+
+    def constraints(self) -> Constraints:
+        """The exact rules between columns that the sample obeys."""
+        return self.cache.fill(self, "learned_constraints", lambda: Constraints.fit(self))

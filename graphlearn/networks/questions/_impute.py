@@ -24,7 +24,11 @@ def fills_for(
     A column that two classes share is filled by the first.
     """
     gaps = [
-        (decoder, target, np.flatnonzero(_is_absent(target, table)))
+        (
+            decoder,
+            target,
+            np.flatnonzero(_is_absent(target, table) | decoder.unfinished(target, table)),
+        )
         for decoder, target in fitted.targets()
         if target.domain.held and not fitted.schema.is_identifier(target.index)
     ]
@@ -48,7 +52,11 @@ def fills_for(
                 fills[name] = (
                     _bounded(decoder, target, table, rules, name, *fill) if bounded else fill
                 )
-    return rules.allowed(fills)
+
+    def expected(index: int, rows: Array) -> Array:
+        return fitted.decoders[index].predict_proba(Target(fitted, index), table.take(rows))
+
+    return rules.allowed(fitted.constraints().apply(table, fills, rules, expected=expected))
 
 
 def _bounded(

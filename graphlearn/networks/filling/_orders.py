@@ -1,0 +1,57 @@
+"""Columns of which one never comes before the other, as an end follows its start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, stored
+from graphlearn.networks.filling._hierarchies import EVIDENCE
+
+# Nearly every pair of columns is seen to cross within so many rows.
+_FIRST_ROWS = 64
+
+
+@stored("orders")
+@dataclass
+class Orders:
+    """Rules of the form earlier + gap ≤ later.
+
+    Attributes
+    ----------
+    earlier, later : (rules,) of int
+        Places among the cells.
+    gaps : (rules,)
+        The least that training showed.
+    """
+
+    earlier: Array
+    later: Array
+    gaps: Array
+
+    @classmethod
+    def find(cls, cells: Array, columns: Array) -> "Orders":
+        """Among some ``columns`` of the training ``cells``, which are NaN where missing."""
+        found, first = [], cells[:_FIRST_ROWS, columns]
+        for earlier, own in zip(columns, first.T, strict=True):
+            for later in columns[~(own[:, None] > first).any(axis=0) & (columns != earlier)]:
+                gaps = cells[:, later] - cells[:, earlier]
+                held = ~np.isnan(gaps)
+                if not (gaps > 0).any() or (gaps < 0).any():
+                    continue
+                starts, ends = cells[held, earlier], np.sort(cells[held, later])
+                if np.searchsorted(ends, starts).mean() >= EVIDENCE:
+                    found.append((earlier, later, gaps[held].min()))
+        earliers, laters, least = np.reshape(found, (-1, 3)).T
+        return cls(earliers.astype(int), laters.astype(int), least)
+
+    @property
+    def columns(self) -> Array:
+        return np.union1d(self.earlier, self.later)
+
+    def limits(self, known: Array, column: int) -> tuple[Array, Array]:
+        """The range that the ``known`` cells of each record leave for a column."""
+        after, before = self.later == column, self.earlier == column
+        return (
+            np.fmax.reduce(known[:, self.earlier[after]] + self.gaps[after], 1, initial=-np.inf),
+            np.fmin.reduce(known[:, self.later[before]] - self.gaps[before], 1, initial=np.inf),
+        )
