@@ -16,13 +16,15 @@ from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.features import Encoder, blaming
 from graphlearn.kernels.protocol import fit_kernel, has_features, is_users, prepare
 from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._whole_kernels import lossy_neighbours
-from graphlearn.networks.encoding._prepare import PreparedRecords
+from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of
+from graphlearn.networks.encoding._prepare import SAMPLE_FLOOR, PreparedRecords
 from graphlearn.records import Chunks, Column
 
-# The features of the kept records have at most this many entries: a million short texts.
+# The features of the kept records have at most this many entries: a million texts of 30 words.
 MOST_ENTRIES = 2**25
 _TRIAL_ROWS, _BLOCK_ROWS = 256, 4096
+# The kinds of target that learn from them.
+_TAUGHT = ("label", "number")
 
 
 def _sparse_rows(encoder: Encoder, column: Column) -> Any:
@@ -115,16 +117,19 @@ class KeptRecords:
         if prepared.n <= len(prepared.table):
             return None
         encoders = schema.encoders
-        if all(encoder.source.kind in ("label", "number") for encoder in encoders):
-            return None
-        targets = [i for i, e in enumerate(encoders) if e.source.kind in ("label", "number")]
-        lossy = sorted({index for target in targets for index in lossy_neighbours(schema, target)})
-        if not (sparse := [i for i in lossy if _is_sparse(encoders[i], sample[i])]):
+        sparse = [
+            index
+            for index, encoder in enumerate(encoders)
+            if is_lossy(encoder)
+            and _is_sparse(encoder, sample[index])
+            and any(encoders[c].source.kind in _TAUGHT for c in neighbours_of(schema, index))
+        ]
+        if not sparse:
             return None
         most = int(MOST_ENTRIES / sum(map(_entries, encoders, sample)))
         if most <= len(prepared.table):
             return None
-        table, _ = chunks.sample(schema.columns, most, seed)
+        table, _ = chunks.sample(schema.columns, most, seed, floor=SAMPLE_FLOOR)
         return cls([encoder.source.read(table).owned() for encoder in encoders], sparse)
 
     def features(self, encoder: Encoder, index: int) -> tuple[LinearFeatures, Any]:

@@ -15,6 +15,9 @@ from graphlearn.solvers.ridge import fit_sparse_ridge
 
 # The held-out records are dealt into folds until none has over one in so many of all the records.
 _FOLDS = 4
+# Each class's flag of presence is so large that its slope is nearly free. That does the work of
+# centring the features, which would make them dense.
+_FLAG_SCALE = 10
 
 
 @stored("linear-term")
@@ -49,14 +52,12 @@ class SparseReadout(Readout):
 
 def can_teach(kept: KeptRecords, training: TrainingSet) -> bool:
     """Whether the kept records add to the sample, for a number or a label that has room."""
-    column, outputs = kept.columns[training.target], training.outputs.shape[1]
-    is_number = training.schema.encoders[training.target].source.kind == "number"
-    held = np.count_nonzero(column.observed)
-    return bool(
-        (is_number or training.levels is not None)
-        and held > len(training.rows)
-        and held * outputs <= MOST_ENTRIES
-    )
+    encoders, held = training.schema.encoders, kept.columns[training.target].observed.sum()
+    is_number = encoders[training.target].source.kind == "number"
+    if held <= len(training.rows) or (training.levels is None and not is_number):
+        return False
+    width = sum(kept.features(encoders[index], index)[1].shape[1] for index in kept.sparse)
+    return bool((held + width) * training.outputs.shape[1] <= MOST_ENTRIES)
 
 
 def _outputs(kept: KeptRecords, training: TrainingSet, rows: Array) -> Array:
@@ -112,8 +113,7 @@ def regress_on_kept(
 
     count = int(np.ceil(_FOLDS * len(probes) / len(outputs)))
     folds = np.append(np.arange(len(probes)) % count, np.full(len(rows), count + 1))
-    # With free slopes on the flags, a missing object's features need not be centred.
-    flags = 10 * observed.astype(np.float32)
+    flags = _FLAG_SCALE * observed.astype(np.float32)
     fit = fit_sparse_ridge([*blocks, flags], outputs, np.ones(len(outputs)), folds, count)
 
     readout = SparseReadout([], outputs.shape[1])

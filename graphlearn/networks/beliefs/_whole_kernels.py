@@ -42,6 +42,11 @@ def is_truncated(encoder: Encoder) -> bool:
     return encoder.map.kept < _NEARLY_ALL
 
 
+def is_lossy(encoder: Encoder) -> bool:
+    """Whether a class's whole kernel is worth a regression: a truncated object's or vector's."""
+    return encoder.source.kind not in ("label", "number") and is_truncated(encoder)
+
+
 def _needs_kernel(encoder: Encoder) -> bool:
     """Numbers and labels are read from their features, which costs far less."""
     kind = encoder.source.kind
@@ -195,16 +200,6 @@ def neighbours_of(schema: Schema, target: int) -> list[int]:
     """The classes that share a relation with the target, and no column."""
     related = {member for members in schema.relations if target in members for member in members}
     return sorted(related & set(np.flatnonzero(schema.apart_from(target)).tolist()))
-
-
-def lossy_neighbours(schema: Schema, target: int) -> list[int]:
-    """The neighbours for which whole kernels pay: objects and vectors with truncated features."""
-    return [
-        index
-        for index in neighbours_of(schema, target)
-        if schema.encoders[index].source.kind not in ("label", "number")
-        and is_truncated(schema.encoders[index])
-    ]
 
 
 def training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._sparse_readout import can_teach, regress_on_kept
 from graphlearn.networks.beliefs._whole_kernels import (
     class_weights,
-    lossy_neighbours,
+    is_lossy,
     neighbours_of,
     regress_on_sample,
     training_rows,
@@ -105,9 +105,10 @@ def _by_leaders(
 def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
     """The sum of the neighbours' kernels and its leaders, if any neighbour is lossy."""
     schema, every = training.schema, training.held_out.rows >= 0
-    if not (lossy := lossy_neighbours(schema, training.target)):
+    near = neighbours_of(schema, training.target)
+    if not (lossy := [index for index in near if is_lossy(schema.encoders[index])]):
         return []
-    weights = class_weights(training, neighbours_of(schema, training.target))
+    weights = class_weights(training, near)
     lossy = [index for index in lossy if weights[index]]
     explained = np.array([share and _explained(training, c) for c, share in enumerate(weights)])
     # For a class that leads even a complete record, the sum is already its own regression.

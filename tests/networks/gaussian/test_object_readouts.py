@@ -93,3 +93,17 @@ def test_records_are_kept_only_where_they_pay_and_within_a_bound(monkeypatch):
     monkeypatch.setattr(_kept_records, "MOST_ENTRIES", 10_000)
     kept = gl.GaussianNetwork(max_rank=4).fit(table)._fitted.model.kept
     assert 300 < len(kept.columns[0]) < 1000
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_awkward_neighbours_of_a_text_are_taken_in():
+    table, rng = records(1, 1200), np.random.default_rng(4)
+    table["shop"] = rng.integers(80, size=1200).astype(str)
+    table["point"] = list(rng.standard_normal((1200, 3)))
+    table["note"] = records(5, 1200)["text"].where(np.arange(1200) % 40 == 0)
+    table["rare"] = (table["value"] > 0).where(np.arange(1200) % 9 == 0)
+    network = gl.GaussianNetwork(max_rank=4).fit(table)
+    new = [{"text": "w1 unheard", "shop": "new"}, {"note": "w2 w3"}, {"size": 1.0}, {"text": "!"}]
+    together = network.predict(new, "value")
+    np.testing.assert_allclose(together, [network.predict([r], "value")[0] for r in new], atol=1e-6)
+    np.testing.assert_allclose(network.predict_proba(new, "rare").sum(axis=1), 1)
