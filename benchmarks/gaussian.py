@@ -129,7 +129,7 @@ def fill_error(truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame) -
     return float(np.mean(errors))
 
 
-def _fill_by(imputer: object, holed: pd.DataFrame, *, one_hot: bool) -> pd.DataFrame:
+def fill_by(imputer: object, holed: pd.DataFrame, *, one_hot: bool) -> pd.DataFrame:
     """A scikit-learn imputer on standardised numbers, and labels as dummies or as codes."""
     blocks, levels = {}, {}
     for name, column in holed.items():
@@ -158,7 +158,7 @@ def _peer_fills(truth: pd.DataFrame, holed: pd.DataFrame) -> list[list[float]]:
         (IterativeImputer(max_iter=5, random_state=0), False),
         (IterativeImputer(forest, max_iter=4, random_state=0), False),
     ]
-    fills = [timed(lambda p=p, o=o: _fill_by(p, holed, one_hot=o)) for p, o in peers]
+    fills = [timed(lambda p=p, o=o: fill_by(p, holed, one_hot=o)) for p, o in peers]
     return [[fill_error(truth, holed, filled), seconds] for filled, seconds in fills]
 
 

@@ -11,6 +11,7 @@ from graphlearn.networks._description import (
     confidence_in_fills,
     describe,
     fit_decoder,
+    intervals_of_fills,
     network_of,
     sampled_objects,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "confidence_in_fills",
     "describe",
     "fit_decoder",
+    "intervals_of_fills",
     "is_built",
     "network_of",
     "sampled_objects",

@@ -9,6 +9,8 @@ from graphlearn.core import Array, threads
 from graphlearn.features import Encoder
 from graphlearn.networks._adapters import Adapter
 from graphlearn.networks._base import Network
+from graphlearn.networks.questions._bounded import fill_intervals
+from graphlearn.networks.questions._rules import Rules
 from graphlearn.records import Column, Table
 from graphlearn.relations import Description
 
@@ -44,6 +46,26 @@ def confidence_in_fills(network: Network, X: Table, name: Hashable, fills: Colum
     decoder, target = network._fitted.target(name)
     with threads(network.n_jobs):
         return decoder.confidence_in(target, X, fills)
+
+
+def intervals_of_fills(
+    network: Network,
+    X: Table,
+    name: Hashable,
+    fills: Column,
+    *,
+    level: float = 0.9,
+    lower: Any = None,
+    upper: Any = None,
+) -> Array:
+    """Bounds ``(n, 2)`` round each of ``impute``'s fills of a number, typed as an interval is.
+
+    ``X`` holds the records before filling, and ``lower`` and ``upper`` are those of that call.
+    """
+    fitted = network._fitted
+    with threads(network.n_jobs):
+        rules = Rules.read(fitted.schema, X, X, None, lower, upper)
+        return fill_intervals(fitted, X, rules, name, fills, level)
 
 
 def sampled_objects(network: Network) -> Iterator[tuple[Encoder, Column]]:

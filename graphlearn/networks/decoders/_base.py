@@ -9,6 +9,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -17,6 +18,25 @@ from graphlearn.relations import ObjectClass
 
 # From records without the target, their belief, and the whole records, to a misfit in nats.
 Misfit = Callable[[FeatureBatch, Belief, FeatureBatch], Array]
+
+
+@dataclass
+class FeatureReader:
+    """Fills from a class's expected features, by way of *outputs*: values, or levels' shares.
+
+    Attributes
+    ----------
+    linear : LinearMap
+        From the features to the outputs.
+    outputs : callable
+        The true ones of some rows of the sample, which hold the class.
+    values : callable
+        From outputs to what `Decoder.guess` would give.
+    """
+
+    linear: LinearMap
+    outputs: Callable[[Array], Array]
+    values: Callable[[Array], Array]
 
 
 @dataclass
@@ -107,7 +127,7 @@ class Decoder(ABC):
     ) -> tuple[Array, Array]:
         """A mask of the records that are sure enough to be filled, and the values for those."""
 
-    def from_features(self, target: Target) -> Callable[[Array], Array] | None:
+    def from_features(self, target: Target) -> FeatureReader | None:
         """A cheaper `guess`, from the target's expected features, if the kind has one."""
         return None
 

@@ -14,7 +14,7 @@ from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Decoder, Misfit, confident
+from graphlearn.networks.decoders._base import Decoder, FeatureReader, Misfit, confident
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -221,15 +221,21 @@ class LabelDecoder(Decoder):
         sure = confident(confidence, min_confidence)
         return sure, target.domain.levels[chosen[sure]]
 
-    def from_features(self, target: Target) -> Callable[[Array], Array]:
+    def from_features(self, target: Target) -> FeatureReader:
         def fit() -> LinearMap:
             counts = target.domain.level_counts
             return LinearMap.fit(
                 _level_features(target), scipy.sparse.eye_array(len(counts)), counts
             )
 
-        linear = target.network.cache.fill(self, "linear", fit)
-        return lambda features: target.domain.levels[linear(features).argmax(axis=1)]
+        levels = target.domain.levels
+        return FeatureReader(
+            target.network.cache.fill(self, "linear", fit),
+            lambda rows: np.equal.outer(
+                target.sample.take(rows).index_in(levels), range(len(levels))
+            ),
+            lambda shares: levels[shares.argmax(axis=1)],
+        )
 
     def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
         """A fill made from expected features need not be the likeliest level."""

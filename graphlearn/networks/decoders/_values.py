@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
+from graphlearn.calibration import within
 from graphlearn.core import Array, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Misfit
+from graphlearn.networks.decoders._base import FeatureReader, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
@@ -56,12 +57,15 @@ class _ValueDecoder(CandidateDecoder):
     ) -> tuple[Array, Array]:
         return np.full(len(table), True), self._values(target, table)
 
-    def from_features(self, target: Target) -> Callable[[Array], Array]:
+    def from_features(self, target: Target) -> FeatureReader:
         def fit() -> LinearMap:
             features = target.network.batch.block(target.index)[target.sample.observed]
             return LinearMap.fit(features, winsorised(sample_values(target)))
 
-        return target.network.cache.fill(self, "linear", fit)
+        def outputs(rows: Array) -> Array:
+            return winsorised(sample_values(target))[np.cumsum(target.sample.observed)[rows] - 1]
+
+        return FeatureReader(target.network.cache.fill(self, "linear", fit), outputs, np.asarray)
 
 
 @stored("vector-decoder")
@@ -143,8 +147,13 @@ class NumberDecoder(_ValueDecoder):
         return candidates.objects()
 
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
-        regression = self.fit(target)
-        bounds = target.ask(table, lambda batch, belief: regression.interval(batch, belief, level))
+        regression, (low,), (high,) = self.fit(target), target.domain.low, target.domain.high
+
+        def interval(batch: FeatureBatch, belief: Belief) -> Array:
+            ends = regression.interval(batch, belief, level)
+            return within(ends, ends.mean(axis=1), low, high)
+
+        bounds = target.ask(table, interval)
         if is_time(target.source.dtypes[0]):
             return target.typed(bounds.ravel()).reshape(-1, 2)
         return np.asarray(bounds)

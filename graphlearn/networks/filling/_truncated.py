@@ -1,7 +1,12 @@
-"""The value to expect of an uncertain number, once it is known to lie between two bounds."""
+"""An uncertain number, once it is known to lie between two bounds.
+
+It has a mean and a standard deviation. It is log-normal if it is ``positive`` and the bounds allow
+that, and otherwise normal.
+"""
 
 import numpy as np
 from scipy.special import log_ndtr
+from scipy.stats import truncnorm
 
 from graphlearn.core import Array
 
@@ -24,21 +29,23 @@ def _normal(mean: Array, deviation: Array, low: Array, high: Array) -> Array:
     return np.asarray(mean + deviation * (np.exp(-a * a / 2 - norm) - np.exp(-b * b / 2 - norm)))
 
 
-def _log_normal(mean: Array, deviation: Array, low: Array, high: Array) -> Array:
+def _in_logs(mean: Array, deviation: Array, low: Array, high: Array) -> tuple[Array, ...]:
+    """A log-normal law's mean and σ, and the bounds as standard scores."""
     mean = np.maximum(mean, _LEAST_MEAN * deviation)
     sigma = np.sqrt(np.log1p(np.square(deviation / mean)))
     a, b = (np.log(end.clip(0) / mean) / sigma + sigma / 2 for end in (low, high))
-    a, b = a.clip(-_FAR), b.clip(max=_FAR)
+    return mean, sigma, a.clip(-_FAR), b.clip(max=_FAR)
+
+
+def _log_normal(mean: Array, deviation: Array, low: Array, high: Array) -> Array:
+    mean, sigma, a, b = _in_logs(mean, deviation, low, high)
     return np.asarray(mean * np.exp(_log_mass(a - sigma, b - sigma) - _log_mass(a, b)))
 
 
 def truncated_mean(
     mean: Array, deviation: Array, low: Array, high: Array, positive: Array
 ) -> Array:
-    """E[x | low ≤ x ≤ high], for x of a given mean and standard deviation.
-
-    x is log-normal if it is ``positive`` and the bounds allow that, and otherwise normal.
-    """
+    """E[x | low ≤ x ≤ high]."""
     # A certain value or bounds that meet give NaN, and then the nearest value within them.
     with np.errstate(all="ignore"):
         expected = np.where(
@@ -48,3 +55,18 @@ def truncated_mean(
         )
     bounded = np.isfinite(low) | np.isfinite(high)
     return np.asarray(np.where(bounded & np.isfinite(expected), expected, mean).clip(low, high))
+
+
+def truncated_quantile(
+    share: float, mean: Array, deviation: Array, low: Array, high: Array, positive: Array
+) -> Array:
+    """The value that a ``share`` of those within the bounds lie below."""
+    with np.errstate(all="ignore"):
+        scale, sigma, a, b = _in_logs(mean, deviation, low, high)
+        scores = truncnorm.ppf(share, (low - mean) / deviation, (high - mean) / deviation)
+        quantile = np.where(
+            positive & (high > 0),
+            scale * np.exp(sigma * (truncnorm.ppf(share, a, b) - sigma / 2)),
+            mean + deviation * scores,
+        )
+    return np.asarray(np.where(np.isfinite(quantile), quantile, mean).clip(low, high))

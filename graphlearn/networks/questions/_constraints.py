@@ -93,6 +93,19 @@ class Constraints:
             )
         return {**fills, **dict(records.fill(place) for place in places if records.has(place))}
 
+    def settles(self, schema: Schema, table: Table, index: int) -> Array:
+        """A mask of the records that hold all the other terms of an equation for a number."""
+        settled = np.zeros(len(table), dtype=bool)
+        for sums in self.sums:
+            for slopes in sums.slopes:
+                terms = [self.places[place] for place in sums.columns[slopes != 0]]
+                if (index, 0) in terms:
+                    others = (
+                        schema.encoders[i].source.columns[at] for i, at in terms if i != index
+                    )
+                    settled |= np.all([table[name].observed for name in others], axis=0)
+        return settled
+
 
 def _places(schema: Schema) -> list[tuple[int, int]]:
     """The columns that hold a number or a label, each under the class that fills it."""

@@ -5,15 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 
 from graphlearn.core import Array, track
-from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.filling._truncated import truncated_mean
+from graphlearn.networks.questions._bounded import within_bounds
 from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions._one_pass import OnePass
 from graphlearn.networks.questions._rules import Rules
-from graphlearn.records import Fills, Table, as_column, is_date, to_cells
-
-# Above this many classes, a read-out for each takes too long for what it gains.
-_FEW_CLASSES = 12
+from graphlearn.records import Fills, Table, as_column
 
 
 def fills_for(
@@ -21,71 +19,41 @@ def fills_for(
 ) -> Fills:
     """For each column, the rows to fill and their values.
 
-    A column that two classes share is filled by the first.
+    A column that two classes share is filled by the first. ``where`` and ``min_confidence`` come
+    last, so they leave some gaps open and change no other fill.
     """
-    gaps = [
-        (
-            decoder,
-            target,
-            np.flatnonzero(_is_absent(target, table) | decoder.unfinished(target, table)),
-        )
+    targets = [
+        (decoder, target)
         for decoder, target in fitted.targets()
         if target.domain.held and not fitted.schema.is_identifier(target.index)
     ]
-    unchecked = [
-        (decoder, target)
-        for decoder, target, rows in gaps
-        if len(rows) and (min_confidence is None or "confidence" not in decoder.questions)
-    ]
-    guesses = _in_one_pass(fitted, table, unchecked)
+    gaps = {t.index: _is_absent(t, table) | decoder.unfinished(t, table) for decoder, t in targets}
+    one_pass = OnePass.of(fitted, [index for index, mask in gaps.items() if mask.any()])
+    guesses = one_pass.values(table, gaps)
     fills: dict[Hashable, tuple[Array, Array]] = {}
-    for decoder, target, rows in track(gaps, "Filling"):
-        values = np.zeros(0)
-        if target.index in guesses:
-            values = guesses[target.index][rows]
-        elif len(rows):
-            sure, values = decoder.guess(target, table.take(rows), min_confidence)
+    labels = []
+    for decoder, target in track(targets, "Filling"):
+        rows, values = np.flatnonzero(gaps[target.index]), guesses.get(target.index, np.zeros(0))
+        if len(rows) and target.index not in guesses:
+            # A constraint may yet change a label, so its confidence is judged afterwards.
+            least = None if decoder.is_scalar else min_confidence
+            sure, values = decoder.guess(target, table.take(rows), least)
             rows = rows[sure]
-        for name, fill in decoder.fills(target, table, rows, values).items():
-            if name not in fills:
-                bounded = name in rules.bounds and len(fill[0])
-                fills[name] = (
-                    _bounded(decoder, target, table, rules, name, *fill) if bounded else fill
-                )
-
-    def expected(index: int, rows: Array) -> Array:
-        return fitted.decoders[index].predict_proba(Target(fitted, index), table.take(rows))
-
-    return rules.allowed(fitted.constraints().apply(table, fills, rules, expected=expected))
-
-
-def _bounded(
-    decoder: Decoder,
-    target: Target,
-    table: Table,
-    rules: Rules,
-    name: Hashable,
-    rows: Array,
-    cells: Array,
-) -> tuple[Array, Array]:
-    """A column's fills, as they are to be expected within their bounds."""
-    source, records = target.source, table.take(rows)
-    fills, errors = as_column(cells, name).quantified().values, decoder.errors(target, records)
-    at = slice(None) if fills.ndim > 1 else source.columns.index(name)
-    (least, most, whole), (low, high) = rules.seen(name), rules.bounds[name]
-    # A bound that all of training met is no news.
-    low = np.where(low[rows] > least, low[rows], -np.inf)
-    high = np.where(high[rows] < most, high[rows], np.inf)
-    # A whole number stands for the values that round to it.
-    low, high = (
-        np.where(whole, np.ceil(low) - 0.5, low),
-        np.where(whole, np.floor(high) + 0.5, high),
+        for name, (at, cells) in decoder.fills(target, table, rows, values).items():
+            if name in fills:
+                continue
+            if name in rules.bounds and len(at):
+                cells = within_bounds(decoder, target, table.take(at), rules.take(at), name, cells)
+            fills[name] = at, cells
+            if decoder.is_scalar and "confidence" in decoder.questions:
+                labels.append((name, decoder, target))
+    consistent = fitted.constraints().apply(
+        table, fills, rules, expected=lambda index, rows: one_pass.shares(index, table.take(rows))
     )
-    positive = (least >= 0) & (not is_date(rules.dtype(name)))
-    values = rules.valid(name, rows, truncated_mean(fills, errors[:, at], low, high, positive))
-    if fills.ndim > 1:
-        return rows, np.where(np.isnan(source.read(records).values), values, fills)
-    return rows, to_cells(values, rules.dtype(name))
+    fills = dict(rules.allowed(consistent))
+    for name, decoder, target in labels if min_confidence is not None else ():
+        fills[name] = _confident(decoder, target, table, fills[name], min_confidence or 0.0)
+    return fills
 
 
 def _is_absent(target: Target, table: Table) -> Array:
@@ -94,26 +62,14 @@ def _is_absent(target: Target, table: Table) -> Array:
     return ~(source.read(table) if source.width else table[source.columns[0]]).observed
 
 
-def _in_one_pass(
-    fitted: FittedNetwork, table: Table, targets: list[tuple[Decoder, Target]]
-) -> dict[int, Array]:
-    """Values for every row from one pass of expected features, where model and kind allow it.
-
-    On plain tables a read-out for each column lowers the error by 1%, in many times the time.
-    """
-    schema = fitted.schema
-    plain = all(decoder.is_scalar for decoder in fitted.decoders)
-    if not fitted.model.has_expectations or (not plain and len(fitted.decoders) <= _FEW_CLASSES):
-        return {}
-    readers = {t.index: read for decoder, t in targets if (read := decoder.from_features(t))}
-    if not readers:
-        return {}
-
-    def guess(block: Table) -> tuple[Array, ...]:
-        expected = fitted.model.expectations(schema.encode(block))
-        return tuple(
-            read(expected[:, schema.bounds[index] : schema.bounds[index + 1]])
-            for index, read in readers.items()
-        )
-
-    return dict(zip(readers, each_block(schema.blocks(table), guess), strict=True))
+def _confident(
+    decoder: Decoder, target: Target, table: Table, fill: tuple[Array, Array], least: float
+) -> tuple[Array, Array]:
+    """Those of a label's fills that are likely enough, and rest on some evidence."""
+    rows, levels = fill
+    if not len(rows):
+        return fill
+    records = table.take(rows)
+    sure = decoder.confidence_in(target, records, as_column(levels, "fills")) >= least
+    sure &= target.ask(records, lambda _, belief: belief.evidence)
+    return rows[sure], levels[sure]

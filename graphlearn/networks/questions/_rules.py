@@ -113,14 +113,28 @@ class Rules:
         domain = self.schema.domains[index]
         return domain.low[at], domain.high[at], domain.whole[at]
 
+    def is_positive(self, name: Hashable) -> Array:
+        """Whether a column was never negative. The zero of a date means nothing."""
+        return np.asarray((self.seen(name)[0] >= 0) & (not is_date(self.dtype(name))))
+
+    def news(self, name: Hashable) -> tuple[Array, Array]:
+        """The bounds as they bear on a continuous law; one that all of training met tells nothing.
+
+        A whole number stands for all that rounds to it.
+        """
+        (least, most, whole), (low, high) = self.seen(name), self.widest(name)
+        low, high = np.where(low > least, low, -np.inf), np.where(high < most, high, np.inf)
+        first, last = np.ceil(low), np.floor(high)
+        whole = whole & (first <= last)
+        return np.where(whole, first - 0.5, low), np.where(whole, last + 0.5, high)
+
     def widest(self, name: Hashable) -> tuple[Array, Array]:
         """Each row's bounds, and zero below a column that was never negative, if they allow it."""
         least = self.seen(name)[0]
         low, high = self.bounds.get(
             name, [np.full((self.n, *least.shape), end) for end in _NO_BOUNDS]
         )
-        positive = (least >= 0) & (high >= 0) & (not is_date(self.dtype(name)))
-        return np.where(positive, low.clip(min=0), low), high
+        return np.where(self.is_positive(name) & (high >= 0), low.clip(min=0), low), high
 
     def limits(self, name: Hashable) -> tuple[Array, Array]:
         """The range of each row's fill: the training range, cut by the bounds.

@@ -1,7 +1,10 @@
+import networkx as nx
 import numpy as np
+import pandas as pd
+import pytest
 
 import graphlearn as gl
-from graphlearn.networks import confidence_in_fills
+from graphlearn.networks import confidence_in_fills, intervals_of_fills
 from graphlearn.records import as_column, as_table
 
 
@@ -33,3 +36,76 @@ def test_the_confidence_in_a_fill_is_that_of_its_own_level(flowers):
         confidence_in_fills(network, as_table(X), "kind", levels),
         network.predict_proba(X, "kind")[0],
     )
+
+
+def crossed(n, seed, idle=6):
+    """A label and a number that two columns settle together, and neither alone."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(-1, 1, (n, 2 + idle))).add_prefix("x")
+    return X.assign(
+        product=X["x0"] * X["x1"], side=np.where(X["x2"] * X["x3"] > 0, "same", "apart")
+    )
+
+
+@pytest.fixture(scope="module")
+def crossing():
+    return gl.GaussianNetwork().fit(crossed(600, 0))
+
+
+def test_fills_follow_interactions(crossing):
+    new = crossed(300, 1)
+    filled = crossing.impute(new.drop(columns=["side", "product"]))
+    assert np.mean(filled["side"] == new["side"]) > 0.9
+    assert np.std(filled["product"] - new["product"]) < 0.3 * new["product"].std()
+
+
+def test_a_record_that_holds_little_gets_a_typical_value(crossing):
+    filled = crossing.impute(crossed(300, 1)[["x0", "x5"]])
+    assert np.abs(filled["product"]).mean() < 0.25 * filled["x0"].std()
+
+
+def test_a_fill_depends_on_no_other_row_and_is_saved(crossing, tmp_path, monkeypatch):
+    X = crossed(200, 1).mask(np.random.default_rng(0).random((200, 10)) < 0.2)
+    alone = gl.GaussianNetwork(n_jobs=2).fit(crossed(600, 0)).impute(X[3:4])
+    filled = crossing.impute(X)
+    pd.testing.assert_frame_equal(alone, filled[3:4], rtol=1e-9)
+    gl.save(crossing, tmp_path / "crossing.model")
+    monkeypatch.delattr("graphlearn.networks.filling._trial.Trial.of")
+    pd.testing.assert_frame_equal(gl.load(tmp_path / "crossing.model").impute(X), filled)
+
+
+def test_a_class_is_corrected_only_from_its_relations():
+    graph = nx.Graph([("product", "x0"), ("x0", "x1")])
+    new = crossed(100, 1)[["x0", "x1"]]
+    network = gl.GaussianNetwork(graph).fit(crossed(300, 0))
+    pd.testing.assert_series_equal(
+        network.impute(new)["product"], network.impute(new.assign(x1=0.5))["product"]
+    )
+
+
+def test_min_confidence_only_leaves_fills_out(crossing):
+    X = crossed(200, 1).drop(columns=["side", "product"])
+    usual, sure = crossing.impute(X), crossing.impute(X, min_confidence=0.6)
+    confidence = confidence_in_fills(crossing, as_table(X), "side", as_column(usual["side"], ""))
+    assert 0 < np.sum(confidence >= 0.6) < len(X)
+    assert sure["side"].dropna().to_dict() == usual["side"][confidence >= 0.6].to_dict()
+    pd.testing.assert_series_equal(sure["product"], usual["product"])
+
+
+def test_intervals_hold_their_fills_and_most_true_values():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(0, 0.5, (800, 2)), columns=["a", "b"]).eval("total = a + b")
+    network, new = gl.GaussianNetwork().fit(X[:400]), X[400:]
+
+    def intervals(shown, name, **bounds):
+        fills = network.impute(shown, **bounds)[name]
+        ends = intervals_of_fills(network, as_table(shown), name, as_column(fills, ""), **bounds)
+        assert fills.between(*ends.T).all()
+        return ends.T
+
+    assert 0.84 < new["a"].between(*intervals(new[["total"]], "a")).mean() < 0.96
+    small = new[new["a"] < 0.8]
+    low, high = intervals(small[["total"]], "a", upper={"a": 0.8})
+    assert (high <= 0.8).all()
+    assert 0.8 < small["a"].between(low, high).mean() < 0.98
+    np.testing.assert_allclose(intervals(new[["a", "b"]], "total"), [new["total"]] * 2)

@@ -1,0 +1,147 @@
+"""What a linear fill misses, learned by kernel ridge regression on its held-out errors.
+
+The kernel is exp(−‖w ∘ (x − x′)‖) + s · exp(−‖v · (e − e′)‖), for a record's expected features x,
+among them the target's own, e. The first part finds interactions. Its weights w grow with the
+gradients of a first, small regression, so that idle features drop out. The second straightens the
+linear fill itself, which for instance never favours the middle levels of a graded label.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy.linalg
+
+from graphlearn.core import Array, blocks, stored
+
+# The benchmark fills.tables checks these: the ridge, the share s, and the power of the mean
+# squared gradient that becomes a weight.
+_RIDGE, _OWN_SHARE, _POWER = 0.5, 1.0, 0.3
+# The rows of the small regression, and those and the outputs at which its gradients are taken.
+_SMALL_ROWS, _GRADIENT_ROWS, _GRADIENT_OUTPUTS = 600, 200, 4
+# The weights are learned again, up to so often, while that cuts the error to this share.
+_ROUNDS, _PROGRESS = 4, 0.85
+# The most features that are kept, by their weights.
+_INPUTS = 64
+# A correction is halved if it saves no more than the error of so many rows.
+_DOUBT = 1.0
+# Kernel values of this many rows stay in the cache.
+_BLOCK_ROWS = 64
+
+
+def _distances(first: Array, second: Array) -> Array:
+    squares = (-2 * first) @ second.T
+    squares += np.square(first).sum(axis=1, keepdims=True)
+    squares += np.square(second).sum(axis=1)
+    # The floor keeps the root from magnifying rounding error between equal records.
+    return np.sqrt(np.maximum(squares, 1e-6, out=squares), out=squares)
+
+
+def _kernel(first: Array, second: Array) -> Array:
+    distances = _distances(first, second)
+    return np.exp(np.negative(distances, out=distances), out=distances)
+
+
+def _solve(gram: Array, outputs: Array) -> tuple[Array, Array]:
+    """The dual coefficients, and each row's leave-one-out prediction. ``gram`` is overwritten."""
+    gram.flat[:: len(gram) + 1] += _RIDGE
+    lower = scipy.linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    root = scipy.linalg.lapack.strtri(lower, lower=True, overwrite_c=True)[0]
+    coefficients = root.T @ (root @ outputs.astype(np.float32))
+    return coefficients, outputs - coefficients / np.einsum("ij,ij->j", root, root)[:, None]
+
+
+def _to_unit(weights: Array, features: Array) -> Array:
+    """Weights at which two records typically lie 1 apart."""
+    return weights / (np.sqrt(2 * np.square(weights) @ features.var(axis=0)) or 1.0)
+
+
+def _weights(features: Array, outputs: Array) -> Array:
+    features, outputs = features[:_SMALL_ROWS], outputs[:_SMALL_ROWS]
+    outputs = outputs - outputs.mean(axis=0)
+    outputs = outputs @ np.linalg.svd(outputs, full_matrices=False)[2][:_GRADIENT_OUTPUTS].T
+    weights, error = _to_unit(np.ones(features.shape[1]), features), np.inf
+    for _ in range(_ROUNDS):
+        points = (features * weights).astype(np.float32)
+        distances = _distances(points, points)
+        coefficients, predicted = _solve(np.exp(-distances), outputs)
+        before, error = error, np.sum(np.square(predicted - outputs))
+        if error > _PROGRESS * before:
+            break
+        near = distances[:_GRADIENT_ROWS]
+        # The kernel has no gradient at its peak.
+        slopes = np.exp(-near) / near * (near > 0.02)
+        power = np.zeros(len(weights))
+        for dual in coefficients.T:
+            gradients = (slopes * dual) @ points - (slopes @ dual)[:, None] * points[: len(near)]
+            power += np.square(gradients * weights).sum(axis=0)
+        weights = _to_unit(power**_POWER, features)
+    return weights
+
+
+def _none() -> Array:
+    return np.zeros(0, dtype=int)
+
+
+@stored("fill-correction")
+@dataclass
+class Correction:
+    """An addition to one class's linear fills. With no inputs, none was found to pay.
+
+    Attributes
+    ----------
+    inputs : (k,) of int
+        Features of a batch: first those of x, and from ``split`` on those of e.
+    split : int
+    centre, weights : (k,)
+    points : (m, k)
+        The training records' inputs, less the centre and times the weights.
+    coefficients : (m, outputs)
+    """
+
+    inputs: Array = field(default_factory=_none)
+    split: int = 0
+    centre: Array = field(default_factory=_none)
+    weights: Array = field(default_factory=_none)
+    points: Array = field(default_factory=_none)
+    coefficients: Array = field(default_factory=_none)
+
+    @classmethod
+    def fit(
+        cls, features: Array, near: Array, own: Array, outputs: Array, linear: Array
+    ) -> "Correction":
+        """From held-out records in random order: their expected ``features`` and ``linear`` fills.
+
+        ``near`` are the positions of the features of x, and ``own`` those of e.
+        """
+        centre, errors = features.mean(axis=0, dtype=float), outputs - linear
+        if not (size := np.sqrt(np.mean(np.square(errors)))):
+            return cls()
+        centred = features - centre
+        weights = _weights(centred[:, near], outputs / size)
+        kept = np.argsort(-weights * centred[:, near].std(axis=0), kind="stable")[:_INPUTS]
+        near, weights = near[kept], _to_unit(weights[kept], centred[:, near[kept]])
+        inputs = np.append(near, own)
+        weights = np.append(weights, _to_unit(np.ones(len(own)), centred[:, own]))
+        points = (centred[:, inputs] * weights).astype(np.float32)
+        found = cls(inputs, len(near), centre[inputs], weights, points)
+        coefficients, predicted = _solve(found._against(points, points), errors / size)
+        agreement, power = np.sum(predicted * errors / size), np.sum(np.square(predicted))
+        saved = max(agreement, 0.0) ** 2 / (power or 1.0) / errors.shape[1]
+        if saved <= _DOUBT:
+            return cls()
+        found.coefficients = coefficients * (size * agreement / power * saved / (saved + _DOUBT))
+        return found
+
+    def _against(self, first: Array, second: Array) -> Array:
+        kernel = _kernel(first[:, : self.split], second[:, : self.split])
+        kernel += _OWN_SHARE * _kernel(first[:, self.split :], second[:, self.split :])
+        return kernel
+
+    def __call__(self, features: Array) -> Array | float:
+        """The additions ``(n, outputs)``, for some records' expected features."""
+        if not len(self.inputs):
+            return 0.0
+        asked = (features[:, self.inputs] - self.centre) * self.weights
+        points, coefficients = self.points.astype(float), self.coefficients.astype(float)
+        parts = blocks(len(asked), _BLOCK_ROWS)
+        return np.concatenate([self._against(asked[rows], points) @ coefficients for rows in parts])
