@@ -1,6 +1,6 @@
 """The fit of a pair model: first without some pairs and objects, and then on all the records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,16 +38,25 @@ class PairTarget:
     offset : (n, outputs)
         The score that the intercept and the other classes give.
     weight : (n,)
-        Positive, and 1 on average.
+        Positive, and about 1 on average.
     loss : Loss
     is_label : bool
+    context : (n, width) or None
+        Centred features of other classes, whose slopes are to be fitted too.
+    mean : callable
+        From scores to a number's expectation.
+    groups : (n,) of int, or None
+        Records of one group are held out together.
     """
 
     values: Array
     offset: Array
     weight: Array
     loss: Loss
-    is_label: bool = False
+    is_label: bool
+    context: Array | None = None
+    mean: Callable[[Array], Array] = np.asarray
+    groups: Array | None = None
 
 
 def fit_pair_model(
@@ -63,13 +72,16 @@ def fit_pair_model(
     sides = [side for side, _ in fitted]
     objects = np.array([codes % len(side.features) for side, codes in fitted])
     values, noise = target.values.astype(float), 1.0 if target.is_label else None
-    pairs = Pairs(objects, values, target.offset, target.weight, target.loss, noise)
+    context = np.zeros((len(values), 0)) if target.context is None else target.context
+    pairs = Pairs(objects, context, values, target.offset, target.weight, target.loss, noise)
 
     rng, n = generator(seed, "pairs"), len(values)
     slopes = max(_SLOPE_CELLS // n, _FEWEST_SLOPES)
     bases = [Basis(s.features, s.groups, min(slopes, s.features.shape[1])) for s in sides]
-    solver = PairSolver(bases, values.shape[1], rng)
+    solver = PairSolver(bases, pairs, rng)
     lots = [rng.permutation(count) for count in (n, *(len(side.features) for side in sides))]
+    if target.groups is not None and len(groups := np.unique(target.groups)) >= _FOLDS:
+        lots[0] = rng.permutation(len(groups))[np.searchsorted(groups, target.groups)]
     folds = range(np.clip(_TRIAL_RECORDS // n, 1, _MOST_TRIALS))
     trials = [_trial(solver, sides, pairs, lots, k, rng) for k in track(folds, "Trying pairs")]
     rows, scores, cases, clues = map(np.concatenate, zip(*trials, strict=True))
@@ -80,10 +92,10 @@ def fit_pair_model(
     stages = solver.fit(pairs, warm=True, factors=used[1], profiles=used[2])
     model = PairModel(sides, stages, blend, None)
     if not target.is_label:
-        answers = blended(scores, blend, cases)
+        answers = blended(scores, blend, cases) + held.offset
         model.intervals = PairIntervals.fit(
             _object_clues(stages, sides, pairs),
-            held.loss(answers + held.offset, held.target)[1][:, 0],
+            (held.target - target.mean(answers))[:, 0],
             record_clues(answers[:, 0], cases, [clues]),
             cases,
         )
@@ -116,7 +128,7 @@ def _trial(
         table[side.known[side.codes]]
         for table, side in zip(_object_clues(stages, sides, training), described, strict=True)
     ]
-    return rows, *stage_scores(stages, described), np.hstack(clues)
+    return rows, *stage_scores(stages, described, pairs.context[rows]), np.hstack(clues)
 
 
 def _described(sides: list[Side], training: Pairs, asked: Array) -> list[Described]:
@@ -133,7 +145,7 @@ def _described(sides: list[Side], training: Pairs, asked: Array) -> list[Describ
 
 def _object_clues(stages: list[Stages], sides: list[Side], pairs: Pairs) -> list[Array]:
     plain = [replace(output, factors=None, profiles=None) for output in stages]
-    scores = stage_scores(plain, _described(sides, pairs, pairs.objects))[0][:, :, 0]
+    scores = stage_scores(plain, _described(sides, pairs, pairs.objects), pairs.context)[0][:, :, 0]
     errors = pairs.loss(scores + pairs.offset, pairs.target)[1][:, 0]
     return [
         object_clues(codes, errors, len(side.features))

@@ -32,7 +32,7 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
     """``(cases, stages)``: weights for the ``(n, outputs, stages)`` scores of held-out pairs."""
     blend = np.tile(np.eye(1, STAGES), (CASES, 1))
     # Newton's approximation shrinks scores too much, so outside least squares they may grow.
-    low, high = ([1, 0, 0], [1, 1, 1]) if pairs.loss.quadratic else ([0.5, 0, 0], [1.5, 1.5, 1.5])
+    low, high = ([1, 0, 0], [1, 1, 1]) if pairs.loss.quadratic else ([0.5, 0, 0], [1.5, 2, 1.5])
     for case in np.unique(cases):
         own, scores, weights = pairs.take(cases == case), stages[cases == case], blend[case]
         prior, outputs = weights.copy(), range(scores.shape[1])

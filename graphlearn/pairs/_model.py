@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, stored
-from graphlearn.pairs._held_out import PairIntervals, case_of
+from graphlearn.pairs._held_out import CASES, PairIntervals, case_of
 from graphlearn.pairs._sides import Described, Side
 from graphlearn.records import Column
-from graphlearn.solvers.pairs import Stages
+from graphlearn.solvers.pairs import PairInputs, Stages
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class PairScores:
     scores: Array
     cases: Array
     known: list[Array]
+
+    def informed(self, context: Array) -> Array:
+        """``(n, 1)``: which records hold anything that the model can use."""
+        return np.asarray((self.cases < CASES - 1) | context.any(axis=1))[:, None]
 
 
 @stored("pair-model")
@@ -53,10 +57,11 @@ class PairModel:
         """The positions of the classes that the model reads."""
         return sorted(index for side in self.sides for index in side.classes)
 
-    def __call__(self, columns: Sequence[Column]) -> PairScores:
+    def __call__(self, columns: Sequence[Column], context: Array | None = None) -> PairScores:
         """``columns`` has a place for every class, but only those of `classes` are looked at."""
         described = [side.describe(columns) for side in self.sides]
-        scores, cases = stage_scores(self.stages, described)
+        context = np.zeros((len(described[0].codes), 0)) if context is None else context
+        scores, cases = stage_scores(self.stages, described, context)
         known = [side.known[side.codes] for side in described]
         return PairScores(blended(scores, self.blend, cases), cases, known)
 
@@ -66,10 +71,12 @@ class PairModel:
         return self.intervals.half_width(answers.scores[:, 0], answers.cases, answers.known, level)
 
 
-def stage_scores(stages: list[Stages], sides: list[Described]) -> tuple[Array, Array]:
+def stage_scores(
+    stages: list[Stages], sides: list[Described], context: Array
+) -> tuple[Array, Array]:
     """The records' ``(n, outputs, stages)`` scores, and their cases."""
     given = [side.features for side in sides], [side.known for side in sides]
-    pairs = np.array([side.codes for side in sides])
+    pairs = PairInputs(np.array([side.codes for side in sides]), context)
     scores = np.stack([output.scores(*given, pairs) for output in stages], axis=1)
     return scores, case_of(*(side.states[side.codes] for side in sides))
 

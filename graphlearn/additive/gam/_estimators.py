@@ -15,7 +15,7 @@ from graphlearn.additive._components import column_named, with_pairs
 from graphlearn.additive._curves import Marginal
 from graphlearn.additive._targets import Targets, as_numbers
 from graphlearn.additive.gam._fit import FitResult, SearchSettings, fit_additive
-from graphlearn.additive.gam._intervals import NoiseModel
+from graphlearn.additive.gam._intervals import NoiseModel, PairNoise, fit_noise
 from graphlearn.additive.gam._measurement import measurement_values
 from graphlearn.additive.gam._monotone import read_directions
 from graphlearn.additive.gam.likelihoods._likelihood import LIKELIHOODS, Likelihood
@@ -327,7 +327,8 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
 
     def _calibrate(self, fit: FitResult) -> None:
         # A file of version 1 holds widths that follow the gaps alone.
-        self._intervals: NoiseModel | IntervalCalibrator = NoiseModel.fit(fit.draft, fit.checked)
+        self._intervals: NoiseModel | PairNoise | IntervalCalibrator
+        self._intervals = fit_noise(fit.draft, fit.checked)
         self._loss = self.loss
 
     @rowwise

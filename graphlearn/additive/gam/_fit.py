@@ -33,7 +33,7 @@ from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._declared import add_term, declare
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._joint import JointTerm
-from graphlearn.additive.gam.terms._pairs import add_pair, repeating_pairs
+from graphlearn.additive.gam.terms._pairs import DeclaredPair, add_pair, repeating_pairs
 from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
 from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
@@ -87,94 +87,160 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     7. Centre the terms, and learn from their sizes the variance that gaps leave.
     8. Add the further terms, each on what the others leave; repeat step 7, and learn the drift.
     """
-    star, seed = training.star, options.seed
+    sample = _encode_sample(training, options)
+    crossed = _cross_fit(sample, options) if sample.whole else []
+    checked = subsample(len(sample.table), _CHECK_ROWS, generator(options.seed, "checks"))
+    draft = _tabulate(sample, crossed, checked, options)
+    strengths, count = _summarise(draft, checked), len(draft.predictor.further)
+    for pair in sample.pairs:
+        add_pair(draft, pair)
+    # Beside a pair, the sample has no held-out scores to show that the deep term pays.
+    if options.deep == "always" or (options.deep != "never" and not sample.pairs):
+        add_deep(draft, forced=options.deep == "always")
+    if len(draft.predictor.further) > count:
+        strengths = _summarise(draft, checked)
+    if len(training.targets.mean) > 1:
+        cells, rng = draft.cells.take(checked), generator(options.seed, "drift")
+        fit_drift(draft.predictor, cells, draft.response.weight(cells.table), rng)
+    return FitResult(draft, strengths, checked)
+
+
+@dataclass(frozen=True)
+class _EncodedSample:
+    """What the search starts from.
+
+    Attributes
+    ----------
+    training : TrainingData
+    table : Table
+    sampled : bool
+        Whether the table leaves any rows out.
+    response : Response
+    encoder : RowEncoder
+    cells : EncodedCells
+        Like the encoder, without the leaves of ``whole``.
+    bases : (grids,)
+    groups : (rows,) or None
+    whole : dict
+        The leaves that need their whole kernels, each with the entries of one row.
+    pairs : list of DeclaredPair
+    """
+
+    training: TrainingData
+    table: Table
+    sampled: bool
+    response: Response
+    encoder: RowEncoder
+    cells: EncodedCells
+    bases: list[ColumnBasis]
+    groups: Array | None
+    whole: dict[int, float]
+    pairs: list[DeclaredPair]
+
+
+def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedSample:
+    seed = options.seed
     table, sampled = draw_sample(training, seed)
     response = Response.of(training.targets, options.likelihood, table)
     if training.targets.classes is None:
         warn_of_wild_targets(training.chunks.whole() or table)
-    leaves = star.resolve(table)
+    leaves = training.star.resolve(table)
     warn_of_empty(leaves)
+    pairs = repeating_pairs(training, leaves, options.directions, seed)
+    paired = {leaf for pair in pairs for leaf in pair.leaves}
 
     auto, rank = options.max_rank == "auto", options.max_rank
     if auto:
-        most = _FEWEST_FEATURES if sampled else _MOST_FEATURES
+        most = _FEWEST_FEATURES if sampled or len(paired) == len(leaves) else _MOST_FEATURES
         rank = int(np.clip(len(table) // _ROWS_A_FEATURE, _FEWEST_FEATURES, most))
-    whole = whole_leaves(leaves, table, rank, seed) if auto else {}
+    whole = whole_leaves(leaves, table, rank, seed, without=paired) if auto else {}
     if whole and training.chunks.whole() is None:
         # Held-out scores find their rows by number.
         training = numbered(training)
         table, sampled = draw_sample(training, seed)
-    target, weight = response.matrix(table), response.weight(table)
-    weighted = table if table.weight is None else replace(table, weight=weight)
-    plain, cells = fit_row_encoder(
+        pairs = repeating_pairs(training, leaves, options.directions, seed)
+    target = response.matrix(table)
+    encoder, cells = fit_row_encoder(
         leaves,
-        weighted,
+        table if table.weight is None else replace(table, weight=response.weight(table)),
         target,
         without=whole,
         max_rank=rank,
         everywhere=training.chunks if sampled else None,
         seed=seed,
     )
+    apart = paired | set(options.directions)
     bases = [
-        ColumnBasis(
-            q, grid, leaves[grid.leaf], None if auto else rank, grid.leaf not in options.directions
-        )
-        for q, grid in enumerate(plain.grids)
+        ColumnBasis(q, grid, leaves[grid.leaf], None if auto else rank, grid.leaf not in apart)
+        for q, grid in enumerate(encoder.grids)
     ]
     check_ordered(options.directions, leaves, bases)
-    plain.infers_levels = not options.directions
+    encoder.infers_levels = not options.directions
     labels = training.targets.classes is not None
     groups, leaks = find_groups(cells, bases, target, labels, training.targets.rows)
     leaks.warn(grouped=table.groups is not None)
-    terms = star.terms
-    repeating = repeating_pairs(terms, leaves, table)
+    return _EncodedSample(
+        training, table, sampled, response, encoder, cells, bases, groups, whole, pairs
+    )
 
-    def searched(encoder: RowEncoder, cells: EncodedCells) -> tuple[TermSearch, TermIndex]:
-        slots, pairs = declare(encoder, bases, terms, repeating)
-        rows = _rows(encoder.complete(cells), target, weight)
-        search = TermSearch(bases, encoder.starts, rows, *response.start(), groups, seed)
-        search.start(len(encoder.objects), pairs)
-        search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
-        return search, slots
 
-    crossed: list[CrossFittedLeaf] = []
-    if whole:
-        pilot, _ = searched(encoder := plain.with_objects([]), cells)
-        pilot.settle(prune=False)
-        ample = ample_sample(training, table, sum(whole.values()), seed)
-        rows = _encode_chunk(encoder, [], pilot.joint, response, ample)
-        declared = (term for q, term in enumerate(terms) if q not in repeating)
-        interacting = {leaf for term in declared if len(term.members) > 1 for leaf in term.members}
-        sources = {leaf: leaves[leaf] for leaf in whole}
-        crossed = cross_fit(sources, ample, pilot, rows, interacting, seed)
-        cells = with_held_out(cells, crossed, table)
-    encoder = plain.with_objects([leaf.part for leaf in crossed])
-    search, slots = searched(encoder, cells)
-    checked = subsample(len(table), _CHECK_ROWS, generator(seed, "checks"))
+def _search(
+    sample: _EncodedSample, encoder: RowEncoder, cells: EncodedCells, options: SearchSettings
+) -> tuple[TermSearch, TermIndex]:
+    response, table, bases = sample.response, sample.table, sample.bases
+    terms, repeating = sample.training.star.terms, [pair.term for pair in sample.pairs]
+    slots, pairs = declare(encoder, bases, terms, repeating)
+    rows = _rows(encoder.complete(cells), response.matrix(table), response.weight(table))
+    search = TermSearch(bases, encoder.starts, rows, *response.start(), sample.groups, options.seed)
+    search.start(len(encoder.objects), pairs)
+    search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
+    return search, slots
+
+
+def _cross_fit(sample: _EncodedSample, options: SearchSettings) -> list[CrossFittedLeaf]:
+    encoder, training = sample.encoder.with_objects([]), sample.training
+    pilot, _ = _search(sample, encoder, sample.cells, options)
+    pilot.settle(prune=False)
+    ample = ample_sample(training, sample.table, sum(sample.whole.values()), options.seed)
+    rows = _encode_chunk(encoder, [], pilot.joint, sample.response, ample)
+    interacting = {leaf for term in training.star.interactions for leaf in term.members}
+    sources = {leaf: encoder.leaves[leaf] for leaf in sample.whole}
+    return cross_fit(sources, ample, pilot, rows, interacting, options.seed)
+
+
+def _tabulate(
+    sample: _EncodedSample, crossed: list[CrossFittedLeaf], checked: Array, options: SearchSettings
+) -> Draft:
+    training, response, bases = sample.training, sample.response, sample.bases
+    table, targets = sample.table, training.targets
+    encoder = sample.encoder.with_objects([leaf.part for leaf in crossed])
+    cells = with_held_out(sample.cells, crossed, table) if crossed else sample.cells
+    search, slots = _search(sample, encoder, cells, options)
     smoother, rows, total = search.smoother.copy(), search.rows, search.total
-    search.settle(prune=sampled)
-    if sampled:
+    search.settle(prune=sample.sampled)
+    if sample.sampled:
         code = partial(_encode_chunk, encoder, crossed, search.joint, response)
         smoother, rows = search.smoother, search.rows
         total = training.chunks.map(code, keep=True).total
         # More rows mean larger groups.
-        smoother.inflation = 1 + (smoother.inflation - 1) * training.targets.rows / len(table)
+        smoother.inflation = 1 + (smoother.inflation - 1) * targets.rows / len(table)
         # A sample says least about the penalty of levels that few rows hold.
         schedule = replace(_REFINING, updates=4) if len(smoother.design.tail) else _REFINING
-        smoother.fit(total, rows, training.targets.effective, schedule)
+        smoother.fit(total, rows, targets.effective, schedule)
     matrix, shift = _read_out(smoother, rows.take(checked), response)
     errors = standard_errors(smoother, bases)
     lookup = hold_monotone(
-        search.smoother, bases, options.directions, total, search.rows, training.targets.effective
+        search.smoother, bases, options.directions, total, search.rows, targets.effective
     )
 
     def optimism(chosen: Array) -> Array:
         return smoother.optimism(rows.take(chosen)) @ matrix
 
-    slots.surfaces += [add_term(terms, encoder, star.target, pair) for pair in search.pairs]
+    terms, name = training.star.terms, training.star.target
+    slots.surfaces += [add_term(terms, encoder, name, pair) for pair in search.pairs]
     further: list[FurtherTerm] = []
     if (joint := search.joint) is not None:
-        slots.further.append(add_term(terms, encoder, star.target, joint.columns, "joint"))
+        slots.further.append(add_term(terms, encoder, name, joint.columns, "joint"))
         further.append(replace(joint, maps=[part @ matrix for part in joint.maps]))
     gain = np.linalg.norm(matrix) / np.sqrt(len(matrix))
     predictor = AdditivePredictor(
@@ -183,29 +249,30 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         further,
         slots,
         transfers=search.additive_part(checked) @ matrix,
-        centres=np.zeros((len(terms), target.shape[1])),
-        base=training.targets.mean,
-        drift=np.zeros(target.shape[1]),
+        centres=np.zeros((len(terms), matrix.shape[1])),
+        base=targets.mean,
+        drift=np.zeros(matrix.shape[1]),
         errors=[gain * error for error in errors],
     )
-    groups = np.arange(len(table)) if groups is None else groups
-    draft = Draft(training, response, predictor, terms, bases, cells, groups, optimism, seed)
-    strengths, count = _summarise(draft, checked), len(further)
-    for term in repeating:
-        add_pair(draft, term)
-    if options.deep != "never":
-        add_deep(draft, forced=options.deep == "always")
-    if len(further) > count:
-        strengths = _summarise(draft, checked)
-    if len(training.targets.mean) > 1:
-        fit_drift(predictor, cells.take(checked), weight[checked], generator(seed, "drift"))
-    return FitResult(draft, strengths, checked)
+    groups = np.arange(len(table)) if sample.groups is None else sample.groups
+    read = partial(_training_cells, encoder, crossed)
+    return Draft(
+        training, response, predictor, terms, bases, cells, groups, optimism, options.seed, read
+    )
 
 
 def _rows(completed: CompletedCells, target: Array, weight: Array) -> TrainingRows:
     return TrainingRows(
         completed.positions, tuple(d.astype(np.float32) for d in completed.dense), target, weight
     )
+
+
+def _training_cells(
+    encoder: RowEncoder, crossed: list[CrossFittedLeaf], table: Table
+) -> EncodedCells:
+    """Training records, for an encoder whose last objects are the ``crossed`` ones."""
+    others = replace(encoder, objects=encoder.objects[: len(encoder.objects) - len(crossed)])
+    return with_held_out(others.read(table), crossed, table)
 
 
 def _encode_chunk(
@@ -215,9 +282,7 @@ def _encode_chunk(
     response: Response,
     table: Table,
 ) -> TrainingRows:
-    """Training rows for an encoder whose last objects are the ``crossed`` ones."""
-    others = replace(encoder, objects=encoder.objects[: len(encoder.objects) - len(crossed)])
-    cells = with_held_out(others.read(table), crossed, table)
+    cells = _training_cells(encoder, crossed, table)
     rows = _rows(encoder.complete(cells), response.matrix(table), response.weight(table))
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 

@@ -1,12 +1,14 @@
 """A regressor's intervals, whose width follows the prediction, the columns and the gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import EncodedCells
 from graphlearn.additive.gam.terms._draft import Draft
+from graphlearn.additive.gam.terms._pairs import PairTerm
 from graphlearn.calibration import IntervalCalibrator, ScaledIntervals, ScaleModel
 from graphlearn.core import Array, generator, stored, subsample
 
@@ -47,6 +49,9 @@ class NoiseModel:
     @classmethod
     def fit(cls, draft: Draft, checked: Array) -> "NoiseModel":
         predictor, likelihood = draft.predictor, draft.response.likelihood
+        if draft.stand_in is not None:
+            term, checked = draft.stand_in
+            predictor = replace(predictor, further=[*predictor.further[:-1], term])
         cells, optimism = draft.cells.take(checked), draft.optimism(checked)
         target, copies = draft.response.observed(cells.table), []
         for share in _HIDDEN:
@@ -82,6 +87,48 @@ class NoiseModel:
         clues = _clues(self.centre, self.scale, self.noise, scores, variance)
         clues = np.hstack([clues, _columns(predictor, cells)[:, self.picks]])
         return self.intervals.half_width(self.sizes(clues), level)
+
+
+@stored("pair-noise")
+@dataclass
+class PairNoise:
+    """The widths of a model with a pair, which knows them from held-out pairs and objects.
+
+    Attributes
+    ----------
+    unit : float
+        Of the target.
+    is_log : bool
+        Whether scores are logs of the mean.
+    limits : (2,)
+        The range of the training targets.
+    """
+
+    unit: float
+    is_log: bool
+    limits: Array
+
+    def half_width(
+        self,
+        predictor: AdditivePredictor,
+        cells: EncodedCells,
+        scores: Array,
+        variance: Array,
+        level: float,
+    ) -> Array:
+        pairs = (term for term in predictor.further if isinstance(term, PairTerm))
+        widths = [p.half_width(predictor.encoder.leaves, cells.table, scores, level) for p in pairs]
+        # The held-out records had the usual gaps in the other columns, and no more.
+        gaps = np.sqrt(np.maximum(variance - predictor.typical_variance, 0))
+        gaps *= ndtri((1 + level) / 2) * (np.exp(scores) if self.is_log else 1)
+        return np.asarray(np.hypot(self.unit * np.max(widths, axis=0), gaps))
+
+
+def fit_noise(draft: Draft, checked: Array) -> NoiseModel | PairNoise:
+    if not draft.predictor.paired:
+        return NoiseModel.fit(draft, checked)
+    response = draft.response
+    return PairNoise(response.unit, response.likelihood.is_log, np.array(response.targets.limits))
 
 
 def _clues(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:

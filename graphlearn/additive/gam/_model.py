@@ -78,6 +78,18 @@ class AdditivePredictor:
     def intercept(self) -> Array:
         return self.lookup.intercept + self.centres.sum(axis=0)
 
+    @property
+    def paired(self) -> list[int]:
+        """The leaves that a further term answers for."""
+        return [leaf for term in self.further for leaf in term.leaves]
+
+    def empty(self, cells: EncodedCells) -> Array:
+        """The rows with nothing in them. A pair can use a level that its leaf does not know."""
+        rows = cells.empty
+        for leaf in self.paired:
+            rows = rows[~self.encoder.leaves[leaf].read(cells.table.take(rows)).observed]
+        return rows
+
     def raw_scores(self, completed: CompletedCells) -> tuple[Array, Array]:
         scores = self.lookup.scores(completed.positions, completed.dense)
         variance = completed.variance
@@ -112,12 +124,12 @@ class AdditivePredictor:
     def scores(self, cells: EncodedCells) -> tuple[Array, Array]:
         """``(rows, outputs)`` scores, and the variance that each row's gaps leave in them."""
         scores, variance = self.raw_scores(self.encoder.complete(cells))
-        scores[cells.empty] = self.intercept
+        scores[self.empty(cells)] = self.intercept
         return scores, variance
 
     def contributions(self, cells: EncodedCells) -> Array:
         parts = self.raw_contributions(self.encoder.complete(cells)) - self.centres
-        parts[cells.empty] = 0.0
+        parts[self.empty(cells)] = 0.0
         return parts
 
     def softened(self, completed: CompletedCells) -> tuple[Array, Array]:
@@ -134,7 +146,7 @@ class AdditivePredictor:
     def probabilities(self, cells: EncodedCells) -> Array:
         logits, excess = self.softened(self.encoder.complete(cells))
         chances = as_chances(logits + excess * self.drift)
-        chances[cells.empty] = self.base
+        chances[self.empty(cells)] = self.base
         return chances
 
 

@@ -26,15 +26,18 @@ def fit_gap_variances(
     that is taken as independent: its curvature, and its share of the interactions.
     """
     encoder, copula = predictor.encoder, predictor.encoder.copula
-    shared = np.zeros(len(encoder.leaves))
+    shared, paired = np.zeros(len(encoder.leaves)), predictor.paired
     for term, importance in zip(terms, importances, strict=True):
         if len(term.members) > 1:
             shared[list(term.members)] += importance**2 * 2 / len(term.members)
+    shared[paired], importances = 0.0, importances.copy()
+    importances[paired] = 0.0
     slopes = np.zeros((len(copula.shares), predictor.centres.shape[1]))
     remainders, gap_variances = np.zeros(len(slopes)), []
     for q, grid in enumerate(encoder.grids):
         values = predictor.table(q)[: len(grid.points)]
-        values = values - grid.share @ values
+        # A pair allows for its own gaps.
+        values = (values - grid.share @ values) * (grid.leaf not in paired)
         if grid.dims:
             dims, scores = slice(*copula.firsts[q : q + 2]), grid.copula_scores()
             weighted = scores.T * grid.share

@@ -2,15 +2,18 @@
 
 The score of objects a and b with features φ and ψ is
 
-    φ(a)ᵀ W ψ(b) + p(a)ᵀ ψ(b) + φ(a)ᵀ q(b),
+    φ(a)ᵀ W ψ(b) + p(a)ᵀ ψ(b) + φ(a)ᵀ q(b) + βᵀ x,
 
-where p and q are the objects' own slopes. The first feature of each side is a constant, so the
-main effects are among these. The products are never formed: a step of conjugate gradients is two
+where p and q are the objects' own slopes, and x is whatever else the record holds. The first
+feature of each side is a constant, so the main effects are among these.
+
+The products are never formed: a step of conjugate gradients is two
 matrix products and a pass over the pairs. Each side's features are uncorrelated, so the diagonal
 of the Hessian is a good preconditioner, and on a complete matrix nearly an exact one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,21 +49,30 @@ class Basis:
         return np.ascontiguousarray(self.features[:, : self.leading])
 
 
+class PairInputs(NamedTuple):
+    """Each record's ``objects``, ``(2, n)``, and its other features, ``(n, width)``."""
+
+    objects: Array
+    context: Array
+
+
 @stored("product-weights")
 @dataclass
 class ProductWeights:
-    """W, p and q.
+    """W, p, q and β.
 
     Attributes
     ----------
     shared : (first's width, second's width)
     first : (first's objects, second's leading features)
     second : (second's objects, first's leading features)
+    context : (context's width,)
     """
 
     shared: Array
     first: Array
     second: Array
+    context: Array
 
     def embed(self, features: list[Array], known: list[Array]) -> list[Array]:
         """Points of both sides' objects, whose dot products are the scores.
@@ -88,7 +100,7 @@ class ProductRidge:
     other. Each solve starts from the one before it. The second side should be the narrower.
     """
 
-    def __init__(self, first: Basis, second: Basis, rng: np.random.Generator) -> None:
+    def __init__(self, first: Basis, second: Basis, context: int, rng: np.random.Generator) -> None:
         self.bases = first, second
         own = max(first.groups.max(), second.groups.max()) + 1
         rows = [
@@ -99,6 +111,7 @@ class ProductRidge:
         columns = [second.groups, second.groups[: second.leading], first.groups[: first.leading]]
         blocks = [np.add.outer(r * (own + 1), c) for r, c in zip(rows, columns, strict=True)]
         blocks[2] += (own + 1) ** 2
+        blocks.append(np.full(context, 2 * (own + 1) ** 2))
         self._shapes = [block.shape for block in blocks]
         self._blocks = np.unique(np.concatenate(blocks, axis=None), return_inverse=True)[1]
         self.penalties = np.full(self._blocks.max() + 1, _FIRST_PENALTY)
@@ -109,16 +122,17 @@ class ProductRidge:
     def weights(self, counts: list[Array]) -> ProductWeights:
         """The weights, given how many pairs each object of each side has."""
         found = self._split(self.vector.copy())
-        return ProductWeights(
-            found.shared, with_mean(found.first, counts[0]), with_mean(found.second, counts[1])
+        return replace(
+            found,
+            first=with_mean(found.first, counts[0]),
+            second=with_mean(found.second, counts[1]),
         )
 
     def _split(self, vector: Array) -> ProductWeights:
-        parts = np.split(vector, np.cumsum([rows * width for rows, width in self._shapes[:2]]))
+        parts = np.split(vector, np.cumsum([np.prod(shape) for shape in self._shapes[:-1]]))
         return ProductWeights(*map(np.reshape, parts, self._shapes))
 
-    def scores(self, pairs: Array, vector: Array | None = None) -> Array:
-        """The scores of ``pairs``, ``(2, n)``."""
+    def scores(self, pairs: PairInputs, vector: Array | None = None) -> Array:
         from graphlearn.solvers.pairs._loops import dots
 
         weights, (first, second) = (
@@ -127,25 +141,33 @@ class ProductRidge:
         )
         left = first.features @ weights.shared
         left[:, : second.leading] += weights.first
-        return dots(*pairs, left, second.features) + dots(*pairs, first.head, weights.second)
+        scores = dots(*pairs.objects, left, second.features) + pairs.context @ weights.context
+        return np.asarray(scores + dots(*pairs.objects, first.head, weights.second))
 
-    def _gradient(self, pairs: Array, values: Array, power: int = 1) -> Array:
+    def _gradient(self, pairs: PairInputs, values: Array, power: int = 1) -> Array:
         """Σ values × (each weight's feature) ** power."""
         from graphlearn.solvers.pairs._loops import sums
 
         first, second = self.bases
-        wide, head, narrow = (
+        wide, head, narrow, context = (
             part if power == 1 else part**power
-            for part in (first.features, first.head, second.features)
+            for part in (first.features, first.head, second.features, pairs.context)
         )
-        by_first = sums(pairs[0], pairs[1], values, narrow, len(wide))
-        by_second = sums(pairs[1], pairs[0], values, head, len(narrow))
+        by_first = sums(*pairs.objects, values, narrow, len(wide))
+        by_second = sums(*pairs.objects[::-1], values, head, len(narrow))
         return np.concatenate(
-            [wide.T @ by_first, by_first[:, : second.leading], by_second], axis=None
+            [wide.T @ by_first, by_first[:, : second.leading], by_second, values @ context],
+            axis=None,
         )
 
     def _conjugate_gradients(
-        self, pairs: Array, weight: Array, diagonal: Array, values: Array, start: Array, steps: int
+        self,
+        pairs: PairInputs,
+        weight: Array,
+        diagonal: Array,
+        values: Array,
+        start: Array,
+        steps: int,
     ) -> Array:
         penalty = self.penalties[self._blocks]
         # A weight that no pair bears on is zero, whatever the last solve made of it.
@@ -166,7 +188,7 @@ class ProductRidge:
             direction = residual * inverse + size / before * direction
         return solution
 
-    def solve(self, pairs: Array, response: Array, weight: Array, steps: int) -> None:
+    def solve(self, pairs: PairInputs, response: Array, weight: Array, steps: int) -> None:
         """Minimise Σ weight × (response − score)² + Σ penalty × weights²."""
         diagonal = self._gradient(pairs, weight, 2)
         self.vector = self._conjugate_gradients(
@@ -174,7 +196,7 @@ class ProductRidge:
         )
 
     def tune(
-        self, pairs: Array, response: Array, weight: Array, steps: int, noise: float | None
+        self, pairs: PairInputs, response: Array, weight: Array, steps: int, noise: float | None
     ) -> None:
         """Solve, and take one of MacKay's updates of the penalties. ``noise`` may be unknown.
 

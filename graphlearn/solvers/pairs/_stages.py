@@ -11,15 +11,24 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, stored
 from graphlearn.solvers.pairs._factors import Factors
-from graphlearn.solvers.pairs._products import Basis, ProductRidge, ProductWeights, with_mean
+from graphlearn.solvers.pairs._products import (
+    Basis,
+    PairInputs,
+    ProductRidge,
+    ProductWeights,
+    with_mean,
+)
 from graphlearn.solvers.pairs._profiles import ProfileMap
 from graphlearn.solvers.smoothing import Loss
 
 STAGES = 3
 # Profiles need a dense kernel on each side, of this many objects with the missing one.
 _PROFILED_OBJECTS = 1025
-# The updates of the penalties in a first fit and in a later one, and the steps of each solve.
-_FIRST_UPDATES, _LATER_UPDATES, _STEPS, _LAST_STEPS = 6, 2, 4, 12
+# The updates of the penalties in a first fit and in a later one.
+_FIRST_UPDATES, _LATER_UPDATES = 6, 2
+# A solve takes the steps that this many multiplications buy, within bounds; the last, three times
+# as many. Sharing out an effect between the features and the objects is what takes them.
+_SOLVE_WORK, _FEWEST_STEPS, _MOST_STEPS = 24_000_000, 4, 20
 # The factors, which double if the objects have this many pairs on average.
 _RANK, _MANY_PAIRS = 16, 60
 # The factors get rounds of a few sweeps, until one moves the scores by this share of the noise.
@@ -36,6 +45,8 @@ class Pairs:
     Attributes
     ----------
     objects : (2, n) of int
+    context : (n, width)
+        Features of whatever else the records hold, which get plain slopes.
     target, offset : (n, outputs)
         The scores are added to the offset.
     weight : (n,)
@@ -45,6 +56,7 @@ class Pairs:
     """
 
     objects: Array
+    context: Array
     target: Array
     offset: Array
     weight: Array
@@ -53,9 +65,13 @@ class Pairs:
 
     def take(self, rows: Array) -> "Pairs":
         objects = np.ascontiguousarray(self.objects[:, rows])
-        return Pairs(
-            objects, self.target[rows], self.offset[rows], self.weight[rows], self.loss, self.noise
-        )
+        parts = self.context, self.target, self.offset, self.weight
+        context, target, offset, weight = (part[rows] for part in parts)
+        return Pairs(objects, context, target, offset, weight, self.loss, self.noise)
+
+    @property
+    def inputs(self) -> PairInputs:
+        return PairInputs(self.objects, self.context)
 
     def newton(self, scores: Array, output: int) -> tuple[Array, Array]:
         """Each pair's Newton step for one output from some scores, and the step's weight."""
@@ -92,21 +108,26 @@ class Stages:
     profiles: list[ProfileMap] | None = None
     profiled: ProductWeights | None = None
 
-    def scores(self, features: list[Array], known: list[Array], pairs: Array) -> Array:
+    def scores(self, features: list[Array], known: list[Array], pairs: PairInputs) -> Array:
         """``(n, 3)``: the product kernel's score, and what factors or profiles would add to it.
 
         ``features`` describe some objects of each side, ``known`` gives their positions in
-        training or -1, and ``pairs`` indexes them.
+        training or -1, and the pairs index them.
         """
-        scores, points = np.zeros((pairs.shape[1], STAGES)), self.products.embed(features, known)
-        scores[:, 0] = _dots(pairs, *points)
+
+        def of(weights: ProductWeights, features: list[Array]) -> Array:
+            own = _dots(pairs.objects, *weights.embed(features, known))
+            return np.asarray(own + pairs.context @ weights.context)
+
+        plain = of(self.products, features)
+        scores = np.column_stack([plain, np.zeros((len(plain), STAGES - 1))])
         if self.factors is not None and self.factored is not None:
-            scores[:, 1] = _dots(pairs, *self.factored.embed(features, known)) - scores[:, 0]
-            scores[:, 1] += _dots(pairs, self.factors[0][known[0]], self.factors[1][known[1]])
-            scores[:, 1] *= (known[0] >= 0)[pairs[0]] & (known[1] >= 0)[pairs[1]]
+            taken = _dots(pairs.objects, self.factors[0][known[0]], self.factors[1][known[1]])
+            both = (known[0] >= 0)[pairs.objects[0]] & (known[1] >= 0)[pairs.objects[1]]
+            scores[:, 1] = (of(self.factored, features) + taken - plain) * both
         if self.profiles is not None and self.profiled is not None:
-            mapped = [f(*given) for f, *given in zip(self.profiles, features, points, strict=True)]
-            scores[:, 2] = _dots(pairs, *self.profiled.embed(mapped, known)) - scores[:, 0]
+            sides = zip(self.profiles, features, self.products.embed(features, known), strict=True)
+            scores[:, 2] = of(self.profiled, [mapped(*side) for mapped, *side in sides]) - plain
         return scores
 
 
@@ -121,12 +142,15 @@ def _dots(pairs: Array, left: Array, right: Array) -> Array:
 class PairSolver:
     """Fits to several sets of pairs of the same objects, each from the penalties of the last."""
 
-    def __init__(self, bases: list[Basis], outputs: int, rng: np.random.Generator) -> None:
+    def __init__(self, bases: list[Basis], pairs: Pairs, rng: np.random.Generator) -> None:
         self._bases, self._rng = bases, rng
-        self._ridges = [ProductRidge(bases[0], bases[1], rng) for _ in range(outputs)]
+        context, outputs = pairs.context.shape[1], pairs.target.shape[1]
+        self._ridges = [ProductRidge(bases[0], bases[1], context, rng) for _ in range(outputs)]
         self._profiled: list[ProductRidge] = []
         self._factored: list[tuple[ProductRidge, Factors]] = []
         self._updates = _FIRST_UPDATES
+        work = len(pairs.weight) * (8 + context + bases[0].leading + bases[1].features.shape[1])
+        self._steps = int(np.clip(_SOLVE_WORK // work, _FEWEST_STEPS, _MOST_STEPS))
 
     def fit(
         self, pairs: Pairs, *, warm: bool = False, factors: bool = True, profiles: bool = True
@@ -151,16 +175,16 @@ class PairSolver:
         return found
 
     def _fit_products(self, ridges: list[ProductRidge], pairs: Pairs) -> Array:
-        scores = np.column_stack([ridge.scores(pairs.objects) for ridge in ridges])
+        scores = np.column_stack([ridge.scores(pairs.inputs) for ridge in ridges])
         for update in range(self._updates + 1):
             for output, ridge in enumerate(ridges):
                 step, weight = pairs.newton(scores, output)
-                problem = pairs.objects, scores[:, output] + step, weight
+                problem = pairs.inputs, scores[:, output] + step, weight
                 if update < self._updates:
-                    ridge.tune(*problem, _STEPS, pairs.noise)
+                    ridge.tune(*problem, self._steps, pairs.noise)
                 else:
-                    ridge.solve(*problem, _LAST_STEPS)
-                scores[:, output] = ridge.scores(pairs.objects)
+                    ridge.solve(*problem, 3 * self._steps)
+                scores[:, output] = ridge.scores(pairs.inputs)
         return scores
 
     def _fit_factors(self, pairs: Pairs, scores: Array, warm: bool) -> None:
@@ -173,17 +197,17 @@ class PairSolver:
                 first = Factors(objects, *pairs.newton(scores, output), counts, rank, self._rng)
                 self._factored.append((copy(plain), first))
             (ridge, factors), moved = self._factored[output], scores.copy()
-            moved[:, output] = ridge.scores(objects) + factors.scores(objects)
+            moved[:, output] = ridge.scores(pairs.inputs) + factors.scores(objects)
             for _ in range(_WARM_ROUNDS if warm else _ROUNDS):
                 step, weight = pairs.newton(moved, output)
                 before = moved[:, output].copy()
-                left = before + step - ridge.scores(objects)
+                left = before + step - ridge.scores(pairs.inputs)
                 for _ in range(_SWEEPS):
                     factors.sweep(objects, left, weight, pairs.noise)
                 taken = factors.scores(objects)
                 noise = pairs.noise or factors.noise
-                ridge.tune(objects, before + step - taken, weight, _STEPS // 2, noise)
-                moved[:, output] = ridge.scores(objects) + taken
+                ridge.tune(pairs.inputs, before + step - taken, weight, _FEWEST_STEPS // 2, noise)
+                moved[:, output] = ridge.scores(pairs.inputs) + taken
                 if np.mean(weight * (moved[:, output] - before) ** 2) < _SETTLED * noise:
                     break
 
@@ -194,7 +218,7 @@ class PairSolver:
             stages.profiles = list(map(ProfileMap.fit, features, points, points[::-1]))
             mapped = [f(*own) for f, *own in zip(stages.profiles, features, points, strict=True)]
             first, second = (Basis(f, np.arange(f.shape[1]).clip(max=1), 1) for f in mapped)
-            ridges.append(ProductRidge(first, second, self._rng))
+            ridges.append(ProductRidge(first, second, pairs.context.shape[1], self._rng))
         for ridge, last in zip(ridges, self._profiled, strict=False):
             if len(ridge.penalties) == len(last.penalties):
                 ridge.penalties = last.penalties

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphlearn.solvers.pairs._products import Basis, ProductRidge
+from graphlearn.solvers.pairs._products import Basis, PairInputs, ProductRidge
 
 
 def basis(rng, count, width, leading):
@@ -12,16 +12,17 @@ def basis(rng, count, width, leading):
 def test_scores_equal_those_of_ridge_on_the_written_out_product_kernel():
     rng = np.random.default_rng(0)
     first, second = basis(rng, 12, 5, 3), basis(rng, 9, 4, 2)
-    a, b = pairs = np.array([rng.integers(12, size=80), rng.integers(9, size=80)])
+    a, b = rng.integers(12, size=80), rng.integers(9, size=80)
+    pairs = PairInputs(np.array([a, b]), rng.normal(size=(80, 2)))
     response, weight = rng.normal(size=80), rng.uniform(0.5, 2, 80)
-    ridge = ProductRidge(first, second, rng)
+    ridge = ProductRidge(first, second, 2, rng)
     ridge.penalties[:] = 0.7
     ridge.solve(pairs, response, weight, 500)
 
     def gram(features):
         return features @ features.T
 
-    kernel = gram(first.features[a]) * gram(second.features[b])
+    kernel = gram(first.features[a]) * gram(second.features[b]) + gram(pairs.context)
     kernel += (a[:, None] == a) * gram(second.head[b]) + gram(first.head[a]) * (b[:, None] == b)
     expected = kernel @ np.linalg.solve(kernel + np.diag(0.7 / weight), response)
     np.testing.assert_allclose(ridge.scores(pairs), expected, atol=2e-3)
@@ -33,7 +34,7 @@ def test_penalties_become_the_ratios_of_noise_to_each_effects_variance():
     response = rng.normal(0, 2, 800)[pairs[0]] + rng.normal(0, 0.5, 800)[pairs[1]]
     response += rng.normal(size=12_000)
     ids = Basis(np.ones((800, 1)), np.zeros(1, int), 1)
-    ridge = ProductRidge(ids, ids, rng)
+    ridge = ProductRidge(ids, ids, 0, rng)
     for _ in range(8):
-        ridge.tune(pairs, response, np.ones(12_000), 5, None)
+        ridge.tune(PairInputs(pairs, np.zeros((12_000, 0))), response, np.ones(12_000), 5, None)
     assert ridge.penalties[1:] == pytest.approx([1 / 4, 4], rel=0.2)

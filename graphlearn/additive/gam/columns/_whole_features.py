@@ -1,5 +1,6 @@
 """All the features of an object's kernel, for a leaf whose leading components leave much out."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,9 @@ _LEAST_PIVOT = 1e-6
 _BLOCK_ROWS = 1024
 
 
-def whole_leaves(leaves: list[ObjectClass], table: Table, rank: int, seed: int) -> dict[int, float]:
+def whole_leaves(
+    leaves: list[ObjectClass], table: Table, rank: int, seed: int, *, without: Collection[int]
+) -> dict[int, float]:
     """The leaves that ``rank`` features would not serve, each with the entries of one row.
 
     Each is judged by fitting its kernel to twice that many of its objects.
@@ -45,7 +48,7 @@ def whole_leaves(leaves: list[ObjectClass], table: Table, rank: int, seed: int) 
             continue
         column = source.read(table)
         objects, codes = column.distinct()
-        if column.is_vectors or len(objects) <= rank:
+        if leaf in without or column.is_vectors or len(objects) <= rank:
             continue
         some = subsample(len(objects), 2 * rank, generator(seed, "trial"))
         firsts = np.unique(codes, return_index=True)[1][-len(objects) :]

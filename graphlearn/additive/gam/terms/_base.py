@@ -15,6 +15,11 @@ class FurtherTerm(ABC):
         """What the term adds to the ``(rows, outputs)`` scores so far, and to their variance."""
 
     @property
+    def leaves(self) -> list[int]:
+        """The leaves that it answers for wholly, from the records themselves, gaps included."""
+        return []
+
+    @property
     def coordinates(self) -> list[Coordinates]:
         """The tables that it reads at the rows' positions, whose sizes a model file must fit."""
         return []

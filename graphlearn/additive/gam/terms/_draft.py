@@ -13,6 +13,7 @@ from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.likelihoods._response import Response
 from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.core import Array
+from graphlearn.records import Table
 
 
 @dataclass
@@ -35,6 +36,11 @@ class Draft:
     optimism : callable
         For some of the rows, how far their scores have moved by the model's having seen them.
     seed : int
+    read : callable
+        Any of the training records as cells, like those of the sample.
+    stand_in : (FurtherTerm, rows) or None
+        For a last term that knows the sample by heart: a version of it fitted without some rows,
+        and those rows. ``optimism`` is then that of the stand-in, and known only there.
     """
 
     training: TrainingData
@@ -46,6 +52,8 @@ class Draft:
     groups: Array
     optimism: Callable[[Array], Array]
     seed: int
+    read: Callable[[Table], EncodedCells]
+    stand_in: tuple[FurtherTerm, Array] | None = None
 
     def held_out(self, rows: Array) -> Array:
         """``(rows, outputs)``: the scores that some rows would get had their groups been new."""

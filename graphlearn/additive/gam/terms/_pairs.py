@@ -1,15 +1,163 @@
-"""Declared hyperedges whose two members repeat."""
+"""Declared hyperedges whose two members repeat.
 
-from graphlearn.additive._components import Term
+The pair model holds the main effects too, since an object can be held out only from a fit that has
+all of its effects. Its term is therefore the pair model less the terms of the leaves that it reads.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlearn.additive._base import TrainingData
+from graphlearn.additive.gam._sampling import draw_sample
+from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells
+from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._draft import Draft
-from graphlearn.records import Table
+from graphlearn.core import Array, blocks, parallel_map, stored
+from graphlearn.pairs import (
+    MAX_PAIRS,
+    Member,
+    PairModel,
+    PairScores,
+    PairTarget,
+    find_members,
+    fit_pair_model,
+    may_pair,
+)
+from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
+from graphlearn.solvers.smoothing import interpolate
+
+_BLOCK_ROWS = 32_768
 
 
-def repeating_pairs(terms: list[Term], leaves: list[ObjectClass], table: Table) -> list[int]:
-    """The declared terms that `add_pair` fits, which the search then leaves alone."""
-    return []
+class DeclaredPair(NamedTuple):
+    """A term that is a pair, with its members in ``table``, which holds all the records."""
+
+    term: int
+    members: list[Member]
+    table: Table
+
+    @property
+    def leaves(self) -> list[int]:
+        return [leaf for member in self.members for leaf in member.classes]
 
 
-def add_pair(draft: Draft, term: int) -> None:
-    """Fit one of them."""
+def repeating_pairs(
+    training: TrainingData, leaves: list[ObjectClass], apart: Collection[int], seed: int
+) -> list[DeclaredPair]:
+    """The declared terms that `add_pair` fits. The leaves ``apart`` keep their own terms."""
+    terms = training.star.terms
+    possible = [q for q, t in enumerate(terms) if may_pair([leaves[m] for m in t.members])]
+    if not possible:
+        return []
+    table, found = draw_sample(training, seed, MAX_PAIRS)[0], []
+    columns = [leaf.read(table) for leaf in leaves]
+    for term in possible:
+        members = terms[term].members
+        others = [q for q in range(len(leaves)) if q not in members and q not in apart]
+        if pair := find_members(leaves, columns, members, others):
+            found.append(DeclaredPair(term, pair, table))
+    return found
+
+
+@stored("pair-term")
+@dataclass
+class PairTerm(FurtherTerm):
+    """``unit`` × ``model``, less some leaves' own terms.
+
+    Attributes
+    ----------
+    model : PairModel
+    unit, centre : float
+        From the model's scale to that of the scores.
+    tables : dict of (states, outputs)
+        Those terms, by position among the grids.
+    slopes : dict of (width, outputs)
+        The same, by position among the object leaves.
+    mean : (outputs,)
+        The mean of their sum.
+    """
+
+    model: PairModel
+    unit: float
+    centre: float
+    tables: dict[int, Array]
+    slopes: dict[int, Array]
+    mean: Array
+
+    @property
+    def leaves(self) -> list[int]:
+        return self.model.classes
+
+    def _columns(self, leaves: list[ObjectClass], table: Table) -> list[Column]:
+        empty = Column.empty(None, table.rows)
+        return [leaf.read(table) if q in self.leaves else empty for q, leaf in enumerate(leaves)]
+
+    def __call__(self, completed: CompletedCells, so_far: Array) -> tuple[Array, float]:
+        columns = self._columns(completed.encoder.leaves, completed.cells.table)
+        # A value that `measurement_values` drew is in no record, so its own term must speak for it.
+        drawn = completed.encoder.measured(completed.cells)
+        drawn &= ~np.column_stack([column.observed for column in columns])
+        replaced = _own_terms(completed, self.tables, self.slopes, ~drawn)
+        return self.unit * self.model(columns).scores - replaced + self.mean, 0.0
+
+    def half_width(
+        self, leaves: list[ObjectClass], table: Table, scores: Array, level: float
+    ) -> Array:
+        """That of intervals around the whole model's ``scores``, in units of `Response.matrix`."""
+        answers = self.model(self._columns(leaves, table))
+        totals = (scores[:, None] - self.centre) / self.unit
+        return self.model.half_width(PairScores(totals, answers.cases, answers.known), level)
+
+
+def _own_terms(
+    completed: CompletedCells, tables: dict[int, Array], slopes: dict[int, Array], used: Array
+) -> Array:
+    """The sum of some leaves' terms, in the cells of a ``(rows, leaves)`` mask."""
+    encoder, total = completed.encoder, np.zeros((len(used), 1))
+    for q, table in tables.items():
+        own = interpolate(table, completed.positions[:, q])
+        total = total + own * used[:, [encoder.grids[q].leaf]]
+    for k, slope in slopes.items():
+        total = total + completed.dense[k] @ slope * used[:, [encoder.objects[k].leaf]]
+    return total
+
+
+def add_pair(draft: Draft, pair: DeclaredPair) -> None:
+    """Fit a pair to what the other leaves' terms leave, on all the records."""
+    predictor, response, table = draft.predictor, draft.response, pair.table
+    encoder, leaves = predictor.encoder, predictor.encoder.leaves
+    own = set(pair.leaves) - set(predictor.paired)
+    tables = {q: predictor.table(q) for q, grid in enumerate(encoder.grids) if grid.leaf in own}
+    objects = (k for k, part in enumerate(encoder.objects) if part.leaf in own)
+    slopes = {k: predictor.lookup.slopes[k] for k in objects}
+
+    def parts(cells: EncodedCells) -> tuple[Array, Array]:
+        completed = encoder.complete(cells)
+        everywhere = np.ones((len(cells.positions), len(leaves)), dtype=bool)
+        replaced = _own_terms(completed, tables, slopes, everywhere)
+        return predictor.raw_scores(completed)[0] - replaced, replaced
+
+    rest, replaced = parts(draft.cells)
+    mean = np.average(replaced, axis=0, weights=response.weight(draft.cells.table))
+    if np.ptp(rest, axis=0).max() <= 1e-6 * replaced.std():
+        rest = np.tile(rest[0], (len(table), 1))
+    elif len(table) > len(rest) or draft.training.chunks.whole() is None:
+        pieces = [table.take(rows) for rows in blocks(len(table), _BLOCK_ROWS)]
+        rest = np.concatenate(list(parallel_map(lambda t: parts(draft.read(t))[0], pieces)))
+    unit, centre = response.score_scale
+    target = PairTarget(
+        response.matrix(table),
+        (rest + mean - centre) / unit,
+        response.weight(table),
+        response.loss,
+        is_label=response.targets.classes is not None,
+        mean=response.likelihood.mean,
+        groups=table.groups,
+    )
+    columns = [leaf.read(table) for leaf in leaves]
+    model = fit_pair_model(pair.members, leaves, columns, target, draft.seed)
+    draft.add(PairTerm(model, unit, centre, tables, slopes, mean), pair.term)
