@@ -16,6 +16,10 @@ def _hiding(found: re.Match[str]) -> str:
 # Each is a pattern and its replacement, and they apply in this order.
 _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"declare (them as labels|that) \(kind='label' in Python\)", "name the column with --labels"),
+    (
+        r"declare it a sequence \(.*?kind='set' in Python\)",
+        "name it with --sequences, and if not, with --sets",
+    ),
     (r" \([a-z_]+=.*? in Python\)", ""),
     (r"Give max_rank a smaller number, or use", "Use"),
     (r"Raise max_iter or nugget|Use nugget='auto'", "Try --method gaussian"),

@@ -46,7 +46,8 @@ def evaluate(
         ``result.scores`` is a polars frame with a row for the model and each baseline, and
         ``result.verdict`` says who won. Printing shows both. The metrics are ``log_loss``,
         ``accuracy`` and ``auc`` for a label; ``rmse``, ``mae`` and ``r2`` for a number or a
-        vector; and ``mrr``, ``top_1`` and ``top_10`` for any other object, which is ranked among
+        vector; ``f1``, ``micro_f1`` and ``exact`` for a set;
+        and ``mrr``, ``top_1`` and ``top_10`` for any other object, which is ranked among
         those of its fold. Each has its standard error in ``<metric>_se``.
 
     Examples

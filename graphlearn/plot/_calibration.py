@@ -110,6 +110,8 @@ def _truth(model: Any, X: Any, y: Any) -> tuple[Column, Array | None]:
                 f"calibration is for a class that has probabilities or intervals, and {y!r} is no "
                 f"such class. {nearest(y, described.classes)}"
             )
+        if "partial" in described.questions[y]:
+            raise ValueError(f"{y!r} is a set. Draw calibration(evaluate(model, X, {y!r})).")
         return described.classes[y].read(table), model.levels_.get(y)
     if is_name(y) and y not in table.names:
         raise ValueError(f"y names {y!r}, which is no column of X. {nearest(y, table.names)}")

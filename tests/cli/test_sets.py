@@ -54,3 +54,11 @@ def test_inspect_shows_the_kind_and_fit_asks_for_a_separator(cli, things):
     assert cli("inspect", "things.csv", *SETS).table["kind"][-1] == "set"
     refusal = cli("fit", "things.csv", "--sets", "tags", "-o", "tags.model", status=2).stderr
     assert "what divides its members" in refusal
+
+
+def test_lists_in_no_one_order_get_a_notice_with_the_flags(cli):
+    pl.DataFrame({"x": [1.5, 2, 4, 7], "w": [["a", "b"], ["b", "a"], ["c"], ["a"]]}).write_parquet(
+        "w.parquet"
+    )
+    notices = cli("fit", "w.parquet", "-o", "w.model").stderr
+    assert "name it with --sequences, and if not, with --sets" in " ".join(notices.split())

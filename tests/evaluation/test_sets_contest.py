@@ -34,3 +34,10 @@ def test_a_constant_set_is_no_contest():
     records = {"x": np.arange(20.0), "tags": [{"a", "b"}] * 20}
     with pytest.raises(ValueError, match="constant"):
         gl.evaluate(gl.GaussianNetwork(GRAPH), records, "tags")
+
+
+def test_the_calibration_plot_of_a_set_points_to_evaluate():
+    pytest.importorskip("matplotlib")
+    records = {"x": np.arange(20.0), "tags": [{"a"}, {"b"}] * 10}
+    with pytest.raises(ValueError, match=r"calibration\(evaluate"):
+        gl.plot.calibration(gl.GaussianNetwork(GRAPH).fit(records), records, "tags")

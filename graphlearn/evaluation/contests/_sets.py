@@ -22,7 +22,7 @@ _NEIGHBOURS = 10
 
 class SetContest(Contest):
     metrics = (Metric("f1", "mean F1"), Metric("micro_f1", "micro-F1"), Metric("exact", "exact"))
-    most_tests = 5000
+    most_tests = 2000
 
     @cached_property
     def _domain(self) -> SetDomain:
@@ -72,7 +72,7 @@ class SetContest(Contest):
             near = baselines.nearest(inputs, _NEIGHBOURS).T
             return [
                 (COMMONEST, np.tile(outputs.mean(axis=0), (len(fold.test), 1))),
-                ("nearest neighbours", sum(outputs[rows] for rows in near) / len(near)),
+                ("nearest neighbours", outputs[near].mean(axis=0)),
                 (baselines.LINEAR, baselines.ridge(inputs, outputs)),
                 (baselines.BOOSTING, baselines.boosted(inputs, outputs, seed)),
             ]

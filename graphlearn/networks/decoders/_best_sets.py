@@ -52,10 +52,11 @@ def _search(
     member gives way to the next likeliest."""
     sizes = known + np.argsort(-settled(worth[known:]), kind="stable")[:k]
     heap = [(-settled(worth[count]), count, tuple(range(count)), worth[count]) for count in sizes]
-    met, found = set(), []
+    met: set[tuple[int, ...]] = set()
+    found: list[tuple[float, tuple[int, ...]]] = []
     while heap and len(found) < k:
         rounded, count, places, value = heapq.heappop(heap)
-        found.append((-rounded, places))
+        found.append((-float(rounded), places))
         for at in range(known, count):
             following = places[at] + 1
             if following < (places[at + 1] if at + 1 < count else len(proba)):
