@@ -19,12 +19,17 @@ from graphlearn.solvers.dependence import Dependence, dependence, residuals
 _PRODUCTS, _COORDINATES = 64, 16
 # How many of an object's leading features get curves, and how many each.
 _CURVED, _WAVES = 2, 4
-# A class that is conditioned on must be present, unless that leaves under this share of the rows.
-_LEAST_SHARE = 0.2
+# A class that is conditioned on must be present, unless that leaves under the first share of the
+# rows so far, or the second of them all. Too few rows would explain any relation away.
+_STEP_SHARE, _LEAST_SHARE = 0.35, 0.15
+# From this many repeating objects, a class's leading features no longer stand for it in a product.
+_MANY = 16
 # How steeply a label's probabilities may follow their additive fit.
 _SLOPES = (3, 10)
 # The screen for hyperedges looks at about this many features in all.
 _SCREENED = 240
+
+Pairs = tuple[Members, ...]
 
 
 @dataclass
@@ -38,6 +43,8 @@ class EncodedClass:
     value : (n, coordinates)
         What a relation shifts: a number or a vector itself, and otherwise the features.
     observed : (n,) of bool
+    ids : (n,) of int, or None
+        Each object's number, for a class of many objects that repeat, such as users or drugs.
     is_label : bool
     columns : frozenset
     """
@@ -45,6 +52,7 @@ class EncodedClass:
     features: Array
     value: Array
     observed: Array
+    ids: Array | None
     is_label: bool
     columns: frozenset[object]
 
@@ -59,7 +67,11 @@ class EncodedClass:
         if features.size and source.kind != "label" and not isinstance(source.kernel, Numeric):
             features = _with_curves(features, observed)
         features, value = (_unit(block, observed) for block in (features, value))
-        return cls(features, value, observed, source.kind == "label", frozenset(source.columns))
+        count = len(np.unique(column.codes[observed])) if column.codes is not None else 0
+        ids = column.codes if _MANY <= count <= observed.sum() / 2 else None
+        return cls(
+            features, value, observed, ids, source.kind == "label", frozenset(source.columns)
+        )
 
 
 def _principal(vectors: Array) -> Array:
@@ -90,39 +102,74 @@ class Evidence:
     """Tests among classes, which are known by their positions. Each uses the rows that it can."""
 
     classes: list[EncodedClass]
-    _edges: dict[tuple[int, int, Members], Dependence] = field(default_factory=dict)
+    _edges: dict[tuple[int, int, Members, Pairs], Dependence] = field(default_factory=dict)
 
     def are_apart(self, members: Members) -> bool:
         """Whether no two classes share a column. Those that do are never shown to each other."""
         columns = [self.classes[member].columns for member in members]
         return all(a.isdisjoint(b) for a, b in combinations(columns, 2))
 
-    def edge(self, a: int, b: int, given: Members = ()) -> Dependence:
-        key = (min(a, b), max(a, b), given)
+    def edge(self, a: int, b: int, given: Members = (), known: Pairs = ()) -> Dependence:
+        """The dependence of two classes given some others, and some ``known`` products."""
+        key = (min(a, b), max(a, b), given, known)
         if key not in self._edges:
             rows = self._rows((a, b), given)
-            blocks = (self._features(side, rows) for side in ([key[0]], [key[1]], given))
+            blocks = [self._features([side], rows) for side in key[:2]]
+            blocks.append(self._features(given, rows, known))
             self._edges[key] = dependence(*blocks) if self.are_apart((a, b)) else Dependence()
         return self._edges[key]
 
-    def interaction(self, head: int, a: int, b: int, given: Members, *, whole: bool) -> Dependence:
+    def interaction(
+        self,
+        head: int,
+        a: int,
+        b: int,
+        given: Members,
+        known: Pairs = (),
+        *,
+        whole: bool = False,
+    ) -> Dependence:
         """What the product of two classes adds to their separate effects on a third: on its
-        ``whole`` distribution, or only on its value."""
+        ``whole`` distribution, or only on its value. Some ``known`` products are given too."""
         rows, own = self._rows((head, a, b), given), self.classes[head]
         if len(rows) < 2:
             return Dependence()
         outputs = (own.features if whole else own.value)[rows]
-        inputs = self._features((a, b, *given), rows)
+        inputs = self._features((a, b, *given), rows, known)
         if own.is_label and not whole and outputs.size:
             inputs = np.hstack([inputs, _saturated(outputs, inputs)])
         return dependence(outputs, self._product(a, b, rows), inputs)
+
+    def are_paired(self, head: int, a: int, b: int) -> bool:
+        """Whether these are pair data: an outcome for two classes of many repeating objects."""
+        return [self.classes[member].ids is None for member in (head, a, b)] == [True, False, False]
+
+    def paired_interaction(self, head: int, a: int, b: int, given: Members) -> Dependence:
+        """Tukey's test for pair data: does the product of two objects' mean outcomes add to them?
+
+        Half of the rows give those means, and the other half test their product.
+        """
+        known, rows = np.array_split(self._rows((head, a, b), given), 2)
+        own, means = self.classes[head], []
+        if not own.value[rows].size:
+            return Dependence()
+        for ids in (self.classes[a].ids, self.classes[b].ids):
+            assert ids is not None
+            sums, counts = (
+                np.bincount(ids[known], w, ids.max() + 1) for w in (own.value[known, 0], None)
+            )
+            mean = (sums / (counts + 1))[ids[rows], None]
+            means.append((mean - mean.mean()) / (mean.std() or 1.0))
+        inputs = np.hstack([*means, *np.square(means), self._features(given, rows)])
+        if own.is_label:
+            inputs = np.hstack([inputs, _saturated(own.value[rows], inputs)])
+        return dependence(own.value[rows, :1], means[0] * means[1], inputs)
 
     def main_effect(self, head: int, a: int, b: int, given: Members, *, alone: bool) -> Dependence:
         """What ``a`` adds to the value of ``head`` beyond ``b`` and, unless it is taken ``alone``,
         beyond their product."""
         rows = self._rows((head, a, b), given)
-        inputs = self._features((b, *given), rows)
-        inputs = inputs if alone else np.hstack([inputs, self._product(a, b, rows)])
+        inputs = self._features((b, *given), rows, [] if alone else [(a, b)])
         return dependence(self.classes[head].value[rows], self._features([a], rows), inputs)
 
     def promising_triples(self, neighbours: Sequence[Members], count: int) -> list[Members]:
@@ -156,13 +203,19 @@ class Evidence:
         held = np.logical_and.reduce([self.classes[member].observed for member in members])
         least = _LEAST_SHARE * held.sum()
         for other in given:
-            if (fewer := held & self.classes[other].observed).sum() >= least:
+            if (fewer := held & self.classes[other].observed).sum() >= max(
+                least, _STEP_SHARE * held.sum()
+            ):
                 held = fewer
         return np.flatnonzero(held)
 
-    def _features(self, members: Sequence[int], rows: Array) -> Array:
+    def _features(
+        self, members: Sequence[int], rows: Array, products: Sequence[Members] = ()
+    ) -> Array:
         blocks = (self.classes[member].features[rows] for member in members)
-        return np.hstack([np.zeros((len(rows), 0)), *blocks])
+        return np.hstack(
+            [np.zeros((len(rows), 0)), *blocks, *(self._product(a, b, rows) for a, b in products)]
+        )
 
     def _product(self, a: int, b: int, rows: Array) -> Array:
         first, second = (self.classes[member].features[rows] for member in (a, b))

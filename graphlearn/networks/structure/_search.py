@@ -13,7 +13,7 @@ import numpy as np
 
 from graphlearn.core import track
 from graphlearn.networks.encoding._schema import Members
-from graphlearn.networks.structure._evidence import Evidence
+from graphlearn.networks.structure._evidence import Evidence, Pairs
 from graphlearn.solvers.dependence import Dependence
 
 _ROUNDS = 3
@@ -23,6 +23,8 @@ _GIVEN = 5
 # Features never capture a class wholly, so a trace of an indirect relation always remains. Under
 # this share of the pair's plain dependence, or this many nats, it is taken for such a trace.
 _TRACE, _LEAST = 0.05, 0.005
+# Classes that share this many nats are copies of each other, such as a name and an id.
+_COPIES = 8.0
 # The standard errors that are asked for beyond the largest that chance gives among all the tests.
 _MARGIN = 0.5
 
@@ -83,13 +85,18 @@ class Search:
         between = [near for near in links[own] if near in reached and near not in others]
         return tuple(sorted(sorted(between, key=relevance, reverse=True)[:_GIVEN]))
 
+    def _factors(self, own: int) -> Pairs:
+        """The other two members of each hyperedge of a class."""
+        return tuple(tuple(m for m in t if m != own) for t in self.hyperedges if own in t)
+
     def _strength(self, links: nx.Graph, a: int, b: int) -> float:
         """A pair's information given what separates it at either end, or 0 if either does so."""
         least, trace = np.inf, _TRACE * self.evidence.edge(a, b).information
         for given in sorted(
             {self._between(links, a, (b,)), self._between(links, b, (a,))}, key=len
         ):
-            found = self.evidence.edge(a, b, given)
+            known = tuple(p for p in self._factors(a) + self._factors(b) if set(p) <= set(given))
+            found = self.evidence.edge(a, b, given, known)
             if not self._holds(found) or found.information < trace:
                 return 0.0
             least = min(least, found.information)
@@ -122,42 +129,80 @@ class Search:
             links.remove_edge(*pair)
 
     def _add_hyperedges(self) -> None:
-        links = self._links()
+        evidence, links = self.evidence, self._links()
         neighbours = [tuple(links[node]) for node in range(self._size)]
-        triples = self.evidence.promising_triples(neighbours, _TRIPLES)
-        found = [self._hyperedge(links, triple) for triple in track(triples, "Trying hyperedges")]
-        # A strong hyperedge may explain a weaker one among its members' neighbours.
-        for triple, _ in sorted(filter(None, found), key=lambda item: -item[1]):
-            if confirmed := self._hyperedge(self._links(), triple):
-                self.hyperedges.update([confirmed])
+        merits = {}
+        for triple in track(evidence.promising_triples(neighbours, _TRIPLES), "Trying hyperedges"):
+            if not any(self._are_copies(*pair) for pair in combinations(triple, 2)):
+                merits[triple] = self._merit(triple)
+        # A member's neighbour can stand in for it, but more weakly, and so is tried later.
+        for triple in sorted(filter(merits.get, merits), key=merits.__getitem__, reverse=True):
+            is_new = not any(self._stands_for(triple, known) for known in self.hyperedges)
+            if is_new and (found := self._hyperedge(self._links(), triple)):
+                self.hyperedges.update([found])
+
+    def _merit(self, triple: Members) -> float:
+        """A triple's interactions, with nothing else given."""
+        evidence = self.evidence
+        for order in _orders(triple):
+            if evidence.are_paired(*order):
+                # An object that has a kernel is worth more than its id: new ones can be answered.
+                described = sum(not evidence.classes[member].is_label for member in order[1:])
+                return (1 + described) * evidence.paired_interaction(*order, ()).information
+        found = [evidence.interaction(*order, ()) for order in _orders(triple)]
+        return sum(each.information for each in found) * any(map(self._holds, found))
+
+    def _are_copies(self, a: int, b: int) -> bool:
+        return a == b or self.evidence.edge(a, b).information > _COPIES
+
+    def _stands_for(self, triple: Members, known: Members) -> bool:
+        return all(any(self._are_copies(own, other) for other in known) for own in triple)
 
     def _hyperedge(self, links: nx.Graph, triple: Members) -> tuple[Members, float] | None:
-        """A triple in its order and its strength, if each member depends on the others' product.
+        """A triple in its order and its strength, if it is a hyperedge.
 
-        A sum of two classes passes that test by its spread. But its value has no interaction.
+        One member's value must follow the others' product. So does that of the middle of a chain,
+        so each of the others must follow the product of the rest too.
         """
-        evidence, nats = self.evidence, {}
-        for head in triple:
-            a, b = (member for member in triple if member != head)
-            given = self._between(links, head, (a, b))
-            found = evidence.interaction(head, a, b, given, whole=False)
-            nats[head, a, b] = found.information
-            if not self._holds(found):
-                if not self._holds(evidence.interaction(head, a, b, given, whole=True)):
-                    return None
-                effects = (
-                    evidence.main_effect(head, *p, given, alone=True) for p in [(a, b), (b, a)]
-                )
-                if all(map(self._holds, effects)):
-                    return None
-        best = max(nats, key=nats.__getitem__)
-        return (best, float(np.mean(list(nats.values())))) if nats[best] > _LEAST else None
+        evidence, orders = self.evidence, _orders(triple)
+        given = {order: self._between(links, order[0], order[1:]) for order in orders}
+        for order in (order for order in orders if evidence.are_paired(*order)):
+            paired = evidence.paired_interaction(*order, self._but_copies(given[order], triple))
+            return (order, paired.information) if self._holds(paired) else None
+
+        def test(order: Members, whole: bool = False) -> Dependence:
+            head, a, b = order
+            return evidence.interaction(head, a, b, given[order], self._factors(head), whole=whole)
+
+        found = {order: test(order) for order in orders}
+        best = max(orders, key=lambda order: found[order].information)
+        plain = max(evidence.edge(*pair).information for pair in combinations(triple, 2))
+        if not self._holds(found[best]) or found[best].information < _TRACE * plain:
+            return None
+        # A sum has no interaction in its value, though it has one in its spread.
+        flat = [order for order in orders if not self._holds(found[order])]
+        if any(self._are_main(order, given[order]) for order in flat):
+            return None
+        if not all(self._holds(test(order, whole=True)) for order in flat):
+            return None
+        return best, float(np.mean([each.information for each in found.values()]))
+
+    def _but_copies(self, given: Members, members: Members) -> Members:
+        return tuple(g for g in given if not any(self._are_copies(g, m) for m in members))
+
+    def _are_main(self, order: Members, given: Members) -> bool:
+        """Whether each of two classes by itself shifts the value of the first."""
+        head, a, b = order
+        sides = [(a, b), (b, a)]
+        return all(
+            self._holds(self.evidence.main_effect(head, *s, given, alone=True)) for s in sides
+        )
 
     def _judge_edges_within_hyperedges(self) -> None:
         """A member keeps an edge only for an effect that the hyperedge does not have."""
         links = self._links()
         for head, a, b in self.hyperedges:
-            given = self._between(links, head, (a, b))
+            given = self._but_copies(self._between(links, head, (a, b)), (a, b))
             for member, other in [(a, b), (b, a)]:
                 pair = (min(head, member), max(head, member))
                 self.edges.pop(pair, None)
@@ -168,3 +213,9 @@ class Search:
             without = links.copy()
             without.remove_edges_from(list(links.edges(head)))
             self._judge(without, tuple(sorted(pair)))
+
+
+def _orders(triple: Members) -> list[tuple[int, int, int]]:
+    """A triple with each of its members first."""
+    a, b, c = triple
+    return [(a, b, c), (b, a, c), (c, a, b)]

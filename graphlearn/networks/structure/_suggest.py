@@ -22,7 +22,7 @@ from graphlearn.relations import (
     resolve_class,
 )
 
-# The pairs of this many classes take about a minute.
+# The search tests every pair of classes, and screens every triple.
 MAX_CLASSES = 100
 MIN_RECORDS = 20
 # The sample has about this many objects, within a range of rows; and rows for a sparse column.

@@ -91,6 +91,15 @@ def test_a_copy_of_a_class_does_not_hide_its_relations():
     assert found.has_edge("b", "e")
 
 
+def test_pair_data_get_one_hyperedge_though_an_id_has_a_copy():
+    rng = np.random.default_rng(0)
+    (drug, protein), levels = rng.integers(40, size=(2, 2000)), rng.gamma(2, size=(2, 40))
+    y = levels[0, drug] * levels[1, protein] + rng.standard_normal(2000)
+    ids = {"d": drug.astype(str), "p": protein.astype(str), "n": (drug + 100).astype(str)}
+    wide = [r for r in relations(gl.suggest_graph(ids | {"y": y})) if len(r) == 3]
+    assert wide in (["dpy"], ["npy"])
+
+
 def test_every_container_gives_the_same_graph():
     frame = pd.DataFrame(holed(walk(200)))
     others = [frame.convert_dtypes(), pl.DataFrame(frame.to_dict("list")), frame.to_dict("records")]
