@@ -98,7 +98,7 @@ def _unit(block: Array, observed: Array) -> Array:
 
 
 @dataclass
-class Evidence:
+class RelationTests:
     """Tests among classes, which are known by their positions. Each uses the rows that it can."""
 
     classes: list[EncodedClass]

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphlearn.core import track
 from graphlearn.networks.encoding._schema import Members
-from graphlearn.networks.structure._evidence import Evidence, Pairs
+from graphlearn.networks.structure._evidence import Pairs, RelationTests
 from graphlearn.solvers.dependence import Dependence
 
 _ROUNDS = 3
@@ -41,14 +41,14 @@ class Search:
         The member that the other two explain best comes first.
     """
 
-    evidence: Evidence
+    evidence: RelationTests
     edges: dict[Members, float] = field(default_factory=dict)
     hyperedges: dict[Members, float] = field(default_factory=dict)
 
     def run(self) -> dict[Members, float]:
         """The relations, each in the order of the classes, with their strengths."""
-        pairs = list(combinations(range(self._size), 2))
-        plain = {pair: self.evidence.edge(*pair) for pair in track(pairs, "Comparing classes")}
+        pairs: list[Members] = list(combinations(range(self._size), 2))
+        plain = {p: self.evidence.edge(p[0], p[1]) for p in track(pairs, "Comparing classes")}
         pairs.sort(key=lambda pair: -plain[pair].information)
         self._settle(pairs)
         self._add_hyperedges()
@@ -170,7 +170,7 @@ class Search:
             paired = evidence.paired_interaction(*order, self._but_copies(given[order], triple))
             return (order, paired.information) if self._holds(paired) else None
 
-        def test(order: Members, whole: bool = False) -> Dependence:
+        def test(order: tuple[int, int, int], whole: bool = False) -> Dependence:
             head, a, b = order
             return evidence.interaction(head, a, b, given[order], self._factors(head), whole=whole)
 
@@ -209,10 +209,10 @@ class Search:
                 effect = self.evidence.main_effect(head, member, other, given, alone=False)
                 if self._holds(effect):
                     self.edges[pair] = effect.information
-        for head, *pair in self.hyperedges:
+        for head, a, b in self.hyperedges:
             without = links.copy()
             without.remove_edges_from(list(links.edges(head)))
-            self._judge(without, tuple(sorted(pair)))
+            self._judge(without, (min(a, b), max(a, b)))
 
 
 def _orders(triple: Members) -> list[tuple[int, int, int]]:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from graphlearn.core import as_seed, generator, listing, parallel_map, threads, track, warn
 from graphlearn.features import fit_encoder
-from graphlearn.networks.structure._evidence import EncodedClass, Evidence
+from graphlearn.networks.structure._evidence import EncodedClass, RelationTests
 from graphlearn.networks.structure._search import Search
 from graphlearn.records import as_chunks
 from graphlearn.relations import (
@@ -84,7 +84,7 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
             return EncodedClass.of(fit_encoder(source, column, max_rank=rank, seed=seed), column)
 
         classes = list(track(parallel_map(encoded, sources), "Fitting kernels", len(sources)))
-        found = Search(Evidence(classes)).run()
+        found = Search(RelationTests(classes)).run()
 
     named = {tuple(sources[m].name for m in members): nats for members, nats in found.items()}
     related = {name for relation in named for name in relation}
