@@ -1,0 +1,1 @@
+"""Multiple imputation: completed copies of some records, for Rubin's rules."""

@@ -1,0 +1,201 @@
+"""Each class as variables of the chain, and their draws as fills.
+
+The chain's rows are the records that were asked about, followed by those of the sample.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.decoders._sequences import SequenceDecoder
+from graphlearn.networks.draws._gapped import finished
+from graphlearn.networks.draws._wide import WideVectors
+from graphlearn.networks.questions._rules import Rules
+from graphlearn.records import Column, Fills, Table, object_array, to_cells
+from graphlearn.solvers.chained import Variable
+
+# The most features that stand for a label or an object.
+_LINES = 32
+# Up to this width each coordinate of a vector is a variable, which is slower but more faithful.
+_NARROW = 24
+
+
+class DrawnClass(ABC):
+    """One class of a network, in some records and in the sample."""
+
+    def __init__(self, target: Target, table: Table) -> None:
+        self.target, self.table, self.given = target, table, target.source.read(table)
+
+    @abstractmethod
+    def keys(self) -> Array:
+        """Numbers ``(rows, k)`` that are equal for equal objects, and NaN for none."""
+
+    @abstractmethod
+    def variables(self, rows: Array, counted: Array) -> list[Variable]:
+        """The variables in some of the rows, which include all the records."""
+
+    @abstractmethod
+    def fills(
+        self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
+    ) -> Fills:
+        """From a draw of the variables; ``context`` gives the other classes' lines in it."""
+
+
+class DrawnObjects(DrawnClass):
+    """A label, a string, a graph, a set or a sequence: a donor gives its whole object."""
+
+    def __init__(self, target: Target, table: Table, decoder: Decoder) -> None:
+        super().__init__(target, table)
+        self.decoder, source, both = decoder, target.source, [self.given, target.sample]
+        # An object that is there but unusable is still the user's, and stays.
+        self.absent = np.flatnonzero(
+            ~(self.given if source.width else table[source.columns[0]]).observed
+        )
+        if len(levels := target.domain.levels):
+            self.objects, self.features = (
+                levels,
+                self._encode(target.schema.level_column(target.index)),
+            )
+            self.codes = np.concatenate([column.index_in(levels) for column in both])
+            return
+        objects, features, codes = [], [], []
+        for column in both:
+            distinct, own = column.distinct()
+            codes.append(np.where(own < 0, -1, own + sum(map(len, objects))))
+            if len(distinct):
+                firsts = np.unique(own, return_index=True)[1][-len(distinct) :]
+                objects.append(distinct)
+                features.append(self._encode(column.take(firsts)))
+        self.objects, self.features, self.codes = map(np.concatenate, (objects, features, codes))
+
+    def _encode(self, column: Column) -> Array:
+        features = self.target.encoder.encode(column)[0]
+        if self.target.source.kind == "label" and features.shape[1] > _LINES:
+            # The leading features tell only the commonest levels apart; mixtures tell them all.
+            mixing = np.random.default_rng(0).standard_normal((features.shape[1], _LINES // 2))
+            return np.hstack([features[:, : _LINES // 2], features @ mixing])
+        return features[:, :_LINES]
+
+    def keys(self) -> Array:
+        labelled = len(self.target.domain.levels)
+        keys = np.arange(len(self.objects)) if labelled else self.features.sum(axis=1).round(6)
+        return np.append(keys, np.nan)[self.codes, None]
+
+    def variables(self, rows: Array, counted: Array) -> list[Variable]:
+        return [Variable.of_objects(self.codes[rows], counted, self.features)]
+
+    def fills(
+        self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
+    ) -> Fills:
+        objects = self.objects[drawn[0][self.absent].astype(int)]
+        return self.decoder.fills(self.target, self.table, self.absent, objects)
+
+
+class DrawnSequences(DrawnObjects):
+    """A sequence, whose gaps are drawn too, be it the record's own or a donor's."""
+
+    decoder: SequenceDecoder
+
+    def fills(
+        self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
+    ) -> Fills:
+        target, table = self.target, self.table
+        rows = np.union1d(self.absent, np.flatnonzero(self.decoder.unfinished(target, table)))
+        donated = map(target.source.notation.tokens, self.objects[drawn[0][rows].astype(int)])
+        tokens = finished(self.decoder, target, table.take(rows), object_array(donated), rng)
+        return self.decoder.fills(target, table, rows, tokens)
+
+
+class DrawnNumbers(DrawnClass):
+    """A number or a vector. Of a wide vector, only coordinates with bounds stand alone."""
+
+    def __init__(
+        self, target: Target, table: Table, rules: Rules, taken: Collection[Hashable]
+    ) -> None:
+        super().__init__(target, table)
+        source, self.rules = target.source, rules
+        self.width = width = max(source.width, 1)
+        self.values = np.vstack(
+            [c.values.reshape(len(c), width) for c in (self.given, target.sample)]
+        )
+        self.names = source.columns if source.stacked else source.columns * width
+        self.open = [
+            at
+            for at, name in enumerate(self.names)
+            if name not in taken
+            and not np.isnan(target.sample.values.reshape(-1, width)[:, at]).all()
+        ]
+        self.cut = {self.names[at] for at in self.open if self._is_bound(at)}
+        self.alone = [at for at in self.open if width <= _NARROW or self._is_bound(at)]
+        self.rest = [at for at in self.open if at not in self.alone]
+        self.wide: WideVectors | None = None
+
+    def _of(self, at: int, ends: tuple[Array, ...]) -> Array:
+        """One coordinate of the arrays that the rules have for its column."""
+        return np.array([end[..., at] if np.ndim(end) > 1 else end for end in ends])
+
+    def _is_bound(self, at: int) -> bool:
+        """Whether the user's bounds cut into the training range."""
+        if self.names[at] not in self.rules.bounds:
+            return False
+        (low, high), domain = self._of(at, self.rules.bounds[self.names[at]]), self.target.domain
+        return bool((low > domain.low[at]).any() or (high < domain.high[at]).any())
+
+    def keys(self) -> Array:
+        return self.values
+
+    def _number(self, at: int, rows: Array, counted: Array) -> Variable:
+        bounds, name = None, self.names[at]
+        if self._is_bound(at):
+            bounds = np.tile([[-np.inf], [np.inf]], len(rows))
+            low, high = bounds[:, : len(self.table)] = self._of(at, self.rules.widest(name))
+            # A whole number stands for the values that round to it.
+            if self.target.domain.whole[at]:
+                whole = np.flatnonzero(np.ceil(low) <= np.floor(high))
+                bounds[:, whole] = np.ceil(low[whole]) - 0.499, np.floor(high[whole]) + 0.499
+        return Variable.of_numbers(self.values[rows, at], counted, bounds)
+
+    def variables(self, rows: Array, counted: Array) -> list[Variable]:
+        variables = [self._number(at, rows, counted) for at in self.alone]
+        if self.rest:
+            self.wide = WideVectors.of(self.values[np.ix_(rows, self.rest)], counted)
+            variables.append(self.wide.variable())
+        return variables
+
+    def fills(
+        self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
+    ) -> Fills:
+        n, source = len(self.table), self.target.source
+        values, gaps = self.values[:n].copy(), np.isnan(self.values[:n])
+        for at, column in zip(self.alone, drawn, strict=False):
+            values[:, at] = column[:n]
+        if self.wide is not None and gaps[:, self.rest].any():
+            values[:, self.rest] = self.wide.draw(drawn[-1][:n].astype(int), context(), rng)
+        if not source.stacked and source.width and source.dtypes[0] not in ("int", "float"):
+            rows = np.flatnonzero(gaps.any(axis=1))
+            valid = self._valid(self.names[0], rows, values[rows])
+            return (
+                {self.names[0]: (rows, np.where(gaps[rows], valid, values[rows]))}
+                if self.open
+                else {}
+            )
+        fills = {}
+        for at in self.open:
+            rows, name = np.flatnonzero(gaps[:, at]), self.names[at]
+            valid = self._valid(name, rows, values[rows, at])
+            fills[name] = rows, to_cells(valid, source.dtypes[at])
+        return fills
+
+    def _valid(self, name: Hashable, rows: Array, values: Array) -> Array:
+        """Numbers in the training range, unless bounds cut it: then the draws may lie beyond."""
+        rules = self.rules
+        if name not in self.cut:
+            return rules.valid(name, rows, values)
+        low, high = (end[rows] for end in rules.widest(name))
+        first, last = np.ceil(low), np.floor(high)
+        whole = rules.seen(name)[2] & (first <= last)
+        return np.where(whole, np.round(values).clip(first, last), values.clip(low, high))

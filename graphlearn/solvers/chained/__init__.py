@@ -1,0 +1,6 @@
+"""Multiple imputation by chained equations: each variable is drawn given all the others."""
+
+from graphlearn.solvers.chained._chain import Chain
+from graphlearn.solvers.chained._variables import Variable
+
+__all__ = ["Chain", "Variable"]

@@ -1,0 +1,160 @@
+"""The Gibbs sampler, and the weights that make its draws proper."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from graphlearn.core import Array, parallel_map
+from graphlearn.solvers.chained._censored import CensoredRegression, censored_rows
+from graphlearn.solvers.chained._donors import DonorModel, Outcome
+from graphlearn.solvers.chained._gaussian import redrawn
+from graphlearn.solvers.chained._regression import TermRegression
+from graphlearn.solvers.chained._terms import Hyperedge, find_equations
+from graphlearn.solvers.chained._variables import Variable
+
+_GAUSSIAN_STEPS, _BURN_IN, _FITS, _SWEEPS = 8, 3, 2, 3
+# The Bayesian bootstrap has weights of variance 1. Two fits do not carry all of that through to
+# the gaps, so there is more.
+_WEIGHT_VARIANCE = 1 / 0.7
+# A variable is fitted on at most this many of its donors, which differ from draw to draw.
+_TAUGHT = 20_000
+
+
+class Chain:
+    """A completed table, from which independent draws start once it is burnt in.
+
+    Parameters
+    ----------
+    variables : list of Variable
+        Each has a donor.
+    hyperedges : list
+        Interactions that are kept however weak they seem. Each member is a list of variables.
+    rng : Generator
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        hyperedges: Sequence[Hyperedge],
+        rng: np.random.Generator,
+    ) -> None:
+        self._variables, self._counted = variables, variables[0].counted
+        self._starts = starts = np.cumsum([1] + [v.centres.shape[1] for v in variables])
+        self._own = list(map(slice, starts, starts[1:]))
+        self._lines = [slice(s, s + v.lines) for s, v in zip(starts, variables, strict=False)]
+        self._censored = list(map(censored_rows, variables))
+        self._values = [variable.values.copy() for variable in variables]
+        self._parameters: dict[int, Array] = {}
+        self._table = np.ones((len(self._counted), starts[-1]), np.float32)
+        for j, variable in enumerate(variables):
+            self._values[j][variable.gaps] = variable.values[
+                rng.choice(variable.donors, len(variable.gaps))
+            ]
+            self._table[:, self._own[j]] = variable.features_of(self._values[j])
+        weight = np.ones(len(self._counted))
+        self._redraw(weight, _GAUSSIAN_STEPS, rng)
+        for step in range(_BURN_IN):
+            if step in (0, _BURN_IN - 1):
+                self._equations = find_equations(self._table, variables, starts, hyperedges, rng)
+            self._sweep(self._fit(weight, rng.permutation(len(weight)), rng), rng)
+
+    def draw(self, rng: np.random.Generator) -> list[Array]:
+        """Each variable's values with its gaps drawn. The chain itself stays as it is."""
+        chain = copy.copy(self)
+        chain._table, chain._parameters = self._table.copy(), dict(self._parameters)
+        chain._values = [values.copy() for values in self._values]
+        n = len(self._counted)
+        weight = rng.gamma(1 / _WEIGHT_VARIANCE, _WEIGHT_VARIANCE, n) + 1e-6
+        order = rng.permutation(n)
+        for step in range(_FITS):
+            models = chain._fit(weight, order, rng)
+            if not step:
+                chain._redraw(weight, 1, rng)
+            chain._sweep(models, rng)
+        return chain._values
+
+    def lines(self, values: Sequence[Array], but: Sequence[int]) -> Array:
+        """The lines of all the variables but some, in a draw."""
+        pairs = enumerate(zip(self._variables, values, strict=True))
+        return np.hstack([v.features_of(x)[:, : v.lines * (j not in but)] for j, (v, x) in pairs])
+
+    def _set(self, j: int, rows: Array, values: Array) -> None:
+        self._values[j][rows] = values
+        self._table[rows, self._own[j]] = self._variables[j].features_of(values)
+
+    def _redraw(self, weight: Array, steps: int, rng: np.random.Generator) -> None:
+        """Draw all the gaps at once, so that those which hang together do not hold each other."""
+        widths = [variable.lines for variable in self._variables]
+        lines = np.hstack([self._table[:, own] for own in self._lines])
+        gaps = np.repeat(np.isnan([v.values for v in self._variables]).T, widths, axis=1)
+        for _ in range(steps):
+            lines = redrawn(lines, gaps, weight * self._counted, rng)
+        for j, own in enumerate(np.split(lines, np.cumsum(widths)[:-1], axis=1)):
+            variable = self._variables[j]
+            self._set(j, variable.gaps, variable.nearest(own[variable.gaps]))
+
+    def _fit(
+        self, weight: Array, order: Array, rng: np.random.Generator
+    ) -> list[tuple[int, CensoredRegression | None, DonorModel | None]]:
+        """The models of each variable with gaps, on the rows that come first in ``order``."""
+        table, equations, weight = self._table, self._equations, weight * self._counted
+
+        def teaching(variable: Variable) -> Array:
+            if len(variable.donors) <= _TAUGHT:
+                return self._counted
+            return order <= np.partition(order[variable.donors], _TAUGHT)[_TAUGHT - 1]
+
+        def regression(j: int) -> TermRegression:
+            donors = self._variables[j].donors
+            features = table[donors, self._lines[j]]
+            return TermRegression.fit(table, donors, equations.terms[j], features, weight[donors])
+
+        outcomes = {j: regression(j) for j in equations.outcomes}
+
+        def fit(
+            job: tuple[int, np.random.Generator],
+        ) -> tuple[int, CensoredRegression | None, DonorModel | None]:
+            (j, stream), censored = job, None
+            variable, own, inputs = self._variables[j], self._own[j], equations.inputs[j]
+            if len(rows := self._censored[j]):
+                taught = weight * teaching(variable)
+                censored = CensoredRegression.fit(variable, rows, table, inputs, taught)
+                # What was drawn for them makes donors of these rows, for the gaps without bounds.
+                variable = replace(variable, values=variable.values.copy())
+                variable.values[rows] = self._values[j][rows]
+            if not (len(variable.gaps) and variable.lines):
+                return j, censored, None
+            voters: list[Outcome] = [
+                partial(outcome.likelihoods, self._lines[o], own)
+                for o, outcome in outcomes.items()
+                if ((outcome.terms >= own.start) & (outcome.terms < own.stop)).any()
+            ]
+            model = DonorModel.fit(
+                variable, table, own, inputs, equations.terms[j], voters, weight,
+                teaching(variable), self._parameters.get(j), stream,
+            )  # fmt: skip
+            self._parameters[j] = model.parameters
+            return j, censored, model
+
+        holed = [j for j, variable in enumerate(self._variables) if len(variable.gaps)]
+        return list(parallel_map(fit, list(zip(holed, rng.spawn(len(holed)), strict=True))))
+
+    def _sweep(
+        self,
+        models: list[tuple[int, CensoredRegression | None, DonorModel | None]],
+        rng: np.random.Generator,
+    ) -> None:
+        for j, censored, model in models * _SWEEPS:
+            variable = self._variables[j]
+            if censored is not None:
+                self._set(j, censored.rows, censored.draw(self._table, rng))
+            if model is not None:
+                rows, donors = model.variable.gaps, model.draw(self._table, rng)
+                self._values[j][rows] = model.variable.values[donors]
+                self._table[rows, self._own[j]] = self._table[donors, self._own[j]]
+            elif not variable.lines:
+                rows = np.setdiff1d(variable.gaps, self._censored[j])
+                self._values[j][rows] = variable.values[rng.choice(variable.donors, len(rows))]

@@ -1,0 +1,169 @@
+"""A variable as the sampler sees it: values, their features, and the candidates they fall in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, cached_property
+
+# A number has about this many bins. Up to twice as many objects are each a candidate.
+_CANDIDATES = 32
+# Bins and cosines follow the ranks by this much, and else the values, which keeps tails apart.
+_BY_RANK = 0.7
+_COSINES = 3
+# A value with this share of the rows, such as a cost of zero, gets a feature of its own.
+_SPIKE = 0.1
+# A number's line is clipped so many interdecile ranges out, lest a wild value rule a regression.
+_REACH = 6
+_CLUSTER_STEPS = 5
+
+
+@dataclass
+class Variable:
+    """One number or object for each of ``n`` rows.
+
+    Attributes
+    ----------
+    values : (n,)
+        Numbers, or indices of objects; NaN for a gap.
+    counted : (n,) of bool
+        The rows that may teach.
+    features_of : callable
+        From values to features ``(m, q)`` of about unit variance.
+    lines : int
+        How many of the first features other variables are regressed on. The rest are *bends*.
+    candidate_of : callable
+        From values to their bins or clusters.
+    bounds : (2, n) or None
+        For a number, the interval in which each gap lies.
+    """
+
+    values: Array
+    counted: Array
+    features_of: Callable[[Array], Array]
+    lines: int
+    candidate_of: Callable[[Array], Array]
+    bounds: Array | None = None
+
+    @classmethod
+    def of_numbers(cls, values: Array, counted: Array, bounds: Array | None = None) -> "Variable":
+        """A variable with a line, a square, cosines, and an indicator for each frequent value."""
+        held = values[counted & ~np.isnan(values)]
+        distinct, counts = np.unique(held, return_counts=True)
+        low, middle, high = np.quantile(held, [0.1, 0.5, 0.9])
+        scale = high - low or np.ptp(held) or 1.0
+        share = counts / len(held)
+
+        def line(x: Array) -> Array:
+            return np.asarray(
+                (x.clip(low - _REACH * scale, high + _REACH * scale) - middle) / scale
+            )
+
+        spread = line(distinct) - line(distinct[:1])
+        places = _BY_RANK * (np.cumsum(share) - share / 2)
+        places += (1 - _BY_RANK) * spread / (spread[-1] or 1)
+
+        def raw(x: Array) -> Array:
+            waves = np.cos(
+                np.pi * np.interp(x, distinct, places)[:, None] * np.arange(1, _COSINES + 1)
+            )
+            spikes = x[:, None] == distinct[share > _SPIKE]
+            return np.column_stack([line(x), line(x) ** 2, waves, spikes])
+
+        mean = share @ raw(distinct)
+        basis = _orthonormal((raw(distinct) - mean) * np.sqrt(share)[:, None])
+        alone = (share > 1 / _CANDIDATES) | (len(distinct) <= _CANDIDATES)
+        starts = (np.diff(np.floor(places * _CANDIDATES)) > 0) | alone[1:] | alone[:-1]
+        edges = distinct[1:][starts]
+        return cls(
+            values,
+            counted,
+            lambda x: (raw(x) - mean) @ basis,
+            min(1, basis.shape[1]),
+            lambda x: np.searchsorted(edges, x, side="right"),
+            np.broadcast_to([[-np.inf], [np.inf]], (2, len(values))) if bounds is None else bounds,
+        )
+
+    @classmethod
+    def of_objects(cls, codes: Array, counted: Array, features: Array) -> "Variable":
+        """A variable whose row ``i`` holds the object with ``features[codes[i]]``; -1 is a gap."""
+        counts = np.bincount(codes[counted & (codes >= 0)], minlength=len(features))
+        centred = features - np.average(features, axis=0, weights=counts)
+        lines = centred @ _orthonormal(centred * np.sqrt(counts / counts.sum())[:, None])
+        few = np.count_nonzero(counts) <= 2 * _CANDIDATES
+        clusters = np.arange(len(counts)) if few else _clusters(centred, counts)
+        return cls(
+            np.where(codes < 0, np.nan, codes),
+            counted,
+            lambda x: lines[x.astype(int)],
+            lines.shape[1],
+            lambda x: clusters[x.astype(int)],
+        )
+
+    @cached_property
+    def gaps(self) -> Array:
+        return np.flatnonzero(np.isnan(self.values))
+
+    @cached_property
+    def donors(self) -> Array:
+        """The counted rows that hold a value, in order of candidate and then of value."""
+        rows = np.flatnonzero(self.counted & ~np.isnan(self.values))
+        return rows[np.lexsort((self.values[rows], self.candidate_of(self.values[rows])))]
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each candidate starts among the donors, and where the last one ends."""
+        candidates = self.candidate_of(self.values[self.donors])
+        return np.append(np.unique(candidates, return_index=True)[1], len(candidates))
+
+    @cached_property
+    def centres(self) -> Array:
+        """Each candidate's mean features."""
+        totals = np.add.reduceat(self.features_of(self.values[self.donors]), self.starts[:-1])
+        return np.asarray(totals / np.diff(self.starts)[:, None], dtype=np.float32)
+
+    @cached_property
+    def allowed(self) -> Array:
+        """For each gap, the first donor within its bounds and the first beyond, ``(2, gaps)``."""
+        if self.bounds is None:
+            return np.repeat([[0], [len(self.donors)]], len(self.gaps), axis=1)
+        ordered, (low, high) = self.values[self.donors], self.bounds[:, self.gaps]
+        return np.array([np.searchsorted(ordered, low), np.searchsorted(ordered, high, "right")])
+
+    def nearest(self, lines: Array) -> Array:
+        """For each gap, a value whose lines are close to those given."""
+        if self.bounds is not None and self.lines:
+            ordered = self.values[self.donors]
+            own = self.features_of(ordered)[:, 0]
+            middles = (own[1:] + own[:-1]) / 2
+            return np.asarray(
+                ordered[np.searchsorted(middles, lines[:, 0])].clip(*self.bounds[:, self.gaps])
+            )
+        centres = self.centres[:, : self.lines]
+        closest = np.argmax(lines @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
+        return np.asarray(self.values[self.donors[self.starts[closest]]])
+
+
+def _orthonormal(columns: Array) -> Array:
+    """The map that makes columns orthonormal in their order, and drops those that add nothing."""
+    gram, basis = columns.T @ columns, np.zeros((columns.shape[1], 0))
+    for place, unit in enumerate(np.eye(len(gram))):
+        new = unit - basis @ (basis.T @ gram[place])
+        if (norm := new @ gram @ new) > 1e-6 * gram[place, place] + 1e-24 * gram.trace():
+            basis = np.column_stack([basis, new / np.sqrt(norm)])
+    return basis
+
+
+def _clusters(points: Array, counts: Array) -> Array:
+    """Each point's cluster by k-means, from centres spread evenly along the first feature."""
+    if not points.shape[1]:
+        return np.zeros(len(points), dtype=int)
+    order = np.argsort(points[:, 0], kind="stable")
+    marks = (np.arange(_CANDIDATES) + 0.5) * counts.sum() / _CANDIDATES
+    centres = points[np.unique(order[np.searchsorted(np.cumsum(counts[order]), marks)])]
+    for _ in range(_CLUSTER_STEPS):
+        clusters = np.argmax(points @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
+        members = (clusters == np.unique(clusters[counts > 0])[:, None]) * counts
+        centres = members @ points / members.sum(axis=1, keepdims=True)
+    return np.asarray(clusters)
