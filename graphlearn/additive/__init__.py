@@ -4,6 +4,7 @@ from graphlearn.additive._base import AdditiveModel
 from graphlearn.additive._components import unused_name
 from graphlearn.additive._curves import Curve
 from graphlearn.additive._description import (
+    blank_terms,
     class_order,
     declared_columns,
     describe,
@@ -27,6 +28,7 @@ __all__ = [
     "AdditiveRegressor",
     "AdditiveSVC",
     "Curve",
+    "blank_terms",
     "class_order",
     "declared_columns",
     "describe",

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphlearn.additive._base import AdditiveModel, FittedStar
 from graphlearn.additive._components import as_star
 from graphlearn.additive._curves import Curve
@@ -74,3 +76,23 @@ def restore(
 def inferred_terms(model: AdditiveModel, X: Any) -> Array:
     """``(n, terms)``: which contributions rest on a missing cell or an unknown level."""
     return model._inferred(X)
+
+
+def blank_terms(model: AdditiveModel, X: Any) -> Array:
+    """``(n, terms)``: which of those are mostly the effect of the cell's being blank.
+
+    The rest of such a contribution is what the row's other cells imply of the missing one.
+    """
+    blank = np.zeros((len(table := model._table(X)), len(model.term_names_)), dtype=bool)
+    if (predictor := getattr(model, "_predictor", None)) is None:
+        return blank
+    effects, gaps = model._answer(table, model._contributions), model._inferred(table)
+    for q, grid in enumerate(predictor.encoder.grids):
+        values, term = predictor.table(q), predictor.slots.tables[q]
+        # Without an effect of its own, a gap of which nothing is known stands at the mean.
+        alone = values[len(grid.points)]
+        if np.abs(alone - grid.share @ values[: len(grid.points)]).max() > 1e-6 * np.ptp(values):
+            own = alone - predictor.centres[term]
+            implied = np.linalg.norm(effects[:, term] - own, axis=1)
+            blank[:, term] = gaps[:, term] & (np.linalg.norm(own) > implied)
+    return blank

@@ -9,10 +9,12 @@ from graphlearn.networks._adapters import (
 from graphlearn.networks._base import Network
 from graphlearn.networks._description import (
     confidence_in_fills,
+    contributions_toward,
     describe,
     fit_decoder,
     intervals_of_fills,
     network_of,
+    records_for,
     sampled_objects,
 )
 from graphlearn.networks.decoders._kinds import DECODERS, check_question, is_built
@@ -36,11 +38,13 @@ __all__ = [
     "Ranking",
     "check_question",
     "confidence_in_fills",
+    "contributions_toward",
     "describe",
     "fit_decoder",
     "intervals_of_fills",
     "is_built",
     "network_of",
+    "records_for",
     "sampled_objects",
     "suggest_graph",
 ]

@@ -10,6 +10,7 @@ from graphlearn.features import Encoder
 from graphlearn.networks._adapters import Adapter
 from graphlearn.networks._base import Network
 from graphlearn.networks.questions._bounded import fill_intervals
+from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._rules import Rules
 from graphlearn.records import Column, Table
 from graphlearn.relations import Description
@@ -71,3 +72,16 @@ def intervals_of_fills(
 def sampled_objects(network: Network) -> Iterator[tuple[Encoder, Column]]:
     """Each class's encoder, with the training objects that the network keeps."""
     return zip(network._fitted.schema.encoders, network._fitted.sample, strict=True)
+
+
+def records_for(estimator: Network | Adapter, X: Any) -> Table:
+    """New records as a table, under the names that the network knows."""
+    return network_of(estimator)._fitted.schema.table(X)
+
+
+def contributions_toward(
+    network: Network, X: Table, name: Hashable, level: int | None
+) -> dict[Hashable, Array]:
+    """``contributions`` to the probability of one level, by its place in ``levels_``."""
+    with threads(network.n_jobs):
+        return contributions(*network._question(X, name, "contributions"), level)

@@ -1,4 +1,4 @@
-"""Figures of graphs, gaps, components, explanations and calibration.
+"""Figures of graphs, gaps, draws, components, explanations, embeddings and calibration.
 
 Each function returns a `matplotlib.figure.Figure` that needs no screen. Keep it with
 ``figure.savefig(path)``.
@@ -6,8 +6,10 @@ Each function returns a `matplotlib.figure.Figure` that needs no screen. Keep it
 
 from graphlearn.plot._calibration import calibration
 from graphlearn.plot._components import components
+from graphlearn.plot._draws import draws
+from graphlearn.plot._embedding import embedding
 from graphlearn.plot._explanation import explanation
 from graphlearn.plot._graph import graph
 from graphlearn.plot._missingness import missingness
 
-__all__ = ["calibration", "components", "explanation", "graph", "missingness"]
+__all__ = ["calibration", "components", "draws", "embedding", "explanation", "graph", "missingness"]

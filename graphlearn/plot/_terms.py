@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.additive import AdditiveModel, class_order
-from graphlearn.core import nearest
+from graphlearn.core import Array, nearest
 from graphlearn.plot._style import short
 from graphlearn.records import in_order
 
@@ -23,15 +23,21 @@ def level_index(model: Any, level: Any) -> int:
     """The position of a level among a classifier's ``classes_``."""
     if not hasattr(model, "classes_"):
         raise ValueError("level is for a classifier, and this model predicts a number.")
-    for index, known in enumerate(model.classes_):
+    return level_among(model.classes_, level, class_order(model))
+
+
+def level_among(levels: Array, level: Any, order: list[Any] | None) -> int:
+    for index, known in enumerate(levels):
         if known == level:
             return index
-    known = model.classes_[in_order(model.classes_, class_order(model))].tolist()
+    known = levels[in_order(levels, order)].tolist()
     raise ValueError(f"level {level!r} is not among the model's classes. {nearest(level, known)}")
 
 
 def towards(model: Any, index: int | None) -> str:
     """What a positive contribution favours."""
     if index is None:
-        return "the prediction"
+        return (
+            "the log of the prediction" if hasattr(model, "decision_function") else "the prediction"
+        )
     return f"the score of “{short(model.classes_[index], 20)}”"

@@ -63,7 +63,7 @@ def render(result: Evaluation, title: str = "") -> str:
         method=findings.method,
         verdict=result.verdict,
         loses=min(lead for lead, _ in findings.leads().values()) < 0,
-        metrics=[(m.title, "lower" if m.is_loss else "higher") for m in findings.contest.metrics],
+        metrics=[(m.title, _better(m)) for m in findings.contest.metrics],
         scores=_scores(findings),
         columns=_columns(findings, fitted),
         more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
@@ -79,7 +79,9 @@ def _with_target_named(fitted: Any, centre: Any, name: Any) -> Any:
 
 def _scores(findings: Findings) -> list[dict[str, Any]]:
     found = findings.summaries
-    signed = found[..., 0] * [-1 if metric.is_loss else 1 for metric in findings.contest.metrics]
+    signed = np.transpose(
+        [m.merit(found[:, at, 0]) for at, m in enumerate(findings.contest.metrics)]
+    )
     best = signed == np.fmax.reduce(signed)
     return [
         {
@@ -171,3 +173,9 @@ def _section(heading: str, text: str, figure: Figure) -> _Section:
         figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
     image = base64.b64encode(buffer.getvalue()).decode()
     return _Section(heading, text, image, round(100 * figure.get_figwidth()))
+
+
+def _better(metric: Any) -> str:
+    if metric.ideal is not None:
+        return f"nearer {metric.ideal:g}"
+    return "lower" if metric.is_loss else "higher"
