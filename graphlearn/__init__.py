@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         AdditiveSVC,
     )
     from graphlearn.core import DataWarning, progress
-    from graphlearn.evaluation import evaluate
+    from graphlearn.evaluation import evaluate, explain_gaps, pool
     from graphlearn.io import load, read_graph, read_table, save, write_graph
     from graphlearn.networks import (
         GaussianNetwork,
@@ -45,9 +45,11 @@ __all__ = [
     "Ranking",
     "add_hyperedge",
     "evaluate",
+    "explain_gaps",
     "kernels",
     "load",
     "plot",
+    "pool",
     "progress",
     "read_graph",
     "read_table",
@@ -59,7 +61,7 @@ __all__ = [
 _LAYERS = {
     "additive": [name for name in __all__ if name.startswith("Additive")],
     "core": ["DataWarning", "progress"],
-    "evaluation": ["evaluate"],
+    "evaluation": ["evaluate", "explain_gaps", "pool"],
     "io": ["load", "read_graph", "read_table", "save", "write_graph"],
     "networks": [name for name in __all__ if "Network" in name] + ["Ranking", "suggest_graph"],
     "relations": ["add_hyperedge"],

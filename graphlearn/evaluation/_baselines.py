@@ -45,7 +45,7 @@ def ridge(inputs: BaselineInputs, outputs: Array) -> Array:
     X, n = inputs.for_lines(), inputs.n
     if n < 2:
         return np.tile(outputs[0], (len(X) - n, 1))
-    model = RidgeCV(np.logspace(-1, 4, 11)).fit(X[:n], outputs)
+    model = RidgeCV(np.logspace(-1, 4, 11)).fit(X[:n], outputs, inputs.weight)
     return np.asarray(model.predict(X[n:])).reshape(len(X) - n, -1)
 
 
@@ -53,7 +53,7 @@ def logistic(inputs: BaselineInputs, codes: Array, seed: int) -> Array:
     X, n = inputs.for_lines(), inputs.n
     # Fewer rows for each column call for more shrinkage.
     cost = float(np.clip(n / (20 * X.shape[1]), 0.1, 1))
-    model = LogisticRegression(max_iter=200).fit(X[:n], codes, sample_weight=np.full(n, cost))
+    model = LogisticRegression(max_iter=200).fit(X[:n], codes, sample_weight=cost * inputs.weight)
     return np.asarray(model.predict_proba(X[n:]))
 
 

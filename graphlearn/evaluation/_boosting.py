@@ -19,33 +19,37 @@ _PATIENCE = 15
 # A label's many levels enter by their means of at most this many of the target's.
 _ENCODED_LEVELS = 4
 
-Losses = Callable[[Any, Array, Array], Iterator[float]]
+Losses = Callable[[Any, Array, Array], Iterator[Array]]
 
 
 def boost_labels(inputs: BaselineInputs, codes: Array, seed: int) -> Array:
     """The test rows' probabilities of the levels 0, 1, ..., all of which ``codes`` holds."""
 
-    def losses(model: Any, X: Array, y: Array) -> Iterator[float]:
+    def losses(model: Any, X: Array, y: Array) -> Iterator[Array]:
         for chances in model.staged_predict_proba(X):
-            yield -np.log(chances[np.arange(len(y)), y].clip(1e-15)).mean()
+            yield -np.log(chances[np.arange(len(y)), y].clip(1e-15))
 
     X, coded = inputs.for_trees(codes[:, None] == np.arange(min(codes.max(), _ENCODED_LEVELS)))
     held_out = inputs.parts == 0
     # Every level must be among the other rows.
     held_out &= np.isin(codes, codes[~held_out])
     model = _model(HistGradientBoostingClassifier, inputs.n, coded, seed)
-    return np.asarray(_fit(model, X, codes, held_out, losses).predict_proba(X[inputs.n :]))
+    return np.asarray(
+        _fit(model, X, codes, inputs.weight, held_out, losses).predict_proba(X[inputs.n :])
+    )
 
 
 def boost_numbers(inputs: BaselineInputs, values: Array, seed: int) -> Array:
     """The test rows' predictions."""
 
-    def losses(model: Any, X: Array, y: Array) -> Iterator[float]:
-        return (np.square(predicted - y).mean() for predicted in model.staged_predict(X))
+    def losses(model: Any, X: Array, y: Array) -> Iterator[Array]:
+        return (np.square(predicted - y) for predicted in model.staged_predict(X))
 
     X, coded = inputs.for_trees(values[:, None])
     model = _model(HistGradientBoostingRegressor, inputs.n, coded, seed)
-    return np.asarray(_fit(model, X, values, inputs.parts == 0, losses).predict(X[inputs.n :]))
+    return np.asarray(
+        _fit(model, X, values, inputs.weight, inputs.parts == 0, losses).predict(X[inputs.n :])
+    )
 
 
 def _model(kind: Any, n: int, coded: Array, seed: int) -> Any:
@@ -60,21 +64,28 @@ def _model(kind: Any, n: int, coded: Array, seed: int) -> Any:
     )
 
 
-def _fit(model: Any, X: Array, y: Array, held_out: Array, losses: Losses) -> Any:
+def _fit(model: Any, X: Array, y: Array, weight: Array, held_out: Array, losses: Losses) -> Any:
     """Choose the number of trees on the ``held_out`` training rows, and then fit to them all."""
     X, trees = X[: len(y)], _STAGES[0]
+
+    def fit(X: Array, rows: Array | slice) -> Any:
+        # Given any weights, scikit-learn bins the columns in a slower way.
+        return model.fit(X[rows], y[rows], weight[rows] if np.ptp(weight) else None)
+
     if held_out.any() and not held_out.all():
         # The other rows may have no value in a sparse column, which boosting cannot bin.
         pilot = np.where(np.isnan(X[~held_out]).all(axis=0), 0.0, X)
         # A few held-out rows can go on favouring more trees by luck alone.
         most = max(_STAGES[0], len(y) // 4)
         for stage in sorted({min(stage, most) for stage in _STAGES}):
-            model.set_params(max_iter=stage, warm_start=True).fit(pilot[~held_out], y[~held_out])
-            found = np.fromiter(losses(model, pilot[held_out], y[held_out]), float)
+            model.set_params(max_iter=stage, warm_start=True)
+            each = losses(fit(pilot, ~held_out), pilot[held_out], y[held_out])
+            found = np.array([np.average(loss, weights=weight[held_out]) for loss in each])
             # Gains that are lost in rounding are no reason to go on.
             best = 1 + int(np.argmax(found <= found.min() + 1e-3 * found[0]))
             if best + _PATIENCE <= stage:
                 break
         # A lucky early minimum on few held-out rows would stop far too soon.
         trees = max(int(1.1 * best), 20 if found.min() < 0.98 * found[0] else 5)
-    return model.set_params(max_iter=trees, warm_start=False).fit(X, y)
+    model.set_params(max_iter=trees, warm_start=False)
+    return fit(X, slice(None))

@@ -43,13 +43,15 @@ class InputBlock:
 class BaselineInputs:
     """Blocks whose first ``n`` rows are for training, and the rest for the test.
 
-    ``parts`` deals the training rows into inner folds, which keep each group whole.
+    ``parts`` deals the training rows into inner folds, which keep each group whole, and
+    ``weight`` weighs them.
     """
 
     blocks: list[InputBlock]
     n: int
     rows: int
     parts: Array
+    weight: Array
 
     def for_trees(self, outputs: Array) -> tuple[Array, Array]:
         """The columns that vary in training, and which of them are categories.
@@ -105,7 +107,8 @@ def design(task: Task, fold: Fold, seed: int) -> BaselineInputs:
     if task.groups is not None and np.ptp(task.groups[fold.labelled]):
         units = np.unique(task.groups[fold.labelled], return_inverse=True)[1]
     parts = generator(seed, "inner folds").permutation(units.max() + 1)[units] % _INNER_FOLDS
-    return BaselineInputs([block for block in blocks if block is not None], n, len(table), parts)
+    kept = [block for block in blocks if block is not None]
+    return BaselineInputs(kept, n, len(table), parts, task.weight_of(fold.labelled))
 
 
 def _block(source: ObjectClass, column: Column, n: int, seed: int) -> InputBlock | None:

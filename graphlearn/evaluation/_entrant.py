@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 from sklearn.base import clone, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
 from graphlearn.additive import AdditiveModel
 from graphlearn.core import Array
@@ -38,7 +39,9 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
         y = truth
     else:
         y = to_cells(truth.objects(), truth.dtype) if truth.observed.all() else truth.cells()
-    return model.fit(_records(model, task, rows), y)
+    given = {"groups": task.groups, "sample_weight": task.weight}
+    taken = {k: v[rows] for k, v in given.items() if v is not None and has_fit_parameter(model, k)}
+    return model.fit(_records(model, task, rows), y, **taken)
 
 
 def arguments(model: Any, task: Task, rows: Array) -> tuple[Any, ...]:

@@ -1,22 +1,32 @@
 """Cross-validation beside baselines."""
 
+import warnings
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
-from graphlearn.core import as_seed, check_number, track
+from graphlearn.core import as_seed, check_number, track, warn
 from graphlearn.evaluation._entrant import fit
 from graphlearn.evaluation._findings import Findings
 from graphlearn.evaluation._folds import make_folds
 from graphlearn.evaluation._graph_check import check_graph
 from graphlearn.evaluation._result import Evaluation
 from graphlearn.evaluation._task import pose
-from graphlearn.evaluation.contests import contest_for
+from graphlearn.evaluation.contests import Contest, contest_for
 from graphlearn.networks import GaussianNetwork, NetworkImputer
+from graphlearn.relations.leaks import LEAK_NOTICES, warn_of_leaks
 
 
 def evaluate(
-    model: Any, X: Any, target: Any, *, groups: Any = None, folds: int = 5, random_state: Any = 0
+    model: Any,
+    X: Any,
+    target: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    folds: int = 5,
+    random_state: Any = 0,
 ) -> Evaluation:
     """Cross-validate a model beside a simple baseline, a linear model and gradient boosting.
 
@@ -35,6 +45,10 @@ def evaluate(
     groups : hashable or array, optional
         A column, or a value for each record. Records of one group, such as a patient or a site,
         stay in one fold. The column is not learned from unless the model's graph declares it.
+        A ``fit`` that takes ``groups`` gets them.
+    sample_weight : hashable or array, optional
+        A column, or a weight for each record, if the target is a label, a number or a vector.
+        They weigh the scores, the baselines' fits, and the model's if it takes them.
     folds : int
         Fewer are used if there are fewer groups.
     random_state : int
@@ -46,9 +60,11 @@ def evaluate(
         ``result.scores`` is a polars frame with a row for the model and each baseline, and
         ``result.verdict`` says who won. Printing shows both. The metrics are ``log_loss``,
         ``accuracy`` and ``auc`` for a label; ``rmse``, ``mae`` and ``r2`` for a number or a
-        vector; ``f1``, ``micro_f1`` and ``exact`` for a set;
-        and ``mrr``, ``top_1`` and ``top_10`` for any other object, which is ranked among
-        those of its fold. Each has its standard error in ``<metric>_se``.
+        vector; ``f1``, ``micro_f1`` and ``exact`` for a set; ``exact`` and the share of
+        ``edits`` for a sequence; and ``mrr``, ``top_1`` and ``top_10`` for any other object, which
+        is ranked among those of its fold. A label also has a ``brier`` score, and a label or a
+        number a ``calibration_slope``, which is under 1 if predictions are too extreme. Each has
+        its standard error in ``<metric>_se``. ``result.predictions`` holds the held-out answers.
 
     Examples
     --------
@@ -67,13 +83,27 @@ def evaluate(
         usual = NetworkImputer().get_params()
         shared = {key: getattr(model, key) for key in ("max_rank", "n_jobs", "random_state")}
         model = network.set_params(**{k: v for k, v in shared.items() if v != usual[k]})
-    task, seed = pose(model, X, target, groups), as_seed(random_state)
+    task, seed = pose(model, X, target, groups, sample_weight), as_seed(random_state)
     contest = contest_for(task)
     dealt = make_folds(task, folds, seed, contest.strata, contest.most_tests)
     contest.check()
-    played = [
-        contest.play(fit(model, task, fold.train), fold, seed)
-        for fold in track(dealt, "Cross-validating")
-    ]
+    _check_weights(model, contest)
+    names = [source.columns[0] for source in task.inputs if not source.stacked]
+    warn_of_leaks(task.table, names, task.target, grouped=groups is not None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", LEAK_NOTICES)  # Each fold would repeat them.
+        played = [
+            contest.play(fit(model, task, fold.train), fold, seed)
+            for fold in track(dealt, "Cross-validating")
+        ]
     findings = Findings.of(clone(model), contest, dealt, played)
     return Evaluation(findings, check_graph(findings, dealt, seed))
+
+
+def _check_weights(model: Any, contest: Contest) -> None:
+    if contest.task.weight is None:
+        return
+    if not contest.takes_weights:
+        raise ValueError("sample_weight is for a label, a number or a vector. Leave it out.")
+    if not has_fit_parameter(model, "sample_weight"):
+        warn(f"{type(model).__name__} is fitted without the weights, and only scored with them.")

@@ -27,6 +27,8 @@ class Findings:
         The number of test records.
     reliability : dict of contestant to Reliability
         For those that state how certain they are.
+    answers : (folds,)
+        The test rows of each fold, with the model's answers for them.
     """
 
     model: Any
@@ -34,6 +36,7 @@ class Findings:
     by_fold: dict[str, Array]
     sizes: Array
     reliability: dict[str, Reliability]
+    answers: list[tuple[Array, dict[str, Array]]]
 
     @classmethod
     def of(
@@ -44,7 +47,11 @@ class Findings:
             by_fold[name] = np.array([results[name].scores for results in played])
             if stated := [found for results in played if (found := results[name].reliability)]:
                 reliability[name] = Reliability.joined(stated)
-        return cls(model, contest, by_fold, np.array([len(f.test) for f in folds]), reliability)
+        own = (next(iter(results.values())).answers or {} for results in played)
+        answers = [(fold.test, given) for fold, given in zip(folds, own, strict=True)]
+        return cls(
+            model, contest, by_fold, np.array([len(f.test) for f in folds]), reliability, answers
+        )
 
     @property
     def name(self) -> str:
@@ -55,12 +62,16 @@ class Findings:
         return fit(self.model, self.contest.task, np.arange(len(self.contest.task.table)))
 
     def summary(self, values: Array) -> tuple[float, float]:
-        """The mean over folds, by their sizes, and its standard error."""
+        """The mean over folds, by their sizes or weights, and its standard error."""
+        weight = self.contest.task.weight
+        sizes = (
+            self.sizes if weight is None else np.array([weight[r].sum() for r, _ in self.answers])
+        )
         known = np.isfinite(values)
         if not known.any():
             return np.nan, np.nan
         error = values[known].std(ddof=1) / np.sqrt(known.sum()) if known.sum() > 1 else np.nan
-        return float(np.average(values[known], weights=self.sizes[known])), float(error)
+        return float(np.average(values[known], weights=sizes[known])), float(error)
 
     @property
     def summaries(self) -> Array:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from graphlearn.evaluation._baselines import BOOSTING
 from graphlearn.evaluation._findings import Findings, spelled
+from graphlearn.io.tables import as_series
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -17,6 +19,10 @@ class Evaluation:
     scores : polars.DataFrame
         A row for the model and then each baseline: ``model``, each metric, and each metric's
         standard error over the folds as ``<metric>_se``.
+    predictions : polars.DataFrame
+        A row for each record of ``X``, in order: its ``fold``, and the ``prediction`` of the model
+        that did not see it, with any ``probability_<level>``, ``low_90`` and ``high_90``. They are
+        null for a record that was not scored.
     verdict : str
         Whether the model wins or loses, and whether the gap is clear; and any relation that its
         declared graph should have.
@@ -30,10 +36,24 @@ class Evaluation:
         findings, found = self._findings, self._findings.summaries
         columns = {
             metric.name + suffix: pl.Series(found[:, place, part], nan_to_null=True)
+            for calibration in (False, True)
             for part, suffix in enumerate(("", "_se"))
             for place, metric in enumerate(findings.contest.metrics)
+            if metric.calibration == calibration
         }
         return pl.DataFrame({"model": list(findings.by_fold)} | columns)
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        tests, answers = zip(*self._findings.answers, strict=True)
+        columns = {"fold": np.repeat(np.arange(len(tests)), list(map(len, tests)))}
+        columns |= {name: np.concatenate([part[name] for part in answers]) for name in answers[0]}
+        places = np.full(len(self._findings.contest.task.table), np.nan)
+        places[np.concatenate(tests)] = np.arange(len(columns["fold"]))
+        rows = pl.Series(places, nan_to_null=True).cast(pl.Int64)
+        return pl.DataFrame(
+            [as_series(name, cells).gather(rows) for name, cells in columns.items()]
+        )
 
     @property
     def verdict(self) -> str:

@@ -35,7 +35,8 @@ class Task:
     """``table`` holds the columns that the model may see, the target's among them.
 
     ``inputs`` are the classes that the baselines get: those that the model has, less the target.
-    ``groups`` is a code for each row. ``records`` is the user's own container.
+    ``groups`` is a code for each row, and ``weight`` its weight. ``records`` is the user's own
+    container.
     """
 
     records: Any
@@ -44,13 +45,19 @@ class Task:
     truth: Column
     inputs: list[ObjectClass]
     groups: Array | None
+    weight: Array | None = None
+
+    def weight_of(self, rows: Array) -> Array:
+        """Some rows' weights, which average 1."""
+        weight = np.ones(len(rows)) if self.weight is None else self.weight[rows]
+        return weight / weight.mean()
 
     @cached_property
     def scored(self) -> Array:
-        """Which rows hold the whole target."""
-        if self.truth.is_vectors:
-            return np.asarray(~np.isnan(self.truth.values).any(axis=1))
-        return self.truth.observed
+        """Which rows hold the whole target, and have any weight."""
+        truth = self.truth
+        whole = ~np.isnan(truth.values).any(axis=1) if truth.is_vectors else truth.observed
+        return np.asarray(whole if self.weight is None else whole & (self.weight > 0))
 
     @cached_property
     def levels(self) -> Array:
@@ -67,7 +74,7 @@ class Task:
         return replace(self.table, names=tuple(names))
 
 
-def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
+def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None) -> Task:
     """Check the arguments of `evaluate` against each other."""
     supervised = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
     if not supervised and not isinstance(model, Network):
@@ -84,9 +91,11 @@ def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
         name = getattr(model, "target", None) or unused_name("target", table.names)
         table, target = _with(table, _column(target, name, "target", table)), name
     codes = None if groups is None else _group_codes(groups, table)
-    grouping = [groups] if groups is not None and is_name(groups) else []
+    weight = None if sample_weight is None else _weights(sample_weight, table)
+    grouping = [given for given in (groups, sample_weight) if given is not None and is_name(given)]
     if target in grouping:
-        raise ValueError(f"groups and target are both {target!r}. Group by another column.")
+        option = "groups" if is_name(groups) and groups == target else "sample_weight"
+        raise ValueError(f"{option} and target are both {target!r}. Use another column.")
 
     nodes = _nodes(model, [name for name in table.names if name not in grouping], target, table)
     asked = next((node for node in nodes if node.name == target), None)
@@ -110,7 +119,7 @@ def pose(model: Any, X: Any, target: Any, groups: Any) -> Task:
     table = replace(table, names=tuple(name for name in table.names if name in kept))
     source = resolve_class(asked, table)
     inputs = [resolve_class(node, table, mixed=True) for node in others]
-    return Task(X, table, source, source.read(table), inputs, codes)
+    return Task(X, table, source, source.read(table), inputs, codes, weight)
 
 
 def is_name(argument: Any) -> bool:
@@ -133,6 +142,18 @@ def _with(table: Table, column: Column) -> Table:
         names=tuple(dict.fromkeys((*table.names, column.name))),
         load=lambda name: column if name == column.name else table[name],
     )
+
+
+def _weights(given: Any, table: Table) -> Array | None:
+    if is_name(given):
+        if given not in table.names:
+            raise ValueError(
+                f"sample_weight {given!r} is not a column. {nearest(given, table.names)}"
+            )
+        if not table[given].is_numbers:
+            raise ValueError(f"sample_weight {given!r} must be a column of numbers.")
+        given = table[given].values
+    return as_table(table, sample_weight=given).weight
 
 
 def _group_codes(groups: Any, table: Table) -> Array:

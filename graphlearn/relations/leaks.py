@@ -12,6 +12,7 @@ import numpy as np
 
 from graphlearn.core import Array, generator, warn
 from graphlearn.records import Column, Table
+from graphlearn.relations._classes import ObjectClass
 
 _MOST_ROWS, _FEWEST_ROWS = 4000, 100
 # With fewer columns, one may well be meant to explain the target alone.
@@ -27,6 +28,8 @@ _FEWEST_SUBJECTS, _LEAST_REPEATS = 30, 0.3
 _LEAST_EXPECTED = 20
 # Close numbers say this little of the target if equal ones only identify a subject.
 _UNRELATED = 0.5
+
+LEAK_NOTICES = "rows with the same .* nearly always|column .* all but gives the target away"
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,17 @@ def find_leaks(
         ):
             leaks.giveaways.append(name)
     return leaks
+
+
+def warn_of_leaks(
+    table: Table, names: Iterable[Hashable], target: ObjectClass, *, grouped: bool
+) -> None:
+    """Give notice of those among some columns, if the target is a label or a number."""
+    if target.kind in ("label", "number"):
+        rows = np.flatnonzero((truth := target.read(table)).observed)
+        codes, labels = truth.distinct()[1][rows], target.kind == "label"
+        leaks = find_leaks(table.take(rows), names, codes, labels=labels, records=len(rows))
+        leaks.warn(grouped=grouped)
 
 
 def _keys(column: Column) -> Array | None:

@@ -8,7 +8,13 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, log_loss, mean_absolute_error, roc_auc_score
+from sklearn.metrics import (
+    accuracy_score,
+    brier_score_loss,
+    log_loss,
+    mean_absolute_error,
+    roc_auc_score,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -47,7 +53,7 @@ def test_the_scores_of_a_label_are_scikit_learns_on_the_same_folds(frame, levels
         right = accuracy_score(test.y, model.classes_[chances.argmax(axis=1)])
         found.append([log_loss(test.y, chances), right, area])
     expected = [*np.mean(found, axis=0), *np.std(found, axis=0, ddof=1) / np.sqrt(3)]
-    assert result.scores.row(0)[1:] == pytest.approx(expected)
+    assert result.scores.row(0)[1:7] == pytest.approx(expected)
     assert result.scores.columns[:5] == ["model", "log_loss", "accuracy", "auc", "log_loss_se"]
 
 
@@ -113,7 +119,8 @@ def test_groups_stop_a_model_from_recognising_its_own_patients():
     patient = np.repeat(np.arange(40), 4)
     X = {"id": patient, "x": rng.normal(size=40)[patient], "y": rng.integers(2, size=40)[patient]}
     model = KNeighborsClassifier(1)
-    assert gl.evaluate(model, X, "y", folds=4).scores["accuracy"][0] > 0.9
+    with pytest.warns(gl.DataWarning, match="same 'id'"):
+        assert gl.evaluate(model, X, "y", folds=4).scores["accuracy"][0] > 0.9
     grouped = gl.evaluate(model, X, "y", groups="id", folds=4)
     assert row(grouped, "gradient boosting")["log_loss"] < 1, "it stopped on unseen patients"
     assert grouped.scores["accuracy"].max() < 0.75
@@ -220,3 +227,56 @@ def test_a_clear_win_is_said(frame):
 def test_bad_arguments_are_named(frame, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         gl.evaluate(**{"model": gl.AdditiveLSSVC(), "X": frame, "target": "y"} | arguments)
+
+
+def visits():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(80), 4)
+    x, z = rng.normal(size=(2, 320))
+    y = x + rng.normal(size=320)
+    return {"patient": patient, "x": x, "z": z, "w": rng.uniform(0.2, 3, 320), "y": y}
+
+
+def test_weighted_scores_are_those_of_the_predictions():
+    X = visits()
+    X["y"] = np.where(X["y"] > 0, "ill", "well").astype(object)
+    X["y"][5], X["w"][6] = None, 0
+    result = gl.evaluate(
+        gl.AdditiveClassifier(), X, "y", groups="patient", sample_weight="w", folds=2
+    )
+    found, scores = result.predictions, result.scores.row(0, named=True)
+    assert found.columns == ["fold", "prediction", "probability_ill", "probability_well"]
+    assert found["fold"].is_null().arg_true().to_list() == [5, 6]
+    each, totals = [], []
+    for fold in (0, 1):
+        rows = (found["fold"] == fold).fill_null(False).to_numpy()
+        y, p, w = X["y"][rows] == "well", found["probability_well"].to_numpy()[rows], X["w"][rows]
+        line = LogisticRegression(C=1e9, tol=1e-9).fit(np.log(p / (1 - p))[:, None], y, w)
+        metrics = (log_loss, roc_auc_score, brier_score_loss)
+        each.append([*(metric(y, p, sample_weight=w) for metric in metrics), line.coef_[0, 0]])
+        totals.append(w.sum())
+    names = ("log_loss", "auc", "brier", "calibration_slope")
+    np.testing.assert_allclose([scores[k] for k in names], np.average(each, 0, totals), rtol=1e-3)
+
+
+def test_a_fit_gets_the_groups_and_weights_that_it_takes():
+    X = visits()
+    result = gl.evaluate(
+        gl.AdditiveRegressor(), X, "y", groups="patient", sample_weight="w", folds=2
+    )
+    train = (result.predictions["fold"] == 1).to_numpy()
+    inputs = np.column_stack([X["x"], X["z"]])
+    model = gl.AdditiveRegressor()
+    model.fit(inputs[train], X["y"][train], X["w"][train], groups=X["patient"][train])
+    own = np.column_stack([model.predict(inputs), model.predict_interval(inputs)])[~train]
+    np.testing.assert_allclose(result.predictions.drop("fold").to_numpy()[~train], own)
+    assert result.scores["calibration_slope"][0] == pytest.approx(1, abs=0.3)
+    with pytest.warns(gl.DataWarning, match="without the weights"):
+        gl.evaluate(gl.GaussianNetwork(), X, "y", sample_weight="w", folds=2)
+
+
+def test_a_leak_gets_one_notice():
+    X = visits()
+    X["y"] = np.random.default_rng(1).integers(2, size=80)[X["patient"]]
+    with pytest.warns(gl.DataWarning, match="same 'patient'") as notices:
+        gl.evaluate(gl.AdditiveClassifier(), X, "y", folds=2)
+    assert len(notices) == 1

@@ -13,18 +13,36 @@ from graphlearn.evaluation._task import Task
 
 
 class Metric(NamedTuple):
-    """``name`` heads a column of the scores, and ``title`` is for people."""
+    """``name`` heads a column of the scores, and ``title`` is for people.
+
+    One of ``calibration`` stands after all the others. One with an ``ideal`` is best at that value.
+    """
 
     name: str
     title: str
     is_loss: bool = False
+    calibration: bool = False
+    ideal: float | None = None
+
+    def merit(self, values: Array) -> Array:
+        """Higher is better."""
+        if self.ideal is not None:
+            return -np.abs(values - self.ideal)
+        return -values if self.is_loss else values
+
+
+SLOPE = Metric("calibration_slope", "calibration slope", calibration=True, ideal=1.0)
 
 
 class Result(NamedTuple):
-    """One contestant on one fold: the contest's metrics, NaN where one is not defined."""
+    """One contestant on one fold: the contest's metrics, NaN where one is not defined.
+
+    The model's result also has its ``answers``: named columns, with a row for each test record.
+    """
 
     scores: tuple[float, ...]
     reliability: Reliability | None = None
+    answers: dict[str, Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,7 @@ class Contest(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     # The most records of a fold that are asked about.
     most_tests: ClassVar[int | None] = None
+    takes_weights: ClassVar[bool] = False
 
     task: Task
 

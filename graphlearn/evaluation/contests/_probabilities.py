@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.special import expit, logit
 
 from graphlearn.core import Array
 from graphlearn.evaluation import _baselines as baselines
@@ -13,14 +13,15 @@ from graphlearn.evaluation._design import BaselineInputs
 from graphlearn.evaluation._entrant import arguments
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._reliability import Reliability
-from graphlearn.evaluation.contests._base import Contest, Metric, Result
+from graphlearn.evaluation.contests._base import SLOPE, Contest, Metric, Result
 from graphlearn.networks import Network
-from graphlearn.records import as_column
+from graphlearn.records import as_column, to_cells
 
 BASE_RATE = "baseline: base rate"
 # Boosting grows trees for each level, so it gets this many, and pools the rarer ones.
 MAX_LEVELS = 30
 _FEWEST_ROWS = 3
+_NEWTON_STEPS = 50
 
 
 class ProbabilityContest(Contest):
@@ -28,7 +29,10 @@ class ProbabilityContest(Contest):
         Metric("log_loss", "log loss", is_loss=True),
         Metric("accuracy", "accuracy"),
         Metric("auc", "AUC"),
+        Metric("brier", "Brier score", is_loss=True, calibration=True),
+        SLOPE,
     )
+    takes_weights = True
 
     @property
     def levels(self) -> Array:
@@ -55,35 +59,71 @@ class ProbabilityContest(Contest):
         own = self._own(model, fold)
         with baselines.inputs_for(self.task, fold, seed) as inputs:
             rivals = _rivals(codes[fold.labelled], count, inputs, seed)
-        results = {name: _judged(shares, codes[fold.test]) for name, shares in rivals.items()}
+        truth = codes[fold.test], self.task.weight_of(fold.test)
+        results = {name: _judged(shares, *truth) for name, shares in rivals.items()}
         return {type(model).__name__: own} | results
 
     def _own(self, model: Any, fold: Fold) -> Result:
         asked, codes = arguments(model, self.task, fold.test), self.task.codes[fold.test]
+        weight, typed = self.task.weight_of(fold.test), to_cells(self.levels, self.task.truth.dtype)
         if not hasattr(model, "predict_proba"):
             chosen = as_column(model.predict(*asked), "prediction").index_in(self.levels)
-            return Result((np.nan, float(np.mean(chosen == codes)), np.nan))
+            accuracy = float(np.mean(weight * (chosen == codes)))
+            return Result((np.nan, accuracy, *[np.nan] * 3), answers={"prediction": typed[chosen]})
         levels = model.levels_[asked[1]] if isinstance(model, Network) else model.classes_
         known = as_column(levels, "levels").index_in(self.levels)
-        shares = model.predict_proba(*asked)
-        return _judged(_over_levels(shares, known, len(self.levels), len(fold.labelled)), codes)
+        shares = _over_levels(model.predict_proba(*asked), known, len(typed), len(fold.labelled))
+        answers = {"prediction": typed[shares.argmax(axis=1)]}
+        if len(typed) <= MAX_LEVELS:
+            answers |= {f"probability_{level}": p for level, p in zip(typed, shares.T, strict=True)}
+        return _judged(shares, codes, weight)._replace(answers=answers)
 
 
-def _judged(probabilities: Array, codes: Array) -> Result:
-    given = probabilities[np.arange(len(codes)), codes].clip(1e-15)
-    accuracy = float(np.mean(probabilities.argmax(axis=1) == codes))
-    scores = float(-np.log(given).mean()), accuracy, _auc(codes, probabilities)
+def _judged(probabilities: Array, codes: Array, weight: Array) -> Result:
+    truth = codes[:, None] == np.arange(probabilities.shape[1])
+    # Of two levels, the second says all.
+    some = slice(1 if truth.shape[1] == 2 else 0, None)
+    scores = (
+        float(np.mean(weight * -np.log(probabilities[truth].clip(1e-15)))),
+        float(np.mean(weight * (probabilities.argmax(axis=1) == codes))),
+        _auc(truth, probabilities, weight),
+        float(np.mean(weight * np.square(probabilities - truth)[:, some].sum(axis=1))),
+        _slope(truth[:, some], probabilities[:, some], weight),
+    )
     return Result(scores, Reliability.of_labels(probabilities, codes))
 
 
-def _auc(codes: Array, probabilities: Array) -> float:
+def _auc(truth: Array, probabilities: Array, weight: Array) -> float:
     """Each level against the rest, averaged over those that the fold holds."""
     areas = []
-    for level, count in zip(*np.unique(codes, return_counts=True), strict=True):
-        if count < len(codes):
-            ranks = rankdata(probabilities[:, level])[codes == level]
-            areas.append((ranks.mean() - (count + 1) / 2) / (len(codes) - count))
+    for level in np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0)):
+        places = np.unique(probabilities[:, level], return_inverse=True)[1]
+        own, rest = (
+            np.bincount(places, weight * side) for side in (truth[:, level], ~truth[:, level])
+        )
+        areas.append(own @ (np.cumsum(rest) - rest / 2) / (own.sum() * rest.sum()))
     return float(np.mean(areas)) if areas else np.nan
+
+
+def _slope(truth: Array, probabilities: Array, weight: Array) -> float:
+    """That of a logistic regression of the outcomes on the stated log odds, all levels pooled."""
+    stated, y = logit(probabilities.clip(1e-9, 1 - 1e-9)).ravel(), truth.ravel()
+    # Without overlap between the outcomes, the slope is infinite.
+    if (
+        not np.ptp(probabilities, axis=0).any()
+        or np.ptp(y.astype(int)) == 0
+        or (stated[y].min() >= stated[~y].max() or stated[y].max() <= stated[~y].min())
+    ):
+        return np.nan
+    design, weight = np.column_stack([np.ones(len(y)), stated]), np.repeat(weight, truth.shape[1])
+    fit = np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        chance = expit(design @ fit)
+        hessian = design.T * (weight * chance * (1 - chance)) @ design
+        fit += (step := np.linalg.lstsq(hessian, design.T @ (weight * (y - chance)))[0])
+        if np.abs(step).max() < 1e-6:
+            return float(fit[1])
+    return np.nan
 
 
 def _over_levels(probabilities: Array, known: Array, levels: int, n: int) -> Array:
@@ -100,7 +140,7 @@ def _over_levels(probabilities: Array, known: Array, levels: int, n: int) -> Arr
 
 def _rivals(codes: Array, levels: int, inputs: BaselineInputs, seed: int) -> dict[str, Array]:
     known, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    prior = np.tile(counts / counts.sum(), (inputs.rows - inputs.n, 1))
+    prior = np.tile(np.bincount(codes, inputs.weight) / len(codes), (inputs.rows - inputs.n, 1))
     apart = min(int(np.sum(counts >= _FEWEST_ROWS)), MAX_LEVELS - 1)
     pool = np.argsort(np.argsort(-counts, kind="stable")).clip(max=apart)
     within = counts / np.bincount(pool, counts)[pool]

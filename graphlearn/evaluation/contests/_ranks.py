@@ -35,7 +35,9 @@ class RankContest(Contest):
         asked = arguments(model, self.task, fold.test)
         ranking = model.rank(*asked, candidates=objects, k=len(objects))
         return {
-            type(model).__name__: judged(ranking.indices),
+            type(model).__name__: judged(ranking.indices)._replace(
+                answers={"prediction": ranking.objects[:, 0]}
+            ),
             CHANCE: _judged(np.arange(1, len(objects) + 1)),
         } | {name: judged(found) for name, found in self._rivals(fold, objects, seed).items()}
 

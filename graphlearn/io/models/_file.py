@@ -24,7 +24,8 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator to a file that holds data only, and that later releases can open.
 
     The file is a zip of a JSON manifest and ``.npy`` arrays. It holds some of the training data:
-    thousands of whole records for a network, and values of each column for a table estimator.
+    whole records for a network, and for a table estimator values of each column, and a transformed
+    copy of the records if it has a deep term.
 
     Parameters
     ----------

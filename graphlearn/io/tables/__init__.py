@@ -6,16 +6,26 @@ the surveys decide its reading (`_typing`); and the readings turn any batch into
 
 from graphlearn.io.tables._carry import Carrier
 from graphlearn.io.tables._copy import Copy, check_copy_output
-from graphlearn.io.tables._fills import FilledBatches, Fills, unnamed
+from graphlearn.io.tables._fills import FilledBatches, Fills, as_series, unnamed
+from graphlearn.io.tables._numbers import LIMIT
 from graphlearn.io.tables._open import Batch, TableFile
-from graphlearn.io.tables._options import Known, Options, find_column, match_names, with_settings
+from graphlearn.io.tables._options import (
+    Known,
+    Options,
+    by_column,
+    find_column,
+    match_names,
+    with_settings,
+)
 from graphlearn.io.tables._read import open_table, read_table
+from graphlearn.io.tables._readings import NumberReading
 from graphlearn.io.tables._source import Dialect, Sheet
 from graphlearn.io.tables._styles import spell_like
-from graphlearn.io.tables._text import spell
+from graphlearn.io.tables._text import spell, tidy
 from graphlearn.io.tables._write import check_table_output, stores_types, write_table
 
 __all__ = [
+    "LIMIT",
     "Batch",
     "Carrier",
     "Copy",
@@ -23,9 +33,12 @@ __all__ = [
     "FilledBatches",
     "Fills",
     "Known",
+    "NumberReading",
     "Options",
     "Sheet",
     "TableFile",
+    "as_series",
+    "by_column",
     "check_copy_output",
     "check_table_output",
     "find_column",
@@ -35,6 +48,7 @@ __all__ = [
     "spell",
     "spell_like",
     "stores_types",
+    "tidy",
     "unnamed",
     "with_settings",
     "write_table",

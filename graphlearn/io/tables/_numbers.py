@@ -12,6 +12,8 @@ from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells
 from graphlearn.io.tables._tally import Tally, distinct_cells
 
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，－−–’", "0123456789.,---'", strict=True))
+# A bound in place of a number: its sign, any equals sign, and the number with any unit.
+LIMIT = r"^([<>≤≥])(=?) ?([-+−$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[^0-9<>]{0,12})$"
 _PARTS = (
     r"^(?<open>\()?(?<sign>[+-])? ?(?<currency>[$€£¥₹])? ?(?<inner>-)?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.])?(?:[eE][+-]?[0-9]+)?)(?<minus>-)?(?<close>\))?"

@@ -9,7 +9,7 @@ import polars as pl
 
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._numbers import is_remark
+from graphlearn.io.tables._numbers import LIMIT, is_remark
 from graphlearn.io.tables._objects import DTYPES
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._readings import (
@@ -168,6 +168,12 @@ class _TypeInference:
             f"column {survey.name!r} holds {holds}, but {cells}. Correct such cells, or treat "
             f"them as missing with {way('missing', cells.cell[:200], survey.name)}."
         )
+        if holds == "numbers" and re.match(LIMIT, cells.cell):
+            message = (
+                f"column {survey.name!r} holds numbers, but {cells}. Such a cell is a bound: "
+                "graphlearn fill --limits gives it a value within that bound. To lose the bound, "
+                f"use {way('missing', cells.cell[:200], survey.name)}."
+            )
         if survey.settings.known.holds == "any":
             message += f" If the column holds labels, use {way('labels', survey.name)}."
         if len(cells.lines) == cells.count and not is_remark(cells.cell):

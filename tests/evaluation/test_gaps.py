@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import graphlearn as gl
+
+
+def study(n=600, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        rng.normal(size=(n, 7)), columns=["age", "random", "late", "a", "b", "c", "rare"]
+    )
+    X["sex"] = rng.choice(["f", "m", "x"], n, p=[0.5, 0.4, 0.1])
+    X["births"] = np.where(X["sex"] == "f", rng.poisson(2, n), np.nan)
+    X.loc[rng.random(n) < 0.2, "random"] = np.nan
+    X.loc[2 * X["age"] + rng.logistic(size=n) > 1, "late"] = np.nan
+    X.loc[(dropped := rng.random(n)) < 0.2, ["a", "b"]] = np.nan
+    X.loc[dropped < 0.3, "c"] = np.nan
+    X.loc[:1, "rare"] = np.nan
+    return X.assign(notes=[f"seen on ward {i} again" for i in range(n)], empty=None)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+def test_each_mechanism_is_told_apart(container):
+    found = gl.explain_gaps(container(X := study()))
+    rows = {row.pop("column"): row for row in found.iter_rows(named=True)}
+    assert list(rows) == ["random", "late", "a", "b", "c", "rare", "births", "empty"]
+    assert rows["late"]["missing"] == X["late"].isna().mean()
+    assert rows["random"]["auc"] == pytest.approx(0.5, abs=0.07)
+    assert rows["late"]["auc"] == pytest.approx(0.86, abs=0.04)
+    assert rows["births"]["auc"] == 1
+    assert [rows[name]["driver"] for name in ("random", "late", "births")] == [None, "age", "sex"]
+    assert {name: row["rule"] for name, row in rows.items() if row["rule"]} == {
+        "births": "whenever sex = m or x",
+        "c": "whenever a is missing",
+    }
+    assert rows["rare"]["auc"] is rows["empty"]["auc"] is None
+
+
+def test_a_complete_table_has_no_rows():
+    assert gl.explain_gaps({"x": [1, 2]}).columns == ["column", "missing", "auc", "driver", "rule"]
+    assert gl.explain_gaps(np.ones((3, 2))).is_empty()
