@@ -21,6 +21,10 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
         "name it with --sequences, and if not, with --sets",
     ),
     (r" \([a-z_]+=.*? in Python\)", ""),
+    (r"pass their ids as groups", "name their ids with --groups"),
+    (r"\bloss='(\w+)'", r"--loss \1"),
+    (r"(?<![-\w])monotone (needs|is for)", r"--monotone \1"),
+    (r"out of monotone", "out of --monotone"),
     (r"Give max_rank a smaller number, or use", "Use"),
     (r"Raise max_iter or nugget|Use nugget='auto'", "Try --method gaussian"),
     (

@@ -7,10 +7,18 @@ import polars as pl
 
 from graphlearn.cli._data import answers, beside
 from graphlearn.cli._fill import network_for
-from graphlearn.cli._model import Questions, as_series
+from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
 from graphlearn.core import Array, listing
-from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, unnamed
+from graphlearn.io.tables import (
+    Batch,
+    Carrier,
+    Options,
+    as_series,
+    check_table_output,
+    spell,
+    unnamed,
+)
 
 
 def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.Series:

@@ -9,6 +9,7 @@ import click
 Decorator = Callable[[Any], Any]
 
 METHODS = ["additive", "svc", "lssvc", "gaussian", "margin", "perceptron"]
+LOSSES = ["squared_error", "poisson", "gamma"]
 
 
 class _ReadingOption(click.Option):
@@ -114,6 +115,22 @@ plan = _all(
         "else gaussian.",
     ),
     ignore,
+    click.option(
+        "--groups", metavar="COL", help="Rows that share this value are one patient or site."
+    ),
+    click.option("--weights", metavar="COL", help="A column of the rows' weights."),
+    click.option(
+        "--loss",
+        type=click.Choice(LOSSES, case_sensitive=False),
+        metavar="NAME",
+        help=f"For a number, one of {', '.join(LOSSES)}. The last two suit counts and costs.",
+    ),
+    click.option(
+        "--monotone",
+        metavar="COL=up|down",
+        multiple=True,
+        help="The prediction only rises, or only falls, with this column. May be repeated.",
+    ),
 )
 partial = click.option(
     "--partial", is_flag=True, help="Finish the set or sequence that the row holds in part."
@@ -172,6 +189,7 @@ def demo() -> None:
 
 
 @main.command()
+@click.option("--gaps", is_flag=True, help="Show instead what each column's gaps go with.")
 @click.option("--write-graph", metavar="GRAPH.json", help="Save the classes as a graph to edit.")
 @click.option(
     "--suggest", is_flag=True, help="Keep in it only the relations that the rows support."
@@ -213,6 +231,7 @@ def fit(**arguments: Any) -> None:
 @saved_model
 @click.option("--target", metavar="COL", help="The column to predict, for a network.")
 @click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
+@click.option("--toward", metavar="LEVEL", help="Sign every row's explanation toward this level.")
 @partial
 @output
 @scheduler
@@ -259,6 +278,19 @@ def rank(**arguments: Any) -> None:
     metavar="P",
     help="Leave a label or object missing unless it is this likely (0 to 1).",
 )
+@click.option(
+    "--draws",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Write N randomly completed copies, for statistics that are pooled over them.",
+)
+@click.option(
+    "--where",
+    metavar="COL:OTHER=VALUE",
+    multiple=True,
+    help="Fill COL only in such rows; also with !=, <, >, <= and >=. May be repeated.",
+)
+@click.option("--limits", is_flag=True, help="Fill cells such as <0.7 and >100 within their bound.")
 @click.option("--log", metavar="LOG", help="Also write a table of the cells that were filled.")
 @click.option(
     "--same-format",
@@ -272,10 +304,13 @@ def rank(**arguments: Any) -> None:
 def fill(**arguments: Any) -> None:
     """Fill the gaps of a table, and keep the other cells as typed.
 
+    One filled table is for prediction. For estimates and p-values, use --draws.
+
     \b
     Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
       graphlearn fill survey.xlsx --same-format -o filled.xlsx
+      graphlearn fill trial.dta --draws 20 --where 'cigarettes:smoker=yes' -o copies.csv
     """
     _run("fill", arguments)
 
@@ -301,7 +336,6 @@ def audit(**arguments: Any) -> None:
 
 @main.command()
 @click.option("--target", metavar="COL", required=True, help="The column to predict.")
-@click.option("--groups", metavar="COL", help="Keep rows that share this value in one fold.")
 @click.option("--report", metavar="REPORT.html", help="Also write a page of scores and plots.")
 @plan
 @output

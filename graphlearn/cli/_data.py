@@ -13,6 +13,7 @@ from graphlearn.core import Array, track
 from graphlearn.io.tables import Batch, Options, TableFile, open_table, unnamed
 
 T = TypeVar("T")
+Asked = TypeVar("Asked")
 
 # A table whose cells take more than this is read again for each pass, a batch at a time.
 MEMORY_BYTES = 300_000_000
@@ -70,15 +71,15 @@ def cluster(address: str | None) -> AbstractContextManager[None]:
 
 def answers(
     table: TableFile,
-    rows_of: Callable[[Batch], FileRows],
-    question: Callable[[FileRows], T],
+    rows_of: Callable[[Batch], Asked],
+    question: Callable[[Asked], T],
     task: str,
     remote: bool = False,
 ) -> Iterator[tuple[Batch, T]]:
     """Each batch with its answer, in order."""
     waiting: deque[Batch] = deque()
 
-    def asked() -> Iterator[FileRows]:
+    def asked() -> Iterator[Asked]:
         for batch in table.batches():
             waiting.append(batch)
             yield rows_of(batch)

@@ -5,10 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import polars as pl
 
-from graphlearn.additive import inferred_terms, training_columns
+from graphlearn.additive import blank_terms, inferred_terms, training_columns
 from graphlearn.cli._data import FileRows
 from graphlearn.cli._model import FittedModel
 from graphlearn.core import Array
+from graphlearn.networks import contributions_toward
 
 _REASONS = 3
 
@@ -16,14 +17,15 @@ _REASONS = 3
 def _additive_effects(
     model: FittedModel, rows: FileRows, chosen: Array | None
 ) -> tuple[Array, Array]:
-    """Each term's contribution in favour of the answer, and whether it rests on a gap."""
+    """Each term's contribution in favour of the answer, and a remark if it rests on a gap."""
     X = rows.table()
     effects = model.estimator.contributions(X)
     if effects.ndim == 3:
         effects = effects[np.arange(len(X)), :, chosen]
     elif chosen is not None:
         effects = effects * (2 * chosen - 1)[:, None]
-    return effects, inferred_terms(model.estimator, X)
+    remarks = np.where(inferred_terms(model.estimator, X), " (inferred)", "")
+    return effects, np.where(blank_terms(model.estimator, X), " (being blank)", remarks)
 
 
 def _measure_next(model: FittedModel, rows: FileRows) -> pl.Series:
@@ -33,27 +35,29 @@ def _measure_next(model: FittedModel, rows: FileRows) -> pl.Series:
 
 
 def explanation(
-    model: FittedModel, target: Hashable, rows: FileRows, chosen: Array | None
+    model: FittedModel, target: Hashable, rows: FileRows, chosen: Array | None, toward: int | None
 ) -> list[pl.Series]:
-    """The main reasons in words, then every effect. ``chosen`` are the predicted levels."""
+    """The main reasons in words, then every effect.
+
+    They favour the level ``toward``, if there is one, and else the ``chosen`` level of each row.
+    """
     if model.is_network:
-        by_class = model.ask("contributions", rows.table(), target)
+        by_class = contributions_toward(model.estimator, rows.table(), target, toward)
         names, effects = list(by_class), np.column_stack(list(by_class.values()))
-        inferred = np.zeros(effects.shape, dtype=bool)
+        remarks = np.full(effects.shape, "")
     else:
         names = model.estimator.term_names_
-        effects, inferred = _additive_effects(model, rows, chosen)
+        chosen = chosen if toward is None else np.full(len(rows.lines), toward)
+        effects, remarks = _additive_effects(model, rows, chosen)
 
     reasons = [
         "; ".join(
-            f"{names[at]} {effect[at]:+.3g}" + " (inferred)" * bool(guessed[at])
-            for at in order
-            if abs(effect[at]) > 1e-9
+            f"{names[at]} {effect[at]:+.3g}{remark[at]}" for at in order if abs(effect[at]) > 1e-9
         )
         or None
-        for effect, guessed, order in zip(
+        for effect, remark, order in zip(
             effects,
-            inferred,
+            remarks,
             np.argsort(-np.abs(effects), kind="stable")[:, :_REASONS],
             strict=True,
         )

@@ -1,14 +1,17 @@
 """``graphlearn fit``."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import graphlearn as gl
-from graphlearn.cli._data import cluster
+from graphlearn.cli._data import FileRows, cluster, head
 from graphlearn.cli._plan import prepare
+from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import count, say
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options
-from graphlearn.networks import Network, fit_decoder
+from graphlearn.networks import Network, describe, fit_decoder
+from graphlearn.relations.leaks import warn_of_leaks
 
 
 def run(
@@ -19,13 +22,18 @@ def run(
     graph: str | None,
     method: str | None,
     scheduler: str | None,
+    **study: Any,
 ) -> None:
     check_output(output, [*files, *filter(None, [graph])])
     with cluster(scheduler):
-        plan = prepare(files, options, target, graph, method)
+        plan = prepare(files, options, target, graph, method, Study(**study))
         model = plan.fit(remote=scheduler is not None)
     if plan.target is not None and isinstance(model, Network):
         fit_decoder(model, plan.target)
+        first, classes = head(plan.table), describe(model).classes
+        rows = FileRows.of(first.values[plan.columns], first.cells.lines).table()
+        names = [c.columns[0] for c in classes.values() if c.name != plan.target and not c.stacked]
+        warn_of_leaks(rows, names, classes[plan.target], grouped=False)
     gl.save(model, output)
     size = f"{count(plan.n_rows, 'row')} and {count(len(plan.columns), 'column')}"
     say(f"Fitted {type(model).__name__} to {size}, and saved it as {output}.")

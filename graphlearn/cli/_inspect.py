@@ -107,6 +107,7 @@ def run(
     options: Options,
     write_graph: str | None,
     suggest: bool,
+    gaps: bool,
     output: str | None,
 ) -> None:
     if suggest and write_graph is None:
@@ -116,13 +117,13 @@ def run(
         check_output(write_graph, [*files, *filter(None, [output])])
     table = open_files(files, replace(options, lenient=True))
     first = head(table)
-    gaps = [table.gaps.get(column.name, column.null_count()) for column in first.values]
+    counts = [table.gaps.get(column.name, column.null_count()) for column in first.values]
     nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
     records = FileRows.of(first.values, first.cells.lines).table()
     graph, declared = nx.Graph(), declared_nodes(table.columns, options)
     advice: list[str | None] = []
     lines: list[tuple[Any, ...]] = []
-    for column, missing in zip(first.values, gaps, strict=True):
+    for column, missing in zip(first.values, counts, strict=True):
         name, kernel, doubt = column.name, None, table.doubts.get(column.name)
         kind = "doubtful" if doubt else reasons.get(name, "empty")
         if name in nodes and not doubt and missing < table.n_rows:
@@ -145,9 +146,15 @@ def run(
     text, number = pl.String, pl.Float64
     schema = {"column": text, "kind": text, "kernel": text, "missing": pl.Int64}
     schema |= {"percent_missing": number, "values": text, "doubtful": text}
-    show(pl.DataFrame(lines, schema, orient="row"), output)
+    if gaps:
+        found = gl.explain_gaps(
+            replace(records, names=tuple(name for name in nodes if name not in table.doubts))
+        )
+        show(found.with_columns(pl.col(pl.Float64).round(3)), output)
+    else:
+        show(pl.DataFrame(lines, schema, orient="row"), output)
     size = f"{count(table.n_rows, 'row')} and {count(len(lines), 'column')}"
-    say(f"{table.name} has {size}, with {count(sum(gaps), 'gap')}.")
+    say(f"{table.name} has {size}, with {count(sum(counts), 'gap')}.")
     if first.values.height < table.n_rows:
         say(f"Kinds and values are those of its first {first.values.height:,} rows.")
     for sentence in filter(None, advice):

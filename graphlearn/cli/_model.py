@@ -177,16 +177,3 @@ class Questions:
                 f"{count(unseen.total(), 'cell')} in {listing(unseen)} held a level that the "
                 "model has not seen, and gave no evidence."
             )
-
-
-def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
-    """An estimator's answers as a column."""
-    if isinstance(values, np.ndarray) and values.dtype != object:
-        column = pl.Series(name, values)
-        return column.fill_nan(None) if column.dtype.is_float() else column
-    cells = list(values)
-    if len({type(cell) for cell in cells} - {type(None)}) > 1 or any(
-        hasattr(cell, "__len__") and not isinstance(cell, str) for cell in cells
-    ):
-        return pl.Series(name, cells, pl.Object)
-    return pl.Series(name, cells)

@@ -1,5 +1,6 @@
 """From flags and a table to an estimator that is ready to fit."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -12,6 +13,7 @@ import graphlearn as gl
 from graphlearn import kernels, records
 from graphlearn.cli._columns import declared_nodes, target_kind, usable
 from graphlearn.cli._data import FileRows, head, open_files, require_rows
+from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
@@ -44,6 +46,7 @@ class FitPlan:
     target: str | None
     y: str | None
     n_rows: int
+    study: Study
 
     def labelled(self, batch: Batch) -> Batch:
         """The rows that the estimator can learn from."""
@@ -55,8 +58,19 @@ class FitPlan:
         def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
             for batch in map(self.labelled, batches):
                 if batch.values.height:
-                    yield FileRows.of(batch.values[self.columns], batch.cells.lines).table(self.y)
+                    rows = FileRows.of(batch.values[self.columns], batch.cells.lines)
+                    yield replace(rows.table(self.y), weight=self.study.read_weights(batch))
 
+        taken = inspect.signature(self.estimator.fit).parameters
+        for flag, argument in (("groups", "groups"), ("weights", "sample_weight")):
+            if getattr(self.study, flag) is not None and argument not in taken:
+                raise ValueError(f"--{flag} is for --method additive, with a --target.")
+        if self.study.groups is not None:
+            if remote:
+                raise ValueError("--groups needs the rows on this machine. Leave --scheduler out.")
+            whole = Batch.concat(list(map(self.labelled, self.table.batches())))
+            groups = self.study.read_groups(whole)
+            return self.estimator.fit(next(tables(iter([whole]))), None, groups=groups)
         if self.table.in_memory:
             chunks = records.as_chunks(next(tables(iter([head(self.table)]))))
         else:
@@ -166,18 +180,21 @@ def prepare(
     target: str | None = None,
     graph_file: str | None = None,
     method: str | None = None,
-    groups: str | None = None,
+    study: Study | None = None,
 ) -> FitPlan:
-    """Read the files, and choose and declare the estimator. ``groups`` is read, but not used."""
-    named = [name for name in (target, groups) if name is not None]
+    """Read the files, and choose and declare the estimator."""
+    study = study or Study()
+    named = [name for name in (target, *study.columns) if name is not None]
     if graph_file is None:
         table = require_rows(open_files(files, options))
         target = None if target is None else find_column(target, table.columns, "--target")
         nodes = usable(table, head(table).values, options, kept=named)
-        if groups is not None:
-            nodes.pop(find_column(groups, table.columns, "--groups"), None)
+        for name in study.matched(table.columns).columns:
+            nodes.pop(name, None)
         if target is not None and target not in nodes:
-            raise ValueError(f"the target {target!r} cannot also go to --ignore, --on or --groups.")
+            raise ValueError(
+                f"the target {target!r} cannot also go to --ignore, --on, --groups or --weights."
+            )
         if len(nodes) < 2:
             raise ValueError(
                 f"{table.name}: a model needs two or more columns, and it has {len(nodes)} to use. "
@@ -225,4 +242,6 @@ def prepare(
     else:
         name = _CLASSIFIERS[method] if kind == "label" else "AdditiveRegressor"
         estimator, y = getattr(gl, name)(graph), graph.nodes[target].get("columns", target)
-    return FitPlan(table, estimator, columns, target, y, _count_rows(table, columns, y))
+    study.settle(estimator, graph)
+    n_rows = _count_rows(table, columns, y)
+    return FitPlan(table, estimator, columns, target, y, n_rows, study.matched(table.columns))

@@ -1,6 +1,7 @@
 """``graphlearn predict``."""
 
 import functools
+import shlex
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -8,16 +9,30 @@ import polars as pl
 
 from graphlearn.cli._data import FileRows, answers, beside, cluster
 from graphlearn.cli._explain import explanation
-from graphlearn.cli._model import FittedModel, Questions, as_series
+from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
-from graphlearn.io.tables import Carrier, Options, check_table_output, spell, write_table
+from graphlearn.core import nearest, warn
+from graphlearn.io.tables import (
+    Carrier,
+    Options,
+    as_series,
+    check_table_output,
+    match_names,
+    spell,
+    write_table,
+)
 from graphlearn.records import in_order
 
 _MOST_LEVELS = 30
 
 
 def _predictions(
-    model: FittedModel, target: Hashable, explain: bool, partial: bool, rows: FileRows
+    model: FittedModel,
+    target: Hashable,
+    explain: bool,
+    toward: int | None,
+    partial: bool,
+    rows: FileRows,
 ) -> list[pl.Series]:
     X, chosen, shares, how = rows.table(), None, None, {"partial": True} if partial else {}
     if model.answers("predict_proba", target):
@@ -42,8 +57,29 @@ def _predictions(
         low, high = model.ask("predict_interval", X, target).T
         columns += [as_series("low_90", low), as_series("high_90", high)]
     if explain:
-        columns += explanation(model, target, rows, chosen)
+        columns += explanation(model, target, rows, chosen, toward)
     return [spell(column) if column.dtype == pl.Object else column for column in columns]
+
+
+def _level_for(
+    model: FittedModel, target: Hashable, explain: bool, toward: str | None
+) -> int | None:
+    """The place of the level that ``--toward`` names."""
+    is_label = explain and model.answers("predict_proba", target)
+    if toward is not None and not is_label:
+        raise ValueError("--toward goes with --explain, for a target of labels. Leave it out.")
+    if not is_label:
+        return None
+    names = spell(as_series("", model.levels(target))).to_list()
+    if toward is None:
+        warn(
+            "each row's contributions are signed toward its own prediction, so + means another "
+            f"level in another row. To compare rows, add --toward {shlex.quote(names[-1])}."
+        )
+        return None
+    if not (found := match_names([toward], names)):
+        raise ValueError(f"--toward names {toward!r}, which is no level. {nearest(toward, names)}")
+    return names.index(found[toward])
 
 
 def run(
@@ -52,6 +88,7 @@ def run(
     options: Options,
     target: str | None,
     explain: bool,
+    toward: str | None,
     partial: bool,
     output: str | None,
     scheduler: str | None,
@@ -61,10 +98,11 @@ def run(
     wanted = fitted.find(target)
     if explain and fitted.is_network and not fitted.answers("contributions", wanted):
         raise ValueError(f"--explain is for labels and numbers, and {wanted!r} is neither.")
+    level = _level_for(fitted, wanted, explain, toward)
     with cluster(scheduler):
         hidden = fitted.hidden(wanted, partial)
         asked = Questions.open(fitted, files, replace(options, empty_rows=True), hidden)
-        question = functools.partial(_predictions, fitted, wanted, explain, partial)
+        question = functools.partial(_predictions, fitted, wanted, explain, level, partial)
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows, answers, beside, head, require_rows
-from graphlearn.cli._model import FittedModel, Questions, as_series
+from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
@@ -16,6 +16,7 @@ from graphlearn.io.tables import (
     Carrier,
     Options,
     TableFile,
+    as_series,
     check_table_output,
     open_table,
     spell,

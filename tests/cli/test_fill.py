@@ -22,7 +22,9 @@ def test_observed_cells_stay_as_typed_and_fills_are_spelled_like_them(cli, saved
     assert table["age"][2].isdecimal()
     log = pl.read_csv("log.csv")
     assert log.height == 8
-    assert log.row(0) == (2, "weight", "?", table["weight"][0], None)
+    *entry, low, high = log.row(0)
+    assert entry == [2, "weight", "?", table["weight"][0], None]
+    assert float(low.replace(",", ".")) < 80.5 < float(high.replace(",", ".")) < 85
     assert log["confidence"][1] > 0.8
 
 

@@ -1,0 +1,185 @@
+"""``fill --where`` and ``--limits``: which gaps are filled, and between which bounds."""
+
+import operator
+import re
+import shlex
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from graphlearn.cli._data import FileRows, head, open_files
+from graphlearn.core import Array, listing, nearest, warn
+from graphlearn.io.tables import (
+    LIMIT,
+    Batch,
+    NumberReading,
+    Options,
+    TableFile,
+    by_column,
+    find_column,
+    match_names,
+    spell,
+    tidy,
+    unnamed,
+)
+from graphlearn.relations.gap_rules import GapRule, find_gap_rule, spelled
+
+_RELATIONS = {
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_WHERE = re.compile(rf"(.+?):(.+?)({'|'.join(_RELATIONS)})(.*)")
+_OPPOSITE = {"=": "!=", "<=": ">", ">=": "<"}
+# Rules are looked for in this many rows, and in tables of up to so many columns.
+_RULE_ROWS, _RULE_COLUMNS = 5000, 200
+_SPELLED_RULES = 3
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A ``column`` is filled only where ``other`` stands in a ``relation`` to a ``value``."""
+
+    column: str
+    other: str
+    relation: str
+    value: Any
+
+    @classmethod
+    def read(cls, text: str, table: TableFile) -> "Condition":
+        if (found := _WHERE.fullmatch(text)) is None:
+            raise ValueError(
+                "--where takes a column and a condition on another, as in 'cigarettes:smoker=yes' "
+                f"or 'pension:age>=60'; got {text!r}."
+            )
+        column, other = (find_column(found[at].strip(), table.columns, "--where") for at in (1, 2))
+        relation, typed, values = found[3], found[4].strip(), unnamed(head(table).values[other])
+        if values.dtype.is_numeric() or values.dtype.is_temporal():
+            cell = pl.Series([typed.replace(",", ".")])
+            value = cell.cast(pl.Float64, strict=False)[0]
+            if values.dtype in (pl.Date, pl.Datetime):
+                value = cell.str.to_date("%Y-%m-%d", strict=False)[0]
+            if value is None:
+                raise ValueError(
+                    f"--where needs a number or 2024-01-31 for {other!r}; got {typed!r}."
+                )
+            return cls(column, other, relation, value)
+        if relation not in ("=", "!="):
+            raise ValueError(f"--where can only use = or != on {other!r}, which holds labels.")
+        levels = spell(values.drop_nulls()).unique(maintain_order=True).to_list()
+        if not (level := match_names([typed], levels)) and table.in_memory:
+            raise ValueError(f"--where: {other!r} is never {typed!r}. {nearest(typed, levels)}")
+        return cls(column, other, relation, level.get(typed, typed))
+
+    def holds(self, other: pl.Series) -> pl.Series:
+        """Null where the other column is."""
+        values = spell(other) if isinstance(self.value, str) else unnamed(other)
+        return _RELATIONS[self.relation](values, self.value)
+
+
+def with_limits_missing(files: Sequence[str], options: Options) -> Options:
+    """Options under which such cells as ``<0.7`` are gaps, in the columns that hold numbers."""
+
+    def hiding(cells: dict[str, set[str]]) -> Options:
+        return replace(
+            options, missing={name: [*given[name], *cells.get(name, ())] for name in given}
+        )
+
+    # The notices come again when the file is read in earnest.
+    with warnings.catch_warnings(action="ignore"):
+        table = open_files(files, replace(options, lenient=True))
+        given, found = by_column(options.missing, table.columns, "--missing"), dict[str, set[str]]()
+        for cells in (c for b in table.batches() for c in b.cells.frame if c.dtype == pl.String):
+            text = tidy(unnamed(cells))
+            if limits := set(text.filter(text.str.contains(LIMIT)).unique()):
+                found.setdefault(cells.name, set()).update(limits)
+        table = open_files(files, replace(hiding(found), lenient=True))
+        numbers = {
+            name: cells
+            for name, cells in found.items()
+            if isinstance(table.readings[name], NumberReading) and table.gaps[name] < table.n_rows
+        }
+    if not numbers:
+        warn("--limits found no cell such as <0.7 or >100 in a column of numbers.")
+    return hiding(numbers)
+
+
+@dataclass(frozen=True)
+class FillRules:
+    """The conditions of ``--where``, and whether there are ``limits``, for some ``columns``."""
+
+    table: TableFile
+    columns: list[str]
+    conditions: list[Condition]
+    limits: bool
+
+    def arguments(self, batch: Batch) -> dict[str, dict[str, Array]]:
+        """``where``, ``lower`` and ``upper`` for a batch, by the file's names."""
+        # A condition on a gap waits until that gap is filled.
+        where = {
+            name: self.allowed(name, batch.values.to_dict(), unknown=True).to_numpy()
+            for name in self.columns
+            if any(condition.column == name for condition in self.conditions)
+        }
+        lower, upper = {}, {}
+        for name in self.columns if self.limits else ():
+            if (bounds := self.bounds(batch, name)) is not None:
+                lower[name], upper[name] = bounds
+        return {"where": where, "lower": lower, "upper": upper}
+
+    def allowed(self, name: str, values: dict[str, pl.Series], *, unknown: bool) -> pl.Series:
+        """Where all of a column's conditions hold. One on a gap counts as ``unknown``."""
+        mask = pl.repeat(True, len(values[name]), eager=True)
+        for condition in (c for c in self.conditions if c.column == name):
+            mask &= condition.holds(values[condition.other]).fill_null(unknown)
+        return mask
+
+    def bounds(self, batch: Batch, name: str) -> tuple[Array, Array] | None:
+        """Each row's inclusive bounds, NaN for none; None if no row has any."""
+        cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
+        if not self.limits or cells.dtype != pl.String or not isinstance(reading, NumberReading):
+            return None
+        sign, equal, number = tidy(cells).str.extract_groups(LIMIT).struct.unnest()
+        if sign.null_count() == len(sign):
+            return None
+        value = NumberReading(mark=reading.mark).read(number.alias("")).to_numpy()
+        below, above = (
+            sign.is_in(signs).fill_null(False).to_numpy() for signs in (["<", "≤"], [">", "≥"])
+        )
+        strict = (sign.is_in(["<", ">"]) & (equal == "")).fill_null(False).to_numpy()
+        lower = np.where(strict, np.nextafter(value, np.inf), value)
+        upper = np.where(strict, np.nextafter(value, -np.inf), value)
+        return np.where(above, lower, np.nan), np.where(below, upper, np.nan)
+
+    def notice_of_rules(self) -> None:
+        """Say which columns are blank whenever another has some value, and are filled there."""
+        first = next(self.table.batches())
+        table = FileRows.of(first.values, first.cells.lines).table()
+        table = table.take(np.arange(0, len(table), len(table) // _RULE_ROWS + 1))
+        ruled = {condition.column for condition in self.conditions}
+        names = [name for name in table.names if str(name) in self.columns][:_RULE_COLUMNS]
+        found = {}
+        for name in names:
+            if str(name) not in ruled and self.bounds(first, str(name)) is None:
+                others = [other for other in names if other != name]
+                if rule := find_gap_rule(table, ~table[name].observed, others, by_gaps=False):
+                    found[str(name)] = rule
+        for name, rule in list(found.items())[:_SPELLED_RULES]:
+            warn(
+                f"{name!r} is blank {rule}, so it may not apply there, but was filled. To leave "
+                f"those cells empty, add {_flags(name, rule)}."
+            )
+        if rest := list(found)[_SPELLED_RULES:]:
+            warn(f"the gaps of {listing(rest)} follow such rules too; inspect --gaps lists them.")
+
+
+def _flags(name: str, rule: GapRule) -> str:
+    conditions = (f"{name}:{rule.other}{_OPPOSITE[rule.relation]}{spelled(v)}" for v in rule.values)
+    return " ".join(f"--where {shlex.quote(condition)}" for condition in conditions)

@@ -1,0 +1,176 @@
+"""A network's fills for a batch of a file: asking for them, spelling them, and their log."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from graphlearn.cli._data import FileRows
+from graphlearn.cli._fill_rules import FillRules
+from graphlearn.cli._model import FittedModel, Questions
+from graphlearn.core import Array
+from graphlearn.io.tables import Batch, Copy, Fills, as_series, spell, spell_like, unnamed
+from graphlearn.networks import confidence_in_fills, intervals_of_fills
+
+_LOG = {
+    "row": pl.Int64,
+    "column": pl.String,
+    "was": pl.String,
+    "value": pl.String,
+    "confidence": pl.Float64,
+    "low_90": pl.String,
+    "high_90": pl.String,
+}
+_MOST_DECIMALS = 8
+
+# Some rows, with the arguments ``where``, ``lower`` and ``upper`` for them.
+Ruled = tuple[FileRows, dict[str, dict[Hashable, Array]]]
+
+
+@dataclass(frozen=True)
+class Filled:
+    """Each column with its gaps filled, and the confidences and intervals of those with any."""
+
+    columns: dict[str, Any]
+    confidence: dict[str, Array] = field(default_factory=dict)
+    intervals: dict[str, Array] = field(default_factory=dict)
+
+
+def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) -> Filled:
+    (rows, rules), X = ruled, _checked(model, ruled[0])
+    filled = model.estimator.impute(rows.columns, min_confidence=least, **rules)
+    after, answer = replace(rows, columns=filled).table(), _by_name(filled)
+    for name, source in model.classes.items() if logged else ():
+        column = source.columns[0]
+        if not len(at := np.flatnonzero(after[column].observed & ~X[column].observed)):
+            continue
+        if model.answers("confidence", name):
+            shares = answer.confidence[str(column)] = np.full(len(X), np.nan)
+            shares[at] = confidence_in_fills(
+                model.estimator, X.take(at), name, after[column].take(at)
+            )
+        elif model.answers("predict_interval", name):
+            sides = (side for side in ("lower", "upper") if column in rules.get(side, ()))
+            bounds = {side: {column: rules[side][column][at]} for side in sides}
+            ends = intervals_of_fills(
+                model.estimator, X.take(at), name, after[column].take(at), **bounds
+            )
+            answer.intervals[str(column)] = np.zeros((len(X), 2), ends.dtype)
+            answer.intervals[str(column)][at] = ends
+    return answer
+
+
+def sample(model: FittedModel, draws: int, ruled: Ruled) -> list[Filled]:
+    rows, rules = ruled
+    _checked(model, rows)
+    return list(map(_by_name, model.estimator.sample(rows.columns, n_draws=draws, **rules)))
+
+
+def _checked(model: FittedModel, rows: FileRows) -> Any:
+    """The rows as records, read now so that a refusal counts rows as the file does."""
+    X = rows.table()
+    for source in model.classes.values():
+        source.read(X)
+    return X
+
+
+def _by_name(columns: dict[Hashable, Any]) -> Filled:
+    return Filled({str(name): cells for name, cells in columns.items()})
+
+
+def _decimals(observed: pl.Series) -> int | None:
+    """How many decimals a column of numbers shows."""
+    shown = observed.drop_nulls().cast(pl.Float64).to_numpy()
+    return next((d for d in range(_MOST_DECIMALS + 1) if (shown.round(d) == shown).all()), None)
+
+
+def _rounded(fills: pl.Series, observed: pl.Series, alike: bool) -> pl.Series:
+    """Numbers to the decimals that their column shows; unless ``alike``, to four digits or more."""
+    if not fills.dtype.is_float() or (decimals := _decimals(observed)) is None:
+        return fills
+    if alike and decimals:
+        return fills.round(decimals)
+    large = (fills.abs() >= 10.0 ** (3 - decimals)).fill_null(False)
+    return fills.round(decimals).zip_with(large, fills.round_sig_figs(4))
+
+
+def _inside(fills: pl.Series, lower: Array, upper: Array, step: float) -> pl.Series:
+    """Numbers that rounding took onto or over a bound, moved a ``step`` of that rounding back."""
+    values = fills.to_numpy()
+    moved = values + step * (values < lower) - step * (values > upper)
+    return pl.Series(moved).round(_MOST_DECIMALS + 1).zip_with(pl.Series(moved != values), fills)
+
+
+class Filler:
+    """Picks the fills out of each batch's answer, and keeps count."""
+
+    def __init__(self, asked: Questions, copy: Copy | None, rules: FillRules) -> None:
+        self.asked, self.copy, self.rules = asked, copy, rules
+        self.filled: Counter[str] = Counter()
+        self.left: Counter[str] = Counter()
+        self.locked: Counter[str] = Counter()
+        self.barred: Counter[str] = Counter()
+
+    def ruled(self, batch: Batch) -> Ruled:
+        rows = self.asked.rows(batch)
+        own = {str(name): name for name in rows.columns}
+        rules = self.rules.arguments(batch).items()
+        return rows, {key: {own[name]: rule[name] for name in rule} for key, rule in rules if rule}
+
+    def __call__(self, batch: Batch, answer: Filled) -> dict[str, Fills]:
+        self.left.update({column.name: column.null_count() for column in batch.values})
+        values = batch.values.to_dict()
+        for name in self.rules.columns:
+            new = answer.columns[name]
+            values[name] = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
+        return {name: self._fills(batch, name, values) for name in self.rules.columns}
+
+    def _fills(self, batch: Batch, name: str, filled: dict[str, pl.Series]) -> Fills:
+        values, reading = unnamed(batch.values[name]), self.asked.table.readings[name]
+        new, allowed = filled[name], self.rules.allowed(name, filled, unknown=False)
+        at, barred = values.is_null() & new.is_not_null(), int((values.is_null() & ~allowed).sum())
+        if values.dtype == pl.String and self.asked.known[name].holds == "tokens":
+            # A sequence is there, and has had its own gaps filled.
+            finished = (spell(new) != values).fill_null(False) & allowed
+            at, self.left[name] = at | finished, self.left[name] + int(finished.sum())
+        at = (at & allowed).arg_true()
+        self.barred[name] += barred
+        self.left[name] -= len(at) + barred
+        if self.copy is not None:
+            locked = self.copy.locked(name, batch.cells.lines.gather(at))
+            self.locked[name] += int(locked.sum())
+            at = at.filter(~locked)
+        self.filled[name] += len(at)
+        fills = _rounded(new.gather(at), values, alike=self.copy is not None)
+        if fills.dtype.is_float() and (bounds := self.rules.bounds(batch, name)) is not None:
+            step = 10.0 ** -(
+                _decimals(pl.concat([fills, values.cast(fills.dtype)])) or _MOST_DECIMALS
+            )
+            fills = _inside(fills, bounds[0][at], bounds[1][at], step)
+        if self.copy is None:
+            return Fills(at, fills, reading.spell(fills))
+        return Fills(
+            at, fills, spell_like(fills, unnamed(batch.cells.frame[name]), values, reading)
+        )
+
+    def changes(self, batch: Batch, fills: dict[str, Fills], answer: Filled) -> pl.DataFrame:
+        """A batch's part of the log."""
+        log = [pl.DataFrame(schema=_LOG)]
+        for name, new in fills.items():
+            at, cells = new.at, unnamed(batch.cells.frame[name])
+            if not len(at):
+                continue
+            shares = answer.confidence.get(name, np.full(len(cells), np.nan))[at].round(4)
+            ends: list[Any] = [[None] * len(at)] * 2
+            if name in answer.intervals:
+                values = unnamed(batch.values[name])
+                ends = [as_series("", end) for end in answer.intervals[name][at].T]
+                reading = self.asked.table.readings[name]
+                ends = [reading.spell(_rounded(end, values, alike=False)) for end in ends]
+            entries = [batch.cells.lines[at], [name] * len(at), spell(cells[at]), new.text, shares]
+            columns = dict(zip(_LOG, [*entries, *ends], strict=True))
+            log.append(pl.DataFrame(columns, _LOG).fill_nan(None))
+        return pl.concat(log).sort("row", maintain_order=True)

@@ -1,0 +1,72 @@
+"""The flags that describe a study: its groups and weights, a number's law, monotone columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn import records
+from graphlearn.cli._data import FileRows
+from graphlearn.core import Array
+from graphlearn.io.tables import Batch, find_column, with_settings
+
+_DIRECTIONS = {"up": 1, "down": -1, "1": 1, "+1": 1, "-1": -1}
+
+
+@dataclass(frozen=True)
+class Study:
+    """The flags as typed; ``groups`` and ``weights`` name columns."""
+
+    groups: str | None = None
+    weights: str | None = None
+    loss: str | None = None
+    monotone: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that describe the rows, and are not learned from."""
+        return [name for name in (self.groups, self.weights) if name is not None]
+
+    def matched(self, columns: Sequence[str]) -> "Study":
+        """With the columns' names as the file spells them."""
+        named = {"groups": self.groups, "weights": self.weights}
+        found: dict[str, Any] = {
+            flag: find_column(name, columns, f"--{flag}") for flag, name in named.items() if name
+        }
+        return replace(self, **found)
+
+    def settle(self, estimator: Any, graph: nx.Graph) -> None:
+        """Give the estimator its loss and its monotone columns."""
+        directions = {}
+        for name, word in with_settings(self.monotone, list(map(str, graph)), "--monotone").items():
+            if word.lower() not in _DIRECTIONS:
+                raise ValueError(
+                    f"--monotone takes a direction, as in '{name}=up' or '{name}=down'."
+                )
+            directions[name] = _DIRECTIONS[word.lower()]
+        suited = {"loss": "a number (see --numbers)", "monotone": "a number or two levels"}
+        for flag, value in {"loss": self.loss, "monotone": directions}.items():
+            if value and flag not in estimator.get_params(deep=False):
+                raise ValueError(
+                    f"--{flag} is for --method additive, with a --target that is {suited[flag]}."
+                )
+            estimator.set_params(**{flag: value} if value else {})
+
+    def read_groups(self, batch: Batch) -> records.Column | None:
+        return None if self.groups is None else _column(batch, self.groups)
+
+    def read_weights(self, batch: Batch) -> Array | None:
+        if self.weights is None:
+            return None
+        column = _column(batch, self.weights)
+        valid = column.values >= 0 if column.is_numbers else np.zeros(len(column), dtype=bool)
+        if not valid.all():
+            remedy = "Give every row a weight, and 0 to one that should not count."
+            raise column.complaint(~valid, "must hold weights of 0 or more", remedy)
+        return column.values
+
+
+def _column(batch: Batch, name: str) -> records.Column:
+    return FileRows.of(batch.values[[name]], batch.cells.lines).table()[name]

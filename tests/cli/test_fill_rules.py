@@ -1,0 +1,75 @@
+import re
+import shlex
+
+import numpy as np
+import polars as pl
+import pytest
+
+
+@pytest.fixture
+def survey(cli):
+    """Only smokers have cigarettes, only the old a pension, and the assay has two limits."""
+    rng, n = np.random.default_rng(0), 240
+    smoker, age = rng.random(n) < 0.5, rng.integers(20, 90, n)
+    assay = np.exp(0.03 * (age - 50) + 0.4 * rng.normal(size=n)).round(2)
+    table = pl.DataFrame(
+        {
+            "smoker": np.where(smoker, "yes", "no"),
+            "age": age,
+            "cigarettes": np.where(smoker & (rng.random(n) < 0.8), rng.integers(1, 30, n), np.nan),
+            "pension": np.where(age >= 65, rng.integers(500, 900, n), np.nan),
+            "band": np.where(age < 50, "<50", ">50"),
+        }
+    ).fill_nan(None)
+    table = table.with_columns(smoker=table["smoker"].scatter(range(6), None))
+    table.write_csv("survey.csv")
+    cells = np.where(assay < 0.7, "<0.7", np.where(assay > 3, "> 3", assay.astype(str)))
+    table.with_columns(assay=cells).write_csv("assay.csv")
+    return table
+
+
+def test_the_notice_of_a_rule_gives_the_flags_that_keep_it(cli, survey):
+    notices = cli("fill", "survey.csv").stderr
+    assert "'cigarettes' is blank whenever smoker = no" in notices
+    assert "'pension' is blank whenever age <= 64" in notices
+    assert "not for inference" in notices
+    flags = shlex.split(" ".join(re.findall(r"add (--where .*)\.", notices)))
+    result = cli("fill", "survey.csv", *flags)
+    filled = result.table
+    barred = (filled["smoker"] == "no") & survey["cigarettes"].is_null()
+    assert (filled["cigarettes"].is_null() == barred).all()
+    assert (filled["pension"].is_null() == (survey["age"] < 65)).all()
+    assert "is blank whenever" not in result.stderr
+    assert "--where leaves them alone" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("cigarettes", "as in 'cigarettes:smoker=yes'"),
+        ("cigarettes:smoker=yess", "Did you mean 'yes'"),
+        ("cigarettes:smoker>no", "only use = or !="),
+        ("cigarettes:age>old", "needs a number"),
+        ("cigars:smoker=yes", "no column 'cigars'"),
+    ],
+)
+def test_a_wrong_condition_is_refused(cli, survey, flag, cause):
+    assert cause in cli("fill", "survey.csv", "--where", flag, status=2).stderr
+
+
+@pytest.mark.parametrize("more", [[], ["--same-format"]])
+def test_limits_are_advised_and_kept(cli, survey, more):
+    assert "fill --limits" in cli("fill", "assay.csv", status=2).stderr
+    cli("fill", "assay.csv", "--limits", "-o", "out.csv", *more)
+    before, after = (pl.read_csv(name, infer_schema=False) for name in ("assay.csv", "out.csv"))
+    assay = after["assay"].cast(pl.Float64)
+    low, high = assay.filter(before["assay"] == "<0.7"), assay.filter(before["assay"] == "> 3")
+    assert 0 <= low.min() < low.max() < 0.7
+    assert high.min() > 3
+    assert after["band"].equals(before["band"])
+
+
+def test_inspect_says_what_the_gaps_go_with(cli, survey):
+    table = cli("inspect", "survey.csv", "--gaps").table
+    assert table["column"].to_list() == ["smoker", "cigarettes", "pension"]
+    assert table.row(1)[3:] == ("smoker", "whenever smoker = no")
