@@ -98,7 +98,7 @@ def fit_sparse_ridge(
     weights = weight * (folds != np.arange(count + 1)[:, None])
     tuning = min(count, int(np.ceil(count * _TUNING_ROWS / len(folds))))
     rows = np.flatnonzero(folds < tuning)
-    held_out = [block[rows] for block in blocks] if tuning < count else blocks
+    held_out = [block[rows] for block in blocks] if len(rows) < len(folds) else blocks
     best, least = None, np.inf
     for ridge in track(_RIDGES.tolist(), "Choosing the ridge"):
         start = None if best is None else best.slopes
