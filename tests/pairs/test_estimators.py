@@ -209,3 +209,11 @@ def test_a_missing_member_is_worth_measuring():
     worth = model.measurement_value(KNOWN[LEAVES][:20].assign(user=None))
     assert (worth[:, 0] > 0).all()
     assert not worth[:, 1:].any()
+
+
+def test_bare_ids_are_factorised():
+    table = TRAIN.assign(y=TRAIN.y - 0.7 * TRAIN.hour)
+    model = Asked.fit("additive", star("user", "film"), table[["user", "film", "y"]][:4000])
+    held = table[["user", "film", "y"]][4000:]
+    assert model.error(held) < 0.55 < held.y.std() / 2
+    assert model.covered(held.assign(film="new")) == pytest.approx(0.9, abs=0.05)

@@ -30,6 +30,10 @@ class Model(ABC):
     def strengths(self, sample: FeatureBatch) -> Array:
         """The strength of each relation of the schema."""
 
+    def expects(self, target: int) -> bool:
+        """Whether `expectations` holds all that the model knows of a class."""
+        return True
+
     def expectations(self, batch: FeatureBatch) -> Array:
         """The expected features of all missing classes at once, if it ``has_expectations``."""
         raise NotImplementedError

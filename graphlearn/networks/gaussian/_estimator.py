@@ -13,6 +13,8 @@ from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
 from graphlearn.networks.beliefs._kept_records import KeptRecords
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import (
     DeclaredTarget,
     fit_class,
@@ -22,9 +24,12 @@ from graphlearn.networks.encoding._prepare import (
 )
 from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
+from graphlearn.networks.gaussian._many_levels import tally_levels, with_all_levels
+from graphlearn.networks.gaussian._meetings import count_meetings
 from graphlearn.networks.gaussian._model import GaussianModel
+from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, pair_decoder
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.records import Chunks, Table
+from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
 from graphlearn.solvers.gaussian import BlockGaussian, Moments, Structure, expected_moments
 
@@ -38,6 +43,10 @@ _RANKS = {
 # Their covariance takes half a gigabyte.
 MAX_FEATURES = 8000
 _PASSES = 2
+# The most features of a class that a pair model reads, and so leaves little to do.
+_PAIRED_RANK = 48
+# A label's levels times its features stay within this, if it has more levels than a domain holds.
+_LEVEL_CELLS = 2**21
 
 
 class GaussianNetwork(Network):
@@ -95,19 +104,27 @@ class GaussianNetwork(Network):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _ranks(self, sources: list[ObjectClass]) -> list[int | None]:
+    def _ranks(self, sources: list[ObjectClass], paired: set[int]) -> list[int | None]:
         if self.max_rank != "auto":
             return [self.max_rank] * len(sources)
         kinds = [source.kind if source.kind in _RANKS else "object" for source in sources]
         limits = [(*_RANKS[kind], kinds.count(kind)) for kind in kinds]
-        return [int(np.clip(shared // count, least, most)) for most, least, shared, count in limits]
+        ranks = [
+            int(np.clip(shared // count, least, most)) for most, least, shared, count in limits
+        ]
+        return [min(rank, _PAIRED_RANK) if q in paired else rank for q, rank in enumerate(ranks)]
 
     def _learn(
         self, chunks: Chunks, declaration: Declaration, target: DeclaredTarget | None, seed: int
     ) -> FittedNetwork:
-        prepared = prepare(
-            chunks, declaration, target, seed, self._ranks, partial(_encoder, seed), MAX_FEATURES
-        )
+        pairs: list[FoundPair] = []
+
+        def ranks(sources: list[ObjectClass]) -> list[int | None]:
+            pairs.extend(find_pairs(chunks, declaration, sources, seed))
+            return self._ranks(sources, {index for pair in pairs for index in pair.covered})
+
+        encoder = partial(_encoder, chunks, seed)
+        prepared = prepare(chunks, declaration, target, seed, ranks, encoder, MAX_FEATURES)
         schema, size = prepared.schema, prepared.schema.bounds[-1]
         sample = schema.encode_columns(prepared.sample)
         live = live_relations(prepared, chunks)
@@ -128,7 +145,10 @@ class GaussianNetwork(Network):
         )
         steps = structure.affordable_steps(observed)
         gaussian = structure.fit(features, observed, ridge, steps, gaussian)
-        if prepared.n > len(sample):
+        # Where a pair model reads every other class, it learns what the passes would.
+        is_read = any(len(pair.covered) == len(schema.encoders) - 1 for pair in pairs)
+        n = len(sample) if is_read else prepared.n
+        if n > len(sample):
             # With nothing to fill, a second pass would repeat the first.
             is_complete = all(domain.held == prepared.n for domain in schema.domains)
             for _ in track(range(1 if is_complete else _PASSES), "Passes over all records"):
@@ -136,16 +156,34 @@ class GaussianNetwork(Network):
                     partial(_moments, schema, products, gaussian), "Filling records"
                 )
                 gaussian = structure.maximise(moments, ridge)
-        kept = KeptRecords.of(prepared, chunks, seed)
-        model = GaussianModel(gaussian, linked, products, schema.relations, ridge, prepared.n, kept)
+        model = GaussianModel(
+            gaussian,
+            linked,
+            products,
+            schema.relations,
+            ridge,
+            n,
+            KeptRecords.of(prepared, chunks, seed),
+            tally_levels(chunks, schema, sample, gaussian, linked, products),
+            count_meetings(chunks, schema, linked),
+            [pair.target for pair in pairs],
+        )
         fitted = FittedNetwork(schema, model, prepared.sample, seed)
         fitted.cache.get("batch", lambda: sample)
+        for pair in pairs:
+            asked = Target(fitted, pair.target)
+            neighbours = linked[pair.target, : len(schema.encoders)] & asked.shown
+            fitted.decoders[pair.target] = pair_decoder(pair, asked, neighbours)
         return fitted
 
 
-def _encoder(seed: int, *described: Any) -> Encoder:
+def _encoder(
+    chunks: Chunks, seed: int, source: ObjectClass, column: Column, domain: Domain, rank: int | None
+) -> Encoder:
     """Every class gets the same total variance, so that one ridge suits them all."""
-    encoder = fit_class(*described, seed=seed)
+    if rank is not None and (whole := with_all_levels(chunks, source, domain, seed)) is not domain:
+        domain, rank = whole, min(rank, _LEVEL_CELLS // len(whole.values) + 1)
+    encoder = fit_class(source, column, domain, rank, seed=seed)
     total = float(encoder.map.variances.sum()) or 1.0
     return replace(encoder, map=encoder.map.scaled(1 / np.sqrt(total)))
 

@@ -1,7 +1,7 @@
 """The Gaussian network's model: beliefs by conditioning, and scores by mutual information."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +16,8 @@ from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel
+from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
+from graphlearn.networks.gaussian._meetings import Meetings
 from graphlearn.networks.gaussian._object_readouts import by_objects
 from graphlearn.networks.gaussian._strengths import strengths
 from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
@@ -27,6 +29,8 @@ _FOLD_STEPS = 3
 # that it has however little it explains. The benchmark gaussian.views checks all three.
 _SCORE_WEIGHT, _KERNEL_WEIGHT = 0.2, 1.5
 _LEAST_EMPHASIS = 0.4
+# A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
+_KERNEL_LEVELS = 2000
 
 
 @dataclass
@@ -70,7 +74,11 @@ class _Conditional(Belief):
         return scores
 
 
-@stored("gaussian-model", records="n", new_in_2={"kept": None})
+@stored(
+    "gaussian-model",
+    records="n",
+    new_in_2={"kept": None, "tallies": [], "meetings": [], "paired": []},
+)
 @dataclass
 class GaussianModel(Model):
     """One Gaussian over the features of all the classes.
@@ -88,6 +96,11 @@ class GaussianModel(Model):
         The number of training records.
     kept : KeptRecords or None
         Those past the sample too, if a class has sparse features.
+    tallies : list of LevelTally
+    meetings : list of Meetings
+        What all the records say of the labels with more levels than features.
+    paired : list of int
+        The classes whose decoders hold a pair model.
     """
 
     has_expectations: ClassVar = True
@@ -99,6 +112,9 @@ class GaussianModel(Model):
     ridge: float
     n: int
     kept: KeptRecords | None = None
+    tallies: list[LevelTally] = field(default_factory=list)
+    meetings: list[Meetings] = field(default_factory=list)
+    paired: list[int] = field(default_factory=list)
 
     @cached_property
     def _components(self) -> Array:
@@ -133,6 +149,9 @@ class GaussianModel(Model):
             observed=observed,
             information=information,
         )
+
+    def expects(self, target: int) -> bool:
+        return target not in self.paired and all(t.target != target for t in self.tallies)
 
     def expectations(self, batch: FeatureBatch) -> Array:
         return self.gaussian.condition(*extended(batch, self.products)).filled
@@ -169,7 +188,17 @@ class GaussianModel(Model):
         unit = 2 + np.log(training.outputs.shape[1]) if is_label else 0.5
         estimates = [by_decoding(training, 2 * unit if training.quick else unit / 2)]
         estimates += [by_score(training, _SCORE_WEIGHT)] if is_label else []
+        if tallies := [tally for tally in self.tallies if tally.target == target]:
+            rows, copies = np.unique(training.held_out.rows, return_inverse=True)
+            centred = centred_fills(self.gaussian, self.products, training.sample.take(rows))
+            estimates += [
+                t.estimate(training, (centred @ t.residual)[copies], 2 * unit) for t in tallies
+            ]
+        met = [meetings for meetings in self.meetings if target in meetings.labels]
         if training.quick:
+            return estimates
+        estimates += [estimate for meetings in met for estimate in meetings.estimates(training)]
+        if met and training.outputs.shape[1] > _KERNEL_LEVELS:
             return estimates
         return [
             *estimates,

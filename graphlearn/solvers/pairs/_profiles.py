@@ -8,6 +8,8 @@ from graphlearn.core import Array, stored
 
 # The profiles' share of the new kernel. Alone, they would only repeat the first fit's errors.
 _SHARE = 0.6
+# Scores are standardised, so a distance this small is no difference.
+_FLAT = 1e-3
 
 
 @stored("profile-map")
@@ -41,8 +43,8 @@ class ProfileMap:
         """From the side's features and points, and the other side's points."""
         axes = np.linalg.qr(others - others.mean(axis=0), mode="r").T
         profiles = points @ axes
-        # The mean squared distance becomes 1.
-        unit = np.sqrt(2 * profiles.var(axis=0).sum()) + 1e-9
+        # The mean squared distance becomes 1, unless the profiles hardly differ.
+        unit = np.sqrt(2 * profiles.var(axis=0).sum()) + _FLAT
         scale = (1 - _SHARE) / (features.var(axis=0).sum() or np.inf)
         mapped = cls(axes / unit, profiles / unit, features * scale, np.zeros(0), np.zeros(0))
         gram = mapped._kernel(features, points)

@@ -169,7 +169,12 @@ class PairSolver:
             for stages, (ridge, fitted) in zip(found, self._factored, strict=True):
                 stages.factors = list(map(with_mean, fitted.means, counts))
                 stages.factored = ridge.weights(counts)
-        if profiles and max(map(len, counts)) <= _PROFILED_OBJECTS:
+        # Without features, the product kernel has only main effects, and so flat profiles.
+        if (
+            profiles
+            and found[0].products.shared.size > 1
+            and max(map(len, counts)) <= _PROFILED_OBJECTS
+        ):
             self._fit_profiles(pairs, found, counts)
         self._updates = _LATER_UPDATES
         return found

@@ -1,0 +1,220 @@
+"""A number or a label in a hyperedge with two classes whose objects repeat.
+
+The network keeps too few records to learn this later, so ``fit`` gives the class's decoder a pair
+model of all the records. It answers in place of the read-outs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import log_softmax, ndtri
+from scipy.stats import t as student
+
+from graphlearn.core import Array, stored
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.decoders._labels import LabelDecoder, LevelClassifier
+from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
+from graphlearn.networks.decoders._values import NumberDecoder
+from graphlearn.networks.encoding._prepare import members_of
+from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.pairs import (
+    MAX_PAIRS,
+    Member,
+    PairModel,
+    PairScores,
+    PairTarget,
+    find_members,
+    fit_pair_model,
+    may_pair,
+)
+from graphlearn.records import Chunks, Table
+from graphlearn.relations import Declaration, ObjectClass
+from graphlearn.solvers.smoothing import Logistic, Multinomial, Squared
+
+# Each level of a label is a fit of its own.
+_MOST_LEVELS = 12
+# The features of the target's other neighbours, for all the records, fill at most this many cells.
+_CONTEXT_CELLS = 2**25
+
+
+@dataclass(frozen=True)
+class FoundPair:
+    """A target with its pair.
+
+    Attributes
+    ----------
+    target : int
+    members : [Member, Member]
+    table : Table
+        The records that hold the target.
+    """
+
+    target: int
+    members: list[Member]
+    table: Table
+
+    @property
+    def covered(self) -> list[int]:
+        return [index for member in self.members for index in member.classes]
+
+
+def find_pairs(
+    chunks: Chunks, declaration: Declaration, sources: list[ObjectClass], seed: int
+) -> Iterator[FoundPair]:
+    """For each class that has one, its first hyperedge that is a pair."""
+    table, taken = None, set()
+    for relation in members_of(declaration) if declaration.hyperedges else []:
+        for target in relation:
+            source, members = sources[target], [m for m in relation if m != target]
+            if target in taken or source.kind not in ("number", "label"):
+                continue
+            if not may_pair([sources[m] for m in members]):
+                continue
+            table = (
+                chunks.sample(declaration.columns, MAX_PAIRS, seed)[0] if table is None else table
+            )
+            column, own = source.read(table), set(source.columns)
+            values = len(column.distinct()[0])
+            if values < 2 or (source.kind == "label" and values > _MOST_LEVELS):
+                continue
+            apart = [i for i, each in enumerate(sources) if own.isdisjoint(each.columns)]
+            held = table if column.observed.all() else table.take(np.flatnonzero(column.observed))
+            columns = [each.read(held) for each in sources]
+            others = [index for index in apart if index not in members]
+            if set(members) <= set(apart) and (
+                found := find_members(sources, columns, members, others)
+            ):
+                taken.add(target)
+                yield FoundPair(target, found, held)
+
+
+@stored("network-pair")
+@dataclass
+class NetworkPair:
+    """A pair model that reads a network's batches.
+
+    Attributes
+    ----------
+    model : PairModel
+    sources : list of ObjectClass
+        The network's classes.
+    context : (width,)
+        The features of the target's other neighbours, by position in a batch.
+    """
+
+    model: PairModel
+    sources: list[ObjectClass]
+    context: Array
+
+    def __call__(self, batch: FeatureBatch) -> PairScores:
+        columns = list(batch.columns)
+        for index in self.model.classes:
+            hidden, levels = ~batch.observed[:, index], self.sources[index].known_levels
+            # A batch shows no unseen level, but the pair model may make something of its spelling.
+            if levels is not None and hidden.any():
+                hidden &= columns[index].index_in(levels) >= 0
+            columns[index] = columns[index].without(hidden)
+        return self.model(columns, batch.features[:, self.context])
+
+
+@stored("pair-regression")
+@dataclass
+class PairRegression(Regression):
+    """Predicts centre + scale × pair.
+
+    Attributes
+    ----------
+    pair : NetworkPair
+    gap_variances : (classes,)
+        What each of the other neighbours explains, and so leaves unknown when it is missing.
+    """
+
+    pair: NetworkPair = field(kw_only=True)
+    gap_variances: Array = field(kw_only=True)
+
+    def predict(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return np.asarray(self.centre + self.scale * self._middle(batch, self.pair(batch)))
+
+    def _middle(self, batch: FeatureBatch, answers: PairScores) -> Array:
+        return np.asarray(answers.scores * answers.informed(batch.features[:, self.pair.context]))
+
+    def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> Array:
+        answers = self.pair(batch)
+        gaps = ndtri((1 + level) / 2) * np.sqrt(np.maximum(~batch.observed @ self.gap_variances, 0))
+        half = np.hypot(self.pair.model.half_width(answers, level), gaps)
+        ends = self._middle(batch, answers) + half[:, None] * [-1, 1]
+        return np.asarray(self.centre + self.scale * ends)
+
+    def misfit(self, batch: FeatureBatch, belief: Belief, values: Array) -> Array:
+        low, high = ((self.interval(batch, belief, 0.9) - self.centre) / self.scale).T
+        standard = ((values - self.centre) / self.scale).clip(-1e100, 1e100)
+        sizes = (high - low) / (2 * student.ppf(0.95, 5)) + 1e-3
+        return student.logpdf(standard, 2) - student.logpdf(standard, 5, (low + high) / 2, sizes)
+
+
+@stored("pair-classifier")
+@dataclass
+class PairClassifier(LevelClassifier):
+    """The logits are the log prior plus the ``pair``'s scores; of two levels, the second's."""
+
+    pair: NetworkPair = field(kw_only=True)
+
+    def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
+        answers = self.pair(batch)
+        scores = answers.scores * answers.informed(batch.features[:, self.pair.context])
+        scores = np.pad(scores, [(0, 0), (len(self.log_prior) - scores.shape[1], 0)])
+        return np.asarray(log_softmax(self.log_prior + scores, axis=1))
+
+
+def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder:
+    """The target's decoder, already fitted. ``neighbours`` is a mask of the classes."""
+    schema, table = target.schema, found.table
+    sources = [encoder.source for encoder in schema.encoders]
+    columns = [source.read(table) for source in sources]
+    others = np.setdiff1d(np.flatnonzero(neighbours), found.covered)
+    picks, context = _context(schema, table, others)
+
+    def fit(values: Array, offset: Array, loss: Squared | Logistic | Multinomial) -> NetworkPair:
+        offset, weight = np.tile(offset, (len(values), 1)), np.ones(len(values))
+        wanted = PairTarget(values, offset, weight, loss, not loss.quadratic, context)
+        model = fit_pair_model(found.members, sources, columns, wanted, target.network.seed)
+        return NetworkPair(model, sources, picks)
+
+    if target.source.kind == "label":
+        counts = target.domain.level_counts
+        prior, codes = (
+            np.log(counts / counts.sum()),
+            columns[target.index].index_in(target.domain.levels),
+        )
+        if len(prior) == 2:
+            pair = fit(codes[:, None] == 1, np.diff(prior), Logistic())
+        else:
+            pair = fit(codes[:, None] == np.arange(len(prior)), prior, Multinomial())
+        classifier = PairClassifier(prior, pair=pair)
+        return LabelDecoder(classifier=classifier, quick_classifier=classifier)
+    values = winsorised(columns[target.index].values[:, None])
+    centre, scale = values.mean(axis=0), values.std(axis=0)
+    pair = fit((values - centre) / scale, np.zeros(1), Squared())
+    owners = np.searchsorted(schema.bounds, picks, side="right") - 1
+    effects = context * pair.model.stages[0].products.context
+    gaps = np.zeros(len(sources))
+    gaps[others] = [effects[:, owners == index].sum(axis=1).var() for index in others]
+    regression = PairRegression(sample_values(target), centre, scale, pair=pair, gap_variances=gaps)
+    return NumberDecoder(regression=regression, quick_regression=regression)
+
+
+def _context(schema: Schema, table: Table, classes: Array) -> tuple[Array, Array]:
+    """The places of some classes' leading features in a batch, and the records' values there."""
+    shown = np.isin(np.arange(len(schema.encoders)), classes)
+    widths = np.diff(schema.bounds)
+    ranks = np.arange(schema.bounds[-1]) - np.repeat(schema.bounds[:-1], widths)
+    picks = np.flatnonzero(np.repeat(shown, widths))
+    most = max(_CONTEXT_CELLS // len(table), len(classes))
+    picks = np.sort(picks[np.argsort(ranks[picks], kind="stable")[:most]])
+    if not len(picks):
+        return picks, np.zeros((len(table), 0))
+    batches = (schema.encode(block, shown) for block in schema.blocks(table, shown))
+    return picks, np.concatenate([batch.features[:, picks] for batch in batches])
