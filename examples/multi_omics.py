@@ -23,8 +23,13 @@ print(f"Fitted without subtypes, two dimensions tell them apart {accuracy:.0%} o
 gl.plot.embedding(network, tumours, color=subtype).savefig("tumours.png")
 
 labelled = gl.GaussianNetwork().fit(tumours | {"subtype": subtype})
-new = {assay: values[:1] for assay, values in tumours.items()}
-print("The first tumour is", labelled.predict(new, "subtype")[0])
-for assay, (effect,) in labelled.contributions(new, "subtype").items():
-    print(f"  without its {assay}, that would be less likely by {effect:.3f}")
+effects = labelled.contributions(tumours, "subtype")
+# Where assays agree, each can be spared. Show the tumour that leans most on one of its three.
+whole = np.all([~np.isnan(values[:, 0]) for values in tumours.values()], axis=0)
+row = np.argmax(whole * np.max(list(effects.values()), axis=0))
+print(
+    f"Tumour {row} is {labelled.predict(tumours, 'subtype')[row]}. Its assays add to that chance:"
+)
+for assay, effect in effects.items():
+    print(f"  {assay:8}{effect[row]:+.3f}")
 print("Saved tumours.png")

@@ -61,8 +61,8 @@ def evaluate(
         ``result.verdict`` says who won. Printing shows both. The metrics are ``log_loss``,
         ``accuracy`` and ``auc`` for a label; ``rmse``, ``mae`` and ``r2`` for a number or a
         vector; ``f1``, ``micro_f1`` and ``exact`` for a set; ``exact`` and the share of
-        ``edits`` for a sequence; and ``mrr``, ``top_1`` and ``top_10`` for any other object, which
-        is ranked among those of its fold. A label also has a ``brier`` score, and a label or a
+        right ``tokens`` for a sequence; and ``mrr``, ``top_1`` and ``top_10`` for any other object,
+        ranked among those of its fold. A label also has a ``brier`` score, and a label or a
         number a ``calibration_slope``, which is under 1 if predictions are too extreme. Each has
         its standard error in ``<metric>_se``. ``result.predictions`` holds the held-out answers.
 

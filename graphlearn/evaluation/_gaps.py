@@ -44,8 +44,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     Parameters
     ----------
     X : records
-        In memory. Its numbers and labels predict the gaps, apart from columns that have the very
-        same gaps.
+        In memory. Its numbers and labels predict the gaps, apart from those that are missing
+        whenever the column is, such as the later visits of a patient who dropped out.
 
     Returns
     -------
@@ -75,7 +75,7 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         plain = [name for name in table.names if masks and _is_plain(table, name)]
         found = {
-            key: _explained(table, mask, [name for name in plain if pattern.get(name) != key])
+            key: _explained(table, mask, [name for name in plain if not gaps[name][mask].all()])
             for key, mask in track(list(masks.items()), "Explaining gaps")
         }
     rows = [(str(name), gaps[name].mean(), *found[key]) for name, key in pattern.items()]

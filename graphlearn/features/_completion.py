@@ -24,7 +24,14 @@ _ROWS = 2000
 class VectorCompletion:
     """Probabilistic PCA of standardised vectors: ``loadings`` times factors, plus ``noise``.
 
-    The ``fence`` keeps a wild coordinate from passing its error on to the missing ones.
+    Attributes
+    ----------
+    mean, scale : (d,)
+    loadings : (d, factors)
+    noise : float
+        A variance.
+    fence : (2, d) or None
+        Keeps a wild coordinate from passing its error on to the missing ones.
     """
 
     mean: Array

@@ -29,7 +29,16 @@ def blaming(source: ObjectClass) -> Iterator[None]:
 @stored("encoder", of="source", features="map")
 @dataclass
 class Encoder:
-    """A class with its fitted kernel, the completion of its vectors, and its feature map."""
+    """From a class's cells to its features.
+
+    Attributes
+    ----------
+    source : ObjectClass
+        With its fitted kernel.
+    completion : VectorCompletion or None
+        Fills the gaps inside its vectors, if it has vectors.
+    map : FeatureMap
+    """
 
     source: ObjectClass
     completion: VectorCompletion | None

@@ -32,10 +32,18 @@ _BLOCK_ROWS = 2048
 class FeatureMap:
     """φ(x) = raw(x) @ projection − offset.
 
-    The raw features are the kernel's own or, if there are ``landmarks``, its values against them
-    (Nyström). The features are uncorrelated, in order of their ``variances``. ``mean`` is their
-    mean, which is zero if they are centred. ``kept`` is the share of the kernel's variance that
-    they hold.
+    The raw features are the kernel's own or, if there are landmarks, its values against them
+    (Nyström). The features are uncorrelated, and in order of their variances.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    landmarks : prepared objects or None
+    projection : (raw features, width)
+    offset, variances, mean : (width,)
+        The mean is zero if the features are centred.
+    kept : float
+        The share of the kernel's variance that they hold.
     """
 
     kernel: Kernel

@@ -25,11 +25,20 @@ class Column:
     - Anything else is coded: row ``i`` holds ``values[codes[i]]``, or nothing if its code is -1.
       Equal strings and levels share a code, so work on them is done once.
 
-    ``dtype`` is the type that the cells came in: float, int, date, datetime, duration, vector,
-    bool, text, category, long (whole numbers too long for a float), object, or empty if nothing
-    tells; `quantified` adds time and period[frequency]. ``rows`` are the positions in the user's
-    table, for messages. ``order`` lists an ordered category's levels, whether they occur or not.
-    The arrays may be the user's own, and are never written to.
+    Attributes
+    ----------
+    name : hashable
+    dtype : str
+        The type that the cells came in: float, int, date, datetime, duration, vector, bool, text,
+        category, long (whole numbers too long for a float), object, or empty if nothing tells.
+        `quantified` adds time and period[frequency].
+    values : (n,), (n, d) or (distinct objects,)
+        It may be the user's own array, and is never written to.
+    codes : (n,) or None
+    rows : (n,)
+        The positions in the user's table, for messages.
+    order : (levels,) or None
+        An ordered category's levels, whether they occur or not.
     """
 
     name: Hashable

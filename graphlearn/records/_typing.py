@@ -98,11 +98,11 @@ def _from_array(name: Hashable, array: Array, rows: range) -> Column:
 def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
     dtype, native = series.dtype, series.to_native()
     if dtype.is_numeric():
-        floats = np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
-        if not dtype.is_integer():
-            return Column(name, "float", floats, None, rows)
-        if not (np.abs(floats) >= _EXACT_INTEGERS).any():
-            return Column(name, "int", floats, None, rows)
+        # Arrow refuses to make a float of an integer that it would round.
+        ends = (series.min(), series.max()) if dtype.is_integer() else ()
+        if all(is_missing(end) or abs(int(end)) < _EXACT_INTEGERS for end in ends):
+            floats = np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
+            return Column(name, "int" if dtype.is_integer() else "float", floats, None, rows)
     elif dtype in (nw.String, nw.Categorical, nw.Enum):
         values, codes = _factorize(series)
         distinct = _from_cells(name, values, range(len(values)))

@@ -47,11 +47,23 @@ _FOR_NUMBERS = (
 class ObjectClass:
     """A node with everything decided.
 
-    ``dtypes`` are its columns' types in training. ``width`` is the length of its vectors, or 0
-    if its objects are not read as vectors. ``dummies`` holds the levels of any label column
-    inside a vector. A class that is not ``seen`` had no object in training, and reads as missing.
-    A set's or a sequence's ``separator`` and ``gap`` are its node's. Its cells stay as the user
-    spelled them, and its kernel is told how to read them.
+    Attributes
+    ----------
+    name, columns, kernel, kind
+        As on the node.
+    stacked : bool
+        Whether its columns are put together as one vector.
+    dtypes : (columns,)
+        Their types in training.
+    width : int
+        The length of its vectors, or 0 if its objects are not read as vectors.
+    seen : bool
+        False if it had no object in training; it then reads as missing.
+    dummies : dict
+        The levels of any label column inside a vector.
+    separator, gap
+        A set's or a sequence's. Its cells stay as the user spelled them, and its kernel is told
+        how to read them.
     """
 
     name: Hashable

@@ -42,6 +42,8 @@ DAY = dt.datetime(1970, 1, 3)
         ),
         (pl.Series([DAY.date(), None]), DAY.date()),
         (pl.Series([2**60 + 1, None]), 2**60 + 1),
+        (pa.chunked_array([[2**60 + 1, None]]), 2**60 + 1),
+        (pd.Series([-(2**60) - 1, None], dtype="int64[pyarrow]"), -(2**60) - 1),
         (pl.Series([Decimal("1.5"), None]), 1.5),
         (pa.chunked_array([["a", None]]), "a"),
         (pa.array([7, None]), 7),
