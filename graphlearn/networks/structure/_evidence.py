@@ -24,6 +24,8 @@ _CURVED, _WAVES = 2, 4
 _STEP_SHARE, _LEAST_SHARE = 0.35, 0.15
 # From this many repeating objects, a class's leading features no longer stand for it in a product.
 _MANY = 16
+# With fewer rows for each of its members' features, a few near-repeated records make a hyperedge.
+_ROWS_A_FEATURE = 2
 # How steeply a label's probabilities may follow their additive fit.
 _SLOPES = (3, 10)
 # The screen for hyperedges looks at about this many features in all.
@@ -197,7 +199,12 @@ class RelationTests:
         a, b, c = triples.T
         merit = np.log1p([scores[a, b, c], scores[b, a, c], scores[c, a, b]]).sum(axis=0)
         best = triples[np.argsort(-merit, kind="stable")[:count]].tolist()
-        return [triple for triple in map(tuple, best) if self.are_apart(triple)]
+        return [t for t in map(tuple, best) if self.are_apart(t) and self._have_rows(t)]
+
+    def _have_rows(self, members: Members) -> bool:
+        """Whether enough rows hold some classes to tell their separate effects from a joint one."""
+        widths = sum(self.classes[member].features.shape[1] for member in members)
+        return len(self._rows(members, ())) >= _ROWS_A_FEATURE * widths
 
     def _rows(self, members: Members, given: Members) -> Array:
         held = np.logical_and.reduce([self.classes[member].observed for member in members])

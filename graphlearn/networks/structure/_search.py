@@ -18,6 +18,8 @@ from graphlearn.solvers.dependence import Dependence
 
 _ROUNDS = 3
 _TRIPLES = 150
+# Each hyperedge adds hundreds of features to a network, so only the strongest are kept.
+_CLASSES_A_HYPEREDGE = 3
 # The most classes that a test is conditioned on.
 _GIVEN = 5
 # Features never capture a class wholly, so a trace of an indirect relation always remains. Under
@@ -137,6 +139,8 @@ class Search:
                 merits[triple] = self._merit(triple)
         # A member's neighbour can stand in for it, but more weakly, and so is tried later.
         for triple in sorted(filter(merits.get, merits), key=merits.__getitem__, reverse=True):
+            if len(self.hyperedges) >= max(self._size // _CLASSES_A_HYPEREDGE, 2):
+                break
             is_new = not any(self._stands_for(triple, known) for known in self.hyperedges)
             if is_new and (found := self._hyperedge(self._links(), triple)):
                 self.hyperedges.update([found])
