@@ -215,9 +215,10 @@ class Network(BaseEstimator, ABC):
     ) -> Any:
         """A copy of ``X``, in the same kind of container, with its gaps filled.
 
-        A fill has its column's type and lies in its training range, unless a bound puts it
-        outside. Observed cells never change, and a class's absent column is added. One fill for
-        each gap suits prediction; for a standard error or a p-value, use `sample`.
+        A fill has its column's type and lies in its training range, unless a bound or an exact
+        rule of the training records, such as a sum, puts it outside. Observed cells never change,
+        and a class's absent column is added. One fill for each gap suits prediction; for a
+        standard error or a p-value, use `sample`.
 
         Parameters
         ----------
@@ -241,6 +242,45 @@ class Network(BaseEstimator, ABC):
         table = fitted.schema.table(X)
         checked = Rules.read(fitted.schema, X, table, *rules)
         return with_fills(X, fills_for(fitted, table, checked, min_confidence))
+
+    @threaded
+    def sample(
+        self,
+        X: Any,
+        *,
+        n_draws: int = 20,
+        where: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        random_state: Any = None,
+    ) -> list[Any]:
+        """Completed copies of ``X`` for multiple imputation, each in its kind of container.
+
+        Gaps are drawn jointly, and with the uncertainty of the model. Analyse every copy, and
+        combine the results with `pool`. The draws learn from ``X`` beside the training records
+        that the network keeps, and count a record that is in both once.
+
+        Parameters
+        ----------
+        X : records
+            In memory.
+        n_draws : int
+        where, lower, upper : dict, optional
+            As in `impute`. A bound truncates the draw, even outside the training range.
+        random_state : int, optional
+            By default the network's.
+        """
+        check_number("n_draws", n_draws, least=1, whole=True)
+        if is_dask(X):
+            raise TypeError("sample needs X in memory. Pass X.compute().")
+        # The sampler is compiled, and numba is slow to import.
+        from graphlearn.networks.draws._sample import draw_fills
+
+        fitted = self._fitted
+        table = fitted.schema.table(X)
+        rules = Rules.read(fitted.schema, X, table, where, lower, upper)
+        seed = fitted.seed if random_state is None else as_seed(random_state)
+        return [with_fills(X, fills) for fills in draw_fills(fitted, table, rules, n_draws, seed)]
 
     @rowwise
     @threaded

@@ -28,7 +28,7 @@ class OnePass:
         plain = all(decoder.is_scalar for decoder in decoders)
         if not model.has_expectations or (not plain and len(decoders) <= _FEW_CLASSES):
             return cls(fitted, {})
-        classes = [index for index in classes if getattr(model, "expects", lambda _: True)(index)]
+        classes = list(filter(model.expects, classes))
         readers = {index: decoders[index].from_features(Target(fitted, index)) for index in classes}
         found = cls(fitted, {index: reader for index, reader in readers.items() if reader})
         if found._uncorrected():
