@@ -5,6 +5,7 @@ from graphlearn.evaluation.contests._base import Contest, Result
 from graphlearn.evaluation.contests._errors import ErrorContest
 from graphlearn.evaluation.contests._probabilities import ProbabilityContest
 from graphlearn.evaluation.contests._ranks import RankContest
+from graphlearn.evaluation.contests._sequences import SequenceContest
 from graphlearn.evaluation.contests._sets import SetContest
 from graphlearn.networks import DECODERS
 
@@ -12,6 +13,7 @@ _CONTESTS: dict[str, type[Contest]] = {
     "probabilities": ProbabilityContest,
     "errors": ErrorContest,
     "ranks": RankContest,
+    "sequences": SequenceContest,
     "sets": SetContest,
 }
 

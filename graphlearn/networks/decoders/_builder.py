@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 
 from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
-from graphlearn.networks.decoders._token_scores import Evidence, TokenRegression
+from graphlearn.networks.decoders._token_scores import PSEUDO_COUNT, Evidence, TokenRegression
 from graphlearn.solvers.sequences import (
     END,
     GAP,
@@ -33,8 +33,8 @@ from graphlearn.solvers.sequences import (
 PROPOSALS = 64
 # A regression's score is about a probability, and under this it is mostly noise.
 _FLOOR = 0.02
-# What an option counts for beyond the training sequences that took it.
-_PSEUDO_COUNT = 0.05
+# A hit rate holds its weights to about 1, and a tenth of the spread can double the odds.
+_SPREAD_SCALE = 10.0
 # A handful of weights is settled by this many options, and two chances by this many steps.
 _FITTED_CELLS, _COPYING_STEPS = 500_000, 20_000_000
 _BLOCK_CELLS = 2**21
@@ -101,9 +101,8 @@ class Builder:
         builder = cls(np.array([1.0, 0.0, 0.0, 1.0] if for_gaps else [1.0, 0.0, 1.0]))
         if for_gaps:
             some = subsample(len(truth), max(_COPYING_STEPS // regression.panel.size, 4), rng)
-            known, wanted = options.taken(given[some]), options.taken(truth[some])
-            shares = options.shares(options.counts + _PSEUDO_COUNT)
-            builder.copying = Copying.fit(regression.taken, shares, known, asked.own[some], wanted)
+            copied = regression.copied(given[some], asked.own[some])
+            builder.copying = Copying.fit(*copied, options.taken(truth[some]))
         some = subsample(len(truth), _FITTED_CELLS // len(options), rng)
         builder._fit_places(regression, asked.take(some), truth[some], weight[some])
         builder._fit_proposals(regression, asked, truth, weight)
@@ -123,21 +122,39 @@ class Builder:
     def _fit_proposals(
         self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
     ) -> None:
-        def propose(rows: slice) -> tuple[Array, Array, Array]:
+        def propose(rows: slice) -> tuple[Array, ...]:
             part = asked.take(rows)
             found = self._proposed(regression, part, PROPOSALS if len(regression.grams) else 1)
             right = (found.codes == truth[rows, None]).all(axis=2) & (found.logs > -np.inf)
-            return found.logs, _proposal_clues(regression, part, found), right
+            signs = self._signs(regression, part, found.codes[:, 0])
+            return found.logs, _proposal_clues(regression, part, found), right, signs
 
         parts = parallel_map(propose, blocks(len(truth), block_rows(regression, PROPOSALS)))
-        logs, clues, right = map(np.concatenate, zip(*parts, strict=True))
+        logs, clues, right, signs = map(np.concatenate, zip(*parts, strict=True))
         if len(regression.grams):
             rows, _ = used = np.nonzero(right.any(axis=1, keepdims=True) & (logs > -np.inf))
             usual = np.eye(clues.shape[2])[0]
             self.proposal_weights = fit_choice(clues[used], rows, right[used], weight[rows], usual)
             logs = _reweighed(logs, clues @ self.proposal_weights)
         hit = right[np.arange(len(right)), logs.argmax(axis=1)]
-        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), asked.spread[:, None], hit, weight)
+        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), signs, hit, weight)
+
+    def _signs(self, regression: TokenRegression, asked: Evidence, codes: Array) -> Array:
+        """What else tells whether an answer is right.
+
+        Neighbouring gaps are right or wrong together, which their own probabilities do not show.
+        """
+        signs = [_SPREAD_SCALE * (asked.spread - 0.5) ** power for power in (1, 2)]
+        if self.copying is not None:
+            after, before = (
+                self.copying.log_likelihood(*regression.copied(each, asked.own))
+                for each in (codes, asked.given)
+            )
+            signs.append(logit(np.exp(after - before).clip(1e-4, 1 - 1e-4)))
+            gaps = asked.given == GAP
+            count, runs = gaps.sum(axis=1), (gaps[:, :-1] > gaps[:, 1:]).sum(axis=1)
+            signs += [np.log1p(count), np.log1p(runs), np.sqrt(count)]
+        return np.column_stack(signs)
 
     def _place_clues(self, regression: TokenRegression, asked: Evidence) -> Iterator[Array]:
         options = regression.options
@@ -145,11 +162,9 @@ class Builder:
         yield _log(mean + scores) - _log(mean)
         yield scores
         own = regression.panel[asked.own][:, options.places] == options.codes
-        yield np.log(options.counts - own * (asked.own >= 0)[:, None] + _PSEUDO_COUNT)
+        yield np.log(options.counts - own * (asked.own >= 0)[:, None] + PSEUDO_COUNT)
         if self.copying is not None:
-            shares = options.shares(options.counts + _PSEUDO_COUNT)
-            known = options.taken(asked.given)
-            yield np.log(self.copying(regression.taken, shares, known, asked.own))
+            yield np.log(self.copying(*regression.copied(asked.given, asked.own)))
 
     def place_logs(self, regression: TokenRegression, asked: Evidence) -> Array:
         """Each option's log probability ``(n, options)``, once its place has been reached."""
@@ -177,9 +192,10 @@ class Builder:
         rows = np.arange(len(order))[:, None]
         return Proposals(found.codes[rows, order], logs[rows, order])
 
-    def confidence(self, best: Proposals, asked: Evidence) -> Array:
-        top = np.exp(best.logs[:, 0])
-        return top if self.hit_rate is None else self.hit_rate(top, asked.spread[:, None])
+    def confidence(self, regression: TokenRegression, asked: Evidence, best: Proposals) -> Array:
+        """The chance that the first of each record's sequences is right."""
+        top, signs = np.exp(best.logs[:, 0]), self._signs(regression, asked, best.codes[:, 0])
+        return top if self.hit_rate is None else self.hit_rate(top, signs)
 
 
 def block_rows(regression: TokenRegression, k: int) -> int:

@@ -47,7 +47,7 @@ class SequenceDecoder(CandidateDecoder):
     """
 
     questions: ClassVar = ("confidence", "partial")
-    judged_by: ClassVar = "ranks"
+    judged_by: ClassVar = "sequences"
 
     regression: TokenRegression | None = None
     builder: Builder | None = None
@@ -110,7 +110,8 @@ class SequenceDecoder(CandidateDecoder):
 
         def best(group: _Group) -> tuple[Array, Array]:
             found = group.builder.build(regression, group.asked, 1)
-            chance = np.where(group.informed, group.builder.confidence(found, group.asked), np.nan)
+            chance = group.builder.confidence(regression, group.asked, found)
+            chance[~group.informed] = np.nan
             for row, given in enumerate(group.given):
                 if given is not None:
                     # Beyond the longest training sequence, a gap is a blind guess.

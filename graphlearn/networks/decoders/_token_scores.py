@@ -20,6 +20,8 @@ from graphlearn.solvers.sequences import NOTHING, gram_counts, gram_keys
 # The most records times outputs in the regression, which keeps a number for each.
 _CELLS = 2**24
 _GRAMS = 1500
+# What an option counts for beyond the training sequences that took it.
+PSEUDO_COUNT = 0.05
 
 
 class Evidence(NamedTuple):
@@ -113,9 +115,13 @@ class TokenRegression:
         return inputs
 
     @cached_property
-    def taken(self) -> Array:
-        """The panel's options, place by place."""
+    def _taken(self) -> Array:
         return np.ascontiguousarray(self.options.taken(self.panel).T)
+
+    def copied(self, codes: Array, own: Array) -> tuple[Array, Array, Array, Array]:
+        """What the copying model takes, to be asked about rows of codes."""
+        shares = self.options.shares(self.options.counts + PSEUDO_COUNT)
+        return self._taken, shares, self.options.taken(codes), own
 
     def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> Evidence:
         scores, new = self.readout(batch, belief), np.full(len(batch), -1)

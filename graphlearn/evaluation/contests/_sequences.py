@@ -1,0 +1,93 @@
+"""A sequence is judged by being exactly right, and then place by place."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import takewhile, zip_longest
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array, blocks, cached_property
+from graphlearn.evaluation import _baselines as baselines
+from graphlearn.evaluation._entrant import arguments
+from graphlearn.evaluation._folds import Fold
+from graphlearn.evaluation._reliability import Reliability
+from graphlearn.evaluation.contests._base import Contest, Metric, Result
+from graphlearn.records import object_array
+
+COMMONEST = "baseline: commonest tokens"
+# A baseline chooses among so many tokens at a place, and learns so many outputs at once.
+_TOKENS, _OUTPUTS = 50, 1000
+_END = object()
+
+
+class SequenceContest(Contest):
+    metrics = (Metric("exact", "exactly right"), Metric("tokens", "tokens right"))
+    most_tests = 2000
+
+    @cached_property
+    def _sequences(self) -> Array:
+        """Each record's tokens, with None for a gap."""
+        cells, codes = self.task.truth.distinct()
+        return object_array([*map(self.task.target.notation.tokens, cells), None])[codes]
+
+    @property
+    def levels(self) -> Array:
+        return np.array(["wrong", "exactly right"])
+
+    def check(self) -> None:
+        if len(set(self._sequences[self.task.scored])) < 2:
+            name = self.task.target.name
+            raise ValueError(f"the target {name!r} is constant, so there is no contest.")
+
+    def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
+        asked, truth = arguments(model, self.task, fold.test), self._sequences[fold.test]
+        built = list(map(self.task.target.notation.tokens, model.predict(*asked)))
+        stated, exact = model.confidence(*asked), _agreement(built, truth)[0]
+        said = np.isfinite(stated)
+        reliability = Reliability(stated[said], exact[said]) if said.any() else None
+
+        train, n = self._sequences[fold.labelled], len(fold.test)
+        with baselines.inputs_for(self.task, fold, seed) as inputs:
+            near = baselines.nearest(inputs, 1)[:, 0]
+            rivals = {
+                COMMONEST: _by_place(train, lambda y: np.tile(y.mean(axis=0), (n, 1))),
+                baselines.NEIGHBOUR: _by_place(train, lambda y: y[near]),
+                baselines.LINEAR: _by_place(train, lambda y: baselines.ridge(inputs, y)),
+                baselines.BOOSTING: _by_place(train, lambda y: baselines.boosted(inputs, y, seed)),
+            }
+        return {type(model).__name__: Result(_scores(built, truth), reliability)} | {
+            name: Result(_scores(found, truth)) for name, found in rivals.items()
+        }
+
+
+def _by_place(train: Array, estimate: Callable[[Array], Array]) -> list[tuple[Any, ...]]:
+    """Each place's best token, by an ``estimate`` of indicators in which a gap is the mean."""
+    places, best = list(zip_longest(*((*each, _END) for each in train), fillvalue=_END)), []
+    alphabet = {token for each in train for token in each}
+    for part in blocks(len(places), _OUTPUTS // min(len(alphabet) + 1, _TOKENS)):
+        tokens, indicators = [], []
+        for held in places[part]:
+            common = Counter(token for token in held if token is not None).most_common(_TOKENS)
+            tokens.append(object_array([token for token, _ in common] or [None]))
+            cells = object_array(held)[:, None]
+            one_hot = cells == tokens[-1]
+            indicators.append(np.where(np.equal(cells, None), one_hot.mean(axis=0), one_hot))
+        scores = np.hsplit(estimate(np.hstack(indicators)), np.cumsum(list(map(len, tokens)))[:-1])
+        best += [own[each.argmax(axis=1)] for own, each in zip(tokens, scores, strict=True)]
+    return [tuple(takewhile(lambda t: t is not _END, row)) for row in zip(*best, strict=True)]
+
+
+def _agreement(built: Sequence[Any], truth: Array) -> tuple[Array, Array, Array]:
+    """Whether each is right; and its places that are, of those where the truth has no gap."""
+    right, judged = np.zeros((2, len(truth)))
+    for row, pair in enumerate(zip(built, truth, strict=True)):
+        same = [a == b for a, b in zip_longest(*pair, fillvalue=_END) if b is not None]
+        right[row], judged[row] = sum(same), len(same)
+    lengths = [len(a) == len(b) for a, b in zip(built, truth, strict=True)]
+    return (right == judged) & lengths, right, judged
+
+
+def _scores(built: Sequence[Any], truth: Array) -> tuple[float, ...]:
+    exact, right, judged = _agreement(built, truth)
+    return float(exact.mean()), float(right.sum() / judged.sum()) if judged.any() else np.nan
