@@ -106,6 +106,13 @@ class ObjectClass:
             return self.accept(_stack(self.name, self.columns, table, self.dummies))
         return self.accept(table[self.columns[0]])
 
+    def has_gaps(self, table: Table) -> Array:
+        """A mask of the records whose sequence has a gap. Other kinds have none."""
+        if self.kind != "sequence":
+            return np.zeros(len(table), dtype=bool)
+        cells, codes = self.read(table).distinct()
+        return np.array([*(None in self.notation.tokens(cell) for cell in cells), False])[codes]
+
     def accept(self, column: Column) -> Column:
         """A column of such objects, from records or a list of candidates, in the kernel's form."""
         numeric = self.kind == "number" or implied_kind(self.kernel) == "numeric"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit, logsumexp
+from scipy.special import logsumexp
 
 from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
@@ -33,8 +33,8 @@ from graphlearn.solvers.sequences import (
 PROPOSALS = 64
 # A regression's score is about a probability, and under this it is mostly noise.
 _FLOOR = 0.02
-# A hit rate holds its weights to about 1, and a tenth of the spread can double the odds.
-_SPREAD_SCALE = 10.0
+# A hit rate holds its weights to about 1, and a fifth of a sign can double the odds.
+_SIGN_SCALE = 5.0
 # A handful of weights is settled by this many options, and two chances by this many steps.
 _FITTED_CELLS, _COPYING_STEPS = 500_000, 20_000_000
 _BLOCK_CELLS = 2**21
@@ -122,39 +122,35 @@ class Builder:
     def _fit_proposals(
         self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
     ) -> None:
-        def propose(rows: slice) -> tuple[Array, ...]:
+        def propose(rows: slice) -> tuple[Array, Array, Array]:
             part = asked.take(rows)
             found = self._proposed(regression, part, PROPOSALS if len(regression.grams) else 1)
             right = (found.codes == truth[rows, None]).all(axis=2) & (found.logs > -np.inf)
-            signs = self._signs(regression, part, found.codes[:, 0])
-            return found.logs, _proposal_clues(regression, part, found), right, signs
+            return found.logs, _proposal_clues(regression, part, found), right
 
         parts = parallel_map(propose, blocks(len(truth), block_rows(regression, PROPOSALS)))
-        logs, clues, right, signs = map(np.concatenate, zip(*parts, strict=True))
+        logs, clues, right = map(np.concatenate, zip(*parts, strict=True))
         if len(regression.grams):
             rows, _ = used = np.nonzero(right.any(axis=1, keepdims=True) & (logs > -np.inf))
             usual = np.eye(clues.shape[2])[0]
             self.proposal_weights = fit_choice(clues[used], rows, right[used], weight[rows], usual)
             logs = _reweighed(logs, clues @ self.proposal_weights)
         hit = right[np.arange(len(right)), logs.argmax(axis=1)]
-        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), signs, hit, weight)
+        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), self._signs(asked), hit, weight)
 
-    def _signs(self, regression: TokenRegression, asked: Evidence, codes: Array) -> Array:
+    def _signs(self, asked: Evidence) -> Array:
         """What else tells whether an answer is right.
 
-        Neighbouring gaps are right or wrong together, which their own probabilities do not show.
+        Gaps in a run, or with little known around them, are right or wrong together, which the
+        product of their probabilities does not show.
         """
-        signs = [_SPREAD_SCALE * (asked.spread - 0.5) ** power for power in (1, 2)]
+        signs = [(asked.spread - 0.5) ** power for power in (1, 2)]
         if self.copying is not None:
-            after, before = (
-                self.copying.log_likelihood(*regression.copied(each, asked.own))
-                for each in (codes, asked.given)
-            )
-            signs.append(logit(np.exp(after - before).clip(1e-4, 1 - 1e-4)))
-            gaps = asked.given == GAP
-            count, runs = gaps.sum(axis=1), (gaps[:, :-1] > gaps[:, 1:]).sum(axis=1)
-            signs += [np.log1p(count), np.log1p(runs), np.sqrt(count)]
-        return np.column_stack(signs)
+            gaps, unknown = asked.given == GAP, np.isin(asked.given, [GAP, OTHER]).sum(axis=1)
+            runs = (gaps[:, :-1] > gaps[:, 1:]).sum(axis=1)
+            signs.append(np.log(gaps.sum(axis=1).clip(1) / runs.clip(1)))
+            signs.append(unknown / (unknown + (asked.given > END).sum(axis=1)).clip(1))
+        return _SIGN_SCALE * np.column_stack(signs)
 
     def _place_clues(self, regression: TokenRegression, asked: Evidence) -> Iterator[Array]:
         options = regression.options
@@ -192,10 +188,10 @@ class Builder:
         rows = np.arange(len(order))[:, None]
         return Proposals(found.codes[rows, order], logs[rows, order])
 
-    def confidence(self, regression: TokenRegression, asked: Evidence, best: Proposals) -> Array:
+    def confidence(self, asked: Evidence, best: Proposals) -> Array:
         """The chance that the first of each record's sequences is right."""
-        top, signs = np.exp(best.logs[:, 0]), self._signs(regression, asked, best.codes[:, 0])
-        return top if self.hit_rate is None else self.hit_rate(top, signs)
+        top = np.exp(best.logs[:, 0])
+        return top if self.hit_rate is None else self.hit_rate(top, self._signs(asked))
 
 
 def block_rows(regression: TokenRegression, k: int) -> int:

@@ -110,7 +110,7 @@ class SequenceDecoder(CandidateDecoder):
 
         def best(group: _Group) -> tuple[Array, Array]:
             found = group.builder.build(regression, group.asked, 1)
-            chance = group.builder.confidence(regression, group.asked, found)
+            chance = group.builder.confidence(group.asked, found)
             chance[~group.informed] = np.nan
             for row, given in enumerate(group.given):
                 if given is not None:
@@ -134,8 +134,7 @@ class SequenceDecoder(CandidateDecoder):
         return np.array([agrees(built, true) for built, true in pairs], dtype=float)
 
     def unfinished(self, target: Target, table: Table) -> Array:
-        sequences = tokens_in(target.source, target.source.read(table))
-        return np.array([tokens is not None and None in tokens for tokens in sequences], bool)
+        return target.source.has_gaps(table)
 
     def guess(
         self, target: Target, table: Table, min_confidence: float | None

@@ -53,33 +53,6 @@ class Copying:
         copied = _copied(panel, shares, known, own, self.switch, self.error)
         return np.asarray((1 - self.error) * copied + self.error * shares)
 
-    def log_likelihood(self, panel: Array, shares: Array, known: Array, own: Array) -> Array:
-        """The log probability of each row's known tokens."""
-        return _log_likelihood(panel, shares, known, own, self.switch, self.error)
-
-
-@compiled
-def _start(m: int, own: int) -> Array:
-    """The chance of switching to each sequence."""
-    start = np.ones(m, np.float32)
-    if own >= 0 and m > 1:
-        start[own] = 0.0
-    return start / start.sum()
-
-
-@compiled
-def _log_likelihood(
-    panel: Array, shares: Array, known: Array, own: Array, switch: float, error: float
-) -> Array:
-    logs = np.zeros(len(known))
-    for row in range(len(known)):
-        start = _start(panel.shape[1], own[row])
-        state = start.copy()
-        for place, seen in enumerate(known[row]):
-            total = _step(state, start, panel[place], seen, shares, switch, error)
-            logs[row] += np.log(total * shares[seen]) if seen >= 0 else 0.0
-    return logs
-
 
 @compiled
 def _copied(
@@ -89,14 +62,17 @@ def _copied(
     places, m = panel.shape
     proba, forward = np.zeros((len(known), len(shares))), np.empty((places, m), np.float32)
     for row in range(len(known)):
-        start = _start(m, own[row])
+        start = np.full(m, 1 / m, np.float32)
+        if own[row] >= 0 and m > 1:
+            start[:] = 1 / (m - 1)
+            start[own[row]] = 0.0
         state = start.copy()
         for place in range(places):
             if known[row, place] < 0:
                 for other in range(m):
                     forward[place, other] = state[other]
             _step(state, start, panel[place], known[row, place], shares, switch, error)
-        state = start.copy()
+        state[:] = start
         for place in range(places - 1, -1, -1):
             if known[row, place] < 0:
                 before, options, total = forward[place], panel[place], 1e-30
@@ -118,11 +94,8 @@ def _step(
     shares: Array,
     switch: float,
     error: float,
-) -> float:
-    """Weigh the state by the token ``seen``, and move it on one place, in either direction.
-
-    Returns how many times likelier the token was than its share.
-    """
+) -> None:
+    """Weigh the state by the token ``seen``, and move it on one place, in either direction."""
     if seen >= 0:
         same, differs = np.float32((1 - error) / shares[seen] + error), np.float32(error)
         for other in range(len(state)):
@@ -134,4 +107,3 @@ def _step(
     stay, leave = np.float32((1 - switch) / total), np.float32(switch)
     for other in range(len(state)):
         state[other] = stay * state[other] + leave * start[other]
-    return float(total)

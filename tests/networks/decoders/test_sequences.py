@@ -3,6 +3,8 @@ import pickle
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import graphlearn as gl
@@ -83,7 +85,7 @@ def test_confidence_is_the_rate_of_being_exactly_right():
     )
     assert np.array_equal(np.isnan(confidence), test[list(PARTS)].isna().all(axis=1))
     for rows in (confidence < 0.4, confidence >= 0.4):
-        assert confidence[rows].mean() == pytest.approx(right[rows].mean(), abs=0.08)
+        assert confidence[rows].mean() == pytest.approx(right[rows].mean(), abs=0.06)
 
 
 def test_rank_builds_distinct_sequences_from_the_prediction_down(model):
@@ -130,6 +132,31 @@ def test_gaps_are_filled_from_the_sequence_alone(taught_with_gaps):
     nearest = train[((train == test[:, None]) & ~hidden[:, None]).sum(axis=2).argmax(axis=1)]
     assert np.array_equal(built[~hidden], test[~hidden])
     assert (built != test).sum() < 2 / 3 * (nearest != test)[hidden].sum()
+
+
+@pytest.mark.parametrize("container", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("listed", [False, True])
+def test_impute_builds_missing_sequences_and_fills_gaps(model, container, listed):
+    def spell(name):
+        return [None if t == "?" else t for t in name] if listed and name else name
+
+    asked = {"shape": ["shape0"] * 3, "size": ["size0"] * 3, "tone": ["tone0"] * 3}
+    filled = model.impute(container({**asked, "name": list(map(spell, ["k??e", None, "mus"]))}))
+    assert pl.DataFrame(filled)["name"].to_list() == list(map(spell, ["kole", "bala", "mus"]))
+
+
+def test_a_doubtful_gap_is_left_as_it_is(model):
+    filled = model.impute([{"name": "b?la"}, {"name": "ba?a"}], min_confidence=0.6)
+    assert [record["name"] for record in filled] == ["bala", "ba?a"]
+
+
+def test_what_is_learned_at_one_place_serves_at_another():
+    rng, sounds = np.random.default_rng(0), dict(zip("abcdefgh", [*"ABKDEFG", "KS"], strict=True))
+    words = ["".join(rng.choice(list(sounds), 4)) for _ in range(500)]
+    table = pd.DataFrame({"word": words, "name": ["".join(map(sounds.get, w)) for w in words]})
+    fitted = gl.GaussianNetwork(graph(others=["word"]), kernels={"word": gl.kernels.Positional()})
+    shifted = table[200:][table["word"][200:].str[:3].str.contains("h")]
+    assert fitted.fit(table[:200]).score(shifted, "name") > 0.8
 
 
 def test_a_score_takes_any_token_where_the_truth_has_a_gap(model):
