@@ -1,5 +1,4 @@
 import itertools
-import json
 
 import polars as pl
 import pytest
@@ -36,20 +35,21 @@ def test_predict_and_rank_build_a_word_that_training_lacked(cli, words):
 
 def test_lists_of_tokens_are_filled_as_lists(cli, words):
     rows = [{"word": word, "sounds": sounds.split("-")} for word, sounds in words.rows()]
-    with open("lists.jsonl", "w") as file:
-        print(*map(json.dumps, [*rows, {"word": "tals"}]), sep="\n", file=file)
-    cli("fill", "lists.jsonl", "--sequences", "word", "--sequences", "sounds", "-o", "out.parquet")
+    pl.DataFrame([*rows, {"word": "tals"}]).write_parquet("in.parquet")
+    cli("fill", "in.parquet", "--sequences", "word", "--sequences", "sounds", "-o", "out.parquet")
     assert list(pl.read_parquet("out.parquet")["sounds"][-1]) == list("TALS")
 
 
 def test_audit_puts_a_misplaced_word_first(cli, words):
     new = ask(word=["bals", "korm", "tens"], sounds=["B-A-L-S", "T-E-N-S", "T-E-N-S"])
-    first = cli("audit", new, "--model", "words.model").table.filter(column="word").row(0, named=True)
+    first = (
+        cli("audit", new, "--model", "words.model").table.filter(column="word").row(0, named=True)
+    )
     assert (first["value"], first["expected"]) == ("korm", "tens")
 
 
 def test_evaluate_scores_what_is_built(cli, words):
-    scores = cli("evaluate", "words.csv", *FLAGS, "--target", "word").table
+    scores = cli("evaluate", "words.csv", *FLAGS, "--target", "word", "--report", "r.html").table
     exact = dict(zip(scores["model"], map(float, scores["exact"]), strict=True))
     assert exact["GaussianNetwork"] > 0.9
     assert exact["nearest neighbour"] == exact["baseline: commonest tokens"] == 0

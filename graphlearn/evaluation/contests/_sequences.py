@@ -43,9 +43,7 @@ class SequenceContest(Contest):
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         asked, truth = arguments(model, self.task, fold.test), self._sequences[fold.test]
         built = list(map(self.task.target.notation.tokens, model.predict(*asked)))
-        stated, exact = model.confidence(*asked), _agreement(built, truth)[0]
-        said = np.isfinite(stated)
-        reliability = Reliability(stated[said], exact[said]) if said.any() else None
+        stated = model.confidence(*asked)
 
         train, n = self._sequences[fold.labelled], len(fold.test)
         with baselines.inputs_for(self.task, fold, seed) as inputs:
@@ -56,13 +54,16 @@ class SequenceContest(Contest):
                 baselines.LINEAR: _by_place(train, lambda y: baselines.ridge(inputs, y)),
                 baselines.BOOSTING: _by_place(train, lambda y: baselines.boosted(inputs, y, seed)),
             }
-        return {type(model).__name__: Result(_scores(built, truth), reliability)} | {
-            name: Result(_scores(found, truth)) for name, found in rivals.items()
-        }
+        answers = {type(model).__name__: (built, stated)} | rivals
+        return {name: _judged(*answer, truth) for name, answer in answers.items()}
 
 
-def _by_place(train: Array, estimate: Callable[[Array], Array]) -> list[tuple[Any, ...]]:
-    """Each place's best token, by an ``estimate`` of indicators in which a gap is the mean."""
+def _by_place(train: Array, estimate: Callable[[Array], Array]) -> tuple[list[Any], Array]:
+    """Each place's best token, by an ``estimate`` of indicators in which a gap is the mean.
+
+    The product of the best estimates serves as a confidence.
+    """
+    stated: Any = 1.0
     places, best = list(zip_longest(*((*each, _END) for each in train), fillvalue=_END)), []
     alphabet = {token for each in train for token in each}
     for part in blocks(len(places), _OUTPUTS // min(len(alphabet) + 1, _TOKENS)):
@@ -75,19 +76,18 @@ def _by_place(train: Array, estimate: Callable[[Array], Array]) -> list[tuple[An
             indicators.append(np.where(np.equal(cells, None), one_hot.mean(axis=0), one_hot))
         scores = np.hsplit(estimate(np.hstack(indicators)), np.cumsum(list(map(len, tokens)))[:-1])
         best += [own[each.argmax(axis=1)] for own, each in zip(tokens, scores, strict=True)]
-    return [tuple(takewhile(lambda t: t is not _END, row)) for row in zip(*best, strict=True)]
+        stated *= np.prod([each.max(axis=1).clip(0, 1) for each in scores], axis=0)
+    rows = zip(*best, strict=True)
+    return [tuple(takewhile(lambda token: token is not _END, row)) for row in rows], stated
 
 
-def _agreement(built: Sequence[Any], truth: Array) -> tuple[Array, Array, Array]:
-    """Whether each is right; and its places that are, of those where the truth has no gap."""
-    right, judged = np.zeros((2, len(truth)))
-    for row, pair in enumerate(zip(built, truth, strict=True)):
-        same = [a == b for a, b in zip_longest(*pair, fillvalue=_END) if b is not None]
+def _judged(built: Sequence[Any], stated: Array, truth: Array) -> Result:
+    """Only the places where the truth has no gap are judged."""
+    exact, right, judged = np.zeros((3, len(truth)))
+    for row, (ours, true) in enumerate(zip(built, truth, strict=True)):
+        same = [a == b for a, b in zip_longest(ours, true, fillvalue=_END) if b is not None]
+        exact[row] = all(same) and len(ours) == len(true)
         right[row], judged[row] = sum(same), len(same)
-    lengths = [len(a) == len(b) for a, b in zip(built, truth, strict=True)]
-    return (right == judged) & lengths, right, judged
-
-
-def _scores(built: Sequence[Any], truth: Array) -> tuple[float, ...]:
-    exact, right, judged = _agreement(built, truth)
-    return float(exact.mean()), float(right.sum() / judged.sum()) if judged.any() else np.nan
+    said, tokens = np.isfinite(stated), right.sum() / judged.sum() if judged.any() else np.nan
+    reliability = Reliability(stated[said], exact[said] > 0) if said.any() else None
+    return Result((float(exact.mean()), float(tokens)), reliability)

@@ -33,11 +33,13 @@ from graphlearn.solvers.sequences import (
 PROPOSALS = 64
 # A regression's score is about a probability, and under this it is mostly noise.
 _FLOOR = 0.02
-# A hit rate holds its weights to about 1, and a fifth of a sign can double the odds.
-_SIGN_SCALE = 5.0
+# A hit rate holds its weights to about 1, and a tenth of a sign can double the odds.
+_SIGN_SCALE = 10.0
 # A handful of weights is settled by this many options, and two chances by this many steps.
 _FITTED_CELLS, _COPYING_STEPS = 500_000, 20_000_000
 _BLOCK_CELLS = 2**21
+# The most, in nats, that one place can hold against a transducer's answer.
+_UNLIKELY = 10.0
 # The shares of a sequence that held-out questions hide; at 0, one token.
 _HIDDEN = (0.0, 0.1, 0.2, 0.3, 0.5, 0.7)
 
@@ -172,10 +174,14 @@ class Builder:
     def _proposed(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
         options, given = regression.options, asked.given[:, None]
         ends = options.codes == END
-        paths, logs = best_paths(self.place_logs(regression, asked), options.starts, ends, k)
+        by_place = self.place_logs(regression, asked)
+        paths, logs = best_paths(by_place, options.starts, ends, k)
         codes = np.where(paths >= 0, options.codes[paths], NOTHING)
-        settled = (given == OTHER) & (paths >= 0) if self.copying is None else given != GAP
-        return Proposals(np.where(settled, given, codes), logs)
+        if self.copying is not None:
+            return Proposals(np.where(given == GAP, codes, given), logs)
+        found = Proposals(np.where((given == OTHER) & (paths >= 0), OTHER, codes), logs)
+        _add_rewritings(regression, asked, by_place, found)
+        return found
 
     def build(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
         """The ``k`` best sequences, best first. Where there are fewer, the rest score -inf."""
@@ -212,6 +218,21 @@ def _allowed(regression: TokenRegression, asked: Evidence) -> Array:
     ended = (np.cumsum(asked.given == END, axis=1) > 0)[:, options.places]
     free = (given == NOTHING) & ~ended
     return np.asarray(last | free | ((given == GAP) & is_token))
+
+
+def _add_rewritings(
+    regression: TokenRegression, asked: Evidence, by_place: Array, found: Proposals
+) -> None:
+    """Put each transducer's own answer at the end of the usual beam, which misses shifted ones."""
+    options, alphabet = regression.options, regression.options.alphabet
+    by_place = np.pad(by_place, [(0, 0), (0, 1)], constant_values=-np.inf).clip(-_UNLIKELY)
+    for at, transduction in enumerate(regression.transductions):
+        inputs, last = asked.inputs[:, at], PROPOSALS - 1 - at
+        codes = transduction.transducer.greedy(inputs, alphabet.size, asked.fold, alphabet.places)
+        logs = np.take_along_axis(by_place, options.taken(codes), axis=1) * (codes != NOTHING)
+        new = (inputs[:, 0] != NOTHING) & (asked.given == NOTHING).all(axis=1)
+        new &= (found.codes != codes[:, None]).any(axis=2).all(axis=1)
+        found.codes[new, last], found.logs[new, last] = codes[new], logs[new].sum(axis=1)
 
 
 def _proposal_clues(regression: TokenRegression, asked: Evidence, found: Proposals) -> Array:

@@ -96,6 +96,22 @@ class Transducer:
             logs[rows] = _run(*pairs, rows, stack[model], stack[model], 0.0)
         return logs
 
+    def greedy(self, inputs: Array, size: int, models: Array, places: int) -> Array:
+        """The outputs ``(n, places)`` that come of always taking the likeliest action."""
+        n, stack = len(inputs), self.weights.reshape(-1, len(self.contexts) + 1, 2, size)
+        read = found_in(self.contexts, _contexts(inputs, _READ, 0))
+        lengths, outputs = (inputs != NOTHING).sum(axis=1) - 1, np.full((n, places), NOTHING)
+        i, j, state = np.zeros((3, n), dtype=int)
+        while len(rows := np.flatnonzero((i < lengths) & (j < places - 1))):
+            wrote = _contexts(outputs[rows], _WRITTEN, len(_READ))[np.arange(len(rows)), j[rows]]
+            contexts = np.hstack([read[rows, i[rows]], found_in(self.contexts, wrote)])
+            actions = stack[models[rows, None], contexts, state[rows, None]].sum(axis=1).argmax(1)
+            outputs[rows, j[rows]], state[rows] = actions, actions != _MOVE
+            i[rows] += 1 - state[rows]
+            j[rows] += state[rows]
+        outputs[np.arange(n), j] = END
+        return outputs
+
 
 @compiled
 def _run(

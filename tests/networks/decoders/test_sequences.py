@@ -156,7 +156,7 @@ def test_what_is_learned_at_one_place_serves_at_another():
     table = pd.DataFrame({"word": words, "name": ["".join(map(sounds.get, w)) for w in words]})
     fitted = gl.GaussianNetwork(graph(others=["word"]), kernels={"word": gl.kernels.Positional()})
     shifted = table[200:][table["word"][200:].str[:3].str.contains("h")]
-    assert fitted.fit(table[:200]).score(shifted, "name") > 0.8
+    assert fitted.fit(table[:200]).score(shifted, "name") > 0.95
 
 
 def test_a_score_takes_any_token_where_the_truth_has_a_gap(model):
