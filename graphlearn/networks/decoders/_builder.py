@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
-from graphlearn.networks.decoders._token_scores import PSEUDO_COUNT, Evidence, TokenRegression
+from graphlearn.networks.decoders._token_scores import PSEUDO_COUNT, TokenRegression, TokenScores
 from graphlearn.solvers.sequences import (
     END,
     GAP,
@@ -90,7 +90,7 @@ class Builder:
     def fit(
         cls,
         regression: TokenRegression,
-        asked: Evidence,
+        asked: TokenScores,
         weight: Array,
         rng: np.random.Generator,
         *,
@@ -111,7 +111,7 @@ class Builder:
         return builder
 
     def _fit_places(
-        self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
+        self, regression: TokenRegression, asked: TokenScores, truth: Array, weight: Array
     ) -> None:
         options = regression.options
         judged = ((asked.given <= GAP) & (truth >= END))[:, options.places]
@@ -122,7 +122,7 @@ class Builder:
         self.place_weights = fit_choice(clues, groups, right, weight[rows], self.place_weights)
 
     def _fit_proposals(
-        self, regression: TokenRegression, asked: Evidence, truth: Array, weight: Array
+        self, regression: TokenRegression, asked: TokenScores, truth: Array, weight: Array
     ) -> None:
         def propose(rows: slice) -> tuple[Array, Array, Array]:
             part = asked.take(rows)
@@ -140,7 +140,7 @@ class Builder:
         hit = right[np.arange(len(right)), logs.argmax(axis=1)]
         self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), self._signs(asked), hit, weight)
 
-    def _signs(self, asked: Evidence) -> Array:
+    def _signs(self, asked: TokenScores) -> Array:
         """What else tells whether an answer is right.
 
         Gaps in a run, or with little known around them, are right or wrong together, which the
@@ -154,7 +154,7 @@ class Builder:
             signs.append(unknown / (unknown + (asked.given > END).sum(axis=1)).clip(1))
         return _SIGN_SCALE * np.column_stack(signs)
 
-    def _place_clues(self, regression: TokenRegression, asked: Evidence) -> Iterator[Array]:
+    def _place_clues(self, regression: TokenRegression, asked: TokenScores) -> Iterator[Array]:
         options = regression.options
         scores, mean = asked.scores[:, : len(options)], regression.mean[: len(options)]
         yield _log(mean + scores) - _log(mean)
@@ -164,14 +164,14 @@ class Builder:
         if self.copying is not None:
             yield np.log(self.copying(*regression.copied(asked.given, asked.own)))
 
-    def place_logs(self, regression: TokenRegression, asked: Evidence) -> Array:
+    def place_logs(self, regression: TokenRegression, asked: TokenScores) -> Array:
         """Each option's log probability ``(n, options)``, once its place has been reached."""
         clues = zip(self.place_weights, self._place_clues(regression, asked), strict=True)
         scores, allowed = sum(weight * clue for weight, clue in clues), _allowed(regression, asked)
         logs = log_shares(np.where(allowed, scores, -1e30), regression.options.starts[:-1])
         return np.where(allowed, logs, -np.inf)
 
-    def _proposed(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
+    def _proposed(self, regression: TokenRegression, asked: TokenScores, k: int) -> Proposals:
         options, given = regression.options, asked.given[:, None]
         ends = options.codes == END
         by_place = self.place_logs(regression, asked)
@@ -183,7 +183,7 @@ class Builder:
         _add_rewritings(regression, asked, by_place, found)
         return found
 
-    def build(self, regression: TokenRegression, asked: Evidence, k: int) -> Proposals:
+    def build(self, regression: TokenRegression, asked: TokenScores, k: int) -> Proposals:
         """The ``k`` best sequences, best first. Where there are fewer, the rest score -inf."""
         if self.proposal_weights is None:
             return self._proposed(regression, asked, k)
@@ -194,7 +194,7 @@ class Builder:
         rows = np.arange(len(order))[:, None]
         return Proposals(found.codes[rows, order], logs[rows, order])
 
-    def confidence(self, asked: Evidence, best: Proposals) -> Array:
+    def confidence(self, asked: TokenScores, best: Proposals) -> Array:
         """The chance that the first of each record's sequences is right."""
         top = np.exp(best.logs[:, 0])
         return top if self.hit_rate is None else self.hit_rate(top, self._signs(asked))
@@ -206,7 +206,7 @@ def block_rows(regression: TokenRegression, k: int) -> int:
     return _BLOCK_CELLS // cells
 
 
-def _allowed(regression: TokenRegression, asked: Evidence) -> Array:
+def _allowed(regression: TokenRegression, asked: TokenScores) -> Array:
     """The options ``(n, options)`` that a path may take.
 
     A settled place leaves just one, which stands in for its code, as that may have no option. A
@@ -221,7 +221,7 @@ def _allowed(regression: TokenRegression, asked: Evidence) -> Array:
 
 
 def _add_rewritings(
-    regression: TokenRegression, asked: Evidence, by_place: Array, found: Proposals
+    regression: TokenRegression, asked: TokenScores, by_place: Array, found: Proposals
 ) -> None:
     """Put each transducer's own answer at the end of the usual beam, which misses shifted ones."""
     options, alphabet = regression.options, regression.options.alphabet
@@ -235,7 +235,7 @@ def _add_rewritings(
         found.codes[new, last], found.logs[new, last] = codes[new], logs[new].sum(axis=1)
 
 
-def _proposal_clues(regression: TokenRegression, asked: Evidence, found: Proposals) -> Array:
+def _proposal_clues(regression: TokenRegression, asked: TokenScores, found: Proposals) -> Array:
     """``(n, k, clues)``: the scores of the beam and the transducers, and how the grams fit."""
     (n, k), first = found.logs.shape, len(regression.options)
     length = (found.codes > END).sum(axis=2)

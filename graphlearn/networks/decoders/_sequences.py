@@ -12,7 +12,7 @@ from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import confident
 from graphlearn.networks.decoders._builder import Builder, block_rows
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._token_scores import Evidence, TokenRegression
+from graphlearn.networks.decoders._token_scores import TokenRegression, TokenScores
 from graphlearn.networks.decoders._tokens import Alphabet, tokens_in, usual_form, written
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.records import Column, Fills, Table, as_column, object_array
@@ -29,7 +29,7 @@ class _Group(NamedTuple):
     """The records of a block that one builder serves, and the tokens that they give, or None."""
 
     builder: Builder
-    asked: Evidence
+    asked: TokenScores
     given: Array
     informed: Array
 
@@ -57,7 +57,7 @@ class SequenceDecoder(CandidateDecoder):
     def suits(cls, source: ObjectClass) -> bool:
         return takes_tokens(source.kernel)
 
-    def _held_out(self, target: Target) -> tuple[TokenRegression, Evidence, Array]:
+    def _held_out(self, target: Target) -> tuple[TokenRegression, TokenScores, Array]:
         name = f"token_scores_{target.index}"
         return target.network.cache.get(name, lambda: TokenRegression.fit(target))
 

@@ -24,7 +24,7 @@ _GRAMS = 1500
 PSEUDO_COUNT = 0.05
 
 
-class Evidence(NamedTuple):
+class TokenScores(NamedTuple):
     """What is known of the sequences of some records.
 
     Attributes
@@ -47,8 +47,8 @@ class Evidence(NamedTuple):
     own: Array
     fold: Array
 
-    def take(self, rows: Array | slice) -> "Evidence":
-        return Evidence(*(field[rows] for field in self))
+    def take(self, rows: Array | slice) -> "TokenScores":
+        return TokenScores(*(field[rows] for field in self))
 
 
 @stored("token-regression")
@@ -76,7 +76,7 @@ class TokenRegression:
     transductions: list[Transduction]
 
     @classmethod
-    def fit(cls, target: Target) -> tuple["TokenRegression", Evidence, Array]:
+    def fit(cls, target: Target) -> tuple["TokenRegression", TokenScores, Array]:
         """The regression, its held-out questions, and their weights."""
         rows = np.flatnonzero(target.sample.observed)
         sequences = tokens_in(target.source, target.sample)[rows]
@@ -101,7 +101,7 @@ class TokenRegression:
         own = np.searchsorted(rows, held_out.rows)
         given, fold = np.full_like(codes[own], NOTHING), target.network.fold_of[held_out.rows]
         inputs = held_out.collect(lambda batch, _: regression._inputs(batch))
-        asked = Evidence(estimate.held_out, held_out.spread, given, inputs, own, fold)
+        asked = TokenScores(estimate.held_out, held_out.spread, given, inputs, own, fold)
         return regression, asked, held_out.weight
 
     def without_folds(self) -> "TokenRegression":
@@ -123,6 +123,6 @@ class TokenRegression:
         shares = self.options.shares(self.options.counts + PSEUDO_COUNT)
         return self._taken, shares, self.options.taken(codes), own
 
-    def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> Evidence:
+    def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> TokenScores:
         scores, new = self.readout(batch, belief), np.full(len(batch), -1)
-        return Evidence(scores, belief.spread, given, self._inputs(batch), new, new)
+        return TokenScores(scores, belief.spread, given, self._inputs(batch), new, new)
