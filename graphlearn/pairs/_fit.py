@@ -22,7 +22,7 @@ _TRIAL_RECORDS, _MOST_TRIALS = 60_000, 5
 # No more pairs are held out than these, and fewer are asked again with an object hidden.
 _HELD_PAIRS, _HIDDEN_PAIRS = 20_000, 3000
 # Objects have slopes on as many of the other side's features as make a pass cost this much.
-_SLOPE_CELLS, _FEWEST_SLOPES = 2_500_000, 16
+_SLOPE_CELLS, _FEWEST_SLOPES, _MOST_SLOPES = 6_000_000, 32, 96
 # A stage with less weight than this for known objects is left out.
 _LEAST_WEIGHT = 0.1
 
@@ -76,7 +76,7 @@ def fit_pair_model(
     pairs = Pairs(objects, context, values, target.offset, target.weight, target.loss, noise)
 
     rng, n = generator(seed, "pairs"), len(values)
-    slopes = max(_SLOPE_CELLS // n, _FEWEST_SLOPES)
+    slopes = int(np.clip(_SLOPE_CELLS // n, _FEWEST_SLOPES, _MOST_SLOPES))
     bases = [Basis(s.features, s.groups, min(slopes, s.features.shape[1])) for s in sides]
     solver = PairSolver(bases, pairs, rng)
     lots = [rng.permutation(count) for count in (n, *(len(side.features) for side in sides))]

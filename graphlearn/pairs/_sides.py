@@ -18,7 +18,7 @@ from graphlearn.relations import ObjectClass
 # A record's object was seen in training, is described by its features alone, or is neither.
 KNOWN, NEW, UNKNOWN = range(3)
 # Up to this many objects, kernels are exact. Beyond, the member and a companion get these ranks.
-_EXACT_OBJECTS, _MEMBER_RANK, _COMPANION_RANK = 1024, 256, 48
+_EXACT_OBJECTS, _MEMBER_RANK, _COMPANION_RANK = 1024, 256, 128
 # A number's later features are too rough to be learned from objects.
 _NUMBER_RANK = 8
 # Levels this long on average are titles or sequences, whose spelling tells something.
