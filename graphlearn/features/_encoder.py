@@ -66,6 +66,10 @@ class Encoder:
     def encode(self, column: Column) -> tuple[Array, Array]:
         """Features ``(n, width)``, zero where the object is missing, and the mask of the rest."""
         objects, codes = self.distinct(column)
+        if len(objects) > len(codes):
+            # A label may have far more levels than a block has rows.
+            used = np.unique(codes[codes >= 0])
+            objects, codes = objects[used], np.where(codes >= 0, np.searchsorted(used, codes), -1)
         table = np.zeros((len(objects) + 1, self.width))
         with blaming(self.source):
             table[:-1] = self.map(objects)

@@ -7,11 +7,13 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.pairs._identity import examples, identify
-from graphlearn.records import Column
+from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import ObjectClass
 
 # The most records that a pair model is fitted on. They take about 300 bytes each.
-MAX_PAIRS = 10_000_000
+_MOST_PAIRS = 10_000_000
+# And the most cells that are brought from a stream or a cluster: two gigabytes of numbers.
+_GATHERED_CELLS = 2**28
 # Fewer records than these leave too few to hold out.
 _FEWEST_PAIRS = 200
 # Objects repeat if they have this many records on average.
@@ -48,26 +50,36 @@ class Member:
         return [self.index, *self.companions]
 
 
-def may_pair(sources: Sequence[ObjectClass]) -> bool:
-    """Whether a hyperedge's other members could be a pair, before any record is read."""
-    return len(sources) == 2 and all(s.seen and s.kind != "number" for s in sources)
+def may_pair(sources: Sequence[ObjectClass], sample: Table, records: int) -> bool:
+    """Whether a hyperedge's other members could be a pair, by a sample of the records."""
+    if len(sources) != 2 or any(not s.seen or s.kind == "number" for s in sources):
+        return False
+    columns = [source.read(sample) for source in sources]
+    held = np.array([np.count_nonzero(column.observed) for column in columns])
+    counts = np.array([len(identify(column)[0]) for column in columns])
+    if counts.max() <= _FEW_LEVELS and all(source.kind == "label" for source in sources):
+        return False
+    # Objects of two records each would show four times this many repeats in the sample.
+    return bool(np.all(held - counts >= held * len(sample) // (8 * records)))
+
+
+def most_pairs(chunks: Chunks, sources: Sequence[ObjectClass]) -> int:
+    """How many records to fit a pair model on."""
+    if chunks.whole() is not None:
+        return _MOST_PAIRS
+    return min(_MOST_PAIRS, _GATHERED_CELLS // sum(max(source.width, 1) for source in sources))
 
 
 def find_members(
-    sources: Sequence[ObjectClass],
     columns: Sequence[Column],
     members: Sequence[int],
     others: Iterable[int],
 ) -> list[Member] | None:
-    """The two ``members`` with their companions among the ``others``, if they are a pair."""
-    if not may_pair([sources[index] for index in members]):
-        return None
+    """The two ``members`` with their companions among the ``others``, if their objects repeat."""
     found = [Member(index, *identify(columns[index]), []) for index in members]
     both = np.count_nonzero((found[0].codes >= 0) & (found[1].codes >= 0))
     counts = [len(member.keys) for member in found]
     if min(counts) < 2 or both < max(_FEWEST_PAIRS, _REPEATS * max(counts)):
-        return None
-    if max(counts) <= _FEW_LEVELS and all(sources[index].kind == "label" for index in members):
         return None
     # What both members determine, such as one member's family, goes to the one with fewer objects.
     ordered = sorted(found, key=lambda member: len(member.keys))

@@ -146,7 +146,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         warn_of_wild_targets(training.chunks.whole() or table)
     leaves = training.star.resolve(table)
     warn_of_empty(leaves)
-    pairs = repeating_pairs(training, leaves, options.directions, seed)
+    pairs = repeating_pairs(training, leaves, table, options.directions, seed)
     paired = {leaf for pair in pairs for leaf in pair.leaves}
 
     auto, rank = options.max_rank == "auto", options.max_rank
@@ -158,7 +158,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         # Held-out scores find their rows by number.
         training = numbered(training)
         table, sampled = draw_sample(training, seed)
-        pairs = repeating_pairs(training, leaves, options.directions, seed)
+        pairs = repeating_pairs(training, leaves, table, options.directions, seed)
     target = response.matrix(table)
     encoder, cells = fit_row_encoder(
         leaves,

@@ -66,7 +66,8 @@ class GaussianNetwork(Network):
         Class to kernel, overriding the graph. Tune one as ``kernels__name__k``.
     max_rank : int, "auto" or None
         The most features of a class: by default 6 for a number, 128 for a vector, 384 for another
-        object and 512 for a label, and fewer if there are many classes. None is exact.
+        object and 512 for a label, and fewer if there are many classes or the class is one of a
+        pair. None is exact.
     n_jobs : int, optional
         Threads; by default every core. The result does not depend on it.
     random_state : int

@@ -4,8 +4,8 @@ The network keeps too few records to learn this later, so ``fit`` gives the clas
 model of all the records. It answers in place of the read-outs.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from scipy.special import log_softmax, ndtri
@@ -18,10 +18,9 @@ from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._labels import LabelDecoder, LevelClassifier
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
 from graphlearn.networks.decoders._values import NumberDecoder
-from graphlearn.networks.encoding._prepare import members_of
+from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.pairs import (
-    MAX_PAIRS,
     Member,
     PairModel,
     PairScores,
@@ -29,6 +28,7 @@ from graphlearn.pairs import (
     find_members,
     fit_pair_model,
     may_pair,
+    most_pairs,
 )
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import Declaration, ObjectClass
@@ -63,32 +63,29 @@ class FoundPair:
 
 def find_pairs(
     chunks: Chunks, declaration: Declaration, sources: list[ObjectClass], seed: int
-) -> Iterator[FoundPair]:
+) -> list[FoundPair]:
     """For each class that has one, its first hyperedge that is a pair."""
-    table, taken = None, set()
-    for relation in members_of(declaration) if declaration.hyperedges else []:
+    found: dict[int, FoundPair] = {}
+    relations = members_of(declaration) if declaration.hyperedges else []
+    draw = cache(lambda size: chunks.sample(declaration.columns, size, seed))
+    for relation in (r for r in relations if len(r) == 3):
         for target in relation:
             source, members = sources[target], [m for m in relation if m != target]
-            if target in taken or source.kind not in ("number", "label"):
+            apart = [i for i, s in enumerate(sources) if set(source.columns).isdisjoint(s.columns)]
+            if target in found or source.kind not in ("number", "label") or {*members} - {*apart}:
                 continue
-            if not may_pair([sources[m] for m in members]):
+            if not may_pair([sources[m] for m in members], *draw(SAMPLE_ROWS)):
                 continue
-            table = (
-                chunks.sample(declaration.columns, MAX_PAIRS, seed)[0] if table is None else table
-            )
-            column, own = source.read(table), set(source.columns)
+            table = draw(most_pairs(chunks, sources))[0]
+            column = source.read(table)
             values = len(column.distinct()[0])
             if values < 2 or (source.kind == "label" and values > _MOST_LEVELS):
                 continue
-            apart = [i for i, each in enumerate(sources) if own.isdisjoint(each.columns)]
             held = table if column.observed.all() else table.take(np.flatnonzero(column.observed))
-            columns = [each.read(held) for each in sources]
-            others = [index for index in apart if index not in members]
-            if set(members) <= set(apart) and (
-                found := find_members(sources, columns, members, others)
-            ):
-                taken.add(target)
-                yield FoundPair(target, found, held)
+            others = (index for index in apart if index not in members)
+            if pair := find_members([each.read(held) for each in sources], members, others):
+                found[target] = FoundPair(target, pair, held)
+    return list(found.values())
 
 
 @stored("network-pair")

@@ -17,7 +17,6 @@ from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.pairs import (
-    MAX_PAIRS,
     Member,
     PairModel,
     PairScores,
@@ -25,6 +24,7 @@ from graphlearn.pairs import (
     find_members,
     fit_pair_model,
     may_pair,
+    most_pairs,
 )
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
@@ -46,19 +46,25 @@ class DeclaredPair(NamedTuple):
 
 
 def repeating_pairs(
-    training: TrainingData, leaves: list[ObjectClass], apart: Collection[int], seed: int
+    training: TrainingData,
+    leaves: list[ObjectClass],
+    sample: Table,
+    apart: Collection[int],
+    seed: int,
 ) -> list[DeclaredPair]:
     """The declared terms that `add_pair` fits. The leaves ``apart`` keep their own terms."""
-    terms = training.star.terms
-    possible = [q for q, t in enumerate(terms) if may_pair([leaves[m] for m in t.members])]
+    terms, records = training.star.terms, training.targets.rows
+    possible = [
+        q for q, t in enumerate(terms) if may_pair([leaves[m] for m in t.members], sample, records)
+    ]
     if not possible:
         return []
-    table, found = draw_sample(training, seed, MAX_PAIRS)[0], []
+    table, found = draw_sample(training, seed, most_pairs(training.chunks, leaves))[0], []
     columns = [leaf.read(table) for leaf in leaves]
     for term in possible:
         members = terms[term].members
         others = [q for q in range(len(leaves)) if q not in members and q not in apart]
-        if pair := find_members(leaves, columns, members, others):
+        if pair := find_members(columns, members, others):
             found.append(DeclaredPair(term, pair, table))
     return found
 
