@@ -26,6 +26,7 @@ from graphlearn.kernels._notation import Notation
 from graphlearn.kernels._numeric import Numeric
 from graphlearn.kernels._sets import jaccard_in, members_in
 from graphlearn.kernels._strings import StringKernel
+from graphlearn.kernels._text import Text
 from graphlearn.kernels._vectors import mean_and_scale, squared_distances
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "set_notation",
     "squared_distances",
     "takes_tokens",
+    "words_of",
 ]
 
 
@@ -116,3 +118,8 @@ def rank_of(kernel: Numeric, numbers: Array) -> Array:
 def line_limits(kernel: Numeric) -> Array:
     """The two numbers beyond which the kernel's straight line is flat."""
     return kernel._limits
+
+
+def words_of(kernel: Kernel) -> Array | None:
+    """For a fitted `Text`, the sorted keys of the words that its features stand for."""
+    return kernel._vocabulary if isinstance(kernel, Text) and acts_as(kernel, Text) else None

@@ -8,8 +8,10 @@ that did not see it, so the model learns how far they can be trusted on new reco
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.decomposition import PCA
 
 from graphlearn.additive.gam._search import TermSearch
@@ -17,6 +19,7 @@ from graphlearn.additive.gam.columns._encoder import EncodedCells, ObjectLeaf, e
 from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, WholeFeatures
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import Encoder
+from graphlearn.kernels.protocol import words_of
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.ridge import fit_sparse_ridge
@@ -87,13 +90,19 @@ def cross_fit(
         WholeFeatures.fit(source, source.read(table), rows.weight, room, seed)
         for source in sources.values()
     ]
-    blocks = [*(whole.matrix for whole in wholes), _covariates(pilot, rows, wholes)]
+    maps = _to_joint_features(wholes)
+    features = [whole.matrix for whole, to in zip(wholes, maps, strict=True) if to is None]
+    if joined := [w.matrix @ to for w, to in zip(wholes, maps, strict=True) if to is not None]:
+        features.append(sum(joined))
+    blocks = [*features, _covariates(pilot, rows, wholes)]
     folds = generator(seed, "folds").permutation(len(table)) % _FOLDS
     fit = fit_sparse_ridge(blocks, *_working_response(pilot, rows), folds, _FOLDS)
-    ends = np.cumsum([whole.matrix.shape[1] for whole in wholes])
+    parts = np.split(fit.slopes, np.cumsum([block.shape[1] for block in features]), axis=1)
+    apart = iter(parts)
     numbers, order = np.unique(table.rows, return_index=True)
     fitted = []
-    for leaf, whole, slopes in zip(sources, wholes, np.split(fit.slopes, ends, 1), strict=False):
+    for leaf, whole, to in zip(sources, wholes, maps, strict=True):
+        slopes = next(apart) if to is None else np.array([to @ fold for fold in parts[-2]])
         slopes = slopes / whole.deviation(slopes[-1])
         if leaf in interacting:
             axes = _principal_axes(whole, seed)
@@ -105,6 +114,28 @@ def cross_fit(
         part = ObjectLeaf(leaf, encoder, held_out[examples_of(present, leaf, seed)])
         fitted.append(CrossFittedLeaf(part, numbers, held_out[order], present[order]))
     return fitted
+
+
+def _to_joint_features(wholes: Sequence[WholeFeatures]) -> list[Any]:
+    """For each of several texts, a sparse map to the features of them all; None for other leaves.
+
+    A word mostly means the same in a title as in a description. So it has one weight that the
+    texts share, and one for each text, with equal priors.
+    """
+    words = [words_of(whole.kernel) for whole in wholes]
+    if len(texts := [own for own in words if own is not None]) < 2:
+        return [None] * len(wholes)
+    shared = np.unique(np.concatenate(texts))
+    start, width, maps = len(shared), len(shared) + sum(map(len, texts)), list[Any]()
+    for own in words:
+        if own is None:
+            maps.append(None)
+            continue
+        columns = np.column_stack([np.searchsorted(shared, own), start + np.arange(len(own))])
+        entries = np.full(columns.size, np.sqrt(0.5)), columns.ravel(), 2 * np.arange(len(own) + 1)
+        maps.append(scipy.sparse.csr_array(entries, shape=(len(own), width)))
+        start += len(own)
+    return maps
 
 
 def _working_response(pilot: TermSearch, rows: TrainingRows) -> tuple[Array, Array]:

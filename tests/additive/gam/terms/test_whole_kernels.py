@@ -71,3 +71,15 @@ def test_a_dask_frame_gives_a_like_model():
     model = gl.AdditiveRegressor(star(kernels.Text(), "x"))
     score = model.fit(X, y).score(new, truth)
     assert model.fit(frame[["text", "x"]], frame["y"]).score(new, truth) > score - 0.03
+
+
+def test_two_texts_share_what_they_learn_of_a_word():
+    def halves(X):
+        words = X["text"].str.split()
+        return X.assign(text=words.str[:6].str.join(" "), rest=words.str[6:].str.join(" "))
+
+    (X, y, _), (new, truth, _) = reviews(900), reviews(900, 1)
+    one = gl.AdditiveRegressor(star(kernels.Text())).fit(X, y).score(new, truth)
+    graph = star(kernels.Text(), "rest")
+    graph.add_node("rest", kernel=kernels.Text())
+    assert gl.AdditiveRegressor(graph).fit(halves(X), y).score(halves(new), truth) > one - 0.2
