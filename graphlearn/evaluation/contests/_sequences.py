@@ -55,7 +55,7 @@ class SequenceContest(Contest):
                 baselines.BOOSTING: _by_place(train, lambda y: baselines.boosted(inputs, y, seed)),
             }
         answers = {type(model).__name__: (built, stated)} | rivals
-        return {name: _judged(*answer, truth) for name, answer in answers.items()}
+        return {name: _judged(ours, sure, truth) for name, (ours, sure) in answers.items()}
 
 
 def _by_place(train: Array, estimate: Callable[[Array], Array]) -> tuple[list[Any], Array]:
@@ -71,9 +71,9 @@ def _by_place(train: Array, estimate: Callable[[Array], Array]) -> tuple[list[An
         for held in places[part]:
             common = Counter(token for token in held if token is not None).most_common(_TOKENS)
             tokens.append(object_array([token for token, _ in common] or [None]))
-            cells = object_array(held)[:, None]
-            one_hot = cells == tokens[-1]
-            indicators.append(np.where(np.equal(cells, None), one_hot.mean(axis=0), one_hot))
+            gaps = np.array([[token is None] for token in held])
+            one_hot = object_array(held)[:, None] == tokens[-1]
+            indicators.append(np.where(gaps, one_hot.mean(axis=0), one_hot))
         scores = np.hsplit(estimate(np.hstack(indicators)), np.cumsum(list(map(len, tokens)))[:-1])
         best += [own[each.argmax(axis=1)] for own, each in zip(tokens, scores, strict=True)]
         stated *= np.prod([each.max(axis=1).clip(0, 1) for each in scores], axis=0)

@@ -84,7 +84,8 @@ class SequenceDecoder(CandidateDecoder):
         regression, source = self._regression(target), target.source
         column = source.read(table) if target.partial else Column.empty(source.name, table.rows)
         given, size = tokens_in(source, column), block_rows(regression, k)
-        found, order = [], np.argsort(column.observed, kind="stable")
+        found: list[Any] = []
+        order = np.argsort(column.observed, kind="stable")
         for for_gaps in np.unique(column.observed).tolist() or [False]:
             rows = np.flatnonzero(column.observed == for_gaps)
             builder, parts = self._builder(target, for_gaps=for_gaps), []
