@@ -1,7 +1,5 @@
-"""The deep term."""
+"""The deep term: what a kernel and boosted trees find that the smooth terms do not."""
 
-from graphlearn.additive.gam.terms._draft import Draft
+from graphlearn.additive.gam.terms.deep._term import add_deep
 
-
-def add_deep(draft: Draft, *, forced: bool) -> None:
-    """Add the term if it is ``forced``, or if held-out rows show that it pays."""
+__all__ = ["add_deep"]

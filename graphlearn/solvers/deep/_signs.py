@@ -1,0 +1,74 @@
+"""Signs, each had in milliseconds, that the kernel or the trees would find something."""
+
+import numpy as np
+
+from graphlearn.core import Array, blocks
+from graphlearn.solvers.deep._boosting import boost, can_boost
+from graphlearn.solvers.deep._problem import DeepProblem
+
+# The rows among which neighbours are sought, and those whose distances stay in the cache.
+_ROWS, _BLOCK_ROWS = 3000, 64
+# A column without an effect of its own counts this much beside the mean one.
+_LEAST_WEIGHT = 0.1
+# Many rows are each other's nearest, which inflates the variance of the sum by about this factor.
+_MUTUAL = 1.5
+# The standard errors by which a sign must show; a false one costs only time.
+_NEIGHBOUR_ERRORS, _TREE_ERRORS = 2.8, 2.5
+# A few coarse trees, and the share of the held-out loss that they must remove.
+_QUICK = {"max_iter": 8, "learning_rate": 0.5, "max_leaf_nodes": 24, "max_features": 1.0}
+_COARSENESS, _QUICK_INPUTS, _LEAST_GAIN = 4, 24, 0.005
+
+
+def neighbours_agree(problem: DeepProblem) -> bool:
+    """Whether a row's residual is like that of the nearest row from another group.
+
+    The rows must be in random order. Nearness is tried with the columns weighted by importance,
+    and, on half the rows, with all alike, since columns may interact without effects of their own.
+    """
+    residual = problem.loss(problem.scores[:_ROWS], problem.target[:_ROWS])[1]
+    residual = residual * problem.weight[:_ROWS, None] / (np.abs(residual).max() or 1.0)
+    residual -= residual.mean(axis=0)
+    means = problem.inputs.means[:_ROWS]
+    shares = problem.importance / (problem.importance.mean() or 1.0)
+    for points in (means * (shares + _LEAST_WEIGHT), means[: _ROWS // 2]):
+        nearest = _nearest(points.astype(np.float32), problem.groups[: len(points)])
+        products = np.einsum("ik,ik->i", residual[: len(points)], residual[nearest])
+        if _errors(products) > _NEIGHBOUR_ERRORS * np.sqrt(_MUTUAL):
+            return True
+    return False
+
+
+def _nearest(points: Array, groups: Array) -> Array:
+    """For each row, the nearest one from another group."""
+    left = np.column_stack([points, np.ones(len(points), points.dtype)])
+    right = np.vstack([-2 * points.T, np.square(points).sum(axis=1)])
+    nearest, shared = np.empty(len(points), int), len(np.unique(groups)) < len(groups)
+    for rows in blocks(len(points), _BLOCK_ROWS):
+        squares = left[rows] @ right
+        np.fill_diagonal(squares[:, rows], np.inf)
+        if shared:
+            squares[groups[rows, None] == groups] = np.inf
+        nearest[rows] = squares.argmin(axis=1)
+    return nearest
+
+
+def quick_trees_help(problem: DeepProblem, rng: np.random.Generator) -> bool:
+    """Whether a move towards a few trees on the first inputs lowers the held-out loss."""
+    if not can_boost(problem):
+        return False
+    held, bins = problem.held, problem.inputs.bins[:, :_QUICK_INPUTS] // _COARSENESS
+    trees = boost(problem, bins, problem.folds >= 0, rng, max_bins=64, **_QUICK)
+    scores = problem.scores[held]
+    move = trees(bins[held]) - scores
+    slopes = np.einsum("ik,ik->i", problem.loss(scores, problem.target[held])[1], move)
+    if _errors(problem.weight[held] * slopes) < _TREE_ERRORS:
+        return False
+    return (
+        problem.gain(scores + problem.line_search(held, scores, move, 1.0) * move)[0] > _LEAST_GAIN
+    )
+
+
+def _errors(terms: Array) -> float:
+    """A sum in its standard errors, were its terms independent with a mean of zero."""
+    terms = terms / (np.abs(terms).max() or 1.0)
+    return float(terms.sum() / (np.linalg.norm(terms) or 1.0))
