@@ -1,17 +1,23 @@
-"""The examples and the manual's Python blocks run, and the manual's links lead somewhere."""
+"""The examples and the manual's Python and console blocks run, and the manual's links lead somewhere."""
 
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from graphlearn.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def script_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
+def script_of(page, language="python"):
+    return "\n".join(
+        re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    )
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
@@ -26,6 +32,10 @@ def test_a_pages_blocks_run_as_one_script(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (script := tmp_path / "page.py").write_text(script_of(page), "utf-8")
     runpy.run_path(str(script), run_name="__main__")
+    for line in filter(None, script_of(page, "console").splitlines()):
+        program, *arguments = shlex.split(line)
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert (program, result.exit_code) == ("graphlearn", 0), result.stderr
     assert capsys.readouterr().out or len(list(tmp_path.iterdir())) > 1
 
 

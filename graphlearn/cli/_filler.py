@@ -45,7 +45,8 @@ def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) 
     after, answer = replace(rows, columns=filled).table(), _by_name(filled)
     for name, source in model.classes.items() if logged else ():
         column = source.columns[0]
-        if not len(at := np.flatnonzero(after[column].observed & ~X[column].observed)):
+        lacked = ~X[column].observed | source.has_gaps(X)
+        if not len(at := np.flatnonzero(after[column].observed & lacked)):
             continue
         if model.answers("confidence", name):
             shares = answer.confidence[str(column)] = np.full(len(X), np.nan)

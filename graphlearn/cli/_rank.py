@@ -104,7 +104,9 @@ def run(
                 c.alias(f"candidate_{c.name}") if c.name in taken else c for c in ranked(ranking)
             ]
             given = carrier.columns(batch, asked.others)
-            yield beside([unnamed(c).gather(rows).alias(c.name) for c in given], ours)
+            frame = beside([unnamed(c).gather(rows).alias(c.name) for c in given], ours)
+            # A partial set or sequence may have fewer than k completions.
+            yield frame.filter(pl.Series(ranking.scores.ravel() > -np.inf))
 
     write_table(frames(), output, decimal_comma=commas or carrier.has_decimal_commas(asked.others))
     asked.close("got an arbitrary order")

@@ -29,7 +29,7 @@ _MOST_TERMS = 14
 
 
 @dataclass(frozen=True)
-class _Bars:
+class _Explained:
     """The figure's texts, and for each term its label, its effect and whether it was inferred."""
 
     title: str
@@ -88,7 +88,7 @@ def explanation(
     )
 
 
-def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) -> _Bars:
+def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) -> _Explained:
     network, described = network_of(model), describe(model)
     if (target := described.target if target is None else target) is None:
         raise ValueError("a network predicts any class. Name the one to explain with target=.")
@@ -105,7 +105,7 @@ def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) 
         index, axis = None, f"added to {short(target)}"
         title = _amount(answer, *network.predict_interval(record, target)[0])
     effects = contributions_toward(network, record, target, index)
-    return _Bars(
+    return _Explained(
         title,
         "A bar is what would be lost without that class alone, so the bars do not add up.",
         axis,
@@ -115,7 +115,7 @@ def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) 
     )
 
 
-def _of_terms(model: Any, record: Table, level: Any) -> _Bars:
+def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
     effects, start = model.contributions(record)[0], model.intercept_
     index = None if level is None else level_index(model, level)
     if hasattr(model, "classes_"):
@@ -131,7 +131,7 @@ def _of_terms(model: Any, record: Table, level: Any) -> _Bars:
     blank = blank_terms(model, record)[0]
     inferred = inferred_terms(model, record)[0] & ~blank
     note = f"The terms take the score from the intercept, {short(start)}, to "
-    return _Bars(
+    return _Explained(
         title,
         f"{note}{short(start + effects.sum())}.",
         f"added to {towards(model, index)}",
@@ -158,7 +158,7 @@ def _class_label(source: ObjectClass, record: Table) -> str:
     return f"{name} = {short(cell, 22)}" if plain else name
 
 
-def _draw(bars: _Bars) -> Figure:
+def _draw(bars: _Explained) -> Figure:
     effects, inferred = bars.effects, bars.inferred
     ranked = np.argsort(-np.abs(effects), kind="stable")
     shown, rest = np.split(ranked, [_MOST_TERMS if len(ranked) > _MOST_TERMS + 1 else len(ranked)])

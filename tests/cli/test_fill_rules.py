@@ -73,3 +73,21 @@ def test_inspect_says_what_the_gaps_go_with(cli, survey):
     table = cli("inspect", "survey.csv", "--gaps").table
     assert table["column"].to_list() == ["smoker", "cigarettes", "pension"]
     assert table.row(1)[3:] == ("smoker", "whenever smoker = no")
+
+
+def test_draws_stand_one_below_another_under_the_same_rules(cli, survey):
+    flags = ["--draws", 3, "--limits", "--where", "cigarettes:smoker=yes", "--log", "log.csv"]
+    result = cli("fill", "assay.csv", *flags)
+    before, copies = pl.read_csv("assay.csv", infer_schema=False), result.table
+    assert copies.columns == ["draw", *before.columns]
+    assert copies["draw"].to_list() == [draw for draw in "123" for _ in range(240)]
+    assert "not for inference" not in result.stderr
+    low = [copy["assay"].filter(before["assay"] == "<0.7") for copy in copies.partition_by("draw")]
+    assert not low[0].equals(low[1])
+    assert 0 <= pl.concat(low).cast(float).min() < pl.concat(low).cast(float).max() < 0.7
+    for copy in copies.partition_by("draw"):
+        assert copy["age"].equals(before["age"])
+        barred = (copy["smoker"] == "no") & before["cigarettes"].is_null()
+        assert (copy["cigarettes"].is_null() == barred).all()
+    assert pl.read_csv("log.csv")["draw"].unique().to_list() == [1, 2, 3]
+    assert "not go with" in cli("fill", "assay.csv", *flags, "--same-format", status=2).stderr

@@ -53,3 +53,19 @@ def test_evaluate_scores_what_is_built(cli, words):
     exact = dict(zip(scores["model"], map(float, scores["exact"]), strict=True))
     assert exact["GaussianNetwork"] > 0.9
     assert exact["nearest neighbour"] == exact["baseline: commonest tokens"] == 0
+
+
+def test_fill_replaces_the_gaps_inside_a_sequence_and_logs_them(cli, words):
+    new = ask(word=["t??s", "kem", None], sounds=["T-A-L-S", "K-E-L-M", "B-O-R-M"])
+    result = cli("fill", new, "--model", "words.model", "--log", "log.csv")
+    assert result.table["word"].to_list() == ["tals", "kem", "borm"]
+    assert "Filled 2 cells in 'word'." in result.stderr
+    log = pl.read_csv("log.csv")
+    assert log["was"].to_list() == ["t??s", None]
+    assert (log["confidence"] > 0.5).all()
+
+
+def test_rank_writes_no_more_rows_than_there_are_sequences(cli, words):
+    new = ask(word=["kem"], sounds=["K-E-L-M"])
+    ranked = cli("rank", "words.model", new, "--target", "word", "--partial").table
+    assert ranked["word"].to_list() == ["kem"]
