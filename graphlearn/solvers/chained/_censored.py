@@ -64,9 +64,9 @@ class CensoredRegression:
     def fit(
         cls, variable: Variable, rows: Array, table: Array, inputs: Array, weight: Array
     ) -> "CensoredRegression":
-        """The likelier of the two scales. Rows without weight are left out."""
+        """The likelier of the two scales."""
         assert variable.bounds is not None
-        donors, bounds = variable.donors[weight[variable.donors] > 0], variable.bounds[:, rows]
+        donors, bounds = variable.donors, variable.bounds[:, rows]
         terms, values = as_terms(zip(inputs)), variable.values[donors]
         taught = (weight[rows] > 0) & (bounds[0] < bounds[1])
         both = np.append(donors, rows[taught])

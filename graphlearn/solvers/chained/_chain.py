@@ -4,23 +4,29 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from graphlearn.core import Array, parallel_map
 from graphlearn.solvers.chained._censored import CensoredRegression, censored_rows
-from graphlearn.solvers.chained._donors import DonorModel, Outcome
+from graphlearn.solvers.chained._donors import DonorModel, Neighbours, Outcome
 from graphlearn.solvers.chained._gaussian import redrawn
 from graphlearn.solvers.chained._regression import TermRegression
 from graphlearn.solvers.chained._terms import Hyperedge, find_equations
 from graphlearn.solvers.chained._variables import Variable
 
-_GAUSSIAN_STEPS, _BURN_IN, _FITS, _SWEEPS = 8, 3, 2, 3
+_GAUSSIAN_STEPS, _BURN_IN, _SWEEPS = 8, 3, 3
 # The Bayesian bootstrap has weights of variance 1. Two fits do not carry all of that through to
 # the gaps, so there is more.
 _WEIGHT_VARIANCE = 1 / 0.7
-# A variable is fitted on at most this many of its donors, which differ from draw to draw.
-_TAUGHT = 20_000
+
+
+class _Models(NamedTuple):
+    """What draws one variable's gaps: those that lack donors, and the others."""
+
+    censored: CensoredRegression | None
+    donors: DonorModel | None
 
 
 class Chain:
@@ -47,7 +53,7 @@ class Chain:
         self._lines = [slice(s, s + v.lines) for s, v in zip(starts, variables, strict=False)]
         self._censored = list(map(censored_rows, variables))
         self._values = [variable.values.copy() for variable in variables]
-        self._parameters: dict[int, Array] = {}
+        self._models: list[_Models] = []
         self._table = np.ones((len(self._counted), starts[-1]), np.float32)
         for j, variable in enumerate(variables):
             self._values[j][variable.gaps] = variable.values[
@@ -59,21 +65,22 @@ class Chain:
         for step in range(_BURN_IN):
             if step in (0, _BURN_IN - 1):
                 self._equations = find_equations(self._table, variables, starts, hyperedges, rng)
-            self._sweep(self._fit(weight, rng.permutation(len(weight)), rng), rng)
+            self._fit(weight, rng)
+            self._sweep(rng)
+        self._fit(weight, rng)
 
     def draw(self, rng: np.random.Generator) -> list[Array]:
         """Each variable's values with its gaps drawn. The chain itself stays as it is."""
         chain = copy.copy(self)
-        chain._table, chain._parameters = self._table.copy(), dict(self._parameters)
+        chain._table = self._table.copy()
         chain._values = [values.copy() for values in self._values]
         n = len(self._counted)
         weight = rng.gamma(1 / _WEIGHT_VARIANCE, _WEIGHT_VARIANCE, n) + 1e-6
-        order = rng.permutation(n)
-        for step in range(_FITS):
-            models = chain._fit(weight, order, rng)
-            if not step:
-                chain._redraw(weight, 1, rng)
-            chain._sweep(models, rng)
+        chain._fit(weight, rng, regrow=False)
+        chain._redraw(weight, 1, rng)
+        chain._sweep(rng)
+        chain._fit(weight, rng)
+        chain._sweep(rng)
         return chain._values
 
     def lines(self, values: Sequence[Array], but: Sequence[int]) -> Array:
@@ -96,65 +103,50 @@ class Chain:
             variable = self._variables[j]
             self._set(j, variable.gaps, variable.nearest(own[variable.gaps]))
 
-    def _fit(
-        self, weight: Array, order: Array, rng: np.random.Generator
-    ) -> list[tuple[int, CensoredRegression | None, DonorModel | None]]:
-        """The models of each variable with gaps, on the rows that come first in ``order``."""
+    def _fit(self, weight: Array, rng: np.random.Generator, *, regrow: bool = True) -> None:
+        """Fit each variable that has gaps. The trees can stay if the table has not changed."""
         table, equations, weight = self._table, self._equations, weight * self._counted
 
-        def teaching(variable: Variable) -> Array:
-            if len(variable.donors) <= _TAUGHT:
-                return self._counted
-            return order <= np.partition(order[variable.donors], _TAUGHT)[_TAUGHT - 1]
-
-        def regression(j: int) -> TermRegression:
+        def outcome(j: int) -> TermRegression:
             donors = self._variables[j].donors
-            features = table[donors, self._lines[j]]
-            return TermRegression.fit(table, donors, equations.terms[j], features, weight[donors])
+            lines = table[donors, self._lines[j]]
+            return TermRegression.fit(table, donors, equations.terms[j], lines, weight[donors])
 
-        outcomes = {j: regression(j) for j in equations.outcomes}
+        outcomes = {j: outcome(j) for j in equations.outcomes}
+        streams = rng.spawn(len(self._variables))
 
-        def fit(
-            job: tuple[int, np.random.Generator],
-        ) -> tuple[int, CensoredRegression | None, DonorModel | None]:
-            (j, stream), censored = job, None
-            variable, own, inputs = self._variables[j], self._own[j], equations.inputs[j]
+        def fit(j: int) -> _Models:
+            variable, own, censored = self._variables[j], self._own[j], None
             if len(rows := self._censored[j]):
-                taught = weight * teaching(variable)
-                censored = CensoredRegression.fit(variable, rows, table, inputs, taught)
+                censored = CensoredRegression.fit(
+                    variable, rows, table, equations.inputs[j], weight
+                )
                 # What was drawn for them makes donors of these rows, for the gaps without bounds.
                 variable = replace(variable, values=variable.values.copy())
                 variable.values[rows] = self._values[j][rows]
-            if not (len(variable.gaps) and variable.lines):
-                return j, censored, None
+            if not len(variable.gaps):
+                return _Models(censored, None)
+            earlier = self._models[j].donors if self._models else None
+            trees = (
+                Neighbours.find(variable, table, own, equations.inputs[j], streams[j])
+                if regrow or earlier is None
+                else earlier.neighbours
+            )
             voters: list[Outcome] = [
-                partial(outcome.likelihoods, self._lines[o], own)
-                for o, outcome in outcomes.items()
-                if ((outcome.terms >= own.start) & (outcome.terms < own.stop)).any()
+                partial(regression.likelihoods, self._lines[at], own)
+                for at, regression in outcomes.items()
+                if ((regression.terms >= own.start) & (regression.terms < own.stop)).any()
             ]
-            model = DonorModel.fit(
-                variable, table, own, inputs, equations.terms[j], voters, weight,
-                teaching(variable), self._parameters.get(j), stream,
-            )  # fmt: skip
-            self._parameters[j] = model.parameters
-            return j, censored, model
+            terms, start = equations.terms[j], None if earlier is None else earlier.parameters
+            return _Models(censored, DonorModel.fit(trees, table, terms, voters, weight, start))
 
-        holed = [j for j, variable in enumerate(self._variables) if len(variable.gaps)]
-        return list(parallel_map(fit, list(zip(holed, rng.spawn(len(holed)), strict=True))))
+        self._models = list(parallel_map(fit, range(len(self._variables))))
 
-    def _sweep(
-        self,
-        models: list[tuple[int, CensoredRegression | None, DonorModel | None]],
-        rng: np.random.Generator,
-    ) -> None:
-        for j, censored, model in models * _SWEEPS:
-            variable = self._variables[j]
+    def _sweep(self, rng: np.random.Generator) -> None:
+        for j, (censored, model) in list(enumerate(self._models)) * _SWEEPS:
             if censored is not None:
                 self._set(j, censored.rows, censored.draw(self._table, rng))
             if model is not None:
-                rows, donors = model.variable.gaps, model.draw(self._table, rng)
-                self._values[j][rows] = model.variable.values[donors]
-                self._table[rows, self._own[j]] = self._table[donors, self._own[j]]
-            elif not variable.lines:
-                rows = np.setdiff1d(variable.gaps, self._censored[j])
-                self._values[j][rows] = variable.values[rng.choice(variable.donors, len(rows))]
+                variable, donors = model.neighbours.variable, model.draw(self._table, rng)
+                self._values[j][variable.gaps] = variable.values[donors]
+                self._table[variable.gaps, self._own[j]] = self._table[donors, self._own[j]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, subsample
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.chained._choice import fit_choice, scores_of
 from graphlearn.solvers.chained._forest import Forest
@@ -19,7 +19,46 @@ Outcome = Callable[[Array, Array, Array], Array]
 _SMOOTHING, _FLOOR = 0.7, 0.02
 # Beside those that share its leaves, a row gives a candidate's other donors this much weight.
 _STRANGERS = 0.02
+# The most donors that are fitted on, which differ from fit to fit.
+_TAUGHT = 20_000
 _BLOCK_ROWS = 4096
+
+
+@dataclass
+class Neighbours:
+    """A variable with a forest that predicts it, which no weight of a row affects.
+
+    Attributes
+    ----------
+    variable : Variable
+    own : slice
+        The variable's columns in the table.
+    inputs : (m, 1) of int
+        The columns that the trees split on.
+    taught : (rows,) of int
+        The donors that are fitted on, as places among the variable's.
+    codes : (rows,) of int
+        Their candidates.
+    forest : Forest
+    """
+
+    variable: Variable
+    own: slice
+    inputs: Array
+    taught: Array
+    codes: Array
+    forest: Forest
+
+    @classmethod
+    def find(
+        cls, variable: Variable, table: Array, own: slice, inputs: Array, rng: np.random.Generator
+    ) -> "Neighbours":
+        taught, inputs = subsample(len(variable.donors), _TAUGHT, rng), inputs[:, None]
+        rows, codes = variable.donors[taught], np.searchsorted(variable.starts, taught, "right") - 1
+        forest = Forest.grow(
+            design(table, rows, inputs), table[rows, own], codes, len(variable.centres), rng
+        )
+        return cls(variable, own, inputs, taught, codes, forest)
 
 
 @dataclass
@@ -28,64 +67,50 @@ class DonorModel:
 
     Attributes
     ----------
-    variable : Variable
-    own : slice
-        The variable's columns in the table.
-    inputs : (m,) of int
-        The columns that the trees split on.
-    taught : (rows,) of int
-        The donors that it is fitted on, as places among the variable's.
-    weight : (donors,)
-    forest, regression, outcomes
+    neighbours, regression, outcomes
         What votes.
-    parameters : array
+    weight : (donors,)
+    parameters : (votes + candidates,)
         The weights of the votes, and the candidates' offsets.
     """
 
-    variable: Variable
-    own: slice
-    inputs: Array
-    taught: Array
-    weight: Array
-    forest: Forest
+    neighbours: Neighbours
     regression: TermRegression
     outcomes: Sequence[Outcome]
+    weight: Array
     parameters: Array
 
     @classmethod
     def fit(
         cls,
-        variable: Variable,
+        neighbours: Neighbours,
         table: Array,
-        own: slice,
-        inputs: Array,
         terms: Array,
         outcomes: Sequence[Outcome],
         weight: Array,
-        teaches: Array,
         start: Array | None,
-        rng: np.random.Generator,
     ) -> "DonorModel":
-        """Fit on the donors that ``teaches`` marks, with a ``weight`` for each row of the table."""
-        taught = np.flatnonzero(teaches[variable.donors])
-        rows, codes = variable.donors[taught], np.searchsorted(variable.starts, taught, "right") - 1
-        features, count = table[rows, own], len(variable.centres)
-        forest = Forest.grow(design(table, rows, inputs[:, None]), features, codes, count, rng)
-        regression = TermRegression.fit(table, rows, terms, features, weight[rows])
-        model = cls(
-            variable, own, inputs, taught, weight[variable.donors], forest, regression, outcomes,
-            np.zeros(0),
-        )  # fmt: skip
-        votes = model._votes(table, rows, forest.held_out)
+        """Fit under a ``weight`` for each row of the table, from the parameters of another fit."""
+        variable, taught = neighbours.variable, neighbours.taught
+        rows = variable.donors[taught]
+        # Weights that vary as much on a part of the donors would claim to know only that part.
+        weight = 1 + (weight[variable.donors] - 1) * np.sqrt(len(taught) / len(variable.donors))
+        features = table[rows, neighbours.own]
+        regression = TermRegression.fit(table, rows, terms, features, weight[taught])
+        model = cls(neighbours, regression, outcomes, weight, np.zeros(0))
+        votes = model._votes(table, rows, neighbours.forest.held_out)
         # Bayes' rule would take the regression and the outcomes at their word, and nothing else.
         expected = np.arange(len(votes)) <= len(outcomes)
-        mass = np.add.reduceat(model.weight, variable.starts[:-1])
-        model.parameters = fit_choice(votes, mass, codes, weight[rows], expected, start)
+        mass = np.add.reduceat(weight, variable.starts[:-1])
+        model.parameters = fit_choice(
+            votes, mass, neighbours.codes, weight[taught], expected, start
+        )
         return model
 
     def _votes(self, table: Array, rows: Array, histograms: Array) -> Array:
         """Each vote's log odds of each candidate in some rows, ``(votes, rows, candidates)``."""
-        variable, regression, noise = self.variable, self.regression, self.regression.noise
+        variable, regression = self.neighbours.variable, self.regression
+        noise = regression.noise
         centres, predicted = regression.canonical(variable.centres), regression.predict(table, rows)
         cost = np.square(centres) * (1 / noise - 1) / 2
         distances = np.square(centres[:, 0] - predicted[:, :1]) / noise[0]
@@ -105,11 +130,11 @@ class DonorModel:
 
     def draw(self, table: Array, rng: np.random.Generator) -> Array:
         """A donor's row for each gap."""
-        variable, forest = self.variable, self.forest
+        variable, forest = self.neighbours.variable, self.neighbours.forest
         totals, picks = np.append(0, np.cumsum(self.weight)), []
         for block in blocks(len(variable.gaps), _BLOCK_ROWS):
             rows, (first, beyond) = variable.gaps[block], variable.allowed[:, block]
-            leaves = forest.leaves(design(table, rows, self.inputs[:, None]))
+            leaves = forest.leaves(design(table, rows, self.neighbours.inputs))
             scores = scores_of(self._votes(table, rows, forest.histograms(leaves)), self.parameters)
             ends = variable.starts.clip(first[:, None], beyond[:, None])
             mass = np.diff(totals[ends])
@@ -117,7 +142,7 @@ class DonorModel:
             odds = np.cumsum(mass * np.exp(scores - scores.max(axis=1, keepdims=True)), axis=1)
             chosen = (odds <= rng.random((len(rows), 1)) * odds[:, -1:]).sum(axis=1)
             ranges = np.take_along_axis(ends, chosen[:, None] + [0, 1], axis=1)
-            mates = forest.members, forest.starts, self.taught
+            mates = forest.members, forest.starts, self.neighbours.taught
             picks.append(_pick(ranges, leaves, *mates, totals, rng.random((len(rows), 2))))
         return np.asarray(variable.donors[np.concatenate(picks)])
 

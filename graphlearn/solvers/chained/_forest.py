@@ -14,6 +14,9 @@ _BINS = 64
 # A tree predicts this many mixtures of the features, so that its cost does not grow with them.
 _OUTPUTS = 4
 _DEEPEST = 40
+# The 64 powers of two leave different remainders by 67.
+_PLACE_OF_BIT = np.zeros(67, np.uint8)
+_PLACE_OF_BIT[[pow(2, place, 67) for place in range(_BINS)]] = range(_BINS)
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Forest:
     Attributes
     ----------
     splits : (nodes, 2) of int
-        A node's input and left child, which the right one follows. A leaf's child is 0.
+        A node's input and left child, which the right one follows. A leaf is its own child.
     thresholds : (nodes,)
         A row goes right if its input is above this.
     members : (rows × trees,) of int
@@ -59,6 +62,7 @@ class Forest:
             mixtures[:] = np.eye(q, _OUTPUTS)
         splits, cuts = _grow(binned, features @ mixtures, seen, rng.integers(2**31))
         thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
+        thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
         leaves = _leaves(inputs, splits, thresholds)
         members, starts, counts = _members(leaves, len(splits), codes, count)
         leaves[seen.T] = -1
@@ -76,107 +80,106 @@ class Forest:
 
 @compiled
 def _binned(inputs: Array, edges: Array) -> Array:
-    binned = np.empty(inputs.shape, np.uint8)
+    binned = np.empty(inputs.shape[::-1], np.uint8)
     for row in range(len(inputs)):
         for column in range(inputs.shape[1]):
             below, value = 0, inputs[row, column]
             for edge in range(_BINS - 1):
                 below += edges[column, edge] < value
-            binned[row, column] = below
+            binned[column, row] = below
     return binned
 
 
 @compiled
-def _best_cut(sums: Array, counts: Array, total: Array, n: int) -> tuple[float, int]:
-    """The most that a cut of one input's histogram explains, and where. The histogram is wiped."""
-    best, cut, left = 0.0, -1, 0
-    a = b = c = d = np.float32(0)
-    for place in range(_BINS):
-        if counts[place]:
-            left += counts[place]
-            a, b = a + sums[place, 0], b + sums[place, 1]
-            c, d = c + sums[place, 2], d + sums[place, 3]
-            counts[place] = sums[place, 0] = sums[place, 1] = sums[place, 2] = sums[place, 3] = 0
-            if left == n:
-                break
-            if _LEAF <= left <= n - _LEAF:
-                gain = (a * n - total[0] * left) ** 2 + (b * n - total[1] * left) ** 2
-                gain += (c * n - total[2] * left) ** 2 + (d * n - total[3] * left) ** 2
-                if gain > best * left * (n - left):
-                    best, cut = gain / (left * (n - left)), place
-    return best / n, cut
+def _best_split(
+    binned: Array, outputs: Array, rows: Array, tried: Array, sums: Array, counts: Array
+) -> tuple[int, int]:
+    """The tried input and the last bin to go left that explain most; -1 if none explains any.
+
+    ``sums`` and ``counts`` are room for a histogram, and are left empty. Most nodes fill few bins,
+    so the bits of one word mark those.
+    """
+    n, best, split = len(rows), np.float32(1e-6), (-1, 0)
+    centred = outputs[rows]
+    for output in range(_OUTPUTS):
+        mean = centred[:, output].mean()
+        for place in range(n):
+            centred[place, output] -= mean
+    if np.abs(centred).max() < 1e-4:
+        return split
+    for column in tried:
+        used = np.uint64(0)
+        for place in range(n):
+            at = binned[column, np.uint64(rows[place])]
+            used |= np.uint64(1) << np.uint64(at)
+            counts[at] += 1
+            for output in range(_OUTPUTS):
+                sums[at, output] += centred[place, output]
+        left = a = b = c = d = np.float32(0)
+        while used:
+            rest = used & (used - np.uint64(1))
+            at, used = _PLACE_OF_BIT[(used ^ rest) % np.uint64(67)], rest
+            left += counts[at]
+            a, b, c, d = a + sums[at, 0], b + sums[at, 1], c + sums[at, 2], d + sums[at, 3]
+            counts[at] = sums[at, 0] = sums[at, 1] = sums[at, 2] = sums[at, 3] = 0
+            right = np.float32(n) - left
+            gain = (a * a + b * b + c * c + d * d) * np.float32(min(left, right) >= _LEAF)
+            if gain > best * left * right:
+                best, split = gain / (left * right), (column, np.int64(at))
+    return split
 
 
 @compiled
 def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array, Array]:
     """Each node's input and left child, and the last bin that goes left."""
-    np.random.seed(seed)
-    n, width = binned.shape
-    nodes = np.zeros((_TREES * (2 * n // _LEAF + 2), 6), np.int32)
-    sums, counts = (
-        np.zeros((width, _BINS, _OUTPUTS), np.float32),
-        np.zeros((width, _BINS), np.int32),
-    )
-    tried, tries = np.arange(width), int(np.ceil(_SHARE * width))
-    total, size = np.zeros(_OUTPUTS), _TREES
+    np.random.seed(seed)  # noqa: NPY002  (numba's own stream, of which each thread has one)
+    width, n = binned.shape
+    nodes = np.zeros((_TREES * (2 * n // _LEAF + 2), 3), np.uint32)
+    sums, counts = np.zeros((_BINS, _OUTPUTS), np.float32), np.zeros(_BINS, np.float32)
+    inputs, tries, size = np.arange(width), int(np.ceil(_SHARE * width)), _TREES
     for tree in range(_TREES):
-        rows, pending = np.flatnonzero(seen[tree]), [tree]
-        nodes[tree, 4] = len(rows)
+        rows = np.flatnonzero(seen[tree])
+        pending = [(tree, 0, len(rows), 0)]
         while pending:
-            node = pending.pop()
-            start, end, depth = nodes[node, 3], nodes[node, 4], nodes[node, 5]
+            node, start, end, depth = pending.pop()
+            nodes[node, 1] = node
             if end - start < 2 * _LEAF or depth == _DEEPEST:
                 continue
-            first, pure = rows[start], True
-            total[:] = 0
-            for row in rows[start:end]:
-                pure &= outputs[tree, row, 0] == outputs[tree, first, 0]
-                for output in range(_OUTPUTS):
-                    total[output] += outputs[tree, row, output]
-            if pure:
-                continue
             for k in range(tries):
-                other = k + int(np.random.random() * (width - k))
-                tried[k], tried[other] = tried[other], tried[k]
-            for row in rows[start:end]:
-                a, b = outputs[tree, row, 0], outputs[tree, row, 1]
-                c, d = outputs[tree, row, 2], outputs[tree, row, 3]
-                for k in range(tries):
-                    place = binned[row, np.uint64(tried[k])]
-                    counts[k, place] += 1
-                    sums[k, place, 0] += a
-                    sums[k, place, 1] += b
-                    sums[k, place, 2] += c
-                    sums[k, place, 3] += d
-            best, column, cut = 1e-6, -1, 0
-            for k in range(tries):
-                gain, place = _best_cut(sums[k], counts[k], total, end - start)
-                if gain > best:
-                    best, column, cut = gain, tried[k], place
+                other = k + int(np.random.random() * (width - k))  # noqa: NPY002
+                inputs[k], inputs[other] = inputs[other], inputs[k]
+            own, tried = rows[start:end], inputs[:tries]
+            column, cut = _best_split(binned, outputs[tree], own, tried, sums, counts)
             if column < 0:
                 continue
             middle = start
             for place in range(start, end):
                 row = rows[place]
                 rows[place], rows[middle] = rows[middle], row
-                middle += binned[row, column] <= cut
+                middle += binned[column, row] <= cut
             nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, size, cut
-            for low, high in ((start, np.int32(middle)), (np.int32(middle), end)):
-                nodes[size, 3], nodes[size, 4], nodes[size, 5] = low, high, depth + 1
-                pending.append(size)
-                size += 1
+            pending.append((size, start, middle, depth + 1))
+            pending.append((size + 1, middle, end, depth + 1))
+            size += 2
     return nodes[:size, :2].copy(), nodes[:size, 2].copy()
 
 
 @compiled
 def _leaves(inputs: Array, splits: Array, thresholds: Array) -> Array:
+    """A row steps down all the trees at once, so that they wait for memory together."""
     leaves = np.empty((len(inputs), _TREES), np.int32)
-    for tree in range(_TREES):
-        for row in range(len(inputs)):
-            node = tree
-            while splits[node, 1]:
-                node = splits[node, 1] + (inputs[row, splits[node, 0]] > thresholds[node])
-            leaves[row, tree] = node
+    for row in range(len(inputs)):
+        for tree in range(_TREES):
+            leaves[row, tree] = tree
+        moved = inputs.shape[1] > 0
+        while moved:
+            moved = False
+            for tree in range(_TREES):
+                node = np.uint32(leaves[row, tree])
+                leaves[row, tree] = splits[node, 1] + (
+                    inputs[row, splits[node, 0]] > thresholds[node]
+                )
+                moved |= splits[node, 1] != node
     return leaves
 
 

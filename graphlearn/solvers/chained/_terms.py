@@ -57,7 +57,7 @@ def find_equations(
 ) -> Equations:
     """Equations for a completed table, in which each variable's features begin at its start."""
     search = _Selection(table, variables, starts, rng)
-    found = {j: search.select(j, []) for j, v in enumerate(variables) if v.lines}
+    found = {j: search.select(j, []) for j in range(len(variables))}
     declared: list[list[Term]] = [[] for _ in variables]
     forced = []
     for members in hyperedges:
@@ -68,7 +68,7 @@ def find_equations(
         }
         for j in products:
             declared[j] += products[j]
-        if able := [j for j in products if 0 < variables[j].lines <= _OUTCOME_LINES]:
+        if able := [j for j in products if variables[j].lines <= _OUTCOME_LINES]:
             forced.append(max(able, key=lambda j: search.strength(j, products[j])))
 
     outcomes: list[int] = []
@@ -90,7 +90,7 @@ def find_equations(
     terms = []
     for j, inputs in enumerate(search.inputs):
         earlier = outcomes[: outcomes.index(j)] if j in outcomes else outcomes
-        every = [*zip(inputs), *declared[j], *found.get(j, (0, []))[1]]
+        every = [*zip(inputs), *declared[j], *found[j][1]]
         terms.append(as_terms(search.without(earlier, every)))
     return Equations(search.inputs, terms, outcomes)
 

@@ -80,7 +80,7 @@ class Variable:
             values,
             counted,
             lambda x: (raw(x) - mean) @ basis,
-            min(1, basis.shape[1]),
+            1,
             lambda x: np.searchsorted(edges, x, side="right"),
             np.broadcast_to([[-np.inf], [np.inf]], (2, len(values))) if bounds is None else bounds,
         )
@@ -133,7 +133,7 @@ class Variable:
 
     def nearest(self, lines: Array) -> Array:
         """For each gap, a value whose lines are close to those given."""
-        if self.bounds is not None and self.lines:
+        if self.bounds is not None:
             ordered = self.values[self.donors]
             own = self.features_of(ordered)[:, 0]
             middles = (own[1:] + own[:-1]) / 2
@@ -152,7 +152,8 @@ def _orthonormal(columns: Array) -> Array:
         new = unit - basis @ (basis.T @ gram[place])
         if (norm := new @ gram @ new) > 1e-6 * gram[place, place] + 1e-24 * gram.trace():
             basis = np.column_stack([basis, new / np.sqrt(norm)])
-    return basis
+    # A constant keeps one idle feature, and so needs no special treatment.
+    return basis if basis.size else np.zeros((len(gram), 1))
 
 
 def _clusters(points: Array, counts: Array) -> Array:
