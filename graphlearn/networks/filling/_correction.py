@@ -1,9 +1,9 @@
 """What a linear fill misses, learned by kernel ridge regression on its held-out errors.
 
-The kernel is exp(−‖w ∘ (x − x′)‖) + s · exp(−‖v · (e − e′)‖), for a record's expected features x,
-among them the target's own, e. The first part finds interactions. Its weights w grow with the
-gradients of a first, small regression, so that idle features drop out. The second straightens the
-linear fill itself, which for instance never favours the middle levels of a graded label.
+The kernel is exp(−‖w ∘ (x − x′)‖) + exp(−‖v · (e − e′)‖²), for a record's expected features x,
+among them the target's own, e. The first part finds interactions. A class's weight in w grows with
+the gradients of a first, small regression, so that idle classes drop out. The second straightens
+the linear fill itself, which for instance seldom favours the middle levels of a graded label.
 """
 
 from dataclasses import dataclass, field
@@ -13,32 +13,27 @@ import scipy.linalg
 
 from graphlearn.core import Array, blocks, stored
 
-# The benchmark fills.tables checks these: the ridge, the share s, and the power of the mean
-# squared gradient that becomes a weight.
-_RIDGE, _OWN_SHARE, _POWER = 0.5, 1.0, 0.3
+# The ridge, and the power of a class's squared gradients that becomes its weight. The benchmark
+# fills.tables checks both; halving or doubling the ridge moves its errors by less than 1%.
+_RIDGE, _POWER = 0.25, 0.35
 # The rows of the small regression, and those and the outputs at which its gradients are taken.
 _SMALL_ROWS, _GRADIENT_ROWS, _GRADIENT_OUTPUTS = 600, 200, 4
 # The weights are learned again, up to so often, while that cuts the error to this share.
 _ROUNDS, _PROGRESS = 4, 0.85
 # The most features that are kept, by their weights.
 _INPUTS = 64
-# A correction is halved if it saves no more than the error of so many rows.
-_DOUBT = 1.0
+# A correction must save the squared error of so many rows, and one that barely does is halved.
+_DOUBT = 4.0
 # Kernel values of this many rows stay in the cache.
 _BLOCK_ROWS = 64
 
 
-def _distances(first: Array, second: Array) -> Array:
+def _squares(first: Array, second: Array) -> Array:
+    """Squared distances. Their floor keeps a root from magnifying rounding error."""
     squares = (-2 * first) @ second.T
     squares += np.square(first).sum(axis=1, keepdims=True)
     squares += np.square(second).sum(axis=1)
-    # The floor keeps the root from magnifying rounding error between equal records.
-    return np.sqrt(np.maximum(squares, 1e-6, out=squares), out=squares)
-
-
-def _kernel(first: Array, second: Array) -> Array:
-    distances = _distances(first, second)
-    return np.exp(np.negative(distances, out=distances), out=distances)
+    return np.maximum(squares, 1e-6, out=squares)
 
 
 def _solve(gram: Array, outputs: Array) -> tuple[Array, Array]:
@@ -55,14 +50,15 @@ def _to_unit(weights: Array, features: Array) -> Array:
     return weights / (np.sqrt(2 * np.square(weights) @ features.var(axis=0)) or 1.0)
 
 
-def _weights(features: Array, outputs: Array) -> Array:
+def _weights(features: Array, owners: Array, outputs: Array) -> Array:
+    """The weights w of some features, which are equal within each of their ``owners``."""
     features, outputs = features[:_SMALL_ROWS], outputs[:_SMALL_ROWS]
     outputs = outputs - outputs.mean(axis=0)
     outputs = outputs @ np.linalg.svd(outputs, full_matrices=False)[2][:_GRADIENT_OUTPUTS].T
     weights, error = _to_unit(np.ones(features.shape[1]), features), np.inf
     for _ in range(_ROUNDS):
         points = (features * weights).astype(np.float32)
-        distances = _distances(points, points)
+        distances = np.sqrt(_squares(points, points))
         coefficients, predicted = _solve(np.exp(-distances), outputs)
         before, error = error, np.sum(np.square(predicted - outputs))
         if error > _PROGRESS * before:
@@ -74,7 +70,7 @@ def _weights(features: Array, outputs: Array) -> Array:
         for dual in coefficients.T:
             gradients = (slopes * dual) @ points - (slopes @ dual)[:, None] * points[: len(near)]
             power += np.square(gradients * weights).sum(axis=0)
-        weights = _to_unit(power**_POWER, features)
+        weights = _to_unit(np.bincount(owners, power)[owners] ** _POWER, features)
     return weights
 
 
@@ -107,17 +103,19 @@ class Correction:
 
     @classmethod
     def fit(
-        cls, features: Array, near: Array, own: Array, outputs: Array, linear: Array
+        cls, features: Array, owners: Array, target: int, outputs: Array, linear: Array
     ) -> "Correction":
         """From held-out records in random order: their expected ``features`` and ``linear`` fills.
 
-        ``near`` are the positions of the features of x, and ``own`` those of e.
+        ``owners`` are the class of each feature, or -1 for one that is not to be used.
         """
         centre, errors = features.mean(axis=0, dtype=float), outputs - linear
         if not (size := np.sqrt(np.mean(np.square(errors)))):
             return cls()
-        centred = features - centre
-        weights = _weights(centred[:, near], outputs / size)
+        centred, near = features - centre, np.flatnonzero(owners >= 0)
+        # Straightening a single feature would only blur the point at which its label flips.
+        own = np.flatnonzero((owners == target) & (np.sum(owners == target) > 1))
+        weights = _weights(centred[:, near], owners[near], outputs / size)
         kept = np.argsort(-weights * centred[:, near].std(axis=0), kind="stable")[:_INPUTS]
         near, weights = near[kept], _to_unit(weights[kept], centred[:, near[kept]])
         inputs = np.append(near, own)
@@ -133,9 +131,10 @@ class Correction:
         return found
 
     def _against(self, first: Array, second: Array) -> Array:
-        kernel = _kernel(first[:, : self.split], second[:, : self.split])
-        kernel += _OWN_SHARE * _kernel(first[:, self.split :], second[:, self.split :])
-        return kernel
+        kernel = np.exp(-np.sqrt(_squares(first[:, : self.split], second[:, : self.split])))
+        if self.split < len(self.inputs):
+            kernel += np.exp(-_squares(first[:, self.split :], second[:, self.split :]))
+        return np.asarray(kernel)
 
     def __call__(self, features: Array) -> Array | float:
         """The additions ``(n, outputs)``, for some records' expected features."""

@@ -78,8 +78,11 @@ class Trial:
         if len(held) < _TOO_FEW or len(reader.linear.offset) > _MOST_OUTPUTS or not alone:
             return Correction()
         owners = np.repeat(np.arange(len(schema.encoders)), np.diff(schema.bounds))
-        near = np.flatnonzero(self.related[index, owners])
-        own = np.flatnonzero(owners == index)
         features = self.expected[self.passes[held, index], held]
-        outputs = reader.outputs(self.rows[held])
-        return Correction.fit(features, near, own, outputs, reader.linear(features[:, own]))
+        return Correction.fit(
+            features,
+            np.where(self.related[index, owners], owners, -1),
+            index,
+            reader.outputs(self.rows[held]),
+            reader.linear(features[:, owners == index]),
+        )
