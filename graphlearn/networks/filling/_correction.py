@@ -6,6 +6,7 @@ the gradients of a first, small regression, so that idle classes drop out. The s
 the linear fill itself, which for instance seldom favours the middle levels of a graded label.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,15 +26,23 @@ _INPUTS = 64
 # A correction must save the squared error of so many rows, and one that barely does is halved.
 _DOUBT = 4.0
 # Kernel values of this many rows stay in the cache.
-_BLOCK_ROWS = 64
+_BLOCK_ROWS = 32
 
 
-def _squares(first: Array, second: Array) -> Array:
-    """Squared distances. Their floor keeps a root from magnifying rounding error."""
-    squares = (-2 * first) @ second.T
-    squares += np.square(first).sum(axis=1, keepdims=True)
-    squares += np.square(second).sum(axis=1)
-    return np.maximum(squares, 1e-6, out=squares)
+def _sides(first: Array, second: Array) -> tuple[Array, Array]:
+    """Two matrices whose product is the squared distances between two sets of rows."""
+    norms = [np.square(points).sum(axis=1, keepdims=True) for points in (first, second)]
+    left = np.hstack([first, norms[0], np.ones_like(norms[0])])
+    return left, np.vstack([-2 * second.T, np.ones_like(norms[1].T), norms[1].T])
+
+
+def _roots(squares: Array) -> Array:
+    """Distances, in place. The floor keeps the root from magnifying rounding error."""
+    return np.sqrt(np.maximum(squares, 1e-6, out=squares), out=squares)
+
+
+def _decay(distances: Array) -> Array:
+    return np.exp(np.negative(distances, out=distances), out=distances)
 
 
 def _solve(gram: Array, outputs: Array) -> tuple[Array, Array]:
@@ -58,7 +67,7 @@ def _weights(features: Array, owners: Array, outputs: Array) -> Array:
     weights, error = _to_unit(np.ones(features.shape[1]), features), np.inf
     for _ in range(_ROUNDS):
         points = (features * weights).astype(np.float32)
-        distances = np.sqrt(_squares(points, points))
+        distances = _roots(np.matmul(*_sides(points, points)))
         coefficients, predicted = _solve(np.exp(-distances), outputs)
         before, error = error, np.sum(np.square(predicted - outputs))
         if error > _PROGRESS * before:
@@ -122,7 +131,7 @@ class Correction:
         weights = np.append(weights, _to_unit(np.ones(len(own)), centred[:, own]))
         points = (centred[:, inputs] * weights).astype(np.float32)
         found = cls(inputs, len(near), centre[inputs], weights, points)
-        coefficients, predicted = _solve(found._against(points, points), errors / size)
+        coefficients, predicted = _solve(np.vstack([*found._kernel(points, points)]), errors / size)
         agreement, power = np.sum(predicted * errors / size), np.sum(np.square(predicted))
         saved = max(agreement, 0.0) ** 2 / (power or 1.0) / errors.shape[1]
         if saved <= _DOUBT:
@@ -130,11 +139,18 @@ class Correction:
         found.coefficients = coefficients * (size * agreement / power * saved / (saved + _DOUBT))
         return found
 
-    def _against(self, first: Array, second: Array) -> Array:
-        kernel = np.exp(-np.sqrt(_squares(first[:, : self.split], second[:, : self.split])))
-        if self.split < len(self.inputs):
-            kernel += np.exp(-_squares(first[:, self.split :], second[:, self.split :]))
-        return np.asarray(kernel)
+    def _kernel(self, first: Array, second: Array) -> Iterator[Array]:
+        """The kernel's values, for a few of the ``first`` points at a time.
+
+        Only sums need double precision, lest their rounding vary with the other rows of a block.
+        """
+        near, to_near = _sides(first[:, : self.split], second[:, : self.split])
+        own, to_own = _sides(first[:, self.split :], second[:, self.split :])
+        for rows in blocks(len(first), _BLOCK_ROWS):
+            values = _decay(_roots(np.asarray(near[rows] @ to_near, np.float32)))
+            if self.split < len(self.inputs):
+                values += _decay(np.asarray(own[rows] @ to_own, np.float32))
+            yield values
 
     def __call__(self, features: Array) -> Array | float:
         """The additions ``(n, outputs)``, for some records' expected features."""
@@ -142,5 +158,4 @@ class Correction:
             return 0.0
         asked = (features[:, self.inputs] - self.centre) * self.weights
         points, coefficients = self.points.astype(float), self.coefficients.astype(float)
-        parts = blocks(len(asked), _BLOCK_ROWS)
-        return np.concatenate([self._against(asked[rows], points) @ coefficients for rows in parts])
+        return np.vstack([values @ coefficients for values in self._kernel(asked, points)])

@@ -49,33 +49,38 @@ class Hierarchy:
             repeats = held.sum() - np.sum(~np.isnan(low[:, column]))
             return float(repeats * (1 - shares @ shares))
 
-        unbroken = np.flatnonzero(~(low < high).any(axis=0))
-        settled = np.array([c for c in unbroken if c != label and evidence(c) >= EVIDENCE], int)
+        unbroken = np.flatnonzero(~(low < high).any(axis=0)).tolist()
+        settled = [c for c in unbroken if c != label and evidence(c) >= EVIDENCE]
         values = np.full((levels, len(settled)), np.nan)
         values[codes] = low[:, settled]
-        return cls(label, settled, values)
+        return cls(label, np.array(settled, dtype=int), values)
 
-    def apply(self, cells: Array, free: Array, scores: Callable[[Array], Array]) -> None:
+    def apply(
+        self, cells: Array, free: Array, firm: Array, scores: Callable[[Array], Array]
+    ) -> None:
         """Make the ``free`` cells agree with the others, and then mark them as no longer free.
 
-        A level that the record rules out gives way to the allowed one that ``scores`` best, which
-        is asked for some rows and gives ``(rows, levels)``.
+        The label's fill gives way if it contradicts a cell that is not free or, where another
+        level would do, the fill of a ``firm`` column: a genus is surer than a species. ``scores``
+        chooses among the levels that are left; it takes some rows, and gives ``(rows, levels)``.
         """
         known = np.where(free[:, self.settled], np.nan, cells[:, self.settled])
+        wanted = np.where(firm[self.settled], cells[:, self.settled], known)
 
         def implied() -> Array:
             codes = np.nan_to_num(cells[:, self.label], nan=-1).astype(int)
             return np.vstack([self.values, np.full(len(self.settled), np.nan)])[codes]
 
-        wrong = np.flatnonzero(free[:, self.label] & _differ(implied(), known).any(axis=1))
+        wrong = np.flatnonzero(free[:, self.label] & _differ(implied(), wanted))
         for part in blocks(len(wrong), _BLOCK_CELLS // self.values.size) if len(wrong) else ():
             rows = wrong[part]
-            allowed = ~_differ(self.values, known[rows, None]).any(axis=2)
-            best = np.where(allowed, scores(rows), -np.inf).argmax(axis=1)
-            cells[rows, self.label] = np.where(allowed.any(axis=1), best, cells[rows, self.label])
+            allowed, best = (~_differ(self.values, some[rows, None]) for some in (known, wanted))
+            allowed = np.where(best.any(axis=1, keepdims=True), best, allowed)
+            codes = np.where(allowed, scores(rows), -np.inf).argmax(axis=1)
+            cells[rows, self.label] = np.where(allowed.any(axis=1), codes, cells[rows, self.label])
         values = implied()
         # A record of a new kind, which no level suits, learns nothing from the level it was given.
-        values[free[:, self.label] & _differ(values, known).any(axis=1)] = np.nan
+        values[free[:, self.label] & _differ(values, known)] = np.nan
         taken = free[:, self.settled] & ~np.isnan(values)
         cells[:, self.settled] = np.where(taken, values, cells[:, self.settled])
         free[:, self.settled] &= ~taken
@@ -83,5 +88,5 @@ class Hierarchy:
 
 
 def _differ(first: Array, second: Array) -> Array:
-    """A missing value differs from none."""
-    return np.asarray((first < second) | (first > second))
+    """Whether any value along the last axis does. A missing one differs from none."""
+    return np.asarray(((first < second) | (first > second)).any(axis=-1))

@@ -48,10 +48,10 @@ class Orders:
     def columns(self) -> Array:
         return np.union1d(self.earlier, self.later)
 
-    def limits(self, known: Array, column: int) -> tuple[Array, Array]:
-        """The range that the ``known`` cells of each record leave for a column."""
+    def limits(self, least: Array, most: Array, column: int) -> tuple[Array, Array]:
+        """The range left for a column, when each cell lies from ``least`` to ``most``."""
         after, before = self.later == column, self.earlier == column
         return (
-            np.fmax.reduce(known[:, self.earlier[after]] + self.gaps[after], 1, initial=-np.inf),
-            np.fmin.reduce(known[:, self.later[before]] - self.gaps[before], 1, initial=np.inf),
+            np.fmax.reduce(least[:, self.earlier[after]] + self.gaps[after], 1, initial=-np.inf),
+            np.fmin.reduce(most[:, self.later[before]] - self.gaps[before], 1, initial=np.inf),
         )

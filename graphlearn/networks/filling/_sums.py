@@ -86,7 +86,7 @@ def find_sums(cells: Array, columns: Array) -> list[Sums]:
     centre, scale = np.nanmean(cells[:, columns], axis=0), np.nanstd(cells[:, columns], axis=0)
     standard, found = (cells[:, columns] - centre) / scale, []
     precision = _precision(standard[:: len(cells) // _ROWS + 1])
-    for column in np.flatnonzero(precision.diagonal() > 1 / _UNEXPLAINED):
+    for column in np.flatnonzero(precision.diagonal() > 1 / _UNEXPLAINED).tolist():
         likeliest = np.argsort(-(precision[column] ** 2) / precision.diagonal(), kind="stable")
         if (equation := _equation(standard, column, likeliest[likeliest != column])) is not None:
             found.append(equation / scale / np.abs(equation / scale).max())

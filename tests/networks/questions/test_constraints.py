@@ -112,3 +112,24 @@ def test_drawn_records_are_made_consistent_and_stay_varied(network):
     fills = fitted.constraints().apply(table, drawn, rules, rng=np.random.default_rng(0))
     assert_consistent(filled := with_fills(X, fills))
     assert filled["species"].value_counts().max() < 60
+
+
+def test_a_bound_on_an_end_also_moves_its_start(network):
+    filled = network.impute([{"rent": 400.0}], upper={"end": np.datetime64("2015-02-01")})[0]
+    assert filled["start"] < filled["end"] <= pd.Timestamp("2015-02-01")
+
+
+def test_the_likeliest_genus_is_kept_though_the_likeliest_species_is_of_another():
+    species = np.repeat(["oak", "ant", "bee", "fly"], [60, 45, 35, 30])
+    X = {"species": species, "genus": np.where(species == "oak", "plant", "insect")}
+    assert gl.GaussianNetwork().fit(X).impute([{}]) == [{"species": "ant", "genus": "insect"}]
+
+
+def test_a_label_settles_a_number_and_a_number_rules_levels_out():
+    product = np.random.default_rng(0).integers(6, size=150)
+    X = {
+        "product": [f"p{k}" for k in product],
+        "price": np.array([2.5, 9, 2.5, 4, 70, 1.25])[product],
+    }
+    filled = gl.GaussianNetwork().fit(X).impute([{"product": "p4"}, {"price": 4.0}])
+    assert filled == [{"product": "p4", "price": 70}, {"product": "p3", "price": 4}]
