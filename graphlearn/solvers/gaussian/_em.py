@@ -14,8 +14,9 @@ from operator import add
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, blocks, parallel_map, track
+from graphlearn.core import Array, blocks, cached_property, parallel_map, track
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
+from graphlearn.solvers.gaussian._selection import Selection
 
 _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _TASK_ROWS = 1024
@@ -82,26 +83,9 @@ class Structure:
         covariance.flat[:: len(mean) + 1] += share * ridge * len(moments.held) / n + 1e-8
         return BlockGaussian(mean, self._select((covariance + covariance.T) / 2), self.bounds)
 
-    def _select(self, sample: Array) -> Array:
-        """Covariance selection: regress each block on its neighbours, in turn, until settled."""
-        owner = np.repeat(np.arange(len(self.linked)), np.diff(self.bounds))
-        fitted, updates = sample.copy(), []
-        for block, linked in enumerate(self.linked):
-            own = slice(self.bounds[block], self.bounds[block + 1])
-            near, far = (np.flatnonzero((linked[owner] == v) & (owner != block)) for v in (1, 0))
-            if len(far) and own.stop > own.start:
-                updates.append((own, near, far))
-        for _ in range(50):
-            moved = 0.0
-            for own, near, far in updates:
-                factor = scipy.linalg.cho_factor(fitted[np.ix_(near, near)], check_finite=False)
-                slopes = scipy.linalg.cho_solve(factor, sample[near, own], check_finite=False)
-                implied = fitted[np.ix_(far, near)] @ slopes
-                moved = max(moved, np.abs(implied - fitted[far, own]).max())
-                fitted[far, own], fitted[own, far] = implied, implied.T
-            if moved < 1e-6:
-                break
-        return fitted
+    @cached_property
+    def _select(self) -> Selection:
+        return Selection.of(self.bounds, self.linked)
 
     def fit(
         self,
