@@ -74,6 +74,9 @@ def fit_pair_model(
     values, noise = target.values.astype(float), 1.0 if target.is_label else None
     context = np.zeros((len(values), 0)) if target.context is None else target.context
     pairs = Pairs(objects, context, values, target.offset, target.weight, target.loss, noise)
+    # In this order, a pass goes through the larger side's memory in sequence.
+    order = np.argsort(objects[np.argmax([len(side.keys) for side in sides])], kind="stable")
+    pairs = pairs.take(order)
 
     rng, n = generator(seed, "pairs"), len(values)
     slopes = int(np.clip(_SLOPE_CELLS // n, _FEWEST_SLOPES, _MOST_SLOPES))
@@ -81,7 +84,7 @@ def fit_pair_model(
     solver = PairSolver(bases, pairs, rng)
     lots = [rng.permutation(count) for count in (n, *(len(side.features) for side in sides))]
     if target.groups is not None and len(groups := np.unique(target.groups)) >= _FOLDS:
-        lots[0] = rng.permutation(len(groups))[np.searchsorted(groups, target.groups)]
+        lots[0] = rng.permutation(len(groups))[np.searchsorted(groups, target.groups[order])]
     folds = range(np.clip(_TRIAL_RECORDS // n, 1, _MOST_TRIALS))
     trials = [_trial(solver, sides, pairs, lots, k, rng) for k in track(folds, "Trying pairs")]
     rows, scores, cases, clues = map(np.concatenate, zip(*trials, strict=True))

@@ -19,7 +19,7 @@ def _content(cell: Any) -> Any:
     if isinstance(cell, numbers.Real | np.bool_):
         return int(cell) if float(cell).is_integer() else float(cell)  # type: ignore[arg-type]
     if isinstance(cell, np.ndarray) and cell.dtype.kind == "f":
-        return cell.shape, np.where(np.isnan(cell), np.nan, cell + 0.0).tobytes()
+        return np.where(np.isnan(cell), np.nan, cell + 0.0).astype(float).tobytes()
     if isinstance(cell, list | tuple | np.ndarray):
         return list(map(_content, cell))
     if isinstance(cell, set | frozenset | dict):
@@ -31,25 +31,25 @@ def _content(cell: Any) -> Any:
     return pickle.dumps(cell) if " at 0x" in repr(cell) else cell
 
 
-def _key(cell: Any) -> int:
-    content = _content(cell)
-    if isinstance(content, tuple):
-        spelled = content[1]
-    else:
-        spelled = repr(content).encode("utf-8", "surrogatepass")
-    return int.from_bytes(blake2b(spelled, digest_size=8).digest(), signed=True)
+def _digest(cell: Any) -> bytes:
+    content = str(cell) if isinstance(cell, str) else _content(cell)
+    if not isinstance(content, bytes):
+        content = repr(content).encode("utf-8", "surrogatepass")
+    return blake2b(content, digest_size=8).digest()
 
 
 def identify(column: Column) -> tuple[Array, Array]:
     """The sorted keys of a column's objects, and each row's index among them (-1 if missing)."""
     objects, codes = column.distinct()
     cells = list(objects)
-    # A joined table holds one graph or list in many rows.
-    keys = {place: _key(cell) for place, cell in {id(cell): cell for cell in cells}.items()}
-    distinct, index = np.unique(
-        np.array([keys[id(cell)] for cell in cells], dtype=np.int64), return_inverse=True
-    )
-    return distinct, np.append(index, -1)[codes]
+    if column.dtype == "object":
+        # A joined table holds one graph or list in many rows.
+        once = {place: _digest(cell) for place, cell in {id(c): c for c in cells}.items()}
+        digests = [once[id(cell)] for cell in cells]
+    else:
+        digests = list(map(_digest, cells))
+    keys, index = np.unique(np.frombuffer(b"".join(digests), "<i8"), return_inverse=True)
+    return keys, np.append(index, -1)[codes]
 
 
 def find(keys: Array, known: Array) -> Array:
