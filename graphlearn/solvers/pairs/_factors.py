@@ -14,7 +14,9 @@ from graphlearn.core import Array
 # A factor is dropped once its means hold less than this share of its second moment.
 _DEAD = 1e-3
 # The prior and the noise wait for this many sweeps, or weak factors die before they find a use.
-_FIXED_SWEEPS = 2
+_FIXED_SWEEPS = 15
+# Until then, the noise is taken as this share of the variance. More would smother them too.
+_FIRST_NOISE = 0.3
 
 
 class Factors:
@@ -45,8 +47,7 @@ class Factors:
         matrix = scipy.sparse.csr_array((cells, tuple(pairs)), shape=counts)
         axes = randomized_svd(matrix, rank, n_iter=4, random_state=rng.integers(2**31))[2].T
         variance = float(np.average(response**2, weights=weight)) or 1.0
-        # At first the factors are taken to hold half of the variance.
-        self.noise, spread = variance / 2, np.sqrt(variance / 2 / rank)
+        self.noise, spread = _FIRST_NOISE * variance, np.sqrt((1 - _FIRST_NOISE) * variance / rank)
         self.priors = np.full((2, rank), 1 / spread)
         axes *= scales[1][:, None]
         axes *= np.sqrt(spread / (np.average(axes**2, axis=0, weights=busy[1]) + 1e-30))
@@ -54,6 +55,11 @@ class Factors:
         rows, columns = np.tril_indices(rank)
         self._moments = np.ascontiguousarray(axes[:, rows] * axes[:, columns], np.float32)
         self._sweeps = 0
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the priors and the noise have had as many sweeps as they first waited."""
+        return self._sweeps >= 2 * _FIXED_SWEEPS or not self.priors.size
 
     def scores(self, pairs: Array) -> Array:
         from graphlearn.solvers.pairs._loops import dots

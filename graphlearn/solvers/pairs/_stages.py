@@ -32,7 +32,7 @@ _SOLVE_WORK, _FEWEST_STEPS, _MOST_STEPS = 24_000_000, 4, 20
 # The factors, which double if the objects have this many pairs on average.
 _RANK, _MANY_PAIRS = 16, 60
 # The factors get rounds of a few sweeps, until one moves the scores by this share of the noise.
-_ROUNDS, _WARM_ROUNDS, _SWEEPS, _SETTLED = 10, 3, 3, 4e-3
+_ROUNDS, _WARM_ROUNDS, _SWEEPS, _SETTLED = 14, 3, 3, 4e-3
 # Where the loss is nearly flat, a Newton step is held to this length.
 _LONGEST_STEP = 8.0
 _BLOCK_CELLS = 2**18
@@ -213,7 +213,8 @@ class PairSolver:
                 noise = pairs.noise or factors.noise
                 ridge.tune(pairs.inputs, before + step - taken, weight, _FEWEST_STEPS // 2, noise)
                 moved[:, output] = ridge.scores(pairs.inputs) + taken
-                if np.mean(weight * (moved[:, output] - before) ** 2) < _SETTLED * noise:
+                change = np.mean(weight * (moved[:, output] - before) ** 2)
+                if factors.is_tuned and change < _SETTLED * noise:
                     break
 
     def _fit_profiles(self, pairs: Pairs, found: list[Stages], counts: list[Array]) -> None:
