@@ -183,9 +183,9 @@ class Network(BaseEstimator, ABC):
     def contributions(self, X: Any, target: Hashable) -> dict[Hashable, Array]:
         """For each other class, how much lower each record's answer would be without it.
 
-        The answer is a number (a time counts in days), or the probability of the level that is
-        predicted for a label. A class that the record lacks gets 0. Contributions do not add up
-        to the answer: of two classes that say the same, each can be spared.
+        The answer is a number before any rounding (a time counts in days), or the probability of
+        the level that is predicted for a label. A class that the record lacks gets 0. Contributions
+        do not add up to the answer: of two classes that say the same, each can be spared.
         """
         return contributions(*self._question(X, target, "contributions"))
 

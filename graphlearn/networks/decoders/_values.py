@@ -18,7 +18,7 @@ from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
 from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
+from graphlearn.records import Column, Fills, Table, is_time, to_cells
 from graphlearn.relations import ObjectClass
 
 # The level of the interval that gives an error's deviation. Bounds mostly cut off a tail.
@@ -159,14 +159,8 @@ class NumberDecoder(_ValueDecoder):
         return np.asarray(bounds)
 
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
-        """The predictions as they are given: whole numbers rounded, and times in days."""
-        regression = self.fit(target)
-
-        def numbers(batch: FeatureBatch, belief: Belief) -> Array:
-            given = as_column(target.typed(regression.predict(batch, belief)[:, 0]), "prediction")
-            return given.quantified().objects().astype(float)[:, None]
-
-        return numbers
+        """The predictions before any rounding, with times in days."""
+        return self.fit(target).predict
 
     def misfit(self, target: Target) -> Misfit:
         regression = target.network.cache.fill(

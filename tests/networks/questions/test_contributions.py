@@ -21,10 +21,12 @@ def test_a_contribution_is_the_answer_less_that_without_the_class(make, flowers)
     for name, effect in found.items():
         rest = network.predict_proba(without(new, name), "kind")
         np.testing.assert_allclose(effect, (chances - rest)[chosen], atol=1e-9)
-    for target in ("height", "petals"):
+    # A count's predictions are rounded, and its contributions are not.
+    assert (network.contributions(new, "petals")["kind"] % 1).any()
+    for target, rounding in [("height", 1e-9), ("petals", 1)]:
         for name, effect in network.contributions(new, target).items():
             lost = network.predict(new, target) - network.predict(without(new, name), target)
-            np.testing.assert_allclose(effect, lost, atol=1e-9)
+            np.testing.assert_allclose(effect, lost, atol=rounding)
 
 
 @pytest.mark.parametrize(
