@@ -105,16 +105,18 @@ def costs(data: Path) -> None:
 
 def bands(data: Path) -> None:
     curves = {"line": lambda x: 0.5 * x, "wave": np.sin, "bend": np.abs, "none": np.zeros_like}
+    curves |= {"arm": lambda x: 0.2 * x, "null arm": np.zeros_like}
 
     def rows() -> Iterator[list[Any]]:
         for name in ["Number", "Two classes", "Counts", "Number, 5 visits each"]:
             covered = []
             for seed in range(25):
                 rng = np.random.default_rng(seed)
-                X = pd.DataFrame(rng.uniform(-2.5, 2.5, (500, 4)), columns=list(curves))
+                X = pd.DataFrame(rng.uniform(-2.5, 2.5, (500, 6)), columns=list(curves))
+                X[["arm", "null arm"]] = 1.0 * (X[["arm", "null arm"]] > 0)
                 groups = np.arange(500) // 5 if "visits" in name else None
                 if groups is not None:
-                    X[["line", "wave"]] = X[["line", "wave"]].to_numpy()[groups]
+                    X[["line", "wave", "arm"]] = X[["line", "wave", "arm"]].to_numpy()[groups]
                 score = sum(curve(X[key]) for key, curve in curves.items()) - 1
                 model: Any = gl.AdditiveRegressor()
                 y = score + rng.normal(size=500)
@@ -133,7 +135,7 @@ def bands(data: Path) -> None:
             yield [name, *shares, shares.mean()]
 
     method = """The share of a true curve's points within 1.96 standard errors of `effects`, over 25
-    simulated tables of 500 rows."""
+    simulated tables of 500 rows. The arms are 0 or 1."""
     show("Bands of effects", method, ["Target", *curves, "mean"], rows())
 
 

@@ -1,4 +1,4 @@
-"""The examples and the manual's Python and console blocks run, and the manual's links lead somewhere."""
+"""The examples and the manual's Python and console blocks run, and its links lead somewhere."""
 
 import re
 import runpy

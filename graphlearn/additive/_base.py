@@ -114,7 +114,11 @@ class AdditiveModel(BaseEstimator, ABC):
         return np.column_stack(held)
 
     def _error(self, leaf: int) -> Array | None:
-        """The standard error of a leaf's term at the values of its marginal, if there is one."""
+        """The standard error of a leaf's term at the values of its whole marginal, if any."""
+        return None
+
+    def _whole_marginal(self, leaf: int) -> Marginal | None:
+        """A label's marginal with all its levels, if the model knows more than are drawn."""
         return None
 
     def __sklearn_tags__(self) -> Tags:
@@ -265,9 +269,9 @@ class AdditiveModel(BaseEstimator, ABC):
         -------
         polars.DataFrame
             ``value`` runs over the training range, or the levels. ``effect`` is on the scale of
-            the score, and averages 0 over the training rows that hold the column. The SVMs have no
-            ``standard_error``, and leave it null. For over two classes each value has a row for
-            each ``class``.
+            the score, and averages 0 over the training rows that hold the column. The SVMs give the
+            128 commonest levels, and a null ``standard_error``. For over two classes each value
+            has a row for each ``class``.
 
         Examples
         --------
@@ -279,7 +283,7 @@ class AdditiveModel(BaseEstimator, ABC):
         check_is_fitted(self)
         if str(term) not in self.term_names_:
             raise ValueError(f"there is no term {term!r}. {nearest(term, self.term_names_)}")
-        if (curve := self._curve(self.term_names_.index(str(term)))) is None:
+        if (curve := self._curve(self.term_names_.index(str(term)), whole=True)) is None:
             raise ValueError(
                 f"effects is for a term of one number or label that training showed, and {term!r} "
                 "is not. Use contributions(X) for its value in some records."
@@ -294,12 +298,13 @@ class AdditiveModel(BaseEstimator, ABC):
         return ~np.column_stack([held[:, term.members].all(axis=1) for term in self._layout.terms])
 
     @threaded
-    def _curve(self, term: int) -> Curve | None:
+    def _curve(self, term: int, whole: bool = False) -> Curve | None:
         """The curve of a term of one number or label; None for any other term."""
         layout = self._layout
         if term >= len(layout.leaves) or (spread := layout.marginals[term]) is None:
             return None
-        leaf, rows = layout.leaves[term], range(len(spread.values))
+        spread = (whole and self._whole_marginal(term)) or spread
+        leaf, rows, error = layout.leaves[term], range(len(spread.values)), self._error(term)
         codes = np.arange(len(rows)) if spread.values.dtype == object else None
         column = Column(leaf.columns[0], leaf.dtypes[0], spread.values, codes, rows)
         values = self._contributions(Table(leaf.columns, rows, lambda _: column))[:, term]
@@ -310,7 +315,7 @@ class AdditiveModel(BaseEstimator, ABC):
             spread.values,
             spread.share,
             values,
-            self._error(term),
+            None if error is None else error[: len(rows)],
             leaf.order is not None,
         )
 

@@ -129,7 +129,8 @@ plan = _all(
         "--monotone",
         metavar="COL=up|down",
         multiple=True,
-        help="The prediction only rises, or only falls, with this column. May be repeated.",
+        help="The prediction, or the chance of the level that sorts last, only rises or only "
+        "falls with this column. May be repeated.",
     ),
 )
 partial = click.option(

@@ -27,6 +27,8 @@ from graphlearn.io.tables import (
     check_copy_output,
     check_table_output,
     match_names,
+    patched,
+    unnamed,
     write_table,
 )
 
@@ -78,8 +80,17 @@ def _write_plain(
 ) -> None:
     """If the batches were ``drawn``, each is the whole table, and gets its number."""
     carrier = Carrier(files, table, output)
+
+    def column(batch: Batch, name: str, fills: Fills | None) -> pl.Series:
+        values = unnamed(batch.values[name])
+        measured = values.dtype.is_numeric() or values.dtype.is_temporal()
+        if drawn and measured and fills is not None and len(fills.at) and not carrier.typed:
+            # Copies go to a statistics program, which needs one spelling in a column.
+            return patched(table.readings[name].spell(values), fills.at, fills.text).alias(name)
+        return carrier.column(batch, name, fills)
+
     frames = (
-        pl.DataFrame([carrier.column(batch, name, fills.get(name)) for name in table.columns])
+        pl.DataFrame([column(batch, name, fills.get(name)) for name in table.columns])
         for batch, fills in batches
     )
     if drawn:

@@ -154,9 +154,9 @@ class FillRules:
             sign.is_in(signs).fill_null(False).to_numpy() for signs in (["<", "≤"], [">", "≥"])
         )
         strict = (sign.is_in(["<", ">"]) & (equal == "")).fill_null(False).to_numpy()
-        lower = np.where(strict, np.nextafter(value, np.inf), value)
-        upper = np.where(strict, np.nextafter(value, -np.inf), value)
-        return np.where(above, lower, np.nan), np.where(below, upper, np.nan)
+        # Small enough to change nothing else, and large enough to show in four digits.
+        margin = strict * np.minimum(np.abs(value) * 1e-3, 1e-3).clip(1e-300)
+        return np.where(above, value + margin, np.nan), np.where(below, value - margin, np.nan)
 
     def notice_of_rules(self) -> None:
         """Say which columns are blank whenever another has some value, and are filled there."""

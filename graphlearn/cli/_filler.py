@@ -98,11 +98,16 @@ def _rounded(fills: pl.Series, observed: pl.Series, alike: bool) -> pl.Series:
     return fills.round(decimals).zip_with(large, fills.round_sig_figs(4))
 
 
-def _inside(fills: pl.Series, lower: Array, upper: Array, step: float) -> pl.Series:
-    """Numbers that rounding took onto or over a bound, moved a ``step`` of that rounding back."""
-    values = fills.to_numpy()
-    moved = values + step * (values < lower) - step * (values > upper)
-    return pl.Series(moved).round(_MOST_DECIMALS + 1).zip_with(pl.Series(moved != values), fills)
+def _inside(fills: pl.Series, rounded: pl.Series, lower: Array, upper: Array) -> pl.Series:
+    """Rounded numbers, with as many more digits as keep each within its bounds, and off zero."""
+
+    def fits(numbers: pl.Series) -> pl.Series:
+        values, bounded = numbers.to_numpy(), ~(np.isnan(lower) & np.isnan(upper))
+        return pl.Series(~((values < lower) | (values > upper) | (bounded & (values == 0))))
+
+    for digits in (2, 4, 8):
+        rounded = rounded.zip_with(fits(rounded), fills.round_sig_figs(digits))
+    return rounded.zip_with(fits(rounded), fills)
 
 
 class Filler:
@@ -147,10 +152,7 @@ class Filler:
         self.filled[name] += len(at)
         fills = _rounded(new.gather(at), values, alike=self.copy is not None)
         if fills.dtype.is_float() and (bounds := self.rules.bounds(batch, name)) is not None:
-            step = 10.0 ** -(
-                _decimals(pl.concat([fills, values.cast(fills.dtype)])) or _MOST_DECIMALS
-            )
-            fills = _inside(fills, bounds[0][at], bounds[1][at], step)
+            fills = _inside(new.gather(at), fills, bounds[0][at], bounds[1][at])
         if self.copy is None:
             return Fills(at, fills, reading.spell(fills))
         return Fills(

@@ -64,7 +64,8 @@ class FitPlan:
         taken = inspect.signature(self.estimator.fit).parameters
         for flag, argument in (("groups", "groups"), ("weights", "sample_weight")):
             if getattr(self.study, flag) is not None and argument not in taken:
-                raise ValueError(f"--{flag} is for --method additive, with a --target.")
+                methods = "additive" if flag == "groups" else "additive, svc or lssvc"
+                raise ValueError(f"--{flag} is for --method {methods}, with a --target.")
         if self.study.groups is not None:
             if remote:
                 raise ValueError("--groups needs the rows on this machine. Leave --scheduler out.")

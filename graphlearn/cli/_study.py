@@ -61,7 +61,11 @@ class Study:
         if self.weights is None:
             return None
         column = _column(batch, self.weights)
-        valid = column.values >= 0 if column.is_numbers else np.zeros(len(column), dtype=bool)
+        valid = (
+            column.values >= 0
+            if column.dtype in ("int", "float")
+            else np.zeros(len(column), dtype=bool)
+        )
         if not valid.all():
             remedy = "Give every row a weight, and 0 to one that should not count."
             raise column.complaint(~valid, "must hold weights of 0 or more", remedy)

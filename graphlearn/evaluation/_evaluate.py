@@ -89,7 +89,7 @@ def evaluate(
     contest.check()
     _check_weights(model, contest)
     names = [source.columns[0] for source in task.inputs if not source.stacked]
-    warn_of_leaks(task.table, names, task.target, grouped=groups is not None)
+    leaks = warn_of_leaks(task.table, names, task.target, grouped=groups is not None)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", LEAK_NOTICES)  # Each fold would repeat them.
         played = [
@@ -97,7 +97,8 @@ def evaluate(
             for fold in track(dealt, "Cross-validating")
         ]
     findings = Findings.of(clone(model), contest, dealt, played)
-    return Evaluation(findings, check_graph(findings, dealt, seed))
+    remarks = [check_graph(findings, dealt, seed), *(f"Note: {leak}" for leak in leaks)]
+    return Evaluation(findings, " ".join(filter(None, remarks)))
 
 
 def _check_weights(model: Any, contest: Contest) -> None:

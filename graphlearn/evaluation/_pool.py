@@ -20,8 +20,8 @@ def pool(fits: Iterable[Any], *, level: float = 0.95) -> pl.DataFrame:
     ----------
     fits : list
         Two or more statsmodels results, or pairs of estimates and standard errors. A pair's terms
-        are named by its index, or else by position, and its sample counts as large. Pool a ratio,
-        such as an odds ratio, as its log.
+        are named by its index, or else by position, and its sample counts as large. Of a mixed
+        model, the fixed effects are pooled. Pool a ratio, such as an odds ratio, as its log.
     level : float
         That of the intervals.
 
@@ -76,8 +76,17 @@ def _read(fit: Any) -> tuple[dict[Any, tuple[float, float]], float]:
     """Each term's estimate and standard error, and the complete-data degrees of freedom."""
     names, freedom = None, np.inf
     if hasattr(fit, "params") and hasattr(fit, "bse"):
-        names = getattr(getattr(fit, "model", None), "exog_names", None)
-        fit, freedom = (fit.params, fit.bse), float(getattr(fit, "df_resid", None) or np.inf)
+        model = getattr(fit, "model", None)
+        names = getattr(model, "exog_names", None)
+        # Errors that are robust to clusters have the degrees of freedom of those.
+        freedom = (
+            getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", None) or np.inf
+        )
+        # A mixed model's variances are stored in other units, and are far from normal.
+        fit = (fit.fe_params, fit.bse_fe) if hasattr(fit, "fe_params") else (fit.params, fit.bse)
+        if hasattr(fit[0], "columns") and (outcomes := getattr(model, "_ynames_map", None)):
+            # A multinomial model numbers its outcomes from the one after the reference.
+            fit = [part.set_axis([*outcomes.values()][1:], axis=1) for part in fit]
     elif not isinstance(fit, tuple | list | np.ndarray) or len(fit) != 2:
         raise TypeError(
             "a fit must be a statsmodels result, or a pair of estimates and standard errors; "
@@ -90,6 +99,11 @@ def _read(fit: Any) -> tuple[dict[Any, tuple[float, float]], float]:
         )
     if set(others) == set(terms):
         errors = errors[[others.index(term) for term in terms]]
+    elif [*range(len(terms))] not in (terms, others):
+        differing = listing(set(terms) ^ set(others))
+        raise ValueError(
+            f"a fit's estimates and standard errors differ in the term(s) {differing}."
+        )
     return dict(zip(terms, zip(estimates, errors, strict=True), strict=True)), freedom
 
 

@@ -25,11 +25,11 @@ class Evaluation:
         null for a record that was not scored.
     verdict : str
         Whether the model wins or loses, and whether the gap is clear; and any relation that its
-        declared graph should have.
+        declared graph should have, or leak.
     """
 
     _findings: Findings
-    _on_graph: str | None = None
+    _remarks: str = ""
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -79,7 +79,7 @@ class Evaluation:
             sentences.append(f"Gradient boosting is {standing}, at {figure(BOOSTING)}.")
         if not (leads[simplest][0] > 0 and leads[simplest][1]):
             sentences.append(f"It is not clearly better than {_called(simplest)}.")
-        return " ".join(filter(None, [*sentences, self._on_graph, findings.contest.caveat]))
+        return " ".join(filter(None, [*sentences, self._remarks, findings.contest.caveat]))
 
     def __repr__(self) -> str:
         findings = self._findings

@@ -19,11 +19,12 @@ _MOST_ROWS, _FEWEST_ROWS = 4000, 100
 _FEWEST_COLUMNS = 3
 # What a column leaves if it gives the target away.
 _GIVEN_AWAY = 0.01
-# What equal values leave if they mark one subject; more will do if the name says that they do.
-_SUBJECT, _NAMED_SUBJECT = 0.2, 0.6
+# The most that equal values leave if they mark subjects, and the fewest values that repeat. Less
+# evidence will do if the column's name says that they do.
+_SUBJECTS, _NAMED_SUBJECTS = (0.2, 30), (0.6, 10)
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|subject|patient|participant)($|[\W_])|[a-z](Id|ID)$")
-# An id has at least this many values that repeat, and this share of the rows repeat one.
-_FEWEST_SUBJECTS, _LEAST_REPEATS = 30, 0.3
+# At least this share of the rows repeat an id.
+_LEAST_REPEATS = 0.3
 # Chance must predict this many unlike targets among equal values, or their lack proves nothing.
 _LEAST_EXPECTED = 20
 # Close numbers say this little of the target if equal ones only identify a subject.
@@ -38,21 +39,24 @@ class Leaks:
 
     ids: list[Hashable]
     giveaways: list[Hashable]
+    taken_as_groups: bool = False
 
-    def warn(self, *, grouped: bool) -> None:
-        """Give notice. Ids do no harm if the rows are ``grouped``."""
-        for name in () if grouped else self.ids[:1]:
-            warn(
-                f"rows with the same {name!r} nearly always have a like target, as the visits of "
-                "one patient do. Scores on randomly held-out rows will then flatter the model. If "
-                "it is meant for new subjects, pass their ids as groups, and leave any column of "
-                "ids out."
-            )
-        for name in self.giveaways[:1]:
-            warn(
-                f"column {name!r} by itself all but gives the target away. Leave it out if it is "
-                "derived from the target, or is not yet known when a prediction is needed."
-            )
+    def notices(self, *, grouped: bool) -> list[str]:
+        """Ids do no harm if the rows are ``grouped``."""
+        effect = "Scores on randomly held-out rows will then flatter the model."
+        if self.taken_as_groups:
+            effect = "They were taken as one subject; groups=range(len(X)) keeps them apart."
+        repeats = [
+            f"rows with the same {name!r} nearly always have a like target, as the visits of one "
+            f"patient do. {effect} If the model is meant for new subjects, pass their ids as "
+            "groups, and leave any column of ids out."
+            for name in (() if grouped else self.ids[:1])
+        ]
+        return repeats + [
+            f"column {name!r} by itself all but gives the target away. Leave it out if it is "
+            "derived from the target, or is not yet known when a prediction is needed."
+            for name in self.giveaways[:1]
+        ]
 
 
 def find_leaks(
@@ -77,19 +81,25 @@ def find_leaks(
         keys, steps = keys[order], np.diff(ranks[order])
         unlike = (steps != 0 if labels else np.square(steps)) / chance
         equal = (keys[1:] == keys[:-1]) & np.isfinite(keys[1:])
-        most = _NAMED_SUBJECT if _ID_NAME.search(str(name)) else _SUBJECT
+        most, fewest = _NAMED_SUBJECTS if _ID_NAME.search(str(name)) else _SUBJECTS
+        # A column may give the target away by its gaps, or in spite of some.
+        held = unlike[np.isfinite(keys[1:])]
+        # Each boundary between levels is crossed once, however well they are separated.
+        crossings = labels * (len(counts) - 1) / chance
+        left = min((u.sum() - crossings) / len(u) for u in (unlike, held) if 2 * len(u) > len(rows))
         if (
             equal.mean() >= _LEAST_REPEATS * len(rows) / records
-            and len(np.unique(keys[1:][equal])) >= _FEWEST_SUBJECTS
+            and len(np.unique(keys[1:][equal])) >= fewest
             and not (labels and chance * equal.sum() < _LEAST_EXPECTED)
             and unlike[equal].mean() < most
-            and (not column.is_numbers or unlike[~equal].mean() > max(_UNRELATED, most))
+            and (
+                not column.is_numbers
+                or unlike[~equal & np.isfinite(keys[1:])].mean() > max(_UNRELATED, most)
+            )
         ):
             leaks.ids.append(name)
-        # Each boundary between levels is crossed once, however well they are separated.
         elif len(names) >= _FEWEST_COLUMNS and (
-            unlike.sum() - labels * (len(counts) - 1) / chance <= _GIVEN_AWAY * len(rows)
-            and not (labels and 10 * len(counts) > len(rows))
+            left <= _GIVEN_AWAY and not (labels and 10 * len(counts) > len(rows))
         ):
             leaks.giveaways.append(name)
     return leaks
@@ -97,13 +107,16 @@ def find_leaks(
 
 def warn_of_leaks(
     table: Table, names: Iterable[Hashable], target: ObjectClass, *, grouped: bool
-) -> None:
-    """Give notice of those among some columns, if the target is a label or a number."""
-    if target.kind in ("label", "number"):
-        rows = np.flatnonzero((truth := target.read(table)).observed)
-        codes, labels = truth.distinct()[1][rows], target.kind == "label"
-        leaks = find_leaks(table.take(rows), names, codes, labels=labels, records=len(rows))
-        leaks.warn(grouped=grouped)
+) -> list[str]:
+    """Give notice of those among some columns, for a label or a number, and return the notices."""
+    if target.kind not in ("label", "number"):
+        return []
+    rows = np.flatnonzero((truth := target.read(table)).observed)
+    codes, labels = truth.distinct()[1][rows], target.kind == "label"
+    leaks = find_leaks(table.take(rows), names, codes, labels=labels, records=len(rows))
+    for notice in (notices := leaks.notices(grouped=grouped)):
+        warn(notice)
+    return notices
 
 
 def _keys(column: Column) -> Array | None:

@@ -49,3 +49,21 @@ def test_other_terms_are_refused():
         model.effects("dose*arm")
     with pytest.raises(ValueError, match="Did you mean 'dose'"):
         model.effects("Dose")
+
+
+@pytest.mark.parametrize("size", [0, 0.2, 1])
+def test_a_treatments_error_is_that_of_least_squares(size):
+    arm, noise = np.arange(400) % 2, np.random.default_rng(1).normal(size=400)
+    model = gl.AdditiveRegressor().fit({"arm": arm, "dose": X["dose"]}, size * arm + noise)
+    np.testing.assert_allclose(model.effects("arm")["standard_error"], 1 / 20, rtol=0.15)
+
+
+def test_every_level_has_its_effect():
+    level = [f"L{i % 200}" for i in range(1000)]
+    model = gl.AdditiveRegressor().fit(
+        {"level": level}, np.random.default_rng(0).normal(size=1000) + np.arange(1000) % 2
+    )
+    effects = model.effects("level")
+    own = model.contributions({"level": effects["value"]})[:, 0]
+    assert len(effects) == 200
+    np.testing.assert_allclose(effects["effect"], own, atol=0.01)

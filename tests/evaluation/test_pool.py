@@ -77,3 +77,17 @@ def test_statsmodels_pools_to_the_same_estimates_and_errors():
 def test_what_cannot_be_pooled_is_refused(fits, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         gl.pool(fits)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_clustered_mixed_and_multinomial_results_are_read_as_they_report():
+    smf = pytest.importorskip("statsmodels.formula.api")
+    frame = pd.DataFrame({"x": rng.normal(size=90), "g": np.arange(90) % 5, "k": np.arange(90) % 3})
+    frame["y"] = frame["x"] + frame["g"] + rng.normal(size=90)
+    robust = smf.ols("y ~ x", frame).fit(cov_type="cluster", cov_kwds={"groups": frame["g"]})
+    assert gl.pool([robust] * 2)["high"][1] > robust.params["x"] + 2.7 * robust.bse["x"]
+    mixed = smf.mixedlm("y ~ x", frame, groups="g").fit()
+    assert gl.pool([mixed] * 2)["term"].to_list() == ["Intercept", "x"]
+    assert gl.pool([smf.mnlogit("k ~ x", frame).fit(disp=0)] * 2)["term"][-1] == "x [2]"
+    with pytest.raises(ValueError, match="differ in the term"):
+        gl.pool([({"a": 1, "b": 2}, {"b": 0.1, "c": 5})] * 2)

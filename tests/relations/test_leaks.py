@@ -41,6 +41,19 @@ def test_a_function_of_a_number_gives_it_away():
     assert leaks(y, cost=np.exp(y), near=y + 0.4 * NOISE["a"]) == ([], ["cost"])
 
 
+def test_a_few_gaps_do_not_hide_a_leak():
+    y = rng.normal(size=1000)
+    assert leaks(y, double=np.where(rng.random(1000) < 0.1, np.nan, 2 * y)) == ([], ["double"])
+
+
+def test_a_strong_number_that_repeats_and_has_gaps_is_no_id():
+    size = rng.integers(80, size=1000).astype(float)
+    assert leaks(size + 5 * NOISE["a"], size=np.where(rng.random(1000) < 0.3, np.nan, size)) == (
+        [],
+        [],
+    )
+
+
 def test_a_strong_column_or_a_sorted_file_is_no_leak():
     y = np.sort(OUTCOME)
     assert leaks(y, strong=y + 0.4 * NOISE["a"], coarse=np.round(20 * y + 9 * NOISE["a"])) == (

@@ -151,11 +151,11 @@ class _SelfTuning(AdditiveModel):
         return self._predictor.encoder.measured(self._predictor.encoder.read(table))
 
     def _error(self, leaf: int) -> Array | None:
-        marginal = self._layout.marginals[leaf]
-        assert marginal is not None
-        return self._predictor.errors[self._predictor.slots.tables.index(leaf)][
-            : len(marginal.values)
-        ]
+        return self._predictor.errors[self._predictor.slots.tables.index(leaf)]
+
+    def _whole_marginal(self, leaf: int) -> Marginal | None:
+        grid = self._predictor.encoder.grids[self._predictor.slots.tables.index(leaf)]
+        return Marginal(grid.points, grid.share) if grid.is_label else None
 
 
 class AdditiveClassifier(_SelfTuning, AdditiveClassification):

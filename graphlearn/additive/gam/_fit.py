@@ -15,7 +15,7 @@ from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import warn_of_wild_targets
 from graphlearn.additive.gam._groups import find_groups
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
-from graphlearn.additive.gam._monotone import check_ordered, hold_monotone
+from graphlearn.additive.gam._monotone import check_ordered, hold_monotone, warn_of_flattened
 from graphlearn.additive.gam._sampling import ample_sample, draw_sample, numbered
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
@@ -37,7 +37,7 @@ from graphlearn.additive.gam.terms._pairs import DeclaredPair, add_pair, repeati
 from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
 from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
-from graphlearn.core import Array, generator, subsample
+from graphlearn.core import Array, generator, subsample, warn
 from graphlearn.features import warn_of_empty
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Schedule, Smoother, TrainingRows
@@ -97,7 +97,11 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     # Beside a pair, the sample has no held-out scores to show that the deep term pays.
     if options.deep == "always" or (options.deep != "never" and not sample.pairs):
         add_deep(draft, forced=options.deep == "always")
-    if len(draft.predictor.further) > count:
+    if options.likelihood.is_log:
+        # The fit has taken in what the usual gaps add to the mean, which each row now gets itself.
+        draft.predictor.is_log = True
+        draft.predictor.lookup.intercept -= draft.predictor.typical_variance / 2
+    if options.likelihood.is_log or len(draft.predictor.further) > count:
         strengths = _summarise(draft, checked)
     if len(training.targets.mean) > 1:
         cells, rng = draft.cells.take(checked), generator(options.seed, "drift")
@@ -178,7 +182,8 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
     encoder.infers_levels = not options.directions
     labels = training.targets.classes is not None
     groups, leaks = find_groups(cells, bases, target, labels, training.targets.rows)
-    leaks.warn(grouped=table.groups is not None)
+    for notice in leaks.notices(grouped=table.groups is not None):
+        warn(notice)
     return _EncodedSample(
         training, table, sampled, response, encoder, cells, bases, groups, whole, pairs
     )
@@ -205,6 +210,8 @@ def _cross_fit(sample: _EncodedSample, options: SearchSettings) -> list[CrossFit
     rows = _encode_chunk(encoder, [], pilot.joint, sample.response, ample)
     interacting = {leaf for term in training.star.interactions for leaf in term.members}
     sources = {leaf: encoder.leaves[leaf] for leaf in sample.whole}
+    if ample.groups is None and len(ample) == len(sample.table):
+        ample = replace(ample, groups=sample.groups)
     return cross_fit(sources, ample, pilot, rows, interacting, options.seed)
 
 
@@ -231,6 +238,10 @@ def _tabulate(
     errors = standard_errors(smoother, bases)
     lookup = hold_monotone(
         search.smoother, bases, options.directions, total, search.rows, targets.effective
+    )
+
+    warn_of_flattened(
+        search.smoother.lookup, lookup, bases, options.directions, encoder.leaves, targets
     )
 
     def optimism(chosen: Array) -> Array:

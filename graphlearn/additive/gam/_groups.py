@@ -6,8 +6,8 @@ of the residuals' mean, and ρ is the feature's correlation within groups. So a 
 once, whereas a measurement that changes at each visit counts at each.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
@@ -22,6 +22,8 @@ from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, 
 _LEAST_COPIES, _OVER_CHANCE = 0.2, 10
 # A table of fewer distinct rows is a list of cases, which are meant to be learned by heart.
 _FEWEST_DISTINCT = 50
+# Within a subject, a constant changes less than this share of the times that it does between two.
+_SLIPS = 0.05
 # The random contrasts of a label's levels, or the leading features, that stand for a leaf.
 _PROBES = 8
 
@@ -100,12 +102,36 @@ def find_groups(
     )
     if given is not None:
         groups = given
-    elif subjects := [table[name] for name in leaks.ids if table[name].is_numbers]:
-        groups = np.where(subjects[0].observed, subjects[0].distinct()[1], -1 - groups)
+    elif subjects := [name for name in leaks.ids if _marks_subjects(cells, name, values)]:
+        marker, leaks = table[subjects[0]], replace(leaks, ids=subjects, taken_as_groups=True)
+        groups = np.where(marker.observed, marker.distinct()[1], -1 - groups)
     elif not _are_copies(np.bincount(groups), bases, bool(cells.features)):
         return None, leaks
     distinct, codes = np.unique(groups, return_inverse=True)
     return codes if len(distinct) < len(codes) else None, leaks
+
+
+def _marks_subjects(cells: EncodedCells, name: Hashable, target: Array) -> bool:
+    """Whether a number's equal values repeat one outcome, and are no dates or codes with effects.
+
+    A whole number could be a code, unless another column is constant beside it too.
+    """
+    table, column = cells.table, cells.table[name]
+    if column.dtype not in ("int", "float"):
+        return False
+    rows = np.flatnonzero(column.observed)
+    rows = rows[np.argsort(column.values[rows], kind="stable")]
+    equal = np.diff(column.values[rows]) == 0
+
+    def is_constant(values: Array) -> bool:
+        changes = values[rows][1:] != values[rows][:-1]
+        return bool(changes[equal].mean() < _SLIPS * changes[~equal].mean())
+
+    others = (table[other] for other in table.names if other != name)
+    return is_constant(target) and bool(
+        (column.values[rows] % 1).any()
+        or any(is_constant(other.distinct()[1]) for other in others if not other.is_vectors)
+    )
 
 
 def _distinct_rows(cells: EncodedCells, values: Array) -> tuple[Array, Array]:

@@ -17,6 +17,8 @@ _HIDDEN = (0.0, 0.25, 0.5, 0.8)
 _HIDDEN_ROWS = 600
 # At most so many of the columns' lines and squares tell of the noise, each with at least this z.
 _MOST_PICKS, _LEAST_Z = 8, 3.5
+# The allowance for few records would otherwise reach the largest residual.
+_FEWEST_RECORDS = 50
 
 
 @stored("noise-model")
@@ -70,7 +72,12 @@ class NoiseModel:
         picks = _picks(np.abs(residual) / ScaleModel.fit(residual, plain)(plain), columns)
         residual, scores, variance, columns = map(np.concatenate, zip(*copies, strict=True))
         clues = np.hstack([_clues(*frame, scores, variance), columns[:, picks]])
-        records = len(np.unique(draft.groups[checked]))
+        # Residuals that agree within groups count as fewer records.
+        own = copies[0][0] - copies[0][0].mean()
+        effect = np.sum(np.bincount(draft.groups[checked], own) ** 2) / (own @ own or 1.0)
+        records = int(
+            np.clip(len(own) / max(effect, 1.0), min(len(own), _FEWEST_RECORDS), len(own))
+        )
         # Copies of a record repeat its noise, so the ridge grows with their number.
         sizes = ScaleModel.fit(residual, clues, 10 * len(residual) / records)
         intervals = ScaledIntervals(IntervalCalibrator.fit(residual, sizes(clues)), records)

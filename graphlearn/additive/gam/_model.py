@@ -33,7 +33,7 @@ class TermIndex:
     further: list[int] = field(default_factory=list)
 
 
-@stored("predictor", leaves="encoder", tables="lookup")
+@stored("predictor", leaves="encoder", tables="lookup", new_in_2={"is-log": False})
 @dataclass
 class AdditivePredictor:
     """Scores are ``lookup`` plus ``further``; contributions are their parts, less ``centres``.
@@ -60,6 +60,9 @@ class AdditivePredictor:
     typical_variance, unusual_variance : float
         The mean and the 95th percentile, over training rows, of the variance that gaps leave in the
         score.
+    is_log : bool
+        Whether scores are logs of a mean. That mean is larger by half the variance that gaps leave,
+        which is credited to the missing leaves.
     """
 
     encoder: RowEncoder
@@ -73,6 +76,7 @@ class AdditivePredictor:
     drift: Array
     typical_variance: float = 0.0
     unusual_variance: float = 0.0
+    is_log: bool = False
 
     @property
     def intercept(self) -> Array:
@@ -96,7 +100,7 @@ class AdditivePredictor:
         for term in self.further:
             own, unknown = term(completed, scores)
             scores, variance = scores + own, variance + unknown
-        return scores, variance
+        return scores + completed.variance[:, None] / 2 if self.is_log else scores, variance
 
     def raw_contributions(self, completed: CompletedCells) -> Array:
         lookup, positions = self.lookup, completed.positions
@@ -114,6 +118,11 @@ class AdditivePredictor:
             parts[self.slots.further[0]] -= moved.scores(positions, ())
         for term, further in zip(self.slots.further, self.further, strict=True):
             parts[term] += further(completed, lookup.intercept + parts.sum(axis=0))[0]
+        if self.is_log:
+            lacking = ~self.encoder.measured(completed.cells)
+            lacking[:, [not leaf.seen for leaf in self.encoder.leaves]] = False
+            shares = completed.variance / 2 / np.maximum(lacking.sum(axis=1), 1)
+            parts[: lacking.shape[1], :, 0] += lacking.T * shares
         return parts.transpose(1, 0, 2)
 
     def table(self, grid: int) -> Array:

@@ -15,12 +15,15 @@ import numpy as np
 from sklearn.isotonic import isotonic_regression
 
 from graphlearn.additive._components import DeclaredStar, column_named
+from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import Array
+from graphlearn.core import Array, warn
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
 
 _REFITTING = Schedule("Fitting around monotone curves", updates=0)
+# A curve with this deviation, in logits or in deviations of the target, is more than noise.
+_CLEAR_CURVE = 0.25
 
 
 def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> dict[int, int]:
@@ -97,6 +100,31 @@ def hold_monotone(
 
     smoother.fit(around, _with_offset(fixed, sample), mass, _REFITTING)
     return replace(smoother.lookup, values=smoother.lookup.values + fixed.values)
+
+
+def warn_of_flattened(
+    free: Lookup,
+    held: Lookup,
+    bases: Sequence[ColumnBasis],
+    directions: Mapping[int, int],
+    leaves: Sequence[ObjectClass],
+    targets: Targets,
+) -> None:
+    """Give notice of a clear curve that runs against its direction, which may be the wrong one."""
+    for basis in (basis for basis in bases if basis.grid.leaf in directions):
+        curves = (
+            each.values[each.starts[basis.column] :][: basis.size, 0] for each in (free, held)
+        )
+        before, after = (np.sqrt(np.cov(c, aweights=basis.grid.share, ddof=0)) for c in curves)
+        if before > _CLEAR_CURVE and after < before / 4:
+            what = "the prediction"
+            if targets.classes is not None:
+                what = f"the probability of {targets.classes.tolist()[-1]!r}"
+            way = "rise" if directions[basis.grid.leaf] > 0 else "fall"
+            warn(
+                f"{what} may only {way} with {leaves[basis.grid.leaf].name!r}, but the data run "
+                "the other way, so that column was left almost without effect. Check its direction."
+            )
 
 
 def _with_offset(fixed: Lookup, rows: TrainingRows) -> TrainingRows:

@@ -15,6 +15,8 @@ from graphlearn.solvers.smoothing import Smoother, Tabulated
 _DRIFT_ROWS = 600
 _DRIFT_RIDGE = 0.2
 _DRIFT_STEPS = 8
+# Penalties that allow an effect of a whole logit or deviation of the target, and none at all.
+_WEAK, _FORBIDDING = 1.0, 1e9
 
 
 def fit_gap_variances(
@@ -78,7 +80,16 @@ def fit_drift(
 
 
 def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Array]:
-    """The posterior deviation of each grid's centred term, at its points."""
+    """The posterior deviation of each grid's centred term, at its points.
+
+    The joint term can stand in for a column's own weights, whose penalty then soars; so can chance,
+    for a small effect. Their variance would say nothing of the error. It is taken without the
+    joint term, and with the lines and the few levels all but unpenalised.
+    """
+    kinds = [group.kind for group in smoother.design.groups]
+    lines, joint = ([kind.startswith(word) for kind in kinds] for word in ("line", "joint"))
+    penalties = np.where(lines, np.minimum(smoother.penalties, _WEAK), smoother.penalties)
+    smoother = smoother.under(np.where(joint, _FORBIDDING, penalties))
     tabled: list[list[tuple[Tabulated, int]]] = [[] for _ in bases]
     for group, first in zip(smoother.design.groups, smoother.design.bounds, strict=False):
         if isinstance(group, Tabulated) and group.kind != "indicator":

@@ -6,7 +6,7 @@ the surveys decide its reading (`_typing`); and the readings turn any batch into
 
 from graphlearn.io.tables._carry import Carrier
 from graphlearn.io.tables._copy import Copy, check_copy_output
-from graphlearn.io.tables._fills import FilledBatches, Fills, as_series, unnamed
+from graphlearn.io.tables._fills import FilledBatches, Fills, as_series, patched, unnamed
 from graphlearn.io.tables._numbers import LIMIT
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import (
@@ -44,6 +44,7 @@ __all__ = [
     "find_column",
     "match_names",
     "open_table",
+    "patched",
     "read_table",
     "spell",
     "spell_like",

@@ -180,6 +180,13 @@ class Smoother:
         cost = self._outputs * np.log1p(spectrum / penalties)
         return float((fit - cost).sum(axis=1).max()) * inflation / 2 / self.nats
 
+    def under(self, penalties: Array) -> "Smoother":
+        """The same weights, with the covariance that other penalties would give them."""
+        twin = self.copy()
+        twin.penalties = penalties
+        twin._invert()
+        return twin
+
     def covariance(self, weights: Array) -> Array:
         """The posterior covariance of some of the head's weights."""
         order = np.argsort(self.design.head)

@@ -91,3 +91,26 @@ def test_groups_that_do_not_match_the_rows_are_refused():
     frame = pytest.importorskip("dask.dataframe").from_pandas(X.assign(y=y, g=patient), 2)
     with pytest.raises(TypeError, match="in memory"):
         gl.AdditiveClassifier().fit(frame[["age"]], frame["y"], groups=frame["g"])
+
+
+@pytest.mark.filterwarnings("ignore:rows with the same")
+@pytest.mark.parametrize(
+    "spell", [np.asarray, lambda d: d / 8, lambda d: d.astype("datetime64[D]")]
+)
+def test_a_code_or_a_date_with_a_real_effect_keeps_it(spell):
+    rng = np.random.default_rng(0)
+    code = rng.integers(60, size=1500)
+    X = pd.DataFrame({"code": spell(code), "b": rng.normal(size=1500)})
+    y = rng.normal(0, 3, 60)[code] + rng.normal(size=1500)
+    assert gl.AdditiveRegressor().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.8
+
+
+def test_a_few_sites_do_not_widen_intervals_by_themselves():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    model = gl.AdditiveRegressor().fit({"x": x}, x + noise, groups=np.arange(1000) % 4)
+    assert np.diff(model.predict_interval({"x": [0]})) == pytest.approx(3.29, rel=0.12)
+
+
+def test_a_table_of_counts_gets_a_notice():
+    with pytest.warns(gl.DataWarning, match="repeat each row"):
+        gl.AdditiveClassifier().fit({"x": [0, 0, 1, 1]}, [0, 1, 0, 1], [700, 300, 200, 800])

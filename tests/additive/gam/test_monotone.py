@@ -5,6 +5,8 @@ import pytest
 import graphlearn as gl
 from graphlearn.additive.gam import _sampling
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Check its direction")
+
 
 def table(n=600, seed=0):
     rng = np.random.default_rng(seed)
@@ -57,7 +59,8 @@ def test_a_like_column_takes_over_what_a_held_one_may_not_say():
     rng = np.random.default_rng(0)
     x = rng.normal(size=500)
     X = {"x": x, "twin": x + 0.2 * rng.normal(size=500)}
-    assert gl.AdditiveRegressor(monotone={"x": -1}).fit(X, x).score(X, x) > 0.9
+    with pytest.warns(gl.DataWarning, match="only fall with 'x'"):
+        assert gl.AdditiveRegressor(monotone={"x": -1}).fit(X, x).score(X, x) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 A pilot model of the other leaves gives a working response, as in one Newton step. One ridge
 regression fits it from all the features of these leaves together, and each leaf's part of the
 prediction becomes its few features in the model proper. A training row takes them from the fit
-that did not see it, so the model learns how far they can be trusted on new records.
+that did not see its group, so the model learns how far they can be trusted on new records.
 """
 
 from collections.abc import Collection, Sequence
@@ -95,7 +95,10 @@ def cross_fit(
     if joined := [w.matrix @ to for w, to in zip(wholes, maps, strict=True) if to is not None]:
         features.append(sum(joined))
     blocks = [*features, _covariates(pilot, rows, wholes)]
-    folds = generator(seed, "folds").permutation(len(table)) % _FOLDS
+    units = np.arange(len(table))
+    if table.groups is not None and np.ptp(table.groups):
+        units = np.unique(table.groups, return_inverse=True)[1]
+    folds = generator(seed, "folds").permutation(units.max() + 1)[units] % _FOLDS
     fit = fit_sparse_ridge(blocks, *_working_response(pilot, rows), folds, _FOLDS)
     parts = np.split(fit.slopes, np.cumsum([block.shape[1] for block in features]), axis=1)
     apart = iter(parts)

@@ -52,3 +52,13 @@ def test_a_constant_or_a_single_row_is_predicted(loss):
     for n in (1, 30):
         model = gl.AdditiveRegressor(loss=loss).fit({"x": np.arange(n)}, np.full(n, 7))
         np.testing.assert_allclose(model.predict_interval({"x": [3]}), 7)
+
+
+def test_a_hidden_column_leaves_the_mean_in_place_and_the_terms_add_up():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    model = gl.AdditiveRegressor(loss="poisson").fit(X, rng.poisson(np.exp(X @ [1, 0.5])))
+    hidden = X * [np.nan, 1]
+    assert model.predict(hidden).mean() == pytest.approx(model.predict(X).mean(), rel=0.1)
+    total = model.contributions(hidden).sum(axis=1) + model.intercept_
+    np.testing.assert_allclose(total, model.decision_function(hidden), atol=1e-9)

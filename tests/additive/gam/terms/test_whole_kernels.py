@@ -83,3 +83,18 @@ def test_two_texts_share_what_they_learn_of_a_word():
     graph = star(kernels.Text(), "rest")
     graph.add_node("rest", kernel=kernels.Text())
     assert gl.AdditiveRegressor(graph).fit(halves(X), y).score(halves(new), truth) > one - 0.2
+
+
+def test_an_authors_words_do_not_give_the_target_away():
+    rng, author = np.random.default_rng(0), np.arange(1200) // 8
+    own = rng.integers(500, size=(150, 20))
+    texts = [" ".join(f"word{w}" for w in rng.choice(own[a], 14)) for a in author]
+    y = rng.integers(2, size=150)[author]
+    model = gl.AdditiveClassifier().fit({"text": texts[:800]}, y[:800], groups=author[:800])
+    assert log_loss(y[800:], model.predict_proba({"text": texts[800:]})) < 0.75
+
+
+def test_texts_that_each_come_twice_are_still_texts():
+    (X, y, _), (new, truth, _) = reviews(700), reviews(500, 1)
+    once, twice = (gl.AdditiveRegressor().fit(pd.concat([X] * k), np.tile(y, k)) for k in (1, 2))
+    assert twice.score(new, truth) > once.score(new, truth) - 0.05 > 0.3
