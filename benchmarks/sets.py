@@ -41,10 +41,12 @@ def f1s(truth: Any, predicted: Any) -> list[float]:
     return [*means, (truth == predicted).all(axis=1).mean()]
 
 
-def tagging(records: pd.DataFrame, graph: nx.Graph, name: str, flat: Any) -> Iterator[list[Any]]:
+def tagging(
+    records: pd.DataFrame, graph: nx.Graph, name: str, flat: Any, seeds: range = SEEDS
+) -> Iterator[list[Any]]:
     """A row for each network, and for the peers. ``flat`` gives the peer's two design matrices."""
     coder = MultiLabelBinarizer().fit(records[name])
-    splits = [split(records, seed) for seed in SEEDS]
+    splits = [split(records, seed) for seed in seeds]
     truths = [coder.transform(test[name]) for _, test in splits]
 
     def answers(kind: Any, train: Any, test: Any) -> tuple[Any, ...]:
@@ -130,9 +132,9 @@ def emotions(data: Path) -> None:
     show(
         "The moods of songs",
         f"""The six labels of emotions as one set, from the 72 measurements as one vector. A quarter
-        is held out; means of three splits. The peer is as for the genres. {GAPS}""",
+        is held out; means of twenty splits. The peer is as for the genres. {GAPS}""",
         HEADER,
-        tagging(*songs(data), "moods", flat),
+        tagging(*songs(data), "moods", flat, range(20)),
     )
 
 
@@ -141,8 +143,9 @@ def liked(data: Path, seed: int) -> tuple[Any, Any, Any]:
     ratings = load(data, "movielens_ratings").query("rating >= 4")
     table = pd.crosstab(ratings["user"], ratings["movie"])
     table = table.loc[:, table.sum() >= 10]
-    whole = table.to_numpy(bool)
-    hidden = whole & (np.random.default_rng(seed).random(whole.shape) < 0.2)
+    rng = np.random.default_rng(seed)
+    whole = rng.permutation(table.to_numpy(bool))
+    hidden = whole & (rng.random(whole.shape) < 0.2)
     return table.columns.to_numpy(), whole & ~hidden, hidden
 
 
@@ -195,9 +198,8 @@ def likes(data: Path) -> None:
         f"""MovieLens ratings of 4 or more, for films with ten such. A fifth of the likes are
         hidden. For training users, the rest both train the model and are completed. New users are
         a quarter, whose sets are completed after training on the whole sets of the others.
-        Precision is among users with
-        a hidden like; means of three splits. EASE has the ridge that does best on the hidden
-        likes. {GAPS}""",
+        Precision is among users with a hidden like; means of three splits. EASE has the ridge that
+        does best on the hidden likes. {GAPS}""",
         ["model", "precision at 10", "member gap", "seconds"],
         rows(),
     )

@@ -7,7 +7,7 @@ from graphlearn.calibration._intervals import (
     ScaleModel,
     within,
 )
-from graphlearn.calibration._members import Clues, MemberOdds
+from graphlearn.calibration._members import Clues, MemberOdds, MemberTies
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
 from graphlearn.calibration._temperature import HitRate, fit_temperature
@@ -20,6 +20,7 @@ __all__ = [
     "HitRate",
     "IntervalCalibrator",
     "MemberOdds",
+    "MemberTies",
     "ScaleModel",
     "ScaledIntervals",
     "fit_mixing",

@@ -13,6 +13,11 @@ from graphlearn.core import Array, stored
 _CELLS = 100_000
 # How firmly the weights are held to the base rates, in cells.
 _STIFFNESS = 0.3
+# So many members have records enough for weights of their own.
+_TIED = 32
+# How firmly a member's slope is held to the shared one. Its other weights are held with 1.
+_SLOPE_STIFFNESS = 10.0
+_NEWTON_STEPS = 12
 
 
 class Clues(NamedTuple):
@@ -77,3 +82,46 @@ class MemberOdds:
     def __call__(self, clues: Clues) -> Array:
         """The log odds, ``(n, members)``."""
         return np.asarray(sum(w * term for w, term in zip(self.weights, clues.terms, strict=True)))
+
+
+@stored("member-ties")
+@dataclass
+class MemberTies:
+    """Corrects the shared model for each common member, by its odds and the others' chances.
+
+    Attributes
+    ----------
+    members : (tied,) of int
+    weights : (tied, tied + 2)
+        For each, on the probabilities of all of them, on a constant, and on its own log odds.
+    """
+
+    members: Array
+    weights: Array
+
+    @classmethod
+    def fit(cls, odds: Array, truth: Array, weight: Array) -> "MemberTies":
+        """All three are ``(n, members)``."""
+        members = np.argsort(-(weight * truth).sum(axis=0), kind="stable")[:_TIED]
+        chances, weights = expit(odds[:, members]), np.zeros((len(members), len(members) + 2))
+        design = np.column_stack([chances, np.ones((len(odds), 2))])
+        stiffness = np.append(np.ones(len(members) + 1), _SLOPE_STIFFNESS)
+        for member, fit in zip(members, weights, strict=True):
+            design[:, -1], counts = odds[:, member], weight[:, member]
+            for _ in range(_NEWTON_STEPS):
+                chance = expit(design[:, -1] + design @ fit)
+                hessian = design.T * (counts * chance * (1 - chance)) @ design + np.diag(stiffness)
+                slope = design.T @ (counts * (truth[:, member] - chance)) - stiffness * fit
+                step = np.linalg.solve(hessian, slope)
+                # A long step could overshoot.
+                fit += step / max(length := np.abs(step).max(), 1.0)
+                if length < 0.02:
+                    break
+        return cls(members, weights)
+
+    def __call__(self, odds: Array) -> Array:
+        """The corrected log odds, ``(n, members)``."""
+        own, corrected = odds[:, self.members], odds.copy()
+        constants, slopes = self.weights[:, -2:].T
+        corrected[:, self.members] += expit(own) @ self.weights[:, :-2].T + constants + slopes * own
+        return corrected

@@ -13,6 +13,14 @@ def _hiding(found: re.Match[str]) -> str:
     return f"{found[1]}Correct such cells, or treat them as missing with --missing {flag}"
 
 
+def _dividing(found: re.Match[str]) -> str:
+    flag = shlex.quote(f"{found[2]}={found[3]}")
+    return (
+        f"{found[1]}Say what divides its members, as in --sets {flag}, or "
+        f'with "separator": "{found[3]}" in a graph file'
+    )
+
+
 # Each is a pattern and its replacement, and they apply in this order.
 _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"declare (them as labels|that) \(kind='label' in Python\)", "name the column with --labels"),
@@ -49,6 +57,10 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"Declare one, such as kernels\.Embedding.*", "Leave the column out with --ignore."),
     (r"(?<=[Dd]eclare )kernels\.(\w+)\(\)", r"the kernel \1"),
     (r"\bkernels\.(\w+)\(\)", r"\1"),
+    (
+        r"(column '(.*?)' must hold a set .*)Tell the kernel Jaccard .*?separator='(.)'",
+        _dividing,
+    ),
     (r"as in separator='(.)'", r'with "separator": "\1" in the graph file'),
     (r"\bkernels\.Molecule needs", "the kernel Molecule needs"),
 ]

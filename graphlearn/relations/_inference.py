@@ -16,6 +16,8 @@ from graphlearn.records import Column
 
 # Judgements on strings look at this many distinct ones.
 _LOOK = 2000
+# So many items at the start of each list show whether order matters.
+_LOOK_ITEMS = 50
 # The year 2100 in epoch nanoseconds. Hashes of 64 bits reach further.
 _LAST_NANOSECOND = 4.1e18
 _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
@@ -152,7 +154,7 @@ def _family(cell: Any) -> str:
 def _order_varies(objects: Array) -> bool:
     """Whether lists say more than sets would: no one order of all their members fits them all."""
     lists = (cell for cell in objects[:_LOOK] if not isinstance(cell, set | frozenset))
-    words = ([item for item in cell[:_LOOK] if isinstance(item, str)] for cell in lists)
+    words = ([item for item in cell[:_LOOK_ITEMS] if isinstance(item, str)] for cell in lists)
     steps = {step for each in words for step in pairwise(each)}
     return not nx.is_directed_acyclic_graph(nx.DiGraph(list(steps)))
 

@@ -53,7 +53,7 @@ def test_evaluate_reports_f1(cli, things):
 def test_inspect_shows_the_kind_and_fit_asks_for_a_separator(cli, things):
     assert cli("inspect", "things.csv", *SETS).table["kind"][-1] == "set"
     refusal = cli("fit", "things.csv", "--sets", "tags", "-o", "tags.model", status=2).stderr
-    assert "what divides its members" in refusal
+    assert "what divides its members, as in --sets 'tags=|'" in " ".join(refusal.split())
 
 
 def test_lists_in_no_one_order_get_a_notice_with_the_flags(cli):

@@ -27,6 +27,13 @@ def test_every_learner_beats_the_commonest_members(monkeypatch):
     assert result.scores.columns[:4] == ["model", "f1", "micro_f1", "exact"]
     own, commonest, *learners = result.scores["f1"]
     assert min(own, *learners) > commonest + 0.15
+    built = result.predictions["prediction"].to_list()
+    assert built[0] is None
+    each = [
+        2 * len(a & b) / len([*a, *b]) if a | b else 1
+        for a, b in zip(built[1:], tags[1:], strict=True)
+    ]
+    assert np.mean(each) == pytest.approx(own, abs=0.01)
     assert "among the 3 commonest members" in result.verdict
 
 

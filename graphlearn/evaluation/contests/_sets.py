@@ -51,10 +51,11 @@ class SetContest(Contest):
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         asked, source = arguments(model, self.task, fold.test), self.task.target
         truth, rng = self._sets[fold.test][:, :-1], generator(seed, "members", fold.number)
-        built, _ = self._domain.indicators(source, as_column(model.predict(*asked), source.name))
+        answers = {"prediction": model.predict(*asked)}
+        built, _ = self._domain.indicators(source, as_column(answers["prediction"], source.name))
         known = self._domain.places_of(model.levels_[source.name])
         stated = _reliability(model.predict_proba(*asked), truth[:, known], rng)
-        results = {type(model).__name__: Result(_scores(built[:, :-1], truth), stated)}
+        results = {type(model).__name__: Result(_scores(built[:, :-1], truth), stated, answers)}
 
         train = self._sets[fold.labelled]
         members = np.argsort(-train[:, :-1].sum(axis=0), kind="stable")[:MAX_MEMBERS]

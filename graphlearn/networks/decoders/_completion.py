@@ -12,17 +12,19 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._set_sample import FAINT, SetQuestions, SetSample, log_like
 from graphlearn.solvers.ridge import MemberRidge
 
-# The share of its members that a partly known set lacks has this beta law: a quarter on average,
-# and now and then nearly all.
-_LACKING = (1, 3)
+# The share of its members that a partly known set lacks has this beta law: a fifth, give or take
+# a tenth. A wider law flattens the odds, which are then wrong for every share.
+_LACKING = (4, 16)
 # The ridges tried, in mean counts of a member.
 _RIDGES = 2.0 ** np.arange(-3, 8)
 # Folds are held out until they have this many records between them.
 _ENOUGH = 1500
+# Odds that stand for a probability are bent to stay under 1, this sharply.
+_BEND = 3
 
 
-def _clues(sample: SetSample, scores: Array, known: Any, odds: Array, base: Array) -> Clues:
-    sizes, positive = known.sum(axis=1)[:, None], scores.clip(0)
+def _clues(sample: SetSample, scores: Array, sizes: Array, odds: Array, base: Array) -> Clues:
+    positive = scores.clip(0)
     of_set = [positive.sum(axis=1, keepdims=True) + FAINT, sizes, sample.share_larger(sizes)]
     # A score holds its member's popularity already, so the base rate counts where it is faint.
     prior = base * FAINT / (FAINT + positive)
@@ -32,17 +34,17 @@ def _clues(sample: SetSample, scores: Array, known: Any, odds: Array, base: Arra
 @stored("set-completion")
 @dataclass
 class SetCompletion:
-    """Each member's ``regression`` on the others, and the odds that its scores stand for.
+    """The ``ridge`` of each member's regression on the others, and the odds of its scores.
 
     They count for more ``alone`` than ``beside`` what the record's other classes say.
     """
 
-    regression: MemberRidge
+    ridge: float
     alone: MemberOdds
     beside: MemberOdds
 
     @classmethod
-    def fit(cls, target: Target, regression: MemberRidge, asked: SetQuestions) -> "SetCompletion":
+    def fit(cls, target: Target, asked: SetQuestions) -> "SetCompletion":
         """Hide members of held-out sets, and learn from how well they are found again."""
         sample, seed, fold_of = SetSample.of(target), target.network.seed, target.network.fold_of
         rng, sets = generator(seed, "hiding", target.index), sample.sets
@@ -73,19 +75,40 @@ class SetCompletion:
         scores, base, odds = scores_at(ridge), sample.base_odds(truth), asked.odds[used]
         # A member that no other record has would not have been asked about.
         weight = asked.weight[used, None] * (sample.counts > truth) * ~known
+        sizes = known.sum(axis=1, keepdims=True)
         alone = beside = MemberOdds.fit(
-            _clues(sample, scores, known, base, base), truth, weight, rng
+            _clues(sample, scores, sizes, base, base), truth, weight, rng
         )
         if (told := (odds != base).any(axis=1, keepdims=True)).any():
             beside = MemberOdds.fit(
-                _clues(sample, scores, known, odds, base), truth, weight * told, rng
+                _clues(sample, scores, sizes, odds, base), truth, weight * told, rng
             )
-        return cls(replace(regression, ridge=ridge), alone, beside)
+        return cls(ridge, alone, beside)
 
-    def __call__(self, sample: SetSample, known: Any, odds: Array, told: Array) -> Array:
+    def __call__(
+        self, sample: SetSample, regression: MemberRidge, known: Any, odds: Array, told: Array
+    ) -> Array:
         """The log odds, given the ``odds`` by the other classes, where they ``told`` anything."""
-        scores, taught = self.regression(known), sample.times_seen(known[:, :-1]) > 0
+        regression, seen = replace(regression, ridge=self.ridge), sample.times_seen(known[:, :-1])
+        scores = regression(known)
         # A set of training has taught that it lacks these members, which is the very question.
-        scores[taught] /= 1 - self.regression.leverage(known[taught])[:, None]
-        clues = _clues(sample, scores, known, odds, sample.base_odds())
-        return np.where(told[:, None], self.beside(clues), self.alone(clues))
+        scores[seen > 0] /= 1 - regression.leverage(known[seen > 0])[:, None]
+        # Where sets seldom recur, one that is met again is a training record's, so those have gaps.
+        gappy = (seen == 1)[:, None] * sample.share_single
+        # It is then read as the questions were, which had lost members twice.
+        kept = 1 - gappy * _LACKING[0] / sum(_LACKING)
+        sizes = np.round(kept * known.sum(axis=1)[:, None])
+        clues = _clues(sample, kept * scores, sizes, odds, sample.base_odds())
+        odds = np.where(told[:, None], self.beside(clues), self.alone(clues))
+        return _allowing_for_gaps(odds - np.log(kept), gappy)
+
+
+def _allowing_for_gaps(odds: Array, gappy: Array) -> Array:
+    """Log odds that were learned from sets which, with the chance ``gappy``, lacked members too.
+
+    They weigh the hidden members against all that a set does not list, lacking ones included. That
+    ratio is then the probability that an unlisted member is lacking, and not its odds.
+    """
+    bend = 1 + gappy * (_BEND - 1)
+    logs = np.minimum(-np.logaddexp(0, -bend * odds) / bend, -1e-12)
+    return np.asarray(logs - np.log(-np.expm1(logs)))

@@ -1,15 +1,16 @@
 """A belief, and any members that are known, to the probability of each member of a set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from graphlearn.calibration import Blend, Clues, HitRate, MemberOdds
-from graphlearn.core import Array, generator, stored, subsample
+from graphlearn.calibration import Blend, Clues, HitRate, MemberOdds, MemberTies, fit_temperature
+from graphlearn.core import Array, blocks, generator, stored, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._linear_readouts import by_decoding
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels, neighbours_of
 from graphlearn.networks.decoders._best_sets import best_set
@@ -21,6 +22,8 @@ from graphlearn.solvers.ridge import MemberRidge
 
 # The most held-out questions that calibrate, and the most questions times members.
 _QUESTIONS, _CELLS = 5000, 4_000_000
+# A block of records holds about this many probabilities.
+BLOCK_CELLS = 2**21
 # The model's usual share beside the whole kernels. More lowers F1 on the genres of films.
 _MODEL_SHARE = 0.15
 
@@ -42,12 +45,17 @@ class BackupReadout(Readout):
 
 def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
     """The whole kernels say most. The model knows what reaches the set through a missing class."""
-    own = target.network.model.estimates(replace(training, quick=True))[0]
+    # Only the scale is fitted to the held-out questions: a wide regression would learn them.
+    own = by_decoding(training, 1.0)
+    agreement, power = np.vdot(own.held_out, training.answers), np.vdot(own.held_out, own.held_out)
+    own.weight = float(max(agreement, 0.0) / (power or 1.0))
+    if training.quick:
+        return [own]
     backup = BackupReadout(own.readout, np.array(neighbours_of(target.schema, target.index), int))
     share = training.held_out.collect(lambda batch, _: backup.share(batch))
     return [
         by_whole_kernels(training, 1 - _MODEL_SHARE),
-        Estimate(backup, share * own.held_out, 1.0),
+        Estimate(backup, share * own.held_out, own.weight),
     ]
 
 
@@ -67,38 +75,50 @@ class MemberClassifier:
 
     Attributes
     ----------
+    regression : MemberRidge or None
     completion : SetCompletion or None
     stack : Stack or None
         Gives the indicators less their means, in units of ``scale``; if members are many, along
-        the completion's directions. A set that no other class tells of has none.
+        the regression's directions. A set that no other class tells of has none.
     scale : float
     odds : MemberOdds or None
+    ties : MemberTies or None
     hit_rate : HitRate or None
         Corrects the product of the members' probabilities, as members do not come independently.
+    temperature : float
+        Corrects the sum of their evidence, for the same reason.
     """
 
+    regression: MemberRidge | None = None
     completion: SetCompletion | None = None
     stack: Stack | None = None
     scale: float = 1.0
     odds: MemberOdds | None = None
+    ties: MemberTies | None = None
     hit_rate: HitRate | None = None
+    temperature: float = 1.0
 
     @classmethod
-    def fit(cls, target: Target) -> "MemberClassifier":
+    def fit(cls, target: Target, *, quick: bool = False) -> "MemberClassifier":
+        """A ``quick`` one is for an audit: it knows no record by heart, and completes no set."""
         classifier, sample = cls(), SetSample.of(target)
         if len(sample.rows) < 2 or not sample.sets[:, :-1].nnz:
             return classifier
         rng = generator(target.network.seed, "set", target.index)
-        regression = MemberRidge.fit(sample.sets[sample.rows], rng)
+        classifier.regression = regression = MemberRidge.fit(sample.sets[sample.rows], rng)
         most = min(_QUESTIONS, _CELLS // len(sample.counts))
-        asked = classifier._learn_from_others(target, regression, most, rng)
-        classifier.completion = SetCompletion.fit(
-            target, regression, asked or sample.questions(most, rng)
-        )
+        asked = classifier._learn_from_others(target, regression, most, rng, quick)
+        if not quick:
+            classifier.completion = SetCompletion.fit(target, asked or sample.questions(most, rng))
         return classifier
 
     def _learn_from_others(
-        self, target: Target, regression: MemberRidge, most: int, rng: np.random.Generator
+        self,
+        target: Target,
+        regression: MemberRidge,
+        most: int,
+        rng: np.random.Generator,
+        quick: bool,
     ) -> SetQuestions | None:
         """Fit all but the completion, unless no record holds anything that is related."""
         sample = SetSample.of(target)
@@ -110,7 +130,7 @@ class MemberClassifier:
         outputs = regression.coordinates(sets[rows])
         outputs -= outputs.mean(axis=0)
         self.scale = float(outputs.std()) or 1.0
-        training = target.training_set(rows, outputs / self.scale)
+        training = target.training_set(rows, outputs / self.scale, quick=quick)
         held_out = training.held_out
         if not held_out.evidence.any():
             return None
@@ -120,33 +140,65 @@ class MemberClassifier:
         chosen = subsample(len(answers), most, rng)
         origin, evidence = held_out.rows[chosen], held_out.evidence[chosen]
         truth, shifts = sets[origin].toarray() > 0, self.scale * answers[chosen]
-        scores = sample.rates + regression.members(shifts, own=sets[origin])
+        # A record must not count in the rates, or they would give its members away.
+        rates = (sample.counts - truth) / (sample.held - 1)
+        scores = rates + regression.members(shifts, own=sets[origin])
         # With few of the questions kept, each stands for a record of its own.
         weight = np.minimum(held_out.weight[chosen] * len(answers) / len(chosen), 1.0)
         clues, askable = _clues(scores, sample.base_odds(truth)), sample.counts > truth
-        self.odds = MemberOdds.fit(clues, truth, (weight * evidence)[:, None] * askable, rng)
-        odds = np.where(evidence[:, None], self.odds(clues), clues.base)
+        counts = (weight * evidence)[:, None] * askable
+        self.odds = MemberOdds.fit(clues, truth, counts, rng)
+        odds, fold_of = self.odds(clues), target.network.fold_of[origin]
+        self.ties, shared = MemberTies.fit(odds, truth, counts), odds.copy()
+        # The ties have weights enough to flatter the questions that they were fitted to.
+        for fold in np.unique(fold_of):
+            out = fold_of == fold
+            odds[out] = MemberTies.fit(shared, truth, counts * ~out[:, None])(shared[out])
+        odds = np.where(evidence[:, None], odds, clues.base)
 
         proba = expit(odds) * askable
         best = best_set(proba, np.zeros_like(truth[:, :-1]))
         right = (best == truth[:, :-1]).all(axis=1)
         top, hints = _chance_of(sample, proba, best, held_out.spread[chosen], right)
         self.hit_rate = HitRate.fit(top, hints, right, weight * evidence)
+        # Each record's own set, against that of another.
+        pair = [_evidence(odds, clues.base, each) for each in (truth, rng.permutation(truth))]
+        first = np.zeros(len(truth), dtype=int)
+        self.temperature = fit_temperature(np.column_stack(pair), first, weight * evidence)
         return SetQuestions(origin, weight, truth, odds)
+
+    def _odds(self, sample: SetSample, points: Array) -> Array:
+        """From the stack's answers."""
+        assert self.regression is not None
+        assert self.odds is not None
+        assert self.ties is not None
+        scores = sample.rates + self.regression.members(self.scale * points)
+        return self.ties(self.odds(_clues(scores, sample.base_odds())))
+
+    def misfit(self, target: Target, batch: FeatureBatch, belief: Belief, sets: Any) -> Array:
+        """How much less likely, in nats, the records make their sparse ``sets``."""
+        if self.stack is None:
+            return np.zeros(len(batch))
+        sample, points = SetSample.of(target), self.stack(batch, belief)
+        parts = [
+            _evidence(self._odds(sample, points[rows]), sample.base_odds(), sets[rows].toarray())
+            for rows in blocks(len(batch), BLOCK_CELLS // len(sample.counts))
+        ]
+        return -self.temperature * np.concatenate(parts)
 
     def proba(self, target: Target, batch: FeatureBatch, belief: Belief, known: Any) -> Array:
         """``(n, members + 1)``. A record with no evidence and nothing known gets the base rates."""
         sample = SetSample.of(target)
         base, begun = sample.base_odds(), known.sum(axis=1) > 0
         odds, told = np.tile(base, (len(batch), 1)), np.zeros(len(batch), dtype=bool)
-        if self.completion is not None:
-            if self.stack is not None and self.odds is not None and belief.evidence.any():
-                told, shifts = belief.evidence, self.scale * self.stack(batch, belief)
-                scores = sample.rates + self.completion.regression.members(shifts[told])
-                odds[told] = self.odds(_clues(scores, base))
-            if begun.any():
-                odds[begun] = self.completion(sample, known[begun], odds[begun], told[begun])
-                told = told | begun
+        if self.stack is not None and belief.evidence.any():
+            told = belief.evidence
+            odds[told] = self._odds(sample, self.stack(batch, belief)[told])
+        if self.regression is not None and self.completion is not None and begun.any():
+            odds[begun] = self.completion(
+                sample, self.regression, known[begun], odds[begun], told[begun]
+            )
+            told = told | begun
         proba = np.where(told[:, None], expit(odds) * (sample.counts > 0), sample.rates)
         proba[known.nonzero()] = 1.0
         proba[begun, -1] = 0.0
@@ -158,6 +210,12 @@ class MemberClassifier:
         # A set is no likelier to be right than its most doubtful member.
         most = np.where(best, proba[:, :-1], 1 - proba[:, :-1]).min(axis=1, initial=1.0)
         return np.where(belief.evidence, np.minimum(right, most), np.nan)
+
+
+def _evidence(odds: Array, base: Array, sets: Array) -> Array:
+    """The log of how much likelier sets are by these odds than by the ``base`` ones."""
+    gains = sets * (odds - base) - np.logaddexp(0, odds) + np.logaddexp(0, base)
+    return np.asarray(gains[:, :-1].sum(axis=1))
 
 
 def _chance_of(

@@ -14,6 +14,8 @@ from graphlearn.networks.encoding._set_domain import SetDomain
 FAINT = 0.02
 # With nothing else to ask of it, a record is asked this often, with other members hidden.
 _REPEATS = 10
+# It takes about this many sets of a size to show that none is larger.
+_DOUBT = 50
 
 
 def log_like(scores: Array) -> Array:
@@ -95,13 +97,18 @@ class SetSample:
         larger, as_large = (
             len(self.rows) - np.searchsorted(self._sizes, sizes, side) for side in ("right", "left")
         )
-        return np.asarray((larger + 1) / (as_large + 1))
+        return np.asarray((larger + _DOUBT) / (as_large + _DOUBT))
 
     @cached_property
     def _marks(self) -> tuple[Array, Array]:
         # Sums of random whole numbers, which only equal sets share, and which floats hold exactly.
         marks = np.random.default_rng(0).integers(2**36, size=len(self.counts) - 1).astype(float)
         return marks, np.sort(self.sets[self.rows][:, :-1] @ marks)
+
+    @cached_property
+    def share_single(self) -> float:
+        """The share of these sets that equal no other."""
+        return float(np.sum(np.unique(self._marks[1], return_counts=True)[1] == 1) / len(self.rows))
 
     def times_seen(self, sets: Any) -> Array:
         """How many of these sets equal each of some rows ``(n, members)``."""

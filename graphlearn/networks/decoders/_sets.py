@@ -12,19 +12,19 @@ from graphlearn.core import Array, blocks, stored
 from graphlearn.kernels.protocol import jaccard_in
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import confident
+from graphlearn.networks.decoders._base import Misfit, confident
 from graphlearn.networks.decoders._best_sets import best_set, best_sets
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._members import MemberClassifier
+from graphlearn.networks.decoders._labels import UNSEEN_MISFIT
+from graphlearn.networks.decoders._members import BLOCK_CELLS, MemberClassifier
 from graphlearn.networks.decoders._set_sample import domain_of
 from graphlearn.networks.decoders._top_k import Ranking, top_k
+from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.networks.encoding._set_domain import SetDomain, sets_in
 from graphlearn.records import Column, Fills, Table, as_column, object_array, positions
 from graphlearn.relations import ObjectClass
 
 MAX_BUILT = 1000
-# A block of records holds about this many probabilities.
-_BLOCK_CELLS = 2**21
 # What a candidate loses for each known member that it lacks: more than any other members can gain.
 _CONTRADICTION = 1e4
 # An audit flags a new member if under this share of training's sets brought one of their own.
@@ -56,13 +56,15 @@ class SetDecoder(CandidateDecoder):
 
     Attributes
     ----------
-    classifier : MemberClassifier or None
+    classifier, quick_classifier : MemberClassifier or None
+        The second is the audit's.
     """
 
     questions: ClassVar = ("predict_proba", "confidence", "partial")
     judged_by: ClassVar = "sets"
 
     classifier: MemberClassifier | None = None
+    quick_classifier: MemberClassifier | None = None
 
     @classmethod
     def suits(cls, source: ObjectClass) -> bool:
@@ -89,7 +91,7 @@ class SetDecoder(CandidateDecoder):
 
         if target.partial:
             table.prepare(source.columns)
-        size = _BLOCK_CELLS // (len(domain.members) + 1)
+        size = BLOCK_CELLS // (len(domain.members) + 1)
         parts = [b.take(rows) for b in target.blocks(table) for rows in blocks(len(b), size)]
         return each_block(parts, ask)
 
@@ -190,6 +192,18 @@ class SetDecoder(CandidateDecoder):
         return Ranking(
             indices, scores, (objects if objects.ndim == 1 else object_array(objects))[indices]
         )
+
+    def misfit(self, target: Target) -> Misfit:
+        classifier = target.network.cache.fill(
+            self, "quick_classifier", lambda: MemberClassifier.fit(target, quick=True)
+        )
+
+        def misfit(shown: FeatureBatch, belief: Belief, whole: FeatureBatch) -> Array:
+            sets, _ = domain_of(target).indicators(target.source, whole.columns[target.index])
+            loss = classifier.misfit(target, shown, belief, sets)
+            return np.where(loss > 0, UNSEEN_MISFIT * np.tanh(loss / UNSEEN_MISFIT), loss)
+
+        return misfit
 
     def unseen(self, target: Target, column: Column) -> Array:
         domain = domain_of(target)

@@ -120,6 +120,23 @@ def test_many_members_are_completed_and_predicted_through_few_directions(monkeyp
     assert proba[3:20].mean() > 10 * proba[20:].mean()
 
 
+def test_sets_that_trained_with_gaps_get_the_chances_of_their_lacking_members():
+    rng = np.random.default_rng(0)
+    whole = np.arange(240) // 40 == rng.integers(6, size=(200, 1))
+    known = whole & (rng.random(whole.shape) < 0.8)
+    records = {"tags": [set(np.flatnonzero(row).tolist()) for row in known]}
+    proba = gl.GaussianNetwork(graph()).fit(records).predict_proba(records, "tags", partial=True)
+    # To take the training sets as whole would give a half.
+    assert proba[whole & ~known].mean() > 0.7
+    assert proba[~whole].mean() < 0.01
+
+
+def test_an_audit_of_training_flags_few_sets_that_nothing_explains():
+    records = tagged(150) | {"x": np.random.default_rng(1).standard_normal((150, 60))}
+    records["tags"] = [set(row) for row in np.random.default_rng(2).integers(60, size=(150, 8))]
+    assert gl.MarginNetwork(graph("x")).fit(records).audit(records)["tags"].max() < 3
+
+
 def test_evidence_reaches_a_set_through_a_missing_class():
     records = tagged(400)
     records["far"] = records["x"] + 0.2 * np.random.default_rng(1).standard_normal((400, 4))
@@ -136,7 +153,8 @@ def test_impute_audit_and_saving(network, tmp_path):
     assert network.impute(test, min_confidence=1.0)["tags"][0] is None
     misfits = network.audit(test)["tags"]
     assert np.isnan(misfits[0])
-    assert misfits[2] > misfits[1] + 3
+    assert misfits[1] < 0
+    assert misfits[2] > 5
     gl.save(network, tmp_path / "model")
     for copy in (gl.load(tmp_path / "model"), pickle.loads(pickle.dumps(network))):
         for partial in (False, True):
