@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._sequences import SequenceDecoder
@@ -29,6 +29,9 @@ class DrawnClass(ABC):
 
     def __init__(self, target: Target, table: Table) -> None:
         self.target, self.table, self.given = target, table, target.source.read(table)
+
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.keys()[: len(self.table)]).any())
 
     @abstractmethod
     def keys(self) -> Array:
@@ -100,11 +103,18 @@ class DrawnSequences(DrawnObjects):
 
     decoder: SequenceDecoder
 
+    @cached_property
+    def _rows(self) -> Array:
+        unfinished = self.decoder.unfinished(self.target, self.table)
+        return np.union1d(self.absent, np.flatnonzero(unfinished))
+
+    def has_gaps(self) -> bool:
+        return len(self._rows) > 0
+
     def fills(
         self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
     ) -> Fills:
-        target, table = self.target, self.table
-        rows = np.union1d(self.absent, np.flatnonzero(self.decoder.unfinished(target, table)))
+        target, table, rows = self.target, self.table, self._rows
         donated = map(target.source.notation.tokens, self.objects[drawn[0][rows].astype(int)])
         tokens = finished(self.decoder, target, table.take(rows), object_array(donated), rng)
         return self.decoder.fills(target, table, rows, tokens)

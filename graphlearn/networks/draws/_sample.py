@@ -23,7 +23,7 @@ def draw_fills(
     The records teach beside the network's sample. More draws leave the earlier ones as they are.
     """
     parts = _parts(fitted, table, rules)
-    if not len(table) or not parts:
+    if not any(part.has_gaps() for part in parts.values()):
         return [{} for _ in range(n_draws)]
     rows, counted = _rows([part.keys() for part in parts.values()], len(table))
     variables, places = [], {}

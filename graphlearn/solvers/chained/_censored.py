@@ -12,6 +12,8 @@ from graphlearn.solvers.chained._variables import Variable
 
 # An interval that holds fewer donors, and less than this share of them, cannot rely on donors.
 _FEW_DONORS, _FEW_SHARE = 5, 0.05
+# Nor can one whose donors are all equal, unless the column is a scale of so few grades.
+_GRADES = 20
 # Rows' worth of prior on standardised coefficients, for columns that are mostly censored.
 _RIDGE = 0.5
 
@@ -26,11 +28,13 @@ def censored_rows(variable: Variable) -> Array:
         return variable.gaps[:0]
     ordered, (low, high) = variable.values[variable.donors], variable.bounds[:, variable.gaps]
     inside = np.searchsorted(ordered, high) - np.searchsorted(ordered, low, side="right")
-    held = np.diff(variable.allowed, axis=0)[0]
-    # Donors that lie on a bound are all there is only if the interval cannot reach past them.
+    first, end = variable.allowed
+    held = end - first
     beyond = (low < ordered[0]) | (high > ordered[-1])
     narrow = held < len(ordered) / 2
     few = inside < max(_FEW_DONORS, _FEW_SHARE * len(ordered))
+    if len(np.unique(ordered)) > _GRADES:
+        few |= ordered[first.clip(max=len(ordered) - 1)] == ordered[end - 1]
     starved = (held == 0) | (few & beyond & narrow)
     return variable.gaps[starved | (narrow & beyond & starved.any())]
 

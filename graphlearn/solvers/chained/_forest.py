@@ -132,7 +132,7 @@ def _best_split(
 @compiled
 def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array, Array]:
     """Each node's input and left child, and the last bin that goes left."""
-    np.random.seed(seed)  # noqa: NPY002  (numba's own stream, of which each thread has one)
+    np.random.seed(seed)
     width, n = binned.shape
     nodes = np.zeros((_TREES * (2 * n // _LEAF + 2), 3), np.uint32)
     sums, counts = np.zeros((_BINS, _OUTPUTS), np.float32), np.zeros(_BINS, np.float32)
@@ -146,7 +146,7 @@ def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array,
             if end - start < 2 * _LEAF or depth == _DEEPEST:
                 continue
             for k in range(tries):
-                other = k + int(np.random.random() * (width - k))  # noqa: NPY002
+                other = k + int(np.random.random() * (width - k))
                 inputs[k], inputs[other] = inputs[other], inputs[k]
             own, tried = rows[start:end], inputs[:tries]
             column, cut = _best_split(binned, outputs[tree], own, tried, sums, counts)

@@ -15,6 +15,9 @@ from graphlearn.core.compiling import compiled
 _RIDGES = np.array([0.01, 0.3, 1.0, 3.0, 10.0])
 # The least share of a direction's variance that is taken to be noise.
 _LEAST_NOISE = 1e-3
+# Outcomes have Student's t errors. With Gaussian ones, every outcome that no candidate explains
+# would get the most extreme donor, which inflates squares and interactions.
+_FREEDOM = 8
 
 
 def as_terms(products: Iterable[Sequence[int]]) -> Array:
@@ -97,11 +100,9 @@ class TermRegression:
             self.coefficients * ~varies[:, None]
         )
         put_in, others = centres[:, self.terms[inside] - of.start].T, others[:, varies]
-        return np.asarray(
-            sum(
-                np.square(residual[:, None] - (others * slopes) @ put_in) / (-2 * noise)
-                for residual, slopes, noise in zip(
-                    residuals.T, self.coefficients[varies].T, self.noise, strict=True
-                )
-            )
+        directions = zip(residuals.T, self.coefficients[varies].T, self.noise, strict=True)
+        squares = sum(
+            np.square(residual[:, None] - (others * slopes) @ put_in) / noise
+            for residual, slopes, noise in directions
         )
+        return np.asarray(np.log1p(squares / _FREEDOM) * -(_FREEDOM + len(self.noise)) / 2)

@@ -25,6 +25,8 @@ _FOUND_TERMS, _OUTCOMES = 6, 3
 _SEARCH_ROWS, _TESTED = 4000, 3
 # The most products that one hyperedge adds to a regression.
 _DECLARED_TERMS = 36
+# The lead in χ² by which one member of a hyperedge is clearly its outcome.
+_CLEAR_LEAD = 10
 # A variable with more lines is too far from Gaussian to be an outcome.
 _OUTCOME_LINES = 4
 
@@ -57,9 +59,10 @@ def find_equations(
 ) -> Equations:
     """Equations for a completed table, in which each variable's features begin at its start."""
     search = _Selection(table, variables, starts, rng)
-    found = {j: search.select(j, []) for j in range(len(variables))}
+    able = [j for j, variable in enumerate(variables) if variable.lines <= _OUTCOME_LINES]
     declared: list[list[Term]] = [[] for _ in variables]
-    forced = []
+    # The outcome of each hyperedge, and the other members, which are not peeled before it.
+    forced: dict[int, list[int]] = {}
     for members in hyperedges:
         products = {
             j: search.products([other for other in members if other is not member])
@@ -68,20 +71,21 @@ def find_equations(
         }
         for j in products:
             declared[j] += products[j]
-        if able := [j for j in products if variables[j].lines <= _OUTCOME_LINES]:
-            forced.append(max(able, key=lambda j: search.strength(j, products[j])))
+        if choices := {j: products[j] for j in products if j in able}:
+            forced.setdefault(search.outcome_among(choices), []).extend(products)
 
+    found = [search.select(j, []) for j in range(len(variables))]
     outcomes: list[int] = []
-    fresh = set(found)
-    while len(outcomes) < _OUTCOMES + len(forced):
-        left = [j for j in found if j not in outcomes and variables[j].lines <= _OUTCOME_LINES]
-        best = max(left, key=lambda j: found[j][0] + 1e-9 * (j in forced), default=None)
-        if len(set(outcomes) - set(forced)) == _OUTCOMES:
-            best = next((j for j in forced if j not in outcomes), None)
-        if best is None or not (found[best][0] or best in forced):
+    fresh = set(able)
+    while True:
+        due = [j for j in forced if j not in outcomes]
+        barred = {*outcomes, *forced, *(member for j in due for member in forced[j])}
+        room = len(set(outcomes) - set(forced)) < _OUTCOMES
+        left = due + [j for j in able if room and found[j][0] and j not in barred]
+        if not left:
             break
         # Peeling seldom strengthens another variable's terms, so only the leader is tested anew.
-        if best in fresh:
+        if (best := max(left, key=lambda j: found[j][0])) in fresh:
             outcomes, fresh = [*outcomes, best], set()
         else:
             found[best] = search.select(best, outcomes)
@@ -90,8 +94,7 @@ def find_equations(
     terms = []
     for j, inputs in enumerate(search.inputs):
         earlier = outcomes[: outcomes.index(j)] if j in outcomes else outcomes
-        every = [*zip(inputs), *declared[j], *found[j][1]]
-        terms.append(as_terms(search.without(earlier, every)))
+        terms.append(as_terms(search.without(earlier, [*zip(inputs), *declared[j], *found[j][1]])))
     return Equations(search.inputs, terms, outcomes)
 
 
@@ -138,10 +141,22 @@ class _Selection:
         terms = (term for group in groups for term in product(*group) if term)
         return list(islice(terms, 2 * _DECLARED_TERMS))
 
-    def strength(self, j: int, terms: Sequence[Term]) -> float:
-        """The largest partial R² among the products in some terms."""
-        base = design(self.table, self.rows[j], as_terms(zip(self.inputs[j])))
-        return max((self._test(j, base, term)[1] for term in terms if len(term) > 1), default=0.0)
+    def outcome_among(self, products: dict[int, list[Term]]) -> int:
+        """The member of a hyperedge that depends on the products of the others.
+
+        A weak interaction does not show which that is. It is then the one that they predict best.
+        """
+        gains, errors = {}, {}
+        for j, terms in products.items():
+            rows = self.rows[j]
+            base = design(self.table, rows, as_terms(zip(self.inputs[j])))
+            shares = (self._test(j, base, term)[1] for term in terms if len(term) > 1)
+            gains[j] = max(shares, default=0.0)
+            line = self.table[rows, self.lines[j][0]]
+            errors[j] = _residuals(design(self.table, rows, as_terms(terms)), line).var()
+        holders = max(1, self.held[:, list(products)].all(axis=1).sum())
+        least = max(gains.values()) - _CLEAR_LEAD / holders
+        return min((j for j in products if gains[j] >= least), key=errors.__getitem__)
 
     def _test(self, j: int, base: Array, term: Term) -> tuple[float, float]:
         """A term's robust score χ² and its partial R², beside the columns of ``base``."""
