@@ -83,13 +83,17 @@ def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Ar
     """The posterior deviation of each grid's centred term, at its points.
 
     The joint term can stand in for a column's own weights, whose penalty then soars; so can chance,
-    for a small effect. Their variance would say nothing of the error. It is taken without the
-    joint term, and with the lines and the few levels all but unpenalised.
+    for a small effect. Their variance would say nothing of the error. So it is also taken without
+    the joint term, with the lines and the few levels all but unpenalised, and the larger counts.
     """
     kinds = [group.kind for group in smoother.design.groups]
     lines, joint = ([kind.startswith(word) for kind in kinds] for word in ("line", "joint"))
     penalties = np.where(lines, np.minimum(smoother.penalties, _WEAK), smoother.penalties)
-    smoother = smoother.under(np.where(joint, _FORBIDDING, penalties))
+    plain = _deviations(smoother.under(np.where(joint, _FORBIDDING, penalties)), bases)
+    return list(map(np.maximum, plain, _deviations(smoother, bases))) if any(joint) else plain
+
+
+def _deviations(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Array]:
     tabled: list[list[tuple[Tabulated, int]]] = [[] for _ in bases]
     for group, first in zip(smoother.design.groups, smoother.design.bounds, strict=False):
         if isinstance(group, Tabulated) and group.kind != "indicator":

@@ -26,9 +26,12 @@ class Loss(ABC):
         """Each row's second derivative, as one number for all the outputs."""
 
     def dispersion(self, scores: Array, target: Array, weight: Array) -> float:
-        """The variance of the residuals, over that which the curvature implies."""
-        squares = np.square(self(scores, target)[1]).mean(axis=1)
-        return float(weight @ squares / (weight @ self.curvature(scores)))
+        """The variance of the residuals, over that which the curvature implies.
+
+        Rows count by their curvature, as they do in the slopes: large costs are the most dispersed.
+        """
+        squares, curvature = np.square(self(scores, target)[1]).mean(axis=1), self.curvature(scores)
+        return float((weight * curvature) @ squares / (weight @ np.square(curvature)))
 
 
 class Squared(Loss):
