@@ -83,6 +83,15 @@ def _weights(features: Array, owners: Array, outputs: Array) -> Array:
     return weights
 
 
+def _screened(centred: Array, usable: Array, outputs: Array) -> Array:
+    """Those of the usable features that go most with the outputs, if rows are too few for all."""
+    strength = np.square((outputs - outputs.mean(axis=0)).T.astype(np.float32) @ centred).sum(
+        axis=0
+    )[usable]
+    most = max(2 * _INPUTS, len(centred) // 2)
+    return np.sort(usable[np.argsort(-strength, kind="stable")[:most]])
+
+
 def _none() -> Array:
     return np.zeros(0, dtype=int)
 
@@ -118,10 +127,11 @@ class Correction:
 
         ``owners`` are the class of each feature, or -1 for one that is not to be used.
         """
-        centre, errors = features.mean(axis=0, dtype=float), outputs - linear
+        centre, errors = features.mean(axis=0), outputs - linear
         if not (size := np.sqrt(np.mean(np.square(errors)))):
             return cls()
-        centred, near = features - centre, np.flatnonzero(owners >= 0)
+        centred = features - centre
+        near = _screened(centred, np.flatnonzero(owners >= 0), outputs)
         # Straightening a single feature would only blur the point at which its label flips.
         own = np.flatnonzero((owners == target) & (np.sum(owners == target) > 1))
         weights = _weights(centred[:, near], owners[near], outputs / size)
@@ -130,7 +140,7 @@ class Correction:
         inputs = np.append(near, own)
         weights = np.append(weights, _to_unit(np.ones(len(own)), centred[:, own]))
         points = (centred[:, inputs] * weights).astype(np.float32)
-        found = cls(inputs, len(near), centre[inputs], weights, points)
+        found = cls(inputs, len(near), centre[inputs].astype(float), weights, points)
         coefficients, predicted = _solve(np.vstack([*found._kernel(points, points)]), errors / size)
         agreement, power = np.sum(predicted * errors / size), np.sum(np.square(predicted))
         saved = max(agreement, 0.0) ** 2 / (power or 1.0) / errors.shape[1]
