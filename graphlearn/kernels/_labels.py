@@ -26,6 +26,8 @@ def _positions(objects: Any, levels: Any) -> Array:
 
 
 def _check_hashable(objects: Any) -> None:
+    if all(issubclass(kind, Hashable) for kind in set(map(type, _as_list(objects)))):
+        return
     for position, label in enumerate(_as_list(objects)):
         if not isinstance(label, Hashable):
             raise UnsuitableObject(

@@ -141,8 +141,9 @@ class ProductRidge:
         )
         left = first.features @ weights.shared
         left[:, : second.leading] += weights.first
-        scores = dots(*pairs.objects, left, second.features) + pairs.context @ weights.context
-        return np.asarray(scores + dots(*pairs.objects, first.head, weights.second))
+        a, b = pairs.objects
+        scores = dots(a, b, left, second.features) + pairs.context @ weights.context
+        return np.asarray(scores + dots(a, b, first.head, weights.second))
 
     def _gradient(self, pairs: PairInputs, values: Array, power: int = 1) -> Array:
         """Σ values × (each weight's feature) ** power."""
@@ -153,8 +154,9 @@ class ProductRidge:
             part if power == 1 else part**power
             for part in (first.features, first.head, second.features, pairs.context)
         )
-        by_first = sums(*pairs.objects, values, narrow, len(wide))
-        by_second = sums(*pairs.objects[::-1], values, head, len(narrow))
+        a, b = pairs.objects
+        by_first = sums(a, b, values, narrow, len(wide))
+        by_second = sums(b, a, values, head, len(narrow))
         return np.concatenate(
             [wide.T @ by_first, by_first[:, : second.leading], by_second, values @ context],
             axis=None,

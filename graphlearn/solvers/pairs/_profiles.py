@@ -41,7 +41,7 @@ class ProfileMap:
     @classmethod
     def fit(cls, features: Array, points: Array, others: Array) -> "ProfileMap":
         """From the side's features and points, and the other side's points."""
-        axes = np.linalg.qr(others - others.mean(axis=0), mode="r").T
+        axes = np.asarray(np.linalg.qr(others - others.mean(axis=0), mode="r")).T
         profiles = points @ axes
         # The mean squared distance becomes 1, unless the profiles hardly differ.
         unit = np.sqrt(2 * profiles.var(axis=0).sum()) + _FLAT
