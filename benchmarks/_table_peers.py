@@ -87,6 +87,44 @@ def stopped_lightgbm(X, y, labels):
         return model.fit(X.iloc[train], y[train], eval_set=held_out, callbacks=[stop])
 
 
+class _CatBoost:
+    """CatBoost, which takes a label's gap only as a level of its own."""
+
+    def __init__(self, model):
+        self.model = model
+
+    @staticmethod
+    def read(X):
+        labels = X.select_dtypes("category")
+        return X.assign(**{name: labels[name].cat.codes for name in labels})
+
+    @property
+    def classes_(self):
+        return self.model.classes_
+
+    def predict(self, X):
+        return self.model.predict(self.read(X), thread_count=1)
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self.read(X), thread_count=1)
+
+
+def stopped_catboost(X, y, labels):
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    folds = (StratifiedKFold if labels else KFold)(5, shuffle=True, random_state=0)
+    train, held = next(folds.split(X, y))
+    model = (CatBoostClassifier if labels else CatBoostRegressor)(
+        cat_features=list(X.select_dtypes("category")),
+        early_stopping_rounds=50,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    X = _CatBoost.read(X)
+    return _CatBoost(model.fit(X.iloc[train], y[train], eval_set=(X.iloc[held], y[held])))
+
+
 def ebm(X, y, labels):
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, generator, parallel_map, stored, track
-from graphlearn.solvers.deep._boosting import BINS, boost, can_boost
+from graphlearn.solvers.deep._boosting import COARSE_BINS, boost, can_boost, coarse
 from graphlearn.solvers.deep._laplace import KernelPoints
 from graphlearn.solvers.deep._local_ridge import LocalRidge, fit_local_ridge
 from graphlearn.solvers.deep._metric import fit_metric
@@ -22,7 +22,7 @@ from graphlearn.solvers.deep._problem import DeepInputs, DeepProblem
 from graphlearn.solvers.trees import Trees
 
 # The principal axes that the second trees read, and their bins to a standard deviation.
-_OBLIQUE_AXES, _BINS_A_DEVIATION = 12, 20
+_OBLIQUE_AXES, _BINS_A_DEVIATION = 12, 10
 # The longest step along the kernel's fit, and the least curvature of a label's loss.
 _LONGEST_STEP, _LEAST_CURVATURE = 1.5, 0.07
 # A fold is small, so a share pays this many nats times its squared distance from a half.
@@ -44,7 +44,7 @@ class DeepBlend:
     pitches : (oblique axes,)
         The bins to a unit of each of the first axes.
     trees : list of Trees
-        Each reads as many of the bins, and then of the binned axes, as it has inputs.
+        None, or the plain trees, or those and the oblique ones.
     shares : (trees,)
     familiar : float
         The largest spread at which the trees count in full.
@@ -62,16 +62,17 @@ class DeepBlend:
         """``(rows, outputs)``."""
         points = KernelPoints.of(inputs.means, inputs.variances, self.metric)
         added = self.step * self.kernel(points)
-        bins, nearer = _with_axes(inputs.bins, points, self.pitches), so_far + added
+        views, nearer = _views(inputs.bins, points, self.pitches), so_far + added
         trust = _HALVING / (_HALVING + np.maximum(points.spreads - self.familiar, 0))[:, None]
-        for trees, share in zip(self.trees, self.shares, strict=True):
-            added += share * trust * _towards(trees(bins[:, : trees.inputs]), nearer)
+        for trees, share, view in zip(self.trees, self.shares, views, strict=False):
+            added += share * trust * _towards(trees(view), nearer)
         return added
 
 
-def _with_axes(bins: Array, points: KernelPoints, pitches: Array) -> Array:
-    axes = np.rint(points.centres[:, : len(pitches)] * pitches)
-    return np.hstack([bins, axes.clip(-(BINS // 2), BINS // 2)])
+def _views(bins: Array, points: KernelPoints, pitches: Array) -> tuple[Array, Array]:
+    """The inputs of the plain trees, and of the oblique ones."""
+    axes = np.rint(points.centres[:, : len(pitches)] * pitches) + COARSE_BINS // 2
+    return bins, np.hstack([coarse(bins), axes.clip(0, COARSE_BINS - 1)])
 
 
 def _towards(goal: Array, scores: Array) -> Array:
@@ -121,8 +122,8 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     scores = problem.scores[held] + step * move
 
     pitches = _BINS_A_DEVIATION / (points.centres[:, :_OBLIQUE_AXES].std(axis=0) + 1e-6)
-    views = [inputs.bins, _with_axes(inputs.bins, points, pitches)]
     folds = np.unique(problem.folds[held]).tolist() if can_boost(problem) else []
+    views = dict(zip(folds, _views(inputs.bins, points, pitches), strict=False))
 
     def grow(fold: int) -> Trees:
         return boost(problem, views[fold], problem.folds == fold, generator(seed, "trees", fold))

@@ -14,21 +14,30 @@ from graphlearn.solvers.trees import Trees, from_boosting
 
 # Inputs arrive binned, since scikit-learn takes seconds to find the quantiles of weighted rows.
 BINS = 255
+# Trees grow a third faster on this many, which only a calendar or the like finds too few.
+COARSE_BINS = 64
 # A round grows a tree for each class. Past this many, they cost the most and add nothing.
 _MOST_CLASSES = 10
 _LOSSES: dict[type, str] = {Squared: "squared_error", Poisson: "poisson", Gamma: "gamma"}
 # A lower rate or more rounds cost more time than the blend gains by them.
 _SETTINGS = {
-    "learning_rate": 0.1,
-    "max_iter": 400,
-    "n_iter_no_change": 20,
+    "learning_rate": 0.15,
+    "max_iter": 250,
+    "n_iter_no_change": 12,
     "min_samples_leaf": 10,
     "l2_regularization": 3.0,
     "max_features": 0.4,
     "early_stopping": True,
     "tol": 0.0,
 }
-_SEVERAL_CLASSES = {"learning_rate": 0.2, "max_iter": 100, "n_iter_no_change": 6}
+_SEVERAL_CLASSES = {"learning_rate": 0.3, "max_iter": 60, "n_iter_no_change": 4}
+# A tree takes time in proportion to its leaves, and few rows for each output need few leaves.
+_ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 250, 10, 31
+
+
+def coarse(bins: Array) -> Array:
+    """`BINS` merged into `COARSE_BINS`."""
+    return np.floor(bins * (COARSE_BINS / BINS))
 
 
 def can_boost(problem: DeepProblem) -> bool:
@@ -43,11 +52,16 @@ def boost(
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     several, weight = problem.target.shape[1] > 1, problem.weight
-    settings = _SETTINGS | (_SEVERAL_CLASSES if several else {}) | changes
+    leaves = np.clip(
+        len(bins) // problem.target.shape[1] // _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES
+    )
+    settings = _SETTINGS | (_SEVERAL_CLASSES if several else {})
+    settings |= {"max_leaf_nodes": int(leaves), **changes}
     settings["random_state"] = int(rng.integers(2**31))
     # scikit-learn cannot bin a column in which it sees nothing but gaps.
     bins = np.where(np.isnan(bins[~held]).all(axis=0), 0.0, bins)
     target = problem.target.argmax(axis=1) if several else problem.target[:, 0]
+    settings["max_bins"] = COARSE_BINS if np.nanmax(bins) < COARSE_BINS else BINS
     # Gradients are in single precision, so a number loses its unit.
     shift, unit = 0.0, 1.0
     if isinstance(problem.loss, Logistic | Multinomial):

@@ -3,20 +3,22 @@
 import numpy as np
 
 from graphlearn.core import Array, blocks
-from graphlearn.solvers.deep._boosting import boost, can_boost
+from graphlearn.solvers.deep._boosting import boost, can_boost, coarse
 from graphlearn.solvers.deep._problem import DeepProblem
 
 # The rows among which neighbours are sought, and those whose distances stay in the cache.
 _ROWS, _BLOCK_ROWS = 3000, 64
+# The first coordinates and bins that are read, which are those of the most important columns.
+_DIMS, _INPUTS = 48, 24
 # A column without an effect of its own counts this much beside the mean one.
 _LEAST_WEIGHT = 0.1
 # Many rows are each other's nearest, which inflates the variance of the sum by about this factor.
 _MUTUAL = 1.5
 # The standard errors by which a sign must show; a false one costs only time.
-_NEIGHBOUR_ERRORS, _TREE_ERRORS = 2.8, 2.5
+_LEAST_ERRORS = 2.5
 # A few coarse trees, and the share of the held-out loss that they must remove.
 _QUICK = {"max_iter": 8, "learning_rate": 0.5, "max_leaf_nodes": 24, "max_features": 1.0}
-_COARSENESS, _QUICK_INPUTS, _LEAST_GAIN = 4, 24, 0.005
+_LEAST_GAIN = 0.005
 
 
 def neighbours_agree(problem: DeepProblem) -> bool:
@@ -28,12 +30,12 @@ def neighbours_agree(problem: DeepProblem) -> bool:
     residual = problem.loss(problem.scores[:_ROWS], problem.target[:_ROWS])[1]
     residual = residual * problem.weight[:_ROWS, None] / (np.abs(residual).max() or 1.0)
     residual -= residual.mean(axis=0)
-    means = problem.inputs.means[:_ROWS]
-    shares = problem.importance / (problem.importance.mean() or 1.0)
+    means = problem.inputs.means[:_ROWS, :_DIMS]
+    shares = problem.importance[:_DIMS] / (problem.importance.mean() or 1.0)
     for points in (means * (shares + _LEAST_WEIGHT), means[: _ROWS // 2]):
         nearest = _nearest(points.astype(np.float32), problem.groups[: len(points)])
         products = np.einsum("ik,ik->i", residual[: len(points)], residual[nearest])
-        if _errors(products) > _NEIGHBOUR_ERRORS * np.sqrt(_MUTUAL):
+        if _errors(products) > _LEAST_ERRORS * np.sqrt(_MUTUAL):
             return True
     return False
 
@@ -56,16 +58,15 @@ def quick_trees_help(problem: DeepProblem, rng: np.random.Generator) -> bool:
     """Whether a move towards a few trees on the first inputs lowers the held-out loss."""
     if not can_boost(problem):
         return False
-    held, bins = problem.held, problem.inputs.bins[:, :_QUICK_INPUTS] // _COARSENESS
-    trees = boost(problem, bins, problem.folds >= 0, rng, max_bins=64, **_QUICK)
+    held, bins = problem.held, coarse(problem.inputs.bins[:, :_INPUTS])
+    trees = boost(problem, bins, problem.folds >= 0, rng, **_QUICK)
     scores = problem.scores[held]
     move = trees(bins[held]) - scores
     slopes = np.einsum("ik,ik->i", problem.loss(scores, problem.target[held])[1], move)
-    if _errors(problem.weight[held] * slopes) < _TREE_ERRORS:
+    if _errors(problem.weight[held] * slopes) < _LEAST_ERRORS:
         return False
-    return (
-        problem.gain(scores + problem.line_search(held, scores, move, 1.0) * move)[0] > _LEAST_GAIN
-    )
+    length = problem.line_search(held, scores, move, 1.0)
+    return problem.gain(scores + length * move)[0] > _LEAST_GAIN
 
 
 def _errors(terms: Array) -> float:

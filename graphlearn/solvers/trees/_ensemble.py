@@ -7,8 +7,6 @@ import numpy as np
 from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
 
-# A label is a code below this. Any other value in its column counts as a gap.
-LEVELS = 256
 # Each tree is walked by this many rows at a time, whose cells then stay in the cache.
 _BLOCK_ROWS = 256
 
@@ -31,13 +29,9 @@ class Trees:
         The first of the ``width`` outputs that each tree adds to.
     columns : (splits,)
     thresholds : (splits,)
-        A number goes left if it is at most this, once it is rounded to this array's precision.
-    subsets : (splits,)
-        For a split of a label, its row of ``levels``; otherwise -1.
+        A cell goes left if it is at most this, once it is rounded to this array's precision.
     links : (splits, 3)
         Where a row goes: left, right, and at a gap (NaN).
-    levels : (label splits, LEVELS)
-        Which of those three links each code follows.
     values : (leaves, width)
     """
 
@@ -47,9 +41,7 @@ class Trees:
     firsts: Array
     columns: Array
     thresholds: Array
-    subsets: Array
     links: Array
-    levels: Array
     values: Array
 
     def __call__(self, X: Array) -> Array:
@@ -57,7 +49,7 @@ class Trees:
         if X.ndim != 2 or X.shape[1] != self.inputs:
             raise ValueError(f"These trees read {self.inputs} columns; got the shape {X.shape}.")
         sums = np.tile(self.base.astype(float), (len(X), 1))
-        splits = self.columns, self.thresholds, self.subsets, self.links, self.levels
+        splits = self.columns, self.thresholds, self.links
         cells = np.ascontiguousarray(X, self.thresholds.dtype)
         _add_leaves(cells, self.roots, self.firsts, *splits, self.values, sums)
         return sums
@@ -68,9 +60,8 @@ class Trees:
         if not (
             self.base.ndim == self.roots.ndim == 1
             and self.firsts.shape == self.roots.shape
-            and self.columns.shape == self.thresholds.shape == self.subsets.shape == (count,)
+            and self.columns.shape == self.thresholds.shape == (count,)
             and self.links.shape == (count, 3)
-            and self.levels.shape[1:] == (LEVELS,)
             and leaves.ndim == 2
             and {self.thresholds.dtype, leaves.dtype} <= {np.dtype("f4"), np.dtype("f8")}
         ):
@@ -81,8 +72,6 @@ class Trees:
             and bool(np.all((self.links < 0) | (self.links > np.arange(count)[:, None])))
             and _between(self.firsts, 0, len(self.base) - leaves.shape[1] + 1)
             and _between(self.columns, 0, self.inputs)
-            and _between(self.subsets, -1, len(self.levels))
-            and _between(self.levels, 0, 3)
         )
 
 
@@ -97,9 +86,7 @@ def _add_leaves(
     firsts: Array,
     columns: Array,
     thresholds: Array,
-    subsets: Array,
     links: Array,
-    levels: Array,
     values: Array,
     sums: Array,
 ) -> None:
@@ -117,10 +104,7 @@ def _add_leaves(
                     row = walking[k]
                     split = np.uint32(at[row])
                     cell = block[row, np.uint32(columns[split])]
-                    if subsets[split] < 0:
-                        way = np.uint32(cell > thresholds[split]) + 2 * np.uint32(cell != cell)
-                    else:
-                        way = levels[subsets[split], int(cell)] if 0 <= cell < LEVELS else 2
+                    way = np.uint32(cell > thresholds[split]) + 2 * np.uint32(cell != cell)
                     link = links[split, np.uint32(way)]
                     at[row], walking[np.uint32(left)] = link, row
                     left += link >= 0

@@ -7,33 +7,32 @@ from sklearn import ensemble
 from graphlearn.solvers.trees import from_boosting, from_forest
 
 
-def table(n, seed, codes=(0, 3, 4, 40, 77, 254)):
-    """Numbers around two labels, with gaps in all but the first column."""
+def table(n, seed):
+    """Numbers, of which two are whole, with gaps in all but the first column."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, 5))
-    X[:, 1], X[:, 3] = rng.choice(codes, n), rng.integers(50, size=n)
+    X[:, 1], X[:, 3] = rng.integers(6, size=n), rng.integers(50, size=n)
     y = X[:, 0] * X[:, 2] + X[:, 1] % 2 + np.sin(X[:, 3]) + rng.normal(size=n) / 4
     X[:, 1:][rng.random((n, 4)) < 0.15] = np.nan
     return X, y + np.isnan(X[:, 4])
 
 
 def new_rows():
-    X = table(700, 1, codes=(0, 1, 3, 4, 40, 77, 254, 255, 256, 1e9, -1))[0]
+    X = table(700, 1)[0]
     X[::9, 0] = np.nan
     return X
 
 
 @pytest.fixture(scope="module")
 def boosted():
-    model = ensemble.HistGradientBoostingRegressor(max_iter=8, categorical_features=[1, 3])
+    model = ensemble.HistGradientBoostingRegressor(max_iter=8)
     return model.fit(*table(1500, 0))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("labels", [None, [1, 3]])
-def test_boosted_classes_have_scikit_learns_logits(classes, labels):
+def test_boosted_classes_have_scikit_learns_logits(classes):
     X, y = table(1500, 0)
-    model = ensemble.HistGradientBoostingClassifier(max_iter=5, categorical_features=labels)
+    model = ensemble.HistGradientBoostingClassifier(max_iter=5)
     trees = from_boosting(model.fit(X, np.digitize(y, np.arange(classes - 1))))
     assert trees.in_range()
     np.testing.assert_allclose(trees(new_rows()).squeeze(), model.decision_function(new_rows()))
@@ -69,7 +68,7 @@ def test_a_rows_sum_does_not_depend_on_its_batch(boosted):
         trees(X[:, :4])
 
 
-@pytest.mark.parametrize("field", ["roots", "firsts", "columns", "subsets", "links", "levels"])
+@pytest.mark.parametrize("field", ["roots", "firsts", "columns", "links"])
 def test_an_index_out_of_range_is_noticed(boosted, field):
     trees = from_boosting(boosted)
     good = getattr(trees, field)
@@ -85,3 +84,9 @@ def test_a_walk_that_never_ends_is_noticed(boosted):
     trees = from_boosting(boosted)
     trees.links[3, 2] = 3
     assert not trees.in_range()
+
+
+def test_categorical_splits_are_refused():
+    model = ensemble.HistGradientBoostingRegressor(max_iter=1, categorical_features=[1])
+    with pytest.raises(ValueError, match="only numbers"):
+        from_boosting(model.fit(*table(100, 0)))

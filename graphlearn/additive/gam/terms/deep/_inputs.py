@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, stored
-from graphlearn.solvers.deep import BINS, DeepInputs
+from graphlearn.solvers.deep import BINS, COARSE_BINS, DeepInputs
 from graphlearn.solvers.smoothing import Coordinates
 
 # The kernel's coordinates; the least important columns are left to the trees.
@@ -55,7 +55,8 @@ def fit_reader(bases: Sequence[ColumnBasis], importance: Array, gaps: Array) -> 
             variances.append((q, variance))
             dims += mean.shape[1]
         if basis.grid.is_label and size > 2:
-            places, ends = np.minimum(np.arange(size), BINS - 1), [size]
+            # The commonest levels stay apart even in coarse bins, and the rest share the last.
+            places, ends = np.minimum(np.arange(size) / (COARSE_BINS - 1), 1) * (BINS - 1), [size]
         else:
             places = np.linspace(0, BINS - 1, size)
             ends = [basis.grid.states, size] if gaps[q] >= _COMMON_GAPS else [basis.grid.states]

@@ -1,10 +1,12 @@
 """The deep term, and the decision whether a model gets it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import CompletedCells
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.terms._base import FurtherTerm
@@ -27,8 +29,11 @@ from graphlearn.solvers.smoothing import Coordinates
 _LEAST_ROWS, _LEAST_GROUPS = 1000, 40
 # The cheap test reads at most this many rows.
 _TESTED_ROWS = 6000
-# A joint term that removes this share of the loss is a sign of more than it can hold.
-_STRONG_JOINT = 0.02
+# The share of the training loss that a strong joint term removes. It must also exceed this part of
+# the whole model's optimism, which is about the most that fitting noise would give it.
+_STRONG_JOINT, _JOINT_OPTIMISM = 0.03, 0.75
+# So many pairs are found in tables that need nothing more.
+_FEW_PAIRS = 3
 # The share of the held-out loss that pays for slower answers and a blurred explanation.
 _LEAST_GAIN = 0.01
 # The most held-out rows that calibrate the intervals.
@@ -51,25 +56,35 @@ class DeepTerm(FurtherTerm):
         return [self.reader.means, self.reader.variances, self.reader.bins]
 
 
+class _Posed(NamedTuple):
+    """A problem, with the rows behind it and the scores of the model that has ``seen`` them."""
+
+    reader: DeepReader
+    problem: DeepProblem
+    completed: CompletedCells
+    seen: Array
+
+
 def add_deep(draft: Draft, *, forced: bool) -> None:
     """Add the term if it is ``forced``, or if held-out rows show that it pays."""
     bases = [basis for basis in draft.bases if basis.size > 1 and basis.free and basis.interacts]
     groups = np.count_nonzero(np.bincount(draft.groups))
     if not (_can_force(bases, groups) if forced else _is_promising(draft, bases, groups)):
         return
-    reader, problem = _problem(draft, bases, np.arange(len(draft.groups)))
+    reader, problem, _, seen = _pose(draft, bases, np.arange(len(draft.groups)))
     if not len(problem.held):
         return
     fit = fit_deep(problem, draft.seed)
     gain, error = problem.gain(fit.held_out)
-    if not forced and gain < max(_LEAST_GAIN, error):
+    # The test has already spoken for the term, so small folds give it the benefit of the doubt.
+    if not forced and gain < max(_LEAST_GAIN - error, _LEAST_GAIN / 4):
         return
 
     predictor, name = draft.predictor, draft.training.star.target
     chosen = subsample(len(problem.held), _CHECK_ROWS, generator(draft.seed, "deep", "checks"))
     checked, stand_in = problem.held[chosen], DeepTerm(reader, fit.stand_in)
     completed = predictor.encoder.complete(draft.cells.take(checked))
-    so_far, optimism = predictor.raw_scores(completed)[0], np.zeros(problem.scores.shape)
+    so_far, optimism = seen[checked], np.zeros(seen.shape)
     optimism[checked] = so_far + stand_in(completed, so_far)[0] - fit.held_out[chosen]
     index = add_term(draft.terms, predictor.encoder, name, [b.column for b in bases], "deep")
     draft.add(DeepTerm(reader, fit.blend), index)
@@ -89,38 +104,39 @@ def _is_promising(draft: Draft, bases: Sequence[ColumnBasis], groups: int) -> bo
     """The cheap test: whether some rows show any of three signs that the term would pay."""
     if len(bases) < 2 or groups < _LEAST_GROUPS or draft.response.targets.effective < _LEAST_ROWS:
         return False
-    rng = generator(draft.seed, "deep", "test")
-    rows = rng.permutation(len(draft.groups))[:_TESTED_ROWS]
-    problem = _problem(draft, bases, rows)[1]
-    # The trees are the dearest sign, and sharp edges leave a trail of pairs.
-    many_pairs = len(draft.predictor.lookup.surfaces) > problem.target.shape[1] + 1
+    predictor, rng = draft.predictor, generator(draft.seed, "deep", "test")
+    has_joint = list(map(type, predictor.further)) == [JointTerm]
+    # Trees are the dearest sign, with one for each output; and sharp edges leave a trail of pairs.
+    many_pairs = len(predictor.lookup.surfaces) > len(predictor.drift) + _FEW_PAIRS
+    size = _TESTED_ROWS if has_joint or many_pairs else _TESTED_ROWS // 2
+    _, problem, completed, seen = _pose(draft, bases, rng.permutation(len(draft.groups))[:size])
     return bool(len(problem.held)) and (
-        _joint_is_strong(draft, problem, rows[problem.held])
+        (has_joint and _joint_is_strong(predictor, problem, completed, seen))
         or neighbours_agree(problem)
         or (many_pairs and quick_trees_help(problem, rng))
     )
 
 
-def _joint_is_strong(draft: Draft, problem: DeepProblem, held: Array) -> bool:
-    """Whether the other terms fit seen rows worse than the whole model does held-out ones."""
-    predictor = draft.predictor
-    if not predictor.further or not isinstance(predictor.further[0], JointTerm):
-        return False
-    parts = predictor.raw_contributions(predictor.encoder.complete(draft.cells.take(held)))
-    joint = parts[:, predictor.slots.further[0]]
-    without = predictor.lookup.intercept + parts.sum(axis=1) - joint + joint.mean(axis=0)
-    return problem.gain(without)[0] < -_STRONG_JOINT
+def _joint_is_strong(
+    predictor: AdditivePredictor, problem: DeepProblem, completed: CompletedCells, seen: Array
+) -> bool:
+    """Whether the joint term earns so much that there is likely more than it can hold."""
+    columns_alone = replace(predictor.lookup, values=predictor.lookup.values + predictor.transfers)
+    without = columns_alone.scores(completed.positions, completed.dense)
+    without += np.mean(seen - without, axis=0)
+    worse, own = (problem.weight @ problem.loss(s, problem.target)[0] for s in (without, seen))
+    optimism = problem.gain(seen[problem.held])[0]
+    return bool(own < worse * (1 - max(_STRONG_JOINT, _JOINT_OPTIMISM * optimism)))
 
 
-def _problem(
-    draft: Draft, bases: Sequence[ColumnBasis], rows: Array
-) -> tuple[DeepReader, DeepProblem]:
+def _pose(draft: Draft, bases: Sequence[ColumnBasis], rows: Array) -> _Posed:
     """What some rows of the sample leave to be learned from some columns."""
     predictor, response, cells = draft.predictor, draft.response, draft.cells.take(rows)
     target, groups, loss = response.observed(cells.table), draft.groups[rows], response.loss
     folds = hold_out(groups, target, generator(draft.seed, "deep", "folds"))
     completed = predictor.encoder.complete(cells)
-    scores = predictor.raw_scores(completed)[0]
+    seen = predictor.raw_scores(completed)[0]
+    scores = seen.copy()
     if (held := folds >= 0).any():
         # A leverage near 1 is mostly an error of the sampled Hessian, so none counts as over ½.
         most = np.abs(loss(scores[held], target[held])[1]) / loss.curvature(scores[held])[:, None]
@@ -128,9 +144,10 @@ def _problem(
     importance = np.array([_spread(draft, basis) for basis in draft.bases])
     reader = fit_reader(bases, importance, np.mean(cells.positions < 0, axis=0))
     inputs, weight = reader(completed.positions), response.weight(cells.table)
-    return reader, DeepProblem(
+    problem = DeepProblem(
         inputs, importance[reader.means.columns], loss, target, weight, scores, groups, folds
     )
+    return _Posed(reader, problem, completed, seen)
 
 
 def _spread(draft: Draft, basis: ColumnBasis) -> float:
