@@ -6,13 +6,18 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array, generator, parallel_map, track
-from graphlearn.networks.draws._parts import DrawnClass, DrawnNumbers, DrawnObjects, DrawnSequences
+from graphlearn.networks.draws._classes import (
+    DrawnClass,
+    DrawnNumbers,
+    DrawnObjects,
+    DrawnSequences,
+)
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._rules import Rules
 from graphlearn.records import Fills, Table
-from graphlearn.solvers.chained import Chain
+from graphlearn.solvers.chained import Chain, Variable
 
-_OBJECT_PARTS = {"sequence": DrawnSequences}
+_OF_OBJECTS = {"sequence": DrawnSequences}
 
 
 def draw_fills(
@@ -22,13 +27,14 @@ def draw_fills(
 
     The records teach beside the network's sample. More draws leave the earlier ones as they are.
     """
-    parts = _parts(fitted, table, rules)
-    if not any(part.has_gaps() for part in parts.values()):
+    classes = _classes(fitted, table, rules)
+    if not any(drawn.has_gaps() for drawn in classes.values()):
         return [{} for _ in range(n_draws)]
-    rows, counted = _rows([part.keys() for part in parts.values()], len(table))
-    variables, places = [], {}
-    for index, part in parts.items():
-        own = part.variables(rows, counted)
+    rows, counted = _rows([drawn.keys() for drawn in classes.values()], len(table))
+    variables: list[Variable] = []
+    places = {}
+    for index, drawn in classes.items():
+        own = drawn.variables(rows, counted)
         places[index] = range(len(variables), len(variables) + len(own))
         variables += own
     schema, constraints = fitted.schema, fitted.constraints()
@@ -43,30 +49,30 @@ def draw_fills(
         rng = generator(seed, "draw", number)
         values = chain.draw(rng)
         fills: dict[Hashable, tuple[Array, Array]] = {}
-        for index, part in parts.items():
+        for index, drawn in classes.items():
             own = places[index]
             context = partial(chain.lines, values, but=own[-1:])
-            fills |= part.fills([values[at] for at in own], context, rng)
+            fills |= drawn.fills([values[at] for at in own], context, rng)
         return rules.allowed(constraints.apply(table, fills, rules, rng=rng))
 
     return list(track(parallel_map(draw, range(n_draws)), "Drawing", n_draws))
 
 
-def _parts(fitted: FittedNetwork, table: Table, rules: Rules) -> dict[int, DrawnClass]:
+def _classes(fitted: FittedNetwork, table: Table, rules: Rules) -> dict[int, DrawnClass]:
     """The classes that can be filled. A column that two of them share belongs to the first."""
-    parts: dict[int, DrawnClass] = {}
+    classes: dict[int, DrawnClass] = {}
     taken: set[Hashable] = set()
     for decoder, target in fitted.targets():
         source = target.source
         usable = target.sample.observed.any() and not fitted.schema.is_identifier(target.index)
         if usable and not taken.issuperset(source.columns):
-            parts[target.index] = (
+            classes[target.index] = (
                 DrawnNumbers(target, table, rules, taken)
                 if source.kind in ("number", "vector")
-                else _OBJECT_PARTS.get(source.kind, DrawnObjects)(target, table, decoder)
+                else _OF_OBJECTS.get(source.kind, DrawnObjects)(target, table, decoder)
             )
             taken.update(source.columns)
-    return parts
+    return classes
 
 
 def _rows(keys: list[Array], n: int) -> tuple[Array, Array]:

@@ -36,7 +36,7 @@ class WideVectors:
 
     @classmethod
     def of(cls, vectors: Array, counted: Array) -> "WideVectors":
-        held = ~np.isnan(vectors).all(axis=1)
+        held = np.asarray(~np.isnan(vectors).all(axis=1))
         completion = VectorCompletion.fit(vectors[held & counted])
         expected = completion(vectors)
         standard = completion.standard(expected)

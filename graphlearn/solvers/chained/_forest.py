@@ -60,7 +60,7 @@ class Forest:
         mixtures = rng.standard_normal((_TREES, q, _OUTPUTS), dtype=np.float32)
         if q <= _OUTPUTS:
             mixtures[:] = np.eye(q, _OUTPUTS)
-        splits, cuts = _grow(binned, features @ mixtures, seen, rng.integers(2**31))
+        splits, cuts = _grow(binned, features @ mixtures, seen, int(rng.integers(2**31)))
         thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
         thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
         leaves = _leaves(inputs, splits, thresholds)
@@ -125,7 +125,7 @@ def _best_split(
             right = np.float32(n) - left
             gain = (a * a + b * b + c * c + d * d) * np.float32(min(left, right) >= _LEAF)
             if gain > best * left * right:
-                best, split = gain / (left * right), (column, np.int64(at))
+                best, split = gain / (left * right), (column, int(at))
     return split
 
 

@@ -221,6 +221,37 @@ def test_gaps_inside_sequences_are_drawn_jointly():
     assert drawn[-1] == "TTTT"
 
 
+def test_times_booleans_and_coordinates_keep_their_types_and_bounds():
+    rng, late = np.random.default_rng(0), pd.Timestamp("2021-06-01", tz="UTC")
+    hours = pd.to_timedelta(rng.integers(0, 5000, 150), "h")
+    truth = pd.DataFrame(rng.standard_normal((150, 30))).add_prefix("v")
+    graph = nx.complete_graph(["v", "seen", "wait", "flag", "grade"])
+    graph.add_node("v", columns=list(truth))
+    truth = truth.assign(
+        seen=pd.Timestamp("2020-01-01", tz="UTC") + hours,
+        wait=hours[::-1],
+        flag=pd.array(truth.v0 > 0, "boolean"),
+        grade=pd.cut(truth.v1, 3, labels=["low", "middle", "high"]),
+    )
+    X = holed(truth, truth.columns, 0.2)
+    rules = {"lower": {"seen": late, "v3": 1.0}, "upper": {"v4": -5.0}}
+    (copy,) = gl.GaussianNetwork(graph).fit(X).sample(X, n_draws=1, **rules)
+    assert copy.notna().all(axis=None)
+    assert copy.dtypes.equals(X.dtypes)
+    assert (copy.seen[X.seen.isna()] > late).all()
+    assert (copy.v3[X.v3.isna()] > 1).all()
+    assert (copy.v4[X.v4.isna()] < -5).all()
+
+
+def test_a_column_that_two_classes_share_is_drawn_once():
+    X = holed(line(80).assign(z=lambda t: t.x**2), ["x", "y", "z"], 0.2)
+    graph = nx.complete_graph(["x", "pair", "z", "again"])
+    graph.add_node("pair", columns=["x", "y"])
+    graph.add_node("again", columns=["z"], kind="object")
+    (copy,) = gl.GaussianNetwork(graph).fit(X).sample(X, n_draws=1)
+    assert all(copy[name].isin(X[name].dropna()).all() for name in X)
+
+
 def test_awkward_tables():
     X = holed(
         line(30).assign(same=1.5, id=[f"p{k}" for k in range(30)], none=np.nan), ["x", "same"]

@@ -65,7 +65,8 @@ class DrawnObjects(DrawnClass):
             )
             self.codes = np.concatenate([column.index_in(levels) for column in both])
             return
-        objects, features, codes = [], [], []
+        objects: list[Array] = []
+        features, codes = [], []
         for column in both:
             distinct, own = column.distinct()
             codes.append(np.where(own < 0, -1, own + sum(map(len, objects))))
@@ -172,7 +173,7 @@ class DrawnNumbers(DrawnClass):
     def variables(self, rows: Array, counted: Array) -> list[Variable]:
         variables = [self._number(at, rows, counted) for at in self.alone]
         if self.rest:
-            self.wide = WideVectors.of(self.values[np.ix_(rows, self.rest)], counted)
+            self.wide = WideVectors.of(self.values[rows][:, self.rest], counted)
             variables.append(self.wide.variable())
         return variables
 
