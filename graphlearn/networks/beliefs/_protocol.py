@@ -1,6 +1,7 @@
 """All that a new network has to implement."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 from graphlearn.core import Array
@@ -29,6 +30,14 @@ class Model(ABC):
     @abstractmethod
     def strengths(self, sample: FeatureBatch) -> Array:
         """The strength of each relation of the schema."""
+
+    def beliefs(self, batch: FeatureBatch) -> dict[int, Callable[[Array], Belief]]:
+        """For the classes that can share the work, a function from some rows to their `belief`.
+
+        It is what the rest of each record says, whether or not the record holds the class. It has
+        no context, so it serves only the quick read-outs.
+        """
+        return {}
 
     def expects(self, target: int) -> bool:
         """Whether `expectations` holds all that the model knows of a class."""

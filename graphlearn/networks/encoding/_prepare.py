@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations, compress
 from typing import Any
 
 import networkx as nx
@@ -119,7 +119,24 @@ def _domains(sources: list[ObjectClass], table: Table) -> tuple[Domain, ...]:
 
 def _observed_relations(relations: list[Members], columns: list[Column]) -> Array:
     observed = np.array([column.observed for column in columns]).T
-    return np.array([rows.any() for rows in observers(observed, relations)], bool)
+    return _held_together(observed, relations)
+
+
+def _held_together(observed: Array, relations: list[Members]) -> Array:
+    """Whether some row of a mask holds all of each relation. Pairs may number millions."""
+    is_pair, pairs, others = split_pairs(relations)
+    counts = observed.astype(np.float32)
+    held = np.empty(len(relations), bool)
+    held[is_pair] = (counts.T @ counts)[pairs] > 0
+    held[~is_pair] = [rows.any() for rows in observers(observed, others)]
+    return held
+
+
+def split_pairs(relations: list[Members]) -> tuple[Array, tuple[Array, Array], list[Members]]:
+    """A mask of the relations of two classes, their first and second members, and the others."""
+    is_pair = np.fromiter(map(len, relations), int, len(relations)) == 2
+    members = np.fromiter(chain.from_iterable(compress(relations, is_pair)), int)
+    return is_pair, (members[::2], members[1::2]), list(compress(relations, ~is_pair))
 
 
 @dataclass
@@ -212,7 +229,7 @@ def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None
 def live_relations(prepared: PreparedRecords, chunks: Chunks) -> Array:
     """Which relations some record observes. A pair that the sample lacks is sought in them all."""
     schema = prepared.schema
-    possible = np.array([all(schema.encoders[m].width for m in r) for r in schema.relations], bool)
+    possible = _held_together(np.diff(schema.bounds)[None] > 0, schema.relations)
     live = _observed_relations(schema.relations, prepared.sample)
     pairs = np.array([len(members) == 2 for members in schema.relations], bool)
     if (possible & pairs & ~live).any() and prepared.n > len(prepared.table):

@@ -20,6 +20,7 @@ from graphlearn.networks.encoding._prepare import (
     fit_class,
     live_relations,
     prepare,
+    split_pairs,
     warn_of_idle_relations,
 )
 from graphlearn.networks.encoding._schema import Members, Schema
@@ -193,7 +194,9 @@ def _links(classes: int, relations: list[Members], products: list[ProductBlock])
     """Which blocks may depend on each other directly: classes that share a relation, and a
     product with whatever is linked to all its factors."""
     linked = np.eye(classes, dtype=bool)
-    for members in relations:
+    _, pairs, hyperedges = split_pairs(relations)
+    linked[pairs] = linked.T[pairs] = True
+    for members in hyperedges:
         linked[np.ix_(members, members)] = True
     made_of = np.vstack([np.eye(classes), np.zeros((len(products), classes))])
     for row, product in zip(made_of[classes:], products, strict=True):

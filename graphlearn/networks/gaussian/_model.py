@@ -1,6 +1,6 @@
 """The Gaussian network's model: beliefs by conditioning, and scores by mutual information."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -16,6 +16,7 @@ from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel
+from graphlearn.networks.gaussian._left_out import informed, left_out_beliefs
 from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
 from graphlearn.networks.gaussian._meetings import Meetings
 from graphlearn.networks.gaussian._object_readouts import by_objects
@@ -133,15 +134,12 @@ class GaussianModel(Model):
         gaussian, (features, observed) = self.gaussian, extended(batch, self.products)
         result = gaussian.condition(features, observed, target)
         own = gaussian.block(target)
-        marginal = -2 * np.log(gaussian.marginal_whitener(target).diagonal()).sum()
-        information = np.maximum(marginal - result.log_det, 0.0) / 2
-        variances = gaussian.covariance.diagonal()[own]
-        dimensions = variances.sum() ** 2 / np.sum(variances**2) if len(variances) else 1.0
+        information, spread = informed(gaussian, target, result.log_det)
         evidence = observed @ (self._components == self._components[target])
         context = result.filled[:, np.repeat(self._neighbours(target), np.diff(gaussian.bounds))]
         return _Conditional(
             mean=result.filled[:, own],
-            spread=np.exp(-2 * information / dimensions),
+            spread=spread,
             evidence=evidence,
             context=context,
             gaussian=gaussian,
@@ -149,6 +147,13 @@ class GaussianModel(Model):
             observed=observed,
             information=information,
         )
+
+    def beliefs(self, batch: FeatureBatch) -> dict[int, Callable[[Array], Belief]]:
+        if self.products:
+            # Hiding a class would hide its products too.
+            return {}
+        found = left_out_beliefs(self.gaussian, self._components, batch)
+        return {target: belief for target, belief in found.items() if self.expects(target)}
 
     def expects(self, target: int) -> bool:
         return target not in self.paired and all(t.target != target for t in self.tallies)

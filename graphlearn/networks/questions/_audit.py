@@ -13,28 +13,28 @@ from graphlearn.networks.beliefs._target import each_block
 from graphlearn.networks.decoders._labels import UNSEEN_MISFIT
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._folds import SampleFolds
+from graphlearn.networks.questions._shared import SharedBeliefs, SharedQuestions
 from graphlearn.records import Table
 
 
 def audit(fitted: FittedNetwork, table: Table) -> dict[Hashable, Array]:
-    schema, targets = fitted.schema, fitted.targets()
+    schema, targets, shared = fitted.schema, fitted.targets(), SharedQuestions(fitted)
     judges = [
-        (target.index, target.shown, decoder.misfit(target))
+        (target.index, target.shown, decoder.misfit(shared.target(target.index)))
         for decoder, target in track(targets, "Calibrating the audit")
         if target.encoder.width
     ]
     folds = fitted.cache.fill(fitted, "folds", lambda: SampleFolds.of(fitted))
+    models = [*folds.models, fitted.model]
 
     def judge(block: Table) -> Array:
         batch = schema.encode(block)
         misfits, fold_of = np.full(batch.observed.shape, np.nan), folds.find(batch)
-        for fold, model in enumerate([*folds.models, fitted.model]):
-            for index, others, misfit in judges:
-                if len(rows := np.flatnonzero((fold_of == fold) & batch.observed[:, index])):
-                    shown = (whole := batch.take(rows)).showing(others)
-                    belief = model.belief(shown, index)
-                    found = misfit(shown, belief, whole)
-                    misfits[rows, index] = np.where(belief.evidence, found, np.nan)
+        beliefs = SharedBeliefs(batch, models, fold_of, shared.classes)
+        for index, others, misfit in judges:
+            for rows, shown, belief, whole in beliefs.about(index, others):
+                found = misfit(shown, belief, whole)
+                misfits[rows, index] = np.where(belief.evidence, found, np.nan)
         for (decoder, target), column in zip(targets, batch.columns, strict=True):
             misfits[decoder.unseen(target, column), target.index] = UNSEEN_MISFIT
         return misfits

@@ -25,6 +25,17 @@ _RUN = 256
 
 
 @compiled
+def mirror(matrix: Array) -> Array:
+    """Copy the lower triangle over the upper, in strips that stay in the cache."""
+    for first in range(0, len(matrix), 16):
+        last = min(first + 16, len(matrix))
+        for b in range(last):
+            for a in range(max(first, b + 1), last):
+                matrix[b, a] = matrix[a, b]
+    return matrix
+
+
+@compiled
 def solve_blocks(
     matrix: Array,
     masks: Array,

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from graphlearn.core import Array, blocks, cached_property, stored
-from graphlearn.solvers.gaussian._block_solves import solve_blocks
+from graphlearn.solvers.gaussian._block_solves import mirror, solve_blocks
 
 _NO_TAIL = np.zeros(0, dtype=np.int64)
 
@@ -32,12 +32,16 @@ def inverse(matrix: Array) -> Array:
     """The inverse of a positive definite matrix."""
     if not matrix.size:
         return matrix
-    lower = scipy.linalg.lapack.dpotri(np.linalg.cholesky(matrix), lower=True)[0]
-    return np.ascontiguousarray(_symmetric(lower))
+    return mirror(dpotri(cholesky(matrix.copy()), overwrite_c=True)[0].T)
 
 
-def _symmetric(lower: Array) -> Array:
-    return np.tril(lower) + np.tril(lower, -1).T
+def cholesky(matrix: Array) -> Array:
+    """The upper triangular U such that UᵀU is a symmetric matrix, which it may overwrite."""
+    # The transpose is in LAPACK's order, which saves two copies.
+    factor, failed = dpotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The covariance of the features is not positive definite.")
+    return np.asarray(factor)
 
 
 @dataclass
@@ -113,7 +117,7 @@ class BlockGaussian:
         held = np.repeat(observed, np.diff(self.bounds), axis=1)
         centred = np.where(held, features - self.mean, 0.0)
         log_det = np.zeros(len(features))
-        total = np.zeros((size, size)) if spread else None
+        total = None
         patterns, index = patterns_of(observed)
         for by_precision, chosen, masks in self._sides(patterns, tail):
             rows = np.flatnonzero(np.isin(index, chosen))
@@ -137,11 +141,10 @@ class BlockGaussian:
             )
             centred[rows] = centred[rows] - sides if by_precision else sides @ matrix
             log_det[rows] = -log_dets[local] if by_precision else log_dets[local]
-            if total is not None:
-                inverses = _symmetric(inverses)
-                total += (
-                    inverses if by_precision else len(rows) * matrix - matrix @ inverses @ matrix
-                )
+            if spread:
+                part = mirror(inverses)
+                part = part if by_precision else len(rows) * matrix - matrix @ part @ matrix
+                total = part if total is None else total + part
         centred += self.mean
         return Conditioned(centred, log_det, total)
 

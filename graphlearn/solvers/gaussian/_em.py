@@ -12,10 +12,10 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-import scipy.linalg
 
 from graphlearn.core import Array, blocks, cached_property, parallel_map, track
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
+from graphlearn.solvers.gaussian._left_out import root_of
 from graphlearn.solvers.gaussian._selection import Selection
 
 _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
@@ -23,6 +23,8 @@ _TASK_ROWS = 1024
 # Tuning takes no more rows than keep an E-step near this many operations.
 _TUNING_WORK = 1e10
 _FITTING_WORK = 8e10
+# EM stops once no feature's covariances move by this share, which is well within sampling error.
+_SETTLED = 0.005
 
 
 @dataclass
@@ -52,7 +54,8 @@ def expected_moments(model: BlockGaussian, features: Array, observed: Array) -> 
     def task(part: slice) -> Moments:
         rows = order[part]
         result = model.condition(features[rows], observed[rows], spread=True)
-        second = result.filled.T @ result.filled + result.covariance
+        second = result.filled.T @ result.filled
+        second += result.covariance
         return Moments(len(rows), observed[rows].sum(axis=0), result.filled.sum(axis=0), second)
 
     tasks = 2 * -(-len(order) // (2 * _TASK_ROWS))
@@ -94,11 +97,16 @@ class Structure:
         ridge: float,
         steps: int,
         model: BlockGaussian | None = None,
+        tolerance: float = _SETTLED,
     ) -> BlockGaussian:
-        """Some steps of EM, from ``model`` or from the pairwise moments."""
+        """At most ``steps`` of EM, from ``model`` or from the pairwise moments."""
         model = model or self.start(features, observed, ridge)
         for _ in range(1 if observed.all() else steps):
+            before = model.covariance
             model = self.maximise(expected_moments(model, features, observed), ridge)
+            moved = np.linalg.norm(model.covariance - before, axis=1)
+            if np.all(moved < tolerance * np.linalg.norm(before, axis=1)):
+                break
         return model
 
     def _work(self, observed: Array) -> float:
@@ -148,15 +156,11 @@ def _leave_one_block_out(
     error = 0.0
     for number, pattern in enumerate(patterns):
         rows = np.flatnonzero(index == number)
-        missing = np.flatnonzero(~np.repeat(pattern, widths))
-        factor = np.linalg.cholesky(precision[np.ix_(missing, missing)])
-        lost = scipy.linalg.solve_triangular(
-            factor, precision[missing], lower=True, check_finite=False
-        )
+        lost = root_of(precision, np.flatnonzero(~np.repeat(pattern, widths)))
         held = np.flatnonzero(pattern[:judged] & (widths[:judged] > 0))
         for width in np.unique(widths[held]):
             own = model.bounds[held[widths[held] == width], None] + np.arange(width)
-            part = lost.T[own]
+            part = lost[own]
             marginal = precision[own[:, :, None], own[:, None, :]] - part @ part.transpose(0, 2, 1)
             error += np.sum(np.linalg.solve(marginal, slopes[rows].T[own]) ** 2)
     return float(error)

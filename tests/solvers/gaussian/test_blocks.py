@@ -6,9 +6,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from graphlearn.solvers.gaussian._blocks import BlockGaussian
 from graphlearn.solvers.gaussian._em import Structure, _leave_one_block_out
+from graphlearn.solvers.gaussian._left_out import LeftOut
 from graphlearn.solvers.ridge._dual import fit_kernel_ridge
 
 BOUNDS = np.array([0, 2, 2, 5, 6, 10])
+FULL = np.ones((5, 5), bool)
 
 
 @pytest.fixture
@@ -61,10 +63,35 @@ def test_the_tuning_score_equals_hiding_each_block_in_turn(case):
     )
 
 
+def test_every_block_at_once_equals_hiding_each_in_turn(case):
+    model, rows, observed = case
+    observed[0], observed[1] = True, False
+    law = LeftOut.of(model, rows, observed)
+    assert law.blocks.tolist() == [0, 2, 3, 4]
+    for row, held, means, pattern in zip(rows, observed, law.means, law.pattern, strict=True):
+        for block in law.blocks:
+            own = model.block(block)
+            mean, covariance = by_hand(model, row, held & (np.arange(5) != block))
+            np.testing.assert_allclose(means[own], mean[own], atol=1e-9)
+            precision = law.precisions[pattern, own, : own.stop - own.start]
+            np.testing.assert_allclose(precision, np.linalg.inv(covariance[own, own]), atol=1e-9)
+            log_det = np.linalg.slogdet(covariance[own, own])[1]
+            assert law.log_dets[pattern, block] == pytest.approx(log_det)
+
+
+def test_em_stops_early_only_near_where_it_would_end(case):
+    rows, observed = case[1], np.random.default_rng(1).random((60, 5)) < 0.9
+    rows, structure = rows * np.repeat(observed, np.diff(BOUNDS), axis=1), Structure(BOUNDS, FULL)
+    early, late = (structure.fit(rows, observed, 0.3, 99, **o) for o in ({}, {"tolerance": 0}))
+    assert 0 < np.abs(early.covariance - late.covariance).max() < 0.01
+
+
 def test_em_reaches_the_known_estimate_for_one_partly_missing_block():
     rows = np.random.default_rng(0).multivariate_normal([1, 2], [[1, 0.7], [0.7, 1]], 300)
     observed = np.column_stack([np.full(300, True), rows[:, 0] < 1.5])
-    model = Structure(np.arange(3), np.ones((2, 2), bool)).fit(rows * observed, observed, 0.0, 200)
+    model = Structure(np.arange(3), np.ones((2, 2), bool)).fit(
+        rows * observed, observed, 0.0, 200, tolerance=0
+    )
     slope, intercept = np.polyfit(*rows[observed[:, 1]].T, 1)
     assert model.mean[1] == pytest.approx(intercept + slope * rows[:, 0].mean())
     assert model.covariance[0, 1] == pytest.approx(slope * rows[:, 0].var())
