@@ -55,7 +55,7 @@ def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) 
             )
         elif model.answers("predict_interval", name):
             sides = (side for side in ("lower", "upper") if column in rules.get(side, ()))
-            bounds = {side: {column: rules[side][column][at]} for side in sides}
+            bounds: dict[str, Any] = {side: {column: rules[side][column][at]} for side in sides}
             ends = intervals_of_fills(
                 model.estimator, X.take(at), name, after[column].take(at), **bounds
             )

@@ -229,7 +229,7 @@ def class_weights(training: TrainingSet, classes: Sequence[int]) -> Array:
     if len(classes) < 2:
         return weights
     whole, plain = _split(training.schema, classes)
-    chosen, _ = training_rows(training, held[:, classes].any(axis=1), _TUNING_ROWS)
+    chosen, _ = training_rows(training, held[:, classes].sum(axis=1) > 0, _TUNING_ROWS)
     batch, grams = training.sample.take(training.rows[chosen]), []
     for index in whole:
         grams.append(np.zeros((len(batch), len(batch))))
@@ -248,7 +248,7 @@ def regress_on_sample(
     """The read-out for these weights, and its answers to the held-out questions of a mask."""
     schema, held_out = training.schema, training.held_out
     held = training.sample.observed[training.rows] & (weights > 0)
-    chosen, places = training_rows(training, held.any(axis=1), most)
+    chosen, places = training_rows(training, held.sum(axis=1) > 0, most)
     whole, plain = _split(schema, np.flatnonzero(held[chosen].any(axis=0)).tolist())
     batch, outputs = training.sample.take(training.rows[chosen]), training.outputs[chosen]
     features = FeatureTerm.fit(plain, batch, weights[plain])

@@ -78,7 +78,7 @@ class Transducer:
     def last(self) -> "Transducer":
         return replace(self, weights=self.weights[-1:].copy())
 
-    def _pairs(self, inputs: Array, outputs: Array) -> tuple[Array, ...]:
+    def _pairs(self, inputs: Array, outputs: Array) -> tuple[Array, Array, Array, Array]:
         read = found_in(self.contexts, _contexts(inputs, _READ, 0))
         wrote = found_in(self.contexts, _contexts(outputs, _WRITTEN, len(_READ)))
         lengths = np.maximum((inputs != NOTHING).sum(axis=1) - 1, 1)
