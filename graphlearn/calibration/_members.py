@@ -1,4 +1,9 @@
-"""Held-out scores to the probability that each member is in a set."""
+"""Held-out scores to the probability that each member is in a set.
+
+One logistic model of a score and a base rate serves all members, so a rare one is calibrated by the
+common ones. Each of the commonest then gets a penalised correction: its own slope and intercept,
+and a weight on the others' probabilities.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -165,8 +165,8 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
 def main() -> None:
     """Learn from incomplete data: predict any missing cell of a record from what it has.
 
-    A FILE is a CSV or other delimited text, an Excel workbook, Parquet, JSON Lines, FASTA or
-    SMILES. Results go to standard output as CSV, and notices to standard error.
+    A FILE is a CSV or other delimited text, an Excel workbook, Parquet, JSON Lines, SPSS, Stata,
+    SAS, FASTA, SMILES or SDF. Results go to standard output as CSV, and notices to standard error.
 
     \b
     Example:
@@ -201,6 +201,9 @@ def demo() -> None:
 def inspect(**arguments: Any) -> None:
     """Show each column's kind, gaps and doubtful cells.
 
+    It points out cells that other commands refuse, numbers far from the rest, placeholders such as
+    -999, and rare levels that look like misspellings.
+
     \b
     Example:
       graphlearn inspect patients.xlsx --write-graph graph.json
@@ -219,6 +222,9 @@ def fit(**arguments: Any) -> None:
 
     With --target the model predicts that column. Without, it is a network that predicts any
     column from the others.
+
+    With a target and no graph, the methods margin and perceptron use a star. Of a graph, the
+    additive methods use the target's edges and the hyperedges.
 
     \b
     Examples:
@@ -242,6 +248,9 @@ def predict(**arguments: Any) -> None:
 
     The answer is in the column 'prediction', with probabilities or a 90% interval beside it.
 
+    Columns that the model does not use, such as the id, come first. A row with nothing in it gets
+    the training base rate, but blank lines are skipped.
+
     \b
     Example:
       graphlearn predict outcome.model new.xlsx --explain -o answers.xlsx
@@ -263,6 +272,10 @@ def predict(**arguments: Any) -> None:
 @files
 def rank(**arguments: Any) -> None:
     """List the candidates that best suit each row.
+
+    It writes the row, the rank, a score that compares only within that row, and the candidate's own
+    columns. The candidates need the target's columns, but a FASTA, SMILES or one-column file serves
+    as it is. Of the flags for reading, only --decimal and --date-order apply to it.
 
     \b
     Example:
@@ -307,6 +320,9 @@ def fill(**arguments: Any) -> None:
 
     One filled table is for prediction. For estimates and p-values, use --draws.
 
+    Several --where on one column must all hold, and if OTHER is itself missing, its fill decides.
+    For each gap that stays, a notice gives the reason.
+
     \b
     Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
@@ -327,6 +343,8 @@ def fill(**arguments: Any) -> None:
 @files
 def audit(**arguments: Any) -> None:
     """List the cells that fit the rest of their row worst.
+
+    Each comes with the value that was expected, and a score. Above 3 deserves a look.
 
     \b
     Example:

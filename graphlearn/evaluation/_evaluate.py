@@ -66,6 +66,21 @@ def evaluate(
         number a ``calibration_slope``, which is under 1 if predictions are too extreme. Each has
         its standard error in ``<metric>_se``. ``result.predictions`` holds the held-out answers.
 
+    Notes
+    -----
+    Folds are stratified for a label, and records without a group count as one group. A level that a
+    fold's training records lack gets the same small probability from every contestant. A classifier
+    without ``predict_proba`` is judged by accuracy. ``auc`` averages each level against the rest,
+    ``r2`` is against the variance of all records, and an object is ranked among those of up to
+    1,000 records of its fold.
+
+    The baselines see a text or another object as 32 principal components of its kernel, and
+    boosting also its 256 commonest words, grams or fragments. Both pool a target's levels beyond
+    the 29 commonest, and those of under three records; with over 30 levels, the verdict says so and
+    nearest neighbours join them. For a wide vector or an object, boosting predicts the 12 leading
+    components and ridge regression the rest. For a set they choose among the 1,000 commonest
+    members, and for a sequence they predict each place apart.
+
     Examples
     --------
     >>> import graphlearn as gl

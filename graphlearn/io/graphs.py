@@ -64,6 +64,11 @@ def write_graph(graph: nx.Graph, path: PathLike) -> None:
 def read_graph(path: PathLike) -> nx.Graph:
     """Read a declaration from JSON, written by `write_graph` or by hand.
 
+    It also reads what ``nx.node_link_data`` writes. Only ``nodes`` and ``edges`` (or ``links``) are
+    required. Other fields of a node or an edge are kept as attributes, unless they look like a slip
+    for a known one. Composed kernels are ``{"type": "Sum", "parts": [a, b]}``, the same with
+    ``"Product"``, and ``{"type": "Scaled", "factor": 2, "kernel": a}``.
+
     Parameters
     ----------
     path : str or path

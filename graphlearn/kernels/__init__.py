@@ -1,4 +1,20 @@
-"""Kernels: how alike two objects of a class are."""
+"""Kernels: how alike two objects of a class are.
+
+To call a kernel yourself, ``fit`` it first if it learns something, as `Numeric`, `Text` and the
+vector kernels do. The parts of a sum or product see the same objects, and are tuned as ``left__k``
+or ``right__factor``.
+
+- A string that is too short, a text without words and a graph without nodes are like nothing. If
+  all training objects are such, a notice says so.
+- A gram, word or node label that training did not show matches nothing, but counts in its object's
+  length.
+- The graph kernels read no edge attributes, not even weights. ``node_label=None`` compares shapes
+  alone.
+- When a vector kernel standardises, a *wild* coordinate counts as the edge of the ordinary ones. It
+  is wild if it lies over ten times as far from the median as they reach, as up to 2% of the
+  training values may.
+- `Jaccard` refuses an array of 0/1 flags, and `Molecule` a SMILES with a space inside.
+"""
 
 from graphlearn.kernels._base import Kernel
 from graphlearn.kernels._check import check_kernel

@@ -89,6 +89,8 @@ class Ordinal(FeatureKernel):
 
     So neighbouring levels share what they teach, and one that training lacks is judged by them.
 
+    Figures and reports follow the order, but ``classes_`` and ``levels_`` stay sorted.
+
     Parameters
     ----------
     order : list

@@ -56,6 +56,14 @@ class Network(BaseEstimator, ABC):
             array.
         y : None
             A label is one more column of ``X``. To pass it apart, use `NetworkClassifier`.
+
+        Notes
+        -----
+        The kernels are copied, and the graph is left alone. Graphs and your own objects in the
+        cells are not copied, so do not change them afterwards. Two classes may share a column; when
+        one is predicted, the other is hidden with it. A relation that no record observes
+        contributes nothing, with a warning. Of a label with over 64 levels, one that occurs once
+        gets no feature.
         """
         self._check_no_y(y)
         return self._fit(as_chunks(X), None)
@@ -124,6 +132,12 @@ class Network(BaseEstimator, ABC):
         ndarray
             ``(n,)`` in the training type for a label or number, ``(n, d)`` for a vector, and an
             object array for the rest.
+
+        Notes
+        -----
+        A sequence among candidates is chosen by the class's kernel. With ``partial``, candidates
+        that contradict the record come last, a known member or token that training did not show is
+        kept, and gaps past the longest training sequence get the commonest token.
         """
         decoder, asked, table = self._question(X, target, partial=partial)
         if candidates is None:
@@ -165,6 +179,10 @@ class Network(BaseEstimator, ABC):
         ``candidates`` is a sequence of objects, or a table with the class's columns; by default
         ``candidates_[target]``. ``k`` is clipped to their number, and ties go to the earlier one.
         Without candidates, sets and sequences are built; ``partial`` is as in `predict`.
+
+        A built set scores its expected F1, and a built sequence about its log probability. Its
+        index is -1 if it is not among ``candidates_``. Where fewer than ``k`` sequences exist, the
+        rest are None and score ``-inf``.
         """
         check_number("k", k, least=1, whole=True)
         decoder, asked, table = self._question(X, target, partial=partial)
@@ -174,7 +192,11 @@ class Network(BaseEstimator, ABC):
     @rowwise
     @threaded
     def confidence(self, X: Any, target: Hashable) -> Array:
-        """The probability that the predicted label or object is right; NaN with no evidence."""
+        """The probability that the predicted label or object is right; NaN with no evidence.
+
+        For a set or a sequence, right means exactly right. A record that carries an unseen level is
+        calibrated on the training records whose level occurs once.
+        """
         decoder, asked, table = self._question(X, target, "confidence")
         return decoder.confidence(asked, table)
 
@@ -230,6 +252,17 @@ class Network(BaseEstimator, ABC):
         lower, upper : dict, optional
             From a column to a bound, or to an array with one for each row and NaN for none. The
             fill is then the value to expect, given that it lies within the bounds.
+
+        Notes
+        -----
+        Values for each row go by position, and a missing condition counts as false. A Dask frame
+        takes only single values. Numbers, times and vectors take bounds, which are inclusive; a
+        column of vectors also takes ``(n, d)`` or ``(1, d)``. A column that was never negative
+        stays so, unless a bound demands otherwise.
+
+        ``where`` and ``min_confidence`` only leave gaps open, and change no other fill. A
+        sequence's confidence is the chance that all of its fills are right. Exact rules are sought
+        among labels, numbers, times, and vector classes of at most 128 columns.
         """
         check_number("min_confidence", min_confidence, least=0, most=1, also=[None])
         check_rules_for(X, where=where, lower=lower, upper=upper)
@@ -269,6 +302,14 @@ class Network(BaseEstimator, ABC):
             As in `impute`. A bound truncates the draw, even outside the training range.
         random_state : int, optional
             By default the network's.
+
+        Notes
+        -----
+        Rows are taken as independent, and gaps as missing at random apart from their bounds. Below
+        a detection limit, draws come from a linear censored regression, whose tail the data cannot
+        check. Gaps inside sequences and wide vectors are drawn last, so the record's other gaps do
+        not depend on them, and those in sequences carry no uncertainty of the model. Time grows in
+        proportion to the draws, the rows, and the variables that have gaps.
         """
         check_number("n_draws", n_draws, least=1, whole=True)
         if is_dask(X):
@@ -290,6 +331,9 @@ class Network(BaseEstimator, ABC):
         The score is the log odds, in nats, by which the record suggests that the object belongs
         to another: higher is worse, and above 3 deserves a look. It is NaN for a missing object,
         and where the record holds nothing to judge it by.
+
+        An unseen level gets 15. A set's new member is flagged too, unless new members were common
+        in training. A training record is judged by a model that was fitted without it.
         """
         return audit(self._fitted, self._fitted.schema.table(X))
 

@@ -31,7 +31,7 @@ def graph(source: Any) -> Figure:
     """Draw a declared graph, or the graph that a model has fitted.
 
     Classes are coloured by kind, and a diamond joins the members of a hyperedge. In a fitted
-    graph a wider line is a stronger relation. Of a large graph, the strongest part is drawn.
+    graph a wider line is a stronger relation. Of a large graph, the strongest 60 classes are drawn.
 
     Parameters
     ----------

@@ -1,4 +1,9 @@
-"""Choosing a kernel for a column that has none declared."""
+"""Choosing a kernel for a column that has none declared.
+
+Strings are labels if the distinct ones are at most 80% of the cells, or 50% if they are long, or if
+they are made like serial numbers. Integers past 2⁵³ are numbers if they look like epoch
+nanoseconds, and otherwise exact labels. A column that mixes families of objects is refused.
+"""
 
 import numbers
 import re

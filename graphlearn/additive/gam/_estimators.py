@@ -201,6 +201,19 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
     n_features_in_, feature_names_in_
         The training columns, as in scikit-learn.
 
+    Notes
+    -----
+    Two fractions, such as 0.5 and 1.5, are classes; more are refused as continuous. A target with
+    one class gets a warning. Leaves other than numbers and labels, and those whose kernel is a
+    subclass that computes something else, take their mean when missing.
+
+    The deep term does not read a ``monotone`` column, a number whose kernel fixes its ``terms``, or
+    the members of a pair model. It takes undeclared groups for local structure, and learns them.
+
+    A pair model's term is what it adds to the terms of its members and their companions. Those join
+    no found interaction, and the model gets a deep term only if that is forced. Several pair models
+    are each fitted to what the last leaves.
+
     Examples
     --------
     >>> import graphlearn as gl
@@ -290,6 +303,13 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     term_names_, importances_, graph_, n_features_in_, feature_names_in_
         As for `AdditiveClassifier`.
 
+    Notes
+    -----
+    The dispersion is estimated, so a Poisson target need not be whole numbers. Under a log link,
+    half the variance that a row's gaps leave is added to its score, so that the prediction is still
+    a mean. A time is predicted as a number of days. A wild number among the targets gets a warning
+    with its row; of a Dask frame, only a sample is checked.
+
     Examples
     --------
     >>> import graphlearn as gl
@@ -357,6 +377,9 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
     @threaded
     def predict_interval(self, X: Any, *, level: float = 0.9) -> Array:
         """Intervals that follow the noise, and widen with what each record leaves unknown.
+
+        They stay within the range of the training targets, unless the prediction itself lies beyond
+        it.
 
         Parameters
         ----------

@@ -2,6 +2,10 @@
 
 The model is grown on a sample, which for most tables is all the rows. If there are more, they are
 encoded once, chunk by chunk, and a few passes of histograms refine the weights on all of them.
+
+The encoded rows stay on the workers. A step sends them the model's tables and gets back histograms
+of the same size, which does not grow with the rows. The sample depends on the partitions, so Dask
+and memory agree closely but not exactly.
 """
 
 import math

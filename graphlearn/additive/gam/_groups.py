@@ -4,6 +4,10 @@ The rows of a group have like residuals and, in some columns, like values. The v
 is then larger than for independent rows by Moulton's factor, 1 + (D − 1)ρ. D is the design effect
 of the residuals' mean, and ρ is the feature's correlation within groups. So a patient's age counts
 once, whereas a measurement that changes at each visit counts at each.
+
+Each group of features has its penalty, its posterior variance and its test's threshold multiplied
+by its own factor. Rows are not reweighted, since that would shift the base rate. A level that one
+group alone holds is dropped.
 """
 
 from collections.abc import Hashable, Sequence

@@ -1,4 +1,8 @@
-"""A regressor's intervals, whose width follows the prediction, the columns and the gaps."""
+"""A regressor's intervals, whose width follows the prediction, the columns and the gaps.
+
+The width is a modelled size of the residual, times a quantile of leave-one-out residuals over that
+size. Those come from training rows as they are, and with some of their cells hidden.
+"""
 
 from dataclasses import dataclass, replace
 

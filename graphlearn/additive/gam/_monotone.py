@@ -3,6 +3,9 @@
 Such a column joins no interaction, so its own curve is all that it does to a complete row. The
 curve is fitted freely and then moved to the nearest monotone one; the other terms are fitted again
 around it.
+
+Its standard errors are the free curve's. In such a model an unknown level stands at the mean, for
+if it were inferred, the monotone column could act through it.
 """
 
 from collections.abc import Callable, Mapping, Sequence

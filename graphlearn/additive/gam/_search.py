@@ -1,4 +1,11 @@
-"""Growing the self-tuning model on rows in memory: main effects, then what residuals ask for."""
+"""Growing the self-tuning model on rows in memory: main effects, then what residuals ask for.
+
+Every column has a line, and a curve of `Numeric`'s cosines. Score tests then add indicators of
+gaps, the next cosines (*detail*), an effect for each knot (*fine*), and products of two columns'
+first features (*pairs*). The joint term's metric weighs a column by its importance, and its
+landmarks lie where residuals are large. It can express main effects too, so it is regressed on the
+columns' own features, and that part is credited to the columns without changing any score.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

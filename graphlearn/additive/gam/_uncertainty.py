@@ -1,4 +1,8 @@
-"""What the self-tuning model does not know: of a row's gaps, and of its own curves."""
+"""What the self-tuning model does not know: of a row's gaps, and of its own curves.
+
+Gaps leave a variance v in a row's score. Its logit is multiplied by √((1 + πv̄/8) / (1 + πv/8)),
+where v̄ is the training mean.
+"""
 
 from collections.abc import Sequence
 

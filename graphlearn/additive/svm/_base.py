@@ -1,4 +1,13 @@
-"""What the paper's estimators share: the fitted SVM, its scores and its probabilities."""
+"""What the paper's estimators share: the fitted SVM, its scores and its probabilities.
+
+Probabilities are a softmax of the scores times one temperature, so the likeliest class has the
+highest score. The temperature is fitted to held-out scores, or to the SVM's training scores if
+records are plentiful. A record that lacks more than was usual gets probabilities nearer to even.
+
+A sample weight multiplies a record's loss and its chance of being drawn for a gap, so at a given C
+whole weights act as repeats. They do not for probabilities or ``C="auto"``, since a record is held
+out whole.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,9 @@
-"""The ways to fill each record's missing leaves: the sets U_i of (16) in Pelckmans et al."""
+"""The ways to fill each record's missing leaves: the sets U_i of (16) in Pelckmans et al.
+
+Completions multiply with each gap. A record with too many gets a Latin hypercube sample, which
+covers each missing leaf's distribution evenly. Equal examples are merged, which for a single leaf
+gives the weighted dual (27).
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

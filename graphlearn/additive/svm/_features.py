@@ -1,4 +1,9 @@
-"""The features of the SVMs' terms, when a missing leaf is a draw from its observed objects."""
+"""The features of the SVMs' terms, when a missing leaf is a draw from its observed objects.
+
+A hyperedge is a term with the product of its members' kernels. The members are still drawn
+independently, so the expected loss stays exact. Centring keeps a constant, which the bias could
+carry, out of the worst case's M.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""The least-squares SVM for tables with missing cells."""
+"""The least-squares SVM for tables with missing cells.
+
+One pass gives each component's mean and covariance, and a second the normal equations. One
+eigendecomposition then gives the fit and the leave-one-out scores at every C. The risk is at least
+that of putting the mean output in each gap (Lemma 1 of Pelckmans et al.), and so for a linear model
+at least that after mean imputation (Corollary 1).
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -45,7 +51,7 @@ class AdditiveLSSVC(ComponentwiseSVM):
         Centre each component's features and give them a total variance of 1. If false, the
         kernels are used as they are.
     max_rank : int, "auto" or None
-        The most features of one term. ``None`` is exact.
+        The most features of one term; by default 512, of 2,048 that all share. ``None`` is exact.
     n_jobs : int, optional
         Threads; by default one for each core. The result does not depend on it.
     random_state : int or None

@@ -1,4 +1,7 @@
-"""The SVM for tables with missing cells."""
+"""The SVM for tables with missing cells.
+
+Without gaps, SVM&mv is the ordinary SVM (Corollary 2 of Pelckmans et al.).
+"""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -71,7 +74,7 @@ class AdditiveSVC(ComponentwiseSVM):
     tol : float
         The relative duality gap to reach.
     max_rank : int, "auto" or None
-        The most features of one term. ``None`` is exact.
+        The most features of one term; by default 512, of 2,048 that all share. ``None`` is exact.
     n_jobs : int, optional
         Threads; by default one for each core. The result does not depend on it.
     random_state : int or None

@@ -34,6 +34,14 @@ def save(model: Any, path: PathLike) -> None:
     path : str or path
         It is replaced whole or not at all.
 
+    Notes
+    -----
+    Cells and names may be text, bytes, numbers, ``Decimal``, ``Fraction``, dates, times, durations,
+    ``UUID``, paths, pandas intervals and periods, and containers of these. Cells may also be
+    arrays, sparse matrices, networkx graphs and RDKit molecules. For any other object, put a path
+    or a key in the cell, and let your kernel turn it into the object. A ``random_state`` that is a
+    generator is saved as one seed drawn from it.
+
     Examples
     --------
     >>> import tempfile
@@ -89,6 +97,16 @@ def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
     ------
     ValueError
         For a file that is cut short, altered, too large or from a newer release.
+
+    Notes
+    -----
+    A subclass's constructor arguments are not saved, and what it learned is restored only if it is
+    of the types that `save` takes. Otherwise a network fits it again to the records that it keeps.
+    If that does not restore it, and always for a table estimator, pass the fitted kernel,
+    ``model.graph_.nodes[name]["kernel"]``.
+
+    A kernel that gives other values than it did on a few training objects is refused. A table
+    estimator keeps no objects for a kernel that has ``transform``, so there it cannot check.
 
     Examples
     --------

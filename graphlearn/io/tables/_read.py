@@ -115,6 +115,24 @@ def read_table(
     -------
     polars.DataFrame
 
+    Notes
+    -----
+    An option finds its column in spite of letter case, spaces and underscores. Blank rows, trailing
+    separators and spaces around cells are dropped. A column without a name becomes ``column_1`` and
+    so on, and a repeated name ``value_2``. The first 8 MB block that is not ASCII decides the
+    encoding.
+
+    Two-digit years lie in 1969 to 2068, and dates with dots are read day first if nothing else
+    tells. ``(3)`` is negative, and the text ``12%`` is 12. ``250.1`` and ``250.10`` are one number,
+    with a notice, and ``0, 1, 2, 3+`` is text. Short levels that are all common, such as ``AA`` and
+    ``Aa``, stay apart.
+
+    In a workbook, ``[h]:mm`` is a duration, and a merged cell fills only its first row. In Parquet,
+    a named pandas index is a column, decimals become floats (or text, if whole and past 2⁵³), and
+    UUIDs and digits stored as text are text. FASTA gives ``sequence`` in capitals and any
+    ``description``; SDF gives the molecules' properties. The id of a FASTA, SMILES or SDF file
+    takes the name in ``on`` whose values it has.
+
     Examples
     --------
     >>> import pathlib, tempfile

@@ -1,4 +1,8 @@
-"""Writing a table, a batch at a time, in the format of its extension."""
+"""Writing a table, a batch at a time, in the format of its extension.
+
+Cells from the input keep their values. In a workbook, text is never a formula, times with a zone
+are in UTC, and dates before 1900 and whole numbers of over 15 digits are text.
+"""
 
 import datetime
 import errno

@@ -1,4 +1,8 @@
-"""Ridge regression on the sparse features of all the kept records, by conjugate gradients."""
+"""Ridge regression on the sparse features of all the kept records, by conjugate gradients.
+
+A second fit, without the held-out records, chooses the ridge and answers their questions. A label
+whose levels would make the regression too large learns from the sample instead.
+"""
 
 from dataclasses import dataclass
 from typing import Any

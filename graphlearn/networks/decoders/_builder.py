@@ -2,6 +2,11 @@
 
 Each stage is a conditional logit on a few clues, fitted to held-out questions. Where a training
 sequence has a gap, its question takes any token there as right.
+
+The softmax takes a token's score and frequency, and for a partial sequence the posterior of the
+copying model. Short proposals are then ordered anew by the beam's score, their length, the fit of
+their grams, and any transducers, which also add their own answers. A logistic model maps the best
+one's probability to its rate of being right.
 """
 
 from collections.abc import Iterator

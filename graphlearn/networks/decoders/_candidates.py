@@ -1,4 +1,8 @@
-"""Any object: chosen among candidates, by default those that training showed."""
+"""Any object: chosen among candidates, by default those that training showed.
+
+A candidate's posterior is one temperature times its score, beside the log of its training count.
+Its misfit is minus its calibrated mutual information with the rest of the record.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

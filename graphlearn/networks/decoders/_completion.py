@@ -1,4 +1,9 @@
-"""The members that a partly known set lacks, from those that it holds."""
+"""The members that a partly known set lacks, from those that it holds.
+
+The ridge and the odds are fitted by hiding members of held-out sets. A set that was itself in
+training gets its leave-one-out scores. Where sets seldom recur, meeting one again shows that the
+training sets have gaps too, and the probabilities are raised to allow for that.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,4 +1,8 @@
-"""A belief, and any members that are known, to the probability of each member of a set."""
+"""A belief, and any members that are known, to the probability of each member of a set.
+
+The members' indicators are regressed on the neighbours' whole kernels, and blended with those that
+the belief implies. For very many members, the regression is on their leading singular directions.
+"""
 
 from dataclasses import dataclass
 from typing import Any

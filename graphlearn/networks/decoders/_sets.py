@@ -1,4 +1,9 @@
-"""Sets: built from the probability of each member, whether training showed them or not."""
+"""Sets: built from the probability of each member, whether training showed them or not.
+
+Confidence is the product of the members' chances of being right, corrected on held-out records
+because members are not independent. The audit adds up each member's log likelihood ratio against
+the base rates, scaled so that it best tells a held-out record's own set from another's.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Vectors and numbers: predicted freely, and ranked among candidates like any other object."""
+"""Vectors and numbers: predicted freely, and ranked among candidates like any other object.
+
+A number's misfit is the log ratio of a wide, heavy-tailed density to the predicted one, so that a
+wild value scores high even where its features are clipped.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

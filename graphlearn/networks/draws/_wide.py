@@ -1,4 +1,8 @@
-"""Wide vectors: a whole one comes from a donor, and gaps inside one from its factors."""
+"""Wide vectors: a whole one comes from a donor, and gaps inside one from its factors.
+
+A gap gets its mean under a factor model of a bootstrap sample, plus that model's error in a vector
+outside the sample.
+"""
 
 from dataclasses import dataclass
 

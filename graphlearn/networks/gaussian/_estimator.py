@@ -79,6 +79,15 @@ class GaussianNetwork(Network):
         As for every network. A relation's ``strength`` is the mutual information of its classes
         given all the others, in nats, as far as held-out records confirm it.
 
+    Notes
+    -----
+    Labels and numbers find interactions without a hyperedge; ranking objects needs one. A
+    hyperedge's ``strength`` is the mean, over its members, of that between the member and the
+    others' product. A target uses only its first pair model, in which its other neighbours get a
+    slope on each feature. On Dask, ``fit`` makes three passes to count, sample and survey, and two
+    of EM (one without gaps), in which a partition returns 8·D² bytes for D features. Beside a text,
+    string, set or molecule, two more bring up to a million short texts to the client.
+
     Examples
     --------
     >>> import graphlearn as gl

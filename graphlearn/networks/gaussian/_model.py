@@ -1,4 +1,10 @@
-"""The Gaussian network's model: beliefs by conditioning, and scores by mutual information."""
+"""The Gaussian network's model: beliefs by conditioning, and scores by mutual information.
+
+Each class has a total variance of 1 and is not whitened, so that the ridge shrinks its minor
+components most. A candidate scores the log density of its features given the record, less their
+marginal log density. Unlike a distance to the conditional mean, that weighs each direction by how
+much the record says about it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

@@ -107,6 +107,12 @@ class MarginNetwork(MaxMarginNetwork):
         For each relation, α of each record; 0 where it is not observed.
     n_iter_ : int
 
+    Notes
+    -----
+    An interaction needs a hyperedge. Above 3,000 records, and always in `PerceptronNetwork`, a
+    hyperedge uses only its classes' leading features, up to 16,384 products. The linear term
+    dominates the objective, which is why the default ``tol`` is so small.
+
     Examples
     --------
     >>> import networkx as nx

@@ -1,4 +1,9 @@
-"""The model that the margin and perceptron networks share: relations vote, by (11) to (13)."""
+"""The model that the margin and perceptron networks share: relations vote, by (11) to (13).
+
+A vote is W_e contracted with the features of the relation's other classes. A candidate's score is
+the dot product of its features, at unit length if they are scaled, with the combined votes. If no
+relation can vote, the missing classes that do have votes take their direction, and vote in turn.
+"""
 
 from dataclasses import dataclass, replace
 

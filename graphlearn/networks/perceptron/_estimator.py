@@ -50,6 +50,14 @@ class PerceptronNetwork(MaxMarginNetwork):
     graph_, relations_, levels_, candidates_
         As for every network. A relation's ``strength`` is ‖W_e‖.
 
+    Notes
+    -----
+    Its state is a sum for each relation and a reservoir of 8,000 records. Text, strings and sets
+    are hashed into 512 features, or ``max_rank``. One that was saved in mid-stream goes on as if it
+    had not stopped. ``fit`` shuffles records in memory. Partitions cannot be shuffled together, so
+    a sample from all of them holds the weights near their solution while they pass, and is then
+    taken out.
+
     Examples
     --------
     >>> import graphlearn as gl

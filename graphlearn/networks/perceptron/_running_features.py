@@ -2,6 +2,9 @@
 
 The perceptron's sums are kept over [1, φ], with φ the raw features. Centring and whitening are
 then a linear map that can be redone at any time, and so is a change to better raw features.
+
+When a class gains a level, is still young or has drifted, its features are refitted on the
+reservoir, and the sums are carried over by regressing the new features on the old.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""The rules that every training record obeyed, which fills and draws then obey too."""
+"""The rules that every training record obeyed, which fills and draws then obey too.
+
+A label that settles another column takes the likeliest level that the record allows. Under an
+equation, fills move as little as they can in standard deviations, and whole numbers stay whole.
+Under an order, a fill moves just far enough to keep the smallest distance that training showed.
+"""
 
 import numbers
 from collections.abc import Hashable

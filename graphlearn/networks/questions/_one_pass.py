@@ -1,4 +1,9 @@
-"""Fills for many classes from one pass of expected features, each with its own correction."""
+"""Fills for many classes from one pass of expected features, each with its own correction.
+
+It serves a Gaussian network's table of labels and numbers, or any table of many classes. Each fill
+is read off linearly, and a correction, fitted when the column is first filled, adds what that
+misses. Other classes and other networks fill what ``predict`` answers.
+"""
 
 from dataclasses import dataclass
 

@@ -54,6 +54,17 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
         Ready for ``fit``, with each relation's ``strength`` in nats. A class that is related to
         nothing is left out, with a warning.
 
+    Notes
+    -----
+    A curved dependence counts. A sum ``c = a + b`` gives all three edges, and of two columns that
+    say the same, only one is joined to the others. A relation must stand three to five standard
+    errors above chance. Each test uses the records that hold its classes, so random gaps mainly
+    cost power, but an indirect relation can show as an edge if the class between is mostly missing.
+
+    A class is seen by its 48 leading features. At most 150 triples are tested, and one hyperedge is
+    kept for every three classes, or two in a small graph. Sparse pair data, such as ratings, may
+    show no hyperedge in the sample, so declare that one yourself.
+
     Examples
     --------
     >>> import numpy as np

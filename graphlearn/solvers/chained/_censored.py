@@ -1,4 +1,9 @@
-"""Numbers whose bounds lie where there are no donors, as below a detection limit."""
+"""Numbers whose bounds lie where there are no donors, as below a detection limit.
+
+They are drawn from a truncated Gaussian regression of the number or its log, whichever is likelier,
+fitted to the observed values and the bounded gaps together. The draws then serve as donors, so a
+gap without bounds can fall below the limit too.
+"""
 
 from dataclasses import dataclass
 

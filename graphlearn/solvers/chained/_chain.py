@@ -1,4 +1,12 @@
-"""The Gibbs sampler, and the weights that make its draws proper."""
+"""The Gibbs sampler, and the weights that make its draws proper.
+
+The chain is burnt in once, and from there each draw is independent:
+
+1. Every row gets a random Gamma weight, as in the Bayesian bootstrap.
+2. The models are fitted under those weights. All gaps are redrawn at once from a Gaussian, so that
+   two closely related ones do not hold each other in place, and Gibbs sweeps follow.
+3. The models are fitted again, and more sweeps follow.
+"""
 
 import copy
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""One variable given the others: votes choose a candidate, and shared leaves a donor in it."""
+"""One variable given the others: votes choose a candidate, and shared leaves a donor in it.
+
+A *donor* is a row that holds the variable, and a *candidate* is a level, bin or cluster of donors.
+The votes are log odds from a ridge regression, from a forest's leaves (out of bag), and from the
+likelihood of each outcome. So a linear table gets the regression, and an irregular one the trees.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

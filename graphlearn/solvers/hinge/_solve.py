@@ -1,4 +1,9 @@
-"""Solving several SVMs at once, by the method that suits them."""
+"""Solving several SVMs at once, by the method that suits them.
+
+Coordinate ascent gains its first digits quickly and its last ones slowly, so Newton steps finish. A
+fit ends when the duality gap is small and the scores have stopped moving. Where a whole interval of
+biases is optimal, it takes the middle.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence

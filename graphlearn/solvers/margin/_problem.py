@@ -6,6 +6,9 @@
             s.t. α ≥ 0,  Σ_i α_ie ≤ C_R (edge cap),  Σ_e α_ie ≤ C_I (record cap)
 
 There is one α for each *incidence*: a record together with a relation that it observes.
+
+The certificate bounds the optimum from both sides: α, scaled down to respect the edge caps, gives a
+dual value, and W with the least feasible record slacks gives a primal one.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,10 @@
 
 Any loss is met by Newton's method: each update is a weighted least-squares problem for one output.
 The last object of each side stands for a missing one.
+
+Each side's kernel is a constant, plus the kernels that describe its objects, plus the identity.
+Factors are fitted in turn with the product kernel. An object's profile is then its row of fitted
+scores, and the product is fitted again with a kernel on the profiles mixed in.
 """
 
 from copy import copy

@@ -1,4 +1,10 @@
-"""What a row's observed cells say of its missing ones: a Gaussian copula over the grids."""
+"""What a row's observed cells say of its missing ones: a Gaussian copula over the grids.
+
+It joins the numbers' normal scores and the labels' dummies, for the columns that say most about the
+target. The covariance is taken pair by pair, its eigenvalues are floored, and it is shrunk towards
+the identity by d/(n + d). For a missing label, the level whose probability moves most takes that
+probability, and the others keep their proportions.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The targets of a self-tuning model as its solver takes them, and the loss that suits them."""
+"""The targets of a self-tuning model as its solver takes them, and the loss that suits them.
+
+Two classes get the logistic loss, and more get the multinomial if rows are many. With few rows they
+get squared loss on the one-hot code, and then a softmax fitted to its leave-one-out scores.
+"""
 
 from dataclasses import dataclass
 

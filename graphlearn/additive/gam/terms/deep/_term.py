@@ -1,4 +1,10 @@
-"""The deep term, and the decision whether a model gets it."""
+"""The deep term, and the decision whether a model gets it.
+
+Any of three signs leads to a fit: a strong joint term, which shows smooth interactions; residuals
+that agree with their nearest neighbours', which show local structure; or a gain from a few quick
+trees, which shows sharp rules. A regressor's intervals are calibrated on the held-out folds, with
+the kernel that never saw them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
