@@ -9,7 +9,6 @@ validation:
 nav:
   - Start:
       - index.md
-      - choosing.md
       - spreadsheet.md
   - Predict a column:
       - tables.md
@@ -31,14 +30,11 @@ nav:
       - formats.md
       - scale.md
       - api.md
-      - reference.md
       - benchmarks.md
   - Methods:
       - methods-networks.md
       - methods-additive.md
-      - methods-deep.md
       - methods-svm.md
-      - methods-draws.md
       - architecture.md
 plugins:
   - search
