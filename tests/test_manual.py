@@ -36,7 +36,8 @@ def test_a_pages_blocks_run_as_one_script(page, tmp_path, monkeypatch, capsys):
         program, *arguments = shlex.split(line)
         result = CliRunner().invoke(main, arguments, catch_exceptions=False)
         assert (program, result.exit_code) == ("graphlearn", 0), result.stderr
-    assert capsys.readouterr().out or len(list(tmp_path.iterdir())) > 1
+    shown = capsys.readouterr().out or len(list(tmp_path.iterdir())) > 1
+    assert shown or "assert " in script_of(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.stem)

@@ -51,7 +51,7 @@ def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
     """The whole kernels say most. The model knows what reaches the set through a missing class."""
     # Only the scale is fitted to the held-out questions: a wide regression would learn them.
     own = by_decoding(training, 1.0)
-    agreement, power = np.vdot(own.held_out, training.answers), np.vdot(own.held_out, own.held_out)
+    agreement, power = np.sum(own.held_out * training.answers), np.sum(own.held_out**2)
     own.weight = float(max(agreement, 0.0) / (power or 1.0))
     if training.quick:
         return [own]

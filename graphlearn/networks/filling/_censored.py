@@ -29,7 +29,7 @@ _REACH = (-8.0, 8.0)
 
 
 @dataclass
-class CensoredRegression:
+class TailRegression:
     """Its values are y = ``centre`` + ``scale`` · z, or the exponential of that if ``in_logs``.
 
     Attributes
@@ -52,7 +52,7 @@ class CensoredRegression:
     loss: float
 
     @classmethod
-    def fit(cls, target: Target, above: bool, positive: bool) -> "CensoredRegression | None":
+    def fit(cls, target: Target, above: bool, positive: bool) -> "TailRegression | None":
         """For the lower end of the range, or the end ``above``; None without enough to go by."""
         network, domain = target.network, target.domain
         rows = np.arange(0, len(target.sample), len(target.sample) // _ROWS + 1)
@@ -74,7 +74,7 @@ class CensoredRegression:
     @classmethod
     def _fit(
         cls, design: Array, clues: Array, values: Array, end: float, above: bool, in_logs: bool
-    ) -> "CensoredRegression":
+    ) -> "TailRegression":
         held, side = ~np.isnan(values), 1.0 if above else -1.0
         y = np.log(np.where(held, values, end)) if in_logs else np.where(held, values, end)
         centre, scale = float(y[held].mean()), float(y[held].std())

@@ -1,13 +1,14 @@
 """Filled numbers under the user's bounds, and the intervals round them."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.filling._censored import CensoredRegression
+from graphlearn.networks.filling._censored import TailRegression
 from graphlearn.networks.filling._truncated import truncated_mean, truncated_quantile
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._rules import Rules
@@ -41,14 +42,18 @@ def _law(
     high = np.where(last > most, last + whole / 2, high)
     for above, beyond in enumerate([first < least, last > most] if decoder.is_scalar else []):
         if beyond.any() and (fit := _censored(target, bool(above), bool(rules.is_positive(name)))):
-            mean[beyond], errors[beyond] = target.ask(table.take(beyond), lambda _, b, f=fit: f(b))
+            mean[beyond], errors[beyond] = _ask(target, table.take(beyond), fit)
             in_logs[beyond] = fit.in_logs
     return mean, errors, low, high, in_logs
 
 
-def _censored(target: Target, above: bool, positive: bool) -> CensoredRegression | None:
+def _ask(target: Target, table: Table, fit: TailRegression) -> Any:
+    return target.ask(table, lambda _, belief: fit(belief))
+
+
+def _censored(target: Target, above: bool, positive: bool) -> TailRegression | None:
     name = f"censored {'above' if above else 'below'} of {target.index}"
-    return target.network.cache.get(name, lambda: CensoredRegression.fit(target, above, positive))
+    return target.network.cache.get(name, lambda: TailRegression.fit(target, above, positive))
 
 
 def fill_intervals(

@@ -14,7 +14,7 @@ from graphlearn.solvers.deep._problem import DeepProblem
 # The rows that are fitted (and as many that judge the fit), and those whose gradients are taken.
 _ROWS, _GRADIENT_ROWS = 1500, 500
 _ROUNDS = 3
-_RIDGES = (0.003, 0.03, 0.3)
+_RIDGES: tuple[float, ...] = (0.003, 0.03, 0.3)
 # A coordinate with no effect of its own may still interact, so it starts with this weight.
 _LEAST_WEIGHT = 0.25
 # The full root of the outer product would drop weak directions for good.

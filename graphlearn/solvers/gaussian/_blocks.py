@@ -145,6 +145,8 @@ class BlockGaussian:
                 part = mirror(inverses)
                 part = part if by_precision else len(rows) * matrix - matrix @ part @ matrix
                 total = part if total is None else total + part
+        if spread and total is None:
+            total = np.zeros((size, size))
         centred += self.mean
         return Conditioned(centred, log_det, total)
 

@@ -16,7 +16,7 @@ import numpy as np
 from graphlearn.core import Array, blocks, cached_property, parallel_map, track
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
 from graphlearn.solvers.gaussian._left_out import root_of
-from graphlearn.solvers.gaussian._selection import Selection
+from graphlearn.solvers.gaussian._selection import CovarianceSelection
 
 _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _TASK_ROWS = 1024
@@ -87,8 +87,8 @@ class Structure:
         return BlockGaussian(mean, self._select((covariance + covariance.T) / 2), self.bounds)
 
     @cached_property
-    def _select(self) -> Selection:
-        return Selection.of(self.bounds, self.linked)
+    def _select(self) -> CovarianceSelection:
+        return CovarianceSelection.of(self.bounds, self.linked)
 
     def fit(
         self,

@@ -43,14 +43,14 @@ class _Step:
 
 
 @dataclass
-class Selection:
+class CovarianceSelection:
     """The regressions that a graph calls for: those to repeat, and then those to take once."""
 
     repeated: list[_Step]
     once: list[_Step]
 
     @classmethod
-    def of(cls, bounds: Array, linked: Array) -> "Selection":
+    def of(cls, bounds: Array, linked: Array) -> "CovarianceSelection":
         widths = np.diff(bounds)
         linked, left = linked | np.eye(len(linked), dtype=bool), widths > 0
 

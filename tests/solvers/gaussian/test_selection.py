@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from graphlearn.solvers.gaussian._selection import Selection
+from graphlearn.solvers.gaussian._selection import CovarianceSelection
 
 
 def selected(graph, rng):
@@ -11,7 +11,7 @@ def selected(graph, rng):
     linked = nx.to_numpy_array(graph, dtype=bool) | np.eye(len(graph), dtype=bool)
     rows = rng.standard_normal((80, widths.sum())) + rng.standard_normal((80, 1))
     sample = rows.T @ rows / 80
-    selection = Selection.of(np.append(0, np.cumsum(widths)), linked)
+    selection = CovarianceSelection.of(np.append(0, np.cumsum(widths)), linked)
     mask = np.repeat(np.repeat(linked, widths, axis=0), widths, axis=1)
     return sample, selection(sample.copy()), mask, selection
 

@@ -74,7 +74,7 @@ class _Posed(NamedTuple):
 def add_deep(draft: Draft, *, forced: bool) -> None:
     """Add the term if it is ``forced``, or if held-out rows show that it pays."""
     bases = [basis for basis in draft.bases if basis.size > 1 and basis.free and basis.interacts]
-    groups = np.count_nonzero(np.bincount(draft.groups))
+    groups = len(np.unique(draft.groups))
     if not (_can_force(bases, groups) if forced else _is_promising(draft, bases, groups)):
         return
     reader, problem, _, seen = _pose(draft, bases, np.arange(len(draft.groups)))
