@@ -1,17 +1,26 @@
-"""The Gaussian network's costly paths: a declared graph, an audit, and a wide table."""
+"""The paths that have been slow, each timed as a whole call beside its peer."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
 import graphlearn as gl
-from benchmarks._common import load, show
+from benchmarks._common import load, show, timed
+from benchmarks._table_peers import additive, generated, lightgbm, with_categories
+from benchmarks._views import hide_views, views_of
 
 
 def cpu_time(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -78,6 +87,134 @@ def wide(data: Path) -> None:
     )
 
 
+def threads(data: Path) -> None:
+    X, y = generated(1_000_000)
+    views, digit = views_of(data, "mfeat")
+    records = hide_views(views, 0.3, np.random.default_rng(0)) | {"digit": digit}
+    fits = {
+        "AdditiveClassifier, a million rows": lambda n_jobs: additive(X, y, True, n_jobs),
+        "GaussianNetwork, mfeat": lambda n_jobs: gl.GaussianNetwork(n_jobs=n_jobs).fit(records),
+    }
+    rows = []
+    for name, call in fits.items():
+        one, two = (timed(partial(call, n_jobs), 3)[1] for n_jobs in (1, 2))
+        rows.append([name, one, two, one / two])
+    show(
+        "A second thread",
+        """The shortest of three fits, in seconds on the clock, so the machine must be idle. The
+        million rows have 24 generated numbers; mfeat has six views, 30% of them hidden.""",
+        ["fit", "one thread", "two threads", "times faster"],
+        rows,
+    )
+
+
+def short_vectors(n: int, seed: int) -> dict[str, np.ndarray]:
+    """A label of five levels, and five vectors of four numbers, of which 30% are missing."""
+    rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(5, 5, 4))
+    label = rng.integers(5, size=n)
+    views = {f"v{j}": c[label] / 2 + rng.standard_normal((n, 4)) for j, c in enumerate(centres)}
+    return {"label": label} | hide_views(views, 0.3, rng)
+
+
+def perceptron(data: Path) -> None:
+    train, test = short_vectors(10**6, 1), short_vectors(50_000, 2)
+    network = gl.PerceptronNetwork(nx.star_graph(list(train)), n_jobs=1)
+    peer = SGDClassifier(max_iter=1, tol=None, random_state=0)
+
+    def zeroed(records: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        label, *views = records.values()
+        return np.nan_to_num(np.hstack(views), copy=False), label
+
+    ours = min(cpu_time(network.fit, train)[1] for _ in range(3))
+    theirs = min(cpu_time(lambda: peer.fit(*zeroed(train)))[1] for _ in range(2))
+    accuracies = network.score(test, "label"), peer.score(*zeroed(test))
+    show(
+        "The perceptron on short vectors",
+        """A million generated records of a label with five levels and five vectors of four numbers,
+        30% missing, beside one epoch of zero-imputed SGDClassifier. CPU seconds on one thread.""",
+        ["perceptron", "SGDClassifier", "times faster", "accuracy", "SGDClassifier's"],
+        [[ours, theirs, theirs / ours, *accuracies]],
+    )
+
+
+def one_row(data: Path) -> None:
+    def milliseconds(call: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> float:
+        call(X[:1])
+        records = [X[row : row + 1] for row in range(100)]
+        return 1000 * float(np.median([timed(partial(call, record))[1] for record in records]))
+
+    credit = with_categories(load(data, "credit_approval"))
+    tables = {
+        "20 numbers": generated(500, 20),
+        "credit_approval": (credit.drop(columns="class"), credit["class"].to_numpy()),
+    }
+    models = [gl.AdditiveClassifier, gl.AdditiveSVC, gl.AdditiveLSSVC]
+    networks = [gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork]
+    rows = []
+    for name, (X, y) in tables.items():
+        calls = {model: model().fit(X, y).predict for model in models}
+        for network in networks:
+            calls[network] = partial(network().fit(X.assign(label=y)).predict, target="label")
+        peer = lightgbm(X, y, True).predict
+        for model, call in calls.items():
+            ours, theirs = milliseconds(call, X), milliseconds(peer, X)
+            rows.append([name, model.__name__, ours, theirs, ours / theirs])
+    show(
+        "One row",
+        "predict on a pandas frame of one row, after a first call; the median of 100 rows.",
+        ["table", "estimator", "milliseconds", "LightGBM's", "ratio"],
+        rows,
+    )
+
+
+def fill(data: Path) -> None:
+    def seconds(table: pd.DataFrame) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            source, filled = Path(folder) / "titanic.csv", Path(folder) / "filled.csv"
+            table.to_csv(source, index=False)
+            command = [sys.executable, "-m", "graphlearn", "fill", source, "-o", filled]
+            return timed(lambda: subprocess.run(command, check=True, capture_output=True))[1]
+
+    whole = pd.read_csv(data / "titanic.csv", dtype=str, keep_default_na=False)
+    plain = whole.drop(columns=["Name", "Ticket", "Cabin"])
+    with_text, without = (min(seconds(table) for _ in range(2)) for table in (whole, plain))
+    show(
+        "Filling a file with text",
+        "graphlearn fill titanic.csv, in a process of its own; the shorter of two runs.",
+        ["seconds", "without Name, Ticket and Cabin", "ratio"],
+        [[with_text, without, with_text / without]],
+    )
+
+
+_FIRST_FIT = """
+import sys, time
+start = time.process_time()
+import graphlearn as gl
+from benchmarks._table_peers import generated
+X, y = generated(500, 20)
+model = getattr(gl, sys.argv[1])(n_jobs=1)
+model.fit(X.assign(label=y)) if sys.argv[1].endswith("Network") else model.fit(X, y)
+print(time.process_time() - start)
+"""
+
+
+def first_fit(data: Path) -> None:
+    rows = []
+    for name in ("AdditiveClassifier", "GaussianNetwork"):
+        with tempfile.TemporaryDirectory() as cache:
+            command, variables = [sys.executable, "-c", _FIRST_FIT, name], dict(os.environ)
+            variables["NUMBA_CACHE_DIR"] = cache
+            first, later = (float(subprocess.check_output(command, env=variables)) for _ in "12")
+        rows.append([name, first, later, first / later])
+    show(
+        "The first fit after installing",
+        """A new process imports the library and fits 500 rows of 20 numbers, first with an empty
+        cache of compiled loops and then with the cache that this left. CPU seconds.""",
+        ["estimator", "first", "later", "ratio"],
+        rows,
+    )
+
+
 def run(data: Path) -> None:
-    for part in (graph, audit, wide):
+    for part in (threads, perceptron, one_row, audit, wide, graph, fill, first_fit):
         part(data)
