@@ -131,10 +131,9 @@ class VectorCompletion:
 
     def __call__(self, vectors: Array) -> Array:
         """The vectors with each NaN replaced by its conditional mean."""
-        partial = np.flatnonzero(np.isnan(vectors).any(axis=1))
-        if not len(partial):
+        if not (gaps := np.isnan(vectors)).any():
             return vectors
-        vectors = vectors.copy()
+        vectors, partial = vectors.copy(), np.flatnonzero(gaps.any(axis=1))
         ridge = self.noise * np.eye(self.loadings.shape[1])
         for block in self._blocks(len(partial)):
             rows = vectors[partial[block]]

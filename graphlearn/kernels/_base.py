@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_number
 from graphlearn.records import object_array
@@ -67,6 +68,11 @@ class Kernel(BaseEstimator, ABC):
         except (AttributeError, RuntimeError, TypeError):
             # A user's class need not store its arguments as scikit-learn expects.
             return copy.deepcopy(self)
+
+    def _check_fitted(self) -> None:
+        """scikit-learn's check builds the tags first, which takes longer than one object does."""
+        if not getattr(self, "__sklearn_is_fitted__", bool)():
+            check_is_fitted(self)
 
     def _screen(self, objects: Any) -> Array | None:
         """Before any fit, raise `UnsuitableObject` or give a mask of objects to take as missing."""

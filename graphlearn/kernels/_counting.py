@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_choice, warn
 from graphlearn.kernels._base import Kernel, UnsuitableObject, dot
@@ -109,7 +108,7 @@ class CountingKernel(Kernel):
 
         A part that ``fit`` did not see has no column, but counts in its object's length.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         counted = map(self._weigh, self._counts(self._screened(objects)))
         return scipy.sparse.vstack([counts.over(self._vocabulary) for counts in counted], "csr")
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array
 from graphlearn.kernels._base import FeatureKernel, Kernel, UnsuitableObject
@@ -73,7 +72,7 @@ class Categorical(Kernel):
 
     def transform(self, objects: Any) -> Any:
         """The sparse one-hot code; a level that ``fit`` did not see is a row of zeros."""
-        check_is_fitted(self)
+        self._check_fitted()
         return _one_hot(objects, self.levels_)
 
     def __call__(self, A: Any, B: Any = None) -> Array:
@@ -135,7 +134,7 @@ class Ordinal(FeatureKernel):
 
     def transform(self, objects: Any) -> Any:
         """Sparse rows: the line and the curve of each label's place, and its one-hot code."""
-        check_is_fitted(self)
+        self._check_fitted()
         smooth = scipy.sparse.csr_array(self._smooth[_positions(objects, self.order)])
         own = _OWN_HEIGHT * _one_hot(objects, self.levels_)
         return scipy.sparse.hstack([smooth, own], format="csr")

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_number
 from graphlearn.kernels._base import FeatureKernel
@@ -89,7 +88,7 @@ class Numeric(FeatureKernel):
 
     def transform(self, objects: Any) -> Array:
         """The line in the first column, and the curve in the rest."""
-        check_is_fitted(self)
+        self._check_fitted()
         numbers = _as_numbers(objects)
         return np.column_stack([self._line(numbers), self._curve(self._rank(numbers))])
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array
 from graphlearn.kernels._counting import CountingKernel, warn_blind
@@ -67,7 +66,7 @@ class Text(StringKernel, CountingKernel):
         return self
 
     def _weigh(self, counts: Counts) -> Counts:
-        check_is_fitted(self)
+        self._check_fitted()
         places, known = look_up(counts.keys, self._vocabulary)
         idf = self._idf[np.where(known, places, -1)]
         return replace(counts, values=counts.values * idf).normalized()

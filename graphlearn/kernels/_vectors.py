@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, check_number
 from graphlearn.kernels._base import FeatureKernel, Kernel, PreparedKernel
@@ -68,7 +67,7 @@ class _Standardized(Kernel):
         vectors = as_vectors(objects)
         if not self.standardize:
             return vectors
-        check_is_fitted(self)
+        self._check_fitted()
         if vectors.shape[1] != len(self._mean):
             raise ValueError(
                 f"the kernel was fitted to vectors of length {len(self._mean)}; "
@@ -172,7 +171,7 @@ class RBF(_Standardized, PreparedKernel):
 
     def _prepare(self, objects: Any) -> Array:
         if self.gamma is None:
-            check_is_fitted(self)
+            self._check_fitted()
         return self._vectors(objects) * np.sqrt(self.gamma or self.gamma_)
 
     def _compare(self, a: Array, b: Array) -> Array:

@@ -70,12 +70,13 @@ class Column:
         if self.codes is not None:
             return self.codes >= 0
         present = self.values == self.values
-        return present if self.is_numbers else present.any(axis=1)
+        # Along short rows, this product is several times quicker than any(axis=1).
+        return present if self.is_numbers else present @ np.ones(present.shape[1], dtype=bool)
 
     def objects(self) -> Array:
         """The objects of the observed rows."""
         if self.codes is None:
-            return self.values[self.observed]
+            return _rows_at(self.values, self.observed)
         return self.values[self.codes[self.observed]]
 
     def distinct(self) -> tuple[Array, Array]:
@@ -123,7 +124,7 @@ class Column:
         """The rows at a slice, positions or mask."""
         kept = take_rows(self.rows, rows)
         if self.codes is None:
-            return replace(self, values=self.values[rows], rows=kept)
+            return replace(self, values=_rows_at(self.values, rows), rows=kept)
         return replace(self, codes=self.codes[rows], rows=kept)
 
     def without(self, hidden: Array) -> "Column":
@@ -166,6 +167,13 @@ class Column:
             f"column {self.name!r} {expected}, but row {self.rows[first]} has {cell}{more}. "
             + remedy
         )
+
+
+def _rows_at(values: Array, rows: slice | Array) -> Array:
+    """``values[rows]``, which NumPy's indexing is slow to gather if they are short vectors."""
+    if isinstance(rows, slice) or values.ndim == 1 or not values.flags.c_contiguous:
+        return values[rows]
+    return values.take(np.flatnonzero(rows) if rows.dtype == bool else rows, axis=0)
 
 
 def take_rows(rows: range | Array, chosen: slice | Array) -> range | Array:

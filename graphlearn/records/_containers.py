@@ -17,6 +17,8 @@ from graphlearn.records._table import Table
 from graphlearn.records._typing import typed_column
 
 _CONTAINERS = "a data frame, an Arrow table, a dict of columns, a list of dicts or a 2-D array"
+# With so few rows, making a series of each column costs pandas more than copying all their cells.
+_FEW_ROWS = 64
 
 
 def as_table(X: Any, y: Any = None, sample_weight: Any = None, *, first_row: int = 0) -> Table:
@@ -98,11 +100,8 @@ def _open(X: Any, first_row: int) -> Table:
         return Table(tuple(names), rows, lambda name: typed_column(name, cells(name), rows), naming)
 
     if (frame := as_frame(X)) is not None:
-        # By position, which works for headers that are not strings.
-        place = {name: index for index, name in enumerate(frame.columns)}
-        if frame.implementation.is_pandas_like():
-            return table(place, len(frame), lambda name: X.iloc[:, place[name]])
-        return table(place, len(frame), lambda name: frame.get_column(name).to_native())
+        pandas = frame.implementation.is_pandas_like()
+        return table(frame.columns, len(frame), _from_pandas(frame) if pandas else frame.get_column)
     if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
         lengths = {name: _length(name, cells) for name, cells in X.items()}
         n = next(iter(lengths.values()), 0)
@@ -126,6 +125,18 @@ def _open(X: Any, first_row: int) -> Table:
         rows = range(first_row, first_row + len(grid))
         return Table(tuple(range(grid.shape[1])), rows, Grid(grid, rows), "position")
     return table(range(grid.shape[1]), len(grid), lambda index: grid[:, index], "position")
+
+
+def _from_pandas(frame: nw.DataFrame[Any]) -> Callable[[Any], Any]:
+    """From a header to its cells."""
+    X, place = frame.to_native(), {name: index for index, name in enumerate(frame.columns)}
+    if len(X) <= _FEW_ROWS:
+        dtypes = X.dtypes.tolist()
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            cells = X.to_numpy(dtype=object)
+            return lambda name: cells[:, place[name]].astype(dtypes[place[name]])
+    # Other headers than strings could be taken for a mask, or for a level of a MultiIndex.
+    return lambda name: frame.get_column(name) if isinstance(name, str) else X.iloc[:, place[name]]
 
 
 def _length(name: Hashable, cells: Any) -> int:

@@ -24,10 +24,12 @@ def typed_column(name: Hashable, data: Any, rows: range) -> Column:
     """Type a sequence of cells, an array or a series, and refuse infinities."""
     if isinstance(data, Column):
         return replace(data, name=name, rows=rows)
+    series, data = data, data.to_native() if isinstance(data, nw.Series) else data
     order = _declared_order(data)
     if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "to_numpy"):
-        data = data.to_numpy()
-    series = nw.from_native(data, series_only=True, pass_through=True)
+        series = data = data.to_numpy()
+    if not isinstance(series, np.ndarray | list | nw.Series):
+        series = nw.from_native(data, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         column = _from_series(name, series, rows)
     elif order is not None:
@@ -44,7 +46,7 @@ def typed_column(name: Hashable, data: Any, rows: range) -> Column:
 
 def _declared_order(data: Any) -> Array | None:
     """The levels of an ordered pandas categorical, a polars Enum or an ordered Arrow dictionary."""
-    dtype = getattr(data, "dtype", getattr(data, "type", None))
+    dtype = data.dtype if hasattr(data, "dtype") else getattr(data, "type", None)
     if type(dtype).__name__ == "Enum":
         return object_array(data.dtype.categories)
     if not getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False):
@@ -121,7 +123,7 @@ def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
 def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
     """Distinct values and codes from the frame's own library; narwhals has no such call."""
     if series.implementation.is_pandas_like():
-        codes, values = series.to_native().factorize()
+        codes, values = series.to_native().array.factorize()
         return values.tolist(), codes.astype(np.int64)
     import polars as pl
 

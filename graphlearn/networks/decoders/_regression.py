@@ -13,6 +13,9 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.encoding._schema import FeatureBatch
 
+# Among more classes, an audit gains nothing from knowing which are there, beyond their spread.
+_FEW_CLASSES = 32
+
 
 def sample_values(target: Target) -> Array:
     """The sample's numbers or completed vectors, ``(m, d)``."""
@@ -69,12 +72,16 @@ class Regression:
                 Blend.for_values,
             )
             if outputs.shape[1] == 1:
-                regression._fit_intervals(training.held_out, training.answers, predicted)
+                regression._fit_intervals(training.held_out, training.answers, predicted, quick)
         return regression
 
-    def _fit_intervals(self, held_out: HeldOut, truth: Array, predicted: Array) -> None:
+    def _fit_intervals(
+        self, held_out: HeldOut, truth: Array, predicted: Array, quick: bool
+    ) -> None:
         predicted = predicted * held_out.evidence[:, None]
         observed = held_out.collect(lambda batch, _: batch.observed)
+        if quick and observed.shape[1] > _FEW_CLASSES:
+            observed = observed[:, :0]
         residuals, clues = (truth - predicted)[:, 0], _clues(held_out.spread, observed, predicted)
         # Some questions with nothing shown tell the scale model where ignorance ends.
         blind = truth[:: max(1, len(truth) // 200), 0]
@@ -98,7 +105,7 @@ class Regression:
         if self.sizes is None or self.intervals is None:
             return np.tile(bounds, (len(batch), 1))
         middle = self._standard(batch, belief)
-        sizes = self.sizes(_clues(belief.spread, batch.observed, middle))
+        sizes = _sizes(self.sizes, batch, belief, middle)
         ends = middle + self.intervals.half_width(sizes, level)[:, None] * [-1, 1]
         return np.where(belief.evidence[:, None], self.centre + self.scale * ends, bounds)
 
@@ -107,9 +114,14 @@ class Regression:
         if self.sizes is None:
             return np.zeros(len(batch))
         middle = self._standard(batch, belief)
-        sizes = self.sizes(_clues(belief.spread, batch.observed, middle)) + 1e-3
+        sizes = _sizes(self.sizes, batch, belief, middle) + 1e-3
         standard = ((values - self.centre) / self.scale).clip(-1e100, 1e100)
         return student.logpdf(standard, 2) - student.logpdf(standard, 5, middle[:, 0], sizes)
+
+
+def _sizes(model: ScaleModel, batch: FeatureBatch, belief: Belief, predicted: Array) -> Array:
+    """A model that does without the clues of single classes takes only those before them."""
+    return model(_clues(belief.spread, batch.observed, predicted)[:, : len(model.centre)])
 
 
 def _clues(spread: Array, observed: Array, predicted: Array) -> Array:

@@ -12,6 +12,8 @@ from graphlearn.relations import ObjectClass
 
 # A label keeps this many of its commonest levels, so that an id column costs little.
 MAX_LEVELS = 10_000
+# NumPy finds the range of vectors this short more quickly a coordinate at a time.
+_SHORT = 8
 
 
 def _none() -> Array:
@@ -62,7 +64,8 @@ class Domain:
         if not held or source.kind not in ("number", "vector"):
             return cls(held)
         values = column.values.reshape(len(column), -1)
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        parts = np.hsplit(values, values.shape[1] if values.shape[1] <= _SHORT else 1)
+        low, high = (np.hstack([end.reduce(part) for part in parts]) for end in (np.fmin, np.fmax))
         # A few rows usually settle that no coordinate is whole.
         whole = _are_whole(values[:256])
         return cls(held, low=low, high=high, whole=_are_whole(values) if whole.any() else whole)

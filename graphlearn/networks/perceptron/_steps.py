@@ -58,7 +58,10 @@ class _Relation:
     ):
         self.total, self.parts, self.by_pair = total, parts, by_pair
         self.metrics = [white @ white.T for white in whitenings]
-        self.tables = [part.table[:, :size] for part, size in zip(parts, total.shape, strict=True)]
+        self.tables = [
+            np.ascontiguousarray(part.table[:, :size])
+            for part, size in zip(parts, total.shape, strict=True)
+        ]
         self.shape = [len(part.table) + 1 for part in parts]
         if by_pair:
             self.duals = [t @ metric for t, metric in zip(self.tables, self.metrics, strict=True)]
@@ -71,7 +74,10 @@ class _Relation:
             return
         held = np.all([part.codes[run] < len(part.table) for part in self.parts], axis=0)
         self.rows = run.start + np.flatnonzero(held)
-        self.factors = [t[p.codes[self.rows]] for t, p in zip(self.tables, self.parts, strict=True)]
+        self.factors = [
+            table.take(part.codes.take(self.rows), axis=0)
+            for table, part in zip(self.tables, self.parts, strict=True)
+        ]
         vote = TensorOperator(along(factor * self.total, self.metrics)).vote(0, self.factors[1:])
         cells[self.rows] = np.einsum("ij,ij->i", vote, self.factors[0])
 

@@ -24,6 +24,8 @@ _FEW_CLASSES = 12
 # The records that are asked about, as many as one class takes by itself. A class that is in under
 # half as many of them as it could have is asked about apart.
 _RECORDS = 500
+# One question in so many shows how many times more the whole model knows than a fold's.
+_THINNING = 8
 
 
 @dataclass
@@ -142,9 +144,9 @@ class SharedQuestions:
         copied, masks, weight = with_hidden_copies(sample.observed[rows], _RECORDS * 5 // 2, rng)
         origin = rows[copied]
         batch, fold_of = sample.take(origin).showing(masks), fitted.fold_of[origin]
-        models = fitted.fold_models
-        by_folds = SharedBeliefs(batch, models, fold_of, self.classes)
-        by_whole = SharedBeliefs(batch, [fitted.model] * len(models), fold_of, self.classes)
+        by_folds = SharedBeliefs(batch, fitted.fold_models, fold_of, self.classes)
+        some = batch.take(slice(None, None, _THINNING))
+        by_whole = SharedBeliefs(some, [fitted.model], np.zeros(len(some), int), self.classes)
         return origin, weight, by_folds, by_whole
 
     def held_out(self, target: Target, rows: Array, budget: int) -> HeldOut | None:
@@ -155,7 +157,9 @@ class SharedQuestions:
             return None
         order, belief = by_folds.joined(target.index, asked)
         # A fold's model has wider spreads, and new records will get the whole model's.
-        belief.spread = by_whole.joined(target.index, asked)[1].spread
+        whole = by_whole.joined(target.index, asked[::_THINNING])[1].spread
+        known = (-np.log(s).sum() + 1e-9 for s in (whole, belief.spread[order % _THINNING == 0]))
+        belief.spread **= np.divide(*known)
         shown = _objects(by_folds.batch, order, target.shown)
         return HeldOut(origin[order], weight[order], [(shown, belief)])
 

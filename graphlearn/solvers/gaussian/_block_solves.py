@@ -13,15 +13,22 @@ from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 
 
-def _lapack(name: str, arguments: int) -> types.ExternalFunction:
-    """A LAPACK routine by symbol, which unlike an address survives in numba's cache."""
-    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+def _routine(name: str, arguments: int, library: str = "lapack") -> types.ExternalFunction:
+    """A Fortran routine by symbol, which unlike an address survives in numba's cache."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     llvmlite.binding.add_symbol(f"graphlearn_{name}", address)
     return types.ExternalFunction(f"graphlearn_{name}", types.void(*[types.voidptr] * arguments))
 
 
-_potrf, _potrs, _potri = _lapack("dpotrf", 5), _lapack("dpotrs", 8), _lapack("dpotri", 5)
+_potrf, _potrs = _routine("dpotrf", 5), _routine("dpotrs", 8)
+_trtri, _lauum, _trmm = _routine("dtrtri", 6), _routine("dlauum", 5), _routine("dtrmm", 11, "blas")
+# Fortran takes options by address: L for lower or left, R for right, and N for neither
+# transposed nor of unit diagonal. Its lower triangle is the upper one here.
+_L, _R, _N = (np.array([ord(letter)], np.uint8) for letter in "LRN")
+_PLUS, _MINUS = np.ones(1), -np.ones(1)
 _RUN = 256
+# OpenBLAS inverts a triangle of some hundred rows column by column; strips are far quicker.
+_STRIP = 24
 
 
 @compiled
@@ -33,6 +40,25 @@ def mirror(matrix: Array) -> Array:
             for a in range(max(first, b + 1), last):
                 matrix[b, a] = matrix[a, b]
     return matrix
+
+
+@compiled
+def _invert(factor: Array, order: Array, strip: Array, rest: Array, status: Array) -> None:
+    """From a lower Cholesky factor to the inverse of its matrix, as ``dpotri`` does."""
+    m, lower, plain, stride = order[0], _L.ctypes, _N.ctypes, order.ctypes
+    for end in range(m, 0, -_STRIP):
+        start = max(end - _STRIP, 0)
+        strip[0], rest[0] = end - start, m - end
+        own, below = factor[start * m + start :].ctypes, factor[start * m + end :].ctypes
+        done, rows, columns = factor[end * m + end :].ctypes, rest.ctypes, strip.ctypes
+        _trtri(lower, plain, columns, own, stride, status.ctypes)
+        _trmm(
+            _L.ctypes, lower, plain, plain, rows, columns, _PLUS.ctypes, done, stride, below, stride
+        )
+        _trmm(
+            _R.ctypes, lower, plain, plain, rows, columns, _MINUS.ctypes, own, stride, below, stride
+        )
+    _lauum(lower, stride, factor.ctypes, stride, status.ctypes)
 
 
 @compiled
@@ -60,8 +86,6 @@ def solve_blocks(
     size = len(matrix)
     index = np.empty(size, dtype=np.uint64)
     factor, run = np.empty(size * size), np.empty(_RUN * size)
-    # Fortran's upper triangle is the lower one here.
-    upper = np.full(1, 85, dtype=np.uint8)
     order, solved, count, status = (
         np.zeros(1, np.int32),
         np.zeros(1, np.int32),
@@ -78,11 +102,11 @@ def solve_blocks(
         for a in range(len(tail)):
             index[head + a] = tail[a]
         for a in range(m):
-            for b in range(a + 1):
+            for b in range(a, m):
                 factor[u(a * m + b)] = matrix[index[a], index[u(b)]]
         order[0] = max(m, 1)
         if m:
-            _potrf(upper.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
+            _potrf(_L.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
             if status[0]:
                 raise ArithmeticError("The covariance of the features is not positive definite.")
         log_dets[p] = 0.0
@@ -90,7 +114,7 @@ def solve_blocks(
             log_dets[p] += 2.0 * np.log(factor[a * m + a])
             if len(tail_factors):
                 for b in range(head, a + 1):
-                    tail_factors[p, a - head, b - head] = factor[a * m + b]
+                    tail_factors[p, a - head, b - head] = factor[b * m + a]
         k = m if solve_tail else head
         solved[0] = k
         for first in range(starts[p], starts[p + 1], _RUN):
@@ -100,7 +124,7 @@ def solve_blocks(
                     run[u(r * k + a)] = sides[u(rows[first + r]), index[u(a)]]
             if k:
                 _potrs(
-                    upper.ctypes,
+                    _L.ctypes,
                     solved.ctypes,
                     count.ctypes,
                     factor.ctypes,
@@ -115,9 +139,8 @@ def solve_blocks(
                 for a in range(k):
                     sides[u(rows[first + r]), index[u(a)]] = run[u(r * k + a)]
         if len(inverse_sum) and m:
-            _potri(upper.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
+            _invert(factor, order, solved, count, status)
+            copies = starts[p + 1] - starts[p]
             for a in range(m):
                 for b in range(a + 1):
-                    inverse_sum[index[a], index[u(b)]] += (starts[p + 1] - starts[p]) * factor[
-                        u(a * m + b)
-                    ]
+                    inverse_sum[index[a], index[u(b)]] += copies * factor[u(b * m + a)]
