@@ -44,7 +44,7 @@ def mirror(matrix: Array) -> Array:
 
 @compiled
 def _invert(factor: Array, order: Array, strip: Array, rest: Array, status: Array) -> None:
-    """From a lower Cholesky factor to the inverse of its matrix, as ``dpotri`` does."""
+    """Invert a lower triangle in place. The last three arguments are room for one int32 each."""
     m, lower, plain, stride = order[0], _L.ctypes, _N.ctypes, order.ctypes
     for end in range(m, 0, -_STRIP):
         start = max(end - _STRIP, 0)
@@ -58,7 +58,28 @@ def _invert(factor: Array, order: Array, strip: Array, rest: Array, status: Arra
         _trmm(
             _R.ctypes, lower, plain, plain, rows, columns, _MINUS.ctypes, own, stride, below, stride
         )
-    _lauum(lower, stride, factor.ctypes, stride, status.ctypes)
+
+
+@compiled
+def _factor(matrix: Array, index: Array, factor: Array, order: Array, status: Array) -> None:
+    """Write the lower Cholesky factor of ``matrix`` over the first ``order[0]`` of ``index``."""
+    m, u = order[0], np.uint64
+    for a in range(m):
+        for b in range(a, m):
+            factor[u(a * m + b)] = matrix[index[a], index[u(b)]]
+    if m:
+        _potrf(_L.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
+        if status[0]:
+            raise ArithmeticError("The covariance of the features is not positive definite.")
+
+
+def inverse_root(matrix: Array, side: Array) -> Array:
+    """The upper triangular F such that FFᵀ is the inverse of ``matrix`` over some indices."""
+    root = np.zeros((len(side), len(side)))
+    order, strip, rest, status = np.full((4, 1), len(side), np.int32)
+    _factor(matrix, side.astype(np.uint64), root.ravel(), order, status)
+    _invert(root.ravel(), order, strip, rest, status)
+    return root
 
 
 @compiled
@@ -86,12 +107,8 @@ def solve_blocks(
     size = len(matrix)
     index = np.empty(size, dtype=np.uint64)
     factor, run = np.empty(size * size), np.empty(_RUN * size)
-    order, solved, count, status = (
-        np.zeros(1, np.int32),
-        np.zeros(1, np.int32),
-        np.zeros(1, np.int32),
-        np.zeros(1, np.int32),
-    )
+    counters = np.empty((4, 1), np.int32)
+    order, solved, count, status = counters[0], counters[1], counters[2], counters[3]
     for p in range(len(masks)):
         head = 0
         for a in range(size):
@@ -101,14 +118,8 @@ def solve_blocks(
         m = head + len(tail)
         for a in range(len(tail)):
             index[head + a] = tail[a]
-        for a in range(m):
-            for b in range(a, m):
-                factor[u(a * m + b)] = matrix[index[a], index[u(b)]]
-        order[0] = max(m, 1)
-        if m:
-            _potrf(_L.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
-            if status[0]:
-                raise ArithmeticError("The covariance of the features is not positive definite.")
+        order[0] = m
+        _factor(matrix, index, factor, order, status)
         log_dets[p] = 0.0
         for a in range(head, m):
             log_dets[p] += 2.0 * np.log(factor[a * m + a])
@@ -140,6 +151,7 @@ def solve_blocks(
                     sides[u(rows[first + r]), index[u(a)]] = run[u(r * k + a)]
         if len(inverse_sum) and m:
             _invert(factor, order, solved, count, status)
+            _lauum(_L.ctypes, order.ctypes, factor.ctypes, order.ctypes, status.ctypes)
             copies = starts[p + 1] - starts[p]
             for a in range(m):
                 for b in range(a + 1):

@@ -32,16 +32,11 @@ def inverse(matrix: Array) -> Array:
     """The inverse of a positive definite matrix."""
     if not matrix.size:
         return matrix
-    return mirror(dpotri(cholesky(matrix.copy()), overwrite_c=True)[0].T)
-
-
-def cholesky(matrix: Array) -> Array:
-    """The upper triangular U such that UᵀU is a symmetric matrix, which it may overwrite."""
-    # The transpose is in LAPACK's order, which saves two copies.
-    factor, failed = dpotrf(matrix.T, overwrite_a=True)
+    # The transpose is in LAPACK's order, which saves a copy.
+    factor, failed = dpotrf(matrix.T)
     if failed:
         raise np.linalg.LinAlgError("The covariance of the features is not positive definite.")
-    return np.asarray(factor)
+    return mirror(dpotri(factor, overwrite_c=True)[0].T)
 
 
 @dataclass

@@ -14,8 +14,8 @@ from operator import add
 import numpy as np
 
 from graphlearn.core import Array, blocks, cached_property, parallel_map, track
+from graphlearn.solvers.gaussian._block_solves import inverse_root
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
-from graphlearn.solvers.gaussian._left_out import root_of
 from graphlearn.solvers.gaussian._selection import CovarianceSelection
 
 _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
@@ -23,6 +23,8 @@ _TASK_ROWS = 1024
 # Tuning takes no more rows than keep an E-step near this many operations.
 _TUNING_WORK = 1e10
 _FITTING_WORK = 8e10
+# About this many of a held-out row's blocks are enough to judge a ridge by.
+_JUDGED_BLOCKS = 256
 # EM stops once no feature's covariances move by this share, which is well within sampling error.
 _SETTLED = 0.005
 
@@ -153,14 +155,28 @@ def _leave_one_block_out(
     patterns, index = patterns_of(observed)
     widths, precision = np.diff(model.bounds), model.precision
     slopes = (model.condition(features, observed).filled - model.mean) @ precision
-    error = 0.0
-    for number, pattern in enumerate(patterns):
-        rows = np.flatnonzero(index == number)
-        lost = root_of(precision, np.flatnonzero(~np.repeat(pattern, widths)))
-        held = np.flatnonzero(pattern[:judged] & (widths[:judged] > 0))
+    stride = -(-judged // _JUDGED_BLOCKS)
+
+    def error(number: int) -> float:
+        rows, pattern = np.flatnonzero(index == number), patterns[number]
+        seen = np.repeat(pattern, widths)
+        # Q is P_oo − P_om P_mm⁻¹ P_mo, which is the quicker way if few features are missing.
+        by_precision = 2 * seen.sum() > len(seen)
+        side = np.flatnonzero(seen != by_precision)
+        root = inverse_root(precision if by_precision else model.covariance, side)
+        held = np.flatnonzero(pattern[:judged] & (widths[:judged] > 0))[number % stride :: stride]
+        total = 0.0
         for width in np.unique(widths[held]):
             own = model.bounds[held[widths[held] == width], None] + np.arange(width)
-            part = lost[own]
-            marginal = precision[own[:, :, None], own[:, None, :]] - part @ part.transpose(0, 2, 1)
-            error += np.sum(np.linalg.solve(marginal, slopes[rows].T[own]) ** 2)
-    return float(error)
+            if by_precision:
+                part = (precision[np.ix_(side, own.ravel())].T @ root).reshape(
+                    *own.shape, len(side)
+                )
+                marginal = precision[own[:, :, None], own[:, None, :]] - part @ part.swapaxes(1, 2)
+            else:
+                part = root[np.searchsorted(side, own)]
+                marginal = part @ part.swapaxes(1, 2)
+            total += np.sum(np.linalg.solve(marginal, slopes[rows].T[own]) ** 2)
+        return total
+
+    return float(sum(parallel_map(error, range(len(patterns)))))

@@ -12,12 +12,11 @@ Then Q and C are GᵀG on that side, and A − GᵀG on the other side t.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dtrtri
 
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
-from graphlearn.solvers.gaussian._blocks import BlockGaussian, cholesky, patterns_of
+from graphlearn.solvers.gaussian._block_solves import inverse_root
+from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
 
 # The widest block that is served, as each pattern keeps this many numbers for every feature.
 _NARROW = 16
@@ -58,7 +57,7 @@ class LeftOut:
             rows, held = groups[number], np.repeat(pattern, widths)
             by_precision = bool(2 * held.sum() >= size)
             matrix = model.precision if by_precision else model.covariance
-            root = root_of(matrix, np.flatnonzero(held != by_precision))
+            root = _root(matrix, np.flatnonzero(held != by_precision))
             # Q x at the observed features, and the conditional mean at the missing ones.
             solved = means[rows] @ root @ root.T
             if by_precision:
@@ -79,13 +78,10 @@ class LeftOut:
         return cls(narrow, means + model.mean, index, precisions, log_dets)
 
 
-def root_of(matrix: Array, side: Array) -> Array:
+def _root(matrix: Array, side: Array) -> Array:
     """Gᵀ, ``(features, side)``."""
-    rows = matrix[side]
-    if not len(side):
-        return np.zeros((len(matrix), 0))
-    factor = dtrtri(cholesky(rows.take(side, axis=1)), overwrite_c=True)[0]
-    root: Array = dtrmm(1.0, factor, rows, trans_a=True).T
+    factor = inverse_root(matrix, side)
+    root: Array = matrix[side].T @ factor
     root[side] = factor
     return root
 
