@@ -8,6 +8,7 @@ import numpy as np
 from graphlearn.additive._base import AdditiveModel, FittedStar
 from graphlearn.additive._components import as_star
 from graphlearn.additive._curves import Curve
+from graphlearn.additive.gam.terms._pairs import PairTerm
 from graphlearn.core import Array
 from graphlearn.records import Table
 from graphlearn.relations import Description, ObjectClass
@@ -18,7 +19,11 @@ def describe(model: AdditiveModel) -> Description:
     layout = model._layout
     asked = tuple(name for name in ("predict_proba", "predict_interval") if hasattr(model, name))
     leaves = {leaf.name: leaf for leaf in layout.leaves}
-    return Description(leaves, layout.target, {layout.target: asked}, {layout.target: layout.order})
+    further = getattr(getattr(model, "_predictor", None), "further", ())
+    pairs = [term.model for term in further if isinstance(term, PairTerm)]
+    compared = {layout.leaves[leaf].name for pair in pairs for leaf in pair.compared}
+    questions, orders = {layout.target: asked}, {layout.target: layout.order}
+    return Description(leaves, layout.target, questions, orders, compared)
 
 
 def declared_columns(model: AdditiveModel, names: Sequence[Hashable]) -> list[Hashable]:

@@ -139,6 +139,8 @@ class Questions:
     ) -> "Questions":
         known = model.columns(without=target)
         absent = [name for name in known if name not in table.columns]
+        if not known:
+            raise ValueError(f"this model knows only {target!r}, so it needs --partial.")
         if len(absent) == len(known):
             raise ValueError(
                 f"{table.name}: it has none of the model's columns ({listing(known, 5)}). "
@@ -163,7 +165,8 @@ class Questions:
                     continue
                 column = unnamed(values[str(name)])
                 held |= column.is_not_null().to_numpy()
-                if known.levels and column.dtype == pl.String:
+                is_label = known.levels and source.name not in self.model.compared
+                if is_label and column.dtype == pl.String:
                     self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())
                 columns[name] = column.cast(pl.Float64) if dtype == "float" else column
         self.empty += int((~held).sum())

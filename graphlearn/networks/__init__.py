@@ -22,10 +22,11 @@ from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
-from graphlearn.networks.structure._suggest import suggest_graph
+from graphlearn.networks.structure._suggest import MAX_CLASSES, suggest_graph
 
 __all__ = [
     "DECODERS",
+    "MAX_CLASSES",
     "MAX_FEATURES",
     "Adapter",
     "GaussianNetwork",

@@ -9,7 +9,7 @@ import networkx as nx
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded
+from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
@@ -24,6 +24,7 @@ from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
+from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
 
@@ -95,6 +96,10 @@ class Network(BaseEstimator, ABC):
     def _fitted(self) -> FittedNetwork:
         check_is_fitted(self)
         return self._state if isinstance(self._state, FittedNetwork) else self._state.fitted
+
+    def _pair_models(self) -> dict[Hashable, PairModel]:
+        """The classes that a pair model answers for, each with its own."""
+        return {}
 
     def _question(
         self, X: Any, name: Hashable, question: str | None = None, partial: bool = False
@@ -321,6 +326,12 @@ class Network(BaseEstimator, ABC):
         table = fitted.schema.table(X)
         rules = Rules.read(fitted.schema, X, table, where, lower, upper)
         seed = fitted.seed if random_state is None else as_seed(random_state)
+        for name in self._pair_models():
+            if not fitted.target(name)[1].source.read(table).observed.all():
+                warn(
+                    f"draws of {name!r} do not come from its pair model, so they miss much of how "
+                    "the two objects suit each other. Its predictions and single fills have that."
+                )
         return [with_fills(X, fills) for fills in draw_fills(fitted, table, rules, n_draws, seed)]
 
     @rowwise

@@ -57,6 +57,16 @@ class PairModel:
         """The positions of the classes that the model reads."""
         return sorted(index for side in self.sides for index in side.classes)
 
+    @property
+    def compared(self) -> list[int]:
+        """Those whose new objects it can compare with the known ones, as it does long labels."""
+        return [
+            index
+            for side in self.sides
+            for index, encoder in zip(side.described, side.encoders, strict=True)
+            if encoder.source.kind != "label"
+        ]
+
     def __call__(self, columns: Sequence[Column], context: Array | None = None) -> PairScores:
         """``columns`` has a place for every class, but only those of `classes` are looked at."""
         described = [side.describe(columns) for side in self.sides]

@@ -25,12 +25,15 @@ class Description:
         ``confidence`` it answers too.
     orders : dict of name to list or None
         For each of those, the order of its levels if they have one.
+    compared : set
+        The classes whose new objects tell something to a pair model, even if they are labels.
     """
 
     classes: dict[Hashable, ObjectClass]
     target: Hashable | None
     questions: dict[Hashable, tuple[str, ...]]
     orders: dict[Hashable, Any]
+    compared: set[Hashable]
 
 
 def fitted_graph(

@@ -1,5 +1,6 @@
 """The Gaussian network."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import combinations
@@ -28,8 +29,9 @@ from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._many_levels import tally_levels, with_all_levels
 from graphlearn.networks.gaussian._meetings import count_meetings
 from graphlearn.networks.gaussian._model import GaussianModel
-from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, pair_decoder
+from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, pair_decoder, pair_model
 from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
 from graphlearn.solvers.gaussian import BlockGaussian, Moments, Structure, expected_moments
@@ -186,6 +188,10 @@ class GaussianNetwork(Network):
             neighbours = linked[pair.target, : len(schema.encoders)] & asked.shown
             fitted.decoders[pair.target] = pair_decoder(pair, asked, neighbours)
         return fitted
+
+    def _pair_models(self) -> dict[Hashable, PairModel]:
+        found = zip(self._fitted.schema.names, map(pair_model, self._fitted.decoders), strict=True)
+        return {name: model for name, model in found if model is not None}
 
 
 def _encoder(

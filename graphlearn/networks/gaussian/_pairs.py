@@ -203,6 +203,15 @@ def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder
     return NumberDecoder(regression=regression, quick_regression=regression)
 
 
+def pair_model(decoder: Decoder) -> PairModel | None:
+    """That of a decoder which `pair_decoder` made."""
+    if isinstance(decoder, LabelDecoder) and isinstance(decoder.classifier, PairClassifier):
+        return decoder.classifier.pair.model
+    if isinstance(decoder, NumberDecoder) and isinstance(decoder.regression, PairRegression):
+        return decoder.regression.pair.model
+    return None
+
+
 def _context(schema: Schema, table: Table, classes: Array) -> tuple[Array, Array]:
     """The places of some classes' leading features in a batch, and the records' values there."""
     shown = np.isin(np.arange(len(schema.encoders)), classes)

@@ -25,7 +25,7 @@ def contributions(
         chosen = whole.argmax(axis=1) if level is None else level
         effects = np.zeros((len(block), len(others)))
         for place, index in enumerate(others):
-            if (held := batch.observed[:, index]).any():
+            if (held := batch.columns[index].observed).any():
                 rest = _without(target, block, batch, index)
                 lost = whole - quantities(rest, model.belief(rest, target.index))
                 effects[held, place] = lost[rows, chosen][held]
@@ -38,7 +38,9 @@ def contributions(
 def _without(target: Target, block: Table, batch: FeatureBatch, index: int) -> FeatureBatch:
     """The records without a class's columns, which other classes may read too."""
     schema, apart = target.schema, target.schema.apart_from(index)
-    if np.count_nonzero(~apart) == 1:
+    # A level that training lacked is never shown, yet a pair model reads its spelling.
+    is_shown = np.array_equal(batch.observed[:, index], batch.columns[index].observed)
+    if np.count_nonzero(~apart) == 1 and is_shown:
         return batch.showing(apart)
     hidden = schema.encoders[index].source.columns
     names = tuple(name for name in block.names if name not in hidden)
