@@ -249,7 +249,8 @@ def predict(**arguments: Any) -> None:
     The answer is in the column 'prediction', with probabilities or a 90% interval beside it.
 
     Columns that the model does not use, such as the id, come first. A row with nothing in it gets
-    the training base rate, but blank lines are skipped.
+    the training base rate, but blank lines are skipped. With --partial, a set also gets
+    'suggestions': the ten likeliest members that it lacks, the best first.
 
     \b
     Example:
@@ -356,6 +357,9 @@ def audit(**arguments: Any) -> None:
 @main.command()
 @click.option("--target", metavar="COL", required=True, help="The column to predict.")
 @click.option("--report", metavar="REPORT.html", help="Also write a page of scores and plots.")
+@click.option(
+    "--predictions", metavar="OUT", help="Also write each row's answer from a model that lacked it."
+)
 @plan
 @output
 @files

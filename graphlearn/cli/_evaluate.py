@@ -7,12 +7,22 @@ from typing import Any
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import FileRows
-from graphlearn.cli._plan import prepare
+from graphlearn.cli._data import FileRows, beside
+from graphlearn.cli._plan import FitPlan, prepare
 from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import say, show
 from graphlearn.io import check_output
-from graphlearn.io.tables import Batch, Options, check_table_output
+from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
+
+
+def _write_predictions(
+    answers: pl.DataFrame, files: Sequence[str], plan: FitPlan, whole: Batch, path: str
+) -> None:
+    """The rows as they were typed, so that each answer stands beside its truth."""
+    carrier, names = Carrier(files, plan.table, path), plan.table.columns
+    ours = [spell(c).alias(c.name) if c.dtype == pl.Object else c for c in answers]
+    frame = beside(carrier.columns(whole, names), ours)
+    write_table([frame], path, decimal_comma=carrier.has_decimal_commas(names))
 
 
 def run(
@@ -20,6 +30,7 @@ def run(
     options: Options,
     target: str,
     report: str | None,
+    predictions: str | None,
     graph: str | None,
     method: str | None,
     output: str | None,
@@ -27,8 +38,9 @@ def run(
 ) -> None:
     inputs = [*files, *filter(None, [graph])]
     check_table_output(output, inputs)
+    check_table_output(predictions, [*inputs, *filter(None, [output])])
     if report is not None:
-        check_output(report, [*inputs, *filter(None, [output])])
+        check_output(report, [*inputs, *filter(None, [output, predictions])])
     plan = prepare(files, options, target, graph, method, Study(**study))
     whole = Batch.concat(list(map(plan.labelled, plan.table.batches())))
     X = FileRows.of(whole.values[plan.columns], whole.cells.lines).table()
@@ -44,7 +56,9 @@ def run(
         from graphlearn.plot.report import write_report
 
         write_report(result, report, title=", ".join(Path(name).name for name in files))
+    if predictions is not None:
+        _write_predictions(result.predictions, files, plan, whole, predictions)
     show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output)
     say(result.verdict)
-    if report is not None:
-        say(f"Wrote {report}.")
+    if written := list(filter(None, [report, predictions])):
+        say(f"Wrote {' and '.join(written)}.")

@@ -1,8 +1,9 @@
 """``graphlearn inspect``."""
 
 import difflib
+import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -21,6 +22,7 @@ from graphlearn.cli._terminal import count, say, show
 from graphlearn.core import listing, warn
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed
+from graphlearn.networks import MAX_CLASSES
 from graphlearn.relations import Node, parse_graph, resolve_class
 
 _PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
@@ -28,6 +30,8 @@ _PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
 _FAR = 10
 # A graph is suggested from at most about this many rows, spread evenly over the file.
 _SUGGESTING_ROWS = 50_000
+# Among too many classes, so many numbers whose names start with the same word are one view.
+_PREFIX, _VIEW_COLUMNS = re.compile(r"[^\W\d_]+"), 10
 
 
 def _summary(column: pl.Series, kind: str) -> str:
@@ -82,10 +86,25 @@ def _doubt(name: str, column: pl.Series, kind: str, lines: pl.Series) -> str | N
     return _doubtful_levels(column, lines) if column.dtype == pl.String else None
 
 
+def _gather_views(classes: nx.Graph) -> None:
+    """Make one vector of the numbers whose names start alike, as ``mrna_TP53`` and ``mrna_MYC``."""
+    views: dict[str, list[str]] = defaultdict(list)
+    for name, kind in classes.nodes(data="kind"):
+        if kind == "number" and (found := _PREFIX.match(name)) and found[0] not in classes:
+            views[found[0]].append(name)
+    for prefix, columns in views.items():
+        if len(columns) >= _VIEW_COLUMNS:
+            classes.remove_nodes_from(columns)
+            classes.add_node(prefix, columns=columns, kind="vector")
+            say(f"The {len(columns):,} numbers named {prefix!r}... are taken as one vector.")
+
+
 def _write_suggestion(table: TableFile, classes: nx.Graph, path: str) -> None:
     if doubtful := [name for name, kind in classes.nodes(data="kind") if kind is None]:
         warn(f"left out {listing(doubtful)}: correct the doubtful cells first.")
         classes.remove_nodes_from(doubtful)
+    if len(classes) > MAX_CLASSES:
+        _gather_views(classes)
     step = table.n_rows // _SUGGESTING_ROWS + 1
     parts = [
         (b.values.gather_every(step), b.cells.lines.gather_every(step)) for b in table.batches()
@@ -134,9 +153,11 @@ def run(
                 say(f"Note: {table.name}: {doubt}")
             else:
                 kind, kernel = source.kind, type(source.kernel).__name__
-                doubt = _doubt(name, unnamed(column), kind, first.cells.lines)
-                graph.add_node(name, **nodes[name] | {"kind": kind, "kernel": source.kernel})
                 advice.append(None if name in declared else advice_on_kind(column, source))
+                # Sets that differ in one member are alike, but no slips.
+                if advice[-1] is None:
+                    doubt = _doubt(name, unnamed(column), kind, first.cells.lines)
+                graph.add_node(name, **nodes[name] | {"kind": kind, "kernel": source.kernel})
         elif name in nodes and doubt:
             graph.add_node(name)
         share = round(100 * missing / max(table.n_rows, 1), 1)

@@ -13,12 +13,13 @@ import graphlearn as gl
 from graphlearn import kernels, records
 from graphlearn.cli._columns import declared_nodes, target_kind, usable
 from graphlearn.cli._data import FileRows, head, open_files, require_rows
+from graphlearn.cli._lookalikes import advice_on_kind
 from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
 from graphlearn.networks import MAX_FEATURES, is_built
-from graphlearn.relations import parse_graph, with_target
+from graphlearn.relations import Node, parse_graph, resolve_class, with_target
 
 _NETWORKS = {
     "gaussian": "GaussianNetwork",
@@ -134,6 +135,15 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
     return kind
 
 
+def _advise_on_kind(table: TableFile, target: str) -> None:
+    first = head(table)
+    if first.values[target].dtype.is_numeric() or table.gaps[target] == table.n_rows:
+        return
+    rows = FileRows.of(first.values[[target]], first.cells.lines).table()
+    if advice := advice_on_kind(first.values[target], resolve_class(Node(target, (target,)), rows)):
+        warn(advice)
+
+
 def _keep_star(graph: nx.Graph, target: str) -> None:
     classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide and name != target]
     if edges := list(graph.subgraph(classes).edges):
@@ -190,17 +200,23 @@ def prepare(
         table = require_rows(open_files(files, options))
         target = None if target is None else find_column(target, table.columns, "--target")
         nodes = usable(table, head(table).values, options, kept=named)
-        for name in study.matched(table.columns).columns:
+        # Two ids that both repeat name a pair, which needs them even if one marks the groups.
+        pair = [name for name in options.on if name in nodes and name != target]
+        pair = pair if len(pair) == 2 and method in (None, "additive", "gaussian") else []
+        for name in set(study.matched(table.columns).columns) - set(pair):
             nodes.pop(name, None)
         if target is not None and target not in nodes:
             raise ValueError(
                 f"the target {target!r} cannot also go to --ignore, --on, --groups or --weights."
             )
-        if len(nodes) < 2:
+        # A set or a sequence can be finished from its own members.
+        if len(nodes) < 2 and not any(is_built(node.get("kind")) for node in nodes.values()):
             raise ValueError(
                 f"{table.name}: a model needs two or more columns, and it has {len(nodes)} to use. "
                 "If the columns were not split, name the separator with --separator."
             )
+        if target is not None and not nodes[target]:
+            _advise_on_kind(table, target)
         graph = nx.Graph()
         graph.add_nodes_from(nodes.items())
     else:
@@ -225,6 +241,9 @@ def prepare(
         else:
             _check_width(table, list(graph))
             graph.add_edges_from(combinations(list(graph), 2))
+        if pair and target is not None and plain:
+            gl.add_hyperedge(graph, [target, *pair])
+            say(f"Each row is taken as a pair of {pair[0]!r} and {pair[1]!r}.")
     elif method in _CLASSIFIERS and target is not None:
         _keep_star(graph, target)
 

@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows, answers, beside, cluster
 from graphlearn.cli._explain import explanation
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
-from graphlearn.core import nearest, warn
+from graphlearn.core import blocks, nearest, warn
 from graphlearn.io.tables import (
     Carrier,
     Options,
@@ -21,9 +22,24 @@ from graphlearn.io.tables import (
     spell,
     write_table,
 )
-from graphlearn.records import in_order
+from graphlearn.records import Table, in_order
 
 _MOST_LEVELS = 30
+_SUGGESTIONS = 10
+# The probabilities of a set's members are asked for in blocks of this many.
+_BLOCK_CELLS = 2**22
+
+
+def _suggestions(model: FittedModel, target: Hashable, X: Table) -> pl.Series:
+    """The likeliest members that each row's set lacks, the best first."""
+    members, separator = model.levels(target), model.classes[target].notation.separator
+    found = []
+    for rows in blocks(len(X), _BLOCK_CELLS // max(len(members), 1)):
+        for shares in model.ask("predict_proba", X.take(rows), target, partial=True):
+            lacking = np.flatnonzero(shares < 1)
+            best = members[lacking[np.argsort(-shares[lacking], kind="stable")[:_SUGGESTIONS]]]
+            found.append(separator.join(map(str, best)) if separator else best.tolist())
+    return as_series("suggestions", found)
 
 
 def _predictions(
@@ -45,6 +61,8 @@ def _predictions(
         columns = [as_series("prediction", model.ask("predict", X, target, **how))]
     else:
         columns = [levels.gather(chosen)]
+    if partial and model.answers("predict_proba", target):
+        columns.append(_suggestions(model, target, X))
     if model.answers("confidence", target) and not partial:
         columns.append(as_series("confidence", model.ask("confidence", X, target).round(6)))
     elif chosen is not None and shares is not None:

@@ -91,8 +91,12 @@ def run(
             return [spell(as_series(str(wanted), ranking.objects.ravel()))]
         return [unnamed(c).gather(ranking.indices.ravel()).alias(c.name) for c in details]
 
+    tied: list[int] = []
+
     def frames() -> Iterator[pl.DataFrame]:
         for batch, ranking in answers(asked.table, asked.rows, question, "Ranking"):
+            if ranking.scores.shape[1] > 1:
+                tied.append(int(np.sum(ranking.scores[:, -1] == ranking.scores[:, 0])))
             rows, places = np.indices(ranking.indices.shape).reshape(2, -1)
             ours = [
                 batch.cells.lines.gather(rows).alias("row"),
@@ -110,6 +114,11 @@ def run(
 
     write_table(frames(), output, decimal_comma=commas or carrier.has_decimal_commas(asked.others))
     asked.close("got an arbitrary order")
+    if sum(tied) > asked.empty:
+        warn(
+            f"in {count(sum(tied), 'row')} the listed candidates tie, so their order is arbitrary. "
+            "To order them by a predicted number, give predict a row for each candidate."
+        )
     if output is not None:
         among = "" if objects is None else f" of {count(len(objects), 'candidate')}"
         say(f"Wrote the best{among} for each row to {output}.")

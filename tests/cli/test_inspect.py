@@ -70,3 +70,15 @@ def test_a_suggested_graph_keeps_the_supported_relations_and_can_be_fitted(cli):
     assert list(gl.read_graph("g.json").edges) == [("a", "b"), ("b", "c")]
     cli("fit", "a.csv", "--graph", "g.json", "-o", "m")
     assert gl.load("m").relations_ == [("a", "b"), ("b", "c")]
+
+
+def test_a_graph_is_suggested_among_the_views_of_a_wide_table(cli, monkeypatch):
+    monkeypatch.setattr("graphlearn.cli._inspect.MAX_CLASSES", 20)
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=80)
+    names = [f"{view}{at}" for view in ("rna_", "protein") for at in range(10)] + ["rnase"]
+    pl.DataFrame({name: shared + rng.normal(size=80) for name in names}).write_csv("wide.csv")
+    cli("inspect", "wide.csv", "--write-graph", "g.json", "--suggest")
+    graph = gl.read_graph("g.json")
+    assert graph.has_edge("rna", "protein")
+    assert graph.nodes["rna"]["columns"] == names[:10]

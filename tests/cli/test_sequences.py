@@ -49,7 +49,9 @@ def test_audit_puts_a_misplaced_word_first(cli, words):
 
 
 def test_evaluate_scores_what_is_built(cli, words):
-    scores = cli("evaluate", "words.csv", *FLAGS, "--target", "word", "--report", "r.html").table
+    outputs = "--report", "r.html", "--predictions", "p.csv"
+    scores = cli("evaluate", "words.csv", *FLAGS, "--target", "word", *outputs).table
+    assert pl.read_csv("p.csv").select(pl.col("word") == pl.col("prediction"))["word"].mean() > 0.9
     exact = dict(zip(scores["model"], map(float, scores["exact"]), strict=True))
     assert exact["GaussianNetwork"] > 0.9
     assert exact["nearest neighbour"] == exact["baseline: commonest tokens"] == 0

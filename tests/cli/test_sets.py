@@ -1,3 +1,4 @@
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,10 @@ def test_audit_finds_a_wrong_set_and_builds_the_expected_one(cli, things):
 
 def test_evaluate_reports_f1(cli, things):
     pytest.importorskip("matplotlib")
-    table = cli("evaluate", "things.csv", *SETS, "--target", "tags", "--report", "r.html").table
+    outputs = "--report", "r.html", "--predictions", "p.csv"
+    table = cli("evaluate", "things.csv", *SETS, "--target", "tags", *outputs).table
+    held_out = pl.read_csv("p.csv").select("tags", "prediction")
+    assert (held_out.row(0), held_out.row(-1)) == ((None, None), ("blue|cube", "red|rod"))
     assert float(table["f1"][0]) > 0.95 > float(table["f1"][1])
     page = Path("r.html").read_text(encoding="utf-8")
     assert "mean F1" in page
@@ -62,3 +66,23 @@ def test_lists_in_no_one_order_get_a_notice_with_the_flags(cli):
     )
     notices = cli("fit", "w.parquet", "-o", "w.model").stderr
     assert "name it with --sequences, and if not, with --sets" in " ".join(notices.split())
+
+
+def test_sets_alone_give_suggestions_that_leave_out_what_a_row_has(cli):
+    baskets = ["jam|tea|toast"] * 20 + ["tea|toast"] * 10 + ["beer|nuts"] * 30
+    pl.DataFrame({"id": range(60), "tags": baskets}).write_csv("baskets.csv")
+    cli("fit", "baskets.csv", *SETS, "--target", "tags", "-o", "m")
+    Path("new.csv").write_text("id,tags\n1,tea\n2,beer\n")
+    first, second = cli("predict", "m", "new.csv", "--partial").table["suggestions"]
+    assert first.split("|")[:2] == ["toast", "jam"]
+    assert second.startswith("nuts|")
+    assert "beer" not in second
+    assert "needs --partial" in cli("predict", "m", "new.csv", status=2).stderr
+
+
+def test_an_undeclared_set_gets_advice_and_no_doubt_of_its_spelling(cli):
+    pairs = map("|".join, combinations(["comedy", "crime", "drama", "war", "wars"], 2))
+    tags = [*["crime|war"] * 30, *pairs, "drama"]
+    pl.DataFrame({"x": np.arange(41) % 7, "tags": tags}).write_csv("t.csv")
+    assert "--sets 'tags=|'" in cli("fit", "t.csv", "--target", "tags", "-o", "m").stderr
+    assert cli("inspect", "t.csv").table["doubtful"].is_null().all()

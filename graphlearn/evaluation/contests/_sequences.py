@@ -42,8 +42,9 @@ class SequenceContest(Contest):
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         asked, truth = arguments(model, self.task, fold.test), self._sequences[fold.test]
-        built = list(map(self.task.target.notation.tokens, model.predict(*asked)))
-        stated = model.confidence(*asked)
+        predicted = model.predict(*asked)
+        built = list(map(self.task.target.notation.tokens, predicted))
+        own = _judged(built, model.confidence(*asked), truth)
 
         train, n = self._sequences[fold.labelled], len(fold.test)
         with baselines.inputs_for(self.task, fold, seed) as inputs:
@@ -54,8 +55,8 @@ class SequenceContest(Contest):
                 baselines.LINEAR: _by_place(train, lambda y: baselines.ridge(inputs, y)),
                 baselines.BOOSTING: _by_place(train, lambda y: baselines.boosted(inputs, y, seed)),
             }
-        answers = {type(model).__name__: (built, stated)} | rivals
-        return {name: _judged(ours, sure, truth) for name, (ours, sure) in answers.items()}
+        results = {name: _judged(ours, sure, truth) for name, (ours, sure) in rivals.items()}
+        return {type(model).__name__: own._replace(answers={"prediction": predicted})} | results
 
 
 def _by_place(train: Array, estimate: Callable[[Array], Array]) -> tuple[list[Any], Array]:
