@@ -9,14 +9,14 @@ its lower triangle, row after row.
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core.compiling import compiled
+from graphlearn.core.compiling import inlined
 
 LANES = 32
 # Rows with more gaps than this go one at a time, as 32 of their matrices overflow the cache.
 FEW_GAPS = 24
 
 
-@compiled
+@inlined
 def invert(precision: Array, where: Array, m: int, lanes: int, block: Array) -> None:
     """Fill ``block`` ``(entries, width)`` with −C for the ``m`` gaps in each lane of ``where``."""
     at = 0
@@ -31,7 +31,7 @@ def invert(precision: Array, where: Array, m: int, lanes: int, block: Array) -> 
         _sweep_lanes(block, m, lanes)
 
 
-@compiled
+@inlined
 def condition(
     precision: Array,
     effect: Array,
@@ -47,11 +47,14 @@ def condition(
 
     ``scores`` is zero at the gaps. For ``effect = ββᵀ`` the ``variance`` is that of βᵀz.
     """
-    pulls, pull = np.dot(scores[:lanes], precision), np.empty((m, LANES))
-    for a in range(m):
-        for lane in range(lanes):
-            pull[a, lane], means[a, lane] = pulls[lane, where[a, lane]], 0.0
-    variance[:] = 0.0
+    pull = np.empty((m, LANES))
+    for lane in range(lanes):
+        variance[lane] = 0.0
+        for a in range(m):
+            gap, total = where[a, lane], 0.0
+            for j in range(len(precision)):
+                total += precision[gap, j] * scores[lane, j]
+            pull[a, lane], means[a, lane] = total, 0.0
     at = 0
     for a in range(m):
         for b in range(a + 1):
@@ -65,7 +68,7 @@ def condition(
             at += 1
 
 
-@compiled
+@inlined
 def _sweep_lanes(block: Array, m: int, lanes: int) -> None:
     """Replace each lane's packed matrix by minus its inverse, with the sweep operator."""
     column, scaled = np.empty((m + 1, LANES)), np.empty((m, LANES))
@@ -90,7 +93,7 @@ def _sweep_lanes(block: Array, m: int, lanes: int) -> None:
                 at += 1
 
 
-@compiled
+@inlined
 def _sweep_one(block: Array, m: int) -> None:
     """The same for one matrix, with the vector instructions along its rows."""
     column = np.empty(m)

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, cached_property
+from graphlearn.core import Array, blocks, cached_property, parallel_map
 from graphlearn.solvers.smoothing._lookup import RANK_STEP, Coordinates, Lookup, Surface, histogram
+
+# A thread writes out this many features at a time, which stay in its cache.
+_TASK_CELLS = 2**18
 
 
 @dataclass
@@ -155,12 +158,18 @@ class DesignMatrix:
 
     def matrix(self, rows: TrainingRows) -> Array:
         """The head's features written out, in single precision."""
+        matrix = np.empty((len(rows), len(self.head)), np.float32)
+        parts = blocks(len(rows), _TASK_CELLS // len(self.head))
+        list(parallel_map(lambda part: self._write(rows.take(part), matrix[part]), parts))
+        return matrix
+
+    def _write(self, rows: TrainingRows, matrix: Array) -> None:
         parts = [np.ones((len(rows), 1), np.float32), self._tables(rows.positions, np.float32)]
         for factors in self._factors:
             left, right = (factor(rows.positions, np.float32) for factor in factors)
             products = np.einsum("ia,ib->iab", left, right)
             parts.append(products.reshape(len(rows), left.shape[1] * right.shape[1]))
-        return np.concatenate([*parts, *rows.dense], axis=1, dtype=np.float32)
+        np.concatenate([*parts, *rows.dense], axis=1, out=matrix)
 
     def diagonal(self, positions: Array, curvature: Array) -> Array:
         """Σ curvature · feature² for each tabulated feature, or a little more; zero for others."""

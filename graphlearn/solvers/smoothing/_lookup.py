@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.core.compiling import compiled
 
 # The loops take this many of a surface's functions at a time.
 RANK_STEP = 4
 _BLOCK_ROWS = 2048
+# Enough rows to be worth a thread.
+_TASK_ROWS = 8192
 
 
 @stored("coordinates")
@@ -104,11 +106,15 @@ class Lookup:
         """``(rows, outputs)``."""
         scores = np.tile(self.intercept, (len(positions), 1))
         add = _add_tables if scores.shape[1] == 1 else _add_wide_tables
-        add(positions, self.starts, self.values, scores)
-        for surface in self.surfaces:
-            surface.add_to(scores, positions)
-        for features, slopes in zip(dense, self.slopes, strict=True):
-            scores += features @ slopes.astype(features.dtype)
+
+        def fill(rows: slice) -> None:
+            add(positions[rows], self.starts, self.values, scores[rows])
+            for surface in self.surfaces:
+                surface.add_to(scores[rows], positions[rows])
+            for features, slopes in zip(dense, self.slopes, strict=True):
+                scores[rows] += features[rows] @ slopes.astype(features.dtype)
+
+        list(parallel_map(fill, blocks(len(positions), _TASK_ROWS)))
         return scores
 
     def mapped(self, matrix: Array, shift: Array) -> "Lookup":

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, ColumnGrid
-from graphlearn.core import Array, blocks, stored
-from graphlearn.core.compiling import compiled
+from graphlearn.core import Array, blocks, parallel_map, stored
+from graphlearn.core.compiling import compiled, inlined
 from graphlearn.solvers.gaussian import FEW_GAPS, LANES, condition, invert
 from graphlearn.solvers.smoothing import Coordinates
 
@@ -63,7 +63,8 @@ class Copula:
         dims = np.diff(self.firsts).astype(np.float32)
         scores = (self.scores.columns, self.scores.offsets, self.scores.values)
         states = (self.sizes, self.firsts, self.shares)
-        for rows in blocks(len(positions), _BLOCK_ROWS):
+
+        def fill(rows: slice) -> None:
             part = positions[rows]
             gaps = part < 0
             counts = (gaps.astype(np.float32) @ dims).astype(np.int64)
@@ -77,6 +78,8 @@ class Copula:
             )
             if not dims.all():
                 np.copyto(part, self.sizes, where=part < 0, casting="unsafe")
+
+        list(parallel_map(fill, blocks(len(positions), _BLOCK_ROWS)))
         return variance
 
 
@@ -140,10 +143,10 @@ def _complete(
     variance: Array,
 ) -> None:
     (columns, offsets, values), n, d = coordinates, len(order), len(precision)
-    scores, where = np.empty((LANES, d)), np.zeros((d + 1, LANES), np.uint32)
+    scores, where = np.empty((LANES, d)), np.empty((d + 1, LANES), np.uint32)
     few, many = np.empty((FEW_GAPS**2, LANES)), np.empty((d * (d + 1) // 2, 1))
-    means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.full(d + 1, d)
-    first = 0
+    means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.empty(d + 1)
+    first, solved[d] = 0, 0
     while first < n:
         m, lanes = int(counts[order[first]]), 1
         while m <= FEW_GAPS and lanes < min(LANES, n - first) and counts[order[first + lanes]] == m:
@@ -174,7 +177,7 @@ def _complete(
             variance[row] = spreads[lane]
 
 
-@compiled
+@inlined
 def _place(
     positions: Array,
     rows: Array,
