@@ -14,6 +14,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
@@ -79,11 +80,13 @@ def audit(data: Path) -> None:
 
 def wide(data: Path) -> None:
     warm_up()
+    records = numbers(500, 1000)
+    ours, theirs = cpu_time(fit, records)[1], cpu_time(KNNImputer().fit_transform, records)[1]
     show(
         "Fitting a wide table",
-        "500 generated records of 1,000 numbers. CPU seconds on one thread.",
-        ["missing", "fit"],
-        [[f"{share:.0%}", cpu_time(fit, numbers(500, 1000, share))[1]] for share in (0, 0.1)],
+        "500 generated records of 1,000 numbers, 10% missing. CPU seconds on one thread.",
+        ["GaussianNetwork.fit", "KNNImputer.fit_transform"],
+        [[ours, theirs]],
     )
 
 
@@ -97,50 +100,53 @@ def threads(data: Path) -> None:
     }
     rows = []
     for name, call in fits.items():
-        one, two = (timed(partial(call, n_jobs), 3)[1] for n_jobs in (1, 2))
+        one, two = (timed(partial(call, n_jobs), 2)[1] for n_jobs in (1, 2))
         rows.append([name, one, two, one / two])
     show(
         "A second thread",
-        """The shortest of three fits, in seconds on the clock, so the machine must be idle. The
+        """The shorter of two fits, in seconds on the clock, so the machine must be idle. The
         million rows have 24 generated numbers; mfeat has six views, 30% of them hidden.""",
         ["fit", "one thread", "two threads", "times faster"],
         rows,
     )
 
 
-def short_vectors(n: int, seed: int) -> dict[str, np.ndarray]:
+def short_vectors(n: int, seed: int) -> dict[str, Any]:
     """A label of five levels, and five vectors of four numbers, of which 30% are missing."""
     rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(5, 5, 4))
     label = rng.integers(5, size=n)
     views = {f"v{j}": c[label] / 2 + rng.standard_normal((n, 4)) for j, c in enumerate(centres)}
-    return {"label": label} | hide_views(views, 0.3, rng)
+    return {"label": pd.Categorical(label)} | hide_views(views, 0.3, rng)
 
 
 def perceptron(data: Path) -> None:
-    train, test = short_vectors(10**6, 1), short_vectors(50_000, 2)
-    network = gl.PerceptronNetwork(nx.star_graph(list(train)), n_jobs=1)
-    peer = SGDClassifier(max_iter=1, tol=None, random_state=0)
-
-    def zeroed(records: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def zeroed(records: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         label, *views = records.values()
-        return np.nan_to_num(np.hstack(views), copy=False), label
+        return np.nan_to_num(np.hstack(views), copy=False), label.codes
 
-    ours = min(cpu_time(network.fit, train)[1] for _ in range(3))
+    train, test, rows = short_vectors(10**6, 1), short_vectors(20_000, 2), []
+    peer = SGDClassifier(max_iter=1, tol=None, random_state=0)
     theirs = min(cpu_time(lambda: peer.fit(*zeroed(train)))[1] for _ in range(2))
-    accuracies = network.score(test, "label"), peer.score(*zeroed(test))
+    for kernel in (gl.kernels.Linear(), gl.kernels.RBF()):
+        kernels = dict.fromkeys(list(train)[1:], kernel)
+        network = gl.PerceptronNetwork(nx.star_graph(list(train)), kernels=kernels, n_jobs=1)
+        _, ours = cpu_time(network.fit(test).fit, train)
+        name = f"PerceptronNetwork, {type(kernel).__name__}"
+        rows.append([name, ours, theirs / ours, network.score(test, "label")])
     show(
         "The perceptron on short vectors",
         """A million generated records of a label with five levels and five vectors of four numbers,
-        30% missing, beside one epoch of zero-imputed SGDClassifier. CPU seconds on one thread.""",
-        ["perceptron", "SGDClassifier", "times faster", "accuracy", "SGDClassifier's"],
-        [[ours, theirs, theirs / ours, *accuracies]],
+        30% missing. RBF, the default, compares each vector with about 250 landmarks. CPU seconds on
+        one thread.""",
+        ["method", "seconds", "times the peer's speed", "accuracy"],
+        [*rows, ["one epoch of zero-imputed SGDClassifier", theirs, 1, peer.score(*zeroed(test))]],
     )
 
 
 def one_row(data: Path) -> None:
     def milliseconds(call: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> float:
         call(X[:1])
-        records = [X[row : row + 1] for row in range(100)]
+        records = [X[row : row + 1] for row in range(40)]
         return 1000 * float(np.median([timed(partial(call, record))[1] for record in records]))
 
     credit = with_categories(load(data, "credit_approval"))
@@ -161,7 +167,7 @@ def one_row(data: Path) -> None:
             rows.append([name, model.__name__, ours, theirs, ours / theirs])
     show(
         "One row",
-        "predict on a pandas frame of one row, after a first call; the median of 100 rows.",
+        "predict on a pandas frame of one row, after a first call; the median of 40 rows.",
         ["table", "estimator", "milliseconds", "LightGBM's", "ratio"],
         rows,
     )
@@ -177,10 +183,11 @@ def fill(data: Path) -> None:
 
     whole = pd.read_csv(data / "titanic.csv", dtype=str, keep_default_na=False)
     plain = whole.drop(columns=["Name", "Ticket", "Cabin"])
-    with_text, without = (min(seconds(table) for _ in range(2)) for table in (whole, plain))
+    seconds(whole[:100])  # Compiles the loops.
+    with_text, without = seconds(whole), seconds(plain)
     show(
         "Filling a file with text",
-        "graphlearn fill titanic.csv, in a process of its own; the shorter of two runs.",
+        "graphlearn fill titanic.csv, in a process of its own, on the clock.",
         ["seconds", "without Name, Ticket and Cabin", "ratio"],
         [[with_text, without, with_text / without]],
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from graphlearn.core import Array
 
 
@@ -10,5 +12,5 @@ def tensor_product(factors: Sequence[Array]) -> Array:
     product = factors[0]
     for factor in factors[1:]:
         width = product.shape[1] * factor.shape[1]
-        product = (product[:, :, None] * factor[:, None, :]).reshape(len(product), width)
+        product = np.einsum("ia,ib->iab", product, factor).reshape(len(product), width)
     return product

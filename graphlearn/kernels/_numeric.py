@@ -104,5 +104,9 @@ class Numeric(FeatureKernel):
 
 def _cosines(ranks: Array, terms: int) -> Array:
     """cos(πku)/k for k from 1 to ``terms``, by the Chebyshev recurrence."""
-    cosines = np.polynomial.chebyshev.chebvander(np.cos(np.pi * ranks), terms)
-    return cosines[..., 1:] / np.arange(1, terms + 1)
+    cosines = np.ones((terms + 2, *ranks.shape))
+    cosines[1] = np.cos(np.pi * ranks)
+    twice = 2 * cosines[1]
+    for k in range(2, terms + 1):
+        cosines[k] = cosines[k - 1] * twice - cosines[k - 2]
+    return cosines[1:-1].T / np.arange(1, terms + 1)

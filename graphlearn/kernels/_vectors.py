@@ -1,5 +1,6 @@
 """Kernels for vectors. A number is a vector of length one."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ def as_vectors(objects: Any) -> Array:
         ) from error
     if not np.isfinite(vectors).all():
         raise ValueError("this kernel takes finite values. Leave out the missing objects.")
-    return vectors.reshape(len(vectors), int(np.prod(vectors.shape[1:])))
+    return vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))
 
 
 def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
@@ -177,8 +178,11 @@ class RBF(_Standardized, PreparedKernel):
     def _compare(self, a: Array, b: Array) -> Array:
         # Distances from dot products lose their digits far from the origin.
         origin = b[:1] if len(b) else 0.0
-        exponent = squared_distances(a - origin, b - origin)
-        return np.exp(np.negative(exponent, out=exponent), out=exponent)
+        a, b = a - origin, b - origin
+        # One product gives 2a·b − ‖a‖² − ‖b‖², which saves three passes over the block.
+        left = np.column_stack([2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
+        exponent = left @ np.column_stack([b, -np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]).T
+        return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
 
 
 class Polynomial(_Standardized, PreparedKernel):

@@ -124,8 +124,10 @@ class Column:
         """The rows at a slice, positions or mask."""
         kept = take_rows(self.rows, rows)
         if self.codes is None:
-            return replace(self, values=_rows_at(self.values, rows), rows=kept)
-        return replace(self, codes=self.codes[rows], rows=kept)
+            return Column(
+                self.name, self.dtype, _rows_at(self.values, rows), None, kept, self.order
+            )
+        return Column(self.name, self.dtype, self.values, self.codes[rows], kept, self.order)
 
     def without(self, hidden: Array) -> "Column":
         """The column with the rows of a mask made missing."""

@@ -109,3 +109,12 @@ def test_pieces_typed_apart_join_as_one_column(parts):
     whole = as_column([cell for part in parts for cell in part], "x")
     joined = concat_columns([as_column(part, "x") for part in parts])
     assert (joined.dtype, joined.cells().tolist()) == (whole.dtype, whole.cells().tolist())
+
+
+def test_a_few_rows_of_numbers_are_typed_as_many_are():
+    cells = {"long": 2**60 + 1, "int": np.uint8(3), "bool": True, 0: np.float32(0.1), 1: np.nan}
+    frame = pd.DataFrame({name: np.full(100, cell) for name, cell in cells.items()})
+    few, many = as_table(frame[:2]), as_table(frame)
+    for name in cells:
+        assert few[name].dtype == many[name].dtype
+        assert few[name].cells().tolist() == many[name].cells()[:2].tolist()

@@ -12,12 +12,22 @@ from graphlearn.relations import ObjectClass
 
 # A label keeps this many of its commonest levels, so that an id column costs little.
 MAX_LEVELS = 10_000
-# NumPy finds the range of vectors this short more quickly a coordinate at a time.
-_SHORT = 8
+# NumPy reduces long rows far more quickly than short ones, so they are laid end to end.
+_LONG_ROW = 1024
 
 
 def _none() -> Array:
     return np.zeros(0)
+
+
+def _extremes(end: np.ufunc, values: Array) -> Array:
+    """Each coordinate's ``np.fmin`` or ``np.fmax``."""
+    count, width = len(values), values.shape[1]
+    if 1 < width < _LONG_ROW < count:
+        fold = _LONG_ROW // width
+        even, rest = np.split(values, [count - count % fold])
+        values = np.vstack([end.reduce(even.reshape(-1, fold, width)), rest])
+    return np.asarray(end.reduce(values))
 
 
 def _are_whole(values: Array) -> Array:
@@ -64,8 +74,7 @@ class Domain:
         if not held or source.kind not in ("number", "vector"):
             return cls(held)
         values = column.values.reshape(len(column), -1)
-        parts = np.hsplit(values, values.shape[1] if values.shape[1] <= _SHORT else 1)
-        low, high = (np.hstack([end.reduce(part) for part in parts]) for end in (np.fmin, np.fmax))
+        low, high = _extremes(np.fmin, values), _extremes(np.fmax, values)
         # A few rows usually settle that no coordinate is whole.
         whole = _are_whole(values[:256])
         return cls(held, low=low, high=high, whole=_are_whole(values) if whole.any() else whole)

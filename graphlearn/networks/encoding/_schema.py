@@ -133,7 +133,7 @@ class Schema:
             if encoder.source.seen and (shown is None or shown[index]):
                 table.prepare(encoder.source.columns)
         size = int(np.clip(_BLOCK_CELLS // max(self.bounds[-1], 1), 256, 8192))
-        return [table.take(rows) for rows in blocks(len(table), size)]
+        return [table] if len(table) <= size else list(map(table.take, blocks(len(table), size)))
 
     def encode(self, table: Table, shown: Array | None = None) -> FeatureBatch:
         """Features of the ``shown`` classes; the columns of the others are not even read."""

@@ -34,7 +34,8 @@ class TensorOperator:
 
     def vote(self, place: int, others: Sequence[Array]) -> Array:
         """W_e contracted with the features of all its classes but the one at ``place``."""
-        matrix = np.moveaxis(self.tensor, place, -1).reshape(-1, self.shape[place])
+        rest = (axis for axis in range(self.tensor.ndim) if axis != place)
+        matrix = self.tensor.transpose(*rest, place).reshape(-1, self.shape[place])
         parts = blocks(len(others[0]), _BLOCK_CELLS // len(matrix))
         return np.concatenate(
             [tensor_product([f[rows] for f in others]) @ matrix for rows in parts]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
+from graphlearn.networks.decoders import _regression
 from graphlearn.networks.questions import _shared
 
 
@@ -63,3 +64,10 @@ def test_a_shared_audit_depends_on_neither_batch_nor_threads_nor_saving(records)
         for rows in (slice(115, 125), slice(3, 4), slice(0)):
             np.testing.assert_allclose(pd.DataFrame(other.audit(records[rows])), whole[rows])
     assert np.isnan(network.audit([{"x0": 1.0}])["x0"]).all()
+
+
+def test_a_wide_audit_finds_a_wrong_cell_without_a_clue_for_each_class(records, monkeypatch):
+    monkeypatch.setattr(_regression, "_FEW_CLASSES", 0)
+    wrong = records[:60].iloc[:, :14].copy()
+    wrong.loc[5, "x3"] = 15.0
+    assert pd.DataFrame(gl.GaussianNetwork().fit(wrong).audit(wrong)).stack().idxmax() == (5, "x3")

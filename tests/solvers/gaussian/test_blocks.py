@@ -4,6 +4,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
+from graphlearn.solvers.gaussian._block_solves import inverse_root
 from graphlearn.solvers.gaussian._blocks import BlockGaussian
 from graphlearn.solvers.gaussian._em import Structure, _leave_one_block_out
 from graphlearn.solvers.gaussian._left_out import LeftOut
@@ -120,3 +121,11 @@ def test_leave_one_out_equals_refitting_without_the_row(case):
     rest = np.arange(40) != 7
     refit = KernelRidge(alpha=ridge, kernel="precomputed").fit(gram[rest][:, rest] + 1, y[rest])
     np.testing.assert_allclose(fit(new, np.array([7])), refit.predict(new[:, rest] + 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [0, 1, 24, 25, 70])
+def test_a_root_of_any_number_of_strips_inverts_its_submatrix(count):
+    rng = np.random.default_rng(0)
+    matrix, side = np.cov(rng.standard_normal((80, 200))), np.sort(rng.permutation(80)[:count])
+    root = inverse_root(matrix, side)
+    np.testing.assert_allclose(root @ root.T, np.linalg.inv(matrix[np.ix_(side, side)]), atol=1e-10)
