@@ -9,7 +9,7 @@ from graphlearn.cli._data import answers, beside
 from graphlearn.cli._fill import network_for
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
-from graphlearn.core import Array, listing
+from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
     Batch,
     Carrier,
@@ -95,4 +95,6 @@ def run(
             .sort("score", "row", descending=[True, False], maintain_order=True)
             .head(top)
         ]
+    if worst[0].is_empty():
+        warn("no cell could be judged, as no row holds anything else that bears on it.")
     show(worst[0], output, carrier.has_decimal_commas(asked.others))

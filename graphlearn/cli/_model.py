@@ -149,7 +149,9 @@ class Questions:
         if absent:
             warn(f"{table.name}: it lacks the column(s) {listing(absent)}, taken as missing.")
         own = match_names([*model.columns(), str(target)], table.columns).values()
-        others = [name for name in table.columns if name not in set(own)]
+        # An id names its row in the output, even if the model learned from it.
+        used = set(own) - set(options.on)
+        others = [name for name in table.columns if name not in used]
         ignored = match_names(options.ignore, table.columns).values()
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
 

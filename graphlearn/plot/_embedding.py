@@ -26,7 +26,8 @@ def embedding(network: Any, X: Any, *, color: Any = None) -> Figure:
     ----------
     network : a fitted network
     X : records
-        In memory. Of over 5,000, a sample is drawn. One that lacks a class is drawn hollow.
+        In memory. Of over 5,000, a sample is drawn. One is hollow if it lacks a class that others
+        have.
     color : hashable or array-like, optional
         A column of ``X``, or a label or number for each record. The network need not know it.
 
@@ -57,7 +58,8 @@ def embedding(network: Any, X: Any, *, color: Any = None) -> Figure:
     rows = subsample(len(table), _MOST_POINTS, generator(0, "points"))
     shown, column = table.take(rows), column.take(rows)
     points = network_of(network).embed(shown, dimensions=2)
-    whole = np.all([c.read(shown).observed for c in describe(network).classes.values()], axis=0)
+    held = np.array([c.read(shown).observed for c in describe(network).classes.values()])
+    whole = held[held.any(axis=1)].all(axis=0)
 
     note = f"{counted(len(rows), 'record')}{f' of {len(table):,}' * (len(rows) < len(table))}, "
     note += "along what the classes share most."

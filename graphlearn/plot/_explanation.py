@@ -26,11 +26,16 @@ from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
 
 _MOST_TERMS = 14
+# A smaller change of a probability is not stretched across the figure.
+_TELLING = 0.1
 
 
 @dataclass(frozen=True)
 class _Explained:
-    """The figure's texts, and for each term its label, its effect and whether it was inferred."""
+    """The figure's texts, and for each term its label, its effect and whether it was inferred.
+
+    The axis spans at least ``least``.
+    """
 
     title: str
     note: str
@@ -38,6 +43,7 @@ class _Explained:
     labels: list[str]
     effects: Array
     inferred: Array
+    least: float = 0.0
 
 
 def explanation(
@@ -107,11 +113,12 @@ def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) 
     effects = contributions_toward(network, record, target, index)
     return _Explained(
         title,
-        "A bar is what would be lost without that class alone, so the bars do not add up.",
+        "A bar is what is lost without that class alone, which is little if others say the same.",
         axis,
         [_class_label(described.classes[name], record) for name in effects],
         np.concatenate([np.zeros(0), *effects.values()]),
         np.zeros(len(effects), dtype=bool),
+        least=0.0 if index is None else _TELLING,
     )
 
 
@@ -174,7 +181,7 @@ def _draw(bars: _Explained) -> Figure:
     colours = np.where(values >= 0, BLUE, ORANGE).tolist()
     colours[len(shown) :] = [LIGHT] * (len(values) - len(shown))
     drawn = axes.barh(rows, values, height=0.66, color=colours, edgecolor=colours)
-    largest = np.abs(values).max() or 1.0
+    largest = max(np.abs(values).max(), bars.least) or 1.0
     digits = int(np.clip(2 - np.floor(np.log10(largest)), 0, 12))
     axes.bar_label(drawn, [f"{v:+z,.{digits}f}" for v in values], padding=3, size=8, color=GREY)
     axes.axvline(0, color=INK, lw=0.8)
@@ -184,8 +191,10 @@ def _draw(bars: _Explained) -> Figure:
         if hollow:
             bar.set(facecolor="white", hatch="/////")
             label.set(color=GREY, style="italic")
-    room = 0.14 * (np.ptp([0, *values]) or 1.0)
-    axes.set(xlim=(min(0, *values) - room, max(0, *values) + room), ylim=(len(rows) - 0.4, -0.6))
+    low = min(0, *values)
+    high = max(0, *values, low + bars.least)
+    room = 0.14 * (high - low or 1.0)
+    axes.set(xlim=(low - room, high + room), ylim=(len(rows) - 0.4, -0.6))
     axes.set_xlabel(bars.axis)
     if guessed.any():
         measured = Patch(color=GREY, label="measured")

@@ -18,6 +18,7 @@ from graphlearn.plot._layout import Placement, Relations, place
 from graphlearn.plot._style import GREY, INK, counted, short
 
 _KINDS = {"label": _style.BLUE, "number": _style.GREEN, "vector": "#56B4E9", "object": _style.PINK}
+_KINDS |= {"set": _style.ORANGE, "sequence": "#7B5EA7"}
 _HYPEREDGE = "#E69F00"
 _MOST_CLASSES = 60
 # Up to this many classes, names are upright and show their kernels.

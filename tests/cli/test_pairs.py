@@ -31,6 +31,7 @@ def test_two_ids_that_repeat_are_a_pair_even_if_one_marks_the_groups(cli, assays
     assert "a pair of" in cli("fit", "assays.csv", *FILES, *flags, "-o", "m").stderr
     result = cli("predict", "m", "wanted.csv", *FILES)
     np.testing.assert_allclose(result.table["prediction"].cast(float), assays, atol=0.7)
+    assert result.table.columns[:3] == ["drug", "protein", "prediction"]
     assert "20 cells in 'protein' held a level" in result.stderr
 
 

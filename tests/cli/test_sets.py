@@ -77,6 +77,7 @@ def test_sets_alone_give_suggestions_that_leave_out_what_a_row_has(cli):
     assert first.split("|")[:2] == ["toast", "jam"]
     assert second.startswith("nuts|")
     assert "beer" not in second
+    assert "no cell could be judged" in cli("audit", "new.csv", "--model", "m").stderr
     assert "needs --partial" in cli("predict", "m", "new.csv", status=2).stderr
 
 

@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -57,3 +58,20 @@ def test_draws_show_the_shares_of_observed_and_drawn_cells():
     assert age.get_title("left") == "age (1 gap)"
     with pytest.raises(ValueError, match="as sample"):
         gl.plot.draws(X, copies[0])
+
+
+def test_a_class_that_no_record_has_hollows_none(iris):
+    (dots,) = gl.plot.embedding(iris[1], {"a": [5.0, 6.0]}).axes[0].collections
+    assert dots.get_facecolor()[:, 3].all()
+
+
+def test_a_slight_change_of_a_probability_looks_slight(iris):
+    axes = gl.plot.explanation(iris[1], [{}], target="kind").axes[0]
+    assert np.ptp(axes.get_xlim()) == pytest.approx(0.128)
+
+
+def test_the_legend_of_a_graph_names_sets_and_sequences():
+    graph = nx.Graph([("tags", "dna")])
+    graph.add_nodes_from([("tags", {"kind": "set"}), ("dna", {"kind": "sequence"})])
+    (legend,) = gl.plot.graph(graph).legends
+    assert [text.get_text() for text in legend.get_texts()] == ["set", "sequence"]
