@@ -116,13 +116,13 @@ def short_vectors(n: int, seed: int) -> dict[str, Any]:
     rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(5, 5, 4))
     label = rng.integers(5, size=n)
     views = {f"v{j}": c[label] / 2 + rng.standard_normal((n, 4)) for j, c in enumerate(centres)}
-    return {"label": pd.Categorical(label)} | hide_views(views, 0.3, rng)
+    return {"label": pd.Series(label, dtype="category")} | hide_views(views, 0.3, rng)
 
 
 def perceptron(data: Path) -> None:
     def zeroed(records: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         label, *views = records.values()
-        return np.nan_to_num(np.hstack(views), copy=False), label.codes
+        return np.nan_to_num(np.hstack(views), copy=False), label.cat.codes
 
     train, test, rows = short_vectors(10**6, 1), short_vectors(20_000, 2), []
     peer = SGDClassifier(max_iter=1, tol=None, random_state=0)
@@ -147,7 +147,7 @@ def one_row(data: Path) -> None:
     def milliseconds(call: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> float:
         call(X[:1])
         records = [X[row : row + 1] for row in range(40)]
-        return 1000 * float(np.median([timed(partial(call, record))[1] for record in records]))
+        return 1000 * cpu_time(list, map(call, records))[1] / len(records)
 
     credit = with_categories(load(data, "credit_approval"))
     tables = {
@@ -167,7 +167,7 @@ def one_row(data: Path) -> None:
             rows.append([name, model.__name__, ours, theirs, ours / theirs])
     show(
         "One row",
-        "predict on a pandas frame of one row, after a first call; the median of 40 rows.",
+        "predict on a pandas frame of one row, after a first call; mean CPU time over 40 rows.",
         ["table", "estimator", "milliseconds", "LightGBM's", "ratio"],
         rows,
     )

@@ -136,7 +136,7 @@ def _from_pandas(frame: nw.DataFrame[Any]) -> Callable[[Any], Any]:
             cells = X.to_numpy(dtype=object)
             return lambda name: cells[:, place[name]].astype(dtypes[place[name]])
     # Other headers than strings could be taken for a mask, or for a level of a MultiIndex.
-    return lambda name: frame.get_column(name) if isinstance(name, str) else X.iloc[:, place[name]]
+    return lambda name: X[name] if isinstance(name, str) else X.iloc[:, place[name]]
 
 
 def _length(name: Hashable, cells: Any) -> int:

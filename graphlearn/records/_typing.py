@@ -18,6 +18,8 @@ from graphlearn.records._times import to_days
 
 # Past this, two whole numbers can share a float; such a column keeps them as they are.
 _EXACT_INTEGERS = 2**53
+# pandas' types of labels. narwhals takes longer to tell them than a few rows take to read.
+_PANDAS_LABELS = {"category": "category", "str": "text", "string": "text"}
 
 
 def typed_column(name: Hashable, data: Any, rows: range) -> Column:
@@ -25,20 +27,25 @@ def typed_column(name: Hashable, data: Any, rows: range) -> Column:
     if isinstance(data, Column):
         return replace(data, name=name, rows=rows)
     series, data = data, data.to_native() if isinstance(data, nw.Series) else data
+    dtype = getattr(data, "dtype", None)
+    if isinstance(dtype, np.dtype) and hasattr(data, "to_numpy"):
+        data = data.to_numpy()
+    if isinstance(data, np.ndarray):
+        return checked_finite(_from_array(name, data, rows))
+    if isinstance(data, list | tuple | range):
+        return checked_finite(_from_cells(name, data, rows))
     order = _declared_order(data)
-    if isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "to_numpy"):
-        series = data = data.to_numpy()
-    if not isinstance(series, np.ndarray | list | nw.Series):
-        series = nw.from_native(data, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
+    label = hasattr(data, "iloc") and _PANDAS_LABELS.get(getattr(dtype, "name", ""))
+    series = None if label else nw.from_native(series, series_only=True, pass_through=True)
+    if label:
+        column = _from_levels(name, label, *_factorize_pandas(data), rows)
+    elif isinstance(series, nw.Series):
         column = _from_series(name, series, rows)
     elif order is not None:
         values, codes = _coded(data.tolist())
         column = Column(name, "category", object_array(values), codes, rows)
     elif scipy.sparse.issparse(data):
         column = _from_array(name, data.toarray(), rows)
-    elif isinstance(data, list | tuple | range):
-        column = _from_cells(name, data, rows)
     else:
         column = _from_array(name, np.asanyarray(data), rows)
     return replace(column, order=order) if column.dtype == "category" else checked_finite(column)
@@ -106,11 +113,8 @@ def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
             floats = np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
             return Column(name, "int" if dtype.is_integer() else "float", floats, None, rows)
     elif dtype in (nw.String, nw.Categorical, nw.Enum):
-        values, codes = _factorize(series)
-        distinct = _from_cells(name, values, range(len(values)))
-        if dtype == nw.String or distinct.codes is not None or distinct.dtype in ("int", "float"):
-            label = "text" if dtype == nw.String else "category"
-            return Column(name, label, object_array(values), codes, rows)
+        label = "text" if dtype == nw.String else "category"
+        return _from_levels(name, label, *_factorize(series), rows)
     elif isinstance(dtype, nw.Datetime):
         if dtype.time_zone is not None:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -120,11 +124,26 @@ def _from_series(name: Hashable, series: nw.Series[Any], rows: range) -> Column:
     return _from_cells(name, series.to_list(), rows)
 
 
+def _from_levels(
+    name: Hashable, label: str, values: list[Any], codes: Array, rows: range
+) -> Column:
+    """A coded column of text or categories, unless its levels are of a type such as dates."""
+    if label == "category" and set(map(type, values)) != {str}:
+        distinct = _from_cells(name, values, range(len(values)))
+        if distinct.codes is None and distinct.dtype not in ("int", "float"):
+            return _from_cells(name, object_array([*values, None])[codes].tolist(), rows)
+    return Column(name, label, object_array(values), codes, rows)
+
+
+def _factorize_pandas(series: Any) -> tuple[list[Any], Array]:
+    codes, values = series.array.factorize()
+    return values.tolist(), codes.astype(np.int64)
+
+
 def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Array]:
     """Distinct values and codes from the frame's own library; narwhals has no such call."""
     if series.implementation.is_pandas_like():
-        codes, values = series.to_native().array.factorize()
-        return values.tolist(), codes.astype(np.int64)
+        return _factorize_pandas(series.to_native())
     import polars as pl
 
     native = series.to_polars()
