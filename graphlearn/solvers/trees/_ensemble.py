@@ -25,20 +25,20 @@ class Trees:
     base : (outputs,)
     roots : (trees,)
         Each tree's first link.
-    firsts : (trees,)
-        The first of the ``width`` outputs that each tree adds to.
+    outputs : (trees,)
+        The output that each tree adds to.
     columns : (splits,)
     thresholds : (splits,)
-        A cell goes left if it is at most this, once it is rounded to this array's precision.
+        A cell goes left if it is at most this.
     links : (splits, 3)
         Where a row goes: left, right, and at a gap (NaN).
-    values : (leaves, width)
+    values : (leaves,)
     """
 
     inputs: int
     base: Array
     roots: Array
-    firsts: Array
+    outputs: Array
     columns: Array
     thresholds: Array
     links: Array
@@ -50,27 +50,26 @@ class Trees:
             raise ValueError(f"These trees read {self.inputs} columns; got the shape {X.shape}.")
         sums = np.tile(self.base.astype(float), (len(X), 1))
         splits = self.columns, self.thresholds, self.links
-        cells = np.ascontiguousarray(X, self.thresholds.dtype)
-        _add_leaves(cells, self.roots, self.firsts, *splits, self.values, sums)
+        cells = np.ascontiguousarray(X, float)
+        _add_leaves(cells, self.roots, self.outputs, *splits, self.values, sums)
         return sums
 
     def in_range(self) -> bool:
         """Whether every walk stays inside the arrays and ends, which the loop does not check."""
         count, leaves = self.thresholds.size, self.values
         if not (
-            self.base.ndim == self.roots.ndim == 1
-            and self.firsts.shape == self.roots.shape
+            self.base.ndim == self.roots.ndim == leaves.ndim == 1
+            and self.outputs.shape == self.roots.shape
             and self.columns.shape == self.thresholds.shape == (count,)
             and self.links.shape == (count, 3)
-            and leaves.ndim == 2
-            and {self.thresholds.dtype, leaves.dtype} <= {np.dtype("f4"), np.dtype("f8")}
+            and self.thresholds.dtype == leaves.dtype == float
         ):
             return False
         return (
             _between(self.roots, -len(leaves), count)
             and _between(self.links, -len(leaves), count)
             and bool(np.all((self.links < 0) | (self.links > np.arange(count)[:, None])))
-            and _between(self.firsts, 0, len(self.base) - leaves.shape[1] + 1)
+            and _between(self.outputs, 0, len(self.base))
             and _between(self.columns, 0, self.inputs)
         )
 
@@ -83,7 +82,7 @@ def _between(indices: Array, low: int, high: int) -> bool:
 def _add_leaves(
     cells: Array,
     roots: Array,
-    firsts: Array,
+    outputs: Array,
     columns: Array,
     thresholds: Array,
     links: Array,
@@ -108,7 +107,6 @@ def _add_leaves(
                     link = links[split, np.uint32(way)]
                     at[row], walking[np.uint32(left)] = link, row
                     left += link >= 0
-            for k in range(values.shape[1]):
-                output = np.uint32(firsts[tree] + k)
-                for i in range(len(block)):
-                    totals[i, output] += values[np.uint32(~at[i]), k]
+            output = np.uint32(outputs[tree])
+            for i in range(len(block)):
+                totals[i, output] += values[np.uint32(~at[i])]

@@ -1,4 +1,4 @@
-"""scikit-learn's fitted ensembles, copied into `Trees`.
+"""scikit-learn's boosted trees, copied into `Trees`.
 
 Boosting has no public view of its trees, so this is the one place that reads its private state.
 """
@@ -32,37 +32,7 @@ def from_boosting(model: Any, rounds: int | None = None) -> Trees:
         splits["feature_idx"].astype(np.int32),
         splits["num_threshold"].astype(float),
         links,
-        nodes["value"][leaf, None].astype(float),
-    )
-
-
-def from_forest(model: Any) -> Trees:
-    """A random forest, or extra trees.
-
-    The sums are a regressor's ``predict``, with a column for each target, or the ``predict_proba``
-    of a classifier of one target.
-    """
-    grown = [tree.tree_ for tree in model.estimators_]
-
-    def joined(name: str) -> Array:
-        return np.concatenate([getattr(tree, name) for tree in grown])
-
-    left, right = joined("children_left"), joined("children_right")
-    sizes, leaf = [tree.node_count for tree in grown], left < 0
-    roots, links = _links(sizes, leaf, left, right, joined("missing_go_to_left"))
-    values = joined("value")[leaf].reshape(leaf.sum(), -1) / len(grown)
-    # A forest compares cells in single precision, where rounding down changes no comparison.
-    exact = joined("threshold")[~leaf]
-    rounded = exact.astype(np.float32)
-    return Trees(
-        int(model.n_features_in_),
-        np.zeros(values.shape[1]),
-        roots,
-        np.zeros(len(grown), np.int32),
-        joined("feature")[~leaf].astype(np.int32),
-        np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
-        links,
-        values,
+        nodes["value"][leaf].astype(float),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 
-from graphlearn.solvers.trees import from_boosting, from_forest
+from graphlearn.solvers.trees import from_boosting
 
 
 def table(n, seed):
@@ -45,21 +45,6 @@ def test_the_first_rounds_are_scikit_learns_stages(boosted):
     np.testing.assert_allclose(from_boosting(boosted, 0)(X), table(1500, 0)[1].mean())
 
 
-def test_forests_have_scikit_learns_answers():
-    (X, y), settings = table(400, 0), {"n_estimators": 5, "random_state": 0}
-    new = np.vstack([new_rows(), X])
-    for model, target in (
-        (ensemble.RandomForestRegressor(**settings), y),
-        (ensemble.ExtraTreesRegressor(max_leaf_nodes=30, **settings), np.c_[y, y**2]),
-        (ensemble.RandomForestRegressor(**settings), np.ones(len(y))),
-        (ensemble.RandomForestClassifier(**settings), np.digitize(y, [0, 1])),
-    ):
-        trees = from_forest(model.fit(X, target))
-        expected = getattr(model, "predict_proba", model.predict)(new)
-        assert trees.in_range()
-        np.testing.assert_allclose(trees(new).squeeze(), expected)
-
-
 def test_a_rows_sum_does_not_depend_on_its_batch(boosted):
     trees, X = from_boosting(boosted), new_rows()
     np.testing.assert_array_equal(np.vstack([trees(row[None]) for row in X]), trees(X))
@@ -68,7 +53,7 @@ def test_a_rows_sum_does_not_depend_on_its_batch(boosted):
         trees(X[:, :4])
 
 
-@pytest.mark.parametrize("field", ["roots", "firsts", "columns", "links"])
+@pytest.mark.parametrize("field", ["roots", "outputs", "columns", "links"])
 def test_an_index_out_of_range_is_noticed(boosted, field):
     trees = from_boosting(boosted)
     good = getattr(trees, field)
