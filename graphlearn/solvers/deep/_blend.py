@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlearn.core import Array, generator, parallel_map, stored, track
+from graphlearn.core import Array, generator, stored, track
 from graphlearn.solvers.deep._boosting import COARSE_BINS, boost, can_boost, coarse
 from graphlearn.solvers.deep._laplace import KernelPoints
 from graphlearn.solvers.deep._local_ridge import LocalRidge, fit_local_ridge
@@ -125,11 +125,11 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     folds = np.unique(problem.folds[held]).tolist() if can_boost(problem) else []
     views = dict(zip(folds, _views(inputs.bins, points, pitches), strict=False))
 
-    def grow(fold: int) -> Trees:
-        return boost(problem, views[fold], problem.folds == fold, generator(seed, "trees", fold))
-
-    grown, shares = list(track(parallel_map(grow, folds), "Growing trees", len(folds))), []
-    for fold, trees in zip(folds, grown, strict=True):
+    grown, shares = [], []
+    # One at a time: scikit-learn swaps the process's warning filters, and threads would lose them.
+    for fold in track(folds, "Growing trees", len(folds)):
+        trees = boost(problem, views[fold], problem.folds == fold, generator(seed, "trees", fold))
+        grown.append(trees)
         mine = problem.folds[held] == fold
         move = _towards(trees(views[fold][held[mine]]), scores[mine])
         shares.append(problem.line_search(held[mine], scores[mine], move, 1.0, _SHARE_PRIOR))

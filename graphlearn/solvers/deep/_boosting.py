@@ -21,18 +21,23 @@ _MOST_CLASSES = 10
 _LOSSES: dict[type, str] = {Squared: "squared_error", Poisson: "poisson", Gamma: "gamma"}
 # A lower rate or more rounds cost more time than the blend gains by them.
 _SETTINGS = {
-    "learning_rate": 0.15,
-    "max_iter": 250,
-    "n_iter_no_change": 12,
+    "learning_rate": 0.1,
+    "max_iter": 400,
+    "n_iter_no_change": 15,
     "min_samples_leaf": 10,
     "l2_regularization": 3.0,
-    "max_features": 0.4,
+    "max_features": 0.3,
     "early_stopping": True,
     "tol": 0.0,
 }
-_SEVERAL_CLASSES = {"learning_rate": 0.3, "max_iter": 60, "n_iter_no_change": 4}
+_SEVERAL_CLASSES = {
+    "learning_rate": 0.3,
+    "max_iter": 60,
+    "n_iter_no_change": 4,
+    "max_features": 0.4,
+}
 # A tree takes time in proportion to its leaves, and few rows for each output need few leaves.
-_ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 250, 10, 31
+_ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 125, 10, 31
 
 
 def coarse(bins: Array) -> Array:

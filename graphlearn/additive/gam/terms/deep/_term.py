@@ -83,7 +83,7 @@ def add_deep(draft: Draft, *, forced: bool) -> None:
     fit = fit_deep(problem, draft.seed)
     gain, error = problem.gain(fit.held_out)
     # The test has already spoken for the term, so small folds give it the benefit of the doubt.
-    if not forced and gain < max(_LEAST_GAIN - error, _LEAST_GAIN / 4):
+    if not forced and gain < max(_LEAST_GAIN - error, 0.0):
         return
 
     predictor, name = draft.predictor, draft.training.star.target

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,12 @@ def test_forcing_it_in_vain_is_noticed():
     with pytest.warns(gl.DataWarning, match="added no term"):
         model = gl.AdditiveRegressor(interactions="deep").fit({"x": [1.0, 2.5]}, [0.0, 1.0])
     assert "deep" not in model.term_names_
+
+
+def test_threads_leave_the_warning_filters_alone():
+    X, signal, _ = table(300)
+    model = gl.AdditiveRegressor(interactions="deep", n_jobs=2)
+    model.fit(X, signal)  # An import may add a filter.
+    before = list(warnings.filters)
+    model.fit(X, signal)
+    assert warnings.filters == before
