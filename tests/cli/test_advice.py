@@ -53,7 +53,7 @@ def test_a_kernel_is_mended_in_the_graph_file(cli):
     assert not PYTHON.search(said)
     document = json.loads(Path("g.json").read_text())
     document["nodes"][0]["kernel"] |= json.loads(
-        re.sub(r"(?s).*with (.*) in a graph.*", r"{\1}", said)
+        re.sub(r'(?s).*with\s(".*")\sin\sa\sgraph.*', r"{\1}", said)
     )
     Path("g.json").write_text(json.dumps(document))
     cli("fit", "a.csv", "--graph", "g.json", "-o", "m")
