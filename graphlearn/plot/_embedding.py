@@ -59,7 +59,7 @@ def embedding(network: Any, X: Any, *, color: Any = None) -> Figure:
     shown, column = table.take(rows), column.take(rows)
     points = network_of(network).embed(shown, dimensions=2)
     held = np.array([c.read(shown).observed for c in describe(network).classes.values()])
-    whole = held[held.any(axis=1)].all(axis=0)
+    whole = np.asarray(held[held.any(axis=1)].all(axis=0))
 
     note = f"{counted(len(rows), 'record')}{f' of {len(table):,}' * (len(rows) < len(table))}, "
     note += "along what the classes share most."
