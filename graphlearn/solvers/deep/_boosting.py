@@ -24,8 +24,8 @@ _SETTINGS = {
     "learning_rate": 0.1,
     "max_iter": 400,
     "n_iter_no_change": 15,
-    "min_samples_leaf": 10,
-    "l2_regularization": 3.0,
+    "min_samples_leaf": 3,
+    "l2_regularization": 1.0,
     "max_features": 0.3,
     "early_stopping": True,
     "tol": 0.0,
@@ -34,6 +34,8 @@ _SEVERAL_CLASSES = {
     "learning_rate": 0.3,
     "max_iter": 60,
     "n_iter_no_change": 4,
+    "min_samples_leaf": 10,
+    "l2_regularization": 3.0,
     "max_features": 0.4,
 }
 # A tree takes time in proportion to its leaves, and few rows for each output need few leaves.

@@ -17,7 +17,13 @@ _MUTUAL = 1.5
 # The standard errors by which a sign must show; a false one costs only time.
 _LEAST_ERRORS = 2.5
 # A few coarse trees, and the share of the held-out loss that they must remove.
-_QUICK = {"max_iter": 8, "learning_rate": 0.5, "max_leaf_nodes": 24, "max_features": 1.0}
+_QUICK = {
+    "max_iter": 8,
+    "learning_rate": 0.5,
+    "max_leaf_nodes": 24,
+    "min_samples_leaf": 10,
+    "max_features": 1.0,
+}
 _LEAST_GAIN = 0.005
 
 
