@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import graphlearn as gl
+from graphlearn.core import PARTS
 from graphlearn.io._documents import schema
 from graphlearn.io.models import _versions
 from graphlearn.io.models._estimators import ESTIMATORS
@@ -16,6 +17,9 @@ from graphlearn.io.models._estimators import ESTIMATORS
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "answers.json").read_text())
 answers = runpy.run_path(str(V1 / "make.py"))["answers"]
+V2 = V1.with_name("v2")
+SAVED_IN_2 = json.loads((V2 / "answers.json").read_text())
+answers_in_2 = runpy.run_path(str(V2 / "make.py"))["answers"]
 
 
 @pytest.mark.parametrize("name", [*ESTIMATORS, "dual-operator"])
@@ -36,13 +40,34 @@ def test_a_version_1_file_opens_and_gives_its_answers(name):
         assert np.abs(np.subtract(found["derived"][question], values)).mean() < 0.1
 
 
-def test_the_version_1_files_hold_all_37_parts_of_their_format():
+def parts_in(folder):
     held = set()
-    for path in V1.glob("*.model"):
+    for path in folder.glob("*.model"):
         with zipfile.ZipFile(path) as archive:
             held |= {part["type"] for part in json.loads(archive.read("manifest.json"))["parts"]}
-    assert "dual-operator" in held
-    assert len(held - {*ESTIMATORS, "kernel"}) == 37
+    return held - {*ESTIMATORS, "kernel"}
+
+
+def test_the_files_hold_every_part_of_their_format():
+    assert len(parts_in(V1)) == 37
+    assert parts_in(V2) == set(PARTS)
+
+
+def same(found, expected):
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(same, found, expected))
+    if isinstance(expected, float):
+        return found == pytest.approx(expected, rel=1e-3, abs=1e-3, nan_ok=True)
+    return found == expected
+
+
+@pytest.mark.parametrize("name", SAVED_IN_2)
+def test_a_version_2_file_opens_and_gives_its_answers(name):
+    saved = SAVED_IN_2[name]
+    found = answers_in_2(gl.load(V2 / f"{name}.model"), saved["X"], saved["targets"])
+    assert found.keys() == saved["answers"].keys()
+    for question, values in saved["answers"].items():
+        assert same(found[question], values), question
 
 
 def test_a_version_1_perceptron_goes_on_learning():
