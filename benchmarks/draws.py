@@ -184,11 +184,15 @@ def hidden_cells(
     # The peers need a value in every column.
     holed = holed.dropna(axis=1, how="all")
     with warnings.catch_warnings(action="ignore"):
-        return crps(truth[holed.columns], holed, sampler(holed, draws, seed))
+        try:
+            return crps(truth[holed.columns], holed, sampler(holed, draws, seed))
+        except np.linalg.LinAlgError:  # statsmodels, on collinear columns.
+            return np.nan
 
 
 def _mean(values: np.ndarray) -> str:
     """A percentage over replicates, with its standard error."""
+    values = values[~np.isnan(values)]
     return f"{100 * values.mean():.1f} ± {100 * stats.sem(values):.1f}"
 
 
@@ -252,7 +256,7 @@ def sharpness(data: Path) -> None:
     show(
         "CRPS of hidden cells",
         """20% of the cells are hidden, in at most 1,000 rows; four draws. Lower is better. The last
-        row is the mean over tables of ours as a percentage of the peer's.""",
+        row is the mean over tables of ours as a percentage of the peer's; nan marks a failure.""",
         ["table", "ours", *PEERS],
         [
             *([name, *own] for name, own in zip(names, rows, strict=True)),
