@@ -365,6 +365,7 @@ class Network(BaseEstimator, ABC):
         return [self._fitted.schema.named(members) for members in self._fitted.schema.relations]
 
     @property
+    @threaded
     def graph_(self) -> nx.Graph:
         """The fitted graph: each class's columns, kernel and kind, and each relation's strength."""
         fitted = self._fitted

@@ -8,6 +8,7 @@ import pytest
 import scipy.linalg  # noqa: F401  (loads the second BLAS before any limit is set)
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import graphlearn as gl
 from graphlearn.core import _threads, parallel_map, threads
 
 
@@ -18,13 +19,15 @@ def counts():
 @pytest.fixture
 def three_threads():
     """BLAS at three threads whatever OMP_NUM_THREADS says, set by a thread that has ended."""
+    before = counts()
     with ThreadPoolExecutor(1) as pool:
-        limits = pool.submit(threadpool_limits, 3, "blas").result()
+        pool.submit(threadpool_limits, 3, "blas").result()
     if counts() != {3}:
         pytest.skip("this BLAS has no process-wide limit")
     yield
-    with limits:
-        pass
+    # More threads than cores would make later tests a hundred times slower.
+    _threads._set_limits(dict.fromkeys(_threads._blas().lib_controllers, min(before)))
+    assert counts() == {min(before)}
 
 
 @contextmanager
@@ -49,6 +52,15 @@ def test_blas_gets_its_threads_back(three_threads):
             assert counts() == {1}
         assert counts() == {1}
     assert counts() == {3}
+
+
+def test_strengths_are_measured_under_the_limit(three_threads, monkeypatch):
+    network, seen = gl.GaussianNetwork().fit({"a": [1.0, 2, 4], "b": [2.0, 3, 7]}), []
+    monkeypatch.setattr(
+        type(network._fitted.model), "strengths", lambda *_: seen.append(counts()) or [0.5]
+    )
+    assert network.graph_.edges["a", "b"]["strength"] == 0.5
+    assert seen == [{1}]
 
 
 def test_the_last_of_overlapping_calls_restores_blas(three_threads):

@@ -250,7 +250,7 @@ def test_weighted_scores_are_those_of_the_predictions():
     for fold in (0, 1):
         rows = (found["fold"] == fold).fill_null(False).to_numpy()
         y, p, w = X["y"][rows] == "well", found["probability_well"].to_numpy()[rows], X["w"][rows]
-        line = LogisticRegression(C=1e9, tol=1e-9).fit(np.log(p / (1 - p))[:, None], y, w)
+        line = LogisticRegression(tol=1e-9).fit(np.log(p / (1 - p))[:, None], y, 1e9 * w)
         metrics = (log_loss, roc_auc_score, brier_score_loss)
         each.append([*(metric(y, p, sample_weight=w) for metric in metrics), line.coef_[0, 0]])
         totals.append(w.sum())

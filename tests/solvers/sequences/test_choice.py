@@ -11,5 +11,6 @@ def test_a_choice_between_two_is_logistic_regression_on_their_difference():
     chosen = (clues @ [1.5, 0.02] + rng.gumbel(size=(3000, 2))).argmax(axis=1)
     right, groups = np.eye(2, dtype=bool)[chosen].ravel(), np.repeat(np.arange(3000), 2)
     found = fit_choice(clues.reshape(-1, 2), groups, right, np.ones(6000), np.zeros(2))
-    peer = LogisticRegression(C=1e6, fit_intercept=False).fit(clues[:, 1] - clues[:, 0], chosen)
+    peer = LogisticRegression(fit_intercept=False)
+    peer.fit(clues[:, 1] - clues[:, 0], chosen, sample_weight=1e6)  # Outweighs the penalty.
     assert found == pytest.approx(peer.coef_[0], rel=0.01)
