@@ -67,3 +67,15 @@ def test_every_level_has_its_effect():
     own = model.contributions({"level": effects["value"]})[:, 0]
     assert len(effects) == 200
     np.testing.assert_allclose(effects["effect"], own, atol=0.01)
+
+
+def test_a_treatments_band_covers_its_effect_on_counts():
+    covered = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        (a, b), arm = rng.uniform(-2.5, 2.5, (2, 400)), np.arange(400) % 2
+        counts = rng.poisson(np.exp(np.abs(a) + np.sin(b) + 0.2 * arm - 1))
+        model = gl.AdditiveRegressor(loss="poisson").fit({"a": a, "b": b, "arm": arm}, counts)
+        _, effect, error = model.effects("arm").row(1)
+        covered.append(abs(effect - 0.1) < 1.96 * error)
+    assert sum(covered) >= 7

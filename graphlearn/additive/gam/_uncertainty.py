@@ -88,8 +88,8 @@ def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Ar
 
     The joint term can stand in for a column's own weights, whose penalty then soars; so can chance,
     for a small effect. Their variance would say nothing of the error. So it is also taken without
-    the joint term, with the lines and the few levels all but unpenalised. A curve's own penalty
-    stays as it was, and may hide what the joint term holds, so for a curve the larger counts.
+    the joint term, with the lines and the few levels all but unpenalised. That is exact for those
+    under squared error. Otherwise the joint term's share adds to the error, so the larger counts.
     """
     kinds = [group.kind for group in smoother.design.groups]
     lines, joint = ([kind.startswith(word) for kind in kinds] for word in ("line", "joint"))
@@ -99,7 +99,8 @@ def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Ar
         return plain
     groups, full = smoother.design.groups, _deviations(smoother, bases)
     curves = {g.column for g in groups if isinstance(g, Tabulated) and g.kind == "curve"}
-    return [np.maximum(own, full[q]) if q in curves else own for q, own in enumerate(plain)]
+    exact = [smoother.loss.quadratic and q not in curves for q in range(len(bases))]
+    return [own if exact[q] else np.maximum(own, full[q]) for q, own in enumerate(plain)]
 
 
 def _deviations(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Array]:
