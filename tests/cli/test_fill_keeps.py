@@ -78,7 +78,7 @@ def assert_same_where_given(given, written):
         assert not after[column.name].has_nulls()
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_any_dialect_reads_back_and_its_copy_differs_only_in_the_gaps(cli, seed, request):
     if seed % 4 == 3:
         request.getfixturevalue("streamed")

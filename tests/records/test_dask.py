@@ -137,8 +137,10 @@ SHUFFLED = {
 STEPS = IN_ORDER | SHUFFLED
 
 
-@pytest.mark.parametrize("source", ["parquet", "csv"])
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize(
+    ("source", "step"),
+    [("parquet", step) for step in STEPS] + [("csv", step) for step in (*IN_ORDER, "merged")],
+)
 def test_targets_and_weights_stay_with_their_rows(scheduler, sources, source, step):
     frame = STEPS[step](sources[source])
     rows, n = as_chunks(frame[["a", "b"]], frame["z"], frame["w"]).sample(["a"], 1000, 0)

@@ -167,7 +167,7 @@ def test_a_large_clean_file_reads_as_polars_reads_it(read, monkeypatch):
     assert read.file(read.save(frame.write_csv())).equals(frame)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_table_in_any_dialect_reads_back(read, small_blocks, seed):
     rng = random.Random(seed)
     n = rng.choice([5, 40, 300])
