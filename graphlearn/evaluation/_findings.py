@@ -71,7 +71,8 @@ class Findings:
         if not known.any():
             return np.nan, np.nan
         error = values[known].std(ddof=1) / np.sqrt(known.sum()) if known.sum() > 1 else np.nan
-        error *= not np.allclose(values[known], values[known][0], rtol=1e-12, atol=0)  # Rounding.
+        if error > 0 and np.allclose(values[known], values[known][0], rtol=1e-12, atol=0):
+            error = 0.0  # The folds differ only by rounding.
         return float(np.average(values[known], weights=sizes[known])), float(error)
 
     @property

@@ -2,6 +2,13 @@
 
 A format gives cells as they were typed (`_source`); one pass surveys each column (`_survey`);
 the surveys decide its reading (`_typing`); and the readings turn any batch into values.
+
+- Opening: `_read`, `_open`, `_options`, `_limits`, `_bytes`, `_combine`, `_join`.
+- Formats: `_formats` picks among `_delimited` (with `_separators`), `_workbook`, `_parquet`,
+  `_json`, `_sequences` and `_statistics`; `_layout` finds the table among titles and notes.
+- Typing: `_survey`, `_tally`, `_typing`, `_readings`, `_numbers`, `_dates`, `_text`, `_objects`.
+- Writing: `_write`, `_output`, `_carry`, `_stored`, `_styles`, `_fills`.
+- Copying a file with only its gaps changed: `_copy`, `_copy_text`, `_copy_workbook`.
 """
 
 from graphlearn.io.tables._carry import Carrier
