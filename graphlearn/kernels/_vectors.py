@@ -9,6 +9,9 @@ from graphlearn.core import Array, check_number
 from graphlearn.kernels._base import FeatureKernel, Kernel, PreparedKernel
 from graphlearn.records import fenced, fit_fence
 
+# NumPy is slow along rows shorter than this, so such vectors are worked on column by column.
+_SHORT = 16
+
 
 def as_vectors(objects: Any) -> Array:
     """Numbers or vectors as a finite ``(n, d)`` array."""
@@ -74,6 +77,8 @@ class _Standardized(Kernel):
                 f"the kernel was fitted to vectors of length {len(self._mean)}; "
                 f"got length {vectors.shape[1]}."
             )
+        if vectors.shape[1] < _SHORT:
+            vectors = np.asfortranarray(vectors)
         return (fenced(vectors, self._fence) - self._mean) / self._scale
 
 

@@ -70,8 +70,7 @@ class Column:
         if self.codes is not None:
             return self.codes >= 0
         present = self.values == self.values
-        # Along short rows, this product is several times quicker than any(axis=1).
-        return present if self.is_numbers else present @ np.ones(present.shape[1], dtype=bool)
+        return present if self.is_numbers else np.asfortranarray(present).any(axis=1)
 
     def objects(self) -> Array:
         """The objects of the observed rows."""

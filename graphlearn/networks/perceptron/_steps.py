@@ -11,7 +11,7 @@ from graphlearn.networks.encoding._schema import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.perceptron._running_features import with_constant
 from graphlearn.records import Column
-from graphlearn.solvers.margin import UNOBSERVED, Rates, take_steps
+from graphlearn.solvers.margin import UNOBSERVED, Rates, score_by_level, sum_by_level, take_steps
 
 
 @dataclass
@@ -50,28 +50,19 @@ def leading(whitenings: Sequence[Array], members: Members, shape: Sequence[int])
     return [whitenings[m][:size, : size - 1] for m, size in zip(members, shape, strict=True)]
 
 
-class _Relation:
-    """One relation's cells in the solver's arrays: one a record, or one a pair of codes."""
+class _ByRecord:
+    """One relation's cells in the solver's arrays, one for each record."""
 
-    def __init__(
-        self, total: Array, parts: list[CodedFeatures], whitenings: list[Array], by_pair: bool
-    ):
-        self.total, self.parts, self.by_pair = total, parts, by_pair
+    def __init__(self, total: Array, parts: list[CodedFeatures], whitenings: list[Array]):
+        self.total, self.parts = total, parts
         self.metrics = [white @ white.T for white in whitenings]
         self.tables = [
             np.ascontiguousarray(part.table[:, :size])
             for part, size in zip(parts, total.shape, strict=True)
         ]
-        self.shape = [len(part.table) + 1 for part in parts]
-        if by_pair:
-            self.duals = [t @ metric for t, metric in zip(self.tables, self.metrics, strict=True)]
 
     def score(self, run: slice, factor: float, cells: Array) -> None:
         """Write Ψ for a run of records, with W = ``factor`` × V."""
-        if self.by_pair:
-            first, second = self.duals
-            cells.reshape(self.shape)[:-1, :-1] = first @ (factor * self.total) @ second.T
-            return
         held = np.all([part.codes[run] < len(part.table) for part in self.parts], axis=0)
         self.rows = run.start + np.flatnonzero(held)
         self.factors = [
@@ -81,13 +72,53 @@ class _Relation:
         vote = TensorOperator(along(factor * self.total, self.metrics)).vote(0, self.factors[1:])
         cells[self.rows] = np.einsum("ij,ij->i", vote, self.factors[0])
 
-    def absorb(self, cells: Array) -> None:
+    def absorb(self, run: slice, cells: Array) -> None:
         """Add the run's weights to V."""
-        if self.by_pair:
-            self.total += self.tables[0].T @ cells.reshape(self.shape)[:-1, :-1] @ self.tables[1]
-            cells[:] = 0.0
-        else:
-            self.total += weighted_tensor(cells[self.rows], self.factors)
+        self.total += weighted_tensor(cells[self.rows], self.factors)
+
+
+class _ByLevel(_ByRecord):
+    """The same for two classes, of which the first has few levels: each level votes once a run."""
+
+    def score(self, run: slice, factor: float, cells: Array) -> None:
+        votes = self.tables[0] @ along(factor * self.total, self.metrics)
+        levels, codes = (part.codes[run] for part in self.parts)
+        score_by_level(votes, levels, self.tables[1], codes, cells[run])
+
+    def absorb(self, run: slice, cells: Array) -> None:
+        sums = np.zeros((len(self.tables[0]), self.total.shape[1]))
+        levels, codes = (part.codes[run] for part in self.parts)
+        sum_by_level(sums, levels, self.tables[1], codes, cells[run])
+        self.total += self.tables[0].T @ sums
+
+
+class _ByPair(_ByRecord):
+    """Two classes that both have few levels or bins: a cell for each pair of their codes."""
+
+    def __init__(self, total: Array, parts: list[CodedFeatures], whitenings: list[Array]):
+        super().__init__(total, parts, whitenings)
+        self.shape = [len(part.table) + 1 for part in parts]
+        self.duals = [t @ metric for t, metric in zip(self.tables, self.metrics, strict=True)]
+
+    def score(self, run: slice, factor: float, cells: Array) -> None:
+        first, second = self.duals
+        cells.reshape(self.shape)[:-1, :-1] = first @ (factor * self.total) @ second.T
+
+    def absorb(self, run: slice, cells: Array) -> None:
+        self.total += self.tables[0].T @ cells.reshape(self.shape)[:-1, :-1] @ self.tables[1]
+        cells[:] = 0.0
+
+
+def _view(total: Array, parts: list[CodedFeatures], whitenings: list[Array]) -> _ByRecord:
+    """The quickest form for a relation, which changes ``total`` in place."""
+    n, sizes = len(parts[0].codes), [len(part.table) + 1 for part in parts]
+    if len(parts) == 2 and sizes[0] * sizes[1] <= max(n // 8, 1024):
+        return _ByPair(total, parts, whitenings)
+    if len(parts) > 2 or min(sizes) > n // 64:
+        return _ByRecord(total, parts, whitenings)
+    if sizes[0] > sizes[1]:
+        return _ByLevel(total.T, parts[::-1], whitenings[::-1])
+    return _ByLevel(total, parts, whitenings)
 
 
 def learn_block(
@@ -112,16 +143,13 @@ def learn_block(
     views, pairs, ends = [], [], [0]
     for members, total in zip(relations, sums, strict=True):
         parts = [coded[member] for member in members]
-        cells = (len(parts[0].table) + 1) * (len(parts[1].table) + 1)
-        by_pair = len(members) == 2 and cells <= max(n // 8, 1024)
-        views.append(_Relation(total, parts, leading(whitenings, members, total.shape), by_pair))
-        first, stride, second = (
-            (members[0], len(parts[1].table) + 1, members[1])
-            if by_pair
-            else (classes, 1, classes + 1)
-        )
-        pairs.append([first, stride, second, ends[-1]])
-        ends.append(ends[-1] + (cells if by_pair else n))
+        views.append(view := _view(total, parts, leading(whitenings, members, total.shape)))
+        if isinstance(view, _ByPair):
+            pairs.append([members[0], view.shape[1], members[1], ends[-1]])
+            ends.append(ends[-1] + view.shape[0] * view.shape[1])
+        else:
+            pairs.append([classes, 1, classes + 1, ends[-1]])
+            ends.append(ends[-1] + n)
     scores, weights = np.full(ends[-1], UNOBSERVED), np.zeros(ends[-1])
     spans, layout, first = list(map(slice, ends, ends[1:])), np.array(pairs), 0
     while first < n:
@@ -133,5 +161,5 @@ def learn_block(
             codes, layout, scores, weights, slack, first, last, done, rates.temperature, rates.share
         )
         for view, span in zip(views, spans, strict=True):
-            view.absorb(weights[span])
+            view.absorb(slice(first, last), weights[span])
         first = last

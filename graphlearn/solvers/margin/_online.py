@@ -97,6 +97,27 @@ def take_steps(
             weights[cells[e]] += gains[e]
 
 
+@compiled
+def score_by_level(votes: Array, levels: Array, table: Array, codes: Array, scores: Array) -> None:
+    """Ψ as a level's vote times a row of features. A code past the end of either is a gap."""
+    for i in range(len(scores)):
+        if levels[i] < len(votes) and codes[i] < len(table):
+            level, code, total = np.uint64(levels[i]), np.uint64(codes[i]), 0.0
+            for k in range(table.shape[1]):
+                total += votes[level, k] * table[code, k]
+            scores[i] = total
+
+
+@compiled
+def sum_by_level(sums: Array, levels: Array, table: Array, codes: Array, weights: Array) -> None:
+    """Add each record's weighted features to its level's row. A gap has no weight."""
+    for i in range(len(weights)):
+        if weights[i] > 0:
+            level, code, weight = np.uint64(levels[i]), np.uint64(codes[i]), weights[i]
+            for k in range(table.shape[1]):
+                sums[level, k] += weight * table[code, k]
+
+
 def step_weights(scores: Array, slack: Array, rates: Rates) -> Array:
     """The a that records with these Ψ ``(n, relations)`` would get now; NaN is unobserved."""
     n, count = scores.shape

@@ -43,6 +43,24 @@ def test_more_epochs_approach_the_exact_solution(options):
     assert apart[2] < 0.03 * np.linalg.norm(exact)
 
 
+def test_vectors_beside_a_label_approach_the_exact_solution():
+    rng = np.random.default_rng(0)
+    label = rng.integers(3, size=600)
+    before, after = label[:, None] / 2 + rng.normal(size=(2, 600, 3))
+    before[::3], after[::4] = np.nan, np.nan
+    records = {"before": before, "y": [*"abc", None] * 5 + [*np.array([*"abc"])[label[20:]]]}
+    records["after"] = after
+    graph, linear = nx.path_graph(records), dict.fromkeys(["before", "after"], gl.kernels.Linear())
+    exact, online = (
+        np.nan_to_num(list(model.fit(records).edge_scores(records).values()))
+        for model in (
+            gl.MarginNetwork(graph, kernels=linear),
+            gl.PerceptronNetwork(graph, kernels=linear, epochs=64),
+        )
+    )
+    assert np.linalg.norm(online - exact) < 0.03 * np.linalg.norm(exact)
+
+
 def test_binned_numbers_are_as_good_as_the_exact_solution():
     train, test = star(20_000), star(5000, seed=1)
     for frame in (train, test):
