@@ -70,7 +70,7 @@ class Column:
         if self.codes is not None:
             return self.codes >= 0
         present = self.values == self.values
-        return present if self.is_numbers else np.asfortranarray(present).any(axis=1)
+        return np.asarray(present if self.is_numbers else np.asfortranarray(present).any(axis=1))
 
     def objects(self) -> Array:
         """The objects of the observed rows."""

@@ -14,8 +14,9 @@ import scipy.sparse
 
 from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.features import Encoder, blaming
-from graphlearn.kernels.protocol import fit_kernel, has_features, is_users, prepare
+from graphlearn.kernels.protocol import fit_kernel, has_features, is_users, prepare, words_of
 from graphlearn.networks.beliefs._cache import Cache
+from graphlearn.networks.beliefs._held_out import TrainingSet
 from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of
 from graphlearn.networks.encoding._prepare import SAMPLE_FLOOR, PreparedRecords
 from graphlearn.records import Chunks, Column
@@ -77,6 +78,12 @@ class LinearFeatures:
         sparse = cls(encoder, np.unique(rows.indices))
         return sparse, sparse._narrowed(rows)
 
+    @property
+    def words(self) -> Array | None:
+        """For a text, the word that each feature stands for."""
+        words = words_of(self.encoder.source.kernel)
+        return None if words is None or self.keys is None else words[self.keys]
+
     def _narrowed(self, rows: Any) -> Any:
         assert self.keys is not None
         values = rows.data
@@ -131,6 +138,16 @@ class KeptRecords:
             return None
         table, _ = chunks.sample(schema.columns, most, seed, floor=SAMPLE_FLOOR)
         return cls([encoder.source.read(table).owned() for encoder in encoders], sparse)
+
+    @classmethod
+    def of_sample(cls, training: TrainingSet, lossy: list[int]) -> "KeptRecords | None":
+        """The sample itself, if sparse features are the whole kernels of these classes."""
+        columns, encoders = training.sample.columns, training.schema.encoders
+        exact = (
+            has_features(encoders[c].source.kernel) and _is_sparse(encoders[c], columns[c])
+            for c in lossy
+        )
+        return cls(columns, lossy) if all(exact) else None
 
     def features(self, encoder: Encoder, index: int) -> tuple[LinearFeatures, Any]:
         """A class's map, and its features in all these records."""

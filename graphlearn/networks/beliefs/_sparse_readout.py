@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, stored
+from graphlearn.features import SharedWords
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import TrainingSet
 from graphlearn.networks.beliefs._kept_records import MOST_ENTRIES, KeptRecords, LinearFeatures
@@ -19,6 +20,8 @@ from graphlearn.solvers.ridge import fit_sparse_ridge
 
 # The held-out records are dealt into folds until none has over one in so many of all the records.
 _FOLDS = 4
+# Up to this many records a Gram matrix is quick, and leaving out one at a time calibrates better.
+_FEW_ROWS = 2000
 # Each class's flag of presence is so large that its slope is nearly free. That does the work of
 # centring the features, which would make them dense.
 _FLAG_SCALE = 10
@@ -55,10 +58,10 @@ class SparseReadout(Readout):
 
 
 def can_teach(kept: KeptRecords, training: TrainingSet) -> bool:
-    """Whether the kept records add to the sample, for a number or a label that has room."""
+    """Whether the kept records are many or add to the sample, for a number or a label with room."""
     encoders, held = training.schema.encoders, kept.columns[training.target].observed.sum()
     is_number = encoders[training.target].source.kind == "number"
-    if held <= len(training.rows) or (training.levels is None and not is_number):
+    if held <= min(len(training.rows), _FEW_ROWS) or (training.levels is None and not is_number):
         return False
     width = sum(kept.features(encoders[index], index)[1].shape[1] for index in kept.sparse)
     return bool((held + width) * training.outputs.shape[1] <= MOST_ENTRIES)
@@ -118,12 +121,14 @@ def regress_on_kept(
     count = int(np.ceil(_FOLDS * len(probes) / len(outputs)))
     folds = np.append(np.arange(len(probes)) % count, np.full(len(rows), count + 1))
     flags = _FLAG_SCALE * observed.astype(np.float32)
+    words = SharedWords.of([each.words for each in maps])
+    blocks = words.joined(blocks)
     fit = fit_sparse_ridge([*blocks, flags], outputs, np.ones(len(outputs)), folds, count)
 
     readout = SparseReadout([], outputs.shape[1])
     answers = np.zeros((len(place), readout.outputs))
     shown = held_out.collect(lambda batch, _: batch.observed) & asked[:, None]
-    parts = np.split(fit.slopes, np.cumsum([block.shape[1] for block in blocks]), axis=1)
+    parts = words.apart(fit.slopes, blocks)
     for q, index in enumerate(classes):
         slopes = scales[q] * parts[q]
         readout.terms.append(LinearTerm(index, maps[q], slopes[-1].copy(), means[q] @ slopes[-1]))

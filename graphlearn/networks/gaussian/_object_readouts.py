@@ -114,6 +114,7 @@ def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -
     # For a class that leads even a complete record, the sum is already its own regression.
     leaders = [index for index in lossy if explained.sum() - explained[index] >= _LITTLE]
 
+    kept = kept or KeptRecords.of_sample(training, lossy)
     # Each way is a regression for the sum, and one for the leaders.
     ways: list[tuple[Regress, Regress]] = []
     if kept is not None and set(lossy) & set(kept.sparse) and can_teach(kept, training):

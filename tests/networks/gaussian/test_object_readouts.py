@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import graphlearn as gl
-from graphlearn.networks.beliefs import _kept_records
+from graphlearn.networks.beliefs import _kept_records, _sparse_readout
 from graphlearn.networks.beliefs._sparse_readout import regress_on_kept
 from graphlearn.networks.encoding import _prepare
 
@@ -107,3 +107,17 @@ def test_awkward_neighbours_of_a_text_are_taken_in():
     together = network.predict(new, "value")
     np.testing.assert_allclose(together, [network.predict([r], "value")[0] for r in new], atol=1e-6)
     np.testing.assert_allclose(network.predict_proba(new, "rare").sum(axis=1), 1)
+
+
+def test_two_texts_share_what_they_learn_of_a_word(monkeypatch):
+    def halves(table):
+        words = table["text"].str.split()
+        return table.assign(text=words.str[:2].str.join(" "), rest=words.str[2:].str.join(" "))
+
+    monkeypatch.setattr(_sparse_readout, "_FEW_ROWS", 100)
+    train, test = records(1, 500), records(2, 300)
+    kernels = dict.fromkeys(["text", "rest"], gl.kernels.Text())
+    one = gl.GaussianNetwork(max_rank=4).fit(train)
+    two = gl.GaussianNetwork(kernels=kernels, max_rank=4).fit(halves(train))
+    errors = error(two, halves(test), ["text", "rest", "size"]), error(one, test, ["text", "size"])
+    assert errors[0] < errors[1] + 1.1

@@ -8,17 +8,15 @@ that did not see its group, so the model learns how far they can be trusted on n
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.decomposition import PCA
 
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam.columns._encoder import EncodedCells, ObjectLeaf, examples_of
 from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, WholeFeatures
 from graphlearn.core import Array, generator, subsample
-from graphlearn.features import Encoder
+from graphlearn.features import Encoder, SharedWords
 from graphlearn.kernels.protocol import words_of
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
@@ -90,22 +88,18 @@ def cross_fit(
         WholeFeatures.fit(source, source.read(table), rows.weight, room, seed)
         for source in sources.values()
     ]
-    maps = _to_joint_features(wholes)
-    features = [whole.matrix for whole, to in zip(wholes, maps, strict=True) if to is None]
-    if joined := [w.matrix @ to for w, to in zip(wholes, maps, strict=True) if to is not None]:
-        features.append(sum(joined))
+    words = SharedWords.of([words_of(whole.kernel) for whole in wholes])
+    features = words.joined([whole.matrix for whole in wholes])
     blocks = [*features, _covariates(pilot, rows, wholes)]
     units = np.arange(len(table))
     if table.groups is not None and np.ptp(table.groups):
         units = np.unique(table.groups, return_inverse=True)[1]
     folds = generator(seed, "folds").permutation(units.max() + 1)[units] % _FOLDS
     fit = fit_sparse_ridge(blocks, *_working_response(pilot, rows), folds, _FOLDS)
-    parts = np.split(fit.slopes, np.cumsum([block.shape[1] for block in features]), axis=1)
-    apart = iter(parts)
+    apart = words.apart(fit.slopes, features)
     numbers, order = np.unique(table.rows, return_index=True)
     fitted = []
-    for leaf, whole, to in zip(sources, wholes, maps, strict=True):
-        slopes = next(apart) if to is None else np.array([to @ fold for fold in parts[-2]])
+    for leaf, whole, slopes in zip(sources, wholes, apart, strict=True):
         slopes = slopes / whole.deviation(slopes[-1])
         if leaf in interacting:
             axes = _principal_axes(whole, seed)
@@ -117,28 +111,6 @@ def cross_fit(
         part = ObjectLeaf(leaf, encoder, held_out[examples_of(present, leaf, seed)])
         fitted.append(CrossFittedLeaf(part, numbers, held_out[order], present[order]))
     return fitted
-
-
-def _to_joint_features(wholes: Sequence[WholeFeatures]) -> list[Any]:
-    """For each of several texts, a sparse map to the features of them all; None for other leaves.
-
-    A word mostly means the same in a title as in a description. So it has one weight that the
-    texts share, and one for each text, with equal priors.
-    """
-    words = [words_of(whole.kernel) for whole in wholes]
-    if len(texts := [own for own in words if own is not None]) < 2:
-        return [None] * len(wholes)
-    shared = np.unique(np.concatenate(texts))
-    start, width, maps = len(shared), len(shared) + sum(map(len, texts)), list[Any]()
-    for own in words:
-        if own is None:
-            maps.append(None)
-            continue
-        columns = np.column_stack([np.searchsorted(shared, own), start + np.arange(len(own))])
-        entries = np.full(columns.size, np.sqrt(0.5)), columns.ravel(), 2 * np.arange(len(own) + 1)
-        maps.append(scipy.sparse.csr_array(entries, shape=(len(own), width)))
-        start += len(own)
-    return maps
 
 
 def _working_response(pilot: TermSearch, rows: TrainingRows) -> tuple[Array, Array]:
