@@ -43,14 +43,6 @@ def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
     return mean * size, np.where(spread > 1e-13, spread * size, np.inf)
 
 
-def squared_distances(a: Array, b: Array) -> Array:
-    """All squared distances between two sets of rows."""
-    distances = (-2.0 * a) @ b.T
-    distances += np.einsum("ij,ij->i", a, a)[:, None]
-    distances += np.einsum("ij,ij->i", b, b)
-    return np.maximum(distances, 0.0, out=distances)
-
-
 class _Standardized(Kernel):
     _implies = "numeric"
     standardize: bool

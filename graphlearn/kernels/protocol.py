@@ -27,7 +27,7 @@ from graphlearn.kernels._numeric import Numeric
 from graphlearn.kernels._sets import jaccard_in, members_in
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._text import Text
-from graphlearn.kernels._vectors import mean_and_scale, squared_distances
+from graphlearn.kernels._vectors import mean_and_scale
 
 __all__ = [
     "FeatureKernel",
@@ -58,7 +58,6 @@ __all__ = [
     "rank_of",
     "screen",
     "set_notation",
-    "squared_distances",
     "takes_tokens",
     "words_of",
 ]

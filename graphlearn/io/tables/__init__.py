@@ -1,20 +1,10 @@
 """Tables in files.
 
-A format gives cells as they were typed (`_source`); one pass surveys each column (`_survey`);
-the surveys decide its reading (`_typing`); and the readings turn any batch into values.
-
-- Opening: `_read`, `_open`, `_options`, `_limits`, `_bytes`, `_combine`, `_join`.
-- Formats: `_formats` picks among `_delimited` (with `_separators`), `_workbook`, `_parquet`,
-  `_json`, `_sequences` and `_statistics`; `_layout` finds the table among titles and notes.
-- Typing: `_survey`, `_tally`, `_typing`, `_readings`, `_numbers`, `_dates`, `_text`, `_objects`.
-- Writing: `_write`, `_output`, `_carry`, `_stored`, `_styles`, `_fills`.
-- Copying a file with only its gaps changed: `_copy`, `_copy_text`, `_copy_workbook`.
+A reader in `formats/` gives a `Source` of cells as they were typed. `_open` surveys it once, so
+that `cells/` can turn any batch into values. `_read` joins or stacks several files, and `writing/`
+goes back to a file.
 """
 
-from graphlearn.io.tables._carry import Carrier
-from graphlearn.io.tables._copy import Copy, check_copy_output
-from graphlearn.io.tables._fills import FilledBatches, Fills, as_series, patched, unnamed
-from graphlearn.io.tables._numbers import LIMIT
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import (
     Known,
@@ -25,11 +15,15 @@ from graphlearn.io.tables._options import (
     with_settings,
 )
 from graphlearn.io.tables._read import open_table, read_table
-from graphlearn.io.tables._readings import NumberReading
 from graphlearn.io.tables._source import Dialect, Sheet
-from graphlearn.io.tables._styles import spell_like
-from graphlearn.io.tables._text import spell, tidy
-from graphlearn.io.tables._write import check_table_output, stores_types, write_table
+from graphlearn.io.tables.cells._numbers import LIMIT
+from graphlearn.io.tables.cells._readings import NumberReading
+from graphlearn.io.tables.cells._styles import spell_like
+from graphlearn.io.tables.cells._text import spell, tidy
+from graphlearn.io.tables.writing._carry import Carrier
+from graphlearn.io.tables.writing._copy import Copy, check_copy_output
+from graphlearn.io.tables.writing._fills import FilledBatches, Fills, as_series, patched, unnamed
+from graphlearn.io.tables.writing._write import check_table_output, stores_types, write_table
 
 __all__ = [
     "LIMIT",

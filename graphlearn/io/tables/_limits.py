@@ -1,5 +1,8 @@
 """The limits on a file, set above what people bring and checked before memory is spent."""
 
+import re
+from itertools import accumulate
+
 MAX_COLUMNS = 100_000
 MAX_CELL_BYTES = 10_000_000
 MAX_ROW_BYTES = 50_000_000
@@ -10,6 +13,9 @@ FREE_UNPACKED_BYTES = 200_000_000
 # For the formats that cannot be read in batches.
 MAX_WHOLE_BYTES = 2_000_000_000
 MAX_SHEET_CELLS = 50_000_000
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
+_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 def check_columns(count: int) -> None:
@@ -38,3 +44,11 @@ def check_whole(size: int) -> None:
 
 def long_cell(place: str) -> ValueError:
     return ValueError(f"{place} has a cell longer than the limit of {MAX_CELL_BYTES // 10**6} MB.")
+
+
+def check_nesting(text: str, place: str) -> None:
+    """Of JSON, before it is parsed."""
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        depths = accumulate(_STEP.get(token[0], 0) for token in _TOKEN.finditer(text))
+        if any(depth > MAX_NESTING for depth in depths):
+            raise ValueError(f"{place} nests deeper than the limit of {MAX_NESTING}.")

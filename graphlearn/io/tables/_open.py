@@ -12,7 +12,6 @@ from typing import Any
 import polars as pl
 
 from graphlearn.core import listing, track, warn
-from graphlearn.io.tables._formats import reader_for
 from graphlearn.io.tables._options import (
     Known,
     Options,
@@ -22,10 +21,11 @@ from graphlearn.io.tables._options import (
     match_names,
     with_settings,
 )
-from graphlearn.io.tables._readings import Reading, RefusedReading
 from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
-from graphlearn.io.tables._survey import ColumnSettings, Survey
-from graphlearn.io.tables._typing import decide
+from graphlearn.io.tables.cells._readings import Reading, RefusedReading
+from graphlearn.io.tables.cells._survey import ColumnSettings, Survey
+from graphlearn.io.tables.cells._typing import decide
+from graphlearn.io.tables.formats._choose import reader_for
 
 # The numbers or dates that the survey has already cast, by column.
 Plain = dict[str, pl.Series | None]

@@ -21,7 +21,7 @@ from graphlearn.io.tables._open import (
 )
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
 from graphlearn.io.tables._source import Source
-from graphlearn.io.tables._text import spell
+from graphlearn.io.tables.cells._text import spell
 
 
 def open_table(

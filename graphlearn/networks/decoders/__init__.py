@@ -2,8 +2,7 @@
 
 - Labels: `_labels`.
 - Numbers and vectors: `_values`, with `_regression` and `_coordinates`.
-- Sets: `_sets`, with `_members`, `_completion`, `_best_sets` and `_set_sample`.
-- Sequences: `_sequences`, with `_tokens`, `_token_scores`, `_builder` and `_transduction`.
+- Sets and sequences: the folders of those names.
 - Any other object: `_candidates`.
 - Shared by several: `_stack` and `_top_k`.
 """

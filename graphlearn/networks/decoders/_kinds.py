@@ -3,9 +3,9 @@
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._labels import LabelDecoder
-from graphlearn.networks.decoders._sequences import SequenceDecoder
-from graphlearn.networks.decoders._sets import SetDecoder
 from graphlearn.networks.decoders._values import NumberDecoder, VectorDecoder
+from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
+from graphlearn.networks.decoders.sets._decoder import SetDecoder
 from graphlearn.relations import ObjectClass
 
 DECODERS: dict[str, type[Decoder]] = {

@@ -11,7 +11,7 @@ import numpy as np
 from graphlearn.core import Array, cached_property
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.decoders._sequences import SequenceDecoder
+from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
 from graphlearn.networks.draws._gapped import finished
 from graphlearn.networks.draws._wide import WideVectors
 from graphlearn.networks.questions._rules import Rules

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._sequences import SequenceDecoder
+from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
 from graphlearn.records import Column, Table, object_array
 
 # Each round draws every so-manyth gap of a sequence, given those of the rounds before. Gaps that

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
-from graphlearn.kernels.protocol import squared_distances
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
@@ -40,7 +39,7 @@ class ContextReadout(Readout):
 
     def against(self, contexts: Array) -> Array:
         # The floor keeps the root from magnifying rounding error between equal records.
-        distances = squared_distances(contexts * self.emphasis, self.contexts)
+        distances = _squared_distances(contexts * self.emphasis, self.contexts)
         np.sqrt(distances + 1e-8, out=distances)
         return np.exp(np.multiply(distances, -1 / self.length, out=distances), out=distances)
 
@@ -68,7 +67,7 @@ def by_context_kernel(
         )
     )
     some = emphasis * contexts[subsample(len(contexts), 500, training.rng)]
-    length = 2 * float(np.sqrt(squared_distances(some, some)).mean())
+    length = 2 * float(np.sqrt(_squared_distances(some, some)).mean())
     readout = ContextReadout(
         emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0))
     )
@@ -80,3 +79,10 @@ def by_context_kernel(
     asked = training.held_out.collect(lambda _, belief: belief.context)
     answers = in_blocks(lambda rows: fit(readout.against(asked[rows]), places[rows]), len(asked))
     return [Estimate(readout, answers, weight)]
+
+
+def _squared_distances(a: Array, b: Array) -> Array:
+    distances = (-2.0 * a) @ b.T
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
+    return np.maximum(distances, 0.0, out=distances)

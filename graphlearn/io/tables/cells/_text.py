@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from graphlearn.io.tables._objects import spell_object
 from graphlearn.io.tables._source import SPACES
+from graphlearn.io.tables.cells._objects import spell_object
 
 _UNTIDY = r"^ | $|[^ -~]"
 

@@ -9,7 +9,7 @@ from typing import cast
 import polars as pl
 
 from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells
-from graphlearn.io.tables._tally import Tally, distinct_cells
+from graphlearn.io.tables.cells._tally import Tally, distinct_cells
 
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，－−–’", "0123456789.,---'", strict=True))
 # A bound in place of a number: its sign, any equals sign, and the number with any unit.

@@ -13,10 +13,10 @@ import polars as pl
 from graphlearn.core import warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, raw_blocks
-from graphlearn.io.tables._layout import HEAD_ROWS, column_names, find_header, records_of
 from graphlearn.io.tables._options import Options, way, way_to_skip
-from graphlearn.io.tables._separators import SEPARATORS, find_separator, notice_fields
 from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text, line_numbers
+from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header, records_of
+from graphlearn.io.tables.formats._separators import SEPARATORS, find_separator, notice_fields
 
 _BATCH_CELLS = 500_000
 _HEAD_BYTES = 2_000_000

@@ -12,7 +12,7 @@ from graphlearn.core import Array, stored, subsample
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import neighbours_of
-from graphlearn.networks.decoders._tokens import Alphabet, tokens_in
+from graphlearn.networks.decoders.sequences._tokens import Alphabet, tokens_in
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.sequences import END, GAP, NOTHING, OTHER, Transducer, trimmed

@@ -9,10 +9,11 @@ import polars as pl
 
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._numbers import LIMIT, is_remark
-from graphlearn.io.tables._objects import DTYPES
 from graphlearn.io.tables._options import Options, way, way_to_skip
-from graphlearn.io.tables._readings import (
+from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
+from graphlearn.io.tables.cells._numbers import LIMIT, is_remark
+from graphlearn.io.tables.cells._objects import DTYPES
+from graphlearn.io.tables.cells._readings import (
     BooleanReading,
     DateReading,
     NumberReading,
@@ -21,10 +22,9 @@ from graphlearn.io.tables._readings import (
     RefusedReading,
     TextReading,
 )
-from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
-from graphlearn.io.tables._survey import Survey
-from graphlearn.io.tables._tally import Tally
-from graphlearn.io.tables._text import are_slips, spelling_groups, to_levels
+from graphlearn.io.tables.cells._survey import Survey
+from graphlearn.io.tables.cells._tally import Tally
+from graphlearn.io.tables.cells._text import are_slips, spelling_groups, to_levels
 
 # Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
 _GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")

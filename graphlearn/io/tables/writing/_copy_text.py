@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO
 
 from graphlearn.io.tables._bytes import unpacked
-from graphlearn.io.tables._fills import FilledBatches, Fills, unnamed
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Dialect
-from graphlearn.io.tables._write import FormulaWatch
+from graphlearn.io.tables.writing._fills import FilledBatches, Fills, unnamed
+from graphlearn.io.tables.writing._write import FormulaWatch
 
 Span = tuple[int, int]
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from graphlearn.io.tables._bytes import extension, unpacked
-from graphlearn.io.tables._delimited import open_delimited
-from graphlearn.io.tables._json import open_json
 from graphlearn.io.tables._options import Options, way
-from graphlearn.io.tables._parquet import open_parquet
-from graphlearn.io.tables._sequences import open_fasta, open_sdf, open_smiles
 from graphlearn.io.tables._source import Source
-from graphlearn.io.tables._statistics import READERS
-from graphlearn.io.tables._workbook import open_workbook
+from graphlearn.io.tables.formats._delimited import open_delimited
+from graphlearn.io.tables.formats._json import open_json
+from graphlearn.io.tables.formats._parquet import open_parquet
+from graphlearn.io.tables.formats._sequences import open_fasta, open_sdf, open_smiles
+from graphlearn.io.tables.formats._statistics import READERS
+from graphlearn.io.tables.formats._workbook import open_workbook
 
 Reader = Callable[[Path, Options], Source]
 

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from graphlearn.io._documents import Fault, parse
-from graphlearn.io.tables._json import check_nesting
+from graphlearn.io.tables._limits import check_nesting
 from graphlearn.io.tables._source import Cells
-from graphlearn.io.tables._tally import Tally
+from graphlearn.io.tables.cells._tally import Tally
 
 UUID_BYTES = 16
 DTYPES: dict[str, pl.DataType] = {

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from graphlearn.io.tables import _limits
-from graphlearn.io.tables._dates import DateSurvey, cast_iso
-from graphlearn.io.tables._numbers import NumberSurvey, cast_plain
-from graphlearn.io.tables._objects import UUID_BYTES, ObjectSurvey
 from graphlearn.io.tables._options import Known, way
 from graphlearn.io.tables._source import MARKERS, Cells
-from graphlearn.io.tables._tally import Tally, distinct_cells
-from graphlearn.io.tables._text import spell, tidy
+from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso
+from graphlearn.io.tables.cells._numbers import NumberSurvey, cast_plain
+from graphlearn.io.tables.cells._objects import UUID_BYTES, ObjectSurvey
+from graphlearn.io.tables.cells._tally import Tally, distinct_cells
+from graphlearn.io.tables.cells._text import spell, tidy
 
 _MARKERS = sorted(MARKERS)
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)

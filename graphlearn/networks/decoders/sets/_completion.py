@@ -14,7 +14,7 @@ import scipy.sparse
 from graphlearn.calibration import Clues, MemberOdds
 from graphlearn.core import Array, generator, parallel_map, stored
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._set_sample import FAINT, SetQuestions, SetSample, log_like
+from graphlearn.networks.decoders.sets._sample import FAINT, SetQuestions, SetSample, log_like
 from graphlearn.solvers.ridge import MemberRidge
 
 # The share of its members that a partly known set lacks has this beta law: a fifth, give or take

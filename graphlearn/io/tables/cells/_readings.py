@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables._dates import read_dates
-from graphlearn.io.tables._numbers import read_numbers
-from graphlearn.io.tables._objects import read_objects
-from graphlearn.io.tables._survey import hide
-from graphlearn.io.tables._text import spell, tidy
+from graphlearn.io.tables.cells._dates import read_dates
+from graphlearn.io.tables.cells._numbers import read_numbers
+from graphlearn.io.tables.cells._objects import read_objects
+from graphlearn.io.tables.cells._survey import hide
+from graphlearn.io.tables.cells._text import spell, tidy
 
 
 @dataclass(frozen=True)

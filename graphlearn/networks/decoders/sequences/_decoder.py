@@ -10,11 +10,11 @@ from graphlearn.core import Array, blocks, generator, stored
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import confident
-from graphlearn.networks.decoders._builder import Builder, block_rows
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._token_scores import TokenRegression, TokenScores
-from graphlearn.networks.decoders._tokens import Alphabet, tokens_in, usual_form, written
 from graphlearn.networks.decoders._top_k import Ranking, top_k
+from graphlearn.networks.decoders.sequences._builder import Builder, block_rows
+from graphlearn.networks.decoders.sequences._token_scores import TokenRegression, TokenScores
+from graphlearn.networks.decoders.sequences._tokens import Alphabet, tokens_in, usual_form, written
 from graphlearn.records import Column, Fills, Table, as_column, object_array
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING

@@ -9,10 +9,11 @@ import polars as pl
 from graphlearn.core import cached_property
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
-from graphlearn.io.tables._fills import Fills, patched, unnamed
 from graphlearn.io.tables._open import Batch, TableFile
-from graphlearn.io.tables._readings import NumberReading
-from graphlearn.io.tables._stored import (
+from graphlearn.io.tables.cells._readings import NumberReading
+from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.writing._fills import Fills, patched, unnamed
+from graphlearn.io.tables.writing._stored import (
     EDITABLE_WORKBOOKS,
     PARQUET,
     cell_values,
@@ -20,8 +21,7 @@ from graphlearn.io.tables._stored import (
     is_file_of,
     sheet_rows,
 )
-from graphlearn.io.tables._text import spell
-from graphlearn.io.tables._write import stores_types
+from graphlearn.io.tables.writing._write import stores_types
 
 _FLOAT_DIGITS = 15
 _DECIMAL_COMMA = r"^\s*[-+−($€£ ]*[0-9][0-9. ']*,[0-9]+([eE][+-]?[0-9]+)?[^0-9,]{0,13}$"

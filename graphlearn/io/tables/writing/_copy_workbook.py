@@ -18,11 +18,11 @@ from openpyxl.utils.datetime import to_excel
 
 from graphlearn.core import warn
 from graphlearn.io.tables._bytes import extension, whole
-from graphlearn.io.tables._fills import FilledBatches, unnamed
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._source import Sheet
-from graphlearn.io.tables._stored import cell_values
-from graphlearn.io.tables._write import in_utc
+from graphlearn.io.tables.writing._fills import FilledBatches, unnamed
+from graphlearn.io.tables.writing._stored import cell_values
+from graphlearn.io.tables.writing._write import in_utc
 
 _TINT = PatternFill("solid", fgColor="FFFFF2CC")
 # What openpyxl drops without a word, by the start of its part's name.

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from graphlearn.io.tables._readings import Reading
+from graphlearn.io.tables.cells._readings import Reading
 
 T = TypeVar("T")
 

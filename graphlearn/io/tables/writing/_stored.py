@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from graphlearn.io.tables._bytes import extension, whole
-from graphlearn.io.tables._fills import Fills, patched
 from graphlearn.io.tables._open import TableFile
+from graphlearn.io.tables.writing._fills import Fills, patched
 
 EDITABLE_WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")

@@ -18,7 +18,11 @@ from scipy.special import logsumexp
 
 from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, parallel_map, stored, subsample
-from graphlearn.networks.decoders._token_scores import PSEUDO_COUNT, TokenRegression, TokenScores
+from graphlearn.networks.decoders.sequences._token_scores import (
+    PSEUDO_COUNT,
+    TokenRegression,
+    TokenScores,
+)
 from graphlearn.solvers.sequences import (
     END,
     GAP,

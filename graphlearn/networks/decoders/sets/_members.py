@@ -17,10 +17,10 @@ from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels, neighbours_of
-from graphlearn.networks.decoders._best_sets import best_set
-from graphlearn.networks.decoders._completion import SetCompletion
-from graphlearn.networks.decoders._set_sample import SetQuestions, SetSample, log_like
 from graphlearn.networks.decoders._stack import Stack
+from graphlearn.networks.decoders.sets._best_sets import best_set
+from graphlearn.networks.decoders.sets._completion import SetCompletion
+from graphlearn.networks.decoders.sets._sample import SetQuestions, SetSample, log_like
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.solvers.ridge import MemberRidge
 

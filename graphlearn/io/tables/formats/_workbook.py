@@ -18,13 +18,6 @@ import polars as pl
 from graphlearn.core import listing, nearest, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import BLOCK_BYTES, whole
-from graphlearn.io.tables._layout import (
-    HEAD_ROWS,
-    blank_rows,
-    column_names,
-    find_header,
-    without_footer,
-)
 from graphlearn.io.tables._options import Options, way
 from graphlearn.io.tables._source import (
     MARKERS,
@@ -35,7 +28,14 @@ from graphlearn.io.tables._source import (
     line_numbers,
     spell_stored,
 )
-from graphlearn.io.tables._text import spell
+from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.formats._layout import (
+    HEAD_ROWS,
+    blank_rows,
+    column_names,
+    find_header,
+    without_footer,
+)
 
 _UNREADABLE = (
     fastexcel.FastExcelError,

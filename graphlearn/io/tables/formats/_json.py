@@ -1,9 +1,8 @@
 """JSON Lines, or one JSON array of records."""
 
 import json
-import re
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +14,9 @@ from graphlearn.io.tables._bytes import whole_lines
 from graphlearn.io.tables._options import Options
 from graphlearn.io.tables._source import Cells, Source, in_memory, spell_stored
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
-_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
-
-
-def check_nesting(text: str, place: str) -> None:
-    if text.count("[") + text.count("{") > _limits.MAX_NESTING:
-        depths = accumulate(_STEP.get(token[0], 0) for token in _TOKEN.finditer(text))
-        if any(depth > _limits.MAX_NESTING for depth in depths):
-            raise ValueError(f"{place} nests deeper than the limit of {_limits.MAX_NESTING}.")
-
 
 def _parsed(text: str, line: int) -> Any:
-    check_nesting(text, f"line {line}")
+    _limits.check_nesting(text, f"line {line}")
     try:
         return parse(text.rstrip(), finite=False, first_line=line)
     except Fault as fault:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from graphlearn.core import warn
 from graphlearn.io.tables._bytes import whole_lines
-from graphlearn.io.tables._delimited import open_delimited
-from graphlearn.io.tables._layout import column_names
 from graphlearn.io.tables._options import Options, way_to_skip
 from graphlearn.io.tables._source import Source, from_text, in_memory
+from graphlearn.io.tables.formats._delimited import open_delimited
+from graphlearn.io.tables.formats._layout import column_names
 
 _ATOM = r"\[[^\]]+\]|Br|Cl|[BCNOPSFIbcnops*]"
 _SMILES = re.compile(rf"({_ATOM})({_ATOM}|[-=#$:/\\.()%\d~<>])*+")

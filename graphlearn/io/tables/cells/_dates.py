@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from graphlearn.io.tables._source import Cells
-from graphlearn.io.tables._tally import Tally
+from graphlearn.io.tables.cells._tally import Tally
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {

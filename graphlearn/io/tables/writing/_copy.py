@@ -10,13 +10,18 @@ import polars as pl
 from graphlearn.core import warn
 from graphlearn.io._atomic import PathLike, check_output
 from graphlearn.io.tables._bytes import extension, is_packed, unpacked, whole
-from graphlearn.io.tables._copy_text import copy_text
-from graphlearn.io.tables._fills import FilledBatches, unnamed
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._options import match_names
-from graphlearn.io.tables._output import output_file
-from graphlearn.io.tables._stored import EDITABLE_WORKBOOKS, PARQUET, in_stored_type, is_file_of
-from graphlearn.io.tables._write import check_table_output, stores_types, write_parquet
+from graphlearn.io.tables.writing._copy_text import copy_text
+from graphlearn.io.tables.writing._fills import FilledBatches, unnamed
+from graphlearn.io.tables.writing._output import output_file
+from graphlearn.io.tables.writing._stored import (
+    EDITABLE_WORKBOOKS,
+    PARQUET,
+    in_stored_type,
+    is_file_of,
+)
+from graphlearn.io.tables.writing._write import check_table_output, stores_types, write_parquet
 
 _STORED_ALIKE = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 
@@ -84,7 +89,7 @@ class Copy:
                     "Use -o NAME.csv, or leave the flag out."
                 )
         elif table.sheet is not None and is_file_of(table, EDITABLE_WORKBOOKS):
-            from graphlearn.io.tables._copy_workbook import WorkbookCopy
+            from graphlearn.io.tables.writing._copy_workbook import WorkbookCopy
 
             self.workbook = WorkbookCopy(table, table.sheet)
         elif not is_file_of(table, PARQUET) or extension(Path(output or "")) not in PARQUET:

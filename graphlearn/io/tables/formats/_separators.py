@@ -4,9 +4,9 @@ import re
 from collections import Counter
 
 from graphlearn.core import warn
-from graphlearn.io.tables._layout import is_number
 from graphlearn.io.tables._options import way
 from graphlearn.io.tables._source import ONE_COLUMN, SPACES
+from graphlearn.io.tables.formats._layout import is_number
 
 # In order of trust: commas also turn up inside cells that nobody quoted.
 SEPARATORS = "\t;|,"

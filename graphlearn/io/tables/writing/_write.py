@@ -22,9 +22,9 @@ import polars as pl
 from graphlearn.core import listing, warn
 from graphlearn.io._atomic import PathLike, check_output
 from graphlearn.io.tables._bytes import extension
-from graphlearn.io.tables._fills import unnamed
-from graphlearn.io.tables._output import output_file
-from graphlearn.io.tables._text import spell
+from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.writing._fills import unnamed
+from graphlearn.io.tables.writing._output import output_file
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15

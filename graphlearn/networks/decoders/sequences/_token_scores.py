@@ -12,8 +12,8 @@ from graphlearn.core import Array, cached_property, generator, stored, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
-from graphlearn.networks.decoders._tokens import TokenOptions, tokens_in
-from graphlearn.networks.decoders._transduction import LONGEST, Transduction
+from graphlearn.networks.decoders.sequences._tokens import TokenOptions, tokens_in
+from graphlearn.networks.decoders.sequences._transduction import LONGEST, Transduction
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.solvers.sequences import NOTHING, gram_counts, gram_keys
 

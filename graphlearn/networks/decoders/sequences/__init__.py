@@ -1,0 +1,1 @@
+"""Sequences, built token by token. Start at `_decoder`."""

@@ -1,0 +1,1 @@
+"""Sets, built from the probability of each member. Start at `_decoder`."""
