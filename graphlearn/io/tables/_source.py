@@ -50,7 +50,6 @@ class Dialect:
     encoding: str  # Of the bytes after the mark, such as "utf-16-le".
     byte_order_mark: bytes
     separator: str  # " " stands for any run of spaces, and ONE_COLUMN for no separator at all.
-    header_line: int | None
 
 
 @dataclass(frozen=True)

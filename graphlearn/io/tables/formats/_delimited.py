@@ -233,5 +233,5 @@ def open_delimited(path: Path, options: Options) -> Source:
 
     mark = "\ufeff".encode(encoding, "ignore")
     mark = mark if next(raw_blocks(path)).startswith(mark) else b""
-    dialect = Dialect(encoding, mark, separator, header.line)
+    dialect = Dialect(encoding, mark, separator)
     return Source(name, parser.names, batches, separator, dialect=dialect)
