@@ -353,9 +353,9 @@ class AdditiveClassification(ClassifierMixin, AdditiveModel):
         check_is_fitted(self)
         if is_dask(X):
             return dask_score(self, X, y, sample_weight)
-        if self.classes_.dtype.kind not in "fmM":
+        if self.classes_.dtype.kind in "biuU" or all(isinstance(c, str) for c in self.classes_):
             return float(super().score(X, y, sample_weight))
-        # scikit-learn's accuracy refuses classes such as 0.5 and 1.5.
+        # scikit-learn's accuracy refuses classes such as 0.5 and 1.5, or intervals.
         found, truth = (as_column(np.ravel(cells), "y") for cells in (self.predict(X), y))
         if not truth.observed.all():
             raise truth.complaint(~truth.observed, "must hold labels", "Leave those rows out.")

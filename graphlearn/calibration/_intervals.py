@@ -12,6 +12,8 @@ _BINS = 6
 _BIN_ROWS = 150
 # With this many records, the bins count as much as the one pooled quantile.
 _EVEN_RECORDS = 1500
+# Intervals are cut to the training range if they would miss this many of the training records.
+_CUTTING_MISSES = 8
 
 
 @stored("intervals")
@@ -120,11 +122,12 @@ class ScaleModel:
         return self.base * np.exp(np.clip((clues - self.centre) @ self.weights, *self.limits))
 
 
-def within(ends: Array, middle: Array, low: float, high: float) -> Array:
-    """``(n, 2)`` intervals cut to the range of the training targets.
+def within(ends: Array, middle: Array, limits: Array, records: int, level: float) -> Array:
+    """``(n, 2)`` intervals cut to the ``limits`` of the targets of so many training records.
 
-    An interval whose prediction lies beyond that range keeps its far end, but none goes below zero
-    if no target did.
+    A share 2 / ``records`` of new targets lies outside those, so few records give no cut. An
+    interval whose prediction lies outside keeps its far end. None goes below zero if no target did.
     """
-    lows = np.where(middle >= low, low, 0.0 if low >= 0 else -np.inf)
-    return np.clip(ends, lows[:, None], np.where(middle <= high, high, np.inf)[:, None])
+    (low, high), cut = limits, round(records * (1 - level), 6) >= _CUTTING_MISSES
+    lows = np.where(cut & (middle >= low), low, 0.0 if low >= 0 else -np.inf)
+    return np.clip(ends, lows[:, None], np.where(cut & (middle <= high), high, np.inf)[:, None])

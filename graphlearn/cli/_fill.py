@@ -153,7 +153,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
 
         def batches() -> Iterator[tuple[Batch, dict[str, Fills]]]:
             for number, (batch, answer) in enumerate(given, 1):
-                # Every draw fills the same cells, so only the first is counted.
+                # The summary counts the fills of the first draw.
                 counting = Filler(asked, copy, filler.rules) if draws and number > 1 else filler
                 fills = counting(batch, answer)
                 if log is not None:
@@ -170,7 +170,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
             copy.write(batches())
         if log is not None:
             write_table(map(pl.DataFrame.deserialize, parts), log)
-    filler.rules.notice_of_rules()
+    filler.rules.notice_of_rules(+filler.filled)
     _explain_gaps(filler, options, flags["model"] is None, least)
     asked.close("could get only typical values")
     _sum_up(filler, least, draws)

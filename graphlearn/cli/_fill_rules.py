@@ -4,8 +4,9 @@ import operator
 import re
 import shlex
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ _RELATIONS = {
     ">": operator.gt,
 }
 _WHERE = re.compile(rf"(.+?):(.+?)({'|'.join(_RELATIONS)})(.*)")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OPPOSITE = {"=": "!=", "<=": ">", ">=": "<"}
 # Rules are looked for in this many rows, and in tables of up to so many columns.
 _RULE_ROWS, _RULE_COLUMNS = 5000, 200
@@ -61,16 +63,10 @@ class Condition:
             )
         column, other = (find_column(found[at].strip(), table.columns, "--where") for at in (1, 2))
         relation, typed, values = found[3], found[4].strip(), unnamed(head(table).values[other])
-        if values.dtype.is_numeric() or values.dtype.is_temporal():
-            cell = pl.Series([typed.replace(",", ".")])
-            value = cell.cast(pl.Float64, strict=False)[0]
-            if values.dtype in (pl.Date, pl.Datetime):
-                value = cell.str.to_date("%Y-%m-%d", strict=False)[0]
-            if value is None:
-                raise ValueError(
-                    f"--where needs a number or 2024-01-31 for {other!r}; got {typed!r}."
-                )
-            return cls(column, other, relation, value)
+        if values.dtype.is_numeric():
+            return cls(column, other, relation, _number(typed, other, _mark(table, other)))
+        if values.dtype.is_temporal():
+            return cls(column, other, relation, _time(typed, other, values.dtype))
         if relation not in ("=", "!="):
             raise ValueError(f"--where can only use = or != on {other!r}, which holds labels.")
         levels = spell(values.drop_nulls()).unique(maintain_order=True).to_list()
@@ -81,7 +77,39 @@ class Condition:
     def holds(self, other: pl.Series) -> pl.Series:
         """Null where the other column is."""
         values = spell(other) if isinstance(self.value, str) else unnamed(other)
+        if isinstance(self.value, datetime):
+            if values.dtype == pl.Datetime:
+                values = values.dt.replace_time_zone(None)
+            values = values.cast(pl.Datetime("us"))
         return _RELATIONS[self.relation](values, self.value)
+
+
+def _mark(table: TableFile, column: str) -> str:
+    reading = table.readings[column]
+    return reading.mark if isinstance(reading, NumberReading) else "."
+
+
+def _number(typed: str, column: str, mark: str) -> float:
+    """Either decimal mark will do, unless it is not the column's and could part thousands."""
+    value = pl.Series([typed.replace(",", ".")]).cast(pl.Float64, strict=False)[0]
+    if value is None or (mark not in typed and _THOUSANDS.fullmatch(typed)):
+        raise ValueError(
+            f"--where needs a number such as 60000 or 1{mark}5 for {column!r}; got {typed!r}."
+        )
+    return float(value)
+
+
+def _time(typed: str, column: str, dtype: pl.DataType) -> datetime | time:
+    """A time by the column's own clock."""
+    if dtype == pl.Duration:
+        raise ValueError(f"--where cannot compare durations. Save {column!r} as a number.")
+    kind, example = (time, "06:30") if dtype == pl.Time else (datetime, "2024-01-31 06:30")
+    try:
+        return kind.fromisoformat(typed).replace(tzinfo=None)
+    except ValueError:
+        raise ValueError(
+            f"--where needs a time such as {example} for {column!r}; got {typed!r}."
+        ) from None
 
 
 def with_limits_missing(files: Sequence[str], options: Options) -> Options:
@@ -141,6 +169,13 @@ class FillRules:
             mask &= condition.holds(values[condition.other]).fill_null(unknown)
         return mask
 
+    def withdraw_barred(self, batch: Batch, filled: dict[str, pl.Series]) -> None:
+        """A fill that is not written must not meet a condition. Each pass follows a chain on."""
+        links = {c.column for c in self.conditions} & {c.other for c in self.conditions}
+        for name in sorted(links) * len(links):
+            kept = batch.values[name].is_not_null() | self.allowed(name, filled, unknown=False)
+            filled[name] = pl.select(pl.when(kept).then(filled[name])).to_series()
+
     def bounds(self, batch: Batch, name: str) -> tuple[Array, Array] | None:
         """Each row's inclusive bounds, NaN for none; None if no row has any."""
         cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
@@ -158,7 +193,7 @@ class FillRules:
         margin = strict * np.minimum(np.abs(value) * 1e-3, 1e-3).clip(1e-300)
         return np.where(above, value + margin, np.nan), np.where(below, value - margin, np.nan)
 
-    def notice_of_rules(self) -> None:
+    def notice_of_rules(self, filled: Collection[str]) -> None:
         """Say which columns are blank whenever another has some value, and are filled there."""
         first = next(self.table.batches())
         table = FileRows.of(first.values, first.cells.lines).table()
@@ -166,7 +201,7 @@ class FillRules:
         ruled = {condition.column for condition in self.conditions}
         names = [name for name in table.names if str(name) in self.columns][:_RULE_COLUMNS]
         found = {}
-        for name in names:
+        for name in (name for name in names if str(name) in filled):
             if str(name) not in ruled and self.bounds(first, str(name)) is None:
                 others = [other for other in names if other != name]
                 if rule := find_gap_rule(table, ~table[name].observed, others, by_gaps=False):
@@ -174,12 +209,13 @@ class FillRules:
         for name, rule in list(found.items())[:_SPELLED_RULES]:
             warn(
                 f"{name!r} is blank {rule}, so it may not apply there, but was filled. To leave "
-                f"those cells empty, add {_flags(name, rule)}."
+                f"those cells empty, add {_flags(name, rule, _mark(self.table, str(rule.other)))}."
             )
         if rest := list(found)[_SPELLED_RULES:]:
             warn(f"the gaps of {listing(rest)} follow such rules too; inspect --gaps lists them.")
 
 
-def _flags(name: str, rule: GapRule) -> str:
-    conditions = (f"{name}:{rule.other}{_OPPOSITE[rule.relation]}{spelled(v)}" for v in rule.values)
+def _flags(name: str, rule: GapRule, mark: str) -> str:
+    values = (spelled(value).replace(".", mark) for value in rule.values)
+    conditions = (f"{name}:{rule.other}{_OPPOSITE[rule.relation]}{value}" for value in values)
     return " ".join(f"--where {shlex.quote(condition)}" for condition in conditions)

@@ -132,6 +132,7 @@ class Filler:
         for name in self.rules.columns:
             new = answer.columns[name]
             values[name] = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
+        self.rules.withdraw_barred(batch, values)
         return {name: self._fills(batch, name, values) for name in self.rules.columns}
 
     def _fills(self, batch: Batch, name: str, filled: dict[str, pl.Series]) -> Fills:

@@ -223,6 +223,8 @@ def prepare(
         graph = gl.read_graph(graph_file)
         table = require_rows(_open_for_graph(files, options, graph, named))
         target = _declared(graph, table, options, target)
+        if (weights := study.matched(table.columns).weights) in graph:
+            warn(f"{weights!r} weighs the rows, and is learned from too unless the graph omits it.")
 
     kind = None
     if target is not None:

@@ -62,12 +62,9 @@ class FeatureMap:
         result = np.zeros((len(objects), self.width))
         if result.size:
             for rows in blocks(len(objects), _BLOCK_ROWS):
-                result[rows] = self.of_prepared(prepare(self.kernel, objects[rows]))
+                raw = _raw(self.kernel, prepare(self.kernel, objects[rows]), self.landmarks)
+                result[rows] = raw @ self.projection - self.offset
         return result
-
-    def of_prepared(self, prepared: Any) -> Array:
-        """The features of rows that the kernel has already prepared."""
-        return _raw(self.kernel, prepared, self.landmarks) @ self.projection - self.offset
 
     def scaled(self, factors: Array | float) -> "FeatureMap":
         """The map with each feature multiplied by its factor."""

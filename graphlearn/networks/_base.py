@@ -344,9 +344,10 @@ class Network(BaseEstimator, ABC):
         and where the record holds nothing to judge it by.
 
         An unseen level gets 15. A set's new member is flagged too, unless new members were common
-        in training. A training record is judged by a model that was fitted without it.
+        in training. A training record is judged by a model that was fitted without it, except for
+        the target of a pair model.
         """
-        return audit(self._fitted, self._fitted.schema.table(X))
+        return audit(self._fitted, self._fitted.schema.table(X), self._pair_models())
 
     @threaded
     def score(self, X: Any, target: Hashable) -> float:

@@ -9,7 +9,9 @@ import networkx as nx
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.kernels.protocol import jaccard_in, members_in
 from graphlearn.records import Column
+from graphlearn.relations import ObjectClass
 
 
 def _content(cell: Any) -> Any:
@@ -26,7 +28,9 @@ def _content(cell: Any) -> Any:
         members = cell.items() if isinstance(cell, dict) else cell
         return sorted(repr(_content(member)) for member in members)
     if isinstance(cell, nx.Graph):
-        return _content([list(cell.nodes(data=True)), list(cell.edges(data=True))])
+        ends = tuple if cell.is_directed() else frozenset
+        edges = sorted(repr(_content([ends(edge), data])) for *edge, data in cell.edges(data=True))
+        return [_content(dict(cell.nodes(data=True))), edges]
     # The default repr is an address, which says nothing of the object.
     return pickle.dumps(cell) if " at 0x" in repr(cell) else cell
 
@@ -38,16 +42,25 @@ def _digest(cell: Any) -> bytes:
     return blake2b(content, digest_size=8).digest()
 
 
-def identify(column: Column) -> tuple[Array, Array]:
-    """The sorted keys of a column's objects, and each row's index among them (-1 if missing)."""
+def identify(column: Column, source: ObjectClass | None = None) -> tuple[Array, Array]:
+    """The sorted keys of a column's objects, and each row's index among them (-1 if missing).
+
+    The members of a ``source`` that is a set may come in any order.
+    """
     objects, codes = column.distinct()
-    cells = list(objects)
+    cells, divider = list(objects), None
+    if source is not None and source.kind == "set":
+        divider = jaccard_in(source.kernel)
+
+    def digest(cell: Any) -> bytes:
+        return _digest(cell if divider is None else set(members_in(divider, cell)))
+
     if column.dtype == "object":
         # A joined table holds one graph or list in many rows.
-        once = {place: _digest(cell) for place, cell in {id(c): c for c in cells}.items()}
+        once = {place: digest(cell) for place, cell in {id(c): c for c in cells}.items()}
         digests = [once[id(cell)] for cell in cells]
     else:
-        digests = list(map(_digest, cells))
+        digests = list(map(digest, cells))
     keys, index = np.unique(np.frombuffer(b"".join(digests), "<i8"), return_inverse=True)
     return keys, np.append(index, -1)[codes]
 

@@ -56,7 +56,7 @@ def may_pair(sources: Sequence[ObjectClass], sample: Table, records: int) -> boo
         return False
     columns = [source.read(sample) for source in sources]
     held = np.array([np.count_nonzero(column.observed) for column in columns])
-    counts = np.array([len(identify(column)[0]) for column in columns])
+    counts = np.array([len(identify(*each)[0]) for each in zip(columns, sources, strict=True)])
     if counts.max() <= _FEW_LEVELS and all(source.kind == "label" for source in sources):
         return False
     # Objects of two records each would show four times this many repeats in the sample.
@@ -71,12 +71,14 @@ def most_pairs(chunks: Chunks, sources: Sequence[ObjectClass]) -> int:
 
 
 def find_members(
-    columns: Sequence[Column],
+    sources: Sequence[ObjectClass],
+    table: Table,
     members: Sequence[int],
     others: Iterable[int],
 ) -> list[Member] | None:
     """The two ``members`` with their companions among the ``others``, if their objects repeat."""
-    found = [Member(index, *identify(columns[index]), []) for index in members]
+    columns = [source.read(table) for source in sources]
+    found = [Member(index, *identify(columns[index], sources[index]), []) for index in members]
     both = np.count_nonzero((found[0].codes >= 0) & (found[1].codes >= 0))
     counts = [len(member.keys) for member in found]
     if min(counts) < 2 or both < max(_FEWEST_PAIRS, _REPEATS * max(counts)):
@@ -84,20 +86,20 @@ def find_members(
     # What both members determine, such as one member's family, goes to the one with fewer objects.
     ordered = sorted(found, key=lambda member: len(member.keys))
     for index in others:
-        owner = next((m for m in ordered if _is_constant(columns[index], m)), None)
+        owner = next((m for m in ordered if _is_constant(columns[index], sources[index], m)), None)
         if owner is not None:
             owner.companions.append(index)
     return found
 
 
-def _is_constant(column: Column, member: Member) -> bool:
+def _is_constant(column: Column, source: ObjectClass, member: Member) -> bool:
     """Whether all the records of each object agree on a column, and enough of them say so."""
     held = np.flatnonzero(column.observed & (member.codes >= 0))
     held = held[np.argsort(member.codes[held], kind="stable")]
     if len(held) < _REPEATS * len(np.unique(member.codes[held])) or not len(held):
         return False
     for rows in (held[:_FIRST_LOOK], held):
-        values, codes = identify(column.take(rows))[1], member.codes[rows]
+        values, codes = identify(column.take(rows), source)[1], member.codes[rows]
         if (values != values[examples(codes, values >= 0, len(member.keys))][codes]).any():
             return False
     return True

@@ -28,9 +28,10 @@ class PairScores:
     cases: Array
     known: list[Array]
 
-    def informed(self, context: Array) -> Array:
-        """``(n, 1)``: which records hold anything that the model can use."""
-        return np.asarray((self.cases < CASES - 1) | context.any(axis=1))[:, None]
+    @property
+    def informed(self) -> Array:
+        """Which records hold an object that the model knows or can describe."""
+        return np.asarray(self.cases < CASES - 1)
 
 
 @stored("pair-model")

@@ -112,7 +112,8 @@ class Side:
 
     def describe(self, columns: Sequence[Column]) -> Described:
         """Look up the objects of training, and encode each of the others once."""
-        keys, codes = identify(columns[self.classes[0]])
+        own = self.encoders[0].source if self.classes[0] in self.described else None
+        keys, codes = identify(columns[self.classes[0]], own)
         known = find(keys, self.keys)[codes]
         # Records of a new object may disagree on its companions, and each is taken at its word.
         identity, new = known.copy(), np.flatnonzero(known < 0)

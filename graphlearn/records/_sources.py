@@ -30,7 +30,7 @@ def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:
 
 
 def with_groups(chunks: Chunks, groups: Any) -> Chunks:
-    """The chunks with a group for each row, if there are any."""
+    """The chunks with a group for each row, if there are two or more."""
     if groups is None:
         return chunks
     if (table := chunks.whole()) is None or is_dask(groups):
@@ -42,7 +42,12 @@ def with_groups(chunks: Chunks, groups: Any) -> Chunks:
             f"groups must hold one value for each of the {len(table):,} records, such as "
             "X['patient']; and X should not hold that column."
         )
-    return LocalChunks.of(replace(table, groups=group_codes(as_column(groups, "groups"))))
+    codes = group_codes(as_column(groups, "groups"))
+    return (
+        LocalChunks.of(replace(table, groups=codes))
+        if codes.size and codes.min() < codes.max()
+        else chunks
+    )
 
 
 def group_codes(column: Column) -> Array:

@@ -18,6 +18,8 @@ from graphlearn.records._times import to_days
 
 # Past this, two whole numbers can share a float; such a column keeps them as they are.
 _EXACT_INTEGERS = 2**53
+# A polars Enum of more levels is a list of codes, declared for speed and not for its order.
+_ORDERED_ENUM = 12
 # pandas' types of labels. narwhals takes longer to tell them than a few rows take to read.
 _PANDAS_LABELS = {"category": "category", "str": "text", "string": "text"}
 
@@ -55,7 +57,8 @@ def _declared_order(data: Any) -> Array | None:
     """The levels of an ordered pandas categorical, a polars Enum or an ordered Arrow dictionary."""
     dtype = data.dtype if hasattr(data, "dtype") else getattr(data, "type", None)
     if type(dtype).__name__ == "Enum":
-        return object_array(data.dtype.categories)
+        levels = data.dtype.categories
+        return object_array(levels) if len(levels) <= _ORDERED_ENUM else None
     if not getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False):
         return None
     if hasattr(dtype, "categories"):

@@ -30,7 +30,7 @@ _LEAST_EXPECTED = 20
 # Close numbers say this little of the target if equal ones only identify a subject.
 _UNRELATED = 0.5
 
-LEAK_NOTICES = "rows with the same .* nearly always|column .* all but gives the target away"
+LEAK_NOTICES = "rows with the same .* will then flatter|column .* all but gives the target away"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ class Leaks:
         """Ids do no harm if the rows are ``grouped``."""
         effect = "Scores on randomly held-out rows will then flatter the model."
         if self.taken_as_groups:
-            effect = "They were taken as one subject; groups=range(len(X)) keeps them apart."
+            effect = (
+                "They were taken as one subject. To learn the column's values by heart instead, "
+                "declare them as labels (kind='label' in Python)."
+            )
         repeats = [
             f"rows with the same {name!r} nearly always have a like target, as the visits of one "
             f"patient do. {effect} If the model is meant for new subjects, pass their ids as "
@@ -57,6 +60,10 @@ class Leaks:
             "derived from the target, or is not yet known when a prediction is needed."
             for name in self.giveaways[:1]
         ]
+
+
+def is_named_as_id(name: Hashable) -> bool:
+    return bool(_ID_NAME.search(str(name)))
 
 
 def find_leaks(
@@ -81,7 +88,7 @@ def find_leaks(
         keys, steps = keys[order], np.diff(ranks[order])
         unlike = (steps != 0 if labels else np.square(steps)) / chance
         equal = (keys[1:] == keys[:-1]) & np.isfinite(keys[1:])
-        most, fewest = _NAMED_SUBJECTS if _ID_NAME.search(str(name)) else _SUBJECTS
+        most, fewest = _NAMED_SUBJECTS if is_named_as_id(name) else _SUBJECTS
         # A column may give the target away by its gaps, or in spite of some.
         held = unlike[np.isfinite(keys[1:])]
         # Each boundary between levels is crossed once, however well they are separated.

@@ -3,7 +3,14 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import norm
 
-from graphlearn.calibration import Blend, HitRate, IntervalCalibrator, ScaleModel, fit_temperature
+from graphlearn.calibration import (
+    Blend,
+    HitRate,
+    IntervalCalibrator,
+    ScaleModel,
+    fit_temperature,
+    within,
+)
 
 N = 8000
 
@@ -50,3 +57,12 @@ def test_the_hit_rate_allows_for_answers_that_are_not_on_the_list(rng):
     top, clues = rng.random(N), np.zeros((N, 1))
     rate = HitRate.fit(top, clues, rng.random(N) < top / 2, np.ones(N))
     np.testing.assert_allclose(rate(np.array([0.2, 0.8]), clues[:2]), [0.1, 0.4], atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("records", "level", "expected"),
+    [(80, 0.9, [1, 5]), (30, 0.9, [0, 7]), (80, 0.99, [0, 7]), (800, 0.99, [1, 5])],
+)
+def test_intervals_are_cut_to_a_range_that_rests_on_enough_records(records, level, expected):
+    ends = within(np.array([[-1.0, 7.0]]), np.array([3.0]), np.array([1.0, 5.0]), records, level)
+    assert ends.tolist() == [expected]

@@ -50,6 +50,7 @@ def test_the_notice_of_a_rule_gives_the_flags_that_keep_it(cli, survey):
         ("cigarettes:smoker=yess", "Did you mean 'yes'"),
         ("cigarettes:smoker>no", "only use = or !="),
         ("cigarettes:age>old", "needs a number"),
+        ("cigarettes:pension>=60,000", "such as 60000 or 1.5"),
         ("cigars:smoker=yes", "no column 'cigars'"),
     ],
 )
@@ -91,3 +92,29 @@ def test_draws_stand_one_below_another_under_the_same_rules(cli, survey):
         assert (copy["cigarettes"].is_null() == barred).all()
     assert pl.read_csv("log.csv")["draw"].unique().to_list() == [1, 2, 3]
     assert "not go with" in cli("fill", "assay.csv", *flags, "--same-format", status=2).stderr
+
+
+@pytest.mark.parametrize("time", ["2024-01-02", "2024-01-02 00:00:00", "2024-01-01T23:30"])
+def test_a_condition_compares_times_of_day(cli, survey, time):
+    seen = [f"2024-01-0{1 + row % 2} {row % 23:02}:15:00" for row in range(240)]
+    survey.with_columns(seen=pl.Series(seen)).write_csv("seen.csv")
+    filled = cli("fill", "seen.csv", "--where", f"cigarettes:seen<={time}").table["cigarettes"]
+    assert (
+        filled.is_null() == (survey["cigarettes"].is_null() & pl.Series([False, True] * 120))
+    ).all()
+
+
+def test_a_barred_fill_meets_no_other_condition(cli, survey):
+    chain = ["--where", "pension:cigarettes>=0", "--where", "cigarettes:smoker=yes"]
+    filled = cli("fill", "survey.csv", *chain).table
+    assert (
+        filled["pension"].is_null() == (filled["cigarettes"].is_null() & (survey["age"] < 65))
+    ).all()
+
+
+def test_a_rule_is_not_named_for_a_column_that_got_no_fill(cli, survey):
+    colour = np.random.default_rng(0).choice(["red", "blue"], 240)
+    colours = pl.when(pl.col("age") > 50).then(pl.Series(colour))
+    survey.select("age", "band", colour=colours).write_csv("colours.csv")
+    assert "but was filled" in cli("fill", "colours.csv").stderr
+    assert "but was filled" not in cli("fill", "colours.csv", "--min-confidence", "0.99").stderr

@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -76,3 +77,9 @@ def test_the_effect_of_a_blank_is_called_that(cli):
     assert (reasons.str.contains(r"test \S+ \(being blank\)").to_numpy() == ~tested).all()
     figure = gl.plot.explanation(gl.load("m"), [{"x": 0.0}])
     assert "test: being blank" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
+
+def test_weights_that_a_graph_learns_from_get_a_notice(cli, visits):
+    gl.write_graph(nx.star_graph(["cost", "dose", "w"]), "graph.json")
+    flags = ["--graph", "graph.json", "--target", "cost", "--weights", "w", "--method", "additive"]
+    assert "'w' weighs the rows" in cli("fit", "visits.csv", *flags, "-o", "m").stderr

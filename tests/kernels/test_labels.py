@@ -97,3 +97,18 @@ def test_figures_show_levels_in_their_order(kind, tmp_path):
     figure = gl.plot.components(gl.load(tmp_path / "m"))
     for texts in (figure.axes[0].get_xticklabels(), figure.legends[0].texts):
         assert [text.get_text().strip() for text in texts] == SIZES[:3] + SIZES[4:]
+
+
+def test_an_enum_of_many_levels_is_a_plain_label():
+    rng, levels = np.random.default_rng(0), [f"c{level}" for level in range(100)]
+    codes = rng.integers(100, size=300)
+    y, text = rng.normal(size=100)[codes] + rng.normal(size=300), pl.Series(levels)[codes]
+    frames = (pl.DataFrame({"c": text.cast(kind)}) for kind in (pl.Categorical, pl.Enum(levels)))
+    np.testing.assert_allclose(*(gl.AdditiveRegressor().fit(X, y).predict(X) for X in frames))
+
+
+def test_classes_that_are_intervals_are_scored():
+    X = np.random.default_rng(0).normal(size=(100, 1))
+    y = pd.cut(X[:, 0], 2)
+    model = gl.AdditiveClassifier().fit(X, y)
+    assert model.score(X, y) == np.mean(model.predict(X) == np.asarray(y)) > 0.9

@@ -218,3 +218,42 @@ def test_bare_ids_are_factorised():
     held = table[["user", "film", "y"]][4000:]
     assert model.error(held) < 0.55 < held.y.std() / 2
     assert model.covered(held.assign(film="new")) == pytest.approx(0.9, abs=0.05)
+
+
+def every_pair(side=18):
+    user, film = np.random.default_rng(0).permutation(np.indices((side, side)).reshape(2, -1).T).T
+    return pd.DataFrame({"user": user, "film": film})
+
+
+LABELS = {"user": {"kind": "label"}, "film": {"kind": "label"}}
+
+
+def test_a_network_fills_in_a_missing_neighbour_of_the_pair():
+    rng, table = np.random.default_rng(0), every_pair(24)
+    hour, noise, tick = rng.normal(size=(3, len(table)))
+    y = 3 * hour + rng.normal(0, 0.5, 24)[table.user] + 0.3 * noise
+    table = table.assign(hour=hour, clock=hour + 0.1 * tick, y=y)
+    graph = star("user", "film", "hour", **LABELS)
+    graph.add_edge("hour", "clock")
+    train, test = table[:400].assign(hour=table.hour.mask(noise > 1)), table[400:]
+    asked, test = Asked.fit("network", graph, train), test.drop(columns="hour")
+    assert asked.error(test) < 0.7
+    assert asked.covered(test) > 0.85
+
+
+def test_new_objects_that_are_spelled_like_old_ones_are_evidence():
+    def named(user, film):
+        users = [f"the {['red hot', 'blue cold'][u % 2]} user {u}" for u in user]
+        films = [f"a {['big tall', 'small short'][f % 2]} film {f}" for f in film]
+        return pd.DataFrame({"user": users, "film": films})
+
+    table = every_pair()
+    y = np.where((table.user % 2 == 0) & (table.film % 2 == 0), "hit", "miss")
+    train = named(table.user, table.film).assign(y=y)
+    network = gl.GaussianNetwork(star("user", "film", **LABELS)).fit(train)
+    new = named([30, 31], [30, 31])
+    assert network.confidence(new, "y").min() > 0.8
+    assert network.impute(new.assign(y=None), min_confidence=0.5)["y"].tolist() == ["hit", "miss"]
+    assert network.audit(new.assign(y=["miss", "hit"]))["y"].min() > 1
+    with pytest.warns(gl.DataWarning, match="has learned these records"):
+        network.audit(train)

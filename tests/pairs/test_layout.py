@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from graphlearn.kernels import Jaccard
 from graphlearn.pairs import find_members, may_pair
 from graphlearn.pairs._identity import identify
 from graphlearn.records import as_column, as_table, object_array
@@ -30,8 +31,9 @@ def test_a_sample_tells_what_may_be_a_pair(first, second, expected):
 def test_companions_are_constant_given_their_member_wherever_they_are_observed():
     year = np.where(RNG.random(400) < 0.3, np.nan, FILM // 4)
     almost = np.append(USER[:-1] % 2, 7)
-    columns = [as_column(c, "c") for c in (USER, FILM, year, USER % 5, almost, RNG.random(400))]
-    members = find_members(columns, [0, 1], range(2, 6))
+    table = as_table(dict(enumerate([USER, FILM, year, USER % 5, almost, RNG.random(400)])))
+    sources = [resolve_class(Node(name, (name,)), table) for name in table.names]
+    members = find_members(sources, table, [0, 1], range(2, 6))
     assert [member.companions for member in members] == [[3], [2]]
 
 
@@ -45,3 +47,18 @@ def test_objects_are_the_same_if_their_contents_are(make):
     assert len(keys) == 2
     assert codes[0] == codes[3] != codes[1]
     assert codes[2] == -1
+
+
+@pytest.mark.parametrize(
+    ("cells", "node"),
+    [
+        ([nx.path_graph([1, 2, 3]), nx.path_graph([3, 2, 1]), nx.path_graph([2, 1, 3])], {}),
+        ([["a", "b"], ["b", "a"], ["a", "c"]], {"kind": "set"}),
+        (["a|b", "b|a", "a|c"], {"kind": "set", "kernel": Jaccard(separator="|")}),
+    ],
+)
+def test_the_order_of_nodes_or_members_makes_no_new_object(cells, node):
+    table = as_table({"a": cells})
+    source = resolve_class(Node("a", ("a",), **node), table)
+    first, same, other = identify(source.read(table), source)[1]
+    assert first == same != other

@@ -176,8 +176,9 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
         where held-out rows show that it pays, and ``"deep"`` always does. A number is the most
         pairs to look for, so 0 keeps the model purely additive. A list fixes the pairs.
     monotone : dict, optional
-        Column to 1 or -1. The probability of the second of two classes never falls, or never
-        rises, as that number grows in a complete row. Such a column joins no interaction.
+        Column to 1 or -1. The probability of the last of two classes, in their declared or sorted
+        order, never falls, or never rises, as that number grows in a complete row. Such a column
+        joins no interaction.
     max_rank : int, "auto" or None
         The most features of one leaf. ``None`` makes every kernel exact.
     n_jobs : int, optional
@@ -412,6 +413,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
             if isinstance(intervals, IntervalCalibrator):
                 return middle + np.outer(intervals.half_width(variance, level), [-1, 1])
             half = intervals.half_width(predictor, cells, scores[:, 0], variance, level)
-            return within(middle + np.outer(half, [-1, 1]), middle[:, 0], *intervals.limits)
+            ends = middle + np.outer(half, [-1, 1])
+            return within(ends, middle[:, 0], intervals.limits, intervals.records, level)
 
         return self._answer(X, ends)

@@ -19,7 +19,12 @@ from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import warn_of_wild_targets
 from graphlearn.additive.gam._groups import find_groups
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
-from graphlearn.additive.gam._monotone import check_ordered, hold_monotone, warn_of_flattened
+from graphlearn.additive.gam._monotone import (
+    check_ordered,
+    hold_monotone,
+    of_scores,
+    warn_of_flattened,
+)
 from graphlearn.additive.gam._sampling import ample_sample, draw_sample, numbered
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
@@ -185,7 +190,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
     check_ordered(options.directions, leaves, bases)
     encoder.infers_levels = not options.directions
     labels = training.targets.classes is not None
-    groups, leaks = find_groups(cells, bases, target, labels, training.targets.rows)
+    groups, leaks = find_groups(cells, leaves, bases, target, labels, training.targets.rows)
     for notice in leaks.notices(grouped=table.groups is not None):
         warn(notice)
     return _EncodedSample(
@@ -240,8 +245,9 @@ def _tabulate(
         smoother.fit(total, rows, targets.effective, schedule)
     matrix, shift = _read_out(smoother, rows.take(checked), response)
     errors = standard_errors(smoother, bases)
+    directions = of_scores(options.directions, targets)
     lookup = hold_monotone(
-        search.smoother, bases, options.directions, total, search.rows, targets.effective
+        search.smoother, bases, directions, total, search.rows, targets.effective
     )
 
     warn_of_flattened(

@@ -19,7 +19,8 @@ import scipy.sparse
 from graphlearn.additive.gam.columns._encoder import EncodedCells
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, generator
-from graphlearn.relations.leaks import Leaks, find_leaks
+from graphlearn.relations import ObjectClass
+from graphlearn.relations.leaks import Leaks, find_leaks, is_named_as_id
 from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
 # Equal rows are copies if they are this share of all, and this many times what chance would give.
@@ -28,6 +29,8 @@ _LEAST_COPIES, _OVER_CHANCE = 0.2, 10
 _FEWEST_DISTINCT = 50
 # Within a subject, a constant changes less than this share of the times that it does between two.
 _SLIPS = 0.05
+# Steps are even if their mean is under this many times the least.
+_EVEN_STEPS = 1.25
 # The random contrasts of a label's levels, or the leading features, that stand for a leaf.
 _PROBES = 8
 
@@ -90,7 +93,12 @@ class DesignEffect:
 
 
 def find_groups(
-    cells: EncodedCells, bases: Sequence[ColumnBasis], target: Array, labels: bool, records: int
+    cells: EncodedCells,
+    leaves: Sequence[ObjectClass],
+    bases: Sequence[ColumnBasis],
+    target: Array,
+    labels: bool,
+    records: int,
 ) -> tuple[Array | None, Leaks]:
     """A code for each row's group, or None if rows are independent; and any leaks.
 
@@ -104,9 +112,10 @@ def find_groups(
     leaks = find_leaks(
         table.take(firsts), table.names, values[firsts], labels=labels, records=records
     )
+    numbers = {leaf.columns[0] for leaf in leaves if leaf.kind == "number"}
     if given is not None:
         groups = given
-    elif subjects := [name for name in leaks.ids if _marks_subjects(cells, name, values)]:
+    elif subjects := [n for n in leaks.ids if n in numbers and _marks_subjects(cells, n, values)]:
         marker, leaks = table[subjects[0]], replace(leaks, ids=subjects, taken_as_groups=True)
         groups = np.where(marker.observed, marker.distinct()[1], -1 - groups)
     elif not _are_copies(np.bincount(groups), bases, bool(cells.features)):
@@ -118,14 +127,18 @@ def find_groups(
 def _marks_subjects(cells: EncodedCells, name: Hashable, target: Array) -> bool:
     """Whether a number's equal values repeat one outcome, and are no dates or codes with effects.
 
-    A whole number could be a code, unless another column is constant beside it too.
+    Values that count up in even steps are codes, unless they are named as ids. Any other whole
+    number could be one, unless another column is constant beside it too.
     """
     table, column = cells.table, cells.table[name]
     if column.dtype not in ("int", "float"):
         return False
     rows = np.flatnonzero(column.observed)
     rows = rows[np.argsort(column.values[rows], kind="stable")]
-    equal = np.diff(column.values[rows]) == 0
+    steps = np.diff(column.values[rows])
+    equal = steps == 0
+    if steps[~equal].mean() < _EVEN_STEPS * steps[~equal].min() and not is_named_as_id(name):
+        return False
 
     def is_constant(values: Array) -> bool:
         changes = values[rows][1:] != values[rows][:-1]

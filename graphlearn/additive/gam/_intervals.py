@@ -38,6 +38,8 @@ class NoiseModel:
         The variance of a complete row's target about its score.
     limits : (2,)
         The range of the training targets.
+    records : int
+        How many those were.
     picks : (picks,)
         Which of the columns' normal scores, and then of their squares, are clues.
     sizes : ScaleModel
@@ -48,6 +50,7 @@ class NoiseModel:
     scale: float
     noise: float
     limits: Array
+    records: int
     picks: Array
     sizes: ScaleModel
     intervals: ScaledIntervals
@@ -85,7 +88,8 @@ class NoiseModel:
         # Copies of a record repeat its noise, so the ridge grows with their number.
         sizes = ScaleModel.fit(residual, clues, 10 * len(residual) / records)
         intervals = ScaledIntervals(IntervalCalibrator.fit(residual, sizes(clues)), records)
-        return cls(*frame, np.array(draft.response.targets.limits), picks, sizes, intervals)
+        targets = draft.response.targets
+        return cls(*frame, np.array(targets.limits), targets.rows, picks, sizes, intervals)
 
     def half_width(
         self,
@@ -113,11 +117,14 @@ class PairNoise:
         Whether scores are logs of the mean.
     limits : (2,)
         The range of the training targets.
+    records : int
+        How many those were.
     """
 
     unit: float
     is_log: bool
     limits: Array
+    records: int
 
     def half_width(
         self,
@@ -138,8 +145,10 @@ class PairNoise:
 def fit_noise(draft: Draft, checked: Array) -> NoiseModel | PairNoise:
     if not draft.predictor.paired:
         return NoiseModel.fit(draft, checked)
-    response = draft.response
-    return PairNoise(response.unit, response.likelihood.is_log, np.array(response.targets.limits))
+    response, targets = draft.response, draft.response.targets
+    return PairNoise(
+        response.unit, response.likelihood.is_log, np.array(targets.limits), targets.rows
+    )
 
 
 def _clues(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:

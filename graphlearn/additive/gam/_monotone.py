@@ -21,6 +21,7 @@ from graphlearn.additive._components import DeclaredStar, column_named
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, warn
+from graphlearn.records import in_order
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
 
@@ -49,6 +50,18 @@ def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> 
             )
         directions |= dict.fromkeys(users if direction else (), int(direction))
     return directions
+
+
+def _last_class(targets: Targets) -> int:
+    """The position of the class that a direction speaks of."""
+    assert targets.classes is not None
+    return int(in_order(targets.classes.tolist(), targets.order)[-1])
+
+
+def of_scores(directions: Mapping[int, int], targets: Targets) -> dict[int, int]:
+    """Directions for the score, which speaks of the second of two classes in sorted order."""
+    turned = targets.classes is not None and not _last_class(targets)
+    return {leaf: -direction if turned else direction for leaf, direction in directions.items()}
 
 
 def check_ordered(
@@ -122,7 +135,7 @@ def warn_of_flattened(
         if before > _CLEAR_CURVE and after < before / 4:
             what = "the prediction"
             if targets.classes is not None:
-                what = f"the probability of {targets.classes.tolist()[-1]!r}"
+                what = f"the probability of {targets.classes.tolist()[_last_class(targets)]!r}"
             way = "rise" if directions[basis.grid.leaf] > 0 else "fall"
             warn(
                 f"{what} may only {way} with {leaves[basis.grid.leaf].name!r}, but the data run "

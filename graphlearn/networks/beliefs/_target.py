@@ -125,6 +125,11 @@ class Target:
         """Answer block by block from the belief, and join the arrays."""
         return each_block(self.blocks(table), lambda block: answer(*self.believe(block)))
 
+    def is_absent(self, table: Table) -> Array:
+        """Rows without the object. One that is there but unusable stays the user's."""
+        source = self.source
+        return ~(source.read(table) if source.width else table[source.columns[0]]).observed
+
     def is_learnable(self, rows: Array) -> bool:
         return self.encoder.width > 0 and len(rows) > 1
 

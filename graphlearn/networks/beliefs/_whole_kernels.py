@@ -28,9 +28,9 @@ from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge, kernel_weights, sketched
 
-# The most records in a regression, whose Gram matrix then takes half a gigabyte; in a quick one;
-# and in the choice of the weights, which inverts a Gram matrix at each step.
-MAX_ROWS, _QUICK_ROWS, _TUNING_ROWS = 8000, 1500, 1000
+# The most records in a regression, whose Gram matrix then takes half a gigabyte, and in the choice
+# of the weights, which inverts a Gram matrix at each step.
+MAX_ROWS, _TUNING_ROWS = 8000, 1000
 _FEWEST_ROWS = 3
 _BLOCK_ROWS = 512
 # Features that hold this share of a kernel's variance are as good as the kernel.
@@ -292,5 +292,4 @@ def by_whole_kernels(
     """
     classes = neighbours_of(training.schema, training.target) if classes is None else classes
     weights, every = class_weights(training, sorted(classes)), training.held_out.rows >= 0
-    most = min(most, _QUICK_ROWS) if training.quick else most
     return Estimate(*regress_on_sample(training, weights, every, most), weight)

@@ -46,6 +46,10 @@ def _by_temperature(answers: Array, gates: Array, codes: Array, weight: Array, _
     return Blend(weights, np.zeros((gates.shape[1], answers.shape[2])))
 
 
+def below_unseen(misfit: Array) -> Array:
+    return np.where(misfit > 0, UNSEEN_MISFIT * np.tanh(misfit / UNSEEN_MISFIT), misfit)
+
+
 def _level_features(target: Target) -> Array:
     return target.encoder.encode(target.schema.level_column(target.index))[0]
 
@@ -108,6 +112,9 @@ class LevelClassifier:
             classifier.novel_hit_rate = hit_rate(novel)
         return classifier
 
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return belief.evidence
+
     def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
         if self.stack is None:
             return PriorReadout(self.log_prior)(batch, belief)
@@ -121,7 +128,7 @@ class LevelClassifier:
         if self.novel_hit_rate is not None:
             novel = target.schema.has_rare_level(batch, target.index, 0)
             right = np.where(novel, self.novel_hit_rate(top, clues), right)
-        return np.where(belief.evidence, right, np.nan)
+        return np.where(self.evidence(batch, belief), right, np.nan)
 
 
 @stored("label-decoder")
@@ -201,10 +208,12 @@ class LabelDecoder(Decoder):
         def misfit(shown: FeatureBatch, belief: Belief, whole: FeatureBatch) -> Array:
             codes = whole.columns[target.index].index_in(target.domain.levels)
             logs = classifier.log_proba(shown, belief)[np.arange(len(codes)), codes]
-            loss = classifier.log_prior[codes] - logs
-            return np.where(loss > 0, UNSEEN_MISFIT * np.tanh(loss / UNSEEN_MISFIT), loss)
+            return below_unseen(classifier.log_prior[codes] - logs)
 
         return misfit
+
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return self.classifier.evidence(batch, belief) if self.classifier else belief.evidence
 
     def unseen(self, target: Target, column: Column) -> Array:
         if not len(target.domain.values) or target.schema.is_identifier(target.index):
@@ -247,6 +256,6 @@ class LabelDecoder(Decoder):
             own = logs[np.arange(len(block)), codes[positions(table.rows, block.rows)]]
             likeliest = classifier.confidence(target, batch, belief, logs)
             scaled = likeliest * np.exp(own - logs.max(axis=1))
-            return np.where(belief.evidence, scaled, np.exp(own))
+            return np.where(np.isnan(likeliest), np.exp(own), scaled)
 
         return np.asarray(each_block(target.blocks(table), answer))

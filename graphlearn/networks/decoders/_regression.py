@@ -92,6 +92,9 @@ class Regression:
         binned = IntervalCalibrator.fit(residuals, self.sizes(clues))
         self.intervals = ScaledIntervals(binned, len(np.unique(held_out.rows)))
 
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return belief.evidence
+
     def _standard(self, batch: FeatureBatch, belief: Belief) -> Array:
         if self.stack is None:
             return np.zeros((len(batch), len(self.centre)))
@@ -114,9 +117,11 @@ class Regression:
         if self.sizes is None:
             return np.zeros(len(batch))
         middle = self._standard(batch, belief)
-        sizes = _sizes(self.sizes, batch, belief, middle) + 1e-3
+        return self._log_odds(values, middle[:, 0], _sizes(self.sizes, batch, belief, middle))
+
+    def _log_odds(self, values: Array, middle: Array, sizes: Array) -> Array:
         standard = ((values - self.centre) / self.scale).clip(-1e100, 1e100)
-        return student.logpdf(standard, 2) - student.logpdf(standard, 5, middle[:, 0], sizes)
+        return student.logpdf(standard, 2) - student.logpdf(standard, 5, middle, sizes + 1e-3)
 
 
 def _sizes(model: ScaleModel, batch: FeatureBatch, belief: Belief, predicted: Array) -> Array:

@@ -151,11 +151,12 @@ class NumberDecoder(_ValueDecoder):
         return candidates.objects()
 
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
-        regression, (low,), (high,) = self.fit(target), target.domain.low, target.domain.high
+        regression, domain = self.fit(target), target.domain
 
         def interval(batch: FeatureBatch, belief: Belief) -> Array:
             ends = regression.interval(batch, belief, level)
-            return within(ends, ends.mean(axis=1), low, high)
+            limits = np.append(domain.low, domain.high)
+            return within(ends, ends.mean(axis=1), limits, domain.held, level)
 
         bounds = target.ask(table, interval)
         if is_time(target.source.dtypes[0]):
@@ -165,6 +166,9 @@ class NumberDecoder(_ValueDecoder):
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
         """The predictions before any rounding, with times in days."""
         return self.fit(target).predict
+
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return self.regression.evidence(batch, belief) if self.regression else belief.evidence
 
     def misfit(self, target: Target) -> Misfit:
         regression = target.network.cache.fill(

@@ -53,11 +53,8 @@ class DrawnObjects(DrawnClass):
 
     def __init__(self, target: Target, table: Table, decoder: Decoder) -> None:
         super().__init__(target, table)
-        self.decoder, source, both = decoder, target.source, [self.given, target.sample]
-        # An object that is there but unusable is still the user's, and stays.
-        self.absent = np.flatnonzero(
-            ~(self.given if source.width else table[source.columns[0]]).observed
-        )
+        self.decoder, both = decoder, [self.given, target.sample]
+        self.absent = np.flatnonzero(target.is_absent(table))
         if len(levels := target.domain.levels):
             self.objects, self.features = (
                 levels,
@@ -203,10 +200,4 @@ class DrawnNumbers(DrawnClass):
 
     def _valid(self, name: Hashable, rows: Array, values: Array) -> Array:
         """Numbers in the training range, unless bounds cut it: then the draws may lie beyond."""
-        rules = self.rules
-        if name not in self.cut:
-            return rules.valid(name, rows, values)
-        low, high = (end[rows] for end in rules.widest(name))
-        first, last = np.ceil(low), np.floor(high)
-        whole = rules.seen(name)[2] & (first <= last)
-        return np.where(whole, np.round(values).clip(first, last), values.clip(low, high))
+        return self.rules.valid(name, rows, values, wide=name in self.cut)

@@ -185,7 +185,7 @@ class GaussianNetwork(Network):
         fitted.cache.get("batch", lambda: sample)
         for pair in pairs:
             asked = Target(fitted, pair.target)
-            neighbours = linked[pair.target, : len(schema.encoders)] & asked.shown
+            neighbours = model.neighbours(pair.target)[: len(schema.encoders)]
             fitted.decoders[pair.target] = pair_decoder(pair, asked, neighbours)
         return fitted
 

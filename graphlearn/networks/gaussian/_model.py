@@ -131,7 +131,7 @@ class GaussianModel(Model):
     def _classes(self) -> int:
         return len(self.linked) - len(self.products)
 
-    def _neighbours(self, target: int) -> Array:
+    def neighbours(self, target: int) -> Array:
         """The blocks linked to a class, but for the products that it is a factor of."""
         apart = [True] * self._classes + [target not in p.members for p in self.products]
         return self.linked[target] & apart & (np.arange(len(self.linked)) != target)
@@ -142,7 +142,7 @@ class GaussianModel(Model):
         own = gaussian.block(target)
         information, spread = informed(gaussian, target, result.log_det)
         evidence = observed @ (self._components == self._components[target])
-        context = result.filled[:, np.repeat(self._neighbours(target), np.diff(gaussian.bounds))]
+        context = result.filled[:, np.repeat(self.neighbours(target), np.diff(gaussian.bounds))]
         return _Conditional(
             mean=result.filled[:, own],
             spread=spread,
@@ -181,7 +181,7 @@ class GaussianModel(Model):
         It is larger for a block that explains more of the target, so that many idle columns do
         not drown a few telling ones.
         """
-        gaussian, near = self.gaussian, np.flatnonzero(self._neighbours(target))
+        gaussian, near = self.gaussian, np.flatnonzero(self.neighbours(target))
         own = gaussian.block(target)
         slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
         parts = [gaussian.block(index) for index in near.tolist()]

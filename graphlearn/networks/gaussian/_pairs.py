@@ -4,7 +4,7 @@ The network keeps too few records to learn this later, so ``fit`` gives the clas
 model of all the records. It answers in place of the read-outs.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -19,7 +19,7 @@ from graphlearn.networks.decoders._labels import LabelDecoder, LevelClassifier
 from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
 from graphlearn.networks.decoders._values import NumberDecoder
 from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.pairs import (
     Member,
     PairModel,
@@ -83,7 +83,7 @@ def find_pairs(
                 continue
             held = table if column.observed.all() else table.take(np.flatnonzero(column.observed))
             others = (index for index in apart if index not in members)
-            if pair := find_members([each.read(held) for each in sources], members, others):
+            if pair := find_members(sources, held, members, others):
                 found[target] = FoundPair(target, pair, held)
     return list(found.values())
 
@@ -99,14 +99,15 @@ class NetworkPair:
     sources : list of ObjectClass
         The network's classes.
     context : (width,)
-        The features of the target's other neighbours, by position in a batch.
+        The features of the target's other neighbours, by position in a belief's context, which
+        has them filled in where they are missing.
     """
 
     model: PairModel
     sources: list[ObjectClass]
     context: Array
 
-    def __call__(self, batch: FeatureBatch) -> PairScores:
+    def __call__(self, batch: FeatureBatch, belief: Belief) -> PairScores:
         columns = list(batch.columns)
         for index in self.model.classes:
             hidden, levels = ~batch.observed[:, index], self.sources[index].known_levels
@@ -114,7 +115,14 @@ class NetworkPair:
             if levels is not None and hidden.any():
                 hidden &= columns[index].index_in(levels) >= 0
             columns[index] = columns[index].without(hidden)
-        return self.model(columns, batch.features[:, self.context])
+        answers = self.model(columns, belief.context[:, self.context])
+        evidence = answers.informed | belief.evidence
+        return replace(answers, scores=answers.scores * evidence[:, None])
+
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        if belief.evidence.all():
+            return belief.evidence
+        return np.asarray(belief.evidence | self(batch, belief).informed)
 
 
 @stored("pair-regression")
@@ -132,24 +140,24 @@ class PairRegression(Regression):
     pair: NetworkPair = field(kw_only=True)
     gap_variances: Array = field(kw_only=True)
 
-    def predict(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return np.asarray(self.centre + self.scale * self._middle(batch, self.pair(batch)))
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return self.pair.evidence(batch, belief)
 
-    def _middle(self, batch: FeatureBatch, answers: PairScores) -> Array:
-        return np.asarray(answers.scores * answers.informed(batch.features[:, self.pair.context]))
+    def predict(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return np.asarray(self.centre + self.scale * self.pair(batch, belief).scores)
 
     def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> Array:
-        answers = self.pair(batch)
-        gaps = ndtri((1 + level) / 2) * np.sqrt(np.maximum(~batch.observed @ self.gap_variances, 0))
+        answers = self.pair(batch, belief)
+        # Other classes may stand in for the missing ones, and the belief's spread allows for that.
+        unknown = np.clip(~batch.observed @ self.gap_variances, 0, belief.spread)
+        gaps = ndtri((1 + level) / 2) * np.sqrt(unknown)
         half = np.hypot(self.pair.model.half_width(answers, level), gaps)
-        ends = self._middle(batch, answers) + half[:, None] * [-1, 1]
-        return np.asarray(self.centre + self.scale * ends)
+        return np.asarray(self.centre + self.scale * (answers.scores + half[:, None] * [-1, 1]))
 
     def misfit(self, batch: FeatureBatch, belief: Belief, values: Array) -> Array:
         low, high = ((self.interval(batch, belief, 0.9) - self.centre) / self.scale).T
-        standard = ((values - self.centre) / self.scale).clip(-1e100, 1e100)
-        sizes = (high - low) / (2 * student.ppf(0.95, 5)) + 1e-3
-        return student.logpdf(standard, 2) - student.logpdf(standard, 5, (low + high) / 2, sizes)
+        sizes = (high - low) / (2 * student.ppf(0.95, 5))
+        return self._log_odds(values, (low + high) / 2, sizes)
 
 
 @stored("pair-classifier")
@@ -159,26 +167,29 @@ class PairClassifier(LevelClassifier):
 
     pair: NetworkPair = field(kw_only=True)
 
+    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
+        return self.pair.evidence(batch, belief)
+
     def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
-        answers = self.pair(batch)
-        scores = answers.scores * answers.informed(batch.features[:, self.pair.context])
+        scores = self.pair(batch, belief).scores
         scores = np.pad(scores, [(0, 0), (len(self.log_prior) - scores.shape[1], 0)])
         return np.asarray(log_softmax(self.log_prior + scores, axis=1))
 
 
 def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder:
-    """The target's decoder, already fitted. ``neighbours`` is a mask of the classes."""
+    """The target's decoder, already fitted. ``neighbours`` masks the classes of its context."""
     schema, table = target.schema, found.table
     sources = [encoder.source for encoder in schema.encoders]
     columns = [source.read(table) for source in sources]
-    others = np.setdiff1d(np.flatnonzero(neighbours), found.covered)
-    picks, context = _context(schema, table, others)
+    others = np.setdiff1d(np.flatnonzero(neighbours & target.shown), found.covered)
+    picks, context = _context(target, table, others)
+    places = np.cumsum(np.repeat(neighbours, np.diff(schema.bounds)))[picks] - 1
 
     def fit(values: Array, offset: Array, loss: Squared | Logistic | Multinomial) -> NetworkPair:
         offset, weight = np.tile(offset, (len(values), 1)), np.ones(len(values))
         wanted = PairTarget(values, offset, weight, loss, not loss.quadratic, context)
         model = fit_pair_model(found.members, sources, columns, wanted, target.network.seed)
-        return NetworkPair(model, sources, picks)
+        return NetworkPair(model, sources, places)
 
     if target.source.kind == "label":
         counts = target.domain.level_counts
@@ -212,8 +223,9 @@ def pair_model(decoder: Decoder) -> PairModel | None:
     return None
 
 
-def _context(schema: Schema, table: Table, classes: Array) -> tuple[Array, Array]:
-    """The places of some classes' leading features in a batch, and the records' values there."""
+def _context(target: Target, table: Table, classes: Array) -> tuple[Array, Array]:
+    """The places of some classes' leading features in a batch, and their expected values."""
+    schema = target.schema
     shown = np.isin(np.arange(len(schema.encoders)), classes)
     widths = np.diff(schema.bounds)
     ranks = np.arange(schema.bounds[-1]) - np.repeat(schema.bounds[:-1], widths)
@@ -222,5 +234,14 @@ def _context(schema: Schema, table: Table, classes: Array) -> tuple[Array, Array
     picks = np.sort(picks[np.argsort(ranks[picks], kind="stable")[:most]])
     if not len(picks):
         return picks, np.zeros((len(table), 0))
-    batches = (schema.encode(block, shown) for block in schema.blocks(table, shown))
-    return picks, np.concatenate([batch.features[:, picks] for batch in batches])
+
+    def expected(block: Table) -> Array:
+        batch = schema.encode(block, shown)
+        values, gaps = batch.features[:, picks], ~batch.observed[:, classes].all(axis=1)
+        if gaps.any():
+            rest = schema.encode(block.take(np.flatnonzero(gaps)), target.shown)
+            values[gaps] = model.expectations(rest)[:, picks]
+        return np.asarray(values)
+
+    model = target.network.model
+    return picks, np.concatenate([expected(block) for block in target.blocks(table)])

@@ -138,7 +138,8 @@ class PerceptronNetwork(MaxMarginNetwork):
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """Learn from one more batch of records, which may bring new levels and classes.
 
-        A bad batch is refused whole, and leaves the model as it was.
+        A bad batch is refused whole, and leaves the model as it was. So does one that holds none
+        of the model's columns, with a notice.
         """
         self._check_no_y(y)
         self._check_parameters()

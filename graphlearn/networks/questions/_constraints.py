@@ -1,4 +1,4 @@
-"""The rules that every training record obeyed, which fills and draws then obey too.
+"""The rules that every record of the sample obeyed, which fills and draws then obey too.
 
 A label that settles another column takes the likeliest level that the record allows. Under an
 equation, fills move as little as they can in standard deviations, and whole numbers stay whole.

@@ -27,7 +27,7 @@ def fills_for(
         for decoder, target in fitted.targets()
         if target.domain.held and not fitted.schema.is_identifier(target.index)
     ]
-    gaps = {t.index: _is_absent(t, table) | decoder.unfinished(t, table) for decoder, t in targets}
+    gaps = {t.index: t.is_absent(table) | decoder.unfinished(t, table) for decoder, t in targets}
     one_pass = OnePass.of(fitted, [index for index, mask in gaps.items() if mask.any()])
     guesses = one_pass.values(table, gaps)
     fills: dict[Hashable, tuple[Array, Array]] = {}
@@ -56,12 +56,6 @@ def fills_for(
     return fills
 
 
-def _is_absent(target: Target, table: Table) -> Array:
-    """Rows without the object. One that is there but unusable is still the user's, and stays."""
-    source = target.source
-    return ~(source.read(table) if source.width else table[source.columns[0]]).observed
-
-
 def _confident(
     decoder: Decoder, target: Target, table: Table, fill: tuple[Array, Array], least: float
 ) -> tuple[Array, Array]:
@@ -71,5 +65,5 @@ def _confident(
         return fill
     records = table.take(rows)
     sure = decoder.confidence_in(target, records, as_column(levels, "fills")) >= least
-    sure &= target.ask(records, lambda _, belief: belief.evidence)
+    sure &= target.ask(records, decoder.evidence)
     return rows[sure], levels[sure]

@@ -149,9 +149,9 @@ class Rules:
             np.where(beyond & (floor > least), ceiling, high),
         )
 
-    def valid(self, name: Hashable, rows: Array, values: Array) -> Array:
-        """The numbers of some rows within their `limits`, and whole if all were and one fits."""
-        low, high = (end[rows] for end in self.limits(name))
+    def valid(self, name: Hashable, rows: Array, values: Array, *, wide: bool = False) -> Array:
+        """Some rows' numbers within their `limits` or `widest`; whole if all were and one fits."""
+        low, high = (end[rows] for end in (self.widest if wide else self.limits)(name))
         first, last = np.ceil(low), np.floor(high)
         whole = self.seen(name)[2] & (first <= last)
         return np.where(whole, np.round(values).clip(first, last), np.clip(values, low, high))

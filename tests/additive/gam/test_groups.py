@@ -1,5 +1,6 @@
 """Rows that repeat, come in groups, or have uneven weights."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -114,3 +115,24 @@ def test_a_few_sites_do_not_widen_intervals_by_themselves():
 def test_a_table_of_counts_gets_a_notice():
     with pytest.warns(gl.DataWarning, match="repeat each row"):
         gl.AdditiveClassifier().fit({"x": [0, 0, 1, 1]}, [0, 1, 0, 1], [700, 300, 200, 800])
+
+
+@pytest.mark.filterwarnings("ignore:rows with the same")
+@pytest.mark.parametrize(
+    ("spell", "kind"), [(np.asarray, None), (lambda c: c / 10, None), (np.square, "label")]
+)
+def test_a_code_that_settles_the_target_is_learned_by_heart(spell, kind):
+    rng = np.random.default_rng(0)
+    code = rng.integers(60, size=900)
+    X, y = pd.DataFrame({"code": spell(code), "shelf": code % 7}), rng.normal(size=60)[code]
+    graph = nx.Graph([("y", "code"), ("y", "shelf")])
+    graph.add_nodes_from([("y", {"target": True}), ("code", {"kind": kind} if kind else {})])
+    assert gl.AdditiveRegressor(graph).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.99
+
+
+def test_one_group_is_as_none():
+    rng = np.random.default_rng(0)
+    X = {"arm": rng.choice([*"abc"], 200)}
+    y = (X["arm"] == "a") + 2.0 * (X["arm"] == "b") + rng.normal(0, 0.1, 200)
+    model = gl.AdditiveRegressor().fit(X, y, groups=np.zeros(200))
+    np.testing.assert_allclose(model.predict({"arm": [*"abc"]}), [1, 2, 0], atol=0.05)

@@ -81,3 +81,10 @@ def test_what_cannot_be_held_is_refused(settings, message):
 def test_three_classes_have_no_direction():
     with pytest.raises(ValueError, match="two classes, but y has 3"):
         gl.AdditiveClassifier(monotone={"dose": 1}).fit(table(60)[0], np.arange(60) % 3)
+
+
+@pytest.mark.parametrize("order", [["low", "high"], ["high", "low"]])
+def test_a_direction_speaks_of_the_last_level_of_a_declared_order(order):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    y = pd.Categorical.from_codes((x + 0.3 * noise > 0).astype(int), order, ordered=True)
+    assert gl.AdditiveClassifier(monotone={"x": 1}).fit({"x": x}, y).score({"x": x}, y) > 0.85

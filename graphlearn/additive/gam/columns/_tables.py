@@ -136,10 +136,10 @@ class ColumnBasis:
             return self.leading(min(count, self.size - 1))
         return self._smooth[:, 1 : 1 + count]
 
-    def coordinates(self) -> tuple[Array, Array]:
-        """Where each state lies for the joint term, at total variance 1: means and variances."""
+    def coordinates(self, levels: int = _JOINT_LEVELS) -> tuple[Array, Array]:
+        """Where each state lies for a kernel, at total variance 1: means and variances."""
         if self.grid.is_label:
-            points = self.factor(_JOINT_LEVELS)[: self.size]
+            points = self.factor(levels)[: self.size]
         else:
             points = (self._smooth[: self.size, :1] + self.grid.normal_scores()) / 2
         means = self.extended(points)

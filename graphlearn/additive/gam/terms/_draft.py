@@ -55,19 +55,10 @@ class Draft:
     read: Callable[[Table], EncodedCells]
     stand_in: tuple[FurtherTerm, Array] | None = None
 
-    def held_out(self, rows: Array) -> Array:
-        """``(rows, outputs)``: the scores that some rows would get had their groups been new."""
-        return self.predictor.scores(self.cells.take(rows))[0] - self.optimism(rows)
-
-    def add(self, further: FurtherTerm, term: int, optimism: Array | None = None) -> None:
-        """Append a fitted term, which adds to ``terms[term]``.
-
-        ``optimism`` is its own share of that of the model, for every row of the sample.
-        """
-        predictor, before = self.predictor, self.optimism
+    def add(self, further: FurtherTerm, term: int) -> None:
+        """Append a fitted term, which adds to ``terms[term]``."""
+        predictor = self.predictor
         predictor.further.append(further)
         predictor.slots.further.append(term)
         lacking = len(self.terms) - len(predictor.centres)
         predictor.centres = np.pad(predictor.centres, ((0, lacking), (0, 0)))
-        if optimism is not None:
-            self.optimism = lambda rows: before(rows) + optimism[rows]

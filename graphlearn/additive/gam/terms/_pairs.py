@@ -60,11 +60,10 @@ def repeating_pairs(
     if not possible:
         return []
     table, found = draw_sample(training, seed, most_pairs(training.chunks, leaves))[0], []
-    columns = [leaf.read(table) for leaf in leaves]
     for term in possible:
         members = terms[term].members
         others = [q for q in range(len(leaves)) if q not in members and q not in apart]
-        if pair := find_members(columns, members, others):
+        if pair := find_members(leaves, table, members, others):
             found.append(DeclaredPair(term, pair, table))
     return found
 

@@ -19,7 +19,7 @@ from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import Misfit, confident
 from graphlearn.networks.decoders._candidates import CandidateDecoder
-from graphlearn.networks.decoders._labels import UNSEEN_MISFIT
+from graphlearn.networks.decoders._labels import below_unseen
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sets._best_sets import best_set, best_sets
 from graphlearn.networks.decoders.sets._members import BLOCK_CELLS, MemberClassifier
@@ -205,8 +205,7 @@ class SetDecoder(CandidateDecoder):
 
         def misfit(shown: FeatureBatch, belief: Belief, whole: FeatureBatch) -> Array:
             sets, _ = domain_of(target).indicators(target.source, whole.columns[target.index])
-            loss = classifier.misfit(target, shown, belief, sets)
-            return np.where(loss > 0, UNSEEN_MISFIT * np.tanh(loss / UNSEEN_MISFIT), loss)
+            return below_unseen(classifier.misfit(target, shown, belief, sets))
 
         return misfit
 

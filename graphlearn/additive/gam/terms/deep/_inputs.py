@@ -50,7 +50,7 @@ def fit_reader(bases: Sequence[ColumnBasis], importance: Array, gaps: Array) -> 
     for basis in sorted(bases, key=lambda basis: -importance[basis.column]):
         q, size = basis.column, basis.size
         if dims < _MOST_DIMS:
-            mean, variance = _coordinates(basis)
+            mean, variance = basis.coordinates(_LEVELS)
             means.append((q, mean))
             variances.append((q, variance))
             dims += mean.shape[1]
@@ -65,10 +65,3 @@ def fit_reader(bases: Sequence[ColumnBasis], importance: Array, gaps: Array) -> 
     return DeepReader(
         Coordinates.of(means), Coordinates.of(variances), Coordinates.of(bins), np.array(limits)
     )
-
-
-def _coordinates(basis: ColumnBasis) -> tuple[Array, Array]:
-    if not basis.grid.is_label:
-        return basis.coordinates()
-    means = basis.factor(_LEVELS)
-    return means, np.maximum(basis.extended(np.square(means[: basis.size])) - np.square(means), 0)
