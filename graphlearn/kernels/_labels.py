@@ -12,7 +12,8 @@ from graphlearn.kernels._numeric import Numeric
 from graphlearn.records import sorted_levels
 
 # Beside the line and the curve, each of variance 1, this lets a level differ from its neighbours.
-_OWN_HEIGHT = 0.5
+# It grows with the levels, each of which holds less of the variance.
+_LEAST_HEIGHT, _MOST_HEIGHT, _LEVELS_PER_HEIGHT = 0.5, 2.0, 24
 
 
 def _as_list(objects: Any) -> list[Any]:
@@ -136,7 +137,8 @@ class Ordinal(FeatureKernel):
         """Sparse rows: the line and the curve of each label's place, and its one-hot code."""
         self._check_fitted()
         smooth = scipy.sparse.csr_array(self._smooth[_positions(objects, self.order)])
-        own = _OWN_HEIGHT * _one_hot(objects, self.levels_)
+        height = np.clip(len(self.order) / _LEVELS_PER_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT)
+        own = height * _one_hot(objects, self.levels_)
         return scipy.sparse.hstack([smooth, own], format="csr")
 
 

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,7 +26,9 @@ def _any_word() -> re.Pattern[str]:
     return re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{marks}])+")
 
 
-def _words(text: str) -> list[str]:
+def _words(text: str | Sequence[Any]) -> list[str]:
+    if not isinstance(text, str):
+        text = " ".join(str(token) for token in text if token is not None)
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     return _any_word().findall(unicodedata.normalize("NFKC", text).casefold())
@@ -48,7 +51,7 @@ class Text(StringKernel, CountingKernel):
 
     _if_blind = "no text holds a word. To compare other signs, declare the kernel Spectrum."
 
-    def _count(self, objects: list[str]) -> Counts:
+    def _count(self, objects: list[Any]) -> Counts:
         words = list(map(_words, objects))
         keys = keys_of([word for text in words for word in text])
         return Counts.of(len(words), owners_of(list(map(len, words))), keys)

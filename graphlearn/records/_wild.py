@@ -9,6 +9,8 @@ from graphlearn.core import Array
 _GAP = 10
 # More far values than this share are a group of their own.
 _WILD_SHARE = 0.02
+# Over all coordinates, this many times that share of the rows may hold one.
+_WILD_ROWS = 5
 # Fewer values than this do not show what is ordinary.
 _FEWEST = 10
 
@@ -17,6 +19,7 @@ def fit_fence(values: Array) -> Array:
     """``(2, d)``: each coordinate's median, and how far from it the ordinary values reach.
 
     ``values`` is ``(n, d)``, with NaN for a gap. The reach is infinite where nothing tells.
+    If many rows hold a far value, each in its own coordinate, that is what the vectors are like.
     """
     if len(values) < _FEWEST:
         return np.full((2, values.shape[1]), [[0.0], [np.inf]])
@@ -27,8 +30,13 @@ def fit_fence(values: Array) -> Array:
     far = np.sort(np.fmax(np.abs(ordered - median[:, None]), 0))[:, -most - 1 :]
     gaps = (far[:, 1:] / _GAP > far[:, :-1]) & (far[:, :-1] > 0)
     gaps &= np.arange(most, 0, -1) <= np.maximum(1, _WILD_SHARE * held)[:, None]
-    reach = far[each, np.where(gaps.any(axis=1), gaps.argmax(axis=1), most)]
-    return np.array([median, np.where((held >= _FEWEST) & (reach > 0), reach, np.inf)])
+
+    def fence(reach: Array) -> Array:
+        return np.array([median, np.where((held >= _FEWEST) & (reach > 0), reach, np.inf)])
+
+    found = fence(far[each, np.where(gaps.any(axis=1), gaps.argmax(axis=1), most)])
+    are_few = np.count_nonzero(are_wild(values, found).any(axis=1)) <= _WILD_ROWS * most
+    return found if are_few else fence(far[:, most])
 
 
 def are_wild(values: Array, fence: Array) -> Array:

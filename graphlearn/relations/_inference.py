@@ -33,8 +33,6 @@ _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
     "sequence": kernels.Positional,
 }
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-# So many different strings of so many words are texts, however often each recurs after a join.
-_MANY_TEXTS, _SENTENCE = 100, 12
 
 
 def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
@@ -114,8 +112,6 @@ def _are_levels(column: Column, strings: Array, codes: Array) -> bool:
     distinct, n = len(strings), int(column.observed.sum())
     short = np.mean([len(text) for text in strings[:_LOOK]]) <= 12
     repeating = distinct <= (0.8 if short else 0.5) * n
-    words = np.median([len(text.split()) for text in strings[:_LOOK]])
-    repeating &= distinct < _MANY_TEXTS or words < _SENTENCE
     return bool(distinct <= 2 or repeating or _are_codes(strings))
 
 

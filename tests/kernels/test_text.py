@@ -37,3 +37,8 @@ def test_words_are_found_in_other_scripts():
 def test_needs_a_fit():
     with pytest.raises(NotFittedError):
         kernels.Text()(TEXTS)
+
+
+def test_a_list_of_tokens_is_its_words():
+    text = kernels.Text().fit([["Oil", None, "on canvas"], ["Ink"]])
+    np.testing.assert_allclose(text([["Oil", "on", "canvas"]], ["oil on canvas", "ink"]), [[1, 0]])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property
+from graphlearn.core import Array, cached_property, warn
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
@@ -22,6 +22,8 @@ from graphlearn.solvers.chained import Variable
 _LINES = 32
 # Up to this width each coordinate of a vector is a variable, which is slower but more faithful.
 _NARROW = 24
+# Values outside the training range get a notice past so many, and this share more than by chance.
+_FEW_BEYOND, _BEYOND = 10, 0.1
 
 
 class DrawnClass(ABC):
@@ -141,6 +143,16 @@ class DrawnNumbers(DrawnClass):
         self.alone = [at for at in self.open if width <= _NARROW or self._is_bound(at)]
         self.rest = [at for at in self.open if at not in self.alone]
         self.wide: WideVectors | None = None
+        self._check_range(self.values[: len(table)])
+
+    def _check_range(self, given: Array) -> None:
+        domain, held = self.target.domain, np.count_nonzero(given == given)
+        beyond = np.count_nonzero((given < domain.low) | (given > domain.high))
+        if held < given.size and beyond > _FEW_BEYOND + held * (_BEYOND + 2 / domain.held):
+            warn(
+                f"{beyond / held:.0%} of the values of {self.target.source.name!r} lie outside the "
+                "training range, in which its draws stay. Fit the network to these records."
+            )
 
     def _of(self, at: int, ends: tuple[Array, ...]) -> Array:
         """One coordinate of the arrays that the rules have for its column."""

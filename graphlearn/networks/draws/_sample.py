@@ -76,18 +76,25 @@ def _classes(fitted: FittedNetwork, table: Table, rules: Rules) -> dict[int, Dra
 
 
 def _rows(keys: list[Array], n: int) -> tuple[Array, Array]:
-    """The ``n`` records and then the rows of the sample that are not among them; and which count.
+    """The ``n`` records and then rows of the sample; and which count, so that none does twice.
 
-    Records that lack a whole class could be training records without being equal to any, so they
-    do not count.
+    Of a record that is in the sample too, the sample's row goes. But if the records lack a whole
+    class, that row knows more, and stays to count in the record's place.
     """
-    if any(np.isnan(key[:n]).all() for key in keys):
-        rows = np.arange(len(keys[0]))
-        return rows, rows >= n
-    cells = np.ascontiguousarray(np.nan_to_num(np.hstack(keys), nan=np.inf) + 0.0)
+    held = [key for key in keys if not np.isnan(key[:n]).all()]
+    cells = np.hstack([np.zeros((len(keys[0]), 1)), *held])
+    cells = np.ascontiguousarray(np.nan_to_num(cells, nan=np.inf) + 0.0)
     groups = np.unique(cells.view(f"V{cells.strides[0]}").ravel(), return_inverse=True)[1]
-    asked = np.bincount(groups[:n], minlength=len(groups))
-    order = n + np.argsort(groups[n:], kind="stable")
-    earlier = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    rows = np.append(np.arange(n), np.sort(order[earlier >= asked[groups[order]]]))
+    if len(held) < len(keys):
+        spare = _unmatched(groups[:n], groups[n:]) & bool(held)
+        return np.arange(len(groups)), np.append(spare, np.full(len(groups) - n, True))
+    rows = np.append(np.arange(n), n + np.flatnonzero(_unmatched(groups[n:], groups[:n])))
     return rows, np.full(len(rows), True)
+
+
+def _unmatched(codes: Array, others: Array) -> Array:
+    """A mask of the codes that are left once each of the others has taken an equal one."""
+    order = np.argsort(codes, kind="stable")
+    earlier = np.empty(len(codes), dtype=int)
+    earlier[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return np.asarray(earlier >= np.bincount(others, minlength=len(codes) + len(others))[codes])

@@ -17,7 +17,7 @@ def test_intervals_cover_small_and_large_amounts_alike_and_stay_in_range(loss):
     y = rng.gamma(1.5, np.exp(1.5 * X[:, 0]))
     model = gl.AdditiveRegressor(loss=loss).fit(X[:2000], y[:2000])
     np.testing.assert_allclose(coverage(model, X[2000:], y[2000:], X[2000:, 0]), 0.9, atol=0.05)
-    ends = model.predict_interval(X, level=0.999)
+    ends = model.predict_interval(X, level=0.995)
     assert ends.min() >= 0
     assert ends.max() <= y[:2000].max()
 

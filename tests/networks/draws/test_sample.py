@@ -267,3 +267,15 @@ def test_awkward_tables():
     assert (copy.label == "unseen").all()
     with pytest.raises(ValueError, match="n_draws"):
         network.sample(X, n_draws=0)
+
+
+def test_records_that_lack_a_whole_class_still_teach():
+    network, X = gl.GaussianNetwork().fit(line(40).assign(z=line(40, 2).x)), line(seed=1)
+    X = holed(X.assign(y=-X.y), ["y"])
+    drawn = network.sample(X, n_draws=1)[0][X.y.isna()]
+    assert drawn.x.corr(drawn.y) < -0.3
+
+
+def test_records_beyond_the_training_range_get_a_notice():
+    with pytest.warns(gl.DataWarning, match="of 'y' lie outside the training range"):
+        gl.GaussianNetwork().fit(line()).sample(holed(line() + 4, ["y"]), n_draws=1)
