@@ -141,13 +141,10 @@ class KeptRecords:
 
     @classmethod
     def of_sample(cls, training: TrainingSet, lossy: list[int]) -> "KeptRecords | None":
-        """The sample itself, if sparse features are the whole kernels of these classes."""
-        columns, encoders = training.sample.columns, training.schema.encoders
-        exact = (
-            has_features(encoders[c].source.kernel) and _is_sparse(encoders[c], columns[c])
-            for c in lossy
-        )
-        return cls(columns, lossy) if all(exact) else None
+        """The sample itself, if these classes are several texts, which can then share words."""
+        kernels = [training.schema.encoders[index].source.kernel for index in lossy]
+        are_texts = len(lossy) > 1 and all(words_of(kernel) is not None for kernel in kernels)
+        return cls(training.sample.columns, lossy) if are_texts else None
 
     def features(self, encoder: Encoder, index: int) -> tuple[LinearFeatures, Any]:
         """A class's map, and its features in all these records."""
