@@ -22,7 +22,7 @@ from graphlearn.evaluation import (
 from graphlearn.networks import Network, describe
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted, short
-from graphlearn.records import Column, as_column, as_table, is_date
+from graphlearn.records import Column, as_column, as_table
 
 _POINTS = 2000
 
@@ -190,12 +190,8 @@ def _of_numbers(own: Reliability, dtype: str) -> Figure:
     _diagonal(panels[0], min(stated.min(), truth.min()), max(stated.max(), truth.max()))
     panels[0].set(xlabel="predicted", ylabel="true")
     panels[0].locator_params(nbins=5)
-    if is_date(dtype):
-        for axis in (panels[0].xaxis, panels[0].yaxis):
-            _style.as_dates(axis)
-    elif dtype == "time":
-        for axis in (panels[0].xaxis, panels[0].yaxis):
-            _style.as_times_of_day(axis)
+    for axis in (panels[0].xaxis, panels[0].yaxis):
+        _style.as_times(axis, dtype)
     if covered is not None:
         hits = covered.sum(axis=1)
         errors = _wilson(hits, np.full(len(hits), n))

@@ -15,7 +15,7 @@ from graphlearn.plot import _style
 from graphlearn.plot._pairs import PairCurves, is_pair, pair_of
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
-from graphlearn.records import in_order, is_date, to_cells
+from graphlearn.records import in_order, to_cells
 
 _MOST_TERMS = 9
 _MOST_LEVELS = 8
@@ -209,11 +209,7 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
     else:
         heights, edges = np.histogram(x, _BINS, weights=share)
         _draw_floor(axes, (edges[1:] + edges[:-1]) / 2, heights, 0.9 * np.ptp(x) / _BINS)
-    if is_date(curve.dtype):
-        _style.as_dates(axes.xaxis)
-    elif curve.dtype == "time":
-        _style.as_times_of_day(axes.xaxis)
-    else:
+    if not _style.as_times(axes.xaxis, curve.dtype):
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool(np.all(x == np.round(x)))))
     return kept
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from graphlearn.core import nearest
 from graphlearn.plot import _style
 from graphlearn.plot._style import INK, LIGHT, ORANGE, counted, short
-from graphlearn.records import Column, as_table, in_order, is_date
+from graphlearn.records import Column, as_table, in_order
 
 _MOST_PANELS, _ACROSS = 12, 3
 _MOST_LEVELS, _MOST_BINS = 10, 24
@@ -91,8 +91,7 @@ def _numbers(axes: Axes, observed: Column, drawn: list[Column]) -> None:
     for column in drawn:
         axes.plot(edges[:-1] + np.diff(edges) / 2, shares(column), color=ORANGE, lw=0.9, alpha=0.5)
     axes.set_yticks([])
-    if is_date(observed.dtype):
-        _style.as_dates(axes.xaxis)
+    _style.as_times(axes.xaxis, observed.dtype)
 
 
 def _levels(axes: Axes, observed: Column, drawn: list[Column]) -> None:

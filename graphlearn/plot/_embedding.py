@@ -12,7 +12,7 @@ from graphlearn.core import generator, nearest, subsample
 from graphlearn.networks import Adapter, Network, describe, network_of, records_for
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, GREY, LIGHT, SERIES, counted, short
-from graphlearn.records import Column, as_column, in_order, is_date
+from graphlearn.records import Column, as_column, in_order
 
 _MOST_POINTS = 5000
 # More levels than colours get further shapes, up to this many in all.
@@ -82,8 +82,7 @@ def embedding(network: Any, X: Any, *, color: Any = None) -> Figure:
     if column.is_numbers and len(column.distinct()[0]) > _MOST_LEVELS:
         shades = figure.colorbar(_scale(column), ax=axes, shrink=0.7, label=short(column.name))
         draw(column.observed, shades.mappable.to_rgba(column.objects()))
-        if is_date(column.dtype):
-            _style.as_dates(shades.ax.yaxis)
+        _style.as_times(shades.ax.yaxis, column.dtype)
     elif column.observed.any():
         levels, codes = column.distinct()
         common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS]

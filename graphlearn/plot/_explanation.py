@@ -22,7 +22,7 @@ from graphlearn.networks import (
 from graphlearn.plot import _style
 from graphlearn.plot._style import BLUE, GREY, INK, LIGHT, ORANGE, counted, percent, short
 from graphlearn.plot._terms import check_additive, level_among, level_index, towards
-from graphlearn.records import Table
+from graphlearn.records import Table, as_column
 from graphlearn.relations import ObjectClass
 
 _MOST_TERMS = 14
@@ -108,7 +108,7 @@ def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) 
     elif level is not None:
         raise ValueError(f"level is for a label, and {target!r} is a number.")
     else:
-        index, axis = None, f"added to {short(target)}"
+        index, axis = None, f"added to {short(target)}{_in_days(answer)}"
         title = _amount(answer, *network.predict_interval(record, target)[0])
     effects = contributions_toward(network, record, target, index)
     return _Explained(
@@ -123,7 +123,7 @@ def _of_network(model: Any, record: Table, target: Hashable | None, level: Any) 
 
 
 def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
-    effects, start = model.contributions(record)[0], model.intercept_
+    effects, start, unit = model.contributions(record)[0], model.intercept_, ""
     index = None if level is None else level_index(model, level)
     if hasattr(model, "classes_"):
         chances = model.predict_proba(record)[0]
@@ -134,14 +134,15 @@ def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
             (effects[:, index], start[index]) if by_class else (sign * effects, sign * start)
         )
     else:
-        title = _amount(model.predict(record)[0], *model.predict_interval(record)[0])
+        answer = model.predict(record)[0]
+        title, unit = _amount(answer, *model.predict_interval(record)[0]), _in_days(answer)
     blank = blank_terms(model, record)[0]
     inferred = inferred_terms(model, record)[0] & ~blank
     note = f"The terms take the score from the intercept, {short(start)}, to "
     return _Explained(
         title,
         f"{note}{short(start + effects.sum())}.",
-        f"added to {towards(model, index)}",
+        f"added to {towards(model, index)}{unit}",
         [_label(model, record, term, inferred[term], blank[term]) for term in range(len(effects))],
         effects,
         inferred,
@@ -150,6 +151,11 @@ def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
 
 def _chance(level: Any, probability: float) -> str:
     return f"Probability of “{short(level)}”: {percent(probability)}"
+
+
+def _in_days(answer: Any) -> str:
+    """The unit of the contributions to a date, a time or a duration."""
+    return "" if as_column([answer], "answer").dtype in ("float", "int") else ", in days"
 
 
 def _amount(answer: Any, low: Any, high: Any) -> str:

@@ -1,20 +1,26 @@
 """The look that the figures share, and the user's text made safe to draw."""
 
+import datetime
 import io
 import numbers
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, MaxNLocator
+
+from graphlearn.records import is_date
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 SERIES = (BLUE, ORANGE, GREEN, PINK, "#E69F00", "#56B4E9")
 INK, GREY, LIGHT, FAINT = "#1F2933", "#667380", "#B8C2CC", "#E9EDF1"
 _HEADER_INCHES = 0.62
+_IN_A_DAY = {"days": 1, "h": 24, "min": 1440, "s": 86_400}
 
 
 class _Figure(Figure):
@@ -48,16 +54,27 @@ def tidy(axes: Axes, *spines: str) -> Axes:
     return axes
 
 
-def as_dates(axis: Axis) -> None:
-    """Label an axis of days since 1970, which is how records and matplotlib both hold dates."""
-    axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
-    axis.set_major_formatter(ConciseDateFormatter(locator))
+def as_times(axis: Axis, dtype: str) -> bool:
+    """Label an axis that has been drawn on, if its type is one that records hold as days."""
+    if is_date(dtype) or dtype == "time":
+        axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+        dated = is_date(dtype)
+        axis.set_major_formatter(ConciseDateFormatter(locator) if dated else DateFormatter("%H:%M"))
+    elif dtype == "duration":
+        ends = axis.get_view_interval()
+        unit = _unit(np.abs(ends).max())
+        scale = _IN_A_DAY[unit]
+        ticks = np.asarray(MaxNLocator(4).tick_values(*ends * scale)) / scale
+        axis.set_major_locator(FixedLocator(ticks.tolist()))
+        axis.set_major_formatter(lambda days, _: f"{days * scale:g} {unit}")
+    else:
+        return False
+    return True
 
 
-def as_times_of_day(axis: Axis) -> None:
-    """Label an axis of shares of a day."""
-    axis.set_major_locator(AutoDateLocator(minticks=2, maxticks=6))
-    axis.set_major_formatter(DateFormatter("%H:%M"))
+def _unit(days: float) -> str:
+    """The largest unit of which a duration has two."""
+    return next((unit for unit, scale in _IN_A_DAY.items() if abs(days) * scale >= 2), "s")
 
 
 def finished(figure: Figure) -> Figure:
@@ -70,6 +87,9 @@ def finished(figure: Figure) -> Figure:
 
 def short(value: Any, most: int = 28) -> str:
     """A name or a cell on one line of at most so many letters."""
+    if isinstance(value, np.timedelta64 | datetime.timedelta):
+        days = float(np.timedelta64(value, "us") / np.timedelta64(1, "D"))
+        value = f"{short(days * _IN_A_DAY[_unit(days)])} {_unit(days)}"
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         number = float(value)
         value = f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"

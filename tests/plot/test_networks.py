@@ -1,3 +1,5 @@
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -75,3 +77,13 @@ def test_the_legend_of_a_graph_names_sets_and_sequences():
     graph.add_nodes_from([("tags", {"kind": "set"}), ("dna", {"kind": "sequence"})])
     (legend,) = gl.plot.graph(graph).legends
     assert [text.get_text() for text in legend.get_texts()] == ["set", "sequence"]
+
+
+def test_durations_are_shown_with_their_unit():
+    X = {"n": np.arange(40.0), "took": np.arange(20, 60).astype("timedelta64[m]")}
+    network = gl.GaussianNetwork().fit(X)
+    figure = gl.plot.explanation(network, X, 20, target="took")
+    assert re.match(r"Prediction: (39|40)[.\d]* min,", figure.texts[0].get_text())
+    assert figure.axes[0].get_xlabel().endswith("in days")
+    shades = gl.plot.embedding(network, X, color="took").axes[1]
+    assert "40 min" in [label.get_text() for label in shades.get_yticklabels()]
