@@ -3,13 +3,15 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import answers, beside, cluster
+from graphlearn.cli._data import answers, beside, cluster, open_files
 from graphlearn.cli._fill_rules import Condition, FillRules, with_limits_missing
 from graphlearn.cli._filler import Filled, Filler, impute, sample
 from graphlearn.cli._model import FittedModel, Questions
@@ -22,8 +24,8 @@ from graphlearn.io.tables import (
     Copy,
     FilledBatches,
     Fills,
+    Known,
     Options,
-    TableFile,
     check_copy_output,
     check_table_output,
     match_names,
@@ -76,18 +78,27 @@ def _numbered(frame: pl.DataFrame, draw: int) -> pl.DataFrame:
 
 
 def _write_plain(
-    files: Sequence[str], table: TableFile, batches: FilledBatches, output: str | None, drawn: bool
+    files: Sequence[str], rules: FillRules, batches: FilledBatches, output: str | None, drawn: bool
 ) -> None:
     """If the batches were ``drawn``, each is the whole table, and gets its number."""
+    table, erased = rules.table, Counter[str]()
     carrier = Carrier(files, table, output)
 
     def column(batch: Batch, name: str, fills: Fills | None) -> pl.Series:
-        values = unnamed(batch.values[name])
+        values, cells = unnamed(batch.values[name]), unnamed(batch.cells.frame[name])
         measured = values.dtype.is_numeric() or values.dtype.is_temporal()
         if drawn and measured and fills is not None and len(fills.at) and not carrier.typed:
             # Copies go to a statistics program, which needs one spelling in a column.
-            return patched(table.readings[name].spell(values), fills.at, fills.text).alias(name)
-        return carrier.column(batch, name, fills)
+            written = patched(table.readings[name].spell(values), fills.at, fills.text)
+        else:
+            written = unnamed(carrier.column(batch, name, fills))
+        if (bounds := rules.bounds(batch, name)) is not None:
+            unfilled = written.is_null() & pl.Series(np.fmin(*bounds)).is_not_nan()
+            if carrier.typed:
+                erased[name] += int(unfilled.sum())
+            else:
+                written = cells.zip_with(unfilled, written)
+        return written.alias(name)
 
     frames = (
         pl.DataFrame([column(batch, name, fills.get(name)) for name in table.columns])
@@ -95,7 +106,12 @@ def _write_plain(
     )
     if drawn:
         frames = (_numbered(frame, number) for number, frame in enumerate(frames, 1))
-    write_table(frames, output, decimal_comma=carrier.has_decimal_commas(table.columns))
+    write_table(frames, output, semicolons=bool(carrier.with_decimal_commas(table.columns)))
+    if erased.total():
+        warn(
+            f"{count(erased.total(), 'cell')} such as <0.7 in {listing(+erased)} got no fill, and "
+            f"{output} has a gap there. To keep such cells, use -o NAME.csv."
+        )
     if table.sheet is not None and not drawn:
         suffix = Path(files[0].lower().removesuffix(".gz")).suffix
         way = f"use --same-format -o NAME{suffix}"
@@ -123,13 +139,21 @@ def _check_flags(files: Sequence[str], flags: dict[str, Any]) -> None:
         raise ValueError(f"--log and -o both name {log}. Give each its own file.")
 
 
-def _rules(asked: Questions, where: Sequence[str], limits: bool) -> FillRules:
+def _rules(
+    asked: Questions, files: Sequence[str], options: Options, where: Sequence[str], limits: bool
+) -> FillRules:
     seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
     columns = [name for name in asked.table.columns if name in seen and name in asked.known]
-    conditions = [Condition.read(text, asked.table) for text in where]
+    typed = asked.table
+    if others := {Condition.parts(text, typed)[1] for text in where} - set(columns):
+        # The network does not read these columns, so they may not have been typed.
+        known = asked.known | dict.fromkeys(others, Known())
+        typed = open_files(files, replace(options, known=known, ignore=()))
+    conditions = [Condition.read(text, typed) for text in where]
     for name in {condition.column for condition in conditions} - set(columns):
         raise ValueError(f"--where names {name!r}, which the network does not fill.")
-    return FillRules(asked.table, columns, conditions, limits)
+    readings = {name: typed.readings[name] for name in others}
+    return FillRules(asked.table, columns, conditions, limits, readings)
 
 
 def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: Any) -> None:
@@ -140,7 +164,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
     with cluster(flags["scheduler"]), tempfile.TemporaryDirectory() as folder:
         asked = network_for(flags["model"], files, options, remote)
         copy = Copy(asked.table, output) if flags["same_format"] else None
-        filler = Filler(asked, copy, _rules(asked, where, flags["limits"]))
+        filler = Filler(asked, copy, _rules(asked, files, options, where, flags["limits"]))
         given: Iterable[tuple[Batch, Filled]]
         if draws is None:
             question = partial(impute, asked.model, least, log is not None)
@@ -165,7 +189,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
                 yield batch, fills
 
         if copy is None:
-            _write_plain(files, asked.table, batches(), output, draws is not None)
+            _write_plain(files, filler.rules, batches(), output, draws is not None)
         else:
             copy.write(batches())
         if log is not None:

@@ -19,6 +19,7 @@ from graphlearn.io.tables import (
     Batch,
     NumberReading,
     Options,
+    Reading,
     TableFile,
     by_column,
     find_column,
@@ -54,15 +55,21 @@ class Condition:
     relation: str
     value: Any
 
-    @classmethod
-    def read(cls, text: str, table: TableFile) -> "Condition":
+    @staticmethod
+    def parts(text: str, table: TableFile) -> tuple[str, str, str, str]:
+        """The two columns, the relation, and the value as it was typed."""
         if (found := _WHERE.fullmatch(text)) is None:
             raise ValueError(
                 "--where takes a column and a condition on another, as in 'cigarettes:smoker=yes' "
                 f"or 'pension:age>=60'; got {text!r}."
             )
         column, other = (find_column(found[at].strip(), table.columns, "--where") for at in (1, 2))
-        relation, typed, values = found[3], found[4].strip(), unnamed(head(table).values[other])
+        return column, other, found[3], found[4].strip()
+
+    @classmethod
+    def read(cls, text: str, table: TableFile) -> "Condition":
+        column, other, relation, typed = cls.parts(text, table)
+        values = unnamed(head(table).values[other])
         if values.dtype.is_numeric():
             return cls(column, other, relation, _number(typed, other, _mark(table, other)))
         if values.dtype.is_temporal():
@@ -147,12 +154,18 @@ class FillRules:
     columns: list[str]
     conditions: list[Condition]
     limits: bool
+    readings: dict[str, Reading]  # Of the other columns that the conditions name.
+
+    def values(self, batch: Batch) -> dict[str, pl.Series]:
+        """A batch's columns, as the conditions are to see them."""
+        own = {name: r.read(batch.cells.frame[name]) for name, r in self.readings.items()}
+        return batch.values.to_dict() | own
 
     def arguments(self, batch: Batch) -> dict[str, dict[str, Array]]:
         """``where``, ``lower`` and ``upper`` for a batch, by the file's names."""
         # A condition on a gap waits until that gap is filled.
         where = {
-            name: self.allowed(name, batch.values.to_dict(), unknown=True).to_numpy()
+            name: self.allowed(name, self.values(batch), unknown=True).to_numpy()
             for name in self.columns
             if any(condition.column == name for condition in self.conditions)
         }

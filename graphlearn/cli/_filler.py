@@ -128,7 +128,7 @@ class Filler:
 
     def __call__(self, batch: Batch, answer: Filled) -> dict[str, Fills]:
         self.left.update({column.name: column.null_count() for column in batch.values})
-        values = batch.values.to_dict()
+        values = self.rules.values(batch)
         for name in self.rules.columns:
             new = answer.columns[name]
             values[name] = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
@@ -139,9 +139,9 @@ class Filler:
         values, reading = unnamed(batch.values[name]), self.asked.table.readings[name]
         new, allowed = filled[name], self.rules.allowed(name, filled, unknown=False)
         at, barred = values.is_null() & new.is_not_null(), int((values.is_null() & ~allowed).sum())
-        if values.dtype == pl.String and self.asked.known[name].holds == "tokens":
+        if self.asked.known[name].holds == "tokens":
             # A sequence is there, and has had its own gaps filled.
-            finished = (spell(new) != values).fill_null(False) & allowed
+            finished = (spell(new) != spell(values)).fill_null(False) & allowed
             at, self.left[name] = at | finished, self.left[name] + int(finished.sum())
         at = (at & allowed).arg_true()
         self.barred[name] += barred

@@ -107,7 +107,7 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
         return Known("text", tuple(levels))
     if dtype in ("int", "float"):
         return Known("number")
-    return Known("date" if dtype in TIMES[:2] else "any")
+    return Known("date" if dtype in TIMES[:2] else "any", durations=dtype == "duration")
 
 
 @dataclass

@@ -124,7 +124,8 @@ def run(
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)
-        write_table(frames, output, decimal_comma=carrier.has_decimal_commas(asked.others))
+        write_table(frames, output)
+        carrier.notice_decimal_commas(asked.others)
     asked.close("got the training base rate")
     if output is not None:
         say(f"Wrote {count(asked.table.n_rows, 'prediction')} to {output}.")

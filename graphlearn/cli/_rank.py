@@ -73,12 +73,12 @@ def run(
     check_table_output(output, [model, *filter(None, [candidates]), *files])
     fitted = FittedModel.load(model, needs_network="rank")
     wanted = fitted.find(target)
-    objects, details, commas = None, None, False
+    objects, details = None, None
     if candidates is not None:
         offered, stock, objects = _candidates(fitted, wanted, candidates, options)
         supplier = Carrier([candidates], offered, output)
         details = supplier.columns(stock, offered.columns)
-        commas = supplier.has_decimal_commas(offered.columns)
+        supplier.notice_decimal_commas(offered.columns)
     asked = Questions.open(fitted, files, options, fitted.hidden(wanted, partial))
     carrier = Carrier(files, asked.table, output)
 
@@ -112,7 +112,8 @@ def run(
             # A partial set or sequence may have fewer than k completions.
             yield frame.filter(pl.Series(ranking.scores.ravel() > -np.inf))
 
-    write_table(frames(), output, decimal_comma=commas or carrier.has_decimal_commas(asked.others))
+    write_table(frames(), output)
+    carrier.notice_decimal_commas(asked.others)
     asked.close("got an arbitrary order")
     if sum(tied) > asked.empty:
         warn(

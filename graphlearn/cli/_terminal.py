@@ -39,12 +39,12 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def show(frame: "pl.DataFrame", output: str | None, decimal_comma: bool = False) -> None:
+def show(frame: "pl.DataFrame", output: str | None) -> None:
     """Write a small result; to a person at a terminal, as a table."""
     from graphlearn.io.tables import spell, unnamed, write_table
 
     if output is not None or not sys.stdout.isatty():
-        write_table([frame], output, decimal_comma=decimal_comma)
+        write_table([frame], output)
         return
     table = Table(box=None, header_style="bold", pad_edge=False)
     for column in frame:

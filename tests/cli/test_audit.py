@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -32,3 +33,10 @@ def test_a_doubted_cell_is_shown_beside_another_value(cli):
     doubted = cli("audit", "a.csv", "--top", "180").table.filter(pl.col("score").cast(float) > 0)
     assert doubted.height
     assert (doubted["value"] != doubted["expected"]).all()
+
+
+def test_a_workbook_gets_one_type_for_a_column_of_ids(cli, saved, patients, streamed):
+    ids = pl.Series([*map(str, range(149)), "x"])
+    patients.with_columns(id=ids).write_csv("a.csv")
+    cli("audit", "a.csv", "--model", saved / "network.model", "-o", "b.xlsx")
+    assert {cell.data_type for cell in openpyxl.load_workbook("b.xlsx").active["A"]} == {"s"}

@@ -146,13 +146,12 @@ def test_semicolons_stay_only_around_decimal_commas(cli, saved):
     model = saved / "network.model"
     Path("a.csv").write_text("age;height;dose\n70;170,5;1,100\n30;160;2,5\n")
     assert cli("fill", "a.csv", "--model", model).stdout == Path("a.csv").read_text()
-    cli("predict", model, "a.csv", "--target", "weight", "-o", "p.csv")
-    assert gl.read_table("p.csv")["dose"].to_list() == [1.1, 2.5]
-    assert gl.read_table("p.csv")["prediction"].to_list() == pytest.approx([70, 60], abs=3)
-    cli("audit", "a.csv", "--model", model, "-o", "w.csv")
-    assert set(gl.read_table("w.csv")["dose"]) == {1.1, 2.5}
-    cli("rank", model, "a.csv", "--target", "age", "--candidates", "a.csv", "-o", "r.csv")
-    assert set(gl.read_table("r.csv")["dose"]) == {1.1, 2.5}
+    Path("b.csv").write_text('age,height,dose\n70,170,"2,5"\n')
+    assert cli("fill", "a.csv", "a.csv", "--model", model).stdout.startswith("age;")
+    assert cli("fill", "a.csv", "b.csv", "--model", model).stdout.startswith("age,")
+    predicted = cli("predict", model, "a.csv", "--target", "weight")
+    assert re.match(r'dose,prediction,.*\n"1,100",\d+\.\d+,', predicted.stdout)
+    assert "'dose' keep their decimal commas" in predicted.stderr
     Path("a.csv").write_text("age;height;cost\n70;170.5;1,100\n")
     assert cli("predict", model, "a.csv", "--target", "state").stdout.startswith("cost,")
     Path("a.csv").write_text("age;height;note\n70;170.5;a,b\n")
@@ -255,6 +254,21 @@ def test_text_cells_of_a_workbook_stay_text_through_every_command(cli, saved):
         cli(*command, "-o", "b.xlsx")
         rows = list(openpyxl.load_workbook("b.xlsx").active.values)
         assert {row[:2] for row in rows[1:]} == {("12", 3), ("13", "A")}
+
+
+def test_durations_are_written_by_the_clock_and_read_back(cli):
+    book = openpyxl.Workbook()
+    book.active.append(["shift", "pay"])
+    for at in range(40):
+        book.active.append([timedelta(hours=at) if at != 30 else None, 20 * at])
+    book.save("a.xlsx")
+    cli("fit", "a.xlsx", "-o", "a.model")
+    cli("fill", "a.xlsx", "--model", "a.model", "-o", "b.csv")
+    shifts = pl.read_csv("b.csv")["shift"]
+    assert (shifts[4], shifts[36]) == ("04:00:00", "36:00:00")
+    assert shifts[30].startswith(("29:", "30:"))
+    pay = cli("predict", "a.model", "b.csv", "--target", "pay").table["prediction"]
+    assert float(pay[36]) == pytest.approx(720, abs=20)
 
 
 IDS = [Decimal(10**18 + at) for at in range(40)]

@@ -118,3 +118,17 @@ def test_a_rule_is_not_named_for_a_column_that_got_no_fill(cli, survey):
     survey.select("age", "band", colour=colours).write_csv("colours.csv")
     assert "but was filled" in cli("fill", "colours.csv").stderr
     assert "but was filled" not in cli("fill", "colours.csv", "--min-confidence", "0.99").stderr
+
+
+def test_a_limit_without_a_fill_is_kept_or_counted(cli, survey):
+    flags = ["assay.csv", "--limits", "--where", "assay:age>=40"]
+    before = pl.read_csv("assay.csv", infer_schema=False)["assay"]
+    barred = before.str.contains("[<>]") & (survey["age"] < 40)
+    drawn = cli("fill", *flags, "--draws", 2).table["assay"].head(240)
+    assert drawn.filter(barred).equals(before.filter(barred))
+    assert f"{barred.sum()} cells such as <0.7" in cli("fill", *flags, "-o", "a.jsonl").stderr
+
+
+def test_a_condition_may_name_a_column_that_the_network_does_not_read(cli, survey):
+    filled = cli("fill", "survey.csv", "--ignore", "age", "--where", "pension:age>=60").table
+    assert (filled["pension"].is_null() == (survey["age"] < 60)).all()

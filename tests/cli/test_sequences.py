@@ -35,9 +35,11 @@ def test_predict_and_rank_build_a_word_that_training_lacked(cli, words):
 
 def test_lists_of_tokens_are_filled_as_lists(cli, words):
     rows = [{"word": word, "sounds": sounds.split("-")} for word, sounds in words.rows()]
-    pl.DataFrame([*rows, {"word": "tals"}]).write_parquet("in.parquet")
-    cli("fill", "in.parquet", "--sequences", "word", "--sequences", "sounds", "-o", "out.parquet")
-    assert list(pl.read_parquet("out.parquet")["sounds"][-1]) == list("TALS")
+    rows += [{"word": "tals"}, {"word": "korm", "sounds": list("K?RM")}]
+    pl.DataFrame(rows).write_parquet("in.parquet")
+    flags = ["--sequences", "word", "--sequences", "sounds", "--gap", "sounds=?"]
+    assert "Filled 2 cells" in cli("fill", "in.parquet", *flags, "-o", "out.parquet").stderr
+    assert pl.read_parquet("out.parquet")["sounds"][-2:].to_list() == [list("TALS"), list("KORM")]
 
 
 def test_audit_puts_a_misplaced_word_first(cli, words):

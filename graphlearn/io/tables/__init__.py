@@ -17,7 +17,7 @@ from graphlearn.io.tables._options import (
 from graphlearn.io.tables._read import open_table, read_table
 from graphlearn.io.tables._source import Dialect, Sheet
 from graphlearn.io.tables.cells._numbers import LIMIT
-from graphlearn.io.tables.cells._readings import NumberReading
+from graphlearn.io.tables.cells._readings import NumberReading, Reading
 from graphlearn.io.tables.cells._styles import spell_like
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.writing._carry import Carrier
@@ -36,6 +36,7 @@ __all__ = [
     "Known",
     "NumberReading",
     "Options",
+    "Reading",
     "Sheet",
     "TableFile",
     "as_series",

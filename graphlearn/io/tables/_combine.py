@@ -50,4 +50,6 @@ def stack(sources: Sequence[Source]) -> Source:
         text=[name for name in first.text if name not in mixed],
         dialect=None,
         sheet=None,
+        durations=[name for source in sources for name in source.durations],
+        semicolons=separators == {";"},
     )

@@ -97,4 +97,14 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
     name = " + ".join(table.name for table in tables)
     gaps = {name: values[name].null_count() for name in order}
-    return TableFile(name, len(lines), gaps, readings, lambda: iter([joined]), 1, in_memory=True)
+    semicolons = all(table.semicolons for table in tables)
+    return TableFile(
+        name,
+        len(lines),
+        gaps,
+        readings,
+        lambda: iter([joined]),
+        1,
+        in_memory=True,
+        semicolons=semicolons,
+    )

@@ -66,6 +66,7 @@ class TableFile:
     in_memory: bool
     dialect: Dialect | None = None  # If the table is one delimited text file.
     sheet: Sheet | None = None  # If it is one workbook.
+    semicolons: bool = False  # Whether they set the cells apart, in each of its files.
 
     @property
     def columns(self) -> list[str]:
@@ -119,6 +120,7 @@ def renamed(source: Source, names: dict[str, str]) -> Source:
         source,
         columns=columns,
         text=[names.get(name, name) for name in source.text],
+        durations=[names.get(name, name) for name in source.durations],
         batches=lambda: (replace(c, frame=relabel(c.frame)) for c in source.batches()),
     )
 
@@ -170,15 +172,13 @@ def type_source(
 ) -> TableFile:
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
     text = set(source.text)
-    typed_text = text.union(source.sheet.text if source.sheet else ())
     surveys = {
-        name: Survey(
-            name,
-            replace(settings[name], stored_as_text=name in text, typed_as_text=name in typed_text),
-        )
+        name: Survey(name, replace(settings[name], stored_as_text=name in text))
         for name in source.columns
         if name in settings
     }
+    for name, survey in surveys.items():
+        survey.durations = survey.settings.known.durations or name in source.durations
     held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0
     with naming(source.name):
@@ -217,4 +217,5 @@ def type_source(
         bool(held),
         source.dialect,
         source.sheet,
+        source.semicolons,
     )

@@ -22,6 +22,7 @@ class Known:
 
     holds: str = "any"
     levels: tuple[str, ...] = ()
+    durations: bool = False  # Whether text such as 04:00:00 is a length of time.
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ class Sheet:
 class Source:
     """A table that can be read again and again, in at least one batch.
 
-    ``text`` names the columns that the format itself declares to be text, and ``separator`` is
-    a hint about the decimal mark.
+    ``text`` and ``durations`` name the columns that the format itself declares to be such, and
+    ``separator`` is a hint about the decimal mark.
     """
 
     name: str
@@ -77,6 +77,8 @@ class Source:
     text: Sequence[str] = ()
     dialect: Dialect | None = None
     sheet: Sheet | None = None
+    durations: Sequence[str] = ()
+    semicolons: bool = False  # Whether they set the cells apart, in each of its files.
 
 
 def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:

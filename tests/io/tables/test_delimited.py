@@ -72,6 +72,8 @@ def test_what_is_skipped_or_assumed_gets_a_notice(read, way):
         ("a,b,c\n1,2\n3,4\n5,6\n", 2),
         ("a,b\n1,2\n3,4,5,6,7\n8,9\n", 3),
         ("a,b\n1,2,3\n1,5,6\n", 2),
+        ("name,weight\nAnn,61,5\nBob,80,2\n", 2),
+        ("id,age\n1,30,\n2,40,check\n", 3),
         ("a,b\nx,y,3,4\nz,w,6,7\n", 2),
         ("a,b\nx,y\np,q,r\nu,v\n", 3),
         ('a,b\n"two\nlines",2\n\n3\n', 5),
@@ -110,6 +112,9 @@ def test_a_damaged_file_is_refused_with_the_cause(read, content, cause):
     ("content", "table"),
     [
         ('a,b\n5" nail,1\n6" nail,2\n', {"a": ['5" nail', '6" nail'], "b": [1, 2]}),
+        ('Screen ",b\n13,1\n', {'Screen "': [13], "b": [1]}),
+        ('a " (in)\tb\n1/2 "\t1\n', {'a " (in)': ['1/2 "'], "b": [1]}),
+        ("Home street address\n12 Old Mill Road\n", {"Home street address": ["12 Old Mill Road"]}),
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
         ("x\nred\nred, dark\nblue\n", {"x": ["red", "red, dark", "blue"]}),
         (",a\n0,x\n1,y\n", {"column_1": [0, 1], "a": ["x", "y"]}),
@@ -224,12 +229,12 @@ def test_separators_inside_quotes_do_not_count(read):
 
 
 @pytest.mark.parametrize("separator", " \t,;")
-@pytest.mark.parametrize("quote", ['"', ""])
-def test_a_header_one_name_short_stands_over_row_names(read, separator, quote):
+@pytest.mark.parametrize(("quote", "lead"), [('"', "r"), ("", "")])
+def test_a_header_one_name_short_stands_over_row_names(read, separator, quote, lead):
     content = "'x'_'y'_'kind'\n'r1'_5.1_NA_'a'\n'r2'_4.9_3_'b'\n'r3'_4_3_'b'\n"
-    table = read(content.replace("_", separator).replace("'", quote))
+    table = read(content.replace("_", separator).replace("'", quote).replace("r", lead))
     assert table == {
-        "column_1": ["r1", "r2", "r3"],
+        "column_1": ["r1", "r2", "r3"] if lead else [1, 2, 3],
         "x": [5.1, 4.9, 4],
         "y": [None, 3, 3],
         "kind": ["a", "b", "b"],
@@ -311,7 +316,7 @@ def test_a_later_block_in_another_encoding_is_refused(read, small_blocks):
 def test_the_dialect_says_how_the_file_is_written(read, encoding, mark):
     path = read.save(f"{mark}\na;b\r\n1;2\r\n".encode(encoding))
     dialect = open_table(path, Options(encoding=None if mark else encoding)).dialect
-    assert dialect == Dialect(encoding, mark.encode(encoding), ";", 2)
+    assert dialect == Dialect(encoding, mark.encode(encoding), ";")
 
 
 def test_a_zip_is_read_as_its_only_file(read):
@@ -323,3 +328,10 @@ def test_a_zip_is_read_as_its_only_file(read):
         archive.writestr("b.csv", CLEAN)
     with pytest.raises(ValueError, match="must hold one file.*b.csv"):
         read.file(path)
+
+
+def test_cells_of_several_lines_are_parsed_at_once(read, small_blocks, monkeypatch):
+    table = open_table(read.save("a,b\n" + '"x\ny",2\nz,3\n' * 500), Options(), memory=0)
+    monkeypatch.setattr("graphlearn.io.tables.formats._delimited._BATCH_CELLS", None)
+    lines = pl.concat(batch.cells.lines for batch in table.batches())
+    assert lines.to_list() == [line for line in range(2, 1502) if line % 3]

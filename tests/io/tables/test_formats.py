@@ -14,7 +14,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from graphlearn.io.tables import Options, Sheet, open_table
+from graphlearn.io.tables import Known, Options, Sheet, open_table
 
 
 def workbook(path, **sheets):
@@ -128,6 +128,10 @@ def test_smiles_after_their_names(read):
     assert table == {"smiles": ["CCO", "c1ccccc1"], "id": ["ethyl alcohol", "benzene"]}
 
 
+def test_ids_that_look_like_smiles_stay_ids(read):
+    assert read("CCO NSC1\nCCC NSC2\nN/A NSC3\n", "a.smi")["id"] == ["NSC1", "NSC2", "NSC3"]
+
+
 def test_sdf(read):
     chem = pytest.importorskip("rdkit.Chem")
     with chem.SDWriter(str(path := read.folder / "a.sdf")) as writer:
@@ -209,9 +213,9 @@ def test_the_odd_cells_of_a_workbook(read):
         "atoms": [6.02e23, 1e24, 5],
         "sum": [0, None, None],
         "spilt": [None, 1.5, 2],
-        "code": ["250.1", "250.10", "250.1"],
+        "code": [250.1] * 3,
     }
-    for notice in ("--sheet Old", "no saved result", "error cell"):
+    for notice in ("--sheet Old", "no saved result", "error cell", "--labels code"):
         assert notice in read.notices
 
 
@@ -285,3 +289,11 @@ def test_the_durations_of_an_open_document(read):
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f"<office:spreadsheet>{table}</office:spreadsheet>")
     assert read.file(path)["took"].to_list() == [timedelta(hours=36), -timedelta(seconds=23401.5)]
+
+
+@pytest.mark.parametrize("levels", [("04:00:00", "36:00:00"), ("04:00:00", "1900-01-01 12:00:00")])
+def test_durations_match_the_levels_that_a_model_learned(read, levels):
+    rows = [["took"], [timedelta(hours=4)], [timedelta(hours=36)]]
+    path = workbook(read.folder / "a.xlsx", S=rows)
+    table = open_table(path, Options(known={"took": Known("text", levels)}))
+    assert tuple(table.read()["took"]) == levels

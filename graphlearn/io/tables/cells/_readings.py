@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from graphlearn.io.tables.cells._dates import read_dates
+from graphlearn.io.tables.cells._durations import read_durations, spell_durations
 from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._objects import read_objects
 from graphlearn.io.tables.cells._survey import hide
@@ -41,6 +42,7 @@ class Reading:
 class NumberReading(Reading):
     mark: str = "."
     whole: bool = False
+    twins: bool = False  # Whether cells that may be different codes are one number.
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         if column.dtype == pl.String:
@@ -59,6 +61,15 @@ class DateReading(Reading):
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         values = read_dates(column, plain, self.order)
         return values.cast(pl.Datetime("us") if self.timed else pl.Date)
+
+
+@dataclass(frozen=True)
+class DurationReading(Reading):
+    def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
+        return read_durations(column)
+
+    def spell(self, values: pl.Series) -> pl.Series:
+        return spell_durations(values) if values.dtype == pl.Duration else spell(values)
 
 
 @dataclass(frozen=True)

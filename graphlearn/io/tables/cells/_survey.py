@@ -11,6 +11,7 @@ from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import Known, way
 from graphlearn.io.tables._source import MARKERS, Cells
 from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso
+from graphlearn.io.tables.cells._durations import read_durations
 from graphlearn.io.tables.cells._numbers import NumberSurvey, cast_plain
 from graphlearn.io.tables.cells._objects import UUID_BYTES, ObjectSurvey
 from graphlearn.io.tables.cells._tally import Tally, distinct_cells
@@ -32,7 +33,6 @@ class ColumnSettings:
     keep: frozenset[str] = frozenset()
     verbatim: bool = False  # An id: no cell is a marker or another's spelling.
     stored_as_text: bool = False
-    typed_as_text: bool = False  # Also in a sheet, where numbers often end up as text.
 
 
 def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
@@ -72,6 +72,7 @@ class Survey:
     spellings: Tally = field(default_factory=Tally)
     not_numbers: Tally = field(default_factory=Tally)
     untidy: bool = False
+    durations: bool = False  # They are expected, and no cell so far spells anything else.
 
     @property
     def observed(self) -> int:
@@ -103,7 +104,7 @@ class Survey:
     def _is_free_text(self) -> bool:
         """Thousands of distinct words that outnumber all else: nothing later can change that."""
         many = self.words.overflowed and self.words.count > 0.9 * self.observed
-        return many and self.settings.known.holds in ("any", "text")
+        return many and self.settings.known.holds in ("any", "text") and not self.durations
 
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
         self.stored = column.dtype
@@ -169,6 +170,7 @@ class Survey:
             return
         found = found.filter(~marked)
         self.spellings.add(found, cells)
+        self.durations = self.durations and not read_durations(found["text"]).has_nulls()
         if found["text"].str.contains(r"\d|^[\[{]").any():
             found = self.numbers.add(found, cells)
             self.not_numbers.add(found, cells)

@@ -16,6 +16,7 @@ from graphlearn.io.tables.cells._objects import DTYPES
 from graphlearn.io.tables.cells._readings import (
     BooleanReading,
     DateReading,
+    DurationReading,
     NumberReading,
     ObjectReading,
     Reading,
@@ -40,8 +41,6 @@ def _holds_numbers(survey: Survey) -> bool:
     if not fractions and (numbers.padded or numbers.long_codes):
         return False
     if not fractions and survey.settings.stored_as_text and not survey.spellings:
-        return False
-    if numbers.twins and survey.settings.typed_as_text:
         return False
     if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
         return False
@@ -70,6 +69,8 @@ def _holds(survey: Survey) -> str:
     if not survey.observed:
         levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
         return "text" if levels or survey.settings.keep & set(survey.markers) else "nothing"
+    if survey.durations and survey.words.count == survey.observed:
+        return "duration"
     if _holds_numbers(survey):
         return "number"
     if survey.dates.count >= survey.observed / 2:
@@ -132,9 +133,10 @@ class _TypeInference:
                     f"{listing(twins)} were read as one number. "
                     f"If they are different codes, use {way('labels', survey.name)}.",
                 )
-            return NumberReading(
-                **shared, mark=mark, whole=survey.observed > 0 and survey.numbers.whole(mark)
-            )
+            whole = survey.observed > 0 and survey.numbers.whole(mark)
+            return NumberReading(**shared, mark=mark, whole=whole, twins=bool(twins))
+        if holds == "duration":
+            return DurationReading(**shared)
         if holds == "date":
             if short := survey.dates.short_years:
                 self.notice(

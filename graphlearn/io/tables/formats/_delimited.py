@@ -16,7 +16,12 @@ from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, ra
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text, line_numbers
 from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header, records_of
-from graphlearn.io.tables.formats._separators import SEPARATORS, find_separator, notice_fields
+from graphlearn.io.tables.formats._separators import (
+    SEPARATORS,
+    find_separator,
+    has_row_names,
+    notice_fields,
+)
 
 _BATCH_CELLS = 500_000
 _HEAD_BYTES = 2_000_000
@@ -74,40 +79,54 @@ class _RowParser:
     spare: int  # How many separators trail the header.
 
     def batches(self, blocks: Iterator[bytes], line: int) -> Iterator[Cells]:
+        rest = b""
         for block in blocks:
-            if not self._is_regular(block):
+            block = rest + block
+            end = self._regular_end(block)
+            if end is None or len(block) - end > _limits.MAX_CELL_BYTES:
                 # Only a parser can tell where such rows end.
                 yield from self._by_line(chain([block], blocks), line)
                 return
+            block, rest = block[:end], block[end:]
             if cells := self._at_once(block, line):
                 yield cells.without(self.options.skip_rows)
-                line += cells.frame.height
             else:
                 yield from self._by_line(iter([block]), line)
-                line += block.count(b"\n")
-        yield from self._by_line(iter([]), line)
+            line += _count(block, "\n")
+        yield from self._by_line(iter([rest]), line)
 
-    def _is_regular(self, block: bytes) -> bool:
-        """Whether every quote opens or closes a whole cell, and the last is closed."""
-        if self.separator == " " or b'"' not in block:
-            return self.separator != " "
+    def _regular_end(self, block: bytes) -> int | None:
+        """Where the last whole row ends, if every quote opens or closes a whole cell."""
+        if self.separator == " ":
+            return None
+        if b'"' not in block:
+            return len(block)
         data, quotes = np.frombuffer(block, np.uint8), _positions(block, '"')
         # Position -1 wraps to the block's final line feed, which suits a quote at the start.
         outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        edges = [ord(self.separator), _LINE_FEED, _QUOTE]
-        return len(quotes) % 2 == 0 and bool(np.isin(outside, edges, kind="table").all())
+        if not np.isin(outside, [ord(self.separator), _LINE_FEED, _QUOTE], kind="table").all():
+            return None
+        end = len(block)
+        while (before := int(np.searchsorted(quotes, end))) % 2:
+            end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
+        return end
 
     def _at_once(self, block: bytes, line: int) -> Cells | None:
-        """The block's rows, unless some are blank, ragged or longer than a line."""
+        """The block's rows, unless some are blank or ragged, or a quote may have taken some in."""
         width = len(self.names)
         schema = dict.fromkeys(map(str, range(width + self.spare)), pl.String)
         try:
             frame = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        quoted = b'"' in block
+        quoted, lines = b'"' in block, line_numbers(line, frame.height)
         if quoted and _count(block, "\n") != frame.height:
-            return None
+            ends = np.flatnonzero(~_in_quotes(block, "\n"))
+            if len(ends) != frame.height or (
+                self.separator == "\t" and _in_quotes(block, "\t").any()
+            ):
+                return None
+            lines = pl.Series(line + np.append(0, ends[:-1] + 1), dtype=pl.Int64)
         if frame.to_series(-1).has_nulls():
             # Polars pads a short row in silence, so the separators are counted.
             found = _count(block, self.separator)
@@ -120,7 +139,7 @@ class _RowParser:
         if frame.is_empty() or any(column.count() for column in columns[width:]):
             return None
         frame = pl.DataFrame(dict(zip(self.names, columns, strict=False)))
-        return Cells(frame, line_numbers(line, frame.height))
+        return Cells(frame, lines)
 
     def _by_line(self, blocks: Iterator[bytes], first: int) -> Iterator[Cells]:
         width, skipped = len(self.names), set(self.options.skip_rows)
@@ -145,6 +164,8 @@ class _RowParser:
 
     def _ragged(self, line: int, found: int, width: int) -> ValueError:
         advice = "Put quotes around a cell that holds" if found > width else "An empty cell needs"
+        if found == width + 1:
+            advice = "Add any name that the header lacks, or put quotes around a cell that holds"
         return ValueError(
             f"line {line} has {found} cell{'s' * (found != 1)}, but the header has {width}. "
             f"{advice} its {self.separator!r}. If the line is no record, use "
@@ -159,6 +180,10 @@ def _count(block: bytes, character: str) -> int:
 
 def _positions(block: bytes, character: str) -> np.ndarray:
     return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(character))
+
+
+def _in_quotes(block: bytes, character: str) -> np.ndarray:
+    return np.asarray(np.searchsorted(_positions(block, '"'), _positions(block, character)) % 2 > 0)
 
 
 def _after(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
@@ -186,14 +211,6 @@ def _first_lines(lines: Iterator[str], least: int) -> list[str]:
     return head
 
 
-def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
-    """Whether every row starts with a name of its own, for which the header has no cell."""
-    longer = all(len(row) == len(header) + 1 for row in rows) and any(
-        row[-1].strip() for row in rows
-    )
-    return longer and len({row[0] for row in rows} - {""}) == len(rows)
-
-
 def open_delimited(path: Path, options: Options) -> Source:
     name, skipped, given = str(path), set(options.skip_rows), options.header_row or 0
     encoding = find_encoding(path, options.encoding)
@@ -214,7 +231,10 @@ def open_delimited(path: Path, options: Options) -> Source:
         start = starts[-1] + 1 + "".join(first[starts[-1]]).count("\n")
     rows = [first[line] for line in starts[header.start :] if "".join(first[line]).strip(SPACES)]
     cells = header.cells
-    if _has_row_names(cells, rows):
+    quoted = all(
+        text.startswith('"') for at, text in enumerate(head, 1) if at in (header.line, start)
+    )
+    if has_row_names(cells, rows, quoted):
         cells = ["", *cells]
         warn(f"{name}: the header is one name short, so the first column was read as row names.")
     width = len(cells)
@@ -234,4 +254,6 @@ def open_delimited(path: Path, options: Options) -> Source:
     mark = "\ufeff".encode(encoding, "ignore")
     mark = mark if next(raw_blocks(path)).startswith(mark) else b""
     dialect = Dialect(encoding, mark, separator)
-    return Source(name, parser.names, batches, separator, dialect=dialect)
+    return Source(
+        name, parser.names, batches, separator, dialect=dialect, semicolons=separator == ";"
+    )

@@ -10,12 +10,24 @@ from graphlearn.io.tables.formats._layout import is_number
 
 # In order of trust: commas also turn up inside cells that nobody quoted.
 SEPARATORS = "\t;|,"
-_QUOTED_CELL = re.compile(r'(?<![^\t;|,\n ])"(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
+_QUOTED_CELL = re.compile(
+    r'(?<![^\t;|,\n]) *+"(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)'
+    # After a mere space, a quote may stand for inches, unless it wraps words within the line.
+    r'|(?<= )"(?![\t;|, ])(?:[^"\n]++|"")*+"(?![^\n ])'
+)
 
 
 def _outside_quotes(lines: list[str]) -> list[str]:
     """The rows that are not blank, with each quoted cell emptied."""
     return [row for row in _QUOTED_CELL.sub('""', "".join(lines)).split("\n") if row.strip(SPACES)]
+
+
+def has_row_names(header: list[str], rows: list[list[str]], quoted: bool) -> bool:
+    """Whether the rows are R's: each is full, and starts with a name for which the header has no
+    cell. The names are ``quoted``, or else count from 1."""
+    if not rows or not all(len(row) == len(header) + 1 and row[-1].strip() for row in rows):
+        return False
+    return quoted or all(row[0] == str(at) for at, row in enumerate(rows, 1))
 
 
 def find_separator(lines: list[str]) -> str:
@@ -29,14 +41,13 @@ def find_separator(lines: list[str]) -> str:
     if best == "," and "," not in lines[0] and all(is_number(line.strip()) for line in lines[1:]):
         return ONE_COLUMN
     header, *rows = (line.split() for line in lines)
-    if best == ONE_COLUMN and {len(row) - len(header) for row in rows} in ({0}, {1}):
-        numbers = any(all(map(is_number, column)) for column in zip(*rows, strict=True))
-        # R quotes its names, and gives none to the column of row names.
-        quoted = (
-            set(header) == {'""'} and len(rows[0]) > 1 and (len(header) > 1 or rows[0][0] == '""')
-        )
-        if quoted or (numbers and len(header) > 2):
-            return " "
+    if best == ONE_COLUMN and rows:
+        quoted = set(header) == {'""'}
+        even = {len(row) for row in rows} == {len(header)} and len(header) > 1
+        if even or has_row_names(header, rows, quoted and rows[0][0] == '""'):
+            numbers = any(all(map(is_number, column)) for column in zip(*rows, strict=True))
+            if quoted or (numbers and len(header) > 2):
+                return " "
     return best
 
 
@@ -54,7 +65,9 @@ def notice_fields(name: str, lines: list[str]) -> None:
         if mark in SEPARATORS and not wrapped:
             several = even and not all(map(is_number, rows))
         else:
-            several = even and len(header.split(mark.strip() or None)) == len(split[0])
+            unnamed = len(split[0]) - len(header.split(mark.strip() or None))
+            row_names = unnamed == 1 and mark == " " and not is_number(split[0][0])
+            several = even and (not unnamed or (row_names and any(map(is_number, split[0]))))
         if several or (mark == " " and all(sum(map(is_number, row)) > 2 for row in split)):
             way_out = (
                 "remove the quotes around each line" if wrapped else f"use {way('separator', mark)}"

@@ -68,7 +68,7 @@ def open_smiles(path: Path, options: Options) -> Source:
         warn(f"{path}: the extensions between bars were left off the SMILES.")
     cells = [line.split(maxsplit=len(names) - 1) for line in lines]
     turned = [line.rsplit(maxsplit=1)[::-1] for line in lines]
-    if not titled and _count_smiles(turned) > _count_smiles(cells):
+    if not titled and _count_smiles(cells) < min(len(cells) / 2, _count_smiles(turned)):
         cells = turned
         warn(f"{path}: each line was read as a name and then a SMILES.")
     columns = {name: ["".join(row[at : at + 1]) for row in cells] for at, name in enumerate(names)}

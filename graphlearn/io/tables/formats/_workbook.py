@@ -18,9 +18,8 @@ import polars as pl
 from graphlearn.core import listing, nearest, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import BLOCK_BYTES, whole
-from graphlearn.io.tables._options import Options, way
+from graphlearn.io.tables._options import Options, match_names, way
 from graphlearn.io.tables._source import (
-    MARKERS,
     Cells,
     Sheet,
     Source,
@@ -28,7 +27,7 @@ from graphlearn.io.tables._source import (
     line_numbers,
     spell_stored,
 )
-from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.cells._durations import read_durations, spell_durations
 from graphlearn.io.tables.formats._layout import (
     HEAD_ROWS,
     blank_rows,
@@ -50,7 +49,7 @@ _ZERO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)<v>0</v>")
 _ERROR_VALUE = re.compile(rb'( t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
 # A duration loads as a time so long after 1899, and none is taken to pass 30 years.
 _EARLY_TIME = r"^(1899|190|191|192)[0-9]*-[0-9]{2}-[0-9]{2} "
-_ISO_DURATION = r"^(?<sign>-?)PT(?<h>[0-9]+)H(?<m>[0-9]+)M(?<s>[0-9.]+)S$"
+_ISO_DURATION = r"^-?PT[0-9]+H[0-9]+M[0-9.]+S$"
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
@@ -186,13 +185,10 @@ def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _durations(load: Callable[..., Any], text: pl.Series, rows: pl.Series) -> pl.Series | None:
-    """A column that the sheet formats as durations, such as ``[h]:mm``; None for any other."""
+    """As clock text, a column that the sheet formats as ``[h]:mm``; None for any other."""
     early = rows.filter(text.str.contains(_EARLY_TIME))
     if text.str.contains(_ISO_DURATION).any():
-        sign, *parts = text.str.extract_groups(_ISO_DURATION).struct.unnest()
-        hours, minutes, seconds = (part.cast(pl.Float64, strict=False) for part in parts)
-        seconds = (3600 * hours + 60 * minutes + seconds) * (1 - 2 * sign.str.len_bytes().cast(int))
-        spans = (1000 * seconds).round().cast(pl.Int64).cast(pl.Duration("ms"))
+        spans = read_durations(text)
     elif (
         len(early)
         and load(skip_rows=early[0] - 1, n_rows=1).selected_columns[0].dtype == "duration"
@@ -200,9 +196,17 @@ def _durations(load: Callable[..., Any], text: pl.Series, rows: pl.Series) -> pl
         spans = load(skip_rows=0, dtypes="duration").to_polars().to_series()[rows - 1]
     else:
         return None
-    if text.filter(spans.is_null()).str.to_lowercase().is_in(MARKERS).all():
-        return spans
-    return spell(spans).fill_null(text)
+    return spell_durations(spans).fill_null(text)
+
+
+def _known_as_dates(names: list[str], options: Options) -> set[str]:
+    """The columns that a model knows as dates. It may have learned 36:00 as a time in 1900."""
+    dated = [
+        name
+        for name, known in (options.known or {}).items()
+        if known.holds == "date" or any(level.startswith("1900-") for level in known.levels)
+    ]
+    return set(match_names(dated, names).values())
 
 
 def _open(path: Path, options: Options) -> Source:
@@ -238,16 +242,21 @@ def _open(path: Path, options: Options) -> Source:
     used = [at for at, title in enumerate(titles) if title or body.frame[:, at].count()]
     names = column_names(str(path), [titles[at].removesuffix(" 00:00:00") for at in used])
     places = [column.absolute_index for column in loaded.selected_columns]
-    columns, typed = {}, []
+    columns, typed, durations, dated = {}, [], [], _known_as_dates(names, options)
     for at, name in zip(used, names, strict=True):
         numbers = floats[:, at].set(stored[:, at].is_null(), None)[body.lines - 1]
         spans = _durations(partial(load, use_columns=[places[at]]), body.frame[:, at], body.lines)
-        columns[name] = _restore(body.frame[:, at], numbers) if spans is None else spans
+        if spans is None or name in dated:
+            columns[name] = _restore(body.frame[:, at], numbers)
+        else:
+            columns[name] = spans
+            durations.append(name)
         if not numbers.count() and floats[:, at][body.lines - 1].count():
             typed.append(name)
     source = in_memory(str(path), replace(body, frame=pl.DataFrame(columns)))
     positions = tuple(places[at] + 1 for at in used)
-    return replace(source, sheet=Sheet(sheet, header.line, positions, tuple(typed)))
+    place = Sheet(sheet, header.line, positions, tuple(typed))
+    return replace(source, durations=durations, sheet=place)
 
 
 def open_workbook(path: Path, options: Options) -> Source:

@@ -1,16 +1,16 @@
 """Columns on their way from an input to an output of any format, with their cells unchanged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from graphlearn.core import cached_property
+from graphlearn.core import cached_property, listing, warn
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
-from graphlearn.io.tables.cells._readings import NumberReading
+from graphlearn.io.tables.cells._readings import DurationReading, NumberReading, Reading
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.io.tables.writing._fills import Fills, patched, unnamed
 from graphlearn.io.tables.writing._stored import (
@@ -23,19 +23,19 @@ from graphlearn.io.tables.writing._stored import (
 )
 from graphlearn.io.tables.writing._write import stores_types
 
+Cast = Callable[[pl.Series], pl.Series]
+
 _FLOAT_DIGITS = 15
 _DECIMAL_COMMA = r"^\s*[-+−($€£ ]*[0-9][0-9. ']*,[0-9]+([eE][+-]?[0-9]+)?[^0-9,]{0,13}$"
 
 
-def _restored(column: pl.Series) -> pl.Series:
-    """Untyped cells as numbers or dates for a workbook, if they would look just the same."""
-    if column.dtype != pl.String:
-        return column
-    numbers = column.cast(pl.Float64, strict=False)
-    if (numbers.abs() < 1e11).all() and spell(numbers).equals(column):
-        return numbers
-    dates = column.str.to_date("%Y-%m-%d", strict=False)
-    return dates if spell(dates).equals(column) else column
+def _numbers(text: pl.Series) -> pl.Series:
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers.set((numbers.abs() >= 1e11).fill_null(False), None)
+
+
+def _dates(text: pl.Series) -> pl.Series:
+    return text.str.to_date("%Y-%m-%d", strict=False)
 
 
 class Carrier:
@@ -54,11 +54,22 @@ class Carrier:
     def _rows(self) -> dict[int, list[Any]]:
         return sheet_rows(self.table)
 
-    def has_decimal_commas(self, names: Iterable[str]) -> bool:
-        """Whether these columns have numbers that would be misread between commas."""
-        dialect, names = self.table.dialect, list(names)
-        if self.typed or self.from_types or not names or (dialect and dialect.separator != ";"):
-            return False
+    @cached_property
+    def _restorers(self) -> dict[str, Cast]:
+        """For a workbook: the columns of text in which every row of the table would look just the
+        same as a number, or as a date."""
+        casts: dict[str, list[Cast]] = {}
+        for batch in self.table.batches():
+            for column in (c for c in batch.values if c.dtype == pl.String):
+                text, possible = unnamed(column), casts.get(column.name, [_numbers, _dates])
+                casts[column.name] = [cast for cast in possible if spell(cast(text)).equals(text)]
+        return {name: possible[0] for name, possible in casts.items() if possible}
+
+    def with_decimal_commas(self, names: Iterable[str]) -> list[str]:
+        """Those of these columns whose numbers could be misread without their semicolons."""
+        names = list(names)
+        if self.typed or not self.table.semicolons or not names:
+            return []
 
         held = (name for name, gaps in self.table.gaps.items() if gaps < self.table.n_rows)
         readings = (self.table.readings[name] for name in held)
@@ -70,12 +81,22 @@ class Carrier:
             cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
             if cells.dtype != pl.String:
                 return False
-            if name in self.table.gaps:  # It was typed.
+            if type(reading) is not Reading:  # It was typed.
                 cells = cells.filter(unnamed(batch.values[name]).is_not_null())
                 return getattr(reading, "mark", ".") == "," and cells.str.contains("[.,]").any()
             return not points and cells.str.contains(_DECIMAL_COMMA).any()
 
-        return any(shows(batch, name) for batch in self.table.batches() for name in names)
+        shown = ([name for name in names if shows(batch, name)] for batch in self.table.batches())
+        return next(filter(None, shown), [])
+
+    def notice_decimal_commas(self, names: Iterable[str]) -> None:
+        """Say so if these columns bring decimal commas among results, which have points."""
+        if found := self.with_decimal_commas(names):
+            warn(
+                f"the cells of {listing(found)} keep their decimal commas beside results with "
+                "decimal points, so a reader may take 1,100 for 1100. A workbook (-o NAME.xlsx) "
+                "stores the results as numbers."
+            )
 
     def columns(self, batch: Batch, names: Iterable[str]) -> list[pl.Series]:
         return [self.column(batch, name) for name in names]
@@ -92,11 +113,12 @@ class Carrier:
             return cells if fills is None else patched(spell(cells), fills.at, fills.text)
         if self.from_sheet and self.suffix == ".xlsx":
             return self._from_sheet(batch, name, fills)
-        if (fills is not None and values.dtype == pl.String) or self._is_text(name, cells, values):
+        if (fills is not None and values.dtype == pl.String) or self._is_text(name):
             text = spell(cells).zip_with(values.is_not_null(), spell(values))
             return text if fills is None else patched(text, fills.at, fills.text)
         if fills is None:
-            return _restored(values) if self.suffix == ".xlsx" else values
+            restored = self.suffix == ".xlsx" and name in self._restorers
+            return self._restorers[name](values) if restored else values
         kept = values if fills.values.dtype == pl.Object else values.cast(fills.values.dtype)
         return patched(kept, fills.at, fills.values)
 
@@ -105,16 +127,14 @@ class Carrier:
             return True
         return self.from_parquet and self.suffix in PARQUET
 
-    def _is_text(self, name: str, cells: pl.Series, values: pl.Series) -> bool:
-        """Whether the input stores numbers as text, where making them numbers would lose that."""
-        if self.suffix == ".xlsx" and self.table.sheet and name in self.table.sheet.text:
-            return True
-        # All batches must have one type, except in a workbook.
-        if not self.from_types or (self.table.n_batches > 1 and self.suffix != ".xlsx"):
-            return False
-        if cells.dtype != pl.String or not values.dtype.is_numeric():
-            return False
-        return cells.filter(values.is_not_null()).n_unique() > values.drop_nulls().n_unique()
+    def _is_text(self, name: str) -> bool:
+        """Whether the output gets a column as text, though it was read as something else."""
+        reading, sheet = self.table.readings[name], self.table.sheet
+        if self.suffix != ".xlsx":
+            # JSON has no durations.
+            return isinstance(reading, DurationReading) and self.suffix not in PARQUET
+        twins = self.from_types and isinstance(reading, NumberReading) and reading.twins
+        return twins or (sheet is not None and name in sheet.text)
 
     def _from_sheet(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
         at, held = self.table.columns.index(name), unnamed(batch.values[name]).is_not_null()

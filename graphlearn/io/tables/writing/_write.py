@@ -71,19 +71,14 @@ class FormulaWatch:
             )
 
 
-def _write_delimited(frames: Frames, file: IO[bytes], separator: str, decimal_comma: bool) -> None:
+def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
     watch = FormulaWatch()
     for index, frame in enumerate(frames):
         frame = _spelled(frame, lambda dtype: dtype.is_nested() or dtype.is_temporal())
         watch.see(frame)
         # A lone empty cell would be a blank line, which readers skip.
         empty = '""' if frame.width == 1 else ""
-        text = frame.write_csv(
-            separator=separator,
-            include_header=index == 0,
-            null_value=empty,
-            decimal_comma=decimal_comma,
-        )
+        text = frame.write_csv(separator=separator, include_header=index == 0, null_value=empty)
         file.write(text.encode())
     watch.close()
 
@@ -254,15 +249,15 @@ def write_table(
     path: PathLike | None,
     inputs: Iterable[PathLike] = (),
     *,
-    decimal_comma: bool = False,
+    semicolons: bool = False,
 ) -> None:
     """Write frames of one schema as one table; without a path, as CSV to standard output.
 
-    With ``decimal_comma``, text has that mark in its numbers, and CSV has semicolons between cells.
+    With ``semicolons``, CSV has those between its cells.
     """
     check_table_output(path, inputs)
     suffix = extension(Path(path or ""))
-    separator = "\t" if suffix in (".tsv", ".tab") else ";" if decimal_comma else ","
-    delimited = partial(_write_delimited, separator=separator, decimal_comma=decimal_comma)
+    separator = "\t" if suffix in (".tsv", ".tab") else ";" if semicolons else ","
+    delimited = partial(_write_delimited, separator=separator)
     with output_file(path) as file:
         _TYPED.get(suffix, delimited)(frames, file)
