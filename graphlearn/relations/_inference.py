@@ -33,6 +33,8 @@ _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
     "sequence": kernels.Positional,
 }
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+# So many different strings of so many words are texts, unless each recurs ten times.
+_MANY_TEXTS, _SENTENCE = 100, 12
 
 
 def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
@@ -111,7 +113,9 @@ def _are_levels(column: Column, strings: Array, codes: Array) -> bool:
     _check_numbers_as_text(column, strings, codes)
     distinct, n = len(strings), int(column.observed.sum())
     short = np.mean([len(text) for text in strings[:_LOOK]]) <= 12
-    repeating = distinct <= (0.8 if short else 0.5) * n
+    words = np.median([len(text.split()) for text in strings[:_LOOK]])
+    are_sentences = distinct >= _MANY_TEXTS and words >= _SENTENCE
+    repeating = distinct <= (0.1 if are_sentences else 0.8 if short else 0.5) * n
     return bool(distinct <= 2 or repeating or _are_codes(strings))
 
 
