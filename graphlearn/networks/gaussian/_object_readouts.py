@@ -1,7 +1,7 @@
 """The read-outs that recover what the truncated features of objects and vectors lose."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -36,10 +36,11 @@ Regress = Callable[[Array, Array], tuple[Readout, Array]]
 @stored("leader-readout")
 @dataclass
 class LeaderReadout(Readout):
-    """A regression on one class alone, for the records in which little else counts.
+    """The sum of kernels, or a regression on one class alone where little else counts.
 
     In the sum of kernels, a class learns only what the others leave. Where they are missing, it
-    has to tell all that it can.
+    has to tell all that it can. Its regression then replaces the sum, as such records are too rare
+    among the held-out questions for the blend to choose.
 
     Attributes
     ----------
@@ -47,7 +48,7 @@ class LeaderReadout(Readout):
         The share of the outputs' variance that each class's features explain by themselves.
     leaders : list of int
     readouts : list of Readout
-        One for each of the leaders.
+        The sum, and then one for each of the leaders.
     outputs : int
     """
 
@@ -68,7 +69,7 @@ class LeaderReadout(Readout):
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
         answers, route = np.zeros((len(batch), self.outputs)), self.route(batch)
-        for place, readout in enumerate(self.readouts, 1):
+        for place, readout in enumerate(self.readouts):
             if len(rows := np.flatnonzero(route == place)):
                 # These regressions read nothing of the belief.
                 answers[rows] = readout(batch.take(rows), belief)
@@ -90,21 +91,22 @@ def _explained(training: TrainingSet, index: int) -> float:
     return max(0.0, 1 - float(error / (outputs.var(axis=0).sum() + 1e-12)))
 
 
-def _by_leaders(
-    training: TrainingSet, explained: Array, leaders: list[int], regress: Regress, weight: float
-) -> Estimate:
-    alone = LeaderReadout(explained, leaders, [], training.outputs.shape[1])
-    route, answers = training.held_out.collect(lambda batch, _: alone.route(batch)), []
-    for place, index in enumerate(leaders, 1):
-        readout, part = regress(1.0 * (np.arange(len(explained)) == index), route == place)
-        alone.readouts.append(readout)
-        answers.append(part)
-    return Estimate(alone, np.sum(answers, axis=0), weight)
+def _by_route(
+    training: TrainingSet, led: LeaderReadout, weights: Array, whole: Regress, alone: Regress
+) -> tuple[Readout, Array]:
+    if not led.leaders:
+        return whole(weights, training.held_out.rows >= 0)
+    route = training.held_out.collect(lambda batch, _: led.route(batch))
+    fits = [whole(weights, route == 0)]
+    for place, index in enumerate(led.leaders, 1):
+        fits.append(alone(1.0 * (np.arange(len(weights)) == index), route == place))
+    readouts, answers = zip(*fits, strict=True)
+    return replace(led, readouts=list(readouts)), np.sum(answers, axis=0)
 
 
 def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
     """The sum of the neighbours' kernels and its leaders, if any neighbour is lossy."""
-    schema, every = training.schema, training.held_out.rows >= 0
+    schema = training.schema
     near = neighbours_of(schema, training.target)
     if not (lossy := [index for index in near if is_lossy(schema.encoders[index])]):
         return []
@@ -126,7 +128,5 @@ def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -
         on_sample = partial(regress_on_sample, training)
         most = int(_LEADER_ROWS / np.sqrt(len(leaders) or 1))
         ways.append((on_sample, partial(on_sample, most=most)))
-    return [
-        *(Estimate(*regress(weights, every), weight) for regress, _ in ways),
-        *(_by_leaders(training, explained, leaders, way, weight) for _, way in ways if leaders),
-    ]
+    led = LeaderReadout(explained, leaders, [], training.outputs.shape[1])
+    return [Estimate(*_by_route(training, led, weights, *way), weight) for way in ways]
