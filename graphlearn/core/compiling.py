@@ -40,11 +40,6 @@ def compiled(loop: Loop) -> Loop:
     return cast(Loop, dispatcher)
 
 
-def inlined(step: Loop) -> Loop:
-    """A step of one compiled loop. Compiled apart, it would be optimised again in each caller."""
-    return cast(Loop, numba.njit(inline="always", **_OPTIONS)(step))
-
-
 class _SourceKeyedCache(FunctionCache):
     """numba's own cache follows only the loop's file, not what the loop takes from other files."""
 

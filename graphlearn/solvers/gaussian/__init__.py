@@ -3,17 +3,15 @@
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
 from graphlearn.solvers.gaussian._em import Moments, Structure, expected_moments
 from graphlearn.solvers.gaussian._left_out import LeftOut
-from graphlearn.solvers.gaussian._small_gaps import FEW_GAPS, LANES, condition, invert
+from graphlearn.solvers.gaussian._small_gaps import FEW_GAPS, condition
 
 __all__ = [
     "FEW_GAPS",
-    "LANES",
     "BlockGaussian",
     "LeftOut",
     "Moments",
     "Structure",
     "condition",
     "expected_moments",
-    "invert",
     "patterns_of",
 ]

@@ -13,8 +13,8 @@ import numpy as np
 
 from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, ColumnGrid
 from graphlearn.core import Array, blocks, parallel_map, stored
-from graphlearn.core.compiling import compiled, inlined
-from graphlearn.solvers.gaussian import FEW_GAPS, LANES, condition, invert
+from graphlearn.core.compiling import compiled
+from graphlearn.solvers.gaussian import FEW_GAPS, condition
 from graphlearn.solvers.smoothing import Coordinates
 
 # A row costs the cube of its number of missing coordinates.
@@ -61,8 +61,7 @@ class Copula:
         """Replace each -1 by the position of its conditional distribution; return the variances."""
         variance = np.zeros(len(positions))
         dims = np.diff(self.firsts).astype(np.float32)
-        scores = (self.scores.columns, self.scores.offsets, self.scores.values)
-        states = (self.sizes, self.firsts, self.shares)
+        coordinates = self.scores
 
         def fill(rows: slice) -> None:
             part = positions[rows]
@@ -73,9 +72,17 @@ class Copula:
             order = np.lexsort(
                 (*np.packbits(gaps, axis=1).T, counts) if many else (counts.astype(np.uint8),)
             )
-            _complete(
-                part, order, counts, scores, self.precision, self.effect, states, variance[rows]
-            )
+            order = order[np.count_nonzero(counts == 0) :]
+            if len(order):
+                counts, columns = counts[order], coordinates.columns
+                scores = np.empty((len(order), len(columns)))
+                where = np.empty((len(order), counts[-1] + 1), np.uint32)
+                _read(part, order, columns, coordinates.offsets, coordinates.values, scores, where)
+                means, variances, variance[rows][order] = condition(
+                    self.precision, self.effect, scores, where, counts
+                )
+                states = self.sizes, self.firsts, self.shares
+                _place(part, order, columns, where, counts, means, variances, *states)
             if not dims.all():
                 np.copyto(part, self.sizes, where=part < 0, casting="unsafe")
 
@@ -132,74 +139,52 @@ def _allot_dims(grids: Sequence[ColumnGrid], positions: Array, target: Array) ->
 
 
 @compiled
-def _complete(
+def _read(
     positions: Array,
-    order: Array,
-    counts: Array,
-    coordinates: tuple[Array, Array, Array],
-    precision: Array,
-    effect: Array,
-    states: tuple[Array, Array, Array],
-    variance: Array,
+    rows: Array,
+    columns: Array,
+    offsets: Array,
+    values: Array,
+    scores: Array,
+    where: Array,
 ) -> None:
-    (columns, offsets, values), n, d = coordinates, len(order), len(precision)
-    scores, where = np.empty((LANES, d)), np.empty((d + 1, LANES), np.uint32)
-    few, many = np.empty((FEW_GAPS**2, LANES)), np.empty((d * (d + 1) // 2, 1))
-    means, spreads, solved = np.empty((d, LANES)), np.empty(LANES), np.empty(d + 1)
-    first, solved[d] = 0, 0
-    while first < n:
-        m, lanes = int(counts[order[first]]), 1
-        while m <= FEW_GAPS and lanes < min(LANES, n - first) and counts[order[first + lanes]] == m:
-            lanes += 1
-        rows = order[first : first + lanes]
-        first += lanes
-        if m == 0:
-            continue
-        for lane, row in enumerate(rows):
-            found = np.uint32(0)
-            for j in range(d):
-                position = positions[row, columns[j]]
-                state = np.uint32(max(position, np.float32(0)))
-                low, high = values[offsets[j] + state], values[offsets[j] + state + np.uint32(1)]
-                scores[lane, j] = (low + (position - np.float32(state)) * (high - low)) * (
-                    position >= 0
-                )
-                where[found, lane] = j
-                found += np.uint32(position < 0)
-        block, known = few if m <= FEW_GAPS else many, m > FEW_GAPS and solved[d] == m
-        for a in range(m if m > FEW_GAPS else 0):
-            known, solved[a], solved[d] = known and solved[a] == where[a, 0], where[a, 0], m
-        if not known:
-            invert(precision, where, m, lanes, block)
-        condition(precision, effect, scores, where, m, lanes, block, means, spreads)
-        _place(positions, rows, columns, where, m, means, block, states)
-        for lane, row in enumerate(rows):
-            variance[row] = spreads[lane]
+    """Some rows' coordinates, which are zero at the gaps, and the list of each row's gaps."""
+    for i in range(len(rows)):
+        row, found = rows[i], np.uint32(0)
+        for j in range(len(columns)):
+            position = positions[row, columns[j]]
+            held = position >= 0
+            state = np.uint32(position * held)
+            low, high = values[offsets[j] + state], values[offsets[j] + state + np.uint32(1)]
+            scores[i, j] = (low + (position - np.float32(state)) * (high - low)) * held
+            where[i, found] = j
+            found += np.uint32(not held)
 
 
-@inlined
+@compiled
 def _place(
     positions: Array,
     rows: Array,
     columns: Array,
     where: Array,
-    m: int,
+    counts: Array,
     means: Array,
-    block: Array,
-    states: tuple[Array, Array, Array],
+    variances: Array,
+    sizes: Array,
+    firsts: Array,
+    shares: Array,
 ) -> None:
     """Each gap's position among the states of `ColumnGrid.gaps`."""
-    sizes, firsts, shares = states
-    for lane, row in enumerate(rows):
+    for i in range(len(rows)):
         a = 0
-        while a < m:
-            first = where[a, lane]
+        while a < counts[i]:
+            first = where[i, a]
             q = columns[first]
             dims = firsts[q + 1] - first
             if shares[first] == 0:
-                deviation = np.sqrt(-block[a * (a + 3) // 2, lane])
+                deviation = np.sqrt(variances[i, a])
                 level = min(max(int(deviation * DEVIATIONS - 0.5), 0), DEVIATIONS - 1)
-                along = (min(max(means[a, lane], -REACH), REACH) + REACH) * (0.5 / REACH)
+                along = (min(max(means[i, a], -REACH), REACH) + REACH) * (0.5 / REACH)
                 position = level * MEANS + along * (MEANS - 1)
             else:
                 # The level whose chance has moved most takes it; the others keep their proportions.
@@ -207,10 +192,10 @@ def _place(
                 for j in range(dims + 1):
                     share = shares[first + j] if j < dims else max(others, 1e-9)
                     spread = np.sqrt(share * (1 - share))
-                    moved = means[a + j, lane] * spread if j < dims else -shift
+                    moved = means[i, a + j] * spread if j < dims else -shift
                     others, shift = others - share, shift + moved
                     if abs(moved) > (most + 1e-9) * spread:
                         most = abs(moved) / spread
                         position = 2 * j + min(max(share + moved, 0.0), 1.0)
-            positions[row, q] = sizes[q] + 1 + position
+            positions[rows[i], q] = sizes[q] + 1 + position
             a += dims

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached_property, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
 from graphlearn.kernels.protocol import acts_as, line_limits
@@ -34,6 +34,8 @@ _REPEATING_KNOTS = 2048
 _CELLS = 64
 # The even cells that narrow the search for a value's knots; their table stays in the cache.
 _GUIDE_CELLS = 1024
+# So many values are searched for side by side.
+_RUN = 512
 # A number's kernel is fitted to at most this many quantiles.
 _KERNEL_ROWS = 2048
 # Among more rows than this, a level that was seen once is as good as unseen.
@@ -82,12 +84,26 @@ class ColumnGrid:
             # One layout, whatever the container, so that the loop is compiled once.
             values = np.ascontiguousarray(column.values).view()
             values.flags.writeable = False
-            _locate(values, self.points, positions)
+            _locate(values, *self._guide, np.empty(_RUN), np.empty(_RUN, np.uint32), positions)
         elif column.is_numbers and self.points.dtype != object and len(self.points) <= 8:
             matches = ((column.values == level) * rank for rank, level in enumerate(self.points, 1))
             positions[:] = sum(matches) - 1
         else:
             positions[:] = column.index_in(self.points.tolist())
+
+    @cached_property
+    def _guide(self) -> tuple[Array, Array, Array, float, int]:
+        """What `_locate` needs to know of the knots."""
+        knots = self.points
+        span = knots[-1] - knots[0]
+        pitch = float((_GUIDE_CELLS - 1) / span) if span > 1e-300 else 0.0
+        cells = ((knots - knots[0]) * pitch).astype(int)
+        before = (np.searchsorted(cells, np.arange(_GUIDE_CELLS + 1)) - 1).clip(0)
+        with np.errstate(over="ignore"):
+            slopes = np.append(1 / np.diff(knots), 0.0)
+        padded = np.append(knots, np.full(len(knots) + 1, np.inf))
+        top = 2 ** int(np.diff(before).max()).bit_length() // 2
+        return padded, slopes, before.astype(np.uint32), pitch, top
 
     def normal_scores(self) -> Array:
         """``(points, 1)``: the normal quantile of each point's mid-rank, standardised."""
@@ -221,34 +237,33 @@ def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None
 
 
 @compiled
-def _locate(values: Array, knots: Array, positions: Array) -> None:
-    """Find each value's cell in an even guide, then search the cell's knots without branches."""
-    last, low, high = len(knots) - 1, knots[0], knots[-1]
-    pitch = (_GUIDE_CELLS - 1) / (high - low) if high - low > 1e-300 else 0.0
-    padded, inverse = np.full(2 * last + 3, np.inf), np.zeros(last + 1)
-    # The last knot before each cell.
-    guide, crowd = np.zeros(_GUIDE_CELLS + 1, np.uint32), 1
-    for k in range(last + 1):
-        padded[k] = knots[k]
-        inverse[k] = 1 / (knots[k + 1] - knots[k]) if k < last else 0.0
-        guide[np.uint32((knots[k] - low) * pitch) + 1] = k
-    for cell in range(_GUIDE_CELLS):
-        guide[cell + 1] = max(guide[cell + 1], guide[cell])
-        crowd = max(crowd, guide[cell + 1] - guide[cell])
-    top = np.uint32(1)
-    while 2 * top <= crowd:
-        top *= np.uint32(2)
-    value, state = np.empty(512), np.empty(512, np.uint32)
-    for start in range(0, len(values), 512):
-        part, written = values[start : start + 512], positions[start : start + 512]
+def _locate(
+    values: Array,
+    knots: Array,
+    slopes: Array,
+    before: Array,
+    pitch: float,
+    top: int,
+    value: Array,
+    state: Array,
+    positions: Array,
+) -> None:
+    """Start at the last knot ``before`` each value's even cell, and bisect without branches.
+
+    Infinities follow the ``knots``, and ``top`` is the first step. ``value`` and ``state`` are room
+    for a run.
+    """
+    low, high = knots[0], knots[len(slopes) - 1]
+    for start in range(0, len(values), _RUN):
+        part, written = values[start : start + _RUN], positions[start : start + _RUN]
         for i in range(len(part)):
-            value[i] = min(part[i], high) if part[i] > low else low
-            state[i] = guide[np.uint32((value[i] - low) * pitch)]
+            value[i] = (part[i] if part[i] < high else high) if part[i] > low else low
+            state[i] = before[np.uint32((value[i] - low) * pitch)]
         step = np.uint32(top)
         while step:
             for i in range(len(part)):
-                state[i] += step * np.uint32(padded[state[i] + step] <= value[i])
+                state[i] += step * np.uint32(knots[state[i] + step] <= value[i])
             step = np.uint32(step // 2)
         for i in range(len(part)):
-            position = np.int32(state[i]) + (value[i] - padded[state[i]]) * inverse[state[i]]
+            position = np.int32(state[i]) + (value[i] - knots[state[i]]) * slopes[state[i]]
             written[i] = position if part[i] == part[i] else -1.0
