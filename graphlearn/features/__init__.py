@@ -12,6 +12,7 @@ from graphlearn.features._hashing import Hashed, hashing_encoder, is_hashed
 from graphlearn.features._held_out_cells import HeldOutCells
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._shared_words import SharedWords
+from graphlearn.features._side_by_side import SideBySide
 from graphlearn.features._tensors import tensor_product
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Hashed",
     "HeldOutCells",
     "SharedWords",
+    "SideBySide",
     "VectorCompletion",
     "blaming",
     "check_max_rank",

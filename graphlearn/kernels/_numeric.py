@@ -1,5 +1,6 @@
 """The kernel for a single number: a line plus a smooth curve."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -90,16 +91,37 @@ class Numeric(FeatureKernel):
         """The line in the first column, and the curve in the rest."""
         self._check_fitted()
         numbers = _as_numbers(objects)
-        return np.column_stack([self._line(numbers), self._curve(self._rank(numbers))])
+        return _features(self, numbers, self._rank(numbers))
 
     def _rank(self, numbers: Array) -> Array:
         return np.interp(numbers, self._knots, self._ranks)
 
-    def _line(self, numbers: Array) -> Array:
-        return (np.clip(numbers, *self._limits) - self._line_mean) / self._line_scale
 
-    def _curve(self, ranks: Array) -> Array:
-        return (_cosines(ranks, len(self._curve_mean)) - self._curve_mean) / self._curve_scale
+class NumericStack:
+    """Several fitted `Numeric` kernels as one. Past a kernel's own features come some to ignore."""
+
+    def __init__(self, kernels: Sequence[Any]) -> None:
+        self._kernels = kernels
+        self.width = 1 + max((len(kernel._curve_mean) for kernel in kernels), default=0)
+        self._limits = np.reshape([kernel._limits for kernel in kernels], (-1, 2)).T
+        self._line_mean = np.array([kernel._line_mean for kernel in kernels])
+        self._line_scale = np.array([kernel._line_scale for kernel in kernels])
+        self._curve_scale = np.array([kernel._curve_scale for kernel in kernels])[:, None]
+        self._curve_mean = np.zeros((len(kernels), self.width - 1))
+        for mean, kernel in zip(self._curve_mean, kernels, strict=True):
+            mean[: len(kernel._curve_mean)] = kernel._curve_mean
+
+    def __call__(self, numbers: Array) -> Array:
+        """From ``(kernels, n)`` to ``(kernels, n, width)``."""
+        ranks = np.array(list(map(Numeric._rank, self._kernels, numbers)))
+        return _features(self, numbers.T, ranks.T).swapaxes(0, 1)
+
+
+def _features(fitted: Numeric | NumericStack, numbers: Array, ranks: Array) -> Array:
+    line = (np.clip(numbers, *fitted._limits) - fitted._line_mean) / fitted._line_scale
+    cosines = _cosines(ranks, fitted._curve_mean.shape[-1])
+    curve = (cosines - fitted._curve_mean) / fitted._curve_scale
+    return np.concatenate([line[..., None], curve], axis=-1)
 
 
 def _cosines(ranks: Array, terms: int) -> Array:
@@ -109,4 +131,4 @@ def _cosines(ranks: Array, terms: int) -> Array:
     twice = 2 * cosines[1]
     for k in range(2, terms + 1):
         cosines[k] = cosines[k - 1] * twice - cosines[k - 2]
-    return cosines[1:-1].T / np.arange(1, terms + 1)
+    return np.moveaxis(cosines[1:-1], 0, -1) / np.arange(1, terms + 1)

@@ -23,7 +23,7 @@ from graphlearn.kernels._counting import UnsuitableObjects
 from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
 from graphlearn.kernels._notation import Notation
-from graphlearn.kernels._numeric import Numeric
+from graphlearn.kernels._numeric import Numeric, NumericStack
 from graphlearn.kernels._sets import jaccard_in, members_in
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._text import Text
@@ -32,6 +32,7 @@ from graphlearn.kernels._vectors import mean_and_scale
 __all__ = [
     "FeatureKernel",
     "Notation",
+    "NumericStack",
     "Product",
     "Scaled",
     "Sum",

@@ -145,8 +145,9 @@ class ComponentwiseSVM(AdditiveClassification):
 
     def _probabilities(self, table: Table) -> Array:
         svm = self._svm
-        terms, known = _evaluate(svm.basis, svm.coef, table)
-        scores = _by_class(terms.sum(axis=1) + self.intercept_)
+        leaves, observed = svm.basis.encode(table)
+        known = svm.basis.known(observed)
+        scores = _by_class(svm.basis.rows(leaves) @ svm.coef + self.intercept_)
         # The probit approximation to a logistic averaged over what is missing. It only scales a
         # row's scores, so the likeliest class stays that of the highest score.
         typical = probit_inflation(svm.typical_variance, svm.temperature**2)

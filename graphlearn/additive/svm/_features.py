@@ -5,6 +5,7 @@ independently, so the expected loss stays exact. Centring keeps a constant, whic
 carry, out of the worst case's M.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ import numpy as np
 
 from graphlearn.additive._components import Term
 from graphlearn.core import Array, cached_property, listing, parallel_map, stored, track, warn
-from graphlearn.features import Encoder, fit_encoder, tensor_product, warn_of_empty
+from graphlearn.features import Encoder, SideBySide, fit_encoder, tensor_product, warn_of_empty
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
 
@@ -64,18 +65,22 @@ class TermFeatures:
     def width(self) -> int:
         return self.spans[-1].stop
 
+    @cached_property
+    def _side_by_side(self) -> SideBySide:
+        return SideBySide(self.encoders)
+
     def encode(self, table: Table) -> tuple[list[Array], Array]:
         """Each leaf's expected features, and the mask ``(rows, leaves)`` of the observed ones."""
-        leaves, masks = [], []
-        for encoder, mean in zip(self.encoders, self.means, strict=True):
-            features, observed = encoder.encode(read_whole(encoder.source, table))
-            features[~observed] = mean
-            leaves.append(features)
-            masks.append(observed)
-        return leaves, np.column_stack(masks)
+        columns = [read_whole(encoder.source, table) for encoder in self.encoders]
+        features, observed = self._side_by_side.encode(columns)
+        bounds = self._side_by_side.bounds
+        features += np.repeat(~observed, np.diff(bounds), axis=1) * np.concatenate(self.means)
+        return [features[:, a:b] for a, b in itertools.pairwise(bounds.tolist())], observed
 
     def term(self, t: int, leaves: Sequence[Array]) -> Array:
         """A term's features. Leaves are drawn independently, so expectations multiply."""
+        if t < len(leaves):
+            return leaves[t][:, : self.ranks[t][0]]
         factors = zip(self.members[t], self.ranks[t], strict=True)
         return tensor_product([leaves[q][:, :rank] for q, rank in factors])
 
@@ -85,7 +90,8 @@ class TermFeatures:
 
     def known(self, observed: Array) -> Array:
         """``(rows, terms)``: where all of a term's leaves are observed."""
-        return np.column_stack([observed[:, members].all(axis=1) for members in self.members])
+        interactions = self.members[len(self.encoders) :]
+        return np.column_stack([observed, *(observed[:, own].all(axis=1) for own in interactions)])
 
     def moments(self, table: Table) -> tuple[tuple[float, Array, Array], ...]:
         """For each leaf, the sums of 1, φ and φφᵀ over its observed rows, by weight."""

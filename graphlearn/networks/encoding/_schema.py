@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, blocks, cached_property, listing, nearest, stored, warn
-from graphlearn.features import Encoder
+from graphlearn.features import Encoder, SideBySide
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
 from graphlearn.relations import ObjectClass
@@ -86,8 +86,12 @@ class Schema:
         return list(dict.fromkeys(c for encoder in self.encoders for c in encoder.source.columns))
 
     @cached_property
+    def _side_by_side(self) -> SideBySide:
+        return SideBySide(self.encoders)
+
+    @property
     def bounds(self) -> Array:
-        return np.cumsum([0] + [encoder.width for encoder in self.encoders])
+        return self._side_by_side.bounds
 
     def named(self, members: Members) -> tuple[Hashable, ...]:
         return tuple(self.names[member] for member in members)
@@ -146,15 +150,10 @@ class Schema:
         return self.encode_columns(columns)
 
     def encode_columns(self, columns: list[Column]) -> FeatureBatch:
-        n = len(columns[0])
-        batch = FeatureBatch(
-            np.zeros((n, self.bounds[-1])), np.zeros((n, len(columns)), bool), self.bounds, columns
-        )
-        for index, (encoder, column) in enumerate(zip(self.encoders, columns, strict=True)):
-            # A class without features, such as a constant, tells nothing by being there.
-            if encoder.width and column.observed.any():
-                batch.block(index)[:], batch.observed[:, index] = encoder.encode(column)
-        return batch
+        features, observed = self._side_by_side.encode(columns)
+        # A class without features, such as a constant, tells nothing by being there.
+        observed &= self.bounds[1:] > self.bounds[:-1]
+        return FeatureBatch(features, observed, self.bounds, columns)
 
     def has_rare_level(self, batch: FeatureBatch, but: int, count: int) -> Array:
         """Which records hold, in a label other than one, a level seen at most ``count`` times."""
