@@ -36,7 +36,7 @@ class SideBySide:
             padded[-1, : mapped.width] = -mapped.offset
 
     def encode(self, columns: Sequence[Column]) -> tuple[Array, Array]:
-        """Features ``(n, all widths)``, zero at a gap, and the mask ``(n, classes)`` of the rest."""
+        """Features ``(n, all widths)``, zero at a gap, and which classes each record holds."""
         n, left = len(columns[0]), list(range(len(columns)))
         features, observed = np.zeros((n, self.bounds[-1])), np.zeros((n, len(columns)), bool)
         if n <= _FEW_ROWS and self._numbers:

@@ -5,7 +5,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from graphlearn import kernels
 from graphlearn.features import VectorCompletion, fit_encoder, tensor_product
-from graphlearn.features.binning import NumberBins
+from graphlearn.features.number_bins import NumberBins
 from graphlearn.records import as_table
 from graphlearn.relations import Node, resolve_class
 

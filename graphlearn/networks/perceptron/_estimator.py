@@ -131,7 +131,7 @@ class PerceptronNetwork(MaxMarginNetwork):
         with nullcontext() if chunks.whole() is not None else stream.steadied_by(table):
             for _ in track(range(self.epochs), "Epochs"):
                 for batch in _tables(chunks, declaration):
-                    stream.learn(batch, fresh=False)
+                    stream.learn(batch, fresh=False, coarse=self.max_rank == "auto")
         return stream
 
     @threaded
@@ -233,7 +233,7 @@ class PerceptronNetwork(MaxMarginNetwork):
                     total, [np.eye(n) if changes[m] is None else changes[m][:n] for m, n in maps]
                 )
             stream.sums.append(resized(total, stream.shape_of(relation)))
-        stream.learn(batch, fresh=True)
+        stream.learn(batch, fresh=True, coarse=self.max_rank == "auto")
         return stream
 
     @staticmethod

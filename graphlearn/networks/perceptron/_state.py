@@ -9,7 +9,8 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_runs, stored, track
 from graphlearn.features import Encoder
-from graphlearn.features.binning import NumberBins
+from graphlearn.features.number_bins import NumberBins
+from graphlearn.features.vector_bins import bin_vectors
 from graphlearn.networks.beliefs._cache import Cache
 from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
@@ -75,16 +76,16 @@ class PerceptronState:
         widths = [self.classes[member].encoder.width for member in members]
         return [1 + width for width in narrowed(widths, HYPEREDGE_WIDTH)]
 
-    def learn(self, table: Table, *, fresh: bool) -> None:
-        """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments."""
+    def learn(self, table: Table, *, fresh: bool, coarse: bool = False) -> None:
+        """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments.
+
+        With ``coarse``, short vectors may be binned as numbers are.
+        """
         encoders = [member.encoder for member in self.classes]
         columns = [encoder.source.read(table) for encoder in encoders]
-        reservoir = self.reservoir.table
-        binned = list(
-            parallel_map(
-                lambda pair: _binned(*pair, reservoir), list(zip(encoders, columns, strict=True))
-            )
-        )
+        in_bins = partial(_binned, sample=self.reservoir.table, vectors=coarse)
+        pairs = list(zip(encoders, columns, strict=True))
+        binned = list(parallel_map(lambda pair: in_bins(*pair), pairs))
         dense = sum(
             encoder.width
             for encoder, whole in zip(encoders, binned, strict=True)
@@ -175,8 +176,10 @@ class PerceptronState:
         return fitted
 
 
-def _binned(encoder: Encoder, column: Column, sample: Table) -> CodedFeatures | None:
-    """A long column of numbers as bins, made in the order that memory holds it."""
+def _binned(encoder: Encoder, column: Column, sample: Table, vectors: bool) -> CodedFeatures | None:
+    """A long column of numbers or short vectors as bins, made in the order that memory holds it."""
+    if vectors and (found := bin_vectors(encoder, column)):
+        return CodedFeatures(with_constant(found[0]), found[1])
     if encoder.source.kind != "number" or not encoder.width or len(column) < _BINNED_FROM:
         return None
     known = encoder.source.read(sample).objects()
