@@ -25,12 +25,12 @@ class SideBySide:
         maps = [encoders[q].map for q in self._numbers]
         self._kernels = NumericStack([mapped.kernel for mapped in maps])
         widths = np.diff(self.bounds)[self._numbers]
-        self._real = np.arange(widths.max(initial=0)) < widths[:, None]
-        self._places = (self.bounds[self._numbers, None] + np.arange(self._real.shape[1]))[
-            self._real
-        ]
+        # Every map is padded to the widest; these of its features are real, and go to these places.
+        features = np.arange(widths.max(initial=0))
+        self._real = features < widths[:, None]
+        self._places = (self.bounds[self._numbers, None] + features)[self._real]
         # A last row takes the offset away.
-        self._maps = np.zeros((len(maps), self._kernels.width + 1, self._real.shape[1]))
+        self._maps = np.zeros((len(maps), self._kernels.width + 1, len(features)))
         for padded, mapped in zip(self._maps, maps, strict=True):
             padded[: len(mapped.projection), : mapped.width] = mapped.projection
             padded[-1, : mapped.width] = -mapped.offset

@@ -95,12 +95,11 @@ class ColumnGrid:
     def _guide(self) -> tuple[Array, Array, Array, float, int]:
         """What `_locate` needs to know of the knots."""
         knots = self.points
-        span = knots[-1] - knots[0]
-        pitch = float((_GUIDE_CELLS - 1) / span) if span > 1e-300 else 0.0
-        cells = ((knots - knots[0]) * pitch).astype(int)
-        before = (np.searchsorted(cells, np.arange(_GUIDE_CELLS + 1)) - 1).clip(0)
         with np.errstate(over="ignore"):
-            slopes = np.append(1 / np.diff(knots), 0.0)
+            span, slopes = knots[-1] - knots[0], np.append(1 / np.diff(knots), 0.0)
+        pitch = float((_GUIDE_CELLS - 1) / span) if span > 1e-300 else 0.0
+        cells = ((knots - knots[0]) * pitch if pitch else 0 * knots).astype(int)
+        before = (np.searchsorted(cells, np.arange(_GUIDE_CELLS + 1)) - 1).clip(0)
         padded = np.append(knots, np.full(len(knots) + 1, np.inf))
         top = 2 ** int(np.diff(before).max()).bit_length() // 2
         return padded, slopes, before.astype(np.uint32), pitch, top
@@ -258,7 +257,7 @@ def _locate(
         part, written = values[start : start + _RUN], positions[start : start + _RUN]
         for i in range(len(part)):
             value[i] = (part[i] if part[i] < high else high) if part[i] > low else low
-            state[i] = before[np.uint32((value[i] - low) * pitch)]
+            state[i] = before[np.uint32((value[i] - low) * pitch if pitch else 0.0)]
         step = np.uint32(top)
         while step:
             for i in range(len(part)):

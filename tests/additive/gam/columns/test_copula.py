@@ -21,6 +21,13 @@ def test_positions_interpolate_between_knots(count, power):
     assert_allclose(positions, expected, rtol=1e-6, atol=1e-6)
 
 
+def test_knots_may_lie_further_apart_than_the_largest_float():
+    grid = ColumnGrid(0, False, np.array([-1e308, 0, 1, 1e308]), np.ones(4) / 4)
+    positions = np.empty(3, np.float32)
+    grid.locate(as_column([-1.5e308, 0.25, 1e308], "x"), positions)
+    assert_allclose(positions, [0, 1.25, 3])
+
+
 @pytest.mark.parametrize("columns", [8, 60])
 def test_gaps_get_the_conditional_normal(columns):
     rng = np.random.default_rng(0)
