@@ -136,8 +136,7 @@ def perceptron(data: Path) -> None:
     show(
         "The perceptron on short vectors",
         """A million generated records of a label with five levels and five vectors of four numbers,
-        30% missing. RBF, the default, compares each vector with about 250 landmarks. CPU seconds on
-        one thread.""",
+        30% missing. RBF is the default. CPU seconds on one thread.""",
         ["method", "seconds", "times the peer's speed", "accuracy"],
         [*rows, ["one epoch of zero-imputed SGDClassifier", theirs, 1, peer.score(*zeroed(test))]],
     )
