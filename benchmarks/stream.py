@@ -117,11 +117,12 @@ def growth(data: Path) -> None:
         )
     wide = star_records(5000, 100, missing=0.3)
     network, fitting = timed(lambda: gl.GaussianNetwork().fit(wide))
+    first, later = (timed(lambda: network.impute(wide))[1] for _ in range(2))
     show(
         "Ten times the records",
         f"""A generated star of 10 numbers, a fifth missing. With 100 numbers and 5,000 records,
-        each with its own pattern of gaps, GaussianNetwork fits in {fitting:.1f} s and fills in
-        {timed(lambda: network.impute(wide))[1]:.1f} s.""",
+        each with its own pattern of gaps, GaussianNetwork fits in {fitting:.1f} s. Its first impute,
+        which learns the corrections, takes {first:.1f} s, and a later one {later:.1f} s.""",
         ["network", "records", "seconds", "at ten times", "time ratio", "memory ratio"],
         rows,
     )
