@@ -73,7 +73,7 @@ def test_a_suggested_graph_keeps_the_supported_relations_and_can_be_fitted(cli):
 
 
 def test_a_graph_is_suggested_among_the_views_of_a_wide_table(cli, monkeypatch):
-    monkeypatch.setattr("graphlearn.cli._inspect.MAX_CLASSES", 20)
+    monkeypatch.setattr("graphlearn.cli.commands._inspect.MAX_CLASSES", 20)
     rng = np.random.default_rng(0)
     shared = rng.normal(size=80)
     names = [f"{view}{at}" for view in ("rna_", "protein") for at in range(10)] + ["rnase"]

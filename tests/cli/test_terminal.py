@@ -21,7 +21,7 @@ def test_ctrl_c_leaves_no_output(cli, saved, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("graphlearn.cli._predict._predictions", interrupt)
+    monkeypatch.setattr("graphlearn.cli.commands._predict._predictions", interrupt)
     result = cli(
         "predict", saved / "state.model", saved / "patients.csv", "-o", "a.csv", status=130
     )

@@ -11,11 +11,11 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import kernels, records
-from graphlearn.cli._columns import declared_nodes, target_kind, usable
 from graphlearn.cli._data import FileRows, head, open_files, require_rows
-from graphlearn.cli._lookalikes import advice_on_kind
-from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import count, say
+from graphlearn.cli.planning._columns import declared_nodes, target_kind, usable
+from graphlearn.cli.planning._lookalikes import advice_on_kind
+from graphlearn.cli.planning._study import Study
 from graphlearn.core import warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, match_names, unnamed
 from graphlearn.networks import MAX_FEATURES, is_built

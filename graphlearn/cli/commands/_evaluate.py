@@ -8,9 +8,9 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn.cli._data import FileRows, beside
-from graphlearn.cli._plan import FitPlan, prepare
-from graphlearn.cli._study import Study
 from graphlearn.cli._terminal import say, show
+from graphlearn.cli.planning._plan import FitPlan, prepare
+from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
 

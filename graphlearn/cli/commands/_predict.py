@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows, answers, beside, cluster
-from graphlearn.cli._explain import explanation
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
+from graphlearn.cli.commands._explain import explanation
 from graphlearn.core import blocks, nearest, warn
 from graphlearn.io.tables import (
     Carrier,

@@ -15,10 +15,10 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn.cli._advice import for_commands
-from graphlearn.cli._columns import declared_nodes, left_out, usable
 from graphlearn.cli._data import FileRows, head, open_files
-from graphlearn.cli._lookalikes import advice_on_kind
 from graphlearn.cli._terminal import count, say, show
+from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
+from graphlearn.cli.planning._lookalikes import advice_on_kind
 from graphlearn.core import listing, warn
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import answers, beside
-from graphlearn.cli._fill import network_for
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
+from graphlearn.cli.commands._fill import network_for
 from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
     Batch,

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows
-from graphlearn.cli._fill_rules import FillRules
 from graphlearn.cli._model import FittedModel, Questions
+from graphlearn.cli.commands._fill_rules import FillRules
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, Copy, Fills, as_series, spell, spell_like, unnamed
 from graphlearn.networks import confidence_in_fills, intervals_of_fills

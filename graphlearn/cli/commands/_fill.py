@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import answers, beside, cluster, open_files
-from graphlearn.cli._fill_rules import Condition, FillRules, with_limits_missing
-from graphlearn.cli._filler import Filled, Filler, impute, sample
 from graphlearn.cli._model import FittedModel, Questions
-from graphlearn.cli._plan import prepare
 from graphlearn.cli._terminal import count, say
+from graphlearn.cli.commands._fill_rules import Condition, FillRules, with_limits_missing
+from graphlearn.cli.commands._filler import Filled, Filler, impute, sample
+from graphlearn.cli.planning._plan import prepare
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
     Batch,

@@ -155,7 +155,7 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
 
             reading = [name for name in arguments if name in {*flags, "on", "ignore"}]
             arguments["options"] = Options(**{name: arguments.pop(name) for name in reading})
-        import_module(f"graphlearn.cli._{command}").run(**arguments)
+        import_module(f"graphlearn.cli.commands._{command}").run(**arguments)
 
 
 @click.group(
