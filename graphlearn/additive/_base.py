@@ -38,7 +38,7 @@ from graphlearn.records import (
 from graphlearn.relations import ObjectClass, fitted_graph
 
 
-@stored("star", profiles="marginals", new_in_2={"order": None})
+@stored("star", profiles="marginals")
 @dataclass
 class FittedStar:
     """The training columns, and the leaves and terms that were fitted to them.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 
 # Levels get offsets of their own up to this many.
 FEW_LEVELS = 32
@@ -17,7 +17,7 @@ _TO_EACH_OTHER = 5.0
 _TO_ZERO = 2.0
 
 
-@stored("gates")
+@cached
 @dataclass
 class Gates:
     """Soft groups of records: hat functions of their spread, or one gate for a special route.
@@ -45,7 +45,7 @@ class Gates:
         return np.column_stack([np.column_stack(hats) * (route == 0)[:, None], special])
 
 
-@stored("blend")
+@cached
 @dataclass
 class Blend:
     """Σ_j (gates @ weights)_j · estimate_j + gates @ offsets.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 
 # A dozen weights are settled by this many cells.
 _CELLS = 100_000
@@ -41,7 +41,7 @@ class Clues(NamedTuple):
         return [*self.rising, *self.free, self.base, np.ones(1)]
 
 
-@stored("member-odds")
+@cached
 @dataclass
 class MemberOdds:
     """One logistic model for all members, so that a rare one is calibrated by the others."""
@@ -89,7 +89,7 @@ class MemberOdds:
         return np.asarray(sum(w * term for w, term in zip(self.weights, clues.terms, strict=True)))
 
 
-@stored("member-ties")
+@cached
 @dataclass
 class MemberTies:
     """Corrects the shared model for each common member, by its odds and the others' chances.

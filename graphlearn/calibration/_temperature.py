@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, logit
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 
 
 def fit_temperature(
@@ -31,7 +31,7 @@ def fit_temperature(
     return float(np.exp(best.x) / unit)
 
 
-@stored("hit-rate")
+@cached
 @dataclass
 class HitRate:
     """How often the likeliest answer is right, when the truth may be none of the answers.

@@ -1,4 +1,4 @@
-"""Errors, the progress hook, seeds, threads, compilation, and the marking of stored classes."""
+"""Errors, the progress hook, seeds, folds, threads, compilation, and the marking of stored classes."""
 
 from graphlearn.core._cached import cached_property
 from graphlearn.core._errors import (
@@ -9,22 +9,26 @@ from graphlearn.core._errors import (
     nearest,
     warn,
 )
+from graphlearn.core._folds import deal
 from graphlearn.core._progress import progress, track
 from graphlearn.core._seeds import as_seed, generator, shuffled_in_runs, subsample
-from graphlearn.core._stored import PARTS, Part, named, stored
+from graphlearn.core._stored import CACHE_PARTS, PARTS, Part, cached, named, stored
 from graphlearn.core._threads import blocks, parallel_map, threaded, threads
 from graphlearn.core._types import Array
 
 __all__ = [
+    "CACHE_PARTS",
     "PARTS",
     "Array",
     "DataWarning",
     "Part",
     "as_seed",
     "blocks",
+    "cached",
     "cached_property",
     "check_choice",
     "check_number",
+    "deal",
     "generator",
     "listing",
     "named",

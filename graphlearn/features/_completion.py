@@ -19,7 +19,7 @@ _FIRST_NOISE, _NOISE_MOVES = 0.3, np.array([1, 1 / 3, 3])
 _ROWS = 2000
 
 
-@stored("vector-completion", new_in_2={"fence": None})
+@stored("vector-completion")
 @dataclass
 class VectorCompletion:
     """Probabilistic PCA of standardised vectors: ``loadings`` times factors, plus ``noise``.

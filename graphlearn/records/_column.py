@@ -15,7 +15,7 @@ _CONTAINERS = (set, list, np.ndarray)
 _MILLISECONDS_A_DAY = 86_400_000
 
 
-@stored("column", holds="dtype", new_in_2={"order": None})
+@stored("column", holds="dtype")
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column of records, in one of three forms.

@@ -41,6 +41,11 @@ class Table:
             self._loaded[name] = self.load(name) if known else Column.empty(name, self.rows)
         return self._loaded[name]
 
+    @property
+    def units(self) -> Array:
+        """A code that the rows of one group share, for `deal`; without groups, each has its own."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
     def take(self, rows: slice | Array) -> "Table":
         """The rows at a slice, positions or mask."""
         grid = self.load if isinstance(self.load, Grid) else None

@@ -42,7 +42,7 @@ _FOR_NUMBERS = (
 )
 
 
-@stored("class", holds="dtypes", new_in_2={"separator": None, "gap": None})
+@stored("class", holds="dtypes")
 @dataclass
 class ObjectClass:
     """A node with everything decided.

@@ -33,7 +33,7 @@ class TermIndex:
     further: list[int] = field(default_factory=list)
 
 
-@stored("predictor", leaves="encoder", tables="lookup", new_in_2={"is-log": False})
+@stored("predictor", leaves="encoder", tables="lookup")
 @dataclass
 class AdditivePredictor:
     """Scores are ``lookup`` plus ``further``; contributions are their parts, less ``centres``.

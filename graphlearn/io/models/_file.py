@@ -1,5 +1,7 @@
 """`save` and `load`."""
 
+import functools
+import hashlib
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -14,10 +16,17 @@ from graphlearn.io.models._archive import DAMAGED, checksum, open_archive, write
 from graphlearn.io.models._estimators import ESTIMATORS
 from graphlearn.io.models._own_kernels import Given, KernelFault, Witness, confirm, witnesses
 from graphlearn.io.models._reader import ModelReader, strictly
-from graphlearn.io.models._versions import FORMAT, VERSION, migrate
 from graphlearn.io.models._writer import ModelWriter
+from graphlearn.io.models.migrations import FORMAT, VERSION, Content, migrate
 from graphlearn.kernels import Kernel
 from graphlearn.relations import ObjectClass
+
+
+@functools.cache
+def _stamp() -> str:
+    """A digest of the package's source. Caches are read only by the code that wrote them."""
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -69,6 +78,7 @@ def save(model: Any, path: PathLike) -> None:
         "estimator": name,
         "model": root,
         "own-kernels": {"classes": writer(writer.needed), "checks": checks},
+        "caches": {"stamp": _stamp(), "values": writer.caches()},
         "parts": writer.parts,
     }
     try:
@@ -130,7 +140,7 @@ def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
             manifest = _checked(archive.manifest())
             pools = archive.pools(manifest["pools"])
         with inside("parts"), strictly():
-            migrate(manifest, pools)
+            migrate(Content(manifest, pools))
         return _build(manifest, pools, kernels)
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror or error}.") from error
@@ -149,9 +159,9 @@ def _checked(manifest: Any) -> dict[str, Any]:
         raise Fault(f"its manifest does not match its checksum. {DAMAGED}")
     # The reader checks each part more strictly than the schema, and a hundred times faster.
     parts = manifest.get("parts")
-    outline = {"parts": [] if isinstance(parts, list) else parts}
+    outline: dict[str, Any] = {"parts": [] if isinstance(parts, list) else parts}
     if manifest.get("version") in range(1, VERSION):
-        outline["version"] = VERSION
+        outline |= {"version": VERSION, "caches": {"stamp": "", "values": []}}
     check_schema(manifest | outline, "model")
     return dict(manifest)
 
@@ -161,8 +171,11 @@ def _build(manifest: dict[str, Any], pools: dict[str, Any], kernels: Mapping[Any
     with inside("own-kernels", "classes"), strictly():
         given = Given(kernels, needed := ValueReader()(own["classes"]))
     reader = ModelReader(pools, given)
-    reader.read(manifest["parts"])
-    given.check_names([part.name for part in reader.parts if isinstance(part, ObjectClass)], needed)
+    reader.read(manifest["parts"], [manifest["model"], own["checks"]])
+    classes = [part.name for part in reader.parts.values() if isinstance(part, ObjectClass)]
+    given.check_names(classes, needed)
+    if manifest["caches"]["stamp"] == _stamp():
+        reader.read_caches(manifest["parts"], manifest["caches"]["values"])
     with inside("model"), strictly():
         if type(model := reader(manifest["model"])) is not ESTIMATORS[manifest["estimator"]].kind:
             raise Fault(f"it is not a {manifest['estimator']}.")

@@ -6,14 +6,14 @@ import numbers
 import re
 import types
 import typing
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import PARTS, Array
+from graphlearn.core import CACHE_PARTS, PARTS, Array, Part
 from graphlearn.io._documents import Fault, inside, parse, schema, shown
 from graphlearn.io._kernel_names import KERNELS, Spec, from_spec
 from graphlearn.io._values import ValueReader
@@ -44,27 +44,48 @@ class ModelReader(ValueReader):
     """Arrays are views of the pools and no bytes are parsed twice, which bounds the memory."""
 
     def __init__(self, pools: dict[str, Array], given: Given) -> None:
-        self.parts: list[Any] = []
+        self.parts: dict[int, Any] = {}
         self._pools, self._given = pools, given
         self._unparsed = len(pools.get("uint8", ()))
         self._arrays: dict[str, Array] = {}
         self._cells: dict[int, Array] = {}
 
-    def read(self, parts: list[Any]) -> None:
-        for place, part in enumerate(parts):
-            with inside("parts", place), strictly():
-                self.parts.append(self._part(part))
+    def read(self, parts: list[Any], wanted: Any, known: Mapping[str, Part] = PARTS) -> None:
+        """Build the parts that a value refers to, each after those that it refers to itself."""
+        entered: set[int] = set()
 
-    def _part(self, part: Any) -> Any:
+        def build(value: Any) -> None:
+            for place in _references(value):
+                if 0 <= place < len(parts) and place not in entered and place not in self.parts:
+                    entered.add(place)
+                    build(parts[place])
+                    with inside("parts", place), strictly():
+                        self.parts[place] = self._part(parts[place], known)
+
+        build(wanted)
+
+    def read_caches(self, parts: list[Any], values: list[Any]) -> None:
+        """Give each holder the caches that were saved with it."""
+        self.read(parts, values, PARTS | CACHE_PARTS)
+        allowed = {part.kind: part.caches for part in PARTS.values()}
+        with inside("caches", "values"), strictly():
+            for holder, name, value in self(values):
+                kind: type = type(holder)
+                if name not in allowed[kind] or not _conforms(value, _hints(kind)[name]):
+                    raise Fault(f"{shown(name)} holds the wrong kind of value.")
+                setattr(holder, name, value)
+                _check(holder)
+
+    def _part(self, part: Any, known: Mapping[str, Part]) -> Any:
         _require(part, ("type", "fields"))
         name = part["type"]
-        if name != "kernel" and name not in PARTS and name not in ESTIMATORS:
+        if name != "kernel" and name not in known and name not in ESTIMATORS:
             raise Fault(f"{shown(name)} is no kind of part.", "type")
         with inside("fields"):
             if name == "kernel":
                 return from_spec(part["fields"], self._kernel)
-            if name in PARTS:
-                return self._record(PARTS[name].kind, PARTS[name].fields, part["fields"])
+            if name in known:
+                return self._record(known[name].kind, known[name].fields, part["fields"])
             saved = self._record(Saved, {key: key for key in Saved.__annotations__}, part["fields"])
             if saved.learned is not None:
                 with inside("learned"):
@@ -78,8 +99,7 @@ class ModelReader(ValueReader):
             if not _conforms(values[field], hints.get(name, Any)):
                 raise Fault("it holds the wrong kind of value.", field)
         record = kind(**{name: values[field] for field, name in names.items()})
-        if kind in CHECKS and not CHECKS[kind](record):
-            raise Fault("the sizes or indices of its arrays do not fit together.")
+        _check(record)
         return record
 
     def _kernel(self, spec: Spec) -> Kernel:
@@ -98,8 +118,8 @@ class ModelReader(ValueReader):
     def other(self, tag: str, body: Any) -> Any:
         match tag:
             case "$part":
-                if not 0 <= body < len(self.parts):
-                    raise ValueError("it is not an earlier part")
+                if body not in self.parts:
+                    raise ValueError("there is no such part, or it holds itself")
                 return self.parts[body]
             case "$array":
                 return self._arrays.setdefault(repr(body), self._array(body))
@@ -143,6 +163,20 @@ class ModelReader(ValueReader):
             self._cells[start] = object_array(self(list(parse(data.tobytes()))))
         cells = self._cells[start]
         return cells if list(cells.shape) == body["shape"] else cells.reshape(body["shape"])
+
+
+def _references(value: Any) -> Iterator[int]:
+    if isinstance(value, dict) and type(value.get("$part")) is int:
+        yield value["$part"]
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, dict | list):
+                yield from _references(item)
+
+
+def _check(record: Any) -> None:
+    if type(record) in CHECKS and not CHECKS[type(record)](record):
+        raise Fault("the sizes or indices of its arrays do not fit together.")
 
 
 def _sparse(fields: dict[str, Any]) -> Any:

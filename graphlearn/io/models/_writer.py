@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import PARTS, Array, Part
+from graphlearn.core import CACHE_PARTS, PARTS, Array, Part
 from graphlearn.features import Encoder
 from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import Spec, name_of, to_spec
@@ -25,7 +25,7 @@ from graphlearn.kernels.protocol import parts_of
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
-_NAMES = {part.kind: name for name, part in (PARTS | ESTIMATORS).items()}
+_NAMES = {part.kind: name for name, part in (PARTS | CACHE_PARTS | ESTIMATORS).items()}
 
 
 class ModelWriter(ValueWriter):
@@ -44,6 +44,16 @@ class ModelWriter(ValueWriter):
         self._written: dict[int, tuple[Any, Any]] = {}
         self._owner: Hashable = None
         self._declaring = False
+        # The parts whose caches are still to be written, each with its reference.
+        self._holders: list[tuple[Any, Part, Any]] = []
+
+    def caches(self) -> list[Any]:
+        """Write the caches of all that was written: for each, its holder, attribute and value."""
+        values = []
+        while self._holders:
+            holder, part, reference = self._holders.pop(0)
+            values += [[reference, name, self(getattr(holder, name))] for name in part.caches]
+        return values
 
     def other(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -74,7 +84,11 @@ class ModelWriter(ValueWriter):
             raise Unstorable(value)
         if name in ESTIMATORS:
             return self._add(name, self._estimator(value, ESTIMATORS[name]))
-        return self._add(name, self._record(value, PARTS[name]))
+        part = PARTS.get(name) or CACHE_PARTS[name]
+        reference = self._add(name, self._record(value, part))
+        if part.caches:
+            self._holders.append((value, part, reference))
+        return reference
 
     def _add(self, name: str, fields: dict[str, Any]) -> Any:
         self.parts.append({"type": name, "fields": fields})

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, blocks, parallel_map, stored
+from graphlearn.core import Array, blocks, cached, parallel_map, stored
 from graphlearn.features import Encoder, blaming
 from graphlearn.kernels.protocol import fit_kernel, has_features, is_users, prepare, words_of
 from graphlearn.networks.beliefs._cache import Cache
@@ -45,7 +45,7 @@ def _is_sparse(encoder: Encoder, column: Column) -> bool:
     return bool(scipy.sparse.issparse(prepare(encoder.source.kernel, objects)))
 
 
-@stored("linear-features")
+@cached
 @dataclass
 class LinearFeatures:
     """All of a class's sparse features, or the encoder's own if it has no such.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -19,7 +19,7 @@ _RIDGE_RECORDS = 0.2
 _FLAG_SCALE = 0.6
 
 
-@stored("linear-map")
+@cached
 @dataclass
 class LinearMap:
     """inputs @ ``slopes`` ``(inputs, outputs)`` + ``offset`` ``(outputs,)``."""
@@ -37,7 +37,7 @@ class LinearMap:
         return inputs @ self.slopes + self.offset
 
 
-@stored("linear-readout")
+@cached
 @dataclass
 class LinearReadout(Readout):
     """A ``linear`` map of the belief's mean or, if ``of_context``, of its context."""
@@ -49,7 +49,7 @@ class LinearReadout(Readout):
         return self.linear(belief.context if self.of_context else belief.mean)
 
 
-@stored("score-readout")
+@cached
 @dataclass
 class ScoreReadout(Readout):
     """The belief's own score of each of the ``levels``, which are features ``(levels, width)``."""

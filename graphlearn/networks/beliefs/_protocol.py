@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
@@ -38,6 +38,10 @@ class Model(ABC):
         no context, so it serves only the quick read-outs.
         """
         return {}
+
+    def decoder(self, target: Any) -> Any:
+        """A `Target`'s decoder, if the model learned its answers in the fit; otherwise None."""
+        return None
 
     def expects(self, target: int) -> bool:
         """Whether `expectations` holds all that the model knows of a class."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.features import SharedWords
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import TrainingSet
@@ -27,7 +27,7 @@ _FEW_ROWS = 2000
 _FLAG_SCALE = 10
 
 
-@stored("linear-term")
+@cached
 @dataclass
 class LinearTerm:
     """``features`` of the class at ``index`` @ ``slopes`` − their ``mean``; 0 if it is missing."""
@@ -45,7 +45,7 @@ class LinearTerm:
         return answers
 
 
-@stored("sparse-readout")
+@cached
 @dataclass
 class SparseReadout(Readout):
     """The sum of some ``terms``, each of which has this many ``outputs``."""

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, parallel_map, stored, subsample
+from graphlearn.core import Array, blocks, cached, parallel_map, subsample
 from graphlearn.features import Encoder, is_hashed
 from graphlearn.kernels.protocol import compare, prepare
 from graphlearn.networks.beliefs._belief import Belief, Readout
@@ -67,7 +67,7 @@ def _distinct(encoder: Encoder, batch: FeatureBatch, index: int) -> tuple[Any, A
     return prepare(encoder.source.kernel, objects[used]), codes
 
 
-@stored("kernel-term")
+@cached
 @dataclass
 class KernelTerm:
     """One class's kernel against the training records, centred and scaled.
@@ -134,7 +134,7 @@ class KernelTerm:
         return self._centred(block[codes], codes >= 0)
 
 
-@stored("feature-term")
+@cached
 @dataclass
 class FeatureTerm:
     """The same for all the classes whose features are their whole kernels.
@@ -175,7 +175,7 @@ class FeatureTerm:
         return self.scaled(batch) @ self.features.T
 
 
-@stored("kernel-sum-readout")
+@cached
 @dataclass
 class KernelSumReadout(Readout):
     """Kernel ``ridge`` regression on the sum of the ``plain`` term and the ``kernels``."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from graphlearn.calibration import HitRate, fit_temperature
-from graphlearn.core import Array, blocks, parallel_map, stored, track
+from graphlearn.core import Array, blocks, cached, parallel_map, track
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
 from graphlearn.networks.decoders._base import Decoder, Misfit, confident
@@ -25,7 +25,7 @@ MAX_CANDIDATES = 5000
 _QUESTIONS = 1000
 
 
-@stored("candidates")
+@cached
 @dataclass
 class Candidates:
     """The distinct objects of a sample.
@@ -68,7 +68,7 @@ class Candidates:
         return cls(objects[codes[examples]], features[examples], counts[kept], index)
 
 
-@stored("posterior")
+@cached
 @dataclass
 class CandidatePosterior:
     """The probability of each candidate: its prior, times the tempered evidence.
@@ -130,7 +130,7 @@ def _features(target: Target, column: Column) -> Array:
     return features
 
 
-@stored("object-decoder")
+@cached
 @dataclass
 class CandidateDecoder(Decoder):
     """The decoder of ``kind="object"``. It needs only a kernel, so other kinds start from it.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, generator, stored
+from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.features import HeldOutCells, VectorCompletion
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -87,7 +87,7 @@ class _Donors:
         return np.asarray(self.own.scale * pull / (mass + _DOUBT))
 
 
-@stored("coordinate-filler")
+@cached
 @dataclass
 class CoordinateFiller:
     """Two aids to a vector's own completion, each kept if held-out cells show that it pays.

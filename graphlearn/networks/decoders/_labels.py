@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.special import log_softmax
 
 from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
@@ -29,7 +29,7 @@ _NEVER = -1e6
 _FEWEST_NOVEL = 20
 
 
-@stored("prior-readout")
+@cached
 @dataclass
 class PriorReadout(Readout):
     """The same ``log_prior`` ``(levels,)`` for every record."""
@@ -54,7 +54,7 @@ def _level_features(target: Target) -> Array:
     return target.encoder.encode(target.schema.level_column(target.index))[0]
 
 
-@stored("level-classifier")
+@cached
 @dataclass
 class LevelClassifier:
     """A belief to the probability of each level.
@@ -131,7 +131,7 @@ class LevelClassifier:
         return np.where(self.evidence(batch, belief), right, np.nan)
 
 
-@stored("label-decoder")
+@cached
 @dataclass
 class LabelDecoder(Decoder):
     """The decoder of ``kind="label"``.

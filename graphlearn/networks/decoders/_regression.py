@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from graphlearn.calibration import Blend, IntervalCalibrator, ScaledIntervals, ScaleModel
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import HeldOut
 from graphlearn.networks.beliefs._target import Target
@@ -31,7 +31,7 @@ def winsorised(values: Array) -> Array:
     return np.where(values > high + reach, high, np.where(values < low - reach, low, values))
 
 
-@stored("regression")
+@cached
 @dataclass
 class Regression:
     """Predicts centre + scale × stack, where a number has d = 1.

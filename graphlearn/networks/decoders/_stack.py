@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.calibration import Blend, Gates
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -17,7 +17,7 @@ def _route(readouts: list[Readout], batch: FeatureBatch) -> Array:
     return np.max([readout.route(batch) for readout in readouts], axis=0)
 
 
-@stored("stack")
+@cached
 @dataclass
 class Stack:
     """Read-outs, with weights that vary with how much a record holds.

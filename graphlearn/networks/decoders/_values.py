@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
 from graphlearn.calibration import within
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
@@ -72,7 +72,7 @@ class _ValueDecoder(CandidateDecoder):
         return FeatureReader(target.network.cache.fill(self, "linear", fit), outputs, np.asarray)
 
 
-@stored("vector-decoder")
+@cached
 @dataclass
 class VectorDecoder(_ValueDecoder):
     """The decoder of ``kind="vector"``.
@@ -122,7 +122,7 @@ class VectorDecoder(_ValueDecoder):
         }
 
 
-@stored("number-decoder")
+@cached
 @dataclass
 class NumberDecoder(_ValueDecoder):
     """The decoder of ``kind="number"``.

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, blocks, stored
+from graphlearn.core import Array, blocks, cached
 
 # The ridge, and the power of a class's squared gradients that becomes its weight. The benchmark
 # fills.tables checks both; halving or doubling the ridge moves its errors by less than 1%.
@@ -96,7 +96,7 @@ def _none() -> Array:
     return np.zeros(0, dtype=int)
 
 
-@stored("fill-correction")
+@cached
 @dataclass
 class Correction:
     """An addition to one class's linear fills. With no inputs, none was found to pay.

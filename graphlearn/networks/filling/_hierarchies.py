@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, stored
+from graphlearn.core import Array, blocks, cached
 
 # A rule is believed if unrelated columns would have broken it in so many rows. Among a million
 # pairs of columns, chance then leaves none unbroken.
@@ -14,7 +14,7 @@ EVIDENCE = 20
 _BLOCK_CELLS = 2**22
 
 
-@stored("hierarchy")
+@cached
 @dataclass
 class Hierarchy:
     """A label, and the columns that had one value for each of its levels.

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.filling._hierarchies import EVIDENCE
 
 # Nearly every pair of columns is seen to cross within so many rows.
 _FIRST_ROWS = 64
 
 
-@stored("orders")
+@cached
 @dataclass
 class Orders:
     """Rules of the form earlier + gap ≤ later.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.solvers.gaussian import Structure
 
 # The rows of the Gaussian that suggests each equation's terms, and its ridge, which must be slight.
@@ -24,7 +24,7 @@ _EXACT = 1e-5
 _MOST_EQUATIONS = 32
 
 
-@stored("sums")
+@cached
 @dataclass
 class Sums:
     """Equations that share columns: ``cells[:, columns] @ slopes.T == totals``.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import combinations
 from operator import add
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 import numpy as np
@@ -14,7 +14,7 @@ from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
 from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import (
     DeclaredTarget,
@@ -29,7 +29,7 @@ from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._many_levels import tally_levels, with_all_levels
 from graphlearn.networks.gaussian._meetings import count_meetings
 from graphlearn.networks.gaussian._model import GaussianModel
-from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, pair_decoder, pair_model
+from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Column, Table
@@ -179,19 +179,18 @@ class GaussianNetwork(Network):
             KeptRecords.of(prepared, chunks, seed),
             tally_levels(chunks, schema, sample, gaussian, linked, products),
             count_meetings(chunks, schema, linked),
-            [pair.target for pair in pairs],
         )
+        unpaired = SampledModel(schema, model, prepared.sample, seed)
+        for pair in pairs:
+            neighbours = model.neighbours(pair.target)[: len(schema.encoders)]
+            model.pairs.append(fit_pair(pair, Target(unpaired, pair.target), neighbours))
         fitted = FittedNetwork(schema, model, prepared.sample, seed)
         fitted.cache.get("batch", lambda: sample)
-        for pair in pairs:
-            asked = Target(fitted, pair.target)
-            neighbours = model.neighbours(pair.target)[: len(schema.encoders)]
-            fitted.decoders[pair.target] = pair_decoder(pair, asked, neighbours)
         return fitted
 
     def _pair_models(self) -> dict[Hashable, PairModel]:
-        found = zip(self._fitted.schema.names, map(pair_model, self._fitted.decoders), strict=True)
-        return {name: model for name, model in found if model is not None}
+        names, model = self._fitted.schema.names, cast(GaussianModel, self._fitted.model)
+        return {names[pair.target]: pair.model for pair in model.pairs}
 
 
 def _encoder(

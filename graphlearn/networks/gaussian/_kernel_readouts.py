@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, parallel_map, stored, subsample
+from graphlearn.core import Array, blocks, cached, parallel_map, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
@@ -16,7 +16,7 @@ _CONTEXT_ROWS = 4000
 _BLOCK_ROWS = 512
 
 
-@stored("context-readout")
+@cached
 @dataclass
 class ContextReadout(Readout):
     """Kernel ridge on the filled features of the target's neighbours, with exp(−d / length).

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached, stored
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
@@ -50,7 +50,7 @@ def level_codes(source: ObjectClass, batch: FeatureBatch, index: int) -> Array:
     )
 
 
-@stored("level-readout")
+@cached
 @dataclass
 class LevelReadout(Readout):
     """The ``effects`` ``(levels + 1, outputs)`` of the label at ``index``; the last is for none."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached, stored
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
@@ -28,7 +28,7 @@ from graphlearn.relations import ObjectClass
 from graphlearn.solvers.pairs import Affinities
 
 
-@stored("meeting-readout")
+@cached
 @dataclass
 class MeetingReadout(Readout):
     """The log lift of each of a target's levels, given the level of the label at ``index``.

@@ -19,6 +19,8 @@ from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
 from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel
@@ -26,6 +28,7 @@ from graphlearn.networks.gaussian._left_out import informed, left_out_beliefs
 from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
 from graphlearn.networks.gaussian._meetings import Meetings
 from graphlearn.networks.gaussian._object_readouts import by_objects
+from graphlearn.networks.gaussian._pairs import NetworkPair
 from graphlearn.networks.gaussian._strengths import strengths
 from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
 
@@ -81,11 +84,7 @@ class _Conditional(Belief):
         return scores
 
 
-@stored(
-    "gaussian-model",
-    records="n",
-    new_in_2={"kept": None, "tallies": [], "meetings": [], "paired": []},
-)
+@stored("gaussian-model", records="n")
 @dataclass
 class GaussianModel(Model):
     """One Gaussian over the features of all the classes.
@@ -106,8 +105,8 @@ class GaussianModel(Model):
     tallies : list of LevelTally
     meetings : list of Meetings
         What all the records say of the labels with more levels than features.
-    paired : list of int
-        The classes whose decoders hold a pair model.
+    pairs : list of NetworkPair
+        The pair models, each of which answers for its target.
     """
 
     has_expectations: ClassVar = True
@@ -121,7 +120,7 @@ class GaussianModel(Model):
     kept: KeptRecords | None = None
     tallies: list[LevelTally] = field(default_factory=list)
     meetings: list[Meetings] = field(default_factory=list)
-    paired: list[int] = field(default_factory=list)
+    pairs: list[NetworkPair] = field(default_factory=list)
 
     @cached_property
     def _components(self) -> Array:
@@ -162,7 +161,10 @@ class GaussianModel(Model):
         return {target: belief for target, belief in found.items() if self.expects(target)}
 
     def expects(self, target: int) -> bool:
-        return target not in self.paired and all(t.target != target for t in self.tallies)
+        return target not in [p.target for p in self.pairs] + [t.target for t in self.tallies]
+
+    def decoder(self, target: Target) -> Decoder | None:
+        return next((p.decoder(target) for p in self.pairs if p.target == target.index), None)
 
     def expectations(self, batch: FeatureBatch) -> Array:
         return self.gaussian.condition(*extended(batch, self.products)).filled

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.kernels.protocol import has_features
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
@@ -33,7 +33,7 @@ _LEADER_ROWS = 7000
 Regress = Callable[[Array, Array], tuple[Readout, Array]]
 
 
-@stored("leader-readout")
+@cached
 @dataclass
 class LeaderReadout(Readout):
     """The sum of kernels, or a regression on one class alone where little else counts.

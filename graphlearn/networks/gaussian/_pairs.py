@@ -1,6 +1,6 @@
 """A number or a label in a hyperedge with two classes whose objects repeat.
 
-The network keeps too few records to learn this later, so ``fit`` gives the class's decoder a pair
+The network keeps too few records to learn this later, so ``fit`` gives the class a pair
 model of all the records. It answers in place of the read-outs.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import log_softmax, ndtri
 from scipy.stats import t as student
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
@@ -95,17 +95,34 @@ class NetworkPair:
 
     Attributes
     ----------
+    target : int
     model : PairModel
     sources : list of ObjectClass
         The network's classes.
     context : (width,)
         The features of the target's other neighbours, by position in a belief's context, which
         has them filled in where they are missing.
+    centre, scale : (1,)
+        A number is centre + scale × score. They are empty for a label, as is the next.
+    gap_variances : (classes,)
+        What each of the other neighbours explains, and so leaves unknown when it is missing.
     """
 
+    target: int
     model: PairModel
     sources: list[ObjectClass]
     context: Array
+    centre: Array
+    scale: Array
+    gap_variances: Array
+
+    def decoder(self, target: Target) -> Decoder:
+        """The target's decoder, already fitted."""
+        if target.source.kind == "label":
+            classifier = PairClassifier(_log_prior(target), pair=self)
+            return LabelDecoder(classifier=classifier, quick_classifier=classifier)
+        regression = PairRegression(sample_values(target), self.centre, self.scale, pair=self)
+        return NumberDecoder(regression=regression, quick_regression=regression)
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> PairScores:
         columns = list(batch.columns)
@@ -125,20 +142,12 @@ class NetworkPair:
         return np.asarray(belief.evidence | self(batch, belief).informed)
 
 
-@stored("pair-regression")
+@cached
 @dataclass
 class PairRegression(Regression):
-    """Predicts centre + scale × pair.
-
-    Attributes
-    ----------
-    pair : NetworkPair
-    gap_variances : (classes,)
-        What each of the other neighbours explains, and so leaves unknown when it is missing.
-    """
+    """Predicts centre + scale × ``pair``."""
 
     pair: NetworkPair = field(kw_only=True)
-    gap_variances: Array = field(kw_only=True)
 
     def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
         return self.pair.evidence(batch, belief)
@@ -149,7 +158,7 @@ class PairRegression(Regression):
     def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> Array:
         answers = self.pair(batch, belief)
         # Other classes may stand in for the missing ones, and the belief's spread allows for that.
-        unknown = np.clip(~batch.observed @ self.gap_variances, 0, belief.spread)
+        unknown = np.clip(~batch.observed @ self.pair.gap_variances, 0, belief.spread)
         gaps = ndtri((1 + level) / 2) * np.sqrt(unknown)
         half = np.hypot(self.pair.model.half_width(answers, level), gaps)
         return np.asarray(self.centre + self.scale * (answers.scores + half[:, None] * [-1, 1]))
@@ -160,7 +169,7 @@ class PairRegression(Regression):
         return self._log_odds(values, (low + high) / 2, sizes)
 
 
-@stored("pair-classifier")
+@cached
 @dataclass
 class PairClassifier(LevelClassifier):
     """The logits are the log prior plus the ``pair``'s scores; of two levels, the second's."""
@@ -176,8 +185,13 @@ class PairClassifier(LevelClassifier):
         return np.asarray(log_softmax(self.log_prior + scores, axis=1))
 
 
-def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder:
-    """The target's decoder, already fitted. ``neighbours`` masks the classes of its context."""
+def _log_prior(target: Target) -> Array:
+    counts = target.domain.level_counts
+    return np.asarray(np.log(counts / counts.sum()))
+
+
+def fit_pair(found: FoundPair, target: Target, neighbours: Array) -> NetworkPair:
+    """The target's pair model. ``neighbours`` masks the classes of its context."""
     schema, table = target.schema, found.table
     sources = [encoder.source for encoder in schema.encoders]
     columns = [source.read(table) for source in sources]
@@ -189,20 +203,13 @@ def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder
         offset, weight = np.tile(offset, (len(values), 1)), np.ones(len(values))
         wanted = PairTarget(values, offset, weight, loss, not loss.quadratic, context)
         model = fit_pair_model(found.members, sources, columns, wanted, target.network.seed)
-        return NetworkPair(model, sources, places)
+        return NetworkPair(target.index, model, sources, places, *np.zeros((3, 0)))
 
     if target.source.kind == "label":
-        counts = target.domain.level_counts
-        prior, codes = (
-            np.log(counts / counts.sum()),
-            columns[target.index].index_in(target.domain.levels),
-        )
+        prior, codes = _log_prior(target), columns[target.index].index_in(target.domain.levels)
         if len(prior) == 2:
-            pair = fit(codes[:, None] == 1, np.diff(prior), Logistic())
-        else:
-            pair = fit(codes[:, None] == np.arange(len(prior)), prior, Multinomial())
-        classifier = PairClassifier(prior, pair=pair)
-        return LabelDecoder(classifier=classifier, quick_classifier=classifier)
+            return fit(codes[:, None] == 1, np.diff(prior), Logistic())
+        return fit(codes[:, None] == np.arange(len(prior)), prior, Multinomial())
     values = winsorised(columns[target.index].values[:, None])
     centre, scale = values.mean(axis=0), values.std(axis=0)
     pair = fit((values - centre) / scale, np.zeros(1), Squared())
@@ -210,17 +217,7 @@ def pair_decoder(found: FoundPair, target: Target, neighbours: Array) -> Decoder
     effects = context * pair.model.stages[0].products.context
     gaps = np.zeros(len(sources))
     gaps[others] = [effects[:, owners == index].sum(axis=1).var() for index in others]
-    regression = PairRegression(sample_values(target), centre, scale, pair=pair, gap_variances=gaps)
-    return NumberDecoder(regression=regression, quick_regression=regression)
-
-
-def pair_model(decoder: Decoder) -> PairModel | None:
-    """That of a decoder which `pair_decoder` made."""
-    if isinstance(decoder, LabelDecoder) and isinstance(decoder.classifier, PairClassifier):
-        return decoder.classifier.pair.model
-    if isinstance(decoder, NumberDecoder) and isinstance(decoder.regression, PairRegression):
-        return decoder.regression.pair.model
-    return None
+    return replace(pair, centre=centre, scale=scale, gap_variances=gaps)
 
 
 def _context(target: Target, table: Table, classes: Array) -> tuple[Array, Array]:

@@ -29,7 +29,7 @@ _BLOCK_CELLS = 2**22
 _BALLAST = 4
 
 
-@stored("stream", new_in_2={"snapshot": None})
+@stored("stream", caches=("snapshot",))
 @dataclass(kw_only=True)
 class PerceptronState:
     """All that the perceptron has learned.

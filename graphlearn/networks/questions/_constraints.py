@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._target import SampledModel
 from graphlearn.networks.encoding._schema import Schema
 from graphlearn.networks.filling._hierarchies import Hierarchy
@@ -26,7 +26,7 @@ from graphlearn.records import Fills, Table
 _WIDEST_VECTOR = 128
 
 
-@stored("constraints")
+@cached
 @dataclass
 class Constraints:
     """Exact rules between the plain columns of a network.

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, generator, parallel_map, stored
+from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_feature_map
 from graphlearn.networks.beliefs._target import SampledModel, each_block
 from graphlearn.networks.encoding._schema import Schema
@@ -69,7 +69,7 @@ def _shared_axes(gaussian: BlockGaussian) -> Array:
     return np.ascontiguousarray(axes * np.sign(np.sqrt(np.arange(1, size + 1)) @ axes**3))
 
 
-@stored("record-embedding")
+@cached
 @dataclass
 class RecordEmbedding:
     """Records to points. It is fitted on the network's sample, whatever the network.

@@ -16,13 +16,7 @@ from graphlearn.networks.questions._folds import SampleFolds
 @stored(
     "network",
     classes="schema",
-    new_in_2={
-        "decoders": [],
-        "folds": None,
-        "embedding": None,
-        "learned-constraints": None,
-        "corrections": [],
-    },
+    caches=("decoders", "folds", "embedding", "learned_constraints", "corrections"),
 )
 @dataclass
 class FittedNetwork(SampledModel):
@@ -49,8 +43,10 @@ class FittedNetwork(SampledModel):
     corrections: list[Correction | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        kinds = (encoder.source.kind for encoder in self.schema.encoders)
-        self.decoders = self.decoders or [DECODERS[kind]() for kind in kinds]
+        targets = (Target(self, index) for index in range(len(self.schema.encoders)))
+        self.decoders = self.decoders or [
+            self.model.decoder(target) or DECODERS[target.source.kind]() for target in targets
+        ]
         self.corrections = self.corrections or [None] * len(self.decoders)
 
     def targets(self) -> list[tuple[Decoder, Target]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.beliefs._target import SampledModel
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -15,7 +15,7 @@ def _keys(batch: FeatureBatch) -> Array:
     return batch.features @ np.random.default_rng(0).standard_normal((batch.bounds[-1], 2))
 
 
-@stored("folds")
+@cached
 @dataclass
 class SampleFolds:
     """The folds of a network's sample.

@@ -11,14 +11,14 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.extmath import randomized_svd
 
-from graphlearn.core import Array, stored, subsample
+from graphlearn.core import Array, cached, subsample
 
 # The ranks, and the floors under the lift, among which held-out pairs choose.
 _RANKS, _FLOORS = (2, 4, 8, 16, 32, 64, 128), (0.01, 0.1, 0.4)
 _HELD_SHARE, _HELD_CELLS = 0.1, 2**22
 
 
-@stored("affinities")
+@cached
 @dataclass
 class Affinities:
     """lift(a, b) = max(``left[a] @ right[b]``, 0) + ``floor``.

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, stored, subsample
+from graphlearn.core import Array, cached, subsample
 
 _RIDGES = np.logspace(-4, 2, 19)
 _TUNING_ROWS = 800
@@ -20,7 +20,7 @@ _TUNING_ROWS = 800
 _MIXTURES = 64
 
 
-@stored("kernel-ridge")
+@cached
 @dataclass
 class KernelRidge:
     """A fitted kernel ridge regression.

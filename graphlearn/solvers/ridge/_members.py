@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, cached
 
 # On MovieLens likes, 512 directions complete as well as all of them, and 128 lose 2%.
 _RANK = 512
@@ -22,7 +22,7 @@ _RANK = 512
 _CELLS = 2**23
 
 
-@stored("member-ridge")
+@cached
 @dataclass
 class MemberRidge:
     """The leading directions of some sets.

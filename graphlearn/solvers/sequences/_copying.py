@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, parallel_map, stored
+from graphlearn.core import Array, cached, parallel_map
 from graphlearn.core.compiling import compiled
 
 _SWITCHES = (1e-6, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.9)
 _ERRORS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6)
 
 
-@stored("copying")
+@cached
 @dataclass
 class Copying:
     """The chances, at each place, to ``switch`` and to draw a token in ``error``."""

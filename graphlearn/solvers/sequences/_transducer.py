@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, parallel_map, stored
+from graphlearn.core import Array, cached, parallel_map
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.sequences._grams import END, NOTHING, OTHER, found_in
 
@@ -37,7 +37,7 @@ def _contexts(codes: Array, windows: tuple[tuple[int, ...], ...], first: int) ->
     return keys
 
 
-@stored("transducer")
+@cached
 @dataclass
 class Transducer:
     """One or more transducers over the same contexts.

@@ -110,7 +110,7 @@ def floats(*shape):
         (field("term", "__class__", 1), "no such field"),
         (field("term", "name", {"$eval": "1"}), r"the tag '\$eval' is unknown"),
         (field("term", "members", "all"), "members: it holds the wrong kind"),
-        (field("term", "name", {"$part": 10**6}), "not an earlier part"),
+        (field("term", "name", {"$part": 10**6}), "no such part"),
         (field("profile", "share", floats(10**6, 10**6)), "outside its pool"),
         (field("tables", "values", floats(2, 1)), "do not fit together"),
         (field("scale", "dimensions", 10**6), "do not fit together"),
@@ -129,7 +129,7 @@ def test_any_forged_value_is_refused_or_loads_without_another_error(models, path
 
     def spoil(manifest, _):
         node = manifest
-        key = str(rng.choice(["parts"] * 8 + ["model", "own-kernels"]))
+        key = str(rng.choice(["parts"] * 8 + ["model", "own-kernels", "caches"]))
         while isinstance(node[key], dict | list) and node[key] and rng.random() < 0.9:
             node = node[key]
             keys = list(node) if isinstance(node, dict) else range(len(node))

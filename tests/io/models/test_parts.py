@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 from sklearn.base import clone
 
-from graphlearn.core import PARTS
+from graphlearn.core import CACHE_PARTS, PARTS
 from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import KERNELS
 from graphlearn.io.models._estimators import ESTIMATORS
@@ -22,7 +22,7 @@ def test_a_part_saves_every_field_of_its_class(name):
         fields = [field.name for field in dataclasses.fields(kind) if field.init]
     else:
         fields = kind._get_param_names()
-    assert sorted(PARTS[name].fields.values()) == sorted(fields)
+    assert sorted([*PARTS[name].fields.values(), *PARTS[name].caches]) == sorted(fields)
 
 
 def classes_in(hint):
@@ -38,11 +38,14 @@ def subclasses(kind):
     return [k for k in below if k.__name__[0] != "_" and k.__module__.startswith("graphlearn.")]
 
 
-def test_every_dataclass_that_a_part_may_hold_is_a_part():
-    known = {part.kind for part in PARTS.values()}
-    for kind in filter(dataclasses.is_dataclass, known):
-        for hint in typing.get_type_hints(kind).values():
-            assert set(classes_in(hint)) <= known, kind
+def test_state_holds_only_state_and_a_cache_only_what_can_be_saved():
+    state = {part.kind for part in PARTS.values()}
+    saved = state | {part.kind for part in CACHE_PARTS.values()}
+    for part in (PARTS | CACHE_PARTS).values():
+        hints = typing.get_type_hints(part.kind) if dataclasses.is_dataclass(part.kind) else {}
+        for name, hint in hints.items():
+            is_state = part.kind in state and name not in part.caches
+            assert set(classes_in(hint)) <= (state if is_state else saved), (part.kind, name)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

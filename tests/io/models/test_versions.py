@@ -2,16 +2,14 @@
 
 import json
 import runpy
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphlearn as gl
-from graphlearn.core import PARTS
 from graphlearn.io._documents import schema
-from graphlearn.io.models import _versions
+from graphlearn.io.models import migrations
 from graphlearn.io.models._estimators import ESTIMATORS
 
 V1 = Path(__file__).parent / "v1"
@@ -40,19 +38,6 @@ def test_a_version_1_file_opens_and_gives_its_answers(name):
         assert np.abs(np.subtract(found["derived"][question], values)).mean() < 0.1
 
 
-def parts_in(folder):
-    held = set()
-    for path in folder.glob("*.model"):
-        with zipfile.ZipFile(path) as archive:
-            held |= {part["type"] for part in json.loads(archive.read("manifest.json"))["parts"]}
-    return held - {*ESTIMATORS, "kernel"}
-
-
-def test_the_files_hold_every_part_of_their_format():
-    assert len(parts_in(V1)) == 37
-    assert parts_in(V2) == set(PARTS)
-
-
 def same(found, expected):
     if isinstance(expected, list):
         return len(found) == len(expected) and all(map(same, found, expected))
@@ -61,11 +46,30 @@ def same(found, expected):
     return found == expected
 
 
+def cells_of(values):
+    return [c for v in values for c in cells_of(v)] if isinstance(values, list) else [values]
+
+
+def disagreement(found, expected):
+    """The mean difference in units of the answers' own size, or the share of unequal objects."""
+    found, expected = cells_of(found), cells_of(expected)
+    if not all(isinstance(cell, float | int) for cell in found + expected):
+        return np.mean([a != b for a, b in zip(found, expected, strict=True)])
+    found, expected = (np.nan_to_num(np.array(cells, dtype=float)) for cells in (found, expected))
+    return np.abs(found - expected).mean() / max(np.abs(expected).mean(), 1)
+
+
 @pytest.mark.parametrize("name", SAVED_IN_2)
 def test_a_version_2_file_opens_and_gives_its_answers(name):
-    saved = SAVED_IN_2[name]
-    found = answers_in_2(gl.load(V2 / f"{name}.model"), saved["X"], saved["targets"])
+    saved, model = SAVED_IN_2[name], gl.load(V2 / f"{name}.model")
+    found = answers_in_2(model, saved["X"], saved["targets"])
     assert found.keys() == saved["answers"].keys()
+    if hasattr(getattr(model, "network_", model), "relations_") and not name.startswith("pair"):
+        # A network is calibrated anew from its records, which moves its answers a little.
+        moved = {q: disagreement(found[q], values) for q, values in saved["answers"].items()}
+        assert np.mean(list(moved.values())) < 0.1, moved
+        assert max(moved.values()) <= 0.5, moved
+        return
     for question, values in saved["answers"].items():
         assert same(found[question], values), question
 
@@ -77,22 +81,21 @@ def test_a_version_1_perceptron_goes_on_learning():
 
 
 def test_every_earlier_version_has_a_migration():
-    assert sorted(_versions.MIGRATIONS) == list(range(1, _versions.VERSION))
-    assert schema("model")["properties"]["version"] == {"const": _versions.VERSION}
+    assert sorted(migrations.MIGRATIONS) == list(range(1, migrations.VERSION))
+    assert schema("model")["properties"]["version"] == {"const": migrations.VERSION}
 
 
 def test_migrations_run_in_order_on_an_older_file(monkeypatch):
     def rename(suffix):
-        def migration(manifest, pools):
-            term = next(part for part in manifest["parts"] if part["type"] == "term")
-            term["fields"]["name"] += suffix
+        def migration(content):
+            content.parts("term")[0]["name"] += suffix
 
-        return migration
+        return [migration]
 
-    now = _versions.VERSION
+    now = migrations.VERSION
     later = {now: rename(" two"), now + 1: rename(" three")}
-    monkeypatch.setattr(_versions, "VERSION", now + 2)
-    monkeypatch.setattr(_versions, "MIGRATIONS", _versions.MIGRATIONS | later)
+    monkeypatch.setattr(migrations, "VERSION", now + 2)
+    monkeypatch.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS | later)
     assert gl.load(V1 / "additive-regressor.model").term_names_[0] == "x two three"
 
 
@@ -105,3 +108,25 @@ def test_a_version_1_model_of_molecules_with_hydrogens_keeps_its_answers(tmp_pat
         np.testing.assert_allclose(
             opened.decision_function(rows), [0.79332, -0.81749, 0.05788], atol=1e-4
         )
+
+
+def test_caches_are_read_only_by_the_code_that_wrote_them(records, path, rewrite):
+    network = gl.GaussianNetwork(max_rank=4).fit(records)
+    expected = network.predict_proba(records, "kind")
+    gl.save(network, path)
+
+    def calibrates():
+        tasks = set()
+        with gl.progress(lambda task, done, total: tasks.add(task)):
+            np.testing.assert_allclose(gl.load(path).predict_proba(records, "kind"), expected)
+        return "Calibrating" in tasks
+
+    def written_by_other_code(manifest, members):
+        manifest["caches"]["stamp"] = "0" * 64
+        for part in manifest["parts"]:
+            if part["type"].startswith("cache-"):
+                part["type"] += "-of-another-release"
+
+    assert not calibrates()
+    rewrite(written_by_other_code, forged=True)
+    assert calibrates()

@@ -139,7 +139,6 @@ class CompletedCells:
     doubts="gap_variances",
     classes="leaves",
     interactions="tensors",
-    new_in_2={"infers-levels": True},
 )
 @dataclass
 class RowEncoder:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from graphlearn.calibration import HitRate
-from graphlearn.core import Array, blocks, parallel_map, stored, subsample
+from graphlearn.core import Array, blocks, cached, parallel_map, subsample
 from graphlearn.networks.decoders.sequences._token_scores import (
     PSEUDO_COUNT,
     TokenRegression,
@@ -74,7 +74,7 @@ def _with_gaps(truth: Array, rng: np.random.Generator) -> Array:
     return np.where((draws.argsort(axis=1).argsort(axis=1) < count) & (truth > END), GAP, truth)
 
 
-@stored("sequence-builder")
+@cached
 @dataclass
 class Builder:
     """Builds whole sequences or, if it has ``copying``, finishes those with gaps.

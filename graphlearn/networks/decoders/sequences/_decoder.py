@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, generator, stored
+from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.decoders._base import confident
@@ -34,7 +34,7 @@ class _Group(NamedTuple):
     informed: Array
 
 
-@stored("sequence-decoder")
+@cached
 @dataclass
 class SequenceDecoder(CandidateDecoder):
     """The decoder of ``kind="sequence"``.

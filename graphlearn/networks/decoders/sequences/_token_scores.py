@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, generator, stored, subsample
+from graphlearn.core import Array, cached, cached_property, generator, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
@@ -51,7 +51,7 @@ class TokenScores(NamedTuple):
         return TokenScores(*(field[rows] for field in self))
 
 
-@stored("token-regression")
+@cached
 @dataclass
 class TokenRegression:
     """A regression whose outputs are the options' indicators, and then the counts of grams.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, stored
+from graphlearn.core import Array, cached, cached_property
 from graphlearn.records import Column, object_array
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING, OTHER, found_in
@@ -26,7 +26,7 @@ def tokens_in(source: ObjectClass, column: Column) -> Array:
     return object_array([*map(source.notation.tokens, cells), None])[codes]
 
 
-@stored("alphabet")
+@cached
 @dataclass
 class Alphabet:
     """The ``tokens`` of some sequences, commonest first, and the ``places`` of the longest."""
@@ -70,7 +70,7 @@ class Alphabet:
         return tuple(self.tokens[known[at]] if t is None else t for at, t in enumerate(given))
 
 
-@stored("token-options")
+@cached
 @dataclass
 class TokenOptions:
     """What a built sequence may have at each place. Each pair of place and code is an option.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, stored, subsample
+from graphlearn.core import Array, cached, subsample
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import neighbours_of
@@ -34,7 +34,7 @@ def _short(source: ObjectClass, batch: FeatureBatch, index: int) -> Array:
     return sequences
 
 
-@stored("transduction")
+@cached
 @dataclass
 class Transduction:
     """A ``transducer`` from the class at ``index``, which has this ``source`` and ``alphabet``."""

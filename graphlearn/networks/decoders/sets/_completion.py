@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.calibration import Clues, MemberOdds
-from graphlearn.core import Array, generator, parallel_map, stored
+from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders.sets._sample import FAINT, SetQuestions, SetSample, log_like
 from graphlearn.solvers.ridge import MemberRidge
@@ -36,7 +36,7 @@ def _clues(sample: SetSample, scores: Array, sizes: Array, odds: Array, base: Ar
     return Clues(prior, [scores, log_like(scores), odds - base], list(map(np.log, of_set)))
 
 
-@stored("set-completion")
+@cached
 @dataclass
 class SetCompletion:
     """The ``ridge`` of each member's regression on the others, and the odds of its scores.

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse
 from scipy.special import logit
 
-from graphlearn.core import Array, blocks, stored
+from graphlearn.core import Array, blocks, cached
 from graphlearn.kernels.protocol import jaccard_in
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target, each_block
@@ -54,7 +54,7 @@ class _Answer(NamedTuple):
         return best_set(self.proba, self.known)
 
 
-@stored("set-decoder")
+@cached
 @dataclass
 class SetDecoder(CandidateDecoder):
     """The decoder of ``kind="set"``.

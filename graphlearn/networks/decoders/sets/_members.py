@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from graphlearn.calibration import Blend, Clues, HitRate, MemberOdds, MemberTies, fit_temperature
-from graphlearn.core import Array, blocks, generator, stored, subsample
+from graphlearn.core import Array, blocks, cached, generator, subsample
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding
@@ -32,7 +32,7 @@ BLOCK_CELLS = 2**21
 _MODEL_SHARE = 0.15
 
 
-@stored("backup-readout")
+@cached
 @dataclass
 class BackupReadout(Readout):
     """A ``readout`` that counts in full only for a record that holds none of the ``neighbours``."""
@@ -72,7 +72,7 @@ def _clues(scores: Array, base: Array) -> Clues:
     return Clues(base, [scores, log_like(scores), log_like(scores - 1)], rivals)
 
 
-@stored("member-classifier")
+@cached
 @dataclass
 class MemberClassifier:
     """The probability of each member, and the chance that the best set is exactly right.

@@ -1,0 +1,7 @@
+"""From version 2 to 3: columns and classes."""
+
+from graphlearn.io.models.migrations._content import Content
+
+
+def migrate_classes(content: Content) -> None:
+    pass
