@@ -1,4 +1,4 @@
-"""Errors, the progress hook, seeds, folds, threads, compilation, and the marking of stored classes."""
+"""Errors, the progress hook, seeds, folds, threads, compilation, and what files may store."""
 
 from graphlearn.core._cached import cached_property
 from graphlearn.core._errors import (
