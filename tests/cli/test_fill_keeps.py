@@ -158,6 +158,17 @@ def test_semicolons_stay_only_around_decimal_commas(cli, saved):
     assert cli("fill", "a.csv", "--model", model).stdout == 'age,height,note\n70,170.5,"a,b"\n'
 
 
+def test_formulas_stay_text_through_fill_but_a_copy_changes_only_its_fills(cli):
+    rows = [f"{'@low' if at < 20 else '=high'},{at - 20}.5" for at in range(40)]
+    Path("a.csv").write_text("\n".join(["=level,x", *rows, ",15.5\n"]))
+    once = cli("fill", "a.csv").stdout
+    assert once.splitlines() == ["'=level,x", *(f"'{row}" for row in rows), "'=high,15.5"]
+    Path("b.csv").write_text(once)
+    assert cli("fill", "b.csv").stdout == once
+    copied = cli("fill", "a.csv", "--same-format").stdout
+    assert copied.splitlines() == ["=level,x", *rows, "'=high,15.5"]
+
+
 def as_workbook(rng, rows):
     """The rows as a spreadsheet program saves them, somewhere on a second sheet."""
     top, left = 2 * rng.integers(2), rng.integers(3)

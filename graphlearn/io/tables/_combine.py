@@ -10,6 +10,7 @@ from graphlearn.io.tables._open import naming
 from graphlearn.io.tables._options import way
 from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Source
 from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.cells._units import same_unit
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -41,6 +42,14 @@ def stack(sources: Sequence[Source]) -> Source:
                     frame = pl.DataFrame([_as_text(c) if c.name in mixed else c for c in columns])
                     yield Cells(frame, cells.lines, f"{cells.where} of {source.name}")
 
+    units = {name: unit for source in sources for name, unit in source.units.items()}
+    for source in sources:
+        for name, unit in source.units.items():
+            if not same_unit(unit, units[name]):
+                raise ValueError(
+                    f"{source.name}: column {name!r} is in {unit!r}, but in {units[name]!r} in "
+                    "another file. Convert them to one unit."
+                )
     separators = {source.separator for source in sources}
     return replace(
         first,
@@ -52,4 +61,6 @@ def stack(sources: Sequence[Source]) -> Source:
         sheet=None,
         durations=[name for source in sources for name in source.durations],
         semicolons=separators == {";"},
+        escaped=any(source.escaped for source in sources),
+        units=units,
     )

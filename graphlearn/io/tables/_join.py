@@ -107,4 +107,6 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
         1,
         in_memory=True,
         semicolons=semicolons,
+        escaped=any(table.escaped for table in tables),
+        units={name: unit for table in tables for name, unit in table.units.items()},
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class TableFile:
-    """A typed table. Unless it is ``in_memory``, each call of ``batches`` reads the file again."""
+    """A typed table. Unless it is ``in_memory``, each call of ``batches`` reads the file again.
+
+    ``units`` has the unit in which a column's values stand, if the file shows one: that of its
+    cells (``70 kg`` is 70 in ``"kg"``, and ``20%`` is 20 in ``"%"``) or of a row of units, or
+    ``"fraction"`` where a workbook shows 20% for 0.2.
+    """
 
     name: str
     n_rows: int
@@ -67,6 +72,8 @@ class TableFile:
     dialect: Dialect | None = None  # If the table is one delimited text file.
     sheet: Sheet | None = None  # If it is one workbook.
     semicolons: bool = False  # Whether they set the cells apart, in each of its files.
+    escaped: bool = False
+    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -121,6 +128,7 @@ def renamed(source: Source, names: dict[str, str]) -> Source:
         columns=columns,
         text=[names.get(name, name) for name in source.text],
         durations=[names.get(name, name) for name in source.durations],
+        units={names.get(name, name): unit for name, unit in source.units.items()},
         batches=lambda: (replace(c, frame=relabel(c.frame)) for c in source.batches()),
     )
 
@@ -134,7 +142,7 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
     if both := [name for name in labels if name in numbers]:
         raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
     known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)
-    known |= {name: Known("number") for name in numbers}
+    known |= {name: Known("number", unit=known.get(name, Known()).unit) for name in numbers}
     for name in (*labels, *options.on):
         known[name] = Known("text", known.get(name, Known()).levels)
     for option, entries in (("--sets", options.sets), ("--sequences", options.sequences)):
@@ -173,7 +181,15 @@ def type_source(
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
     text = set(source.text)
     surveys = {
-        name: Survey(name, replace(settings[name], stored_as_text=name in text))
+        name: Survey(
+            name,
+            replace(
+                settings[name],
+                stored_as_text=name in text,
+                escaped=source.escaped,
+                unit=source.units.get(name, ""),
+            ),
+        )
         for name in source.columns
         if name in settings
     }
@@ -218,4 +234,6 @@ def type_source(
         source.dialect,
         source.sheet,
         source.semicolons,
+        source.escaped,
+        {name: r.unit for name, r in readings.items() if r.unit},
     )

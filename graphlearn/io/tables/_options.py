@@ -23,6 +23,7 @@ class Known:
     holds: str = "any"
     levels: tuple[str, ...] = ()
     durations: bool = False  # Whether text such as 04:00:00 is a length of time.
+    unit: str = ""  # Of a number, as `TableFile.units` gave it. A file in another one is refused.
 
 
 @dataclass(frozen=True)

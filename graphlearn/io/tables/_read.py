@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from graphlearn.core import warn
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._combine import stack
 from graphlearn.io.tables._join import join
@@ -22,6 +23,7 @@ from graphlearn.io.tables._open import (
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.cells._text import spell
+from graphlearn.io.tables.cells._units import FRACTION
 
 
 def open_table(
@@ -157,4 +159,9 @@ def read_table(
         skip_rows=skip_rows,
         sheet=sheet,
     )
-    return open_table(path, options).read()
+    table = open_table(path, options)
+    # A frame cannot carry the units that its cells lose.
+    if left := [f"{unit!r} in {name!r}" for name, unit in table.units.items() if unit != FRACTION]:
+        more = f" and {len(left) - 8} more" * (len(left) > 8)
+        warn(f"{table.name}: the unit was left off the numbers: {', '.join(left[:8])}{more}.")
+    return table.read()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -79,6 +79,8 @@ class Source:
     sheet: Sheet | None = None
     durations: Sequence[str] = ()
     semicolons: bool = False  # Whether they set the cells apart, in each of its files.
+    escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:

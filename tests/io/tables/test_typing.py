@@ -13,7 +13,7 @@ def test_markers_are_missing_among_numbers(read, marker):
     assert read.notices == ""
 
 
-@pytest.mark.parametrize("marker", ["?", "N/A", "null", "NaN", "NA"])
+@pytest.mark.parametrize("marker", ["?", "N/A", "null", "NaN"])
 def test_markers_are_missing_in_text_with_a_notice_and_can_be_kept(read, marker):
     assert read.column(["Mild", marker]) == ["Mild", None]
     assert "--keep" in read.notices
@@ -24,6 +24,13 @@ def test_markers_are_missing_in_text_with_a_notice_and_can_be_kept(read, marker)
 def test_none_and_minus_are_levels(read, cells):
     assert read.column(cells) == cells
     assert read.notices == ""
+
+
+@pytest.mark.parametrize("levels", [["Mild", "Severe"], ["POS", "NEG"], ["YES", "NO"], ["M", "F"]])
+def test_the_na_of_r_is_missing_without_a_notice(read, levels):
+    assert read.column([*levels, "NA"]) == [*levels, None]
+    assert read.notices == ""
+    assert read.column([*levels, "NA"], keep={"x": "NA"}) == [*levels, "NA"]
 
 
 def test_na_among_codes_is_a_level_with_the_flag_for_the_other_reading(read):

@@ -1,3 +1,4 @@
+import csv
 import io
 import sys
 from datetime import date, datetime, time, timedelta
@@ -9,7 +10,6 @@ import openpyxl
 import polars as pl
 import pytest
 
-from graphlearn.core import DataWarning
 from graphlearn.io.tables import write_table
 
 TEXTS = ["=1+1", "<script>alert(1)</script>", "http://example.org", "{=A1}", "<r>&</r>", "007"]
@@ -68,11 +68,28 @@ def test_a_workbook_gets_each_value_in_full(tmp_path):
     assert row == tuple(wanted for _, wanted in cells.values())
 
 
-def test_cells_that_a_spreadsheet_would_run_are_written_as_typed_with_a_notice(tmp_path):
-    frame = pl.DataFrame({"a": ["=1+1", "x=1", "@b"], "b": ["-1", "me@home", None]})
-    with pytest.warns(DataWarning, match=r"2 cell\(s\) in 'a' start with.*xlsx"):
-        write_table(frame.iter_slices(2), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "a,b\n=1+1,-1\nx=1,me@home\n@b,\n"
+FORMULAS = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", "\tx", "-a", "'=1+1", "''@b", "-1e"]
+HARMLESS = ["x=1", "-", "+", "-1", "-1,5", "+2.5e3", "-$3.00", "-5 kg", "'tis", "'", "'-1", "''"]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize(("suffix", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_text_that_a_spreadsheet_would_run_stays_text_and_reads_back(
+    read, suffix, separator, dtype
+):
+    cells = FORMULAS + HARMLESS + list("abcdefghijklmnopqrstuvwxyz")
+    frame = pl.DataFrame({"=a": pl.Series(cells, dtype=dtype), "'@b": -1.5, "-1": -2})
+    write_table(frame.iter_slices(7), path := read.folder / f"out.{suffix}")
+    header, *rows = csv.reader(path.read_text().splitlines(), delimiter=separator)
+    assert header == ["'=a", "''@b", "-1"]
+    assert rows == [["'" * (cell in FORMULAS) + cell, "-1.5", "-2"] for cell in cells]
+    assert read.file(path, labels=["=a"]).equals(frame.cast({"=a": pl.String}))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl"])
+def test_an_apostrophe_is_only_taken_off_delimited_text(read, suffix):
+    write_table([pl.DataFrame({"a": ["'=1", "=1"]})], path := read.folder / f"out.{suffix}")
+    assert read.file(path)["a"].to_list() == ["'=1", "=1"]
 
 
 @pytest.mark.parametrize(

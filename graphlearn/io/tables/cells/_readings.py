@@ -19,13 +19,15 @@ class Reading:
     missing: frozenset[str] = frozenset()
     markers: tuple[str, ...] = ()
     untidy: bool = False
+    escaped: bool = False
+    unit: str = ""
 
     def read(self, column: pl.Series, plain: pl.Series | None = None) -> pl.Series:
         """The values of some cells; ``plain`` is what the survey has already cast of them."""
         name, column = column.name, hide(column, self.missing)
         if column.dtype == pl.String:
             if self.untidy:
-                column = tidy(column)
+                column = tidy(column, self.escaped)
             if self.markers:
                 column = column.set(column.is_in(self.markers).fill_null(False), None)
         return self._convert(column, plain).alias(name)

@@ -33,6 +33,8 @@ class ColumnSettings:
     keep: frozenset[str] = frozenset()
     verbatim: bool = False  # An id: no cell is a marker or another's spelling.
     stored_as_text: bool = False
+    escaped: bool = False
+    unit: str = ""  # As the file declares it.
 
 
 def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
@@ -46,7 +48,7 @@ def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
     if not missing or column.dtype.is_nested() or column.dtype == pl.Object:
         return column
     listed = pl.Series(sorted(missing))
-    text = tidy(spell(column))
+    text = tidy(spell(column), escaped=True)
     hidden = text.is_in(listed.implode())
     if (numbers := listed.cast(pl.Float64, strict=False).drop_nulls()).len():
         values = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
@@ -146,7 +148,7 @@ class Survey:
             self._add_text(text.head(_FIRST_ROWS), lines.head(_FIRST_ROWS), cells)
             text, lines, sizes = text[_FIRST_ROWS:], lines[_FIRST_ROWS:], sizes[_FIRST_ROWS:]
         if self._is_free_text:
-            if (neat := tidy(text)) is not text:
+            if (neat := tidy(text, self.settings.escaped)) is not text:
                 self.untidy, sizes = True, neat.str.len_bytes()
             short = neat.filter(sizes <= _LONGEST_MARKER)
             markers = short.filter(short.str.to_lowercase().is_in(_MARKERS))
@@ -161,7 +163,7 @@ class Survey:
                 return
             text, lines = text.filter(new), lines.filter(new)
         found = distinct_cells(text, lines)
-        if (neat := tidy(raw := found["text"])) is not raw:
+        if (neat := tidy(raw := found["text"], self.settings.escaped)) is not raw:
             self.untidy, found = True, found.with_columns(neat)
         marked = neat.str.to_lowercase().is_in(_MARKERS)
         for marker, count in found.filter(marked).select("text", "count").iter_rows():

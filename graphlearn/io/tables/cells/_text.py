@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable
 import polars as pl
 
 from graphlearn.io.tables._source import SPACES
+from graphlearn.io.tables.cells._formulas import unescape
 from graphlearn.io.tables.cells._objects import spell_object
 
-_UNTIDY = r"^ | $|[^ -~]"
+_UNTIDY = r"^[ ']| $|[^ -~]"
 
 
 def spell(column: pl.Series) -> pl.Series:
@@ -31,12 +32,16 @@ def spell(column: pl.Series) -> pl.Series:
     return text.alias(column.name)
 
 
-def tidy(text: pl.Series) -> pl.Series:
-    """Cells without the spaces around them, and with one spelling for accents and spaces."""
+def tidy(text: pl.Series, escaped: bool = False) -> pl.Series:
+    """Cells without the spaces around them, and with one spelling for accents and spaces.
+
+    If they are ``escaped``, as in CSV, they also lose the apostrophe that stands before a formula.
+    """
     if not text.str.contains(_UNTIDY).any():
         return text
     text = text.str.strip_chars(SPACES).str.replace_all("[\u00a0\u2009\u202f]", " ")
-    return text.str.normalize("NFC")
+    text = text.str.normalize("NFC")
+    return unescape(text) if escaped else text
 
 
 def _word(cell: str) -> str:

@@ -26,6 +26,7 @@ from graphlearn.io.tables.cells._readings import (
 from graphlearn.io.tables.cells._survey import Survey
 from graphlearn.io.tables.cells._tally import Tally
 from graphlearn.io.tables.cells._text import are_slips, spelling_groups, to_levels
+from graphlearn.io.tables.cells._units import check_unit
 
 # Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
 _GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")
@@ -114,6 +115,9 @@ class _TypeInference:
     def reading(self, survey: Survey) -> Reading:
         holds = self.holds[survey.name]
         shared: dict[str, Any] = {"missing": survey.settings.missing, "untidy": survey.untidy}
+        shared["escaped"] = survey.settings.escaped
+        if holds == "number" or (holds != "text" and (survey.stored or pl.Null).is_numeric()):
+            shared["unit"] = self._unit(survey)
         if survey.stored is not None:
             return self._stored(survey, holds)(**shared)
         if holds == "text":
@@ -152,6 +156,19 @@ class _TypeInference:
         spelled = {word.lower(): word for word, _ in reversed(survey.words.distinct.most_common())}
         shared.update(spelled)
         return BooleanReading(**shared)
+
+    def _unit(self, survey: Survey) -> str:
+        known, declared = survey.settings.known, survey.settings.unit
+        unit = next(iter(survey.numbers.units), declared)
+        check_unit(survey.name, unit, known.unit)
+        if unit and not known.unit and known.holds == "number" and self.options.known:
+            self.notice(
+                survey,
+                "unit",
+                f"the numbers are in {unit!r}, and the model learned them without a unit. If "
+                "those were in another, convert these.",
+            )
+        return unit
 
     def _stored(self, survey: Survey, holds: str) -> type[Reading]:
         assert survey.stored is not None
@@ -196,14 +213,8 @@ class _TypeInference:
                 f"({listing(numbers.units, 4)}): {numbers.with_unit}. Convert them to one unit. "
                 f"If the column holds labels, use {way('labels', survey.name)}."
             )
-        if numbers.units:
-            if numbers.with_unit.count < numbers.count / 2:
-                raise self._misfit(survey, "numbers", numbers.with_unit)
-            self.notice(
-                survey,
-                f"unit {listing(numbers.units)}",
-                f"the unit {listing(numbers.units)} was left off the numbers.",
-            )
+        if numbers.units and numbers.with_unit.count < numbers.count / 2:
+            raise self._misfit(survey, "numbers", numbers.with_unit)
         if self.options.decimal:
             return self.options.decimal
         point, comma = numbers.marks["."], numbers.marks[","]
@@ -328,19 +339,23 @@ class _TypeInference:
         )
 
     def _is_missing(self, survey: Survey, marker: str) -> bool:
-        """``NA`` is a level among codes like it, such as ``EU``, and missing elsewhere."""
+        """``NA`` is a level among codes of two letters, such as ``EU``, and missing elsewhere."""
         if marker != "NA":
             return False
         words = set(survey.words.distinct) - {"YES", "NO", "TRUE", "FALSE"}
-        codes = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
-        if codes and not survey.settings.known.levels:
-            other = way("missing", "NA", survey.name)
-            self.notice(
-                survey, "NA level", f"'NA' was read as a level. If it means missing, use {other}."
-            )
-            return False
-        self._blanked(survey, marker)
-        return True
+        coded = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
+        if not coded or survey.settings.known.levels:
+            return True
+        if max(map(len, words)) > 2:
+            # Beside POS it is a gap, but beside EMEA it may be North America.
+            if any(len(word) != 3 for word in words):
+                self._blanked(survey, marker)
+            return True
+        other = way("missing", "NA", survey.name)
+        self.notice(
+            survey, "NA level", f"'NA' was read as a level. If it means missing, use {other}."
+        )
+        return False
 
     def _respelled(self, survey: Survey) -> dict[str, str]:
         settings, counts = survey.settings, survey.spellings.distinct
@@ -385,7 +400,7 @@ def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str,
         except ValueError as error:
             refusals.append(str(error))
             readings[survey.name] = RefusedReading(
-                survey.settings.missing, tuple(survey.markers), survey.untidy, str(error)
+                survey.settings.missing, tuple(survey.markers), survey.untidy, reason=str(error)
             )
     if refusals and not options.lenient:
         # Several at once, so that mending a file does not take a run for each column.

@@ -15,6 +15,7 @@ from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, raw_blocks
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text, line_numbers
+from graphlearn.io.tables.cells._formulas import unescape
 from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header, records_of
 from graphlearn.io.tables.formats._separators import (
     SEPARATORS,
@@ -244,7 +245,12 @@ def open_delimited(path: Path, options: Options) -> Source:
         width -= 1
     if width == 1 and not options.separator:
         notice_fields(name, head[(header.line or start) - 1 :])
-    parser = _RowParser(column_names(name, cells[:width]), separator, options, len(cells) - width)
+    parser = _RowParser(
+        column_names(name, unescape(pl.Series(cells[:width])).to_list()),
+        separator,
+        options,
+        len(cells) - width,
+    )
     passes = count()
 
     def batches() -> Iterator[Cells]:
@@ -255,5 +261,12 @@ def open_delimited(path: Path, options: Options) -> Source:
     mark = mark if next(raw_blocks(path)).startswith(mark) else b""
     dialect = Dialect(encoding, mark, separator)
     return Source(
-        name, parser.names, batches, separator, dialect=dialect, semicolons=separator == ";"
+        name,
+        parser.names,
+        batches,
+        separator,
+        dialect=dialect,
+        semicolons=separator == ";",
+        escaped=True,
+        units={name: unit for name, unit in zip(parser.names, header.units, strict=False) if unit},
     )

@@ -34,6 +34,7 @@ class Header:
     cells: list[str]
     start: int
     line: int | None
+    units: Sequence[str] = ()
 
 
 def is_number(cell: str) -> bool:
@@ -154,7 +155,10 @@ def find_header(name: str, rows: Sequence[Row], lines: Sequence[int], options: O
             f"{name}: row {lines[at + 1]} was skipped as a row of units or dashes "
             f"({listing(filled, 3)}). If it is data, use {way('header_row', lines[at])}."
         )
-        return Header(header, at + 2, lines[at])
+        units = [
+            "" if rule or cell == "-" else re.sub(r"^[(\[](.*).$", r"\1", cell) for cell in under
+        ]
+        return Header(header, at + 2, lines[at], units)
     if set(filled) == {"-"} and len(filled) > 1:
         warn(
             f"{name}: row {lines[at + 1]} holds only dashes, and was read as a record. "

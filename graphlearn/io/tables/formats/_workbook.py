@@ -256,7 +256,10 @@ def _open(path: Path, options: Options) -> Source:
     source = in_memory(str(path), replace(body, frame=pl.DataFrame(columns)))
     positions = tuple(places[at] + 1 for at in used)
     place = Sheet(sheet, header.line, positions, tuple(typed))
-    return replace(source, durations=durations, sheet=place)
+    units = {n: header.units[at] for at, n in zip(used, names, strict=True) if header.units}
+    return replace(
+        source, durations=durations, sheet=place, units={n: u for n, u in units.items() if u}
+    )
 
 
 def open_workbook(path: Path, options: Options) -> Source:

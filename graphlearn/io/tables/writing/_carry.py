@@ -10,6 +10,7 @@ from graphlearn.core import cached_property, listing, warn
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables.cells._formulas import unescape
 from graphlearn.io.tables.cells._readings import DurationReading, NumberReading, Reading
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.io.tables.writing._fills import Fills, patched, unnamed
@@ -107,6 +108,8 @@ class Carrier:
 
     def _column(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
         cells, values = unnamed(batch.cells.frame[name]), unnamed(batch.values[name])
+        if self.table.escaped and cells.dtype == pl.String:
+            cells = unescape(cells)
         if self.typed and self._keeps_type(cells.dtype):
             return cells if fills is None else in_stored_type(name, cells, fills)
         if not self.typed:

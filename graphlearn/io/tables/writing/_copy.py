@@ -103,8 +103,9 @@ class Copy:
         """Which gaps of a column cannot take a fill."""
         return lines.is_null() if self.workbook is None else self.workbook.locked(name, lines)
 
-    def write(self, batches: FilledBatches) -> None:
-        with output_file(self.output) as file:
+    def write(self, batches: FilledBatches, inputs: Sequence[PathLike] = ()) -> None:
+        """The copy is no more open than its original, or than any of ``inputs``."""
+        with output_file(self.output, [self.table.name, *inputs]) as file:
             if self.workbook is not None:
                 self.workbook.write(batches, file)
             elif self.table.dialect is not None:

@@ -11,8 +11,8 @@ from typing import IO
 from graphlearn.io.tables._bytes import unpacked
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Dialect
+from graphlearn.io.tables.cells._formulas import escape
 from graphlearn.io.tables.writing._fills import FilledBatches, Fills, unnamed
-from graphlearn.io.tables.writing._write import FormulaWatch
 
 Span = tuple[int, int]
 
@@ -53,7 +53,7 @@ class _Lines:
             column = self.batch.values.get_column_index(name)
             observed = unnamed(self.batch.values[name]).is_not_null().arg_true()
             example = self.text[slice(*self.spans(observed[0])[column])] if len(observed) else None
-            for row, fill in zip(new.at, new.text, strict=True):
+            for row, fill in zip(new.at, escape(new.text), strict=True):
                 span = (known.get(row) or known.setdefault(row, self.spans(row)))[column]
                 gap, cell = self.text[slice(*span)], self.batch.cells.frame[row, column] or ""
                 if _bare(gap) != _bare(cell) or (
@@ -83,7 +83,7 @@ def _last_line(batch: Batch) -> int:
 
 
 def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: IO[bytes]) -> None:
-    path, done, watch = Path(table.name), 0, FormulaWatch()
+    path, done = Path(table.name), 0
     encode = codecs.getincrementalencoder("utf-8" if file.isatty() else dialect.encoding)().encode
     with unpacked(path) as source:
         mark = source.read(len(dialect.byte_order_mark))
@@ -92,7 +92,6 @@ def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: 
         for batch, fills in batches:
             if batch.values.is_empty():
                 continue
-            watch.see(batch.cells.frame)
             held = list(islice(lines, _last_line(batch) - done))
             text = _Lines(held, done + 1, batch, dialect.separator).filled(fills)
             done += len(held)
@@ -104,4 +103,3 @@ def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: 
                     f"{error.object[error.start]!r} of a fill. Leave --same-format out."
                 ) from None
         file.write(encode(lines.read(), final=True))
-    watch.close("-o NAME.xlsx, without --same-format")

@@ -4,7 +4,7 @@ import errno
 import gzip
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -33,7 +33,7 @@ class _Stream:
 
 
 @contextmanager
-def output_file(path: PathLike | None) -> Iterator[IO[bytes]]:
+def output_file(path: PathLike | None, inputs: Iterable[PathLike]) -> Iterator[IO[bytes]]:
     """A binary file for ``path``, or for standard output. A failed write says which it was."""
     try:
         if path is None:
@@ -42,7 +42,7 @@ def output_file(path: PathLike | None) -> Iterator[IO[bytes]]:
             raw = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
             yield cast(IO[bytes], _Stream(raw, sys.stdout.isatty()))
             return
-        with atomic_write(path) as file:
+        with atomic_write(path, inputs) as file:
             if Path(path).suffix.lower() == ".gz":
                 with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
                     yield cast(IO[bytes], packed)

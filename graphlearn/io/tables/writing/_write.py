@@ -19,9 +19,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from graphlearn.core import listing, warn
 from graphlearn.io._atomic import PathLike, check_output
 from graphlearn.io.tables._bytes import extension
+from graphlearn.io.tables.cells._formulas import escape
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.io.tables.writing._fills import unnamed
 from graphlearn.io.tables.writing._output import output_file
@@ -49,38 +49,15 @@ def _spelled(frame: pl.DataFrame, chosen: Callable[[pl.DataType], bool]) -> pl.D
     )
 
 
-class FormulaWatch:
-    """Counts the cells of a text file that a spreadsheet would run, for one notice."""
-
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
-
-    def see(self, frame: pl.DataFrame) -> None:
-        for column in frame:
-            found = self._counts.setdefault(column.name, column.name.startswith(("=", "@")))
-            if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-                cells = unnamed(column).cast(pl.String)
-                self._counts[column.name] = found + int(cells.str.contains("^[=@]").sum())
-
-    def close(self, way: str = "-o NAME.xlsx") -> None:
-        if names := [name for name, found in self._counts.items() if found]:
-            warn(
-                f"{sum(self._counts.values()):,} cell(s) in {listing(names)} start with = or @, "
-                "and a spreadsheet may run them as formulas. They were written as typed; "
-                f"a workbook ({way}) keeps them as text."
-            )
-
-
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
-    watch = FormulaWatch()
     for index, frame in enumerate(frames):
-        frame = _spelled(frame, lambda dtype: dtype.is_nested() or dtype.is_temporal())
-        watch.see(frame)
+        frame = _spelled(frame, lambda dtype: not dtype.is_numeric())
+        columns = (escape(unnamed(c)) if c.dtype == pl.String else c for c in frame)
+        frame = pl.DataFrame(dict(zip(escape(pl.Series(frame.columns)), columns, strict=True)))
         # A lone empty cell would be a blank line, which readers skip.
         empty = '""' if frame.width == 1 else ""
         text = frame.write_csv(separator=separator, include_header=index == 0, null_value=empty)
         file.write(text.encode())
-    watch.close()
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
@@ -253,11 +230,12 @@ def write_table(
 ) -> None:
     """Write frames of one schema as one table; without a path, as CSV to standard output.
 
-    With ``semicolons``, CSV has those between its cells.
+    The file is no more open than any of ``inputs``. With ``semicolons``, CSV has those between
+    its cells.
     """
-    check_table_output(path, inputs)
+    check_table_output(path, inputs := list(inputs))
     suffix = extension(Path(path or ""))
     separator = "\t" if suffix in (".tsv", ".tab") else ";" if semicolons else ","
     delimited = partial(_write_delimited, separator=separator)
-    with output_file(path) as file:
+    with output_file(path, inputs) as file:
         _TYPED.get(suffix, delimited)(frames, file)
