@@ -360,6 +360,12 @@ def audit(**arguments: Any) -> None:
 @click.option(
     "--predictions", metavar="OUT", help="Also write each row's answer from a model that lacked it."
 )
+@click.option(
+    "--no-groups",
+    is_flag=True,
+    expose_value=False,
+    help="Let one subject's rows, and copies of a row, land in different folds.",
+)
 @plan
 @output
 @files
