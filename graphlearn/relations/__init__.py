@@ -10,7 +10,7 @@ from graphlearn.relations._graph import (
     check_columns,
     parse_graph,
 )
-from graphlearn.relations._inference import is_identifier
+from graphlearn.relations._ids import is_named_as_id, names_rows
 from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
 
 __all__ = [
@@ -23,7 +23,8 @@ __all__ = [
     "check_columns",
     "check_labels",
     "fitted_graph",
-    "is_identifier",
+    "is_named_as_id",
+    "names_rows",
     "parse_graph",
     "resolve_class",
     "warn_of_one_class",

@@ -8,7 +8,7 @@ import pytest
 import graphlearn as gl
 from graphlearn import kernels
 from graphlearn.records import as_column, as_table
-from graphlearn.relations import Node, is_identifier, resolve_class
+from graphlearn.relations import Node, names_rows, resolve_class
 
 
 def resolve(cells, **declared):
@@ -79,7 +79,7 @@ def test_numbers_written_as_text_are_not_misread_in_silence():
     ],
 )
 def test_identifiers_are_told_from_measurements(cells, expected):
-    assert is_identifier(as_column(cells, "x")) is expected
+    assert names_rows(as_column(cells, "x")) is expected
 
 
 VECTORS = [[1.0, 2.0], [3.0, 4.0]]

@@ -19,20 +19,14 @@ from graphlearn.io.tables import (
     with_settings,
 )
 from graphlearn.records import as_column
-from graphlearn.relations import is_identifier
+from graphlearn.relations import names_rows
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|column_1|unnamed: 0)|.*[a-z](Id|ID)")
 _MOST_NUMBERED_LEVELS = 10
 
 
 def is_id(column: pl.Series) -> bool:
     """Whether a column only names its rows, by its cells or by its name."""
-    if not (column.dtype.is_integer() or column.dtype == pl.String):
-        return False
-    present = unnamed(column).drop_nulls()
-    if _ID_NAME.fullmatch(column.name) and len(present) > 2:
-        return present.n_unique() >= 0.9 * len(present)
-    return is_identifier(as_column(unnamed(column), column.name))
+    return names_rows(as_column(unnamed(column), column.name))
 
 
 def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict[str, Any]]:
