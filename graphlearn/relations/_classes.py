@@ -31,7 +31,8 @@ from graphlearn.records import (
     sorted_levels,
 )
 from graphlearn.relations._graph import Node
-from graphlearn.relations._inference import are_times, infer_kernel
+from graphlearn.relations._ids import are_times
+from graphlearn.relations._inference import infer_kernel
 
 # The tokens of a sequence that can be built. Each place has its own outputs.
 MAX_TOKENS = 10_000

@@ -18,13 +18,10 @@ import numpy as np
 from graphlearn import kernels
 from graphlearn.core import Array, warn
 from graphlearn.records import Column
+from graphlearn.relations._ids import LOOK, are_codes, are_times
 
-# Judgements on strings look at this many distinct ones.
-_LOOK = 2000
 # So many items at the start of each list show whether order matters.
 _LOOK_ITEMS = 50
-# The year 2100 in epoch nanoseconds. Hashes of 64 bits reach further.
-_LAST_NANOSECOND = 4.1e18
 _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
     "label": kernels.Categorical,
     "number": kernels.Numeric,
@@ -53,41 +50,11 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
     if all(isinstance(cell, str) for cell in objects) and len(objects):
         if kind is None and (column.dtype == "category" or _are_levels(column, objects, codes)):
             return kernels.Categorical()
-        words = np.mean([len(text.split()) for text in objects[:_LOOK]])
+        words = np.mean([len(text.split()) for text in objects[:LOOK]])
         return kernels.Text() if words >= 2.5 else kernels.Spectrum(k=(2, 4))
     if column.dtype != "object" or not len(objects):
         return kernels.Categorical()
     return _for_objects(column, objects, codes)
-
-
-def is_identifier(column: Column) -> bool:
-    """Whether a column only names its rows: all different, and counting up or made like codes."""
-    if len(column) < 20 or column.is_vectors or not column.observed.all():
-        return False
-    objects, _ = column.distinct()
-    if len(objects) < len(column):
-        return False
-    if column.is_numbers:
-        whole = column.dtype in ("int", "float") and np.all(objects == np.round(objects))
-        return bool(whole and objects[-1] - objects[0] < 1.5 * len(objects))
-    if all(isinstance(cell, str) for cell in objects):
-        return _are_codes(objects)
-    return column.dtype in ("category", "long") and not are_times(column)
-
-
-def are_times(column: Column) -> bool:
-    """Whether coded cells are periods, times of day or epoch nanoseconds, and not ids."""
-    if column.dtype == "category":
-        return False
-    if (times := column.quantified()) is column or column.dtype != "long":
-        return times is not column
-    integers, floats = column.distinct()[0], times.distinct()[0]
-    if np.abs(floats).max() > _LAST_NANOSECOND:
-        return False
-    if all(integer % 1_000_000 == 0 for integer in integers):
-        return True
-    # Ids that repeat are worth telling apart, and a float would merge those that count up.
-    return len(floats) > 0.9 * len(integers) and 2 * len(integers) > column.observed.sum()
 
 
 def _has_two_values(values: Array) -> bool:
@@ -97,26 +64,14 @@ def _has_two_values(values: Array) -> bool:
     return bool(low < high and np.all((values == low) | (values == high)))
 
 
-def _are_codes(strings: Array) -> bool:
-    """Whether strings are serial numbers or hashes, whose letters say nothing."""
-    strings = strings[:_LOOK]
-    if any(text.count(" ") > 1 for text in strings):
-        return False
-    shapes = Counter(re.sub(r"\d+", "0", text) for text in strings)
-    if sum(count for shape, count in shapes.most_common(3) if "0" in shape) > 0.95 * len(strings):
-        return len(strings) > 10 * min(len(shapes), 3)
-    tokens = len(set(map(len, strings))) == 1 and all(re.fullmatch(r"[\w-]+", s) for s in strings)
-    return tokens and sum(bool(re.search(r"\d", text)) for text in strings) > 0.7 * len(strings)
-
-
 def _are_levels(column: Column, strings: Array, codes: Array) -> bool:
     _check_numbers_as_text(column, strings, codes)
     distinct, n = len(strings), int(column.observed.sum())
-    short = np.mean([len(text) for text in strings[:_LOOK]]) <= 12
-    words = np.median([len(text.split()) for text in strings[:_LOOK]])
+    short = np.mean([len(text) for text in strings[:LOOK]]) <= 12
+    words = np.median([len(text.split()) for text in strings[:LOOK]])
     are_sentences = distinct >= _MANY_TEXTS and words >= _SENTENCE
     repeating = distinct <= (0.1 if are_sentences else 0.8 if short else 0.5) * n
-    return bool(distinct <= 2 or repeating or _are_codes(strings))
+    return bool(distinct <= 2 or repeating or are_codes(strings))
 
 
 def _check_numbers_as_text(column: Column, strings: Array, codes: Array) -> None:
@@ -158,7 +113,7 @@ def _family(cell: Any) -> str:
 
 def _order_varies(objects: Array) -> bool:
     """Whether lists say more than sets would: no one order of all their members fits them all."""
-    lists = (cell for cell in objects[:_LOOK] if not isinstance(cell, set | frozenset))
+    lists = (cell for cell in objects[:LOOK] if not isinstance(cell, set | frozenset))
     words = ([item for item in cell[:_LOOK_ITEMS] if isinstance(item, str)] for cell in lists)
     steps = {step for each in words for step in pairwise(each)}
     return not nx.is_directed_acyclic_graph(nx.DiGraph(list(steps)))
