@@ -144,7 +144,11 @@ def _summed(steps: list[Steps], index: int, part: Any) -> Any:
 
 
 def rowwise(method: Method) -> Method:
-    """Let a method that answers for each row of ``X`` take a Dask frame, and answer lazily."""
+    """Let a method that answers for each row of ``X`` take a Dask frame, and answer lazily.
+
+    An array lines up with the rows only by position, so it needs a frame whose order is settled.
+    An index would not do instead, as a merge numbers its rows afresh.
+    """
 
     @functools.wraps(method)
     def answer(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
@@ -154,19 +158,24 @@ def rowwise(method: Method) -> Method:
 
         # The empty frame gives the answer's shape, and makes a bad question fail now.
         example = method(self, X._meta, *args, **kwargs)
-        if not hasattr(example, "columns") and shuffles(X):
-            warn(
-                "X comes from a merge, sort, shuffle or groupby, whose rows Dask may order "
-                "differently each time, so these answers may not line up with the frame's rows. "
-                "Call frame = frame.persist() first, and select X from that."
-            )
         call = _once((self, method.__name__, args, kwargs))
-        return _lazy(example, [dask.delayed(_answer)(call, part) for part in partitions(X)])
+        if hasattr(example, "columns"):
+            # It stays a step of X's plan, so that later calls still see a shuffle in it.
+            with dask.config.set({"dataframe.convert-string": False}):
+                return X.map_partitions(_answer, call, meta=example, enforce_metadata=False)
+        if shuffles(X):
+            raise ValueError(
+                "X comes from a merge, sort, shuffle or groupby, whose rows Dask orders "
+                "differently each time, so the answers would land on other rows. Call "
+                "frame = frame.persist() first and select X from that, or ask inside "
+                "frame.map_partitions."
+            )
+        return _lazy(example, [dask.delayed(_answer)(part, call) for part in partitions(X)])
 
     return cast(Method, answer)
 
 
-def _answer(call: list[Any], part: Any) -> Any:
+def _answer(part: Any, call: list[Any]) -> Any:
     model, name, args, kwargs = call[0]
     if printed := Partition(0, part).printed():
         _warn_client(printed_notice(printed))
@@ -209,7 +218,6 @@ def _outcomes(estimator: Any, labels: bool, table: Table) -> list[tuple[Array, .
 def _lazy(example: Any, parts: list[Any]) -> Any:
     import dask
     import dask.array
-    import dask.dataframe
 
     def inner(key: Any) -> Any:
         return _lazy(example[key], [dask.delayed(operator.itemgetter(key))(p) for p in parts])
@@ -218,9 +226,6 @@ def _lazy(example: Any, parts: list[Any]) -> Any:
         return {key: inner(key) for key in example}
     if isinstance(example, tuple):
         return type(example)(*map(inner, range(len(example))))
-    if not isinstance(example, np.ndarray):
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dask.dataframe.from_delayed(parts, meta=example, verify_meta=False)
     shape = (np.nan, *example.shape[1:])
     arrays = [dask.array.from_delayed(part, shape, dtype=example.dtype) for part in parts]
     return dask.array.concatenate(arrays, allow_unknown_chunksizes=True)

@@ -34,8 +34,14 @@ def shuffles(frame: Any) -> frozenset[str]:
     return frozenset(
         step._name
         for step in (*frame.expr.walk(), *frame.expr.lower_completely().walk())
-        if any(_REORDERING.search(kind.__name__) for kind in type(step).__mro__)
+        if _reorders(step)
     )
+
+
+def _reorders(step: Any) -> bool:
+    kinds = [kind.__name__ for kind in type(step).__mro__]
+    # A merge follows the left rows within each right partition, and Dask may fuse partitions.
+    return any(map(_REORDERING.search, kinds)) or ("Merge" in kinds and step.right.npartitions > 1)
 
 
 def partitions(frame: Any) -> list[Any]:

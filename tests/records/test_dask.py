@@ -1,5 +1,7 @@
 """The estimators on Dask's threads, and on a cluster of two processes."""
 
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -118,17 +120,22 @@ def sources(tmp_path_factory):
     return {"parquet": dd.read_parquet(folder / "parquet"), "csv": dd.read_csv(folder / "*.csv")}
 
 
+KEYS = pd.DataFrame({"key": range(12), "more": 1})
+
+
 def merged(frame):
-    return frame.merge(dd.from_pandas(pd.DataFrame({"key": range(12), "more": 1}), 3), on="key")
+    return frame.merge(dd.from_pandas(KEYS, 3), on="key")
 
 
 IN_ORDER = {
     "read": lambda f: f,
     "filtered": lambda f: f[f["b"] > 0.3],
+    "extended": lambda f: f.merge(KEYS),
     "emptied": lambda f: f[(f["id"] > 130) & (f["id"] < 350)],
 }
 SHUFFLED = {
     "merged": merged,
+    "looked up": lambda f: dd.from_pandas(KEYS[::-1], 1, sort=False).merge(f),
     "indexed": lambda f: f.set_index("key"),
     "shuffled": lambda f: f.shuffle("y"),
     "grouped": lambda f: f.groupby("b")[["id", "a", "z", "w"]].mean().reset_index(),
@@ -191,12 +198,43 @@ def line():
 def test_answers_line_up_with_the_rows(scheduler, sources, line, step):
     frame = STEPS[step](sources["parquet"])
     if step in SHUFFLED:
-        with pytest.warns(gl.DataWarning, match=r"frame\.persist\(\)"):
+        with pytest.raises(ValueError, match=r"frame\.persist\(\)"):
             line.predict(frame[["a"]])
+        inside = frame.map_partitions(lambda rows: rows.assign(p=line.predict(rows[["a"]])))
+        np.testing.assert_allclose((rows := inside.compute())["p"], line.predict(rows[["a"]]))
         frame = frame.persist()
     answers = line.predict(frame[["a"]])
     assert answers.npartitions == frame.npartitions
     np.testing.assert_allclose(answers.compute(), line.predict(frame.compute()[["a"]]))
+
+
+def test_every_answer_by_position_is_refused_after_a_shuffle(sources):
+    frame, rows = merged(sources["csv"]), sources["csv"].compute(scheduler="sync")[::4]
+    X, network = frame[["a", "b"]], gl.MarginNetwork().fit(rows[["a", "b", "y"]])
+    asked = [lambda: network.embed(X), lambda: network.audit(X), lambda: network.edge_scores(X)]
+    asked += [
+        partial(getattr(network, name), X, "y")
+        for name in ("predict_proba", "rank", "confidence", "contributions")
+    ]
+    asked.append(lambda: network.predict_interval(X, "b"))
+    asked.append(lambda: network.predict(network.impute(X), "y"))
+    for model in (gl.AdditiveClassifier(), gl.AdditiveLSSVC(), gl.AdditiveRegressor()):
+        model.fit(rows[["a", "b"]], rows["y"] * 1)
+        asked += [partial(model.predict, X), partial(model.contributions, X)]
+    for ask in asked:
+        with pytest.raises(ValueError, match="land on other rows"):
+            ask()
+
+
+@pytest.mark.parametrize("step", ["merged", "indexed"])
+def test_fills_stay_with_their_rows_after_a_shuffle(scheduler, sources, step):
+    frame = STEPS[step](sources["parquet"])
+    imputer = gl.NetworkImputer().fit(frame[["a", "z"]].compute())
+    filled = imputer.transform(frame.assign(z=frame["z"].mask(frame["b"] < 0.3))[["a", "z"]])
+    rows = frame.assign(filled=filled["z"]).compute()
+    np.testing.assert_allclose(rows["filled"], rows["z"], atol=0.1)
+    paired, _ = as_chunks(filled, frame["w"]).sample(["a"], 1000, 0)
+    np.testing.assert_allclose(paired.y.values, paired["a"].values ** 2)
 
 
 @pytest.mark.parametrize(
