@@ -1,9 +1,9 @@
 """A command's files as records for an estimator, here or on a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import polars as pl
@@ -36,14 +36,20 @@ class FileRows:
 
     columns: dict[Any, Any]
     lines: Array
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: pl.DataFrame | dict[Any, pl.Series], lines: pl.Series) -> "FileRows":
+    def of(
+        cls,
+        values: pl.DataFrame | dict[Any, pl.Series],
+        lines: pl.Series,
+        units: Mapping[str, str] | None = None,
+    ) -> "FileRows":
         named = values.to_dict() if isinstance(values, pl.DataFrame) else values
         columns = {
             name: c.to_list() if c.dtype == pl.Object else unnamed(c) for name, c in named.items()
         }
-        return cls(columns, lines.to_numpy())
+        return cls(columns, lines.to_numpy(), units or {})
 
     def table(self, target: str | None = None) -> records.Table:
         """Records whose messages count rows as the file does; ``target`` becomes their ``y``."""
