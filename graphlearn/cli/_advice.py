@@ -1,20 +1,23 @@
 """The library's advice, put into flags and graph files, since a command cannot take Python."""
 
+import ast
 import re
 import shlex
 from collections.abc import Callable
 
+# Text as `repr` writes it.
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _TO_HIDE = r"Correct such cells,? or (?:make them|treat them as) missing(?! with)"
 
 
 def _hiding(found: re.Match[str]) -> str:
-    cell = found[3] or found[4]
-    flag = shlex.quote(f"{found[2]}={'CELL' if '...' in cell else cell}")
+    cell = ast.literal_eval(found[3]) if found[3] else found[4]
+    flag = shlex.quote(f"{ast.literal_eval(found[2])}={'CELL' if '...' in cell else cell}")
     return f"{found[1]}Correct such cells, or treat them as missing with --missing {flag}"
 
 
 def _dividing(found: re.Match[str]) -> str:
-    flag = shlex.quote(f"{found[2]}={found[3]}")
+    flag = shlex.quote(f"{ast.literal_eval(found[2])}={found[3]}")
     return (
         f"{found[1]}Say what divides its members, as in --sets {flag}, or "
         f'with "separator": "{found[3]}" in a graph file'
@@ -44,7 +47,7 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\b([Uu]se|or) AdditiveLSSVC", r"\1 --method lssvc"),
     (r"\b([Uu]se|or) GaussianNetwork", r"\1 --method gaussian"),
     (r"\b([Uu]se|or) PerceptronNetwork", r"\1 --method perceptron"),
-    (rf"(column '(.*?)' .*? has (?:'([^']*)'|(\S+?))(?: \(.*?\))?\. ){_TO_HIDE}", _hiding),
+    (rf"(column ({_QUOTED}) .*? has (?:({_QUOTED})|(\S+?))(?: \(.*?\))?\. ){_TO_HIDE}", _hiding),
     (r"Convert such objects with networkx,", "Write each as node-link JSON,"),
     (r"Convert such objects with str,", "Name the column with --labels,"),
     (r"Pass SMILES strings or RDKit molecules", "Its cells must be SMILES"),
@@ -57,7 +60,7 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<=[Dd]eclare )kernels\.(\w+)\(\)", r"the kernel \1"),
     (r"\bkernels\.(\w+)\(\)", r"\1"),
     (
-        r"(column '(.*?)' must hold a set .*)Tell the kernel Jaccard .*?separator='(.)'",
+        rf"(column ({_QUOTED}) must hold a set .*)Tell the kernel Jaccard .*?separator='(.)'",
         _dividing,
     ),
     (r"as in separator='(.)'", r'with "separator": "\1" in the graph file'),
