@@ -238,7 +238,7 @@ def fit(**arguments: Any) -> None:
 @saved_model
 @click.option("--target", metavar="COL", help="The column to predict, for a network.")
 @click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
-@click.option("--toward", metavar="LEVEL", help="Sign every row's explanation toward this level.")
+@click.option("--toward", metavar="LEVEL", help="The level that a + of --explain speaks for.")
 @partial
 @output
 @scheduler

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -39,12 +39,12 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def show(frame: "pl.DataFrame", output: str | None) -> None:
-    """Write a small result; to a person at a terminal, as a table."""
+def show(frame: "pl.DataFrame", output: str | None, inputs: Sequence[str] = ()) -> None:
+    """Write a small result, no more open than ``inputs``; at a terminal, as a table."""
     from graphlearn.io.tables import spell, unnamed, write_table
 
     if output is not None or not sys.stdout.isatty():
-        write_table([frame], output)
+        write_table([frame], output, inputs)
         return
     table = Table(box=None, header_style="bold", pad_edge=False)
     for column in frame:

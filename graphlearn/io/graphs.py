@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,11 @@ def write_graph(graph: nx.Graph, path: PathLike) -> None:
     ...     gl.read_graph(f"{folder}/graph.json").nodes["name"]
     {'kernel': Spectrum(k=(2, 4))}
     """
+    write_found_graph(graph, path, ())
+
+
+def write_found_graph(graph: nx.Graph, path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """`write_graph` for a graph that was found in files: it is no more open than they are."""
     if not isinstance(graph, nx.Graph):
         raise TypeError(
             f"graph must be a networkx.Graph; got {type(graph).__name__}. "
@@ -57,7 +62,7 @@ def write_graph(graph: nx.Graph, path: PathLike) -> None:
         _from_bytes(data)
     except Fault as fault:
         raise ValueError(f"graph cannot be written to {path}: {fault}") from None
-    with atomic_write(path) as file:
+    with atomic_write(path, inputs) as file:
         file.write(data)
 
 

@@ -69,7 +69,7 @@ def test_streaming_changes_no_answer(predict, saved, patients, streamed):
 def test_the_explanation_names_the_column_that_decides(predict):
     Path("a.csv").write_text("age,height\n75,170\n22,170\n,170\n")
     table = predict("a.csv", "--explain").table
-    assert all(reasons.startswith("age +") for reasons in table["reasons"][:2])
+    assert [reasons[:5] for reasons in table["reasons"][:2]] == ["age -", "age +"]
 
 
 def test_an_additive_model_says_what_to_measure_next(cli, saved):

@@ -55,14 +55,15 @@ def test_flags_that_do_not_suit_are_refused(cli, visits, flags, cause):
 
 
 @pytest.mark.parametrize("model", ["state.model", "network.model"])
-def test_toward_signs_every_row_alike(cli, saved, model):
+def test_of_two_levels_a_contribution_has_one_sign_in_every_row(cli, saved, patients, model):
     command = ["predict", saved / model, saved / "patients.csv", "--target", "state", "--explain"]
     own, toward = cli(*command), cli(*command, "--toward", "ILL")
-    assert "--toward well" in own.stderr
-    assert "--toward" not in toward.stderr
+    assert "+ speaks for 'well'" in own.stderr
+    assert "speaks for" not in toward.stderr
     effects = [r.table["contribution_age"].cast(pl.Float64).to_numpy() for r in (own, toward)]
-    sign = np.where(own.table["prediction"] == "ill", 1, -1)
-    np.testing.assert_allclose(effects[1], sign * effects[0], rtol=1e-4, atol=1e-9)
+    np.testing.assert_allclose(effects[1], -effects[0], rtol=1e-4, atol=1e-9)
+    age = patients["age"].to_numpy()
+    assert effects[0][(age > 52) & (age < 60)].max() < 0 < effects[0][(age > 40) & (age < 48)].min()
     assert "Did you mean 'ill'" in cli(*command, "--toward", "il", status=2).stderr
 
 

@@ -69,7 +69,7 @@ def run(
     top: int,
     output: str | None,
 ) -> None:
-    check_table_output(output, [*files, *filter(None, [model])])
+    check_table_output(output, inputs := [*files, *filter(None, [model])])
     asked = network_for(model, files, options, remote=False)
     network = asked.model.estimator
     present = [
@@ -99,5 +99,5 @@ def run(
         ]
     if worst[0].is_empty():
         warn("no cell could be judged, as no row holds anything else that bears on it.")
-    show(worst[0], output)
+    show(worst[0], output, inputs)
     carrier.notice_decimal_commas(asked.others)

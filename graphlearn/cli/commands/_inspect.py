@@ -21,6 +21,7 @@ from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
 from graphlearn.cli.planning._lookalikes import advice_on_kind
 from graphlearn.core import listing, warn
 from graphlearn.io import check_output
+from graphlearn.io.graphs import write_found_graph
 from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed
 from graphlearn.networks import MAX_CLASSES
 from graphlearn.relations import Node, parse_graph, resolve_class
@@ -99,7 +100,7 @@ def _gather_views(classes: nx.Graph) -> None:
             say(f"The {len(columns):,} numbers named {prefix!r}... are taken as one vector.")
 
 
-def _write_suggestion(table: TableFile, classes: nx.Graph, path: str) -> None:
+def _write_suggestion(table: TableFile, classes: nx.Graph, path: str, files: Sequence[str]) -> None:
     if doubtful := [name for name, kind in classes.nodes(data="kind") if kind is None]:
         warn(f"left out {listing(doubtful)}: correct the doubtful cells first.")
         classes.remove_nodes_from(doubtful)
@@ -115,7 +116,7 @@ def _write_suggestion(table: TableFile, classes: nx.Graph, path: str) -> None:
     )
     if not len(graph):
         raise ValueError(f"{table.name}: its rows support no relation, so no graph was written.")
-    gl.write_graph(graph, path)
+    write_found_graph(graph, path, files)
     found = parse_graph(graph)
     edges, wide = len(found.relations) - len(found.hyperedges), len(found.hyperedges)
     say(f"Wrote {path}, with {count(edges, 'edge')} and {count(wide, 'hyperedge')}.")
@@ -171,9 +172,9 @@ def run(
         found = gl.explain_gaps(
             replace(records, names=tuple(name for name in nodes if name not in table.doubts))
         )
-        show(found.with_columns(pl.col(pl.Float64).round(3)), output)
+        show(found.with_columns(pl.col(pl.Float64).round(3)), output, files)
     else:
-        show(pl.DataFrame(lines, schema, orient="row"), output)
+        show(pl.DataFrame(lines, schema, orient="row"), output, files)
     size = f"{count(table.n_rows, 'row')} and {count(len(lines), 'column')}"
     say(f"{table.name} has {size}, with {count(sum(counts), 'gap')}.")
     if first.values.height < table.n_rows:
@@ -181,8 +182,8 @@ def run(
     for sentence in filter(None, advice):
         say(sentence)
     if write_graph is not None and suggest:
-        _write_suggestion(table, graph, write_graph)
+        _write_suggestion(table, graph, write_graph, files)
     elif write_graph is not None:
         graph.add_edges_from(combinations(list(graph), 2))
-        gl.write_graph(graph, write_graph)
+        write_found_graph(graph, write_graph, files)
         say(f"Wrote {write_graph}, in which every class is related to every other.")

@@ -12,7 +12,7 @@ from graphlearn.cli._data import FileRows, answers, beside, cluster
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.cli.commands._explain import explanation
-from graphlearn.core import blocks, nearest, warn
+from graphlearn.core import blocks, nearest
 from graphlearn.io.tables import (
     Carrier,
     Options,
@@ -82,17 +82,24 @@ def _predictions(
 def _level_for(
     model: FittedModel, target: Hashable, explain: bool, toward: str | None
 ) -> int | None:
-    """The place of the level that ``--toward`` names."""
+    """The place of the level that every explanation favours, if one does.
+
+    It is the one that ``--toward`` names, and by default the second of two.
+    """
     is_label = explain and model.answers("predict_proba", target)
     if toward is not None and not is_label:
         raise ValueError("--toward goes with --explain, for a target of labels. Leave it out.")
     if not is_label:
         return None
     names = spell(as_series("", model.levels(target))).to_list()
+    order = in_order(model.levels(target), model.orders[target]).tolist()
+    if toward is None and len(names) <= 2:
+        say(f"In the explanations, + speaks for {names[order[-1]]!r} and - against it.")
+        return int(order[-1])
     if toward is None:
-        warn(
-            "each row's contributions are signed toward its own prediction, so + means another "
-            f"level in another row. To compare rows, add --toward {shlex.quote(names[-1])}."
+        say(
+            "In the explanations, + speaks for the row's own prediction. To compare rows, name one "
+            f"level, as in --toward {shlex.quote(names[order[-1]])}."
         )
         return None
     if not (found := match_names([toward], names)):
@@ -111,7 +118,7 @@ def run(
     output: str | None,
     scheduler: str | None,
 ) -> None:
-    check_table_output(output, [model, *files])
+    check_table_output(output, inputs := [model, *files])
     fitted = FittedModel.load(model)
     wanted = fitted.find(target)
     if explain and fitted.is_network and not fitted.answers("contributions", wanted):
@@ -124,7 +131,7 @@ def run(
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)
-        write_table(frames, output)
+        write_table(frames, output, inputs)
         carrier.notice_decimal_commas(asked.others)
     asked.close("got the training base rate")
     if output is not None:

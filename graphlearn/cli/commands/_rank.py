@@ -70,7 +70,7 @@ def run(
     k: int,
     output: str | None,
 ) -> None:
-    check_table_output(output, [model, *filter(None, [candidates]), *files])
+    check_table_output(output, inputs := [model, *filter(None, [candidates]), *files])
     fitted = FittedModel.load(model, needs_network="rank")
     wanted = fitted.find(target)
     objects, details = None, None
@@ -112,7 +112,7 @@ def run(
             # A partial set or sequence may have fewer than k completions.
             yield frame.filter(pl.Series(ranking.scores.ravel() > -np.inf))
 
-    write_table(frames(), output)
+    write_table(frames(), output, inputs)
     carrier.notice_decimal_commas(asked.others)
     asked.close("got an arbitrary order")
     if sum(tied) > asked.empty:

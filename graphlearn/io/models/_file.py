@@ -41,7 +41,7 @@ def save(model: Any, path: PathLike) -> None:
     model : estimator
         Any fitted estimator of this package.
     path : str or path
-        It is replaced whole or not at all.
+        It is replaced whole or not at all, and only its owner may read it.
 
     Notes
     -----
@@ -82,7 +82,7 @@ def save(model: Any, path: PathLike) -> None:
         "parts": writer.parts,
     }
     try:
-        with atomic_write(path) as file:
+        with atomic_write(path, private=True) as file:
             write_archive(file, manifest, writer.pools)
     except Fault as fault:
         raise ValueError(f"the model is too large for {path}: {fault}") from None
