@@ -78,9 +78,10 @@ def _numbered(frame: pl.DataFrame, draw: int) -> pl.DataFrame:
 
 
 def _write_plain(
-    files: Sequence[str], rules: FillRules, batches: FilledBatches, output: str | None, drawn: bool
+    files: Sequence[str], rules: FillRules, batches: FilledBatches, flags: dict[str, Any]
 ) -> None:
-    """If the batches were ``drawn``, each is the whole table, and gets its number."""
+    """If the batches were drawn, each is the whole table, and gets its number."""
+    output, drawn = flags["output"], flags["draws"] is not None
     table, erased = rules.table, Counter[str]()
     carrier = Carrier(files, table, output)
 
@@ -106,7 +107,8 @@ def _write_plain(
     )
     if drawn:
         frames = (_numbered(frame, number) for number, frame in enumerate(frames, 1))
-    write_table(frames, output, semicolons=bool(carrier.with_decimal_commas(table.columns)))
+    semicolons = bool(carrier.with_decimal_commas(table.columns))
+    write_table(frames, output, _inputs(files, flags), semicolons=semicolons)
     if erased.total():
         warn(
             f"{count(erased.total(), 'cell')} such as <0.7 in {listing(+erased)} got no fill, and "
@@ -123,9 +125,12 @@ def _write_plain(
         )
 
 
+def _inputs(files: Sequence[str], flags: dict[str, Any]) -> list[str]:
+    return [*files, *filter(None, [flags["model"]])]
+
+
 def _check_flags(files: Sequence[str], flags: dict[str, Any]) -> None:
-    output, log = flags["output"], flags["log"]
-    inputs = [*files, *filter(None, [flags["model"]])]
+    output, log, inputs = flags["output"], flags["log"], _inputs(files, flags)
     if flags["draws"] is not None:
         for flag in ("same_format", "min_confidence", "scheduler"):
             if flags[flag] not in (None, False):
@@ -189,11 +194,11 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
                 yield batch, fills
 
         if copy is None:
-            _write_plain(files, filler.rules, batches(), output, draws is not None)
+            _write_plain(files, filler.rules, batches(), flags)
         else:
-            copy.write(batches())
+            copy.write(batches(), _inputs(files, flags))
         if log is not None:
-            write_table(map(pl.DataFrame.deserialize, parts), log)
+            write_table(map(pl.DataFrame.deserialize, parts), log, _inputs(files, flags))
     filler.rules.notice_of_rules(+filler.filled)
     _explain_gaps(filler, options, flags["model"] is None, least)
     asked.close("could get only typical values")
