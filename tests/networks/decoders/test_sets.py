@@ -85,8 +85,20 @@ def test_best_sets_match_brute_force():
         allowed = masks[(masks >= given).all(axis=1)]
         size = max(p[:-1].sum() / (1 - p[-1]), 1)
         worth = np.where(allowed.any(1), 2 * allowed @ p[:-1] / (allowed.sum(1) + size), p[-1])
+        worth -= allowed.sum(1) > np.ceil(size + np.sqrt(p[:-1] @ (1 - p[:-1])))
         assert best.tolist() == allowed[worth.argmax()].tolist()
         assert [value for value, _ in ranked] == pytest.approx(np.sort(worth)[::-1][:8], abs=1e-6)
+
+
+def test_baskets_that_nothing_predicts_get_a_likely_size(make):
+    rng = np.random.default_rng(0)
+    baskets = [{f"item{k}" for k in rng.choice(100, 10, replace=False)} for _ in range(150)]
+    graph = nx.Graph([("basket", "age")])
+    graph.nodes["basket"]["kind"] = "set"
+    network = make(graph).fit({"basket": baskets, "age": rng.normal(size=150)})
+    asked = {"basket": [None] * 3, "age": [0.5, -1.0, None]}
+    for built in (*network.impute(asked)["basket"], *network.predict(asked, "basket")):
+        assert 5 <= len(built) <= 10
 
 
 def test_known_members_stay_and_tell_of_others(network):

@@ -4,6 +4,10 @@ A set S that is not empty is worth 2 Σ_S p / (|S| + the expected size of a trut
 empty), which is its expected F1 if all such truths have one size. The empty set is worth the
 probability that the truth is empty, which is the last column of ``proba``. Members have no other
 tie, so the best set of any size holds the likeliest ones.
+
+Where little is known, F1 favours listing every member. So a set must also be of a likely size: at
+most a deviation above the expected one, and no larger than the ``largest`` that training showed.
+Any other is worth 1 less, which puts it last.
 """
 
 import heapq
@@ -14,18 +18,21 @@ from graphlearn.core import Array
 from graphlearn.networks.decoders._top_k import settled
 
 
-def _by_size(proba: Array, known: Array) -> tuple[Array, Array, Array]:
+def _by_size(proba: Array, known: Array, largest: float) -> tuple[Array, Array, Array]:
     """Members from the likeliest, the worth of the first 0, 1, ... and the truth's size."""
     members, empty = proba[:, :-1], proba[:, -1:]
     order = np.argsort(-settled(members + known), axis=1, kind="stable")
     sums = np.cumsum(np.take_along_axis(members, order, axis=1), axis=1)
     size = np.maximum(members.sum(axis=1, keepdims=True) / np.maximum(1 - empty, 1e-9), 1.0)
-    return order, np.hstack([empty, 2 * sums / (np.arange(1, sums.shape[1] + 1) + size)]), size
+    deviation = np.sqrt(np.sum(members * (1 - members), axis=1, keepdims=True))
+    counts, likely = np.arange(1, sums.shape[1] + 1), np.ceil(settled(size + deviation))
+    most = np.maximum(np.minimum(likely, largest), known.sum(axis=1, keepdims=True))
+    return order, np.hstack([empty, 2 * sums / (counts + size) - (counts > most)]), size
 
 
-def best_set(proba: Array, known: Array) -> Array:
+def best_set(proba: Array, known: Array, largest: float = np.inf) -> Array:
     """A mask of each record's best set, which holds the members of the mask ``known``."""
-    order, worth, _ = _by_size(proba, known)
+    order, worth, _ = _by_size(proba, known, largest)
     worth[np.arange(worth.shape[1]) < known.sum(axis=1, keepdims=True)] = -np.inf
     chosen = np.zeros(known.shape, dtype=bool)
     first = np.arange(known.shape[1]) < settled(worth.clip(-1)).argmax(axis=1)[:, None]
@@ -33,9 +40,11 @@ def best_set(proba: Array, known: Array) -> Array:
     return chosen
 
 
-def best_sets(proba: Array, known: Array, k: int) -> list[list[tuple[float, Array]]]:
+def best_sets(
+    proba: Array, known: Array, k: int, largest: float = np.inf
+) -> list[list[tuple[float, Array]]]:
     """For each record, up to ``k`` sets from the best, each as its worth and its members."""
-    order, worth, size = _by_size(proba, known)
+    order, worth, size = _by_size(proba, known, largest)
     return [
         [
             (value, np.sort(order[row, list(places)]))

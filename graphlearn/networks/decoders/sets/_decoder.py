@@ -23,7 +23,7 @@ from graphlearn.networks.decoders._labels import below_unseen
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sets._best_sets import best_set, best_sets
 from graphlearn.networks.decoders.sets._members import BLOCK_CELLS, MemberClassifier
-from graphlearn.networks.decoders.sets._sample import domain_of
+from graphlearn.networks.decoders.sets._sample import SetSample, domain_of
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.networks.encoding._set_domain import SetDomain, sets_in
 from graphlearn.records import Column, Fills, Table, as_column, object_array, positions
@@ -40,7 +40,7 @@ class _Answer(NamedTuple):
     """What is believed of the sets of a block.
 
     ``known`` masks the members that a partial question gave, and ``new`` lists, for each record,
-    those of them that training did not show.
+    those of them that training did not show. No training set had more than ``largest`` members.
     """
 
     block: Table
@@ -48,10 +48,11 @@ class _Answer(NamedTuple):
     proba: Array
     known: Array
     new: list[list[Any]]
+    largest: float
 
     @property
     def best(self) -> Array:
-        return best_set(self.proba, self.known)
+        return best_set(self.proba, self.known, self.largest)
 
 
 @cached
@@ -83,6 +84,7 @@ class SetDecoder(CandidateDecoder):
 
     def _ask(self, target: Target, table: Table, answer: Callable[[_Answer], Any]) -> Any:
         classifier, domain, source = self.fit(target), domain_of(target), target.source
+        largest = SetSample.of(target).largest
 
         def ask(block: Table) -> Any:
             batch, belief = target.believe(block)
@@ -92,7 +94,7 @@ class SetDecoder(CandidateDecoder):
             known = known @ scipy.sparse.diags_array(np.append(np.ones(len(domain.members)), 0.0))
             proba = classifier.proba(target, batch, belief, known)
             proba[[bool(members) for members in new], -1] = 0.0
-            return answer(_Answer(block, belief, proba, known[:, :-1].toarray() > 0, new))
+            return answer(_Answer(block, belief, proba, known[:, :-1].toarray() > 0, new, largest))
 
         if target.partial:
             table.prepare(source.columns)
@@ -160,7 +162,7 @@ class SetDecoder(CandidateDecoder):
             shape = (len(found.block), k)
             indices, scores = np.full(shape, -1), np.full(shape, -np.inf)
             objects = np.full(shape, None, dtype=object)
-            for row, best in enumerate(best_sets(found.proba, found.known, k)):
+            for row, best in enumerate(best_sets(found.proba, found.known, k, found.largest)):
                 sets = [[*domain.members[places], *found.new[row]] for _, places in best]
                 indices[row, : len(best)] = [place.get(frozenset(each), -1) for each in sets]
                 scores[row, : len(best)] = [worth for worth, _ in best]

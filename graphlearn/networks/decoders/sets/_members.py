@@ -161,7 +161,7 @@ class MemberClassifier:
         odds = np.where(evidence[:, None], odds, clues.base)
 
         proba = expit(odds) * askable
-        best = best_set(proba, np.zeros_like(truth[:, :-1]))
+        best = best_set(proba, np.zeros_like(truth[:, :-1]), sample.largest)
         right = (best == truth[:, :-1]).all(axis=1)
         top, hints = _chance_of(sample, proba, best, held_out.spread[chosen], right)
         self.hit_rate = HitRate.fit(top, hints, right, weight * evidence)

@@ -92,6 +92,11 @@ class SetSample:
     def _sizes(self) -> Array:
         return np.sort(self.sets[self.rows][:, :-1].sum(axis=1))
 
+    @property
+    def largest(self) -> float:
+        """The most members that one set has."""
+        return float(self._sizes.max(initial=0))
+
     def share_larger(self, sizes: Array) -> Array:
         """Among the sets that have at least so many members, the share that have more."""
         larger, as_large = (
