@@ -77,7 +77,8 @@ class TailRegression:
     ) -> "TailRegression":
         held, side = ~np.isnan(values), 1.0 if above else -1.0
         y = np.log(np.where(held, values, end)) if in_logs else np.where(held, values, end)
-        centre, scale = float(y[held].mean()), float(y[held].std())
+        centre = float(y[held].mean())
+        scale = float(np.hypot.reduce(y[held] - centre) / np.sqrt(held.sum()))
         # A belief's mean has any scale, so the slopes are sought in units of its deviation.
         z, unit = (y - centre) / scale, np.append(np.full(design.shape[1] - 1, 1.0), 0.0)
         units = np.where(unit, np.sqrt(design.var(axis=0).sum()) or 1.0, 1.0)

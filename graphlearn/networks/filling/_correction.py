@@ -128,10 +128,11 @@ class Correction:
         ``owners`` are the class of each feature, or -1 for one that is not to be used.
         """
         centre, errors = features.mean(axis=0), outputs - linear
-        if not (size := np.sqrt(np.mean(np.square(errors)))):
+        # Squares of the errors themselves could underflow or overflow.
+        if not (size := np.hypot.reduce(errors.ravel()) / np.sqrt(errors.size)):
             return cls()
         centred = features - centre
-        near = _screened(centred, np.flatnonzero(owners >= 0), outputs)
+        near = _screened(centred, np.flatnonzero(owners >= 0), outputs / size)
         # Straightening a single feature would only blur the point at which its label flips.
         own = np.flatnonzero((owners == target) & (np.sum(owners == target) > 1))
         weights = _weights(centred[:, near], owners[near], outputs / size)
@@ -146,7 +147,8 @@ class Correction:
         saved = max(agreement, 0.0) ** 2 / (power or 1.0) / errors.shape[1]
         if saved <= _DOUBT:
             return cls()
-        found.coefficients = coefficients * (size * agreement / power * saved / (saved + _DOUBT))
+        trust = agreement / power * saved / (saved + _DOUBT)
+        found.coefficients = coefficients.astype(float) * (size * trust)
         return found
 
     def _kernel(self, first: Array, second: Array) -> Iterator[Array]:
@@ -167,5 +169,5 @@ class Correction:
         if not len(self.inputs):
             return 0.0
         asked = (features[:, self.inputs] - self.centre) * self.weights
-        points, coefficients = self.points.astype(float), self.coefficients.astype(float)
+        points, coefficients = self.points.astype(float), self.coefficients
         return np.vstack([values @ coefficients for values in self._kernel(asked, points)])

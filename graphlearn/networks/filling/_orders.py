@@ -49,9 +49,15 @@ class Orders:
         return np.union1d(self.earlier, self.later)
 
     def limits(self, least: Array, most: Array, column: int) -> tuple[Array, Array]:
-        """The range left for a column, when each cell lies from ``least`` to ``most``."""
+        """The range left for a column, when each cell lies from ``least`` to ``most``.
+
+        Between neighbours that are too close to keep the gaps, it is the point halfway.
+        """
         after, before = self.later == column, self.earlier == column
-        return (
-            np.fmax.reduce(least[:, self.earlier[after]] + self.gaps[after], 1, initial=-np.inf),
-            np.fmin.reduce(most[:, self.later[before]] - self.gaps[before], 1, initial=np.inf),
-        )
+        starts, ends = least[:, self.earlier[after]], most[:, self.later[before]]
+        low = np.fmax.reduce(starts + self.gaps[after], 1, initial=-np.inf)
+        high = np.fmin.reduce(ends - self.gaps[before], 1, initial=np.inf)
+        if (tight := low > high).any():
+            middle = (np.fmax.reduce(starts[tight], 1) + np.fmin.reduce(ends[tight], 1)) / 2
+            low[tight] = high[tight] = middle
+        return low, high

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array, cached
+from graphlearn.networks.filling._scales import on_scale
 from graphlearn.solvers.gaussian import Structure
 
 # The rows of the Gaussian that suggests each equation's terms, and its ridge, which must be slight.
@@ -20,6 +21,10 @@ _TERMS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _SPARE_ROWS, _VARIED_ROWS = 15, 5
 # In deviations: the error of an exact equation, which leaves room for single precision.
 _EXACT = 1e-5
+# In deviations: the error that double precision leaves, and one that small terms could explain.
+_ROUNDING, _CLOSE = 1e-11, 0.05
+# So many small terms are sought, on so many rows, while the best has this χ² with the errors.
+_SMALL_TERMS, _SMALL_ROWS, _SMALL_EVIDENCE = 12, 500, 10
 # A group with more equations is a table of low rank, which the network fills well by itself.
 _MOST_EQUATIONS = 32
 
@@ -34,14 +39,14 @@ class Sums:
     columns : (k,) of int
     slopes : (equations, k)
     totals : (equations,)
-    variances : (k,)
-        A column's share of a correction grows with its variance.
+    deviations : (k,)
+        A column's share of a correction grows with the square of its standard deviation.
     """
 
     columns: Array
     slopes: Array
     totals: Array
-    variances: Array
+    deviations: Array
 
     def errors(self, values: Array) -> Array:
         """By how much ``(n, k)`` values miss each equation; 0 where one of its terms is missing."""
@@ -49,26 +54,38 @@ class Sums:
         return np.where(np.isnan(values) @ (self.slopes != 0).T, 0.0, errors)
 
     def are_broken(self, values: Array) -> Array:
-        sizes = np.sqrt(self.slopes**2 @ self.variances)
-        return np.asarray((np.abs(self.errors(values)) > 1e-10 * sizes).any(axis=1))
+        sizes = np.abs(self.slopes) @ self.deviations
+        return np.asarray((np.abs(self.errors(values)) > _ROUNDING * sizes).any(axis=1))
 
-    def solve(self, values: Array, give: Array, low: Array, high: Array, whole: Array) -> Array:
-        """Nearby values that meet the equations, as far as ``low``, ``high`` and ``whole`` allow.
+    def solve(
+        self,
+        values: Array,
+        give: Array,
+        limits: tuple[Array, Array],
+        whole: Array,
+        scales: dict[int, Array],
+    ) -> Array:
+        """Nearby values that meet the equations, as far as ``limits``, ``whole`` and ``scales`` do.
 
-        Each round finds the least Σ change² / ``give``, and then fixes one cell of each record: the
-        furthest out of range, or else the one that is nearest to being whole.
+        Each round finds the least Σ (change / deviation)² / ``give``, and then fixes one cell of
+        each record: the furthest out of range, one on a scale, or the nearest to being whole.
         """
+        low, high = limits
         values, give, rows = values.copy(), give.copy(), np.arange(len(values))
         usable = ~(np.isnan(values) @ (self.slopes != 0).T)
         while len(rows):
-            roots = np.sqrt(give[rows])
+            roots = np.sqrt(give[rows]) * self.deviations
             slopes = self.slopes * usable[rows, :, None] * roots[:, None]
             steps = np.linalg.pinv(slopes, 1e-9) @ self.errors(values[rows])[:, :, None]
             moved = values[rows] - roots * steps[:, :, 0]
             within = moved.clip(low[rows], high[rows])
             valid = np.where(whole, np.round(within), within).clip(low[rows], high[rows])
-            outside = np.abs(moved - within) / np.sqrt(self.variances)
-            urgency = np.where(outside > 1e-9, 1 + outside, whole * (1 - np.abs(moved - valid)))
+            outside = np.abs(moved - within) / self.deviations
+            urgency = whole * (1 - np.abs(moved - valid)) / 2
+            for k, scale in scales.items():
+                valid[:, k] = on_scale(scale, valid[:, k], low[rows, k], high[rows, k])
+                urgency[:, k] = 1.0
+            urgency = np.where(outside > 1e-9, 1 + outside, urgency)
             urgency = np.where(roots > 0, urgency, 0.0)
             values[rows] = np.where(roots > 0, within, values[rows])
             left, at = urgency.max(axis=1) > 0, urgency.argmax(axis=1)
@@ -83,8 +100,11 @@ def find_sums(cells: Array, columns: Array) -> list[Sums]:
     columns = columns[np.fmin.reduce(cells[:, columns]) < np.fmax.reduce(cells[:, columns])]
     if len(columns) < 2:
         return []
-    centre, scale = np.nanmean(cells[:, columns], axis=0), np.nanstd(cells[:, columns], axis=0)
-    standard, found = (cells[:, columns] - centre) / scale, []
+    centred, found = cells[:, columns] - np.nanmean(cells[:, columns], axis=0), []
+    # Squares of the cells themselves could underflow or overflow.
+    reach = np.nanmax(np.abs(centred), axis=0)
+    scale = reach * np.nanstd(centred / reach, axis=0)
+    standard = centred / scale
     precision = _precision(standard[:: len(cells) // _ROWS + 1])
     for column in np.flatnonzero(precision.diagonal() > 1 / _UNEXPLAINED).tolist():
         likeliest = np.argsort(-(precision[column] ** 2) / precision.diagonal(), kind="stable")
@@ -102,7 +122,7 @@ def find_sums(cells: Array, columns: Array) -> list[Sums]:
     sums = []
     for own in (group == number for number in range(count)):
         used = slopes[own].any(axis=0)
-        sums.append(Sums(columns[used], slopes[own][:, used], totals[own], scale[used] ** 2))
+        sums.append(Sums(columns[used], slopes[own][:, used], totals[own], scale[used]))
     return [each for each in sums if len(each.totals) <= _MOST_EQUATIONS]
 
 
@@ -117,30 +137,63 @@ def _precision(standard: Array) -> Array:
 
 def _equation(standard: Array, column: int, likeliest: Array) -> Array | None:
     """Slopes of the columns whose sum is constant, from the fewest likely terms that have such."""
+    searched = False
     for count in sorted({min(count, len(likeliest)) for count in _TERMS}):
-        terms = likeliest[:count]
-        if (fit := _regression(standard, column, terms)) is None:
+        if (fit := _Fit.of(standard, column, likeliest[:count])) is None:
             break
-        slopes, is_exact = fit
-        if is_exact:
+        if fit.error <= _EXACT or (fit.error < _CLOSE and not searched):
+            fit, searched = _with_small_terms(standard, column, fit), True
+        if fit.error <= _EXACT:
             # Without its idle terms, the equation faces more rows.
-            terms = terms[np.abs(slopes) > 10 * _EXACT]
-            if (fit := _regression(standard, column, terms)) is not None and fit[1]:
+            needed = np.abs(fit.slopes) > 10 * max(fit.error, _ROUNDING)
+            if (fit := _Fit.of(standard, column, fit.terms[needed])) and fit.error <= _EXACT:
                 equation = np.zeros(standard.shape[1])
-                equation[column], equation[terms] = -1.0, fit[0]
+                equation[column], equation[fit.terms] = -1.0, fit.slopes
                 return equation
     return None
 
 
-def _regression(standard: Array, column: int, terms: Array) -> tuple[Array, bool] | None:
-    """Slopes on the complete rows, and whether they fit exactly; None if those tell too little."""
-    values = standard[:, [column, *terms]]
-    values = values[~np.isnan(values).any(axis=1)]
-    if len(values) < 2 * len(terms) + _SPARE_ROWS:
-        return None
-    if np.sum(values[:, 0] != np.quantile(values[:, 0], 0.5, method="lower")) < _VARIED_ROWS:
-        return None
-    values -= values.mean(axis=0)
-    slopes = np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=_EXACT)[0]
-    errors = values[:, 1:] @ slopes - values[:, 0]
-    return slopes, bool(np.abs(errors).max() <= _EXACT * values[:, 0].std())
+@dataclass
+class _Fit:
+    """A regression on some ``terms``, with its ``errors`` in the ``rows`` that hold them all."""
+
+    terms: Array
+    slopes: Array
+    rows: Array
+    errors: Array
+
+    @classmethod
+    def of(cls, standard: Array, column: int, terms: Array) -> "_Fit | None":
+        """Errors are in deviations of the column. None if the rows tell too little."""
+        values = standard[:, [column, *terms]]
+        values = values[rows := np.flatnonzero(~np.isnan(values).any(axis=1))]
+        if len(values) < 2 * len(terms) + _SPARE_ROWS:
+            return None
+        if np.sum(values[:, 0] != np.quantile(values[:, 0], 0.5, method="lower")) < _VARIED_ROWS:
+            return None
+        values -= values.mean(axis=0)
+        slopes = np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=_ROUNDING)[0]
+        errors = (values[:, 1:] @ slopes - values[:, 0]) / values[:, 0].std()
+        return cls(terms, slopes, rows, errors)
+
+    @property
+    def error(self) -> float:
+        return float(np.abs(self.errors).max())
+
+
+def _with_small_terms(standard: Array, column: int, fit: _Fit) -> _Fit:
+    """Add the columns that go with a fit's errors. A fee shows there, but not beside a price."""
+    for _ in range(_SMALL_TERMS):
+        if fit.error <= _ROUNDING:
+            break
+        others, errors = standard[fit.rows[:_SMALL_ROWS]], fit.errors[:_SMALL_ROWS]
+        held, others = ~np.isnan(others), np.nan_to_num(others)
+        sizes = (errors**2 @ held) * np.square(others).sum(axis=0)
+        evidence = held.sum(axis=0) * np.square(errors @ others) / np.where(sizes > 0, sizes, 1)
+        evidence[[column, *fit.terms]] = 0
+        if evidence.max() < _SMALL_EVIDENCE:
+            break
+        if (wider := _Fit.of(standard, column, np.append(fit.terms, evidence.argmax()))) is None:
+            break
+        fit = wider
+    return fit

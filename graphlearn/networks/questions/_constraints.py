@@ -2,7 +2,8 @@
 
 A label that settles another column takes the likeliest level that the record allows. Under an
 equation, fills move as little as they can in standard deviations, and whole numbers stay whole.
-Under an order, a fill moves just far enough to keep the smallest distance that training showed.
+Under an order, a fill moves just far enough to keep the smallest distance that training showed. A
+number with a few common values takes the nearest of those that is left.
 """
 
 import numbers
@@ -17,6 +18,7 @@ from graphlearn.networks.beliefs._target import SampledModel
 from graphlearn.networks.encoding._schema import Schema
 from graphlearn.networks.filling._hierarchies import Hierarchy
 from graphlearn.networks.filling._orders import Orders
+from graphlearn.networks.filling._scales import find_scale
 from graphlearn.networks.filling._sums import Sums, find_sums
 from graphlearn.networks.questions._filled_cells import Expected, FilledCells, coded
 from graphlearn.networks.questions._rules import Rules
@@ -41,12 +43,15 @@ class Constraints:
         The finest label first.
     sums : list of Sums
     orders : Orders
+    scales : list of (int, ndarray)
+        The place of each number that has few values, and those.
     """
 
     places: list[tuple[int, int]]
     hierarchies: list[Hierarchy]
     sums: list[Sums]
     orders: Orders
+    scales: list[tuple[int, Array]]
 
     @classmethod
     def fit(cls, network: SampledModel) -> "Constraints":
@@ -58,11 +63,13 @@ class Constraints:
         sizes = np.array(list(map(len, levels)), dtype=int)
         labels = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
         hierarchies = (Hierarchy.find(cells, label, sizes[label]) for label in labels)
+        scales = ((int(place), find_scale(cells[:, place])) for place in np.flatnonzero(sizes == 0))
         return cls(
             places,
             [hierarchy for hierarchy in hierarchies if len(hierarchy.settled)],
             find_sums(cells, np.flatnonzero(list(map(_can_be_added, levels)))),
             Orders.find(cells, np.flatnonzero(sizes == 0)),
+            [(place, scale) for place, scale in scales if scale is not None],
         )
 
     def apply(
@@ -79,13 +86,15 @@ class Constraints:
         What is ``expected`` chooses between changes. Without it the commonest level wins, or with
         ``rng``, for drawn records, one that is drawn.
         """
-        used = [self.orders.columns, *(sums.columns for sums in self.sums)]
+        scales = dict(self.scales)
+        used = [self.orders.columns, np.array([*scales]), *(sums.columns for sums in self.sums)]
         used += [np.append(hierarchy.settled, hierarchy.label) for hierarchy in self.hierarchies]
         if not len(places := np.unique(np.concatenate(used)).astype(int)):
             return fills
-        records = FilledCells(self.places, places, table, fills, rules, expected, rng)
+        records = FilledCells(self.places, places, scales, table, fills, rules, expected, rng)
         for hierarchy in self.hierarchies:
             records.settle(hierarchy)
+        records.put_on_scales()
         ordered = partial(self.orders.limits, *records.known(self.orders))
         for sums in self.sums:
             records.add_up(sums, ordered)

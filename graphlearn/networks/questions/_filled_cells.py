@@ -9,6 +9,7 @@ from graphlearn.core import Array
 from graphlearn.networks.encoding._schema import Schema
 from graphlearn.networks.filling._hierarchies import Hierarchy
 from graphlearn.networks.filling._orders import Orders
+from graphlearn.networks.filling._scales import on_scale
 from graphlearn.networks.filling._sums import Sums
 from graphlearn.networks.questions._rules import Rules
 from graphlearn.records import Column, Fills, Table, as_column, to_cells
@@ -34,6 +35,7 @@ class FilledCells:
 
     places: list[tuple[int, int]]
     used: Array
+    scales: dict[int, Array]
     table: Table
     fills: Fills
     rules: Rules
@@ -94,6 +96,11 @@ class FilledCells:
         room = self._is_whole(place) & (np.ceil(low) <= np.floor(high))
         return np.where(room, np.ceil(low), low), np.where(room, np.floor(high), high)
 
+    def put_on_scales(self) -> None:
+        for place, scale in self.scales.items():
+            free, column = self.free[:, place], self.cells[:, place]
+            column[free] = on_scale(scale, column, *self._range(place, False))[free]
+
     def known(self, orders: Orders) -> tuple[Array, Array]:
         """The least and the most that each cell can be, among those that have an order."""
         least, most = self.cells.copy(), self.cells.copy()
@@ -107,7 +114,12 @@ class FilledCells:
         for place in orders.columns:
             low, high = self._inward(place, *orders.limits(least, most, place))
             free, column = self.free[:, place], self.cells[:, place]
-            column[free] = column.clip(low, high).clip(least[:, place], most[:, place])[free]
+            low, high = np.clip((low, high), least[:, place], most[:, place])
+            moved = column.clip(low, high)
+            moved = np.round(moved) if self._is_whole(place) else moved
+            if place in self.scales:
+                moved = on_scale(self.scales[place], moved, low, high)
+            column[free] = moved[free]
             least[:, place] = most[:, place] = column
 
     def _is_whole(self, place: int) -> bool:
@@ -130,8 +142,11 @@ class FilledCells:
                     shares = self.expected(self.places[place][0], rows[gaps])
                     values[gaps, at] = shares @ np.arange(shares.shape[1])
             low, high = np.stack(ranges, axis=2)
-            give = self._raffled(free[rows] * sums.variances)
-            self.cells[np.ix_(rows, columns)] = sums.solve(values, give, low, high, whole)
+            give = self._raffled(free[rows].astype(float))
+            scales = {k: self.scales[p] for k, p in enumerate(columns) if p in self.scales}
+            self.cells[np.ix_(rows, columns)] = sums.solve(
+                values, give, (low, high), whole, {} if wide else scales
+            )
         self.free[:, columns] &= np.isnan(self.cells[:, columns]).any(axis=1, keepdims=True)
 
     def fill(self, place: int) -> tuple[Hashable, tuple[Array, Array]]:
