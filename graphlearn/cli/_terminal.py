@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# Long enough for the callback that dropped a signal to return.
+_REPEAT_SECONDS = 0.05
 
 
 def plain(text: object) -> str:
@@ -106,15 +108,43 @@ def _notices() -> Iterator[None]:
 
 @contextmanager
 def _orderly_termination() -> Iterator[None]:
-    """Let a request to terminate unwind the stack, which removes any half-written output."""
+    """Let Ctrl-C or a request to terminate unwind the stack, which removes half-written output.
+
+    A compiled loop turns the exception into another, and the compiler's callbacks drop it. So the
+    signal itself is noted, and one that was dropped is sent again.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    received: list[int] = []
+    repeats: list[threading.Timer] = []
+
+    def stop(number: int, _: Any) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    def dropped(what: Any) -> None:
+        if not (received and what.exc_type is KeyboardInterrupt):
+            hook(what)
+            return
+        repeats.append(threading.Timer(_REPEAT_SECONDS, signal.raise_signal, received[:1]))
+        repeats[-1].start()
+
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in heeded}
+    hook, sys.unraisablehook = sys.unraisablehook, dropped
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for repeat in repeats:
+            repeat.cancel()
+        sys.unraisablehook = hook
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if signal.SIGTERM in received:
+            sys.exit(128 + signal.SIGTERM)
+        if received:
+            raise KeyboardInterrupt from None
 
 
 @contextmanager

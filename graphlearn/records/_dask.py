@@ -3,9 +3,11 @@
 import copy
 import dataclasses
 import functools
+import logging
 import operator
 import sys
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
@@ -34,7 +36,9 @@ _FAN_IN = 8
 def scheduler(address: str) -> Iterator[None]:
     """Send Dask's work inside the block to the cluster at ``address``."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+        from distributed.utils import silence_logging_cmgr
     except ImportError as error:
         raise ValueError(
             'A scheduler needs the dask extra: run pip install ".[dask]" in the clone.'
@@ -43,8 +47,14 @@ def scheduler(address: str) -> Iterator[None]:
         client = Client(address, timeout=10)
     except OSError as error:
         raise ValueError(f"No Dask scheduler answers at {address!r}. Check the address.") from error
-    with client:
-        yield
+    try:
+        with silence_logging_cmgr(logging.CRITICAL), client:
+            yield
+    except (CancelledError, CommClosedError, KilledWorker, TimeoutError) as error:
+        raise ValueError(
+            f"the cluster at {address} lost a worker or its scheduler, or has no worker. "
+            "Check that they run and have enough memory, and run the command again."
+        ) from error
 
 
 def _once(value: Any) -> Any:
