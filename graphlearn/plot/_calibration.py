@@ -21,7 +21,8 @@ from graphlearn.evaluation import (
 )
 from graphlearn.networks import Network, describe
 from graphlearn.plot import _style
-from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted, short
+from graphlearn.plot._quoting import Quoting
+from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted
 from graphlearn.records import Column, as_column, as_table
 
 _POINTS = 2000
@@ -56,6 +57,10 @@ def calibration(model: Any, X: Any = None, y: Any = None) -> Figure:
     >>> model = gl.AdditiveClassifier().fit(X[::2], y[::2])
     >>> figure = gl.plot.calibration(model, X[1::2], y[1::2])
     """
+    return draw_calibration(model, X, y, Quoting())
+
+
+def draw_calibration(model: Any, X: Any, y: Any, quoting: Quoting) -> Figure:
     if isinstance(model, Evaluation):
         findings = findings_of(model)
         if findings.name not in findings.reliability:
@@ -66,8 +71,8 @@ def calibration(model: Any, X: Any = None, y: Any = None) -> Figure:
         own, levels, dtype = _ask(model, X, y)
         found = {type(model).__name__: own}
     if levels is None:
-        return _style.finished(_of_numbers(next(iter(found.values())), dtype))
-    return _style.finished(_of_labels(found, levels))
+        return _style.finished(_of_numbers(next(iter(found.values())), dtype, quoting))
+    return _style.finished(_of_labels(found, levels, quoting))
 
 
 def _ask(model: Any, X: Any, y: Any) -> tuple[Reliability, Array | None, str]:
@@ -136,7 +141,7 @@ def _diagonal(axes: Axes, low: float, high: float) -> None:
     _style.tidy(axes, "left", "bottom").set(xlim=limits, ylim=limits)
 
 
-def _of_labels(found: dict[str, Reliability], levels: Array) -> Figure:
+def _of_labels(found: dict[str, Reliability], levels: Array, quoting: Quoting) -> Figure:
     own = next(iter(found.values()))
     n = len(own.stated)
     note = f"{counted(n, 'record')}, grouped by probability. Honest ones lie on the diagonal."
@@ -170,15 +175,15 @@ def _of_labels(found: dict[str, Reliability], levels: Array) -> Figure:
     spread.hist(own.stated, 25, range=(0, top), color=LIGHT, rwidth=0.9)
     _style.tidy(spread, "bottom").set(yticks=[], ylabel="records")
     if len(levels) == 2:
-        axes.set_ylabel(f"share that was “{short(levels[1])}”")
-        spread.set_xlabel(f"predicted probability of “{short(levels[1])}”")
+        axes.set_ylabel(f"share that was {quoting.level(levels, 1)}")
+        spread.set_xlabel(f"predicted probability of {quoting.level(levels, 1)}")
     else:
         axes.set_ylabel("share that was right")
         spread.set_xlabel("probability of the predicted level")
     return figure
 
 
-def _of_numbers(own: Reliability, dtype: str) -> Figure:
+def _of_numbers(own: Reliability, dtype: str, quoting: Quoting) -> Figure:
     n, covered = len(own.stated), own.covered
     title = "Do the predictions" + (" and their intervals" * (covered is not None)) + " come true?"
     note = f"{counted(n, 'record')}. Honest answers lie on the diagonal."
@@ -186,7 +191,9 @@ def _of_numbers(own: Reliability, dtype: str) -> Figure:
     panels = figure.subplots(1, 1 if covered is None else 2, squeeze=False)[0]
     every = slice(None, None, -(-n // _POINTS))
     stated, truth = own.stated[every], own.outcome[every]
-    panels[0].plot(stated, truth, "o", ms=3.5, mew=0, color=BLUE, alpha=max(0.2, min(0.7, 200 / n)))
+    look: dict[str, Any] = {"ms": 3.5, "mew": 0, "alpha": max(0.2, min(0.7, 200 / n))}
+    # As pixels, since the coordinates in a drawing would give each record's value away.
+    panels[0].plot(stated, truth, "o", color=BLUE, rasterized=quoting.truth is not None, **look)
     _diagonal(panels[0], min(stated.min(), truth.min()), max(stated.max(), truth.max()))
     panels[0].set(xlabel="predicted", ylabel="true")
     panels[0].locator_params(nbins=5)

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from graphlearn.additive import Curve, class_order, term_curve
+from graphlearn.additive import Curve, class_order, term_curve, term_leaves
 from graphlearn.core import Array, nearest
 from graphlearn.plot import _style
 from graphlearn.plot._pairs import PairCurves, is_pair, pair_of
+from graphlearn.plot._quoting import LEAST_ROWS, Quoting
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
 from graphlearn.records import in_order, to_cells
@@ -60,12 +61,16 @@ def components(
     >>> figure = gl.plot.components(model, terms=["dose"])
     """
     check_additive(model, "components")
+    return draw_components(model, X, terms, level, Quoting())
+
+
+def draw_components(model: Any, X: Any, terms: Any, level: Any, quoting: Quoting) -> Figure:
     single = level is not None or len(getattr(model, "classes_", ())) <= 2
     curves = _chosen(model, terms, lambda term: X is not None or (single and is_pair(model, term)))
-    outputs, sign = _outputs(model, curves, level)
+    outputs, sign = _outputs(model, curves, level, quoting)
     across = 2 if len(curves) == 4 else min(len(curves), 3)
     down = -(-len(curves) // across)
-    title = f"What each term adds to {_subject(model, outputs, sign)}"
+    title = f"What each term adds to {_subject(model, outputs, sign, quoting)}"
     banded = len(outputs) == 1 and any(c and c.error is not None for c in curves.values())
     note = "Band: two standard errors. " * banded + "Bottom: the column's values."
     note += " Right: the term's values."
@@ -78,9 +83,10 @@ def components(
         _style.tidy(axes, "left", "bottom").axhline(0, color=LIGHT, lw=0.8)
         axes.set_title(short(model.term_names_[term], 30), size=9.5, color=INK, loc="left")
         if curve is not None:
-            _draw_curve(axes, curve, sign * curve.values[:, outputs])
+            named = quoting.allows(term_leaves(model, term)[0], curve.grid)
+            _draw_curve(axes, curve, sign * curve.values[:, outputs], named)
         elif len(outputs) == 1 and is_pair(model, term):
-            _draw_pair(axes, pair_of(model, term, outputs[0]), sign)
+            _draw_pair(axes, pair_of(model, term, outputs[0], quoting), sign)
         elif X is not None:
             found = np.atleast_3d(model.contributions(X)) if found is None else found
             spreads[axes] = sign * found[:, term, outputs]
@@ -128,7 +134,9 @@ def _chosen(model: Any, terms: Any, drawable: Callable[[int], bool]) -> dict[int
     return found
 
 
-def _outputs(model: Any, curves: dict[int, Curve | None], level: Any) -> tuple[list[int], int]:
+def _outputs(
+    model: Any, curves: dict[int, Curve | None], level: Any, quoting: Quoting
+) -> tuple[list[int], int]:
     """Which of the model's scores to draw, and whether to turn over that of two classes."""
     classes = len(getattr(model, "classes_", ()))
     if level is not None:
@@ -139,15 +147,18 @@ def _outputs(model: Any, curves: dict[int, Curve | None], level: Any) -> tuple[l
     if classes <= 2:
         return [0], 1
     moved = sum((c.share @ np.square(c.values) for c in curves.values() if c), np.zeros(classes))
-    shown = np.sort(np.argsort(-moved, kind="stable")[: len(SERIES)])
+    ranked = np.argsort(-moved, kind="stable")
+    named = ranked[quoting.allows_levels(model.classes_)[ranked]]
+    shown = np.sort(named[: len(SERIES)] if len(named) else ranked[:1])
     return shown[in_order(model.classes_[shown], class_order(model))].tolist(), 1
 
 
-def _subject(model: Any, outputs: list[int], sign: int) -> str:
+def _subject(model: Any, outputs: list[int], sign: int, quoting: Quoting) -> str:
     classes = len(getattr(model, "classes_", ()))
     if len(outputs) > 1:
         return "each class's score" if len(outputs) == classes else f"{len(outputs)} of the scores"
-    return towards(model, outputs[0] if classes > 2 else int(sign > 0) if classes == 2 else None)
+    index = outputs[0] if classes > 2 else int(sign > 0) if classes == 2 else None
+    return towards(model, index, quoting)
 
 
 def _reach(grid: Any, spreads: list[Array]) -> tuple[float, float]:
@@ -164,7 +175,7 @@ def _reach(grid: Any, spreads: list[Array]) -> tuple[float, float]:
 
 
 def _draw_pair(axes: Axes, pair: PairCurves, sign: int) -> None:
-    _draw_curve(axes, pair.curve, sign * pair.curve.values)
+    _draw_curve(axes, pair.curve, sign * pair.curve.values, pair.named)
     handles = [Line2D([], [], color=colour, lw=2) for colour in SERIES[: len(pair.names)]]
     axes.legend(
         handles,
@@ -183,10 +194,11 @@ def _draw_pair(axes: Axes, pair: PairCurves, sign: int) -> None:
     axes.set_xlabel(short(pair.curve.name, 30), size=8)
 
 
-def _draw_curve(axes: Axes, curve: Curve, values: Array) -> None:
+def _draw_curve(axes: Axes, curve: Curve, values: Array, named: Array) -> None:
+    """``named`` says which points of the grid may be spelled out."""
     error = None if curve.error is None or values.shape[1] > 1 else 2 * curve.error
     if curve.kind == "label" or len(curve.grid) <= 2:
-        kept = _draw_levels(axes, curve, values, error)
+        kept = _draw_levels(axes, curve, values, error, named)
     else:
         kept = _draw_numbers(axes, curve, values, error)
     if values.shape[1] == 1:
@@ -214,10 +226,17 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
     return kept
 
 
-def _draw_levels(axes: Axes, curve: Curve, values: Array, error: Array | None) -> Array:
+def _draw_levels(
+    axes: Axes, curve: Curve, values: Array, error: Array | None, named: Array
+) -> Array:
+    if not named.any():
+        axes.set_xticks([])
+        axes.set_xlabel(f"no value that {LEAST_ROWS} rows share", size=8)
+        return np.arange(len(curve.grid))
     common = int(np.sum(curve.share > _TAIL))
     count = min(common if common > 1 else len(curve.grid), _MOST_LEVELS)
-    kept = np.sort(np.argsort(-curve.share, kind="stable")[:count])
+    ranked = np.argsort(-curve.share, kind="stable")
+    kept = np.sort(ranked[named[ranked]][:count])
     by_value = curve.grid.dtype == object and len(kept) > 2
     order = values[kept, 0] if by_value else [str(level) for level in curve.grid[kept]]
     if not curve.ordered:

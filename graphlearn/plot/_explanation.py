@@ -20,6 +20,7 @@ from graphlearn.networks import (
     records_for,
 )
 from graphlearn.plot import _style
+from graphlearn.plot._quoting import Quoting
 from graphlearn.plot._style import BLUE, GREY, INK, LIGHT, ORANGE, counted, percent, short
 from graphlearn.plot._terms import check_additive, level_among, level_index, towards
 from graphlearn.records import Table, as_column
@@ -142,7 +143,7 @@ def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
     return _Explained(
         title,
         f"{note}{short(start + effects.sum())}.",
-        f"added to {towards(model, index)}{unit}",
+        f"added to {towards(model, index, Quoting())}{unit}",
         [_label(model, record, term, inferred[term], blank[term]) for term in range(len(effects))],
         effects,
         inferred,

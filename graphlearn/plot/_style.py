@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, ScalarFormatter
 
 from graphlearn.records import is_date
 
@@ -59,7 +59,11 @@ def as_times(axis: Axis, dtype: str) -> bool:
     if is_date(dtype) or dtype == "time":
         axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         dated = is_date(dtype)
-        axis.set_major_formatter(ConciseDateFormatter(locator) if dated else DateFormatter("%H:%M"))
+        axis.set_major_formatter(
+            ConciseDateFormatter(locator, usetex=False)
+            if dated
+            else DateFormatter("%H:%M", usetex=False)
+        )
     elif dtype == "duration":
         ends = axis.get_view_interval()
         unit = _unit(np.abs(ends).max())
@@ -79,6 +83,12 @@ def _unit(days: float) -> str:
 
 def finished(figure: Figure) -> Figure:
     """With all its text taken literally: matplotlib reads what is between two ``$`` as TeX."""
+    for axis in figure.findobj(Axis):
+        # The user's settings may ask for numbers in TeX, which would now show as it is typed.
+        formatter = axis.get_major_formatter()
+        if isinstance(formatter, ScalarFormatter):
+            formatter.set_useMathText(False)
+            formatter.set_usetex(False)
     for text in figure.findobj(Text):
         text.set_parse_math(False)
         text.set_usetex(False)

@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.additive import AdditiveModel, class_order
 from graphlearn.core import Array, nearest
-from graphlearn.plot._style import short
+from graphlearn.plot._quoting import Quoting
 from graphlearn.records import in_order
 
 
@@ -34,10 +34,10 @@ def level_among(levels: Array, level: Any, order: list[Any] | None) -> int:
     raise ValueError(f"level {level!r} is not among the model's classes. {nearest(level, known)}")
 
 
-def towards(model: Any, index: int | None) -> str:
+def towards(model: Any, index: int | None, quoting: Quoting) -> str:
     """What a positive contribution favours."""
     if index is None:
         return (
             "the log of the prediction" if hasattr(model, "decision_function") else "the prediction"
         )
-    return f"the score of “{short(model.classes_[index], 20)}”"
+    return f"the score of {quoting.level(model.classes_, index, 20)}"

@@ -1,4 +1,7 @@
-"""An evaluation as one HTML page, which needs no other file and runs no script."""
+"""An evaluation as one HTML page, which needs no other file and runs no script.
+
+A page is passed on, so it quotes only values that several rows share.
+"""
 
 import base64
 import io
@@ -19,7 +22,10 @@ from graphlearn.additive import AdditiveModel, describe
 from graphlearn.core import DataWarning
 from graphlearn.evaluation import Evaluation, Findings, findings_of, spelled
 from graphlearn.io import PathLike, atomic_write, check_output
-from graphlearn.plot import calibration, components, graph, missingness
+from graphlearn.plot import graph, missingness
+from graphlearn.plot._calibration import draw_calibration
+from graphlearn.plot._components import draw_components
+from graphlearn.plot._quoting import LEAST_ROWS, Quoting, are_shared, exact, vague
 from graphlearn.plot._style import counted, percent, short
 from graphlearn.records import Column, in_order, to_cells
 
@@ -68,6 +74,7 @@ def render(result: Evaluation, title: str = "") -> str:
         columns=_columns(findings, fitted),
         more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
         sections=_sections(result, model, fitted),
+        least_rows=LEAST_ROWS,
         version=version("graphlearn"),
     )
 
@@ -131,12 +138,12 @@ def _values(column: Column, kind: str) -> str:
         return f"vectors of length {column.values.shape[1]}"
     column = column if kind == "label" else column.quantified()
     if column.is_numbers and kind != "label":
-        ends = np.quantile(column.objects(), [0, 0.5, 1], method="nearest")
-        low, middle, high = map(short, to_cells(ends, column.dtype).tolist())
-        return f"{low} to {high}, median {middle}"
+        return _range(column)
     levels, codes = column.distinct()
     counts = np.bincount(codes[codes >= 0])
     order = np.argsort(-counts, kind="stable")[: 3 if kind == "label" else 1]
+    if not len(order := order[counts[order] >= LEAST_ROWS]):
+        return f"{len(levels):,} different"
     order = order[in_order(levels[order], column.order)]
     names = [short(level, 32) for level in to_cells(levels[order], column.dtype).tolist()]
     if kind != "label":
@@ -147,12 +154,30 @@ def _values(column: Column, kind: str) -> str:
     return listed + (f" and {counted(rest, 'other')}" if rest else "")
 
 
+def _range(column: Column) -> str:
+    """The ends and the median: as they are if rows share them, and otherwise rounded."""
+    if len(values := column.objects()) < LEAST_ROWS:
+        return counted(len(values), "value")
+    low, lower, middle, upper, high = np.quantile(values, np.linspace(0, 1, 5), method="nearest")
+
+    def told(value: float, spread: float, way: np.ufunc) -> str:
+        if are_shared(column, np.array([value]))[0]:
+            return exact(value, column.dtype)
+        return "about " + vague(value, column.dtype, spread, way)
+
+    least, most = told(low, middle - low, np.floor), told(high, high - middle, np.ceil)
+    if least.startswith("about"):
+        most = most.removeprefix("about ")
+    return f"{least} to {most}, median {told(middle, (upper - lower) / 2, np.rint)}"
+
+
 def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
     findings, found = findings_of(result), []
     task = findings.contest.task
+    quoting = Quoting(task.table, task.truth)
     if findings.name in findings.reliability:
         text = "Each record was answered by a model that had not seen it."
-        found.append(_section("Calibration", text, calibration(result)))
+        found.append(_section("Calibration", text, draw_calibration(result, None, None, quoting)))
     text = "Gaps that line up go missing together, as the results of one test would."
     found.append(_section("Missingness", text, missingness(task.table)))
     if fitted is not None:
@@ -161,7 +186,9 @@ def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
     if isinstance(model, AdditiveModel):
         text = "The model's score is the sum of its terms. The most important come first."
         some = task.features.take(slice(None, None, -(-len(task.table) // _SPREAD_ROWS)))
-        found.append(_section("Components", text, components(model, some)))
+        found.append(
+            _section("Components", text, draw_components(model, some, None, None, quoting))
+        )
     return found
 
 

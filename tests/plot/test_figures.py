@@ -1,5 +1,6 @@
 import io
 
+import matplotlib
 import networkx as nx
 import numpy as np
 import pytest
@@ -131,3 +132,19 @@ def test_bad_arguments_are_named(classifier, patients, draw, message):
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         plot.graph(gl.GaussianNetwork())
+
+
+@pytest.mark.parametrize("setting", ["axes.formatter.use_mathtext", "text.usetex"])
+def test_ticks_show_no_markup_whatever_the_users_settings(setting):
+    X = {"dose": np.arange(60) * 1e7, "day": np.arange(60).astype("datetime64[D]")}
+    model = gl.AdditiveRegressor().fit(X, y := np.arange(60.0))
+    network = gl.GaussianNetwork().fit(X)
+    with matplotlib.rc_context({setting: True}):
+        for figure in (
+            gl.plot.components(model),
+            gl.plot.calibration(model, X, y),
+            gl.plot.explanation(model, X),
+            gl.plot.embedding(network, X, color="dose"),
+        ):
+            figure.draw_without_rendering()
+            assert not [text for text in figure.findobj(Text) if "$" in text.get_text()]

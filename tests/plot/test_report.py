@@ -2,6 +2,7 @@ import base64
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -60,4 +61,36 @@ def test_a_report_lists_ordered_levels_in_their_order_and_periods_by_their_range
     write_report(gl.evaluate(gl.AdditiveLSSVC(), X, "grade", folds=2), tmp_path / "report.html")
     texts = Page(tmp_path / "report.html").texts
     assert "low (17%), mid (33%), high (50%)" in texts
-    assert any(text.startswith("2020-01 to 2024-12") for text in texts)
+    assert any(text.startswith("about 2020-01 to 2024-12") for text in texts)
+
+
+@pytest.mark.parametrize("target", ["state", "pair", "cost"])
+@pytest.mark.filterwarnings("ignore::graphlearn.DataWarning")
+def test_a_report_quotes_only_values_that_five_rows_share(target, tmp_path):
+    rng, n = np.random.default_rng(0), 120
+    ward, wage = rng.integers(2, size=n), rng.integers(20_000, 90_000, n) * 10 + 7
+    rare = np.arange(n) < 4
+    score = wage / 1e5 * (2 * ward - 1) + 9 * rare + rng.normal(size=n)
+    X = {
+        "wage": wage,
+        "born": np.datetime64("1950-01-02") + rng.permutation(9000)[:n],
+        "ward": np.where(rare, "SECRET ward", np.array(["east", "west"])[ward]),
+        "bonus": np.where(rare, 7391.0, 0),
+        "doctor": [f"SECRET{at // 3}" for at in range(n)],
+        "note": [f"SECRET note on the case {rng.integers(1e6)} of today" for _ in range(n)],
+    }
+    y = {
+        "state": np.where(rare, "SECRET state", np.where(score > 0, "ill", "well")),
+        "pair": np.where(rare, "zSECRET", "usual"),
+        "cost": score * 1e4,
+    }[target]
+    model = gl.AdditiveRegressor if target == "cost" else gl.AdditiveClassifier
+    pairs = [("wage", "ward"), ("wage", "born")]
+    result = gl.evaluate(model(interactions=pairs), X | {target: y}, target, folds=2)
+    write_report(result, path := tmp_path / "report.html")
+    page = Page(path)
+    text = "\n".join([*page.texts, *page.pictured()]).replace(",", "")
+    assert {"east", "west"} <= page.pictured()
+    assert "about 200000 to 900000" in text
+    secrets = ["SECRET", "7391", *map(str, wage), *map(str, X["born"])]
+    assert not [secret for secret in secrets if secret in text]

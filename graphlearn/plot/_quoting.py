@@ -1,0 +1,61 @@
+"""Which values of the data a page that is passed on may quote."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.plot._style import short
+from graphlearn.records import Column, Table, as_column, is_date, to_cells
+from graphlearn.relations import ObjectClass
+
+# A value that fewer rows share may point to one person.
+LEAST_ROWS = 5
+
+
+def are_shared(column: Column, values: Array) -> Array:
+    """Which of these distinct values enough of the column's rows hold."""
+    places = column.index_in(values.tolist())
+    return np.bincount(places + 1, minlength=len(values) + 1)[1:] >= LEAST_ROWS
+
+
+def vague(value: float, dtype: str, spread: float, way: np.ufunc = np.rint) -> str:
+    """A number or a time, rounded by ``way`` to the first digit of ``spread``."""
+    if is_date(dtype):
+        return str(np.datetime64(int(value), "D").astype("datetime64[M]"))
+    if dtype == "time":
+        return f"{way(24 * value):02.0f}:00"
+    step = 10.0 ** np.floor(np.log10(spread or abs(value) or 1))
+    return exact(way(value / step) * step + 0.0, dtype)
+
+
+def exact(value: float, dtype: str) -> str:
+    return short(to_cells(np.array([value]), dtype).tolist()[0])
+
+
+@dataclass(frozen=True)
+class Quoting:
+    """Allows the values that rows of ``table``, or of the target's ``truth``, share.
+
+    Without them it allows every value.
+    """
+
+    table: Table | None = None
+    truth: Column | None = None
+
+    def allows(self, source: ObjectClass, values: Array) -> Array:
+        if self.table is None:
+            return np.ones(len(values), dtype=bool)
+        column = source.read(self.table)
+        return are_shared(column if source.kind == "label" else column.quantified(), values)
+
+    def allows_levels(self, levels: Array) -> Array:
+        """Which levels of the target may be named."""
+        if self.truth is None:
+            return np.ones(len(levels), dtype=bool)
+        return are_shared(self.truth, as_column(levels, "levels").objects())
+
+    def level(self, levels: Array, index: int, most: int = 28) -> str:
+        """A level of the target, as a sentence names it."""
+        allowed = self.allows_levels(levels)[index]
+        return f"“{short(levels[index], most)}”" if allowed else "a rare level"
