@@ -30,7 +30,7 @@ class VectorCompletion:
     loadings : (d, factors)
     noise : float
         A variance.
-    fence : (2, d) or None
+    fence : (2, d)
         Keeps a wild coordinate from passing its error on to the missing ones.
     """
 
@@ -38,7 +38,7 @@ class VectorCompletion:
     scale: Array
     loadings: Array
     noise: float
-    fence: Array | None
+    fence: Array
 
     @classmethod
     def fit(cls, vectors: Array) -> "VectorCompletion":

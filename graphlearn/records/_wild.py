@@ -43,8 +43,8 @@ def are_wild(values: Array, fence: Array) -> Array:
     return np.asarray(np.abs(values - fence[0]) / _GAP > fence[1])
 
 
-def fenced(values: Array, fence: Array | None) -> Array:
+def fenced(values: Array, fence: Array) -> Array:
     """The values, with each wild one moved to the edge of the ordinary ones."""
-    if fence is None or not (wild := are_wild(values, fence)).any():
+    if not (wild := are_wild(values, fence)).any():
         return values
     return np.where(wild, np.clip(values, fence[0] - fence[1], fence[0] + fence[1]), values)

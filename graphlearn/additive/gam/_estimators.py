@@ -15,11 +15,11 @@ from graphlearn.additive._components import column_named, with_pairs
 from graphlearn.additive._curves import Marginal
 from graphlearn.additive._targets import Targets, as_numbers
 from graphlearn.additive.gam._fit import FitResult, SearchSettings, fit_additive
-from graphlearn.additive.gam._intervals import NoiseModel, PairNoise, fit_noise
+from graphlearn.additive.gam._intervals import fit_noise
 from graphlearn.additive.gam._measurement import measurement_values
 from graphlearn.additive.gam._monotone import read_directions
 from graphlearn.additive.gam.likelihoods._likelihood import LIKELIHOODS, Likelihood
-from graphlearn.calibration import IntervalCalibrator, within
+from graphlearn.calibration import within
 from graphlearn.core import (
     Array,
     as_seed,
@@ -177,8 +177,8 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
         pairs to look for, so 0 keeps the model purely additive. A list fixes the pairs.
     monotone : dict, optional
         Column to 1 or -1. The probability of the last of two classes, in their declared or sorted
-        order, never falls, or never rises, as that number grows in a complete row. Such a column
-        joins no interaction.
+        order, never falls, or never rises, as that number grows. Such a column joins no
+        interaction, and no missing cell is inferred from it.
     max_rank : int, "auto" or None
         The most features of one leaf. ``None`` makes every kernel exact.
     n_jobs : int, optional
@@ -347,8 +347,6 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
         return LIKELIHOODS[self.loss]
 
     def _calibrate(self, fit: FitResult) -> None:
-        # A file of version 1 holds widths that follow the gaps alone.
-        self._intervals: NoiseModel | PairNoise | IntervalCalibrator
         self._intervals = fit_noise(fit.draft, fit.checked)
         self._loss = self.loss
 
@@ -410,8 +408,6 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
             predictor, intervals = self._predictor, self._intervals
             scores, variance = predictor.scores(cells := predictor.encoder.read(table))
             middle = LIKELIHOODS[self._loss].mean(scores)
-            if isinstance(intervals, IntervalCalibrator):
-                return middle + np.outer(intervals.half_width(variance, level), [-1, 1])
             half = intervals.half_width(predictor, cells, scores[:, 0], variance, level)
             ends = middle + np.outer(half, [-1, 1])
             return within(ends, middle[:, 0], intervals.limits, intervals.records, level)

@@ -18,6 +18,7 @@ import numpy as np
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import warn_of_wild_targets
 from graphlearn.additive.gam._groups import find_groups
+from graphlearn.additive.gam._lift import GapLift, lift_corrections, untabulated_lift
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
 from graphlearn.additive.gam._monotone import (
     check_ordered,
@@ -27,7 +28,12 @@ from graphlearn.additive.gam._monotone import (
 )
 from graphlearn.additive.gam._sampling import ample_sample, draw_sample, numbered
 from graphlearn.additive.gam._search import TermSearch
-from graphlearn.additive.gam._uncertainty import fit_drift, fit_gap_variances, standard_errors
+from graphlearn.additive.gam._uncertainty import (
+    fit_drift,
+    fit_gap_variances,
+    standard_errors,
+    untabulated_variances,
+)
 from graphlearn.additive.gam.columns._encoder import (
     CompletedCells,
     EncodedCells,
@@ -49,7 +55,7 @@ from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample, warn
 from graphlearn.features import warn_of_empty
 from graphlearn.records import Table
-from graphlearn.solvers.smoothing import Schedule, Smoother, TrainingRows
+from graphlearn.solvers.smoothing import Mixtures, Schedule, Smoother, TrainingRows
 
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000
@@ -101,15 +107,13 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     checked = subsample(len(sample.table), _CHECK_ROWS, generator(options.seed, "checks"))
     draft = _tabulate(sample, crossed, checked, options)
     strengths, count = _summarise(draft, checked), len(draft.predictor.further)
+    if sample.mixtures is not None:
+        _add_lift(draft, sample, strengths)
     for pair in sample.pairs:
         add_pair(draft, pair)
     # Beside a pair, the sample has no held-out scores to show that the deep term pays.
     if options.deep == "always" or (options.deep != "never" and not sample.pairs):
         add_deep(draft, forced=options.deep == "always")
-    if options.likelihood.is_log:
-        # The fit has taken in what the usual gaps add to the mean, which each row now gets itself.
-        draft.predictor.is_log = True
-        draft.predictor.lookup.intercept -= draft.predictor.typical_variance / 2
     if options.likelihood.is_log or len(draft.predictor.further) > count:
         strengths = _summarise(draft, checked)
     if len(training.targets.mean) > 1:
@@ -137,6 +141,8 @@ class _EncodedSample:
     whole : dict
         The leaves that need their whole kernels, each with the entries of one row.
     pairs : list of DeclaredPair
+    mixtures : Mixtures or None
+        Under a log link, for the grids that no pair answers for.
     """
 
     training: TrainingData
@@ -149,6 +155,7 @@ class _EncodedSample:
     groups: Array | None
     whole: dict[int, float]
     pairs: list[DeclaredPair]
+    mixtures: Mixtures | None
 
 
 def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedSample:
@@ -182,29 +189,32 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         everywhere=training.chunks if sampled else None,
         seed=seed,
     )
+    cells.table = table
     apart = paired | set(options.directions)
     bases = [
         ColumnBasis(q, grid, leaves[grid.leaf], None if auto else rank, grid.leaf not in apart)
         for q, grid in enumerate(encoder.grids)
     ]
     check_ordered(options.directions, leaves, bases)
-    encoder.infers_levels = not options.directions
+    encoder.monotone = [basis.column for basis in bases if basis.grid.leaf in options.directions]
     labels = training.targets.classes is not None
     groups, leaks = find_groups(cells, leaves, bases, target, labels, training.targets.rows)
     for notice in leaks.notices(grouped=table.groups is not None):
         warn(notice)
+    lifted = [basis.column for basis in bases if basis.grid.leaf not in paired]
+    mixtures = encoder.mixtures(lifted) if options.likelihood.is_log else None
     return _EncodedSample(
-        training, table, sampled, response, encoder, cells, bases, groups, whole, pairs
+        training, table, sampled, response, encoder, cells, bases, groups, whole, pairs, mixtures
     )
 
 
 def _search(
     sample: _EncodedSample, encoder: RowEncoder, cells: EncodedCells, options: SearchSettings
 ) -> tuple[TermSearch, TermIndex]:
-    response, table, bases = sample.response, sample.table, sample.bases
+    response, bases = sample.response, sample.bases
     terms, repeating = sample.training.star.terms, [pair.term for pair in sample.pairs]
     slots, pairs = declare(encoder, bases, terms, repeating)
-    rows = _rows(encoder.complete(cells), response.matrix(table), response.weight(table))
+    rows = _rows(encoder.complete(cells), response, sample.mixtures)
     search = TermSearch(bases, encoder.starts, rows, *response.start(), sample.groups, options.seed)
     search.start(len(encoder.objects), pairs)
     search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
@@ -216,7 +226,7 @@ def _cross_fit(sample: _EncodedSample, options: SearchSettings) -> list[CrossFit
     pilot, _ = _search(sample, encoder, sample.cells, options)
     pilot.settle(prune=False)
     ample = ample_sample(training, sample.table, sum(sample.whole.values()), options.seed)
-    rows = _encode_chunk(encoder, [], pilot.joint, sample.response, ample)
+    rows = _encode_chunk(encoder, [], pilot.joint, sample.response, sample.mixtures, ample)
     interacting = {leaf for term in training.star.interactions for leaf in term.members}
     sources = {leaf: encoder.leaves[leaf] for leaf in sample.whole}
     if ample.groups is None and len(ample) == len(sample.table):
@@ -235,7 +245,7 @@ def _tabulate(
     smoother, rows, total = search.smoother.copy(), search.rows, search.total
     search.settle(prune=sample.sampled)
     if sample.sampled:
-        code = partial(_encode_chunk, encoder, crossed, search.joint, response)
+        code = partial(_encode_chunk, encoder, crossed, search.joint, response, sample.mixtures)
         smoother, rows = search.smoother, search.rows
         total = training.chunks.map(code, keep=True).total
         # More rows mean larger groups.
@@ -282,10 +292,10 @@ def _tabulate(
     )
 
 
-def _rows(completed: CompletedCells, target: Array, weight: Array) -> TrainingRows:
-    return TrainingRows(
-        completed.positions, tuple(d.astype(np.float32) for d in completed.dense), target, weight
-    )
+def _rows(completed: CompletedCells, response: Response, mixtures: Mixtures | None) -> TrainingRows:
+    table, dense = completed.cells.table, tuple(d.astype(np.float32) for d in completed.dense)
+    target, weight = response.matrix(table), response.weight(table)
+    return TrainingRows(completed.positions, dense, target, weight, mixtures=mixtures)
 
 
 def _training_cells(
@@ -301,10 +311,11 @@ def _encode_chunk(
     crossed: list[CrossFittedLeaf],
     joint: JointTerm | None,
     response: Response,
+    mixtures: Mixtures | None,
     table: Table,
 ) -> TrainingRows:
     cells = _training_cells(encoder, crossed, table)
-    rows = _rows(encoder.complete(cells), response.matrix(table), response.weight(table))
+    rows = _rows(encoder.complete(cells), response, mixtures)
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 
 
@@ -316,6 +327,20 @@ def _read_out(smoother: Smoother, rows: TrainingRows, response: Response) -> tup
         return fit_mixing(held_out, rows.target, rows.weight, response.prior)
     factor, shift = response.score_scale
     return np.eye(outputs) * factor, np.full(outputs, shift)
+
+
+def _add_lift(draft: Draft, sample: _EncodedSample, strengths: Array) -> None:
+    assert sample.mixtures is not None
+    predictor, paired = draft.predictor, [leaf for pair in sample.pairs for leaf in pair.leaves]
+    variances = untabulated_variances(predictor.encoder, draft.terms, strengths, paired)
+    grids = np.flatnonzero(np.isfinite(sample.mixtures.firsts)).tolist()
+    predictor.lift = GapLift(grids, untabulated_lift(variances))
+    cells, response = draft.cells, draft.response
+    gaps = ~predictor.encoder.measured(cells)
+    gaps[:, paired] = False
+    mean = np.exp(predictor.raw_scores(predictor.encoder.complete(cells))[0][:, 0])
+    target, weight = response.observed(cells.table)[:, 0], response.weight(cells.table)
+    predictor.lift.untabulated += lift_corrections(gaps, target, mean, weight)
 
 
 def _summarise(draft: Draft, checked: Array) -> Array:

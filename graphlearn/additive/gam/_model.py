@@ -1,15 +1,16 @@
 """The fitted self-tuning model, whatever the size of the table that it came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit, softmax
 
+from graphlearn.additive.gam._lift import GapLift
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
 from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.calibration import probit_inflation
-from graphlearn.core import Array, stored
-from graphlearn.solvers.smoothing import Lookup, interpolate
+from graphlearn.core import Array, cached_property, stored
+from graphlearn.solvers.smoothing import Lookup, Mixtures, interpolate
 
 
 @stored("slots")
@@ -60,9 +61,8 @@ class AdditivePredictor:
     typical_variance, unusual_variance : float
         The mean and the 95th percentile, over training rows, of the variance that gaps leave in the
         score.
-    is_log : bool
-        Whether scores are logs of a mean. That mean is larger by half the variance that gaps leave,
-        which is credited to the missing leaves.
+    lift : GapLift or None
+        If scores are logs of a mean, what gaps add to them. It is credited to the missing leaves.
     """
 
     encoder: RowEncoder
@@ -76,7 +76,7 @@ class AdditivePredictor:
     drift: Array
     typical_variance: float = 0.0
     unusual_variance: float = 0.0
-    is_log: bool = False
+    lift: GapLift | None = None
 
     @property
     def intercept(self) -> Array:
@@ -94,13 +94,25 @@ class AdditivePredictor:
             rows = rows[~self.encoder.leaves[leaf].read(cells.table.take(rows)).observed]
         return rows
 
+    @cached_property
+    def _mixtures(self) -> Mixtures:
+        return self.encoder.mixtures(self.lift.grids if self.lift else ())
+
+    def lifts(self, completed: CompletedCells) -> Array:
+        """``(rows, leaves)``, under a log link."""
+        assert self.lift is not None
+        tables = replace(self.lookup, values=self.lookup.values + self.transfers)
+        return self.lift(completed, tables, self._mixtures)
+
     def raw_scores(self, completed: CompletedCells) -> tuple[Array, Array]:
         scores = self.lookup.scores(completed.positions, completed.dense)
+        if self.lift is not None:
+            scores += self.lifts(completed).sum(axis=1, keepdims=True)
         variance = completed.variance
         for term in self.further:
             own, unknown = term(completed, scores)
             scores, variance = scores + own, variance + unknown
-        return scores + completed.variance[:, None] / 2 if self.is_log else scores, variance
+        return scores, variance
 
     def raw_contributions(self, completed: CompletedCells) -> Array:
         lookup, positions = self.lookup, completed.positions
@@ -113,16 +125,13 @@ class AdditivePredictor:
             self.slots.slopes, completed.dense, lookup.slopes, strict=True
         ):
             parts[term] = features @ slopes
+        if self.lift is not None:
+            parts[: len(self.encoder.leaves), :, 0] += self.lifts(completed).T
         if self.further:
             moved = Lookup(0 * lookup.intercept, lookup.starts, self.transfers, [], [])
             parts[self.slots.further[0]] -= moved.scores(positions, ())
         for term, further in zip(self.slots.further, self.further, strict=True):
             parts[term] += further(completed, lookup.intercept + parts.sum(axis=0))[0]
-        if self.is_log:
-            lacking = ~self.encoder.measured(completed.cells)
-            lacking[:, [not leaf.seen for leaf in self.encoder.leaves]] = False
-            shares = completed.variance / 2 / np.maximum(lacking.sum(axis=1), 1)
-            parts[: lacking.shape[1], :, 0] += lacking.T * shares
         return parts.transpose(1, 0, 2)
 
     def table(self, grid: int) -> Array:

@@ -1,11 +1,8 @@
 """Curves that may only rise, or only fall.
 
-Such a column joins no interaction, so its own curve is all that it does to a complete row. The
-curve is fitted freely and then moved to the nearest monotone one; the other terms are fitted again
-around it.
-
-Its standard errors are the free curve's. In such a model an unknown level stands at the mean, for
-if it were inferred, the monotone column could act through it.
+Such a column joins no interaction, and no gap is inferred from it, so its own curve is all that it
+does to a row. The curve is fitted freely and then moved to the nearest monotone one; the other
+terms are fitted again around it. Its standard errors are the free curve's.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +17,7 @@ from sklearn.isotonic import isotonic_regression
 from graphlearn.additive._components import DeclaredStar, column_named
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import Array, warn
+from graphlearn.core import warn
 from graphlearn.records import in_order
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
@@ -144,8 +141,7 @@ def warn_of_flattened(
 
 
 def _with_offset(fixed: Lookup, rows: TrainingRows) -> TrainingRows:
-    offset: Array = fixed.scores(rows.positions, ())
-    return replace(rows, offset=offset if rows.offset is None else offset + rows.offset)
+    return replace(rows, offset=replace(rows, dense=()).scores(fixed))
 
 
 def _around(fixed: Lookup, function: Callable[[TrainingRows], Any], rows: TrainingRows) -> Any:

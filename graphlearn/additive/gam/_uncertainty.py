@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.additive._components import Term
 from graphlearn.additive.gam._model import AdditivePredictor, as_chances
-from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.columns._encoder import EncodedCells, RowEncoder
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array
 from graphlearn.solvers.smoothing import Smoother, Tabulated
@@ -23,6 +23,20 @@ _DRIFT_STEPS = 8
 _WEAK, _FORBIDDING = 1.0, 1e9
 
 
+def untabulated_variances(
+    encoder: RowEncoder, terms: Sequence[Term], importances: Array, paired: list[int]
+) -> Array:
+    """``(leaves,)``: each one's share of the interactions, and an object's own term."""
+    variances = np.zeros(len(encoder.leaves))
+    for term, importance in zip(terms, importances, strict=True):
+        if len(term.members) > 1:
+            variances[list(term.members)] += importance**2 * 2 / len(term.members)
+    for part in encoder.objects:
+        variances[part.leaf] += importances[part.leaf] ** 2
+    variances[paired] = 0.0
+    return variances
+
+
 def fit_gap_variances(
     predictor: AdditivePredictor, terms: Sequence[Term], importances: Array
 ) -> None:
@@ -32,12 +46,8 @@ def fit_gap_variances(
     that is taken as independent: its curvature, and its share of the interactions.
     """
     encoder, copula = predictor.encoder, predictor.encoder.copula
-    shared, paired = np.zeros(len(encoder.leaves)), predictor.paired
-    for term, importance in zip(terms, importances, strict=True):
-        if len(term.members) > 1:
-            shared[list(term.members)] += importance**2 * 2 / len(term.members)
-    shared[paired], importances = 0.0, importances.copy()
-    importances[paired] = 0.0
+    paired = predictor.paired
+    shared = untabulated_variances(encoder, terms, importances, paired)
     slopes = np.zeros((len(copula.shares), predictor.centres.shape[1]))
     remainders, gap_variances = np.zeros(len(slopes)), []
     for q, grid in enumerate(encoder.grids):
@@ -54,7 +64,7 @@ def fit_gap_variances(
         if grid.dims:
             remainders[dims] = remainder / grid.dims
         gap_variances.append(0.0 if grid.dims else remainder)
-    gap_variances += [importances[part.leaf] ** 2 + shared[part.leaf] for part in encoder.objects]
+    gap_variances += [shared[part.leaf] for part in encoder.objects]
     copula.effect = slopes @ slopes.T / slopes.shape[1] + np.diag(remainders)
     encoder.gap_variances = np.array(gap_variances, dtype=float)
 

@@ -31,6 +31,11 @@ def winsorised(values: Array) -> Array:
     return np.where(values > high + reach, high, np.where(values < low - reach, low, values))
 
 
+def deviation(centred: Array) -> Array:
+    """Each column's standard deviation, whose squares neither underflow nor overflow."""
+    return np.asarray(np.hypot.reduce(np.abs(centred), axis=0) / np.sqrt(len(centred)))
+
+
 @cached
 @dataclass
 class Regression:
@@ -61,7 +66,7 @@ class Regression:
         rows, values = np.flatnonzero(target.sample.observed), sample_values(target)
         tame = winsorised(values)
         centre = tame[0] + (tame - tame[0]).mean(axis=0)
-        regression = cls(values, centre, scale := (tame - centre).std(axis=0))
+        regression = cls(values, centre, scale := deviation(tame - centre))
         if target.is_learnable(rows):
             outputs = (tame - centre) / np.where(scale > 0, scale, 1.0)
             training = target.training_set(rows, outputs, quick=quick)

@@ -20,7 +20,12 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import FeatureReader, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
-from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
+from graphlearn.networks.decoders._regression import (
+    Regression,
+    deviation,
+    sample_values,
+    winsorised,
+)
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Fills, Table, is_time, to_cells
 from graphlearn.relations import ObjectClass
@@ -96,7 +101,8 @@ class VectorDecoder(_ValueDecoder):
 
     def errors(self, target: Target, table: Table) -> Array:
         spread = target.ask(table, lambda _, belief: belief.spread)
-        absent = np.sqrt(spread)[:, None] * winsorised(sample_values(target)).std(axis=0)
+        tame = winsorised(sample_values(target))
+        absent = np.sqrt(spread)[:, None] * deviation(tame - tame.mean(axis=0))
         held = target.source.read(table).observed[:, None]
         return np.where(held, np.fmin(absent, completion_errors(target)), absent)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from graphlearn.core import Array
+from graphlearn.core import Array, deal
 from graphlearn.solvers.smoothing import Loss
 
 # Of every so many groups, one goes to each of two held-out folds.
@@ -91,14 +91,14 @@ def hold_out(groups: Array, target: Array, rng: np.random.Generator) -> Array:
 
     No class is held out altogether. Given too few groups, a fold is left empty.
     """
-    _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
     values = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
-    order = np.lexsort((rng.random(len(firsts)), values[firsts]))
-    period = min(_PARTS, max(len(firsts), 3))
-    places = np.argsort(order) % period
-    folds = np.select([places == period // 3, places == 2 * period // 3], [0, 1], -1)
+    parts = min(_PARTS, max(len(np.unique(groups)), 3))
+    # A stratum is a class, or a run of numbers that is just long enough to go round the parts.
+    strata = np.searchsorted(np.sort(values), values) // (parts if target.shape[1] == 1 else 1)
+    places = deal(groups, parts, rng, strata)
+    folds = np.select([places == parts // 3, places == 2 * parts // 3], [0, 1], -1)
     for holds in target.T if target.shape[1] > 1 else (values, -values):
         rows = np.flatnonzero(holds > holds.min())
-        if len(rows) and (folds[codes[rows]] >= 0).all():
-            folds[codes[rows[0]]] = -1
-    return folds[codes]
+        if len(rows) and (folds[rows] >= 0).all():
+            folds[groups == groups[rows[0]]] = -1
+    return folds

@@ -23,6 +23,7 @@ from graphlearn.solvers.smoothing._losses import (
     Poisson,
     Squared,
 )
+from graphlearn.solvers.smoothing._mixtures import Mixtures
 from graphlearn.solvers.smoothing._solver import Schedule, Smoother, Total
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Logistic",
     "Lookup",
     "Loss",
+    "Mixtures",
     "Multinomial",
     "Poisson",
     "Schedule",

@@ -9,6 +9,7 @@ import scipy.sparse
 
 from graphlearn.core import Array, blocks, cached_property, parallel_map
 from graphlearn.solvers.smoothing._lookup import RANK_STEP, Coordinates, Lookup, Surface, histogram
+from graphlearn.solvers.smoothing._mixtures import Mixtures
 
 # A thread writes out this many features at a time, which stay in its cache.
 _TASK_CELLS = 2**18
@@ -26,6 +27,8 @@ class TrainingRows:
     weight : (n,)
     offset : (n, outputs) or None
         A part of the score that is already settled.
+    mixtures : Mixtures or None
+        Under a log link, the states whose lifts are a part of the score.
     """
 
     positions: Array
@@ -33,6 +36,7 @@ class TrainingRows:
     target: Array
     weight: Array
     offset: Array | None = None
+    mixtures: Mixtures | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -49,7 +53,16 @@ class TrainingRows:
 
     def scores(self, lookup: Lookup) -> Array:
         scores = lookup.scores(self.positions, self.dense)
+        if self.mixtures is not None:
+            scores += self.mixtures.scores(lookup, self.positions)
         return scores if self.offset is None else scores + self.offset
+
+    def histograms(self, lookup: Lookup, residual: Array) -> tuple[Any, ...]:
+        """`Lookup.histograms` of these rows' `scores`."""
+        intercept, values, *others = lookup.histograms(self.positions, self.dense, residual)
+        if self.mixtures is not None:
+            values += self.mixtures.gradient(lookup, self.positions, residual)
+        return intercept, values, *others
 
 
 @dataclass

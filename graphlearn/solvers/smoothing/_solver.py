@@ -65,7 +65,7 @@ class Schedule:
 def _statistics(loss: Loss, lookup: Lookup, rows: TrainingRows) -> tuple[float, Any]:
     losses, residual = loss(rows.scores(lookup), rows.target)
     residual = np.multiply(residual, -rows.weight[:, None], order="C")
-    return float(rows.weight @ losses), lookup.histograms(rows.positions, rows.dense, residual)
+    return float(rows.weight @ losses), rows.histograms(lookup, residual)
 
 
 def _diagonal(loss: Loss, design: DesignMatrix, weights: Array, rows: TrainingRows) -> Array:
@@ -302,8 +302,11 @@ class Smoother:
         if self.loss.has_dispersion:
             squares = 2 * self._value / self._outputs
             if not self.loss.quadratic:
+                # The dispersion rests on the largest means, which a fit can learn by heart. The
+                # deviance of all the rows keeps it from falling to nothing.
                 scores = sample.scores(self.lookup)
-                squares = mass * self.loss.dispersion(scores, sample.target, sample.weight)
+                dispersion = self.loss.dispersion(scores, sample.target, sample.weight)
+                squares = max(squares, mass * dispersion)
             left = max(mass - float(self._freedom @ self._inflations()), 0.05 * mass)
             self.noise = max(squares / left, _LEAST_NOISE)
         count = len(self.penalties)

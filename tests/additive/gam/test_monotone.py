@@ -18,9 +18,11 @@ def table(n=600, seed=0):
 
 
 def sweeps(predict, X):
-    """Predictions along the dose for some complete rows, one of which has an unknown ward."""
+    """Predictions along the dose for some rows, which may lack a cell or have an unknown ward."""
     rows = X.dropna()[:20].copy()
     rows.iloc[0, 2] = "east"
+    rows.iloc[1:6, 2] = None
+    rows.iloc[4:9, 1] = np.nan
     doses = np.linspace(-3, 3, 80)
     grid = rows.loc[rows.index.repeat(len(doses))].assign(dose=np.tile(doses, len(rows)))
     return np.diff(predict(grid).reshape(len(rows), -1))
@@ -29,7 +31,7 @@ def sweeps(predict, X):
 @pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.parametrize("interactions", ["auto", "deep"])
 @pytest.mark.parametrize("kind", ["squared_error", "poisson", "classes"])
-def test_no_complete_row_goes_the_wrong_way(kind, interactions, direction):
+def test_no_row_goes_the_wrong_way(kind, interactions, direction):
     (X, y), settings = table(), {"monotone": {"dose": direction}, "interactions": interactions}
     if kind == "classes":
         model = gl.AdditiveClassifier(**settings).fit(X, y > -1)
@@ -38,6 +40,23 @@ def test_no_complete_row_goes_the_wrong_way(kind, interactions, direction):
         steps = sweeps(gl.AdditiveRegressor(loss=kind, **settings).fit(X, y - y.min()).predict, X)
     assert (direction * steps).min() > -1e-9
     assert direction < 0 or steps.sum(axis=1).min() > 0.05
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_a_monotone_column_does_not_act_through_a_gap(share):
+    rng = np.random.default_rng(0)
+    age, dose, other = rng.normal(size=(3, 800))
+    weight = age + 0.4 * other
+    y = 0.3 * age - 2 * weight - dose + 0.3 * rng.normal(size=800)
+    X = pd.DataFrame({"age": age, "weight": weight, "dose": dose + age}).mask(
+        rng.random((800, 3)) < share
+    )
+    model = gl.AdditiveRegressor(monotone={"age": 1, "dose": -1}).fit(X, y)
+    for doses in (0.0, np.nan):
+        rows = pd.DataFrame({"age": np.linspace(-3, 3, 50), "weight": np.nan, "dose": doses})
+        assert np.diff(model.predict(rows)).min() > -1e-9
+    low, high = model.predict_interval(X.assign(weight=np.nan)).T
+    assert np.mean((low <= y) & (y <= high)) > 0.82
 
 
 def test_a_free_fit_does_go_both_ways():

@@ -71,6 +71,12 @@ def test_a_version_2_file_opens_and_gives_its_answers(name):
         assert max(moved.values()) <= 0.5, moved
         return
     for question, values in saved["answers"].items():
+        if name == "deep":
+            # Its gaps were inferred from a monotone column, and lifted as if they were normal.
+            assert disagreement(found[question], values) < 0.1, question
+            whole = [None not in row for row in zip(*saved["X"].values(), strict=True)]
+            found[question] = np.array(found[question])[whole].tolist()
+            values = np.array(values)[whole].tolist()
         assert same(found[question], values), question
 
 

@@ -7,7 +7,7 @@ probability, and the others keep their proportions.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,8 +57,21 @@ class Copula:
     firsts: Array
     shares: Array
 
-    def complete(self, positions: Array) -> Array:
-        """Replace each -1 by the position of its conditional distribution; return the variances."""
+    def complete(self, positions: Array, unread: Sequence[int] = ()) -> Array:
+        """Replace each -1 by the position of its conditional distribution; return the variances.
+
+        No gap is conditioned on the ``unread`` grids. Theirs are conditioned on all the others.
+        """
+        if not unread:
+            return self._complete(positions)
+        given, of_unread = positions[:, unread], np.equal.outer(self.scores.columns, unread)
+        positions[:, unread], read = -1, ~of_unread.any(axis=1)
+        variance = replace(self, effect=self.effect * np.outer(read, read))._complete(positions)
+        positions[:, unread] = np.where(given < 0, positions[:, unread], given)
+        own = self.effect.diagonal() / self.precision.diagonal()
+        return np.asarray(variance + (given < 0) @ (own @ of_unread))
+
+    def _complete(self, positions: Array) -> Array:
         variance = np.zeros(len(positions))
         dims = np.diff(self.firsts).astype(np.float32)
         coordinates = self.scores

@@ -1,7 +1,7 @@
 """Records to what the self-tuning model reads: positions for grids, and features for the rest."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from graphlearn.core import Array, generator, parallel_map, stored, subsample, t
 from graphlearn.features import Encoder, fit_encoder, tensor_product
 from graphlearn.records import Chunks, Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import interpolate
+from graphlearn.solvers.smoothing import Mixtures, interpolate
 
 # Correlations from this many rows are within about 0.01.
 _COPULA_ROWS = 16_384
@@ -155,9 +155,8 @@ class RowEncoder:
     tensors : list of TensorInteraction
     gap_variances : (grids + objects,)
         The variance that each gap leaves in the score, where the copula does not account for it.
-    infers_levels : bool
-        Whether an unknown level is inferred from the rest of its row, as a gap is. If not, it
-        stands at the mean, so that no monotone column can act through it.
+    monotone : list of int
+        The grids from which no gap is inferred, for they could act through it in the wrong way.
     """
 
     leaves: list[ObjectClass]
@@ -166,12 +165,16 @@ class RowEncoder:
     copula: Copula
     tensors: list[TensorInteraction]
     gap_variances: Array
-    infers_levels: bool = True
+    monotone: list[int] = field(default_factory=list)
 
     @property
     def starts(self) -> Array:
         """Where each grid's states begin, among those of all."""
         return np.cumsum([0, *(grid.states for grid in self.grids)]).astype(np.uint32)
+
+    def mixtures(self, grids: Collection[int]) -> Mixtures:
+        """The distributions of some grids' gap states."""
+        return Mixtures.of(self.starts, {q: self.grids[q].gaps() for q in grids})
 
     def with_objects(self, more: Sequence[ObjectLeaf]) -> "RowEncoder":
         """A copy with further object leaves, and as yet without interactions."""
@@ -183,11 +186,7 @@ class RowEncoder:
 
     def complete(self, cells: EncodedCells) -> CompletedCells:
         positions = cells.positions.copy()
-        variance = self.copula.complete(positions)
-        for q, grid in enumerate(() if self.infers_levels else self.grids):
-            if (unknown := cells.positions[:, q] < 0).any():
-                unknown &= self.leaves[grid.leaf].read(cells.table).observed
-                positions[unknown, q] = len(grid.points)
+        variance = self.copula.complete(positions, self.monotone)
         if self.gap_variances.any():
             variance += np.hstack([cells.positions < 0, ~cells.present]) @ self.gap_variances
         tensors = [tensor(positions, cells.features) for tensor in self.tensors]

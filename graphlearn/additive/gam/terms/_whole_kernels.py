@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam.columns._encoder import EncodedCells, ObjectLeaf, examples_of
 from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, WholeFeatures
-from graphlearn.core import Array, generator, subsample
+from graphlearn.core import Array, deal, generator, subsample
 from graphlearn.features import Encoder, SharedWords
 from graphlearn.kernels.protocol import words_of
 from graphlearn.records import Table
@@ -91,10 +91,9 @@ def cross_fit(
     words = SharedWords.of([words_of(whole.kernel) for whole in wholes])
     features = words.joined([whole.matrix for whole in wholes])
     blocks = [*features, _covariates(pilot, rows, wholes)]
-    units = np.arange(len(table))
-    if table.groups is not None and np.ptp(table.groups):
-        units = np.unique(table.groups, return_inverse=True)[1]
-    folds = generator(seed, "folds").permutation(units.max() + 1)[units] % _FOLDS
+    # A single group leaves none to hold out, so its rows stand in.
+    units = table.units if np.ptp(table.units) else np.arange(len(table))
+    folds = deal(units, _FOLDS, generator(seed, "folds"))
     fit = fit_sparse_ridge(blocks, *_working_response(pilot, rows), folds, _FOLDS)
     apart = words.apart(fit.slopes, features)
     numbers, order = np.unique(table.rows, return_index=True)

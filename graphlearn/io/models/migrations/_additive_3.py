@@ -1,7 +1,91 @@
-"""From version 2 to 3: the additive models."""
+"""From version 2 to 3: the additive models, and the fences that models of version 1 lacked."""
 
-from graphlearn.io.models.migrations._content import Content
+from typing import Any
+
+import numpy as np
+
+from graphlearn.io.models.migrations._content import Content, Fields
 
 
 def migrate_additive(content: Content) -> None:
-    pass
+    for encoder in content.parts("leaves"):
+        del encoder["infers-levels"]
+        encoder["monotone"] = []
+    for predictor in content.parts("predictor"):
+        predictor["lift"] = _lift(content, predictor) if predictor.pop("is-log") else None
+    for model in content.parts("additive-classifier", "additive-regressor"):
+        if model["learned"]:
+            _name_monotone_grids(content, model)
+    for regressor in filter(
+        None, (part["learned"] for part in content.parts("additive-regressor"))
+    ):
+        if content.type_of(regressor["intervals"]) == "intervals":
+            _as_noise_model(content, regressor)
+    kernels = (kernel["learned"] for kernel in content.kernels("Linear", "RBF", "Polynomial"))
+    for fields in (*content.parts("vector-completion"), *filter(None, kernels)):
+        if fields["fence"] is None:
+            fields["fence"] = content.add_array(np.array([[0.0], [np.inf]]))
+
+
+def _lift(content: Content, predictor: Fields) -> Any:
+    """A gap added half its variance to a log. Now only an object's does, for it has no table."""
+    encoder = content.fields_of(predictor["leaves"])
+    grids, halves = range(len(encoder["scales"])), np.zeros(len(encoder["classes"]))
+    objects = [content.fields_of(part)["leaf"] for part in encoder["objects"]]
+    halves[objects] = content.array(encoder["doubts"])[len(grids) :] / 2
+    pairs = [content.fields_of(term) for term in predictor["further"]]
+    paired = {q for term in pairs for q, _ in _items(term.get("tables", {}))}
+    fields = {
+        "grids": [q for q in grids if q not in paired],
+        "untabulated": content.add_array(halves),
+    }
+    return content.add_part("gap-lift", fields)
+
+
+def _items(mapping: Fields) -> Any:
+    """Of a dict as a file spells it."""
+    return mapping.get("$dict", mapping.items())
+
+
+def _name_monotone_grids(content: Content, model: Fields) -> None:
+    """A key of ``monotone`` is a leaf, one of its columns, or a column's position."""
+    directions = model["parameters"].get("monotone") or {}
+    keys = [key for key, way in _items(directions) if way]
+    columns = content.fields_of(model["learned"]["star"])["columns"]["$tuple"]
+    by_place = dict(enumerate(columns))
+    keys = [by_place.get(k) if isinstance(k, int) and k not in columns else k for k in keys]
+    encoder = content.fields_of(content.fields_of(model["learned"]["predictor"])["leaves"])
+    for q, grid in enumerate(map(content.fields_of, encoder["scales"])):
+        leaf = content.fields_of(encoder["classes"][grid["leaf"]])
+        if leaf["name"] in keys or leaf["columns"]["$tuple"][0] in keys:
+            encoder["monotone"].append(q)
+
+
+def _as_noise_model(content: Content, regressor: Fields) -> None:
+    """Version 1's widths followed the variance of the gaps alone.
+
+    They stay as they were if the expected size of a residual is 1 + variance / noise, and the
+    records are so many that only the bins count.
+    """
+    binned = content.fields_of(regressor["intervals"])
+    variances = content.array(binned["spreads"])
+    noise = float(variances.max(initial=0)) or 1.0
+    binned["spreads"] = content.add_array(1 + variances / noise)
+    sizes = {
+        "centre": content.add_array(np.zeros(3)),
+        "weights": content.add_array(np.array([1 / 8, 0, 0])),
+        "base": 1.0,
+        "limits": content.add_array(np.array([-np.inf, np.inf])),
+    }
+    intervals = {"binned": regressor["intervals"], "records": 10**15}
+    fields = {
+        "centre": 0.0,
+        "scale": 1.0,
+        "noise": noise,
+        "limits": content.add_array(np.array([-np.inf, np.inf])),
+        "records": len(variances),
+        "picks": content.add_array(np.zeros(0, dtype=np.int64)),
+        "sizes": content.add_part("scale-model", sizes),
+        "intervals": content.add_part("scaled-intervals", intervals),
+    }
+    regressor["intervals"] = content.add_part("noise-model", fields)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import GammaRegressor, PoissonRegressor
 
@@ -62,3 +63,31 @@ def test_a_hidden_column_leaves_the_mean_in_place_and_the_terms_add_up():
     assert model.predict(hidden).mean() == pytest.approx(model.predict(X).mean(), rel=0.1)
     total = model.contributions(hidden).sum(axis=1) + model.intercept_
     np.testing.assert_allclose(total, model.decision_function(hidden), atol=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+@pytest.mark.parametrize("cells", ["flag", "label", "number", "twins"])
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_an_amount_that_is_nothing_or_large_is_unbiased_with_and_without_a_gap(loss, cells, share):
+    rng = np.random.default_rng(1)
+    x, noise = rng.normal(size=(2, 1000))
+    column = {"label": np.where(x > 0, "on", "off"), "number": x}.get(cells, 1.0 * (x > 0))
+    X = pd.DataFrame({"a": column, "b": column if cells == "twins" else noise})
+    mean = np.where(x > 0, 20, 0 if loss == "poisson" else 0.2)
+    y = rng.poisson(mean) if loss == "poisson" else rng.gamma(8, mean / 8)
+    model = gl.AdditiveRegressor(loss=loss).fit(X.mask(rng.random(X.shape) < share), y)
+    assert model.predict(X)[x > 0.2].mean() == pytest.approx(20, rel=0.06)
+    assert model.predict(X)[x < -0.2].mean() < 0.6
+    hidden = X.assign(a=None, **{"b": None} if cells == "twins" else {})
+    assert model.predict(hidden).mean() == pytest.approx(mean.mean(), rel=0.15)
+    assert model.predict(X.assign(a=None)).mean() == pytest.approx(mean.mean(), rel=0.15)
+
+
+@pytest.mark.filterwarnings("ignore::graphlearn.DataWarning")
+@pytest.mark.parametrize("rows", [30, 60])
+def test_a_few_large_counts_are_not_taken_for_an_exact_fit(rows):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(500, 4))
+        y = rng.poisson(np.exp(1 + 1.3 * X[:rows, 0]))
+        assert gl.AdditiveRegressor(loss="poisson").fit(X[:rows], y).predict(X).max() < 3 * y.max()

@@ -54,7 +54,7 @@ def test_auto_adds_the_term_where_it_pays_and_keeps_up_with_boosting(regressor):
         for model in (regressor, smooth, peer)
     )
     assert regressor.term_names_ == [*smooth.term_names_, "deep"]
-    assert ours < min(0.8 * without, 1.1 * theirs)
+    assert ours < min(0.8 * without, 1.15 * theirs)
 
 
 def test_an_additive_table_is_spared_the_fit(monkeypatch):

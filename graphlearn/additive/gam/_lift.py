@@ -1,0 +1,89 @@
+"""What a row's gaps add to the log of its mean, beyond their terms' expectations.
+
+A missing cell adds log E exp(f − E f), which is worked out from its term's table: a normal law for
+f would be far out where a count is either 0 or large. Cells that are missing together are tied by
+the copula, which multiplies the variance of their sum by some c. Each then adds
+log E exp(c (f − E f)) / c, which is exact for normal terms, for independent ones and for copies.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphlearn.additive.gam.columns._encoder import CompletedCells
+from graphlearn.core import Array, stored
+from graphlearn.solvers.smoothing import Lookup, Mixtures
+
+# The values of c at which lifts are tabulated.
+_POWERS = np.array([0.01, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 8.0])
+# The total of at least so many rows with a gap is corrected if it is out by so many deviations.
+_FEWEST_GAPS, _LEAST_Z = 20, 2.5
+
+
+@stored("gap-lift")
+@dataclass
+class GapLift:
+    """The lifts of a model under a log link.
+
+    Attributes
+    ----------
+    grids : list of int
+        Those whose gaps are lifted by their tables. A pair allows for the gaps of its own.
+    untabulated : (leaves,)
+        What each leaf's gap adds through interactions, and through features that have no table,
+        with any correction that training showed.
+    """
+
+    grids: list[int]
+    untabulated: Array
+
+    def __call__(self, completed: CompletedCells, tables: Lookup, mixtures: Mixtures) -> Array:
+        """``(rows, leaves)``."""
+        encoder = completed.encoder
+        lifts = ~encoder.measured(completed.cells) * self.untabulated
+        rows, grids, at = mixtures.cells(tables, completed.positions)
+        places = np.interp(_ties(completed), _POWERS, np.arange(len(_POWERS)))[rows, None]
+        shares = np.maximum(1 - np.abs(places - np.arange(len(_POWERS))), 0)
+        leaves = np.array([grid.leaf for grid in encoder.grids], dtype=int)
+        lifts[rows, leaves[grids]] += np.sum(shares * mixtures.lifts(tables, at, _POWERS), axis=1)
+        return lifts
+
+
+def untabulated_lift(variances: Array) -> Array:
+    """The lift of a term that lies one deviation up or down. It is v / 2 for a small variance."""
+    deviations = np.sqrt(variances)
+    return np.asarray(np.logaddexp(deviations, -deviations) - np.log(2))
+
+
+def lift_corrections(gaps: Array, target: Array, mean: Array, weight: Array) -> Array:
+    """``(leaves,)``: the logs of the factors that match the totals of the rows with each gap.
+
+    The fit knows neither c nor the interactions' lifts, and may have learned them as effects of
+    being missing. The clearest mismatch is corrected first, until none is left beyond chance.
+    """
+    corrections, gaps = np.zeros(gaps.shape[1]), gaps * (gaps.sum(axis=0) >= _FEWEST_GAPS)
+    target, mean = (values * weight / (weight @ target or 1.0) for values in (target, mean))
+    for _ in range(gaps.shape[1]):
+        excess = target - mean
+        z = np.abs(excess @ gaps) / (np.sqrt(np.square(excess) @ gaps) + 1e-12)
+        rows = gaps[:, (leaf := int(np.argmax(z * (target @ gaps > 0))))]
+        if z[leaf] < _LEAST_Z or not target[rows].any():
+            break
+        factor = target[rows].sum() / mean[rows].sum()
+        corrections[leaf] += np.log(factor)
+        mean[rows] *= factor
+    return corrections
+
+
+def _ties(completed: CompletedCells) -> Array:
+    """Each row's c: the variance that its gaps leave, over the sum of what each leaves."""
+    encoder, positions = completed.encoder, completed.cells.positions
+    copula, ties = encoder.copula, np.ones(len(positions))
+    rows = np.flatnonzero(np.count_nonzero(positions < 0, axis=1) > 1)
+    own = np.equal.outer(copula.scores.columns, copula.scores.columns)
+    together, apart = (
+        replace(copula, effect=effect).complete(positions[rows], encoder.monotone) + 1e-12
+        for effect in (copula.effect, copula.effect * own)
+    )
+    ties[rows] = together / apart
+    return ties
