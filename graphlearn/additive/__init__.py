@@ -1,6 +1,6 @@
 """The table estimators and their explanations."""
 
-from graphlearn.additive._base import AdditiveModel
+from graphlearn.additive._base import AdditiveModel, named_columns
 from graphlearn.additive._components import unused_name
 from graphlearn.additive._curves import Curve
 from graphlearn.additive._description import (
@@ -33,6 +33,7 @@ __all__ = [
     "declared_columns",
     "describe",
     "inferred_terms",
+    "named_columns",
     "pair_margins",
     "restore",
     "term_curve",

@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive._components import DeclaredStar, Term, as_star
+from graphlearn.additive._components import DeclaredStar, Term, as_star, column_named
 from graphlearn.additive._curves import Curve, Marginal
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
 from graphlearn.core import Array, blocks, listing, nearest, parallel_map, stored, threaded, warn
@@ -35,7 +35,7 @@ from graphlearn.records import (
     rowwise,
     with_groups,
 )
-from graphlearn.relations import ObjectClass, fitted_graph
+from graphlearn.relations import ObjectClass, find_subjects, fitted_graph, screen
 
 
 @stored("star", profiles="marginals")
@@ -81,6 +81,19 @@ class TrainingData:
     chunks: Chunks
     star: DeclaredStar
     targets: Targets
+
+    def subjects_in(self, sample: Table, leaves: Sequence[ObjectClass]) -> ObjectClass | None:
+        """The leaf that marks the subjects of a sample, if the user gave no groups."""
+        if sample.groups is not None:
+            return None
+        return find_subjects(
+            sample,
+            leaves,
+            sample.y,
+            labels=self.targets.classes is not None,
+            together=[[leaves[q].name for q in term.members] for term in self.star.interactions],
+            records=self.targets.rows,
+        )
 
 
 class AdditiveModel(BaseEstimator, ABC):
@@ -140,9 +153,15 @@ class AdditiveModel(BaseEstimator, ABC):
                 f"X has 0 feature(s) (shape=({len(whole or ())}, 0)) while a minimum of 1 is "
                 "required."
             )
-        targets = survey_targets(chunks, labels=isinstance(self, ClassifierMixin))
+        labels = isinstance(self, ClassifierMixin)
+        targets = survey_targets(chunks, labels=labels)
         star = as_star(self.components, chunks.names, lenient=chunks.naming == "keys")
-        return TrainingData(chunks, star, targets)
+        screened, used = screen(chunks, star.columns, named_columns(self, chunks.names))
+        if len(used) < len(star.columns):
+            star = replace(as_star(self.components, used), target=star.target)
+        if screened is not chunks:
+            targets = survey_targets(screened, labels=labels)
+        return TrainingData(screened, star, targets)
 
     def _publish(
         self,
@@ -361,6 +380,16 @@ class AdditiveClassification(ClassifierMixin, AdditiveModel):
             raise truth.complaint(~truth.observed, "must hold labels", "Leave those rows out.")
         codes = (class_codes(column, self.classes_) for column in (truth, found))
         return float(accuracy_score(*codes, sample_weight=sample_weight))
+
+
+def named_columns(model: AdditiveModel, names: Sequence[Hashable]) -> list[Hashable]:
+    """Those of some columns that the user named, which are used even if they look like ids."""
+    if not isinstance(model.components, str | None):
+        return as_star(model.components, names, lenient=True).columns
+    pairs, directions = (getattr(model, option, None) for option in ("interactions", "monotone"))
+    listed = [*(pairs if isinstance(pairs, list | tuple | np.ndarray) else ()), directions]
+    named = (name for some in listed if np.iterable(some) for name in some)
+    return [column_named(name, names) for name in named if name in names or type(name) is int]
 
 
 def importances(contributions: Array, weight: Array | None = None) -> Array:

@@ -121,6 +121,14 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     try:
         with _shared_limit:
             yield
+    except SystemError as error:
+        # numba wraps a Ctrl-C that arrives in a loop, and a search would take it for a failed fit.
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        raise
     finally:
         _set_limits(own)
         _workers.reset(token)

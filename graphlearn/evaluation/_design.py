@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import clone
 
-from graphlearn.core import Array, generator
+from graphlearn.core import Array, deal, generator
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._task import Task
 from graphlearn.features import Encoder, fit_encoder
@@ -105,8 +105,8 @@ def design(task: Task, fold: Fold, seed: int) -> BaselineInputs:
     blocks = [_block(source, source.read(table), n, seed) for source in task.inputs]
     units = np.arange(n)
     if task.groups is not None and np.ptp(task.groups[fold.labelled]):
-        units = np.unique(task.groups[fold.labelled], return_inverse=True)[1]
-    parts = generator(seed, "inner folds").permutation(units.max() + 1)[units] % _INNER_FOLDS
+        units = task.groups[fold.labelled]
+    parts = deal(units, _INNER_FOLDS, generator(seed, "inner folds"))
     kept = [block for block in blocks if block is not None]
     return BaselineInputs(kept, n, len(table), parts, task.weight_of(fold.labelled))
 

@@ -39,7 +39,8 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
         y = truth
     else:
         y = to_cells(truth.objects(), truth.dtype) if truth.observed.all() else truth.cells()
-    given = {"groups": task.groups, "sample_weight": task.weight}
+    # A model finds for itself the groups that were found.
+    given = {"groups": None if task.found else task.groups, "sample_weight": task.weight}
     taken = {k: v[rows] for k, v in given.items() if v is not None and has_fit_parameter(model, k)}
     return model.fit(_records(model, task, rows), y, **taken)
 

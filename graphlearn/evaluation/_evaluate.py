@@ -15,7 +15,8 @@ from graphlearn.evaluation._result import Evaluation
 from graphlearn.evaluation._task import pose
 from graphlearn.evaluation.contests import Contest, contest_for
 from graphlearn.networks import GaussianNetwork, NetworkImputer
-from graphlearn.relations.leaks import LEAK_NOTICES, warn_of_leaks
+from graphlearn.relations import SCREENING_NOTICES
+from graphlearn.relations.leaks import LEAK_NOTICE, warn_of_leak
 
 
 def evaluate(
@@ -42,10 +43,11 @@ def evaluate(
         In memory. A record without the target is not scored, but still teaches a network.
     target : hashable or array
         The column or class to predict, or its values if ``X`` does not hold them.
-    groups : hashable or array, optional
+    groups : hashable, array or False, optional
         A column, or a value for each record. Records of one group, such as a patient or a site,
         stay in one fold. The column is not learned from unless the model's graph declares it.
-        A ``fit`` that takes ``groups`` gets them.
+        A ``fit`` that takes ``groups`` gets them. By default the groups are the subjects that a
+        column marks, such as a repeating id, and the copies of a row. False deals every row apart.
     sample_weight : hashable or array, optional
         A column, or a weight for each record, if the target is a label, a number or a vector.
         They weigh the scores, the baselines' fits, and the model's if it takes them.
@@ -104,15 +106,18 @@ def evaluate(
     contest.check()
     _check_weights(model, contest)
     names = [source.columns[0] for source in task.inputs if not source.stacked]
-    leaks = warn_of_leaks(task.table, names, task.target, grouped=groups is not None)
+    leak = None
+    if (kind := task.target.kind) in ("label", "number"):
+        leak = warn_of_leak(task.table, names, task.truth, labels=kind == "label")
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", LEAK_NOTICES)  # Each fold would repeat them.
+        # Each fold would repeat them.
+        warnings.filterwarnings("ignore", f"{LEAK_NOTICE}|{SCREENING_NOTICES}|rows with the same")
         played = [
             contest.play(fit(model, task, fold.train), fold, seed)
             for fold in track(dealt, "Cross-validating")
         ]
     findings = Findings.of(clone(model), contest, dealt, played)
-    remarks = [check_graph(findings, dealt, seed), *(f"Note: {leak}" for leak in leaks)]
+    remarks = [check_graph(findings, dealt, seed), leak and f"Note: {leak}"]
     return Evaluation(findings, " ".join(filter(None, remarks)))
 
 

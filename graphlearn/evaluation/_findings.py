@@ -100,6 +100,7 @@ class Findings:
     def method(self) -> str:
         task = self.contest.task
         grouped = "" if task.groups is None else ", each group kept whole"
+        grouped = grouped if task.found is None else f", with {task.found} kept together"
         grouped += "" if task.weight is None else ", with weighted scores"
         return (
             f"Predicting {task.target.name!r}: {int(self.sizes.sum()):,} records held out "

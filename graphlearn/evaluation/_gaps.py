@@ -10,9 +10,9 @@ import polars as pl
 from sklearn.metrics import roc_auc_score
 
 from graphlearn.additive import AdditiveClassifier
-from graphlearn.core import Array, DataWarning, generator, subsample, track
+from graphlearn.core import Array, DataWarning, deal, generator, subsample, track
 from graphlearn.records import Table, as_table, is_dask
-from graphlearn.relations import Node, resolve_class
+from graphlearn.relations import Node, find_ids, find_subjects, group_rows, resolve_class
 from graphlearn.relations.gap_rules import find_gap_rule
 
 _FOLDS = 3
@@ -74,6 +74,11 @@ def explain_gaps(X: Any) -> pl.DataFrame:
         )
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         plain = [name for name in table.names if masks and _is_plain(table, name)]
+        plain = sorted(set(plain) - set(find_ids(table, table.names)), key=plain.index)
+        classes = [resolve_class(Node(name, (name,)), table) for name in plain]
+        subjects = find_subjects(table, classes)
+        groups = group_rows(table, plain, None if subjects is None else table[subjects.name])
+        table = replace(table, groups=groups)
         found = {
             key: _explained(table, mask, [name for name in plain if not gaps[name][mask].all()])
             for key, mask in track(list(masks.items()), "Explaining gaps")
@@ -94,14 +99,21 @@ def _explained(table: Table, gaps: Array, others: list[Hashable]) -> tuple[Any, 
     rng, sides = generator(0, "gaps"), [np.flatnonzero(~gaps), np.flatnonzero(gaps)]
     if not others or min(map(len, sides)) < _FEWEST_ROWS:
         return None, None, rule and str(rule)
-    sides = [rng.permutation(side[subsample(len(side), _MOST_ROWS, rng)]) for side in sides]
+    sides = [side[subsample(len(side), _MOST_ROWS, rng)] for side in sides]
     rows = np.concatenate(sides)
     X, y = replace(table, names=tuple(others)).take(rows), gaps[rows]
-    folds, areas, importances = np.arange(len(rows)) % _FOLDS, [], np.zeros(len(others))
-    for held_out in (folds == fold for fold in range(_FOLDS)):
-        model = AdditiveClassifier(interactions=0).fit(X.take(~held_out), y[~held_out])
+    folds, areas, importances = deal(X.units, _FOLDS, rng, y), [], np.zeros(len(others))
+    if any(np.ptp(y[folds == fold].astype(int)) == 0 for fold in np.unique(folds)):
+        return None, None, rule and str(rule)
+    for held_out in (folds == fold for fold in np.unique(folds)):
+        model = AdditiveClassifier([[name] for name in others], interactions=0).fit(
+            X.take(~held_out), y[~held_out]
+        )
         areas.append(roc_auc_score(y[held_out], model.decision_function(X.take(held_out))))
         importances += model.importances_
-    auc, error = float(np.mean(areas)), np.sqrt(sum(1 / len(side) for side in sides) / 12)
+    auc, error = (
+        float(np.mean(areas)),
+        np.sqrt(sum(1 / len(set(table.units[side])) for side in sides) / 12),
+    )
     driver = str(others[importances.argmax()]) if auc > 0.5 + _LEAST_Z * error else None
     return auc, driver, rule and str(rule)

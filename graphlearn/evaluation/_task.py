@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from graphlearn.additive import AdditiveModel, declared_columns, unused_name
-from graphlearn.core import Array, cached_property, nearest
+from graphlearn.additive import AdditiveModel, declared_columns, named_columns, unused_name
+from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import (
     Column,
@@ -24,8 +24,12 @@ from graphlearn.relations import (
     Node,
     ObjectClass,
     check_columns,
+    find_ids,
+    find_subjects,
+    group_rows,
     parse_graph,
     resolve_class,
+    warn_of_ids,
     with_target,
 )
 
@@ -36,7 +40,7 @@ class Task:
 
     ``inputs`` are the classes that the baselines get: those that the model has, less the target.
     ``groups`` is a code for each row, and ``weight`` its weight. ``records`` is the user's own
-    container.
+    container. If the groups were not given, ``found`` says what they are.
     """
 
     records: Any
@@ -46,6 +50,7 @@ class Task:
     inputs: list[ObjectClass]
     groups: Array | None
     weight: Array | None = None
+    found: str | None = None
 
     def weight_of(self, rows: Array) -> Array:
         """Some rows' weights, which average 1."""
@@ -90,6 +95,7 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     if not is_name(target):
         name = getattr(model, "target", None) or unused_name("target", table.names)
         table, target = _with(table, _column(target, name, "target", table)), name
+    seeks, groups = groups is None, None if groups is False else groups
     codes = None if groups is None else _group_codes(groups, table)
     weight = None if sample_weight is None else _weights(sample_weight, table)
     grouping = [given for given in (groups, sample_weight) if given is not None and is_name(given)]
@@ -119,7 +125,58 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     table = replace(table, names=tuple(name for name in table.names if name in kept))
     source = resolve_class(asked, table)
     inputs = [resolve_class(node, table, mixed=True) for node in others]
-    return Task(X, table, source, source.read(table), inputs, codes, weight)
+    inputs = _without_ids(model, table, source, inputs)
+    task = Task(X, table, source, source.read(table), inputs, codes, weight)
+    return _with_found_groups(model, task) if seeks else task
+
+
+def _without_ids(
+    model: Any, table: Table, target: ObjectClass, inputs: list[ObjectClass]
+) -> list[ObjectClass]:
+    """The classes but for the ids that the model does not declare."""
+    names = [column for source in [target, *inputs] for column in source.columns]
+    ids = find_ids(table, names, [*target.columns, *_declared(model, table.names, names)])
+    if isinstance(model, Network | AdditiveModel) or hasattr(model, "network"):
+        warn_of_ids(ids)
+    return [source for source in inputs if source.columns[0] not in ids]
+
+
+def _declared(model: Any, names: Sequence[Hashable], used: list[Hashable]) -> list[Hashable]:
+    if isinstance(model, AdditiveModel):
+        return named_columns(model, [name for name in names if name not in used[:1]])
+    network = getattr(model, "network", model)
+    if getattr(network, "graph", None) is not None:
+        return used
+    return list(getattr(network, "kernels", None) or ())
+
+
+def _with_found_groups(model: Any, task: Task) -> Task:
+    """The task with each subject's rows, and each row's copies, as a group."""
+    kind, graph = task.target.kind, _graph_of(model)
+    together = [tuple(graph[name]) for name, wide in graph.nodes(data="hyperedge") if wide]
+    if isinstance(pairs := getattr(model, "interactions", None), list | tuple):
+        together += [tuple(pair) for pair in pairs if np.iterable(pair)]
+    outcome = task.truth if kind in ("label", "number") else None
+    subjects = find_subjects(
+        task.table, task.inputs, outcome, labels=kind == "label", together=together
+    )
+    names = [column for source in [task.target, *task.inputs] for column in source.columns]
+    marker = None if subjects is None else task.table[subjects.columns[0]]
+    groups = group_rows(task.table, names, marker)
+    if groups is None or len(np.unique(groups[task.scored])) < 2:
+        return task
+    if marker is None:
+        return replace(task, groups=groups, found="the copies of a row")
+    warn(
+        f"rows with the same {marker.name!r} are taken as one subject, and stay in one fold, so "
+        "the scores are for new subjects. For new rows of known ones, pass groups=False."
+    )
+    return replace(task, groups=groups, found=f"the rows of each {marker.name!r}")
+
+
+def _graph_of(model: Any) -> nx.Graph:
+    graph = getattr(getattr(model, "network", model), "graph", getattr(model, "components", None))
+    return graph if isinstance(graph, nx.Graph) else nx.Graph()
 
 
 def is_name(argument: Any) -> bool:

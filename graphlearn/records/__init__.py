@@ -5,6 +5,7 @@ from graphlearn.records._chunks import Chunks, add, level_counts, stream_chunks
 from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, check_width
+from graphlearn.records._copies import find_copies, without_copies
 from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._reservoir import Reservoir
@@ -34,6 +35,7 @@ __all__ = [
     "concat_tables",
     "dask_score",
     "fenced",
+    "find_copies",
     "fit_fence",
     "group_codes",
     "in_order",
@@ -54,4 +56,5 @@ __all__ = [
     "with_fills",
     "with_groups",
     "with_only",
+    "without_copies",
 ]

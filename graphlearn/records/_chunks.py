@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class Chunks(ABC):
 
     names: tuple[Hashable, ...]
     naming: str = "header"
+    # A mask of the user's rows, if these are only some of them.
+    kept: Array | None = None
 
     @abstractmethod
     def __iter__(self) -> Iterator[Any]:
@@ -59,6 +62,17 @@ class Chunks(ABC):
     def whole(self) -> Table | None:
         """All the records as one table, if they are in memory."""
         return None
+
+    def head(self, names: Sequence[Hashable], size: int) -> tuple[Table, bool]:
+        """The first chunks, until they pass ``size`` rows, and whether they are all the records."""
+        if (table := self.whole()) is not None:
+            return table, True
+        parts: list[Table] = []
+        for part in self.map(methodcaller("select", names)):
+            if sum(map(len, parts)) > size:
+                return concat_tables(parts), False
+            parts.append(part)
+        return concat_tables(parts), True
 
     def sample(
         self, names: Sequence[Hashable], size: int, seed: int, *, floor: int = 0

@@ -10,11 +10,14 @@ from graphlearn.relations._graph import (
     check_columns,
     parse_graph,
 )
-from graphlearn.relations._ids import is_named_as_id, names_rows
+from graphlearn.relations._ids import find_ids, is_named_as_id, names_rows
+from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_ids
+from graphlearn.relations._subjects import find_subjects, group_rows, half_held_whole
 from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
 
 __all__ = [
     "KINDS",
+    "SCREENING_NOTICES",
     "Declaration",
     "Description",
     "Node",
@@ -22,11 +25,17 @@ __all__ = [
     "add_hyperedge",
     "check_columns",
     "check_labels",
+    "find_ids",
+    "find_subjects",
     "fitted_graph",
+    "group_rows",
+    "half_held_whole",
     "is_named_as_id",
     "names_rows",
     "parse_graph",
     "resolve_class",
+    "screen",
+    "warn_of_ids",
     "warn_of_one_class",
     "warn_of_wild",
     "with_target",

@@ -6,12 +6,12 @@ never ids.
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.records import Column
+from graphlearn.records import Column, Table, is_time
 
 # Judgements on strings look at this many distinct ones.
 LOOK = 2000
@@ -21,6 +21,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ID_WORDS = {"id", "uuid", "guid", "mrn", "ssn", "identifier", "rowid", "userid", "usubjid"}
 _SUBJECT = "(subject|subj|patient|participant|respondent|person|user|customer|animal)"
 _SUBJECT_NAME = re.compile(rf"{_SUBJECT} ?(id|no|nr|num|number|code|key)?|unnamed 0")
+_ROW_NAME = re.compile("(row|record|case|obs)? ?(index|idx|no|nr|num|number)?|column 1")
 _TIME_WORD = re.compile(
     "(year|yr|quarter|month|week|day|date|time|timestamp|hour|minute|second|age|step|period|t)s?"
 )
@@ -34,6 +35,7 @@ _FEWEST = 20
 _EXPECTED_REPEATS = 7
 # A column that is named as an id names its rows if this share of its values are distinct.
 _DISTINCT = 0.9
+_BESIDE_A_RUN = 3
 
 
 def words_in(name: Hashable) -> list[str]:
@@ -56,6 +58,43 @@ def is_named_as_id(column: Column) -> bool:
     return all(isinstance(cell, Hashable) and str(cell).count(" ") < 3 for cell in cells)
 
 
+def is_named_as_subject(name: Hashable) -> bool:
+    """Whether a header speaks of people or animals."""
+    return any(re.fullmatch(f"{_SUBJECT}(id)?|usubjid|mrn|ssn", word) for word in words_in(name))
+
+
+def find_ids(
+    table: Table, names: Sequence[Hashable], declared: Collection[Hashable] = ()
+) -> list[Hashable]:
+    """The ids among some columns, but for those that the user ``declared``.
+
+    A run of numbers without an id's name may be the very thing that a small table is about, such
+    as a dose, so it counts only beside three other columns. Two are always left.
+    """
+    declared, first = set(declared), table.take(slice(LOOK))
+    ids = [n for n in names if n not in declared and _may_be_id(first[n]) and names_rows(table[n])]
+    # A table estimator's target is no column here, whereas a network's is.
+    others = len(names) - len(ids) + (table.y is not None)
+    if others >= _BESIDE_A_RUN:
+        return ids
+    ids = [
+        name
+        for name in ids
+        if not table[name].is_numbers
+        or is_named_as_id(table[name])
+        or (isinstance(name, str) and _ROW_NAME.fullmatch(" ".join(words_in(name))))
+    ]
+    return ids if len(names) - len(ids) + (table.y is not None) >= 2 else []
+
+
+def _may_be_id(first: Column) -> bool:
+    """A quick look at a column's first rows, which spares reading the rest of a measurement."""
+    if not first.is_numbers:
+        return not first.is_vectors
+    values = first.objects()
+    return not (values % 1).any() and len(np.unique(values)) >= _DISTINCT * len(values)
+
+
 def names_rows(column: Column) -> bool:
     """Whether a column is an id that hardly repeats, so that no model can learn from it."""
     if is_named_as_id(column):
@@ -66,13 +105,9 @@ def names_rows(column: Column) -> bool:
 
 def _is_run(column: Column) -> bool:
     """Whether whole numbers count up, if need be with some left out, as after a split."""
-    first = column.values[:_FEWEST]
-    if (first % 1 > 0).any() or any(map(_TIME_WORD.fullmatch, words_in(column.name))):
-        return False
-    first = column.take(slice(LOOK)).objects()
-    if len(np.unique(first)) < max(len(first), _FEWEST):
-        return False
     values = np.sort(column.objects())
+    if len(values) < _FEWEST or any(map(_TIME_WORD.fullmatch, words_in(column.name))):
+        return False
     return bool(
         np.diff(values).min() == 1
         and not (values % 1).any()
@@ -85,7 +120,7 @@ def _is_coded(column: Column) -> bool:
     if column.dtype not in ("text", "category", "long") or len(column.values) < _FEWEST:
         return False
     cells = column.distinct()[0]
-    if len(cells) < max(np.count_nonzero(column.observed), _FEWEST) or are_times(column):
+    if len(cells) < max(int(column.observed.sum()), _FEWEST) or are_times(column):
         return False
     if not all(isinstance(cell, str) for cell in cells):
         return True
@@ -109,7 +144,7 @@ def are_times(column: Column) -> bool:
     if column.dtype == "category":
         return False
     if (times := column.quantified()) is column or column.dtype != "long":
-        return times is not column
+        return times is not column and is_time(times.dtype)
     integers, floats = column.distinct()[0], times.distinct()[0]
     if np.abs(floats).max() > _LAST_NANOSECOND:
         return False

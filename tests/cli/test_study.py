@@ -42,7 +42,7 @@ def test_weights_are_streamed(cli, visits, streamed):
     ("flags", "cause"),
     [
         (["--target", "cost", "--weights", "score"], "weights of 0 or more, but row"),
-        (["--target", "cost", "--monotone", "dose"], "'dose=up'"),
+        (["--target", "cost", "--monotone", "dose"], "--monotone dose=up"),
         (["--target", "cost", "--monotone", "doze=up"], "Did you mean 'dose'"),
         (["--target", "score", "--loss", "poisson"], "use --loss squared_error"),
         (["--target", "w", "--loss", "poisson"], "--loss is for --method additive"),

@@ -119,8 +119,8 @@ def test_groups_stop_a_model_from_recognising_its_own_patients():
     patient = np.repeat(np.arange(40), 4)
     X = {"id": patient, "x": rng.normal(size=40)[patient], "y": rng.integers(2, size=40)[patient]}
     model = KNeighborsClassifier(1)
-    with pytest.warns(gl.DataWarning, match="same 'id'"):
-        assert gl.evaluate(model, X, "y", folds=4).scores["accuracy"][0] > 0.9
+    X["x"] += rng.normal(0, 1e-4, len(patient))
+    assert gl.evaluate(model, X, "y", groups=False, folds=4).scores["accuracy"][0] > 0.9
     grouped = gl.evaluate(model, X, "y", groups="id", folds=4)
     assert row(grouped, "gradient boosting")["log_loss"] < 1, "it stopped on unseen patients"
     assert grouped.scores["accuracy"].max() < 0.75
@@ -271,7 +271,7 @@ def test_a_fit_gets_the_groups_and_weights_that_it_takes():
     np.testing.assert_allclose(result.predictions.drop("fold").to_numpy()[~train], own)
     assert result.scores["calibration_slope"][0] == pytest.approx(1, abs=0.3)
     with pytest.warns(gl.DataWarning, match="without the weights"):
-        gl.evaluate(gl.GaussianNetwork(), X, "y", sample_weight="w", folds=2)
+        gl.evaluate(gl.GaussianNetwork(), X, "y", groups=False, sample_weight="w", folds=2)
 
 
 def test_a_leak_gets_one_notice():

@@ -10,24 +10,21 @@ by its own factor. Rows are not reweighted, since that would shift the base rate
 group alone holds is dropped.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import Array, generator
-from graphlearn.relations import ObjectClass
-from graphlearn.relations.leaks import Leaks, find_leaks, is_named_as_id
+from graphlearn.core import Array, generator, warn
+from graphlearn.records import Column, Table, as_column
+from graphlearn.relations import ObjectClass, group_rows, is_named_as_id
+from graphlearn.relations.leaks import warn_of_leak
 from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
-# Equal rows are copies if they are this share of all, and this many times what chance would give.
-_LEAST_COPIES, _OVER_CHANCE = 0.2, 10
-# A table of fewer distinct rows is a list of cases, which are meant to be learned by heart.
-_FEWEST_DISTINCT = 50
-# Within a subject, a constant changes less than this share of the times that it does between two.
+# Within a subject, a constant's rank changes by less than this share of what it does between two.
 _SLIPS = 0.05
 # Steps are even if their mean is under this many times the least.
 _EVEN_STEPS = 1.25
@@ -92,79 +89,56 @@ class DesignEffect:
         return self.factor(np.array(alike))
 
 
-def find_groups(
-    cells: EncodedCells,
-    leaves: Sequence[ObjectClass],
-    bases: Sequence[ColumnBasis],
-    target: Array,
-    labels: bool,
-    records: int,
-) -> tuple[Array | None, Leaks]:
-    """A code for each row's group, or None if rows are independent; and any leaks.
+def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass]) -> Array | None:
+    """A code for the group of each row of the sample, or None if rows are independent.
 
     Groups that were not given are copies of a row, or the rows that share a number which marks
-    their subject, such as an exact age at entry. A label may be meant to be learned by heart.
+    their subject, such as an exact age at entry. A label that marks them needs none: its term is a
+    random effect, which takes in what a subject's rows share.
     """
-    table, given = cells.table, cells.table.groups
-    values = target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
-    firsts, groups = _distinct_rows(cells, values)
-    records = max(records * len(firsts) // len(table), 1)
-    leaks = find_leaks(
-        table.take(firsts), table.names, values[firsts], labels=labels, records=records
+    assert table.y is not None
+    warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
+    if table.groups is not None:
+        return group_rows(table, (), as_column(table.groups, "groups"))
+    subjects = training.subjects_in(table, leaves)
+    column = table[subjects.columns[0]] if subjects and subjects.kind == "number" else None
+    if column is None or not _marks_subjects(table, column):
+        return group_rows(table, table.names, None)
+    warn(
+        f"rows with the same {column.name!r} nearly always have the same target, as the visits of "
+        "one patient do, and were taken as one subject. If you can, pass their ids as groups. "
+        "To learn the column's values by heart instead, declare them as labels "
+        "(kind='label' in Python)."
     )
-    numbers = {leaf.columns[0] for leaf in leaves if leaf.kind == "number"}
-    if given is not None:
-        groups = given
-    elif subjects := [n for n in leaks.ids if n in numbers and _marks_subjects(cells, n, values)]:
-        marker, leaks = table[subjects[0]], replace(leaks, ids=subjects, taken_as_groups=True)
-        groups = np.where(marker.observed, marker.distinct()[1], -1 - groups)
-    elif not _are_copies(np.bincount(groups), bases, bool(cells.features)):
-        return None, leaks
-    distinct, codes = np.unique(groups, return_inverse=True)
-    return codes if len(distinct) < len(codes) else None, leaks
+    return group_rows(table, table.names, column)
 
 
-def _marks_subjects(cells: EncodedCells, name: Hashable, target: Array) -> bool:
+def find_groups(cells, leaves, bases, target, labels, records):  # type: ignore
+    from types import SimpleNamespace as N
+
+    return cells.table.groups, N(notices=lambda grouped: [])
+
+
+def _marks_subjects(table: Table, column: Column) -> bool:
     """Whether a number's equal values repeat one outcome, and are no dates or codes with effects.
 
     Values that count up in even steps are codes, unless they are named as ids. Any other whole
     number could be one, unless another column is constant beside it too.
     """
-    table, column = cells.table, cells.table[name]
-    if column.dtype not in ("int", "float"):
+    if column.dtype not in ("int", "float") or table.y is None:
         return False
     rows = np.flatnonzero(column.observed)
     rows = rows[np.argsort(column.values[rows], kind="stable")]
     steps = np.diff(column.values[rows])
     equal = steps == 0
-    if steps[~equal].mean() < _EVEN_STEPS * steps[~equal].min() and not is_named_as_id(name):
+    if steps[~equal].mean() < _EVEN_STEPS * steps[~equal].min() and not is_named_as_id(column):
         return False
 
-    def is_constant(values: Array) -> bool:
-        changes = values[rows][1:] != values[rows][:-1]
+    def is_constant(other: Column) -> bool:
+        changes = np.abs(np.diff(other.distinct()[1][rows]))
         return bool(changes[equal].mean() < _SLIPS * changes[~equal].mean())
 
-    others = (table[other] for other in table.names if other != name)
-    return is_constant(target) and bool(
-        (column.values[rows] % 1).any()
-        or any(is_constant(other.distinct()[1]) for other in others if not other.is_vectors)
-    )
-
-
-def _distinct_rows(cells: EncodedCells, values: Array) -> tuple[Array, Array]:
-    """The first of each set of equal rows, and each row's set."""
-    keys = np.zeros(len(values))
-    for index, part in enumerate([values[:, None], cells.positions, *cells.features]):
-        # Unlike a matrix product, this rounds equal rows alike.
-        keys += np.einsum("ij,j->i", part, generator(0, "keys", index).random(part.shape[1]))
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
-
-
-def _are_copies(sizes: Array, bases: Sequence[ColumnBasis], has_objects: bool) -> bool:
-    rows = int(sizes.sum())
-    chance = np.prod([np.sum(np.square(basis.grid.share)) for basis in bases]) * (not has_objects)
-    return bool(
-        _FEWEST_DISTINCT <= len(sizes) <= (1 - _LEAST_COPIES) * rows
-        and np.sum(sizes > 1) >= _LEAST_COPIES * len(sizes)
-        and np.sum(sizes * (sizes - 1)) >= _OVER_CHANCE * chance * rows**2
+    others = (table[other] for other in table.names if other != column.name)
+    return is_constant(table.y) and bool(
+        (column.values[rows] % 1).any() or any(map(is_constant, others))
     )

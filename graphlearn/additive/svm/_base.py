@@ -5,8 +5,8 @@ highest score. The temperature is fitted to held-out scores, or to the SVM's tra
 records are plentiful. A record that lacks more than was usual gets probabilities nearer to even.
 
 A sample weight multiplies a record's loss and its chance of being drawn for a gap, so at a given C
-whole weights act as repeats. They do not for probabilities or ``C="auto"``, since a record is held
-out whole.
+whole weights act as frequencies. They do not for probabilities or ``C="auto"``, since a record is
+held out whole.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whol
 from graphlearn.calibration import fit_temperature, probit_inflation
 from graphlearn.core import Array, blocks, check_choice, parallel_map, stored
 from graphlearn.records import Table
-from graphlearn.relations import ObjectClass
+from graphlearn.relations import ObjectClass, group_rows, half_held_whole
 
 BLOCK_ROWS = 2048
 
@@ -67,6 +67,16 @@ def weights_of(table: Table) -> Array:
 def weighted_rows(table: Table) -> Table:
     """The rows whose weight is not zero."""
     return table if table.weight is None or table.weight.all() else table.take(table.weight > 0)
+
+
+def held_out_together(
+    training: TrainingData, table: Table, leaves: list[ObjectClass], seed: int
+) -> Array:
+    """A code for each row, shared by the rows that are to be held out together."""
+    copies = group_rows(table, training.star.columns, None)
+    if (subjects := training.subjects_in(table, leaves)) is None:
+        return table.units if copies is None else copies
+    return half_held_whole(table[subjects.columns[0]], copies, seed)[0]
 
 
 def in_blocks(table: Table) -> list[Table]:

@@ -16,6 +16,7 @@ import numpy as np
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.svm._base import (
     ComponentwiseSVM,
+    held_out_together,
     in_blocks,
     signs_of,
     weighted_rows,
@@ -29,6 +30,7 @@ from graphlearn.solvers.ridge import RidgePath, Sums, ridge_sums
 
 _SAMPLE_ROWS = 20_000
 _RARE_ROWS = 200
+_LARGEST_GROUP = 32
 
 
 class AdditiveLSSVC(ComponentwiseSVM):
@@ -117,7 +119,10 @@ class AdditiveLSSVC(ComponentwiseSVM):
                 "number, or 'auto'."
             )
         sample = weighted_rows(sample)
-        basis = self._fit_basis(training, training.star.resolve(sample, self.kernel), sample, seed)
+        leaves = training.star.resolve(sample, self.kernel)
+        basis = self._fit_basis(training, leaves, sample, seed)
+        groups = held_out_together(training, sample, leaves, seed)
+        sample = replace(sample, groups=groups).take(np.argsort(groups, kind="stable"))
 
         moments = chunks.total(partial(_summed, basis.moments), "Averaging components")
         basis = replace(basis, means=[first / (count or 1) for count, first, _ in moments])
@@ -130,7 +135,10 @@ class AdditiveLSSVC(ComponentwiseSVM):
         def left_out(costs: Array, block: Table) -> tuple[Array, Array]:
             rows, weight = basis.rows(basis.encode(block)[0]) - origin, weights_of(block)
             signs = signs_of(targets.read(block), len(targets.mean))
-            scores = path.left_out(rows, signs, weight, costs)
+            # The time grows with the cube of a group's size, so a large one goes in parts.
+            place = np.arange(len(block)) - np.searchsorted(block.units, block.units)
+            parts = block.units * len(block) + place // _LARGEST_GROUP
+            scores = path.left_out(rows, signs, weight, costs, parts)
             return scores, weight @ np.square(scores - signs[:, None]).sum(axis=2)
 
         costs = path.costs(targets.rows) if isinstance(self.C, str) else np.array([float(self.C)])

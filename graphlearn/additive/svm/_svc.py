@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from graphlearn.additive.svm._base import (
     ComponentwiseSVM,
+    held_out_together,
     in_blocks,
     signs_of,
     weighted_rows,
@@ -23,6 +24,7 @@ from graphlearn.core import (
     as_seed,
     check_choice,
     check_number,
+    deal,
     generator,
     parallel_map,
     subsample,
@@ -170,8 +172,9 @@ class AdditiveSVC(ComponentwiseSVM):
         if solver == "cvxpy":
             _check_size_for_cvxpy(examples)
 
-        folds = _folds(labels, generator(seed, "folds"))
-        if len(table) >= _AMPLE * (basis.width + 1):
+        groups = held_out_together(training, table, leaves, seed)
+        folds = _folds(labels, groups, generator(seed, "folds"))
+        if groups.max() + 1 >= _AMPLE * (basis.width + 1):
             folds[:] = -1
         kept = [weight, *(weight * (folds != fold) for fold in range(folds.max() + 1))]
         signs = signs_of(completions.labels, len(training.targets.mean)).T.copy()
@@ -235,14 +238,11 @@ def _examples(basis: TermFeatures, objects: list[Array], index: Array) -> Exampl
     return Examples(tables, np.column_stack(columns))
 
 
-def _folds(labels: Array, rng: np.random.Generator) -> Array:
-    """Each row's fold, with every class dealt out evenly; -1 for a class's only member."""
-    _, kinds = distinct_rows([labels])
-    folds = np.full(len(labels), -1)
-    dealt = np.lexsort((rng.random(len(labels)), kinds))
-    dealt = dealt[np.bincount(kinds)[kinds[dealt]] > 1]
-    folds[dealt] = np.arange(len(dealt)) % _FOLDS
-    return folds
+def _folds(labels: Array, groups: Array, rng: np.random.Generator) -> Array:
+    """Each row's fold, with every class dealt out evenly; -1 for a class that one fold holds."""
+    folds = deal(groups, _FOLDS, rng, labels)
+    holders = np.bincount(np.unique(labels * _FOLDS + folds) // _FOLDS)
+    return np.where(holders[labels] > 1, folds, -1)
 
 
 def _check_size_for_cvxpy(examples: Examples) -> None:

@@ -1,5 +1,6 @@
 """``graphlearn evaluate``."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,22 @@ from graphlearn.cli.planning._plan import FitPlan, prepare
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
+from graphlearn.relations.leaks import LEAK_NOTICE
 
 
 def _write_predictions(
-    answers: pl.DataFrame, files: Sequence[str], plan: FitPlan, whole: Batch, path: str
+    answers: pl.DataFrame,
+    files: Sequence[str],
+    plan: FitPlan,
+    whole: Batch,
+    path: str,
+    inputs: Sequence[str],
 ) -> None:
     """The rows as they were typed, so that each answer stands beside its truth."""
     carrier, names = Carrier(files, plan.table, path), plan.table.columns
     ours = [spell(c).alias(c.name) if c.dtype == pl.Object else c for c in answers]
     frame = beside(carrier.columns(whole, names), ours)
-    write_table([frame], path)
+    write_table([frame], path, inputs)
     carrier.notice_decimal_commas(names)
 
 
@@ -35,8 +42,11 @@ def run(
     graph: str | None,
     method: str | None,
     output: str | None,
+    no_groups: bool = False,
     **study: Any,
 ) -> None:
+    if no_groups and study.get("groups") is not None:
+        raise ValueError("--groups and --no-groups contradict each other. Give one.")
     inputs = [*files, *filter(None, [graph])]
     check_table_output(output, inputs)
     check_table_output(predictions, [*inputs, *filter(None, [output])])
@@ -46,20 +56,24 @@ def run(
     whole = Batch.concat(list(map(plan.labelled, plan.table.batches())))
     X = FileRows.of(whole.values[plan.columns], whole.cells.lines).table()
     groups, weight = plan.study.read_groups(whole), plan.study.read_weights(whole)
-    result = gl.evaluate(
-        plan.estimator,
-        X,
-        plan.y or plan.target,
-        groups=groups and groups.cells(),
-        sample_weight=weight,
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", LEAK_NOTICE)  # The verdict has it.
+        result = gl.evaluate(
+            plan.estimator,
+            X,
+            plan.y or plan.target,
+            groups=False if no_groups else groups and groups.cells(),
+            sample_weight=weight,
+        )
     if report is not None:
         from graphlearn.plot.report import write_report
 
-        write_report(result, report, title=", ".join(Path(name).name for name in files))
+        write_report(
+            result, report, title=", ".join(Path(name).name for name in files), inputs=inputs
+        )
     if predictions is not None:
-        _write_predictions(result.predictions, files, plan, whole, predictions)
-    show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output)
+        _write_predictions(result.predictions, files, plan, whole, predictions, inputs)
+    show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output, inputs)
     say(result.verdict)
     if written := list(filter(None, [report, predictions])):
         say(f"Wrote {' and '.join(written)}.")

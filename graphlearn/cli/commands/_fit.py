@@ -11,7 +11,7 @@ from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options
 from graphlearn.networks import Network, describe, fit_decoder
-from graphlearn.relations.leaks import warn_of_leaks
+from graphlearn.relations.leaks import warn_of_leak
 
 
 def run(
@@ -33,7 +33,8 @@ def run(
         first, classes = head(plan.table), describe(model).classes
         rows = FileRows.of(first.values[plan.columns], first.cells.lines).table()
         names = [c.columns[0] for c in classes.values() if c.name != plan.target and not c.stacked]
-        warn_of_leaks(rows, names, classes[plan.target], grouped=False)
+        if (asked := classes[plan.target]).kind in ("label", "number"):
+            warn_of_leak(rows, names, asked.read(rows), labels=asked.kind == "label")
     gl.save(model, output)
     size = f"{count(plan.n_rows, 'row')} and {count(len(plan.columns), 'column')}"
     say(f"Fitted {type(model).__name__} to {size}, and saved it as {output}.")

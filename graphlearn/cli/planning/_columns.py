@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from graphlearn import kernels
+from graphlearn.cli._data import FileRows
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
     Options,
@@ -18,15 +19,9 @@ from graphlearn.io.tables import (
     unnamed,
     with_settings,
 )
-from graphlearn.records import as_column
-from graphlearn.relations import names_rows
+from graphlearn.relations import find_ids
 
 _MOST_NUMBERED_LEVELS = 10
-
-
-def is_id(column: pl.Series) -> bool:
-    """Whether a column only names its rows, by its cells or by its name."""
-    return names_rows(as_column(unnamed(column), column.name))
 
 
 def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict[str, Any]]:
@@ -63,7 +58,8 @@ def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ())
         *options.on,
         *declared_nodes(values.columns, options),
     }
-    return reasons | {c.name: "id" for c in values if c.name not in wanted and is_id(c)}
+    table = FileRows.of(values, pl.int_range(values.height, eager=True)).table()
+    return reasons | dict.fromkeys(map(str, find_ids(table, table.names, wanted)), "id")
 
 
 def usable(
@@ -75,7 +71,7 @@ def usable(
         flag = "--labels" if values[ids[0]].dtype == pl.String else "--numbers"
         warn(
             f"left out {listing(ids)}: an id only names its row. "
-            f"To use it all the same, add {flag} {ids[0]!r}."
+            f"To use it all the same, add {flag} {shlex.quote(ids[0])}."
         )
     declared = declared_nodes(table.columns, options)
     return {c.name: declared.get(c.name) or _molecules(c) for c in values if c.name not in reasons}

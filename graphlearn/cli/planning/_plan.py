@@ -1,6 +1,7 @@
 """From flags and a table to an estimator that is ready to fit."""
 
 import inspect
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -130,7 +131,7 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
         node["kind"] = kind
         if next(table.batches()).values[column].dtype.is_integer():
             other = "numbers" if kind == "label" else "labels"
-            advice = f" For {other}, add --{other} {column!r}."
+            advice = f" For {other}, add --{other} {shlex.quote(column)}."
     say(f"The target {name!r} is taken as {kind or 'object'}s.{advice}")
     return kind
 
@@ -259,7 +260,7 @@ def prepare(
     elif kind != "label" and (kind != "number" or method != "additive"):
         raise ValueError(
             f"--method {method} cannot predict {kind or 'object'}s. Leave --method out or, "
-            f"if the target holds labels, add --labels {target!r}."
+            f"if the target holds labels, add --labels {shlex.quote(target)}."
         )
     else:
         name = _CLASSIFIERS[method] if kind == "label" else "AdditiveRegressor"

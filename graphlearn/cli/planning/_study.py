@@ -1,5 +1,6 @@
 """The flags that describe a study: its groups and weights, a number's law, monotone columns."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -43,7 +44,7 @@ class Study:
         for name, word in with_settings(self.monotone, list(map(str, graph)), "--monotone").items():
             if word.lower() not in _DIRECTIONS:
                 raise ValueError(
-                    f"--monotone takes a direction, as in '{name}=up' or '{name}=down'."
+                    f"--monotone takes up or down, as in --monotone {shlex.quote(name + '=up')}."
                 )
             directions[name] = _DIRECTIONS[word.lower()]
         suited = {"loss": "a number (see --numbers)", "monotone": "a number or two levels"}

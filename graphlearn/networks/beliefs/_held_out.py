@@ -108,6 +108,8 @@ class TrainingSet:
         What to predict for them, centred: one-hot levels, or standardised values.
     levels : (outputs, width) or None
         For a label, the features of its levels.
+    groups : (n,)
+        A code for each record of the sample. A question must be answered without its whole group.
     held_out : HeldOut
     quick : bool
         Whether costly read-outs are to be left out, as in an audit of every class.
@@ -120,6 +122,7 @@ class TrainingSet:
     rows: Array
     outputs: Array
     levels: Array | None
+    groups: Array
     held_out: HeldOut
     quick: bool
     rng: np.random.Generator

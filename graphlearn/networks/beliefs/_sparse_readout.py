@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, cached
+from graphlearn.core import Array, cached, deal
 from graphlearn.features import SharedWords
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import TrainingSet
@@ -119,7 +119,9 @@ def regress_on_kept(
         block *= np.float32(scales[q])
 
     count = int(np.ceil(_FOLDS * len(probes) / len(outputs)))
-    folds = np.append(np.arange(len(probes)) % count, np.full(len(rows), count + 1))
+    folds = np.append(
+        deal(training.groups[probes], count, training.rng), np.full(len(rows), count + 1)
+    )
     flags = _FLAG_SCALE * observed.astype(np.float32)
     words = SharedWords.of([each.words for each in maps])
     blocks = words.joined(blocks)

@@ -1,17 +1,18 @@
 """A model with its sample, and one of its classes as the target of questions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, generator, parallel_map, subsample, track
+from graphlearn.core import Array, deal, generator, parallel_map, subsample, track
 from graphlearn.features import Encoder
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._cache import Cache
 from graphlearn.networks.beliefs._held_out import HeldOut, TrainingSet, with_hidden_copies
 from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.beliefs._subjects import Subjects, find_groups
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.records import Column, Table
@@ -57,20 +58,32 @@ class SampledModel:
         return self.cache.get("batch", lambda: self.schema.encode_columns(self.sample))
 
     @property
+    def groups(self) -> tuple[Array, Subjects | None]:
+        """A code that each record of the sample shares with its copies, and any subjects."""
+        return self.cache.get("groups", lambda: find_groups(self.schema, self.sample, self.seed))
+
+    @property
     def fold_of(self) -> Array:
         """The fold of each record of the sample."""
-        return generator(self.seed, "folds").permutation(len(self.sample[0])) % _FOLDS
+        return self.cache.get("fold_of", lambda: self._deal(self.groups[0]))
 
     @property
     def fold_models(self) -> list[Model]:
         """For each fold, the model that did not see it."""
+        return self.cache.get("fold_models", lambda: self._without_each(self.fold_of))
 
-        def make() -> list[Model]:
-            batch, fold_of = self.batch, self.fold_of
-            models = parallel_map(lambda k: self.model.without(batch, fold_of == k), range(_FOLDS))
-            return list(track(models, "Calibrating", _FOLDS))
+    def subject_folds(self, subjects: Subjects) -> tuple[Array, list[Model]]:
+        """The same two, for folds that keep each subject whole."""
+        fold_of = self._deal(subjects.whole)
+        return fold_of, self.cache.get("subject_models", lambda: self._without_each(fold_of))
 
-        return self.cache.get("fold_models", make)
+    def _deal(self, groups: Array) -> Array:
+        return deal(groups, _FOLDS, generator(self.seed, "folds"))
+
+    def _without_each(self, fold_of: Array) -> list[Model]:
+        batch = self.batch
+        models = parallel_map(lambda k: self.model.without(batch, fold_of == k), range(_FOLDS))
+        return list(track(models, "Calibrating", _FOLDS))
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,12 @@ class Target:
         """A mask of the classes that may tell of the target."""
         return self.schema.apart_from(self.index)
 
+    @property
+    def subjects(self) -> Subjects | None:
+        """The records' subjects, unless they are what is asked for."""
+        subjects = self.network.groups[1]
+        return subjects if subjects is not None and self.shown[subjects.index] else None
+
     def typed(self, values: Array) -> Array:
         """Values in the type that the class had in training."""
         return self.schema.typed(self.index, values)
@@ -116,6 +135,7 @@ class Target:
     def believe(self, block: Table) -> tuple[FeatureBatch, Belief]:
         """A block of records without the target, and what they say of it."""
         batch = self.schema.encode(block, self.shown)
+        batch = batch if self.subjects is None else self.subjects.marked(batch)
         return batch, self.network.model.belief(batch, self.index)
 
     def blocks(self, table: Table) -> list[Table]:
@@ -134,16 +154,39 @@ class Target:
         return self.encoder.width > 0 and len(rows) > 1
 
     def held_out(self, rows: Array, budget: int) -> HeldOut:
-        """About ``budget`` held-out questions, on those ``rows`` of the sample that hold it."""
+        """About ``budget`` held-out questions, on those ``rows`` of the sample that hold it.
+
+        Half of any subjects are asked about as new, by models that saw none of their records.
+        """
         network, rng = self.network, generator(self.network.seed, "trials", self.index)
         sample, models = network.batch, network.fold_models
         rows = rows[subsample(len(rows), budget * 2 // 5, rng)]
         copied, masks, weight = with_hidden_copies(sample.observed[rows] & self.shown, budget, rng)
         origin = rows[copied]
-        groups = [np.flatnonzero(network.fold_of[origin] == fold) for fold in range(_FOLDS)]
+        fold_of, subjects = network.fold_of[origin], self.subjects
+        if subjects is not None:
+            is_new, (by_subject, strangers) = (
+                subjects.is_new[origin],
+                network.subject_folds(subjects),
+            )
+            fold_of, models = (
+                np.where(is_new, _FOLDS + by_subject[origin], fold_of),
+                models + strangers,
+            )
+            # A new subject counts once, however many records it has.
+            weight = weight / np.where(
+                is_new, np.bincount(subjects.whole[rows])[subjects.whole[origin]], 1
+            )
+            # A known subject always says who it is, and a new one's label is as good as missing.
+            is_known = sample.observed[origin, subjects.index] & ~is_new
+            is_number = subjects.values is not None
+            masks[:, subjects.index] = is_known | (masks[:, subjects.index] & is_number)
+        groups = [np.flatnonzero(fold_of == fold) for fold in range(len(models))]
 
         def ask(fold: int) -> tuple[FeatureBatch, Belief]:
             batch = sample.take(origin[groups[fold]]).showing(masks[groups[fold]])
+            if subjects is not None:
+                batch = replace(batch, is_known=is_known[groups[fold]])
             belief = models[fold].belief(batch, self.index)
             # A fold's model has wider spreads, and new records will get the whole model's.
             patterns, index = patterns_of(batch.observed)
@@ -153,7 +196,7 @@ class Target:
             return batch, belief
 
         order = np.concatenate(groups)
-        return HeldOut(origin[order], weight[order], list(parallel_map(ask, range(_FOLDS))))
+        return HeldOut(origin[order], weight[order], list(parallel_map(ask, range(len(models)))))
 
     def training_set(
         self, rows: Array, outputs: Array, levels: Array | None = None, *, quick: bool = False
@@ -167,6 +210,7 @@ class Target:
             rows=rows,
             outputs=outputs,
             levels=levels,
+            groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
             held_out=self.held_out(rows, max(budget, 100)),
             quick=quick,
             rng=generator(self.network.seed, "readout", self.index),

@@ -203,12 +203,12 @@ def neighbours_of(schema: Schema, target: int) -> list[int]:
 
 
 def training_rows(training: TrainingSet, usable: Array, most: int) -> tuple[Array, Array]:
-    """Positions among the training rows, and the place among those of each held-out record."""
+    """Positions among the training rows, and the place there of each held-out record's group."""
     chosen = np.flatnonzero(usable)
     chosen = chosen[subsample(len(chosen), most, training.rng)]
     place = np.full(len(training.sample), -1)
-    place[training.rows[chosen]] = np.arange(len(chosen))
-    return chosen, place[training.held_out.rows]
+    place[training.groups[training.rows[chosen]]] = np.arange(len(chosen))
+    return chosen, place[training.groups[training.held_out.rows]]
 
 
 def _split(schema: Schema, classes: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -262,7 +262,8 @@ def regress_on_sample(
         readout.kernels.append(term)
     # The expectation of a missing object's kernel with itself is its variance.
     gram.flat[:: len(gram) + 1] += ~batch.observed @ weights
-    fit = fit_kernel_ridge(gram, outputs, np.unique(places[asked & (places >= 0)]), training.rng)
+    probes, groups = places[asked & (places >= 0)], training.groups[training.rows[chosen]]
+    fit = fit_kernel_ridge(gram, outputs, probes, training.rng, groups)
     readout.ridge = fit.model
 
     # In the order of their records, the copies of one share its kernel values.

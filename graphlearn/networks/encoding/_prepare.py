@@ -20,6 +20,7 @@ from graphlearn.relations import (
     ObjectClass,
     parse_graph,
     resolve_class,
+    screen,
     warn_of_wild,
     with_target,
 )
@@ -76,6 +77,26 @@ def declare(
     return parse_graph(graph, kernels)
 
 
+def screened(
+    chunks: Chunks,
+    declared: Callable[[Sequence[Hashable]], Declaration],
+    graph: Any,
+    target: DeclaredTarget | None,
+) -> tuple[Chunks, Declaration]:
+    """The records without their copies, and a declaration without the ids that no graph names."""
+    declaration = declared(chunks.names)
+    named = [
+        column
+        for node in declaration.nodes
+        if graph is not None or node.kernel is not None or (target and target.name == node.name)
+        for column in node.columns
+    ]
+    chunks, used = screen(chunks, declaration.columns, named)
+    if len(used) < len(declaration.columns):
+        declaration = declared(sorted(used, key=chunks.names.index))
+    return chunks, declaration
+
+
 def members_of(declaration: Declaration) -> list[Members]:
     """The relations as positions of classes. To declare none is to relate all pairs."""
     place = {node.name: index for index, node in enumerate(declaration.nodes)}
@@ -86,6 +107,11 @@ def members_of(declaration: Declaration) -> list[Members]:
 
 def array_width(records: Chunks | Table, target: DeclaredTarget | None) -> int | None:
     return len(records.names) - bool(target) if records.naming == "position" else None
+
+
+def unused_columns(names: Sequence[Hashable], declaration: Declaration) -> tuple[Hashable, ...]:
+    used = set(declaration.columns)
+    return tuple(name for name in names if name not in used)
 
 
 def check_not_empty(n: int) -> None:
@@ -202,7 +228,8 @@ def prepare(
                 )
             )
     relations, width = members_of(declaration), array_width(chunks, target)
-    schema = Schema(encoders, list(domains), relations, declaration.hyperedges, width)
+    unused = unused_columns(chunks.names, declaration)
+    schema = Schema(encoders, list(domains), relations, declaration.hyperedges, width, unused)
     warn_of_idle_classes(schema)
     return PreparedRecords(schema, table, sample, n)
 

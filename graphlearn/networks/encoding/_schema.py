@@ -31,12 +31,15 @@ class FeatureBatch:
         Where each class's features start.
     columns : list of Column
         The objects themselves.
+    is_known : (n,) of bool, or None
+        Whether each record is of a subject that training showed, if records have subjects.
     """
 
     features: Array
     observed: Array
     bounds: Array
     columns: list[Column]
+    is_known: Array | None = None
 
     def __len__(self) -> int:
         return len(self.observed)
@@ -46,7 +49,10 @@ class FeatureBatch:
 
     def take(self, rows: Array | slice) -> "FeatureBatch":
         columns = [column.take(rows) for column in self.columns]
-        return FeatureBatch(self.features[rows], self.observed[rows], self.bounds, columns)
+        is_known = None if self.is_known is None else self.is_known[rows]
+        return FeatureBatch(
+            self.features[rows], self.observed[rows], self.bounds, columns, is_known
+        )
 
     def showing(self, shown: Array) -> "FeatureBatch":
         """The batch with only the classes of a mask, which is by class or by record and class."""
@@ -69,6 +75,8 @@ class Schema:
         From the names of a hyperedge's members to its own name.
     array_width : int or None
         The number of columns, if training had no headers.
+    unused : tuple
+        The training columns that no class reads, such as ids.
     """
 
     encoders: list[Encoder]
@@ -76,6 +84,7 @@ class Schema:
     relations: list[Members]
     hyperedges: dict[tuple[Hashable, ...], Hashable]
     array_width: int | None
+    unused: tuple[Hashable, ...] = ()
 
     @cached_property
     def names(self) -> list[Hashable]:

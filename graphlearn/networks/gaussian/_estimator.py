@@ -14,6 +14,7 @@ from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
 from graphlearn.networks.beliefs._kept_records import KeptRecords
+from graphlearn.networks.beliefs._subjects import find_groups
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._prepare import (
@@ -153,8 +154,13 @@ class GaussianNetwork(Network):
         structure = Structure(np.append(schema.bounds, size + widths), linked)
 
         features, observed = extended(sample, products)
+        copies, subjects = groups = find_groups(schema, prepared.sample, seed)
         ridge, gaussian = structure.tune(
-            features, observed, len(schema.encoders), generator(seed, "ridge")
+            features,
+            observed,
+            len(schema.encoders),
+            generator(seed, "ridge"),
+            copies if subjects is None else subjects.mixed,
         )
         steps = structure.affordable_steps(observed)
         gaussian = structure.fit(features, observed, ridge, steps, gaussian)
@@ -186,6 +192,7 @@ class GaussianNetwork(Network):
             model.pairs.append(fit_pair(pair, Target(unpaired, pair.target), neighbours))
         fitted = FittedNetwork(schema, model, prepared.sample, seed)
         fitted.cache.get("batch", lambda: sample)
+        fitted.cache.get("groups", lambda: groups)
         return fitted
 
     def _pair_models(self) -> dict[Hashable, PairModel]:

@@ -72,9 +72,8 @@ def by_context_kernel(
         emphasis, contexts * emphasis, max(length, 1e-3), KernelRidge(np.zeros(0))
     )
     gram = in_blocks(lambda rows: readout.against(contexts[rows]), len(contexts))
-    fit = fit_kernel_ridge(
-        gram, training.outputs[chosen], np.unique(places[places >= 0]), training.rng
-    )
+    outputs, groups = training.outputs[chosen], training.groups[training.rows[chosen]]
+    fit = fit_kernel_ridge(gram, outputs, places[places >= 0], training.rng, groups)
     readout.ridge = fit.model
     asked = training.held_out.collect(lambda _, belief: belief.context)
     answers = in_blocks(lambda rows: fit(readout.against(asked[rows]), places[rows]), len(asked))

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, generator, parallel_map
+from graphlearn.core import Array, blocks, deal, generator, parallel_map
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.solvers.dependence import information, transferred_correlations
@@ -61,7 +61,8 @@ def _held_out(
 ) -> dict[Pair, float]:
     """Each pair's information. Pairs of the same widths are worked out together."""
     found, widths = dict.fromkeys(pairs, 0.0), np.diff(structure.bounds)
-    halves = np.array_split(generator(0, "strengths").permutation(len(features)), 2)
+    sides = deal(np.arange(len(features)), 2, generator(0, "strengths"))
+    halves = [sides == 0, sides == 1]
     held = [observed[rows].astype(float) for rows in halves]
     together = np.array([half.T @ half for half in held])
     groups = defaultdict(list)

@@ -104,7 +104,7 @@ class MarginNetwork(MaxMarginNetwork):
     duality_gap_ : float
         The relative gap between it and the dual's value.
     dual_coef_ : dict
-        For each relation, α of each record; 0 where it is not observed.
+        For each relation, α of each record; 0 where it is not observed, and for a copy.
     n_iter_ : int
 
     Notes
@@ -203,6 +203,8 @@ class MarginNetwork(MaxMarginNetwork):
             self.scale_features,
         )
         fitted = FittedNetwork(schema, model, prepared.sample, seed)
+        if chunks.kept is not None:
+            duals = np.where(chunks.kept, duals[:, np.cumsum(chunks.kept) - 1], 0.0)
         return MarginFit(fitted, duals, solution.objective, solution.gap, solution.steps)
 
     def _encoder(self, seed: int, *described: Any) -> Encoder:

@@ -29,7 +29,7 @@ from graphlearn.networks.perceptron._running_features import FeatureSettings, Ru
 from graphlearn.networks.perceptron._state import PerceptronState, resized
 from graphlearn.networks.perceptron._steps import along
 from graphlearn.records import Chunks, Reservoir, Table, as_chunks
-from graphlearn.relations import Declaration, Node, resolve_class
+from graphlearn.relations import Declaration, Node, find_ids, resolve_class, warn_of_ids
 from graphlearn.solvers.margin import Rates
 
 
@@ -115,6 +115,7 @@ class PerceptronNetwork(MaxMarginNetwork):
             relations=schema.relations,
             hyperedges=schema.hyperedges,
             array_width=schema.array_width,
+            unused=schema.unused,
             sums=[],
             slack=np.zeros(len(live)),
             steps=0,
@@ -146,25 +147,36 @@ class PerceptronNetwork(MaxMarginNetwork):
         chunks, stream = as_chunks(X), getattr(self, "_state", None)
         known = [] if stream is None else [column.name for column in stream.reservoir.columns]
         check_array_width(chunks, None if stream is None else stream.array_width)
-        declaration = self._declare(
-            tuple(dict.fromkeys([*known, *chunks.names])), None, lenient=True
-        )
+        unused = self._ids_in(chunks) if stream is None else stream.unused
+        names = [name for name in chunks.names if self.graph is not None or name not in unused]
+        declaration = self._declare(tuple(dict.fromkeys([*known, *names])), None, lenient=True)
         for batch in _tables(chunks, declaration):
             if len(batch) and (stream is None or _teaches(batch, known, self.graph, declaration)):
-                stream = self._advance(stream or self._new_stream(chunks), declaration, batch)
+                stream = self._advance(
+                    stream or self._new_stream(chunks, unused), declaration, batch
+                )
         check_not_empty(0 if stream is None else stream.records)
         self._state = stream
         return self
 
+    def _ids_in(self, first: Chunks) -> tuple[Hashable, ...]:
+        """The ids of a stream's first batch, which stay out for good."""
+        if self.graph is not None:
+            return ()
+        table, _ = first.head(first.names, SAMPLE_ROWS)
+        warn_of_ids(ids := find_ids(table, first.names, self.kernels or ()))
+        return tuple(ids)
+
     def _rates(self, n: int, relations: int) -> Rates:
         return Rates.of(*self._constants(n, relations), n)
 
-    def _new_stream(self, chunks: Chunks) -> PerceptronState:
+    def _new_stream(self, chunks: Chunks, unused: tuple[Hashable, ...]) -> PerceptronState:
         return PerceptronState(
             classes=[],
             relations=[],
             hyperedges={},
             array_width=array_width(chunks, None),
+            unused=unused,
             sums=[],
             slack=np.zeros(0),
             steps=0,

@@ -37,7 +37,7 @@ class PerceptronState:
     Attributes
     ----------
     classes : list of RunningFeatures
-    relations, hyperedges, array_width
+    relations, hyperedges, array_width, unused
         As in `Schema`.
     sums : list of arrays
         For each relation, V_e: the weighted sum of its records' tensor products. It has an axis
@@ -60,6 +60,7 @@ class PerceptronState:
     relations: list[Members]
     hyperedges: dict[tuple[Hashable, ...], Hashable]
     array_width: int | None
+    unused: tuple[Hashable, ...]
     sums: list[Array]
     slack: Array
     steps: int
@@ -157,7 +158,9 @@ class PerceptronState:
         whitenings = [member.whitening(self.scaled) for member in self.classes]
         encoders = list(map(RunningFeatures.whitened, self.classes, whitenings))
         domains = [member.domain for member in self.classes]
-        schema = Schema(encoders, domains, self.relations, self.hyperedges, self.array_width)
+        schema = Schema(
+            encoders, domains, self.relations, self.hyperedges, self.array_width, self.unused
+        )
         operators: list[Operator | None] = []
         for members, total in zip(self.relations, self.sums, strict=True):
             tensor = along(

@@ -18,8 +18,10 @@ from graphlearn.relations import (
     ObjectClass,
     check_columns,
     fitted_graph,
+    group_rows,
     parse_graph,
     resolve_class,
+    screen,
 )
 
 # The search tests every pair of classes, and screens every triple.
@@ -77,6 +79,8 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
     seed, chunks = as_seed(random_state), as_chunks(X)
     declaration = _declare(graph, chunks.names)
     check_columns(declaration.nodes, chunks.names, lenient=chunks.naming == "keys")
+    chunks, used = screen(chunks, declaration.columns, () if graph is None else declaration.columns)
+    declaration = _declare(graph, used)
     size = int(np.clip(_OBJECTS // len(declaration.nodes), *_ROWS))
     with threads(None):
         table, n = chunks.sample(declaration.columns, size, seed, floor=_FLOOR)
@@ -86,7 +90,10 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
                 "Declare the graph, or fit with graph=None."
             )
         sources = [resolve_class(node, table) for node in declaration.nodes]
-        order = generator(seed, "structure").permutation(len(table))
+        groups = group_rows(table, table.names, None)
+        # The tests take runs of rows as their folds.
+        lots = generator(seed, "structure").permutation(len(table))
+        order = lots if groups is None else np.argsort(lots[groups], kind="stable")
 
         def encoded(source: ObjectClass) -> EncodedClass:
             source = replace(source, kernel=clone(source.kernel))

@@ -13,7 +13,7 @@ from operator import add
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, cached_property, parallel_map, track
+from graphlearn.core import Array, blocks, cached_property, deal, parallel_map, subsample, track
 from graphlearn.solvers.gaussian._block_solves import inverse_root
 from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
 from graphlearn.solvers.gaussian._selection import CovarianceSelection
@@ -121,13 +121,19 @@ class Structure:
         return int(np.clip(_FITTING_WORK / (self._work(observed) + 1), 3, 8))
 
     def tune(
-        self, features: Array, observed: Array, judged: int, rng: np.random.Generator
+        self,
+        features: Array,
+        observed: Array,
+        judged: int,
+        rng: np.random.Generator,
+        groups: Array | None = None,
     ) -> tuple[float, BlockGaussian]:
         """The best ridge c on a fifth of the rows held out, and the model that it gave."""
         work = self._work(observed) / len(observed) + 4.0 * self.bounds[-1] ** 2
         size = int(np.clip(_TUNING_WORK / (work + 1), 1000, 4000))
-        order = rng.permutation(len(features))[:size]
-        test, train = np.split(order, [len(order) // 5])
+        rows = subsample(len(features), size, rng)
+        held_out = deal(rows if groups is None else groups[rows], 5, rng) == 4
+        test, train = rows[held_out], rows[~held_out]
         if len(test) < 3:
             return 0.3, self.start(features, observed, 0.3)
         errors: list[float] = []

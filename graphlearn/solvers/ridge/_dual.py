@@ -1,8 +1,8 @@
-"""Kernel ridge regression, with its ridge and its honest predictions from leave-one-out.
+"""Kernel ridge regression, with its ridge and its honest predictions from leaving groups out.
 
-With G = K + 1 + λI and α = G⁻¹Y, the model without row i predicts at any x
+With G = K + 1 + λI and α = G⁻¹Y, the model without the group of rows g predicts at any x
 
-    k(x)ᵀα − (k(x)ᵀG⁻¹e_i) α_i / G⁻¹_ii
+    k(x)ᵀα − k(x)ᵀ G⁻¹_{·g} (G⁻¹_gg)⁻¹ α_g
 
 The constant added to K lets the intercept be left out too; otherwise λ comes out too small.
 """
@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg
 
 from graphlearn.core import Array, cached, subsample
+from graphlearn.solvers.ridge._groups import by_size
 
 _RIDGES = np.logspace(-4, 2, 19)
 _TUNING_ROWS = 800
@@ -40,19 +41,36 @@ class KernelRidge:
 
 @dataclass
 class LeaveOneOut:
-    """The columns of G⁻¹ for the rows ``probes``, which are sorted."""
+    """What leaves one group out.
+
+    Attributes
+    ----------
+    model : KernelRidge
+    groups : (n,)
+    probes : (p,)
+        The rows of the groups that may be left out, group by group.
+    columns : (p, n)
+        Their columns of G⁻¹.
+    residuals : (p, outputs)
+        (G⁻¹_gg)⁻¹ α_g.
+    """
 
     model: KernelRidge
+    groups: Array
     probes: Array
     columns: Array
+    residuals: Array
 
     def __call__(self, against: Array, rows: Array) -> Array:
-        """Predictions, each by the model without one of the probes, or with all rows at -1."""
-        predictions, left = self.model(against), rows >= 0
-        columns = self.columns[np.searchsorted(self.probes, rows[left])]
-        influence = np.einsum("ij,ij->i", against[left], columns) + columns.sum(axis=1)
-        influence /= columns[np.arange(len(columns)), rows[left]]
-        predictions[left] -= influence[:, None] * self.model.coefficients[rows[left]]
+        """Predictions, each by the model without a probe's group, or with all rows at -1."""
+        predictions, asked = self.model(against), np.flatnonzero(rows >= 0)
+        own, probed = self.groups[rows[asked]], self.groups[self.probes]
+        starts, stops = (np.searchsorted(probed, own, side) for side in ("left", "right"))
+        for place in range((stops - starts).max(initial=0)):
+            some = starts + place < stops
+            members, questions = starts[some] + place, asked[some]
+            influence = np.einsum("ij,ij->i", against[questions] + 1, self.columns[members])
+            predictions[questions] -= influence[:, None] * self.residuals[members]
         return predictions
 
 
@@ -63,26 +81,40 @@ def sketched(outputs: Array, rng: np.random.Generator) -> Array:
 
 
 def fit_kernel_ridge(
-    gram: Array, outputs: Array, probes: Array, rng: np.random.Generator
+    gram: Array,
+    outputs: Array,
+    probes: Array,
+    rng: np.random.Generator,
+    groups: Array | None = None,
 ) -> LeaveOneOut:
-    """Fit on a Gram matrix, which is overwritten."""
+    """Fit on a Gram matrix, which is overwritten. By default each row is a group of its own."""
     n = len(gram)
+    groups = np.arange(n) if groups is None else groups
     unit = float(gram.diagonal().mean() - gram.mean()) or 1.0
     gram += 1.0
     rows = subsample(n, max(_TUNING_ROWS, n // 4), rng)
     spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
-    rotated, squares = basis.T @ sketched(outputs[rows], rng), basis**2
+    rotated = basis.T @ sketched(outputs[rows], rng)
+    parts = [basis[members] for members in by_size(groups[rows])]
 
     def error(ridge: float) -> float:
-        inverse = 1 / (spectrum.clip(0) + ridge)
-        return float(
-            np.sum((basis @ (inverse[:, None] * rotated) / (squares @ inverse)[:, None]) ** 2)
-        )
+        total = 0.0
+        for part in parts:
+            scaled = part / (spectrum.clip(0) + ridge)
+            own, duals = scaled @ part.swapaxes(1, 2), np.tensordot(scaled, rotated, axes=1)
+            total += np.sum(np.square(np.linalg.solve(own, duals)))
+        return total
 
     gram.flat[:: n + 1] += max(min(_RIDGES * unit, key=error), 1e-7)
     factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    probes = np.flatnonzero(np.isin(groups, groups[probes]))
+    probes = probes[np.argsort(groups[probes], kind="stable")]
     units = np.zeros((n, len(probes)), order="F")
     units[probes, np.arange(len(probes))] = 1.0
-    columns = scipy.linalg.cho_solve(factor, units, overwrite_b=True, check_finite=False)
+    columns = scipy.linalg.cho_solve(factor, units, overwrite_b=True, check_finite=False).T
     model = KernelRidge(scipy.linalg.cho_solve(factor, outputs, check_finite=False))
-    return LeaveOneOut(model, probes, columns.T)
+    residuals = model.coefficients[probes]
+    for members in by_size(groups[probes]):
+        own = columns[members[:, :, None], probes[members][:, None]]
+        residuals[members] = np.linalg.solve(own, residuals[members])
+    return LeaveOneOut(model, groups, probes, columns, residuals)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.solvers.ridge._groups import by_size
 
 _GRID = 48
 
@@ -54,14 +55,23 @@ class RidgePath:
             return np.ones(1)
         return 1 / np.geomspace(4 * self.spectrum.max(), 1e-4 * self.spectrum.sum() / n, _GRID)
 
-    def left_out(self, rows: Array, targets: Array, weight: Array, costs: Array) -> Array:
-        """``(rows, costs, outputs)``: each training row's scores from the fit without it.
+    def left_out(
+        self, rows: Array, targets: Array, weight: Array, costs: Array, groups: Array | None = None
+    ) -> Array:
+        """``(rows, costs, outputs)``: each training row's scores from the fit without its group.
 
         Its part of V stays in, which holds nothing of its target.
         """
         inverse = 1 / (self.spectrum[:, None] + 1 / costs)
         turned = (rows - self.row_mean) @ self.axes
-        leverage = weight[:, None] * (1 / self.weight + np.square(turned) @ inverse)
         fitted = np.tensordot(turned, inverse[:, :, None] * self.cross[:, None, :], axes=1)
         residuals = (targets - self.target_mean)[:, None, :] - fitted
-        return targets[:, None, :] - residuals / np.maximum(1 - leverage, 1e-9)[:, :, None]
+        for members in by_size(np.arange(len(rows)) if groups is None else groups):
+            own, size = turned[members], members.shape[1]
+            products = np.stack([(own * own[:, [k]]) @ inverse for k in range(size)], axis=3)
+            hat = (products.swapaxes(1, 2) + 1 / self.weight) * weight[members][:, None, None]
+            kept = (1 + 1e-12) * np.eye(size) - hat
+            residuals[members] = np.linalg.solve(kept, residuals[members].swapaxes(1, 2)).swapaxes(
+                1, 2
+            )
+        return np.asarray(targets[:, None, :] - residuals)

@@ -29,6 +29,7 @@ def visits(patients=200, seed=0):
     return X, (1.5 * risk + rng.logistic(size=patients) > 0)[patient], patient
 
 
+@pytest.mark.filterwarnings("ignore:left out 1,000 of 1,200")
 @pytest.mark.parametrize("told", [True, False])
 def test_six_copies_of_each_row_teach_what_one_does(told):
     (X, y), copies = coin_flips(), np.repeat(np.arange(200), 6)

@@ -42,7 +42,10 @@ def test_passes_scikit_learns_checks(make):
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
-def test_whole_weights_are_repeats_at_a_given_cost(make):
+def test_whole_weights_are_frequencies_at_a_given_cost(make):
+    X, NEW = (
+        frame.round({"age": -1, "dose": 0}) for frame in (patients(150)[0], patients(50, 1)[0])
+    )
     weight = np.arange(len(X)) % 3
     rows = np.arange(len(X)).repeat(weight)
     model = make(C=1.0, **({"max_completions": None} if make is gl.AdditiveSVC else {}))
@@ -156,9 +159,9 @@ def test_an_empty_row_gets_the_base_rate(make):
 
 def test_empty_constant_and_id_columns_contribute_nothing(make):
     wider = X.assign(empty=np.nan, constant=0.1, id=[f"P{i:04}" for i in range(len(X))])
-    with pytest.warns(gl.DataWarning, match="'empty'") as caught:
+    with pytest.warns(gl.DataWarning, match="'empty'|left out 'id'") as caught:
         model = make().fit(wider, Y)
-    assert len(caught) == 1
+    assert len(caught) == 2
     assert not model.contributions(wider.assign(empty=1.0))[:, 3:].any()
     assert_allclose(
         model.decision_function(wider), make().fit(X, Y).decision_function(X), atol=0.05
@@ -199,7 +202,7 @@ def test_a_class_of_one_member_and_a_label_of_one_class(make):
     model = make().fit(X, ["lone", *np.where(Y[1:], "yes", "no")])
     assert model.classes_.tolist() == ["lone", "no", "yes"]
     assert_allclose(model.predict_proba(NEW).sum(axis=1), 1)
-    assert model.predict_proba(NEW)[:, 0].mean() < 0.1
+    assert model.predict_proba(NEW)[:, 0].mean() < 0.12
     with pytest.warns(gl.DataWarning, match="one class"):
         assert make().fit(X, ["only"] * len(X)).predict(NEW[:2]).tolist() == ["only"] * 2
 

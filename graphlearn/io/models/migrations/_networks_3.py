@@ -9,6 +9,8 @@ def migrate_networks(content: Content) -> None:
     content.manifest["caches"] = {"stamp": "", "values": []}
     for stream in content.parts("stream"):
         del stream["snapshot"]
+    for fields in content.parts("stream", "classes"):
+        fields["unused"] = {"$tuple": []}
     for network in content.parts("network"):
         if content.type_of(network["model"]) == "gaussian-model":
             model = content.fields_of(network["model"])

@@ -1,0 +1,70 @@
+"""The groups among a network's kept records, for questions about new subjects and known ones.
+
+A known subject's other records tell much, and a new subject has none. A model is asked both kinds
+of question, so both are held out, and a decoder weighs and calibrates them apart.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.records import Column, Table
+from graphlearn.relations import find_subjects, group_rows, half_held_whole
+
+
+@dataclass
+class Subjects:
+    """The subjects of a sample.
+
+    Attributes
+    ----------
+    index : int
+        The class that marks them.
+    values : (subjects,) or None
+        Its values in the sample, if it is a number. A label knows its own.
+    whole : (n,)
+        A code for each record's subject.
+    mixed, is_new : (n,)
+        As from `half_held_whole`.
+    """
+
+    index: int
+    values: Array | None
+    whole: Array
+    mixed: Array
+    is_new: Array
+
+    def marked(self, batch: FeatureBatch) -> FeatureBatch:
+        """The batch, which now tells the records of known subjects."""
+        is_known = batch.observed[:, self.index]
+        if self.values is not None:
+            is_known = is_known & np.isin(batch.columns[self.index].values, self.values)
+        return replace(batch, is_known=is_known)
+
+
+def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array, Subjects | None]:
+    """A code that each record of a sample shares with its copies, and any subjects."""
+    names: list[Hashable] = list(range(len(sample)))
+    table = Table(tuple(names), range(len(sample[0])), sample.__getitem__)
+    copies = group_rows(table, names, None)
+    classes = [
+        replace(encoder.source, name=index, columns=(index,))
+        for index, encoder in enumerate(schema.encoders)
+        if encoder.width
+    ]
+    together = (
+        [members for members in schema.relations if len(members) > 2] if schema.hyperedges else []
+    )
+    records = max(domain.held for domain in schema.domains)
+    found = find_subjects(table, classes, together=together, records=records)
+    units = table.units if copies is None else copies
+    if found is None or found.kind not in ("label", "number"):
+        return units, None
+    column = sample[index := names.index(found.name)]
+    whole = group_rows(table, names, column)
+    assert whole is not None
+    values = column.distinct()[0] if found.kind == "number" else None
+    return units, Subjects(index, values, whole, *half_held_whole(column, copies, seed))

@@ -1,0 +1,189 @@
+"""Copies of a row, as a join or a bootstrap leaves them.
+
+A copy teaches nothing new, and a model that is checked on one has seen the answer. But in a table
+of few levels, equal rows are real frequencies. So rows are copies only if chance could not have
+made them equal, by two tests:
+
+1. Were the columns independent, no other row would be expected to equal this one.
+2. Columns may depend on each other, as a town does on its postcode. Rows that are then equal by
+   chance have near twins, which differ in one column. Copies have none.
+3. Rows that each recur many times, as unevenly as chance would have it, are draws from a list of
+   cases, such as towns with their countries. New rows will be on the list too.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, generator, subsample
+from graphlearn.records._chunks import Chunks, LocalChunks
+from graphlearn.records._column import Column
+from graphlearn.records._table import Table
+
+# A row is too rare to recur if fewer equal ones than this are expected.
+_RARE = 0.01
+# A label may follow from another, so beside the rarest, each tells no more than one in so many.
+_LABEL_CHOICES = 10
+# The least chance that a measured value recurs, where none in its column does.
+_LEAST_RECURRENCE = 1e-3
+# Longer strings are texts, whose recurrence tells as much as a measurement's.
+_LABEL_LENGTH = 12
+# Equal rows are chance if the near twins predict this share of them.
+_PREDICTED = 0.1
+# Fewer distinct rows, or under so many for each repeat, are a list of cases to learn by heart.
+_FEWEST_DISTINCT, _DISTINCT_A_REPEAT = 16, 3
+_MANY_DRAWS = 4
+# So many times √n rows of a long table show about 200 pairs if every row has one copy.
+_PROBE, _FEWEST_PROBED = 20, 8192
+
+
+@dataclass(frozen=True)
+class Copies:
+    """The copies in a table.
+
+    Attributes
+    ----------
+    groups : (n,)
+        A code that a row shares with its copies.
+    kept : (n,) of bool
+        The table as it was before the copying: one of each row's copies, and of the rows that
+        chance could repeat too, the same share.
+    """
+
+    groups: Array
+    kept: Array
+
+
+def find_copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
+    """The copies by these columns and any target, weight and group; None if there are none."""
+    size = max(_FEWEST_PROBED, _PROBE * math.isqrt(len(table)))
+    if len(table) > 2 * size:
+        probe = table.take(subsample(len(table), size, generator(0, "copies")))
+        if _copies(probe, names) is None:
+            return None
+    return _copies(table, names)
+
+
+def without_copies(
+    chunks: Chunks, names: Sequence[Hashable], found: tuple[Table, Array] | None = None
+) -> Chunks:
+    """The records without their copies, which may have been ``found`` as a table and its `kept`.
+
+    Otherwise each chunk loses the copies of its own rows, as a join leaves them side by side.
+    """
+    if found is None:
+        return chunks.map(partial(_thinned, names))
+    table, kept = found
+    thinned = LocalChunks.of(table.take(np.flatnonzero(kept)))
+    thinned.names, thinned.kept = chunks.names, kept
+    return thinned
+
+
+def _thinned(names: Sequence[Hashable], table: Table) -> Table:
+    copies = find_copies(table, names)
+    return table if copies is None else table.take(np.flatnonzero(copies.kept))
+
+
+def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
+    columns = [*map(table.__getitem__, names), *([] if table.y is None else [table.y])]
+    if len(columns) < 2 or len(table) <= _FEWEST_DISTINCT:
+        return None
+    given = [array.astype(float) for array in (table.weight, table.groups) if array is not None]
+    keys = np.zeros(len(table), np.uint64)
+    for place, values in enumerate([*map(_values, columns), *given]):
+        keys += _hashes(values, place)
+    if _count(keys) == len(keys):
+        return None
+    _, firsts, row_set, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    distinct = [_values(column)[firsts] for column in columns]
+    rare = _expected_twins(columns, distinct, sizes) < _RARE
+    repeated = np.count_nonzero(sizes[rare] > 1)
+    if not repeated or len(sizes) < max(_FEWEST_DISTINCT, _DISTINCT_A_REPEAT * sizes[rare].mean()):
+        return None
+    is_plain = all(column.dtype not in ("vector", "object") for column in columns)
+    if is_plain and _MANY_DRAWS <= sizes.mean() <= 2 * sizes.var():
+        return None
+    for place, values in enumerate(distinct):
+        near = rare.sum() - _count((keys[firsts] - _hashes(values, place))[rare])
+        agree = np.sum(np.square(np.unique(values, return_counts=True)[1] / len(values)))
+        if near * agree / max(1 - agree, 1 / _LABEL_CHOICES) >= _PREDICTED * repeated:
+            return None
+    order = np.argsort(row_set, kind="stable")
+    turn = np.empty(len(table), int)
+    turn[order] = np.arange(len(table)) - (np.cumsum(sizes) - sizes)[row_set[order]]
+    quota = np.where(rare, 1, np.round(sizes / sizes[rare].mean()).clip(1))
+    groups = np.where(rare[row_set], firsts[row_set], np.arange(len(table)))
+    return Copies(groups, turn < quota[row_set])
+
+
+def _expected_twins(columns: list[Column], distinct: list[Array], sizes: Array) -> Array:
+    """For each distinct row, how many others would equal it if the columns were independent."""
+    n = sizes.sum()
+    logs, rarest = np.full(len(sizes), np.log(n)), np.zeros(len(sizes))
+    for column, values in zip(columns, distinct, strict=True):
+        _, value, holders = np.unique(values, return_inverse=True, return_counts=True)
+        others = np.bincount(value, sizes)[value] - sizes
+        if _is_measured(column):
+            share = (others + max(float(np.mean(holders > 1)), _LEAST_RECURRENCE)) / n
+        else:
+            share = (others + 1) / n
+            rarest = np.minimum(rarest, np.log(share * _LABEL_CHOICES))
+            share = share.clip(1 / _LABEL_CHOICES)
+        logs += np.log(np.where(np.isnan(values), np.isnan(values) @ sizes / n, share))
+    return np.asarray(np.exp(logs + rarest + 1e-9))
+
+
+def _is_measured(column: Column) -> bool:
+    if column.dtype == "text":
+        return sum(map(len, some := column.values[:100])) > _LABEL_LENGTH * len(some)
+    return column.codes is None or column.dtype == "object"
+
+
+def _values(column: Column) -> Array:
+    """A number for each row, the same for equal cells, and NaN for a gap."""
+    if column.is_numbers:
+        return column.values
+    if column.codes is None:
+        mix = generator(0, "copies").random(column.values.shape[1])
+        # Unlike a matrix product, this rounds equal rows alike.
+        sums = np.einsum("ij,j->i", np.nan_to_num(column.values, nan=np.pi), mix)
+        return np.where(column.observed, sums, np.nan)
+    codes = np.arange(len(column.values))
+    if column.dtype == "object":
+        seen: dict[Any, int] = {}
+        codes = np.array([seen.setdefault(_content(cell), len(seen)) for cell in column.values])
+    return np.asarray(np.append(codes, np.nan)[column.codes])
+
+
+def _content(cell: Any) -> Hashable:
+    """What equal objects share, though they were made apart."""
+    if isinstance(cell, set):
+        return frozenset(cell)
+    if isinstance(cell, nx.Graph):
+        return repr((list(cell.nodes(data=True)), list(cell.edges(data=True))))
+    if isinstance(cell, np.ndarray) and cell.dtype != object:
+        return cell.shape, hash(cell.tobytes())
+    if isinstance(cell, list | tuple | np.ndarray):
+        return repr(list(cell))
+    return cell if isinstance(cell, Hashable) else id(cell)
+
+
+def _hashes(values: Array, place: int) -> Array:
+    """The bits of a column's values, mixed so that sums over columns tell rows apart."""
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + np.uint64(place)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB + 2 * place):
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(multiplier)
+    return np.asarray(bits)
+
+
+def _count(keys: Array) -> int:
+    """The number of distinct keys."""
+    return int(np.count_nonzero(np.diff(np.sort(keys)))) + 1

@@ -1,0 +1,53 @@
+"""What no fit should learn from: the ids among the columns, and the copies among the rows."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+from graphlearn.core import listing, warn
+from graphlearn.records import Chunks, Table, find_copies, without_copies
+from graphlearn.relations._ids import find_ids
+
+# Of a stream or a Dask frame, the first rows are judged: at most these many, and these cells.
+_HEAD_ROWS, _HEAD_CELLS = 200_000, 8_000_000
+# Fewer copies than this share of the rows do no harm, as long as they stay in one fold.
+_FEW_COPIES = 0.03
+
+SCREENING_NOTICES = "left out .*(an id only names its row|repeat another)"
+
+
+def screen(
+    chunks: Chunks, names: Sequence[Hashable], declared: Collection[Hashable]
+) -> tuple[Chunks, list[Hashable]]:
+    """The records without their copies, and the columns ``names`` without their ids.
+
+    A column that the user ``declared`` is never an id. What is left out gets a notice.
+    """
+    size = min(_HEAD_ROWS, _HEAD_CELLS // max(len(names), 1))
+    table, is_all = chunks.head(names, size)
+    # An id hides the copies if it was added after them, and they hide it if it was there before.
+    used = _without_ids(table, names, declared)
+    copies = find_copies(table, used)
+    if copies is not None and (share := 1 - copies.kept.mean()) >= _FEW_COPIES:
+        count = f"{len(table) - copies.kept.sum():,} of {len(table):,}" if is_all else None
+        warn(
+            f"left out {count or f'the {share:.0%} of'} rows that repeat another, as after a join. "
+            "A copy teaches nothing new, and would make the model too sure of itself."
+        )
+        chunks = without_copies(chunks, used, (table, copies.kept) if is_all else None)
+        used = _without_ids(table.take(copies.kept), used, declared)
+    warn_of_ids(sorted(set(names) - set(used), key=names.index))
+    return chunks, used
+
+
+def _without_ids(
+    table: Table, names: Sequence[Hashable], declared: Collection[Hashable]
+) -> list[Hashable]:
+    ids = find_ids(table, names, declared)
+    return [name for name in names if name not in ids]
+
+
+def warn_of_ids(ids: Sequence[Hashable]) -> None:
+    if ids:
+        warn(
+            f"left out {listing(ids)}: an id only names its row. To learn from it all the same, "
+            "declare it in the graph."
+        )

@@ -1,0 +1,127 @@
+"""Subjects: the patients, users or sites that several rows are about.
+
+A model that is checked on a subject it has seen may only have recognised it. A column marks the
+subjects if it repeats and is named as an id, or if the rows that share its value nearly always
+share their target too. For a number, rows with a close value must not, or it is just a good
+predictor.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.core import Array, generator, subsample
+from graphlearn.records import Column, Table, find_copies
+from graphlearn.relations._classes import ObjectClass
+from graphlearn.relations._ids import is_named_as_id, is_named_as_subject
+from graphlearn.relations._unlikeness import Outcome, keys_of
+
+_MOST_ROWS, _FEWEST_ROWS = 20_000, 100
+# The most that equal values leave of the target, and the fewest values that repeat. Less evidence
+# will do if the column is named as an id.
+_SUBJECTS, _NAMED_SUBJECTS = (0.2, 30), (0.6, 10)
+# At least this share of the rows repeat a value.
+_LEAST_REPEATS = 0.3
+# An id of so few rows each marks subjects whatever the target. One of more may be a shop or a kind.
+_FEW_ROWS_EACH = 30
+# Close numbers leave this much of the target if equal ones only identify a subject.
+_UNRELATED = 0.5
+# Without a target, so many columns are tried as one, and so many as the subjects' mark.
+_MOST_COLUMNS = 32
+
+
+def find_subjects(
+    table: Table,
+    classes: Sequence[ObjectClass],
+    target: Column | None = None,
+    *,
+    labels: bool = False,
+    together: Collection[Collection[Hashable]] = (),
+    records: int = 0,
+) -> ObjectClass | None:
+    """The class that marks the subjects in a table, which is a sample of so many ``records``.
+
+    The ``target`` holds ``labels`` or numbers. Without one, any other class may stand for it.
+    ``together`` names the members of each hyperedge: the objects of a pair model are no subjects.
+    """
+    rows = subsample(len(table), _MOST_ROWS, generator(0, "subjects"))
+    thinned = len(rows) / max(records, len(table), 1)
+    names = [column for each in classes for column in each.columns]
+    if copies := find_copies(replace(table, y=target).take(rows), names):
+        rows = rows[copies.kept]
+    # Shuffled, or the rows of a sorted file would agree within any value.
+    table = table.take(rows := generator(0, "order").permutation(rows))
+    single = [each for each in classes if each.seen and not each.stacked and not each.width]
+    columns = {each.name: table[each.columns[0]] for each in single}
+    repeating = {name: _repeated_values(column) for name, column in columns.items()}
+    objects = {e.name for e in single if e.kind != "number" and repeating[e.name] > 2}
+    if any(len(objects.intersection(members)) > 1 for members in together):
+        return None
+
+    def rank(each: ObjectClass) -> tuple[bool, bool, bool, int]:
+        named = is_named_as_id(columns[each.name])
+        personal = named and is_named_as_subject(columns[each.name].name)
+        return personal, named, each.kind != "number", repeating[each.name]
+
+    suspects = [each for each in single if repeating[each.name] >= _NAMED_SUBJECTS[1]]
+    outcomes: dict[Hashable, Outcome]
+    if target is not None:
+        outcomes = {None: Outcome.of(target.take(rows), labels)}
+    else:
+        plain = [each for each in single if each.kind in ("label", "number")] if suspects else []
+        outcomes = {
+            each.name: Outcome.of(columns[each.name], each.kind == "label")
+            for each in plain[:_MOST_COLUMNS]
+        }
+    for each in sorted(suspects, key=rank, reverse=True)[:_MOST_COLUMNS]:
+        personal, named, _, values = rank(each)
+        column = columns[each.name]
+        distinct = len(column.distinct()[0])
+        if personal or (named and np.sum(column.observed) <= _FEW_ROWS_EACH * distinct):
+            return each
+        most, fewest = _NAMED_SUBJECTS if named else _SUBJECTS
+        others = [outcome for name, outcome in outcomes.items() if name != each.name]
+        is_ample = len(rows) >= _FEWEST_ROWS and values >= fewest
+        if is_ample and _marks(column, each.kind == "number", others, most, thinned):
+            return each
+    return None
+
+
+def _repeated_values(column: Column) -> int:
+    keys = np.sort(keys_of(column)[column.observed])
+    return len(np.unique(keys[1:][keys[1:] == keys[:-1]]))
+
+
+def _marks(
+    column: Column, is_number: bool, outcomes: Sequence[Outcome], most: float, thinned: float
+) -> bool:
+    order = np.argsort(keys_of(column), kind="stable")[: np.count_nonzero(column.observed)]
+    equal = np.diff(keys_of(column)[order]) == 0
+    return equal.mean() >= _LEAST_REPEATS * thinned and any(
+        outcome.left(order, equal) < most
+        and (not is_number or outcome.left(order, ~equal) > max(_UNRELATED, most))
+        for outcome in outcomes
+    )
+
+
+def group_rows(table: Table, names: Sequence[Hashable], subjects: Column | None) -> Array | None:
+    """A code that a row shares with its subject's and its copies; None if no two rows share one."""
+    copies = find_copies(table, names)
+    groups = np.arange(len(table)) if copies is None else copies.groups
+    if subjects is not None:
+        groups = np.where(subjects.observed, -1 - subjects.distinct()[1], groups)
+    distinct, codes = np.unique(groups, return_inverse=True)
+    return codes if len(distinct) < len(codes) else None
+
+
+def half_held_whole(subjects: Column, copies: Array | None, seed: int) -> tuple[Array, Array]:
+    """Groups for a model that will meet both new subjects and known ones, and a mask of the new.
+
+    Half of the subjects are to be held out whole. The others' rows go apart, but for ``copies``.
+    """
+    values, codes = subjects.distinct()
+    lots = generator(seed, "new subjects").permutation(len(values))
+    is_new = np.append(lots % 2 == 0, False)[codes]
+    rows = np.arange(len(codes)) if copies is None else copies
+    return np.unique(np.where(is_new, -1 - codes, rows), return_inverse=True)[1], is_new
