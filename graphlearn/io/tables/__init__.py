@@ -21,7 +21,7 @@ from graphlearn.io.tables.cells._readings import NumberReading, Reading
 from graphlearn.io.tables.cells._styles import spell_like
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.writing._carry import Carrier
-from graphlearn.io.tables.writing._copy import Copy, check_copy_output
+from graphlearn.io.tables.writing._copy import Copy, check_copy_output, is_always_copied
 from graphlearn.io.tables.writing._fills import FilledBatches, Fills, as_series, patched, unnamed
 from graphlearn.io.tables.writing._write import check_table_output, stores_types, write_table
 
@@ -44,6 +44,7 @@ __all__ = [
     "check_copy_output",
     "check_table_output",
     "find_column",
+    "is_always_copied",
     "match_names",
     "open_table",
     "patched",

@@ -10,7 +10,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,10 @@ BLOCK_BYTES = 1 << 23
 
 _UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile)
+# Other encodings, read as Western: a word of accents and signs alone, or a sign inside a word.
+_GARBLED = re.compile(
+    r"^(?![äöüßåæøéÄÖÜÅÆØÉ]+$|(.)\1+$)[^A-Za-z]{3}|[a-zó][¹³¾¿]+[a-zêó]|(\x83.){2}"
+)
 
 
 def extension(path: Path) -> str:
@@ -86,6 +89,19 @@ def find_encoding(path: Path, given: str | None) -> str:
     found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"])
     name = codecs.lookup(found.detector.sniffed_encoding or given or str(found.original_encoding))
     if not given and not name.name.startswith("utf"):
+        words = set(
+            re.findall(
+                r"[A-Za-z]*+[\x80-\x9f¡-ÿ][A-Za-z\x80-\x9f¡-ÿ]*+",
+                sample[-(10**6) :].decode("latin-1"),
+            )
+        )
+        garbled = sorted(filter(_GARBLED.search, words), key=lambda word: (len(word), word))
+        if len(garbled) > len(words) / 4:
+            raise ValueError(
+                f"it is neither UTF-8 nor Western European text, in which it would read "
+                f"{garbled[-1][:30]!r}. Name its encoding, as in {way('encoding', 'cp1251')} for "
+                "Cyrillic, cp1250 for Central European or cp932 for Japanese."
+            )
         warn(
             f"{path}: it is not UTF-8, so it was read as {name.name} (Western European). "
             f"If letters look wrong, name its encoding: {way('encoding', 'NAME')}."
@@ -93,31 +109,21 @@ def find_encoding(path: Path, given: str | None) -> str:
     return name.name.removesuffix("-sig")
 
 
-def _utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+def line_blocks(path: Path, encoding: str) -> Iterator[bytes]:
+    """Blocks of whole UTF-8 lines, each line ending in a line feed."""
     try:
-        for block in raw_blocks(path):
-            ready = encoding == "utf-8" and block.isascii() and b"\r" not in block
-            yield block if ready and not any(decoder.getstate()) else decoder.decode(block).encode()
-        yield decoder.decode(b"", final=True).encode()
+        with unpacked(path) as file, io.TextIOWrapper(file, encoding) as text:
+            mark = "\ufeff"
+            while block := text.read(BLOCK_BYTES).removeprefix(mark):
+                if len(rest := text.readline(_limits.MAX_ROW_BYTES)) == _limits.MAX_ROW_BYTES:
+                    limit = _limits.MAX_ROW_BYTES // 10**6
+                    raise ValueError(f"it has a line longer than the limit of {limit} MB.")
+                _limits.check_unpacked(file.tell(), path.stat().st_size)
+                block, mark = block + rest, ""
+                yield (block if block.endswith("\n") else block + "\n").encode()
     except UnicodeError as error:
         advice = way("encoding", "NAME")
         raise ValueError(f"it is not {encoding} text. Name its encoding: {advice}.") from error
-
-
-def line_blocks(path: Path, encoding: str) -> Iterator[bytes]:
-    """Blocks of whole UTF-8 lines, each line ending in a line feed."""
-    blocks, rest = _utf8_blocks(path, encoding), b""
-    for block in chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks):
-        if end := block.rfind(b"\n") + 1:
-            yield b"".join((rest, memoryview(block)[:end]))
-            rest = b""
-        rest += block[end:]
-        if len(rest) > _limits.MAX_ROW_BYTES:
-            limit = _limits.MAX_ROW_BYTES // 10**6
-            raise ValueError(f"it has a line longer than the limit of {limit} MB.")
-    if rest:
-        yield rest + b"\n"
 
 
 def lines_of(blocks: Iterator[bytes]) -> Iterator[str]:

@@ -42,14 +42,15 @@ def stack(sources: Sequence[Source]) -> Source:
                     frame = pl.DataFrame([_as_text(c) if c.name in mixed else c for c in columns])
                     yield Cells(frame, cells.lines, f"{cells.where} of {source.name}")
 
-    units = {name: unit for source in sources for name, unit in source.units.items()}
+    units = {name: unit for source in sources for name, unit in source.units.items() if unit}
     for source in sources:
         for name, unit in source.units.items():
-            if not same_unit(unit, units[name]):
+            if unit and not same_unit(unit, units[name]):
                 raise ValueError(
                     f"{source.name}: column {name!r} is in {unit!r}, but in {units[name]!r} in "
                     "another file. Convert them to one unit."
                 )
+    coded = set(first.columns).intersection(*(source.declared for source in sources))
     separators = {source.separator for source in sources}
     return replace(
         first,
@@ -59,6 +60,8 @@ def stack(sources: Sequence[Source]) -> Source:
         text=[name for name in first.text if name not in mixed],
         dialect=None,
         sheet=None,
+        codebook=None,
+        declared={name: d for name, d in first.declared.items() if name in coded},
         durations=[name for source in sources for name in source.durations],
         semicolons=separators == {";"},
         escaped=any(source.escaped for source in sources),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -41,6 +42,23 @@ def _own_ids(table: TableFile, whole: Batch, names: Sequence[str]) -> pl.Series:
     return ids
 
 
+def _with_one_spelling(tables: Sequence[TableFile], parts: list[Batch], name: str) -> None:
+    """Spell an id as the first file that has it does, where files differ in leading zeros or in a
+    final ``.0``. If a file itself holds both ``01`` and ``1``, they are different ids."""
+    holders = [at for at, part in enumerate(parts) if name in part.values]
+    own = [parts[at].values[name].alias("").drop_nulls().unique() for at in holders]
+    bare = [ids.str.replace(r"^0*([0-9]+)(?:\.0+)?$", "$1") for ids in own]
+    if any(ids.is_duplicated().any() for ids in bare):
+        return
+    found = pl.DataFrame({"own": pl.concat(own), "bare": pl.concat(bare)})
+    found = found.select("own", first=pl.col("own").first().over("bare")).unique().sort("own")
+    if len(found := found.filter(pl.col("own") != pl.col("first"))):
+        warn(f"{tables[0].name}: in {name!r}, ids such as {listing(found.row(0))} were matched.")
+        for at in holders:
+            ids = parts[at].values[name].alias("").replace(found["own"], found["first"])
+            parts[at] = replace(parts[at], values=parts[at].values.with_columns(ids.alias(name)))
+
+
 def _rows(table: TableFile, own: pl.Series, wanted: pl.Series) -> pl.Series:
     """The row of a file for each wanted id, with a notice of the ids that either side lacks."""
     numbered = own.to_frame().with_row_index("row")
@@ -69,6 +87,8 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
         holders = " and ".join(table.name for table in tables if shared[0] in table.columns)
         raise ValueError(f"{holders} share the column(s) {listing(shared)}. Rename or remove them.")
     parts = [Batch.concat(list(table.batches())) for table in tables]
+    for name in on:
+        _with_one_spelling(tables, parts, name)
     first, files = parts[0], list(zip(tables, parts, strict=True))
     alike = all(name in table.columns for table in tables for name in on)
     if alike and not _ids(first.values, on).drop_nulls().is_duplicated().any():

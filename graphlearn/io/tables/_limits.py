@@ -42,6 +42,15 @@ def check_whole(size: int) -> None:
         )
 
 
+def check_sheet(name: str, rows: int, columns: int, filled: int) -> None:
+    if rows * columns > min(MAX_SHEET_CELLS, max(MAX_SHEET_CELLS // 10, 100 * filled)):
+        raise ValueError(
+            f"sheet {name!r} spans {rows:,} rows by {columns:,} columns, which is past the limit "
+            f"of {MAX_SHEET_CELLS:,} cells (a tenth of that if nearly all are empty). Delete any "
+            "stray cells far from the table, or save it as CSV."
+        )
+
+
 def long_cell(place: str) -> ValueError:
     return ValueError(f"{place} has a cell longer than the limit of {MAX_CELL_BYTES // 10**6} MB.")
 

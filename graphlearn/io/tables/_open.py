@@ -21,7 +21,7 @@ from graphlearn.io.tables._options import (
     match_names,
     with_settings,
 )
-from graphlearn.io.tables._source import Cells, Dialect, Sheet, Source
+from graphlearn.io.tables._source import Cells, Codebook, Dialect, Sheet, Source
 from graphlearn.io.tables.cells._readings import Reading, RefusedReading
 from graphlearn.io.tables.cells._survey import ColumnSettings, Survey
 from graphlearn.io.tables.cells._typing import decide
@@ -74,6 +74,7 @@ class TableFile:
     semicolons: bool = False  # Whether they set the cells apart, in each of its files.
     escaped: bool = False
     units: dict[str, str] = field(default_factory=dict)
+    codebook: Codebook | None = None  # If it is one file of SPSS, Stata or SAS.
 
     @property
     def columns(self) -> list[str]:
@@ -129,6 +130,7 @@ def renamed(source: Source, names: dict[str, str]) -> Source:
         text=[names.get(name, name) for name in source.text],
         durations=[names.get(name, name) for name in source.durations],
         units={names.get(name, name): unit for name, unit in source.units.items()},
+        declared={names.get(name, name): labels for name, labels in source.declared.items()},
         batches=lambda: (replace(c, frame=relabel(c.frame)) for c in source.batches()),
     )
 
@@ -159,6 +161,21 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
     }
 
 
+def _survey(source: Source, name: str, settings: ColumnSettings) -> Survey:
+    labels = source.declared.get(name, {}).items()
+    coded = {text for code, text in labels if str(code).removesuffix(".0") in settings.missing}
+    settings = replace(
+        settings,
+        missing=settings.missing | coded,
+        stored_as_text=name in source.text,
+        typed_as_text=source.sheet is not None and name in source.sheet.text,
+        declared=name in source.declared,
+        escaped=source.escaped,
+        unit=source.units.get(name, ""),
+    )
+    return Survey(name, settings, durations=settings.known.durations or name in source.durations)
+
+
 def _surveyed(
     batches: Iterator[Cells], surveys: dict[str, Survey]
 ) -> Iterator[tuple[Cells, Plain]]:
@@ -179,22 +196,7 @@ def type_source(
     source: Source, settings: dict[str, ColumnSettings], options: Options, memory: float = math.inf
 ) -> TableFile:
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
-    text = set(source.text)
-    surveys = {
-        name: Survey(
-            name,
-            replace(
-                settings[name],
-                stored_as_text=name in text,
-                escaped=source.escaped,
-                unit=source.units.get(name, ""),
-            ),
-        )
-        for name in source.columns
-        if name in settings
-    }
-    for name, survey in surveys.items():
-        survey.durations = survey.settings.known.durations or name in source.durations
+    surveys = {n: _survey(source, n, settings[n]) for n in source.columns if n in settings}
     held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0
     with naming(source.name):
@@ -236,4 +238,5 @@ def type_source(
         source.semicolons,
         source.escaped,
         {name: r.unit for name, r in readings.items() if r.unit},
+        source.codebook,
     )

@@ -43,6 +43,7 @@ class Options:
     encoding: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    last_year: int | None = None
     missing: Spellings = ()
     keep: Spellings = ()
     labels: Sequence[str] = ()
@@ -59,6 +60,7 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, [None, ".", ","])
         check_choice("date_order", self.date_order, [None, "dmy", "mdy"])
+        check_number("last_year", self.last_year, least=1000, whole=True, also=[None])
         check_number("header_row", self.header_row, least=0, whole=True, also=[None])
         object.__setattr__(self, "on", tuple(dict.fromkeys(as_list(self.on))))
         object.__setattr__(self, "skip_rows", tuple(as_list(self.skip_rows)))

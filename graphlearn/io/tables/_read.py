@@ -71,6 +71,7 @@ def read_table(
     keep: Spellings = (),
     decimal: str | None = None,
     date_order: str | None = None,
+    last_year: int | None = None,
     separator: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
@@ -102,6 +103,9 @@ def read_table(
         The decimal mark, for cells such as ``1,234`` that could have either.
     date_order : {"dmy", "mdy"}, optional
         The order of dates such as ``03/04/2024``.
+    last_year : int, optional
+        The latest year that two digits may stand for. By default they lie in 1969 or later, and
+        are refused if that puts one over ten years ahead.
     separator : str, optional
         The character between cells; by default a tab, ``;``, ``|`` or ``,`` is found.
     encoding : str, optional
@@ -119,21 +123,9 @@ def read_table(
 
     Notes
     -----
-    An option finds its column in spite of letter case, spaces and underscores. Blank rows, trailing
-    separators and spaces around cells are dropped. A column without a name becomes ``column_1`` and
-    so on, and a repeated name ``value_2``. The first 8 MB block that is not ASCII decides the
-    encoding.
-
-    Two-digit years lie in 1969 to 2068, and dates with dots are read day first if nothing else
-    tells. ``(3)`` is negative, and the text ``12%`` is 12. ``250.1`` and ``250.10`` are one number,
-    with a notice, and ``0, 1, 2, 3+`` is text. Short levels that are all common, such as ``AA`` and
-    ``Aa``, stay apart.
-
-    In a workbook, ``[h]:mm`` is a duration, and a merged cell fills only its first row. In Parquet,
-    a named pandas index is a column, decimals become floats (or text, if whole and past 2⁵³), and
-    UUIDs and digits stored as text are text. FASTA gives ``sequence`` in capitals and any
-    ``description``; SDF gives the molecules' properties. The id of a FASTA, SMILES or SDF file
-    takes the name in ``on`` whose values it has.
+    An option finds its column in spite of letter case, spaces and underscores. A column without a
+    name becomes ``column_1`` and so on, and a repeated name ``value_2``. The manual's page on
+    reading tables has the formats and the spellings.
 
     Examples
     --------
@@ -153,6 +145,7 @@ def read_table(
         keep=keep,
         decimal=decimal,
         date_order=date_order,
+        last_year=last_year,
         separator=separator,
         encoding=encoding,
         header_row=header_row,

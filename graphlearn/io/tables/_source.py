@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -52,14 +53,36 @@ class Dialect:
     separator: str  # " " stands for any run of spaces, and ONE_COLUMN for no separator at all.
 
 
+class Block(NamedTuple):
+    """Some cells of a sheet, from the first row and column to the last."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Where a table lies in a workbook, counted from 1. `Cells.lines` gives its rows."""
 
     name: str
-    header_row: int | None
-    columns: tuple[int, ...]
+    header_row: int | None = None
+    columns: tuple[int, ...] = ()
     text: tuple[str, ...] = ()  # The names of the columns in which every number is stored as text.
+    others: tuple[str, ...] = ()  # The other sheets that hold anything.
+    # The stored values from A1 on, and the cells that formulas fill or that are merged.
+    rows: Sequence[Sequence[Any]] = field(default=(), compare=False, repr=False)
+    computed: Sequence[Block] = field(default=(), compare=False, repr=False)
+    merged: Sequence[Block] = field(default=(), compare=False, repr=False)
+
+
+class Codebook(NamedTuple):
+    """A file of SPSS, Stata or SAS, as pyreadstat gives it: stored values, and what they mean."""
+
+    kind: str
+    columns: dict[str, list[Any]]
+    about: Any
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,9 @@ class Source:
     semicolons: bool = False  # Whether they set the cells apart, in each of its files.
     escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
     units: Mapping[str, str] = field(default_factory=dict)
+    codebook: Codebook | None = None
+    # The columns whose type a codebook gives, with the label of each code.
+    declared: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
 
 
 def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:

@@ -330,8 +330,31 @@ def test_a_zip_is_read_as_its_only_file(read):
         read.file(path)
 
 
-def test_cells_of_several_lines_are_parsed_at_once(read, small_blocks, monkeypatch):
+def test_a_row_keeps_its_line_among_cells_of_several_lines(read, small_blocks):
     table = open_table(read.save("a,b\n" + '"x\ny",2\nz,3\n' * 500), Options(), memory=0)
-    monkeypatch.setattr("graphlearn.io.tables.formats._delimited._BATCH_CELLS", None)
     lines = pl.concat(batch.cells.lines for batch in table.batches())
     assert lines.to_list() == [line for line in range(2, 1502) if line % 3]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "Москва"),
+        ("cp1253", "Αθήνα"),
+        ("cp932", "東京都"),
+        ("gbk", "北京"),
+        ("cp1250", "Małgorzata"),
+    ],
+)
+def test_text_that_would_be_garbled_needs_its_encoding(read, encoding, word):
+    content = f"name,x\n{word},1\n".encode(encoding)
+    with pytest.raises(ValueError, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding)["name"] == [word]
+
+
+@pytest.mark.parametrize(
+    "word", ["é", "µg/L", "€€€", "äöüß", "m³/h", "«\xa0à\xa0»", "¿qué?", "1 ½"]
+)
+def test_western_text_always_reads(read, word):
+    assert read(f"name,x\n{word},1\n".encode("cp1252"))["name"] == [word.replace("\xa0", " ")]

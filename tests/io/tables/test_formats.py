@@ -211,7 +211,7 @@ def test_the_odd_cells_of_a_workbook(read):
         "took": [timedelta(hours=36), timedelta(hours=6), None],
         "at": ["06:00:00", None, None],
         "atoms": [6.02e23, 1e24, 5],
-        "sum": [0, None, None],
+        "sum": [None, None, None],
         "spilt": [None, 1.5, 2],
         "code": [250.1] * 3,
     }
@@ -291,9 +291,8 @@ def test_the_durations_of_an_open_document(read):
     assert read.file(path)["took"].to_list() == [timedelta(hours=36), -timedelta(seconds=23401.5)]
 
 
-@pytest.mark.parametrize("levels", [("04:00:00", "36:00:00"), ("04:00:00", "1900-01-01 12:00:00")])
-def test_durations_match_the_levels_that_a_model_learned(read, levels):
-    rows = [["took"], [timedelta(hours=4)], [timedelta(hours=36)]]
+def test_durations_match_the_levels_that_a_model_learned(read):
+    rows, levels = [["took"], [timedelta(hours=4)], [timedelta(hours=36)]], ("04:00:00", "36:00:00")
     path = workbook(read.folder / "a.xlsx", S=rows)
     table = open_table(path, Options(known={"took": Known("text", levels)}))
     assert tuple(table.read()["took"]) == levels

@@ -73,3 +73,10 @@ def test_two_columns_together_may_be_the_id(read):
     ]
     with pytest.raises(ValueError, match="no column 'c'"):
         read.file(paths, on=["a", "c"])
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.0", "{:05}"])
+def test_ids_that_lost_their_zeros_are_matched(read, form):
+    padded = read.save("id,x\n" + "".join(f"{at:03},{at}\n" for at in range(150)), "a.csv")
+    other = read.save("id,y\n" + "".join(f"{form.format(at)},{at}\n" for at in range(150)), "b.csv")
+    assert read.file([padded, other], on="id").rows() == [(f"{n:03}", n, n) for n in range(150)]

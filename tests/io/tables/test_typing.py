@@ -189,11 +189,31 @@ def test_json_arrays_are_vectors_or_sets(read):
     assert read.column(['["red", "xl"]', "[]"]) == [["red", "xl"], []]
 
 
-def test_the_century_of_a_short_year_gets_a_notice(read):
-    assert read.column(["23/10/55", "23/10/70"]) == [date(2055, 10, 23), date(1970, 10, 23)]
-    assert "1969 to 2068" in read.notices
-    read.column(["23/10/1955", "1955/10/23"])
+def test_a_short_year_far_ahead_needs_the_latest_year(read):
+    born = ["25/03/60", "23/10/70", "01/02/15"]
+    with pytest.raises(ValueError, match="line 2 has '25/03/60'.*--last-year"):
+        read.column(born)
+    assert [day.year for day in read.column(born, last_year=2010)] == [1960, 1970, 1915]
+    assert [day.year for day in read.column(born, last_year=2080)] == [2060, 2070, 2015]
     assert read.notices == ""
+    assert read.column(born[1:]) == [date(1970, 10, 23), date(2015, 2, 1)]
+    assert "--last-year" in read.notices
+
+
+@pytest.mark.parametrize(
+    "cell", ["['a', \"it's\"]", "{'a', \"it's\"}", "('a', 'it\\'s')", "['a' \"it's\"]"]
+)
+def test_a_list_as_python_prints_it_is_a_set(read, cell):
+    cells = [cell, "['b, c']", "[]", "set()", ""]
+    assert read.column(cells) == [["a", "it's"], ["b, c"], [], [], None]
+
+
+def test_codes_that_are_one_number_and_both_common_are_kept_apart_or_refused(read):
+    cells = ["250.1", "250.10", "401.9", "428"] * 20
+    with pytest.raises(ValueError, match="'250.1', '250.10' are both common.*--labels x"):
+        read.column(cells)
+    assert read.column(cells, labels=["x"]) == cells
+    assert read.column(cells, numbers=["x"])[:2] == [250.1, 250.1]
 
 
 @pytest.mark.parametrize("cells", [["1E2", "10E1"], ["100", "1E2"], ["250.1", "250.10"]])

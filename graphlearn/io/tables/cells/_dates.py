@@ -1,5 +1,6 @@
 """Dates and times: year first, day or month first, or with the month's English name."""
 
+import datetime
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -24,6 +25,7 @@ _PARTS = (
 _POSSIBLE = r"^[\w,. ]{1,20}[-/. ]\w{1,9}[-/.,] ?[0-9]|^[\w,. ]{3,30} [0-9]{2}"
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
 TIME = pl.Datetime("us")
+LAST_YEAR = 2068  # For years of two digits, as POSIX has it.
 
 
 def cast_iso(text: pl.Series, first: str) -> pl.Series | None:
@@ -40,7 +42,7 @@ def cast_iso(text: pl.Series, first: str) -> pl.Series | None:
     return values.set(early.fill_null(False), None) if early.any() else values
 
 
-def parse_dates(text: pl.Series) -> pl.DataFrame:
+def parse_dates(text: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     """Each cell's time in either order, ``dmy`` and ``mdy`` (or null), its ``mark``, and
     whether its year is ``short``."""
     parts = text.str.extract_groups(_PARTS).struct.unnest()
@@ -50,10 +52,14 @@ def parse_dates(text: pl.Series) -> pl.DataFrame:
     short = c.str.len_bytes() == 2
     # Version numbers such as 1.2.10 are not dates.
     version = short & (pl.col("mark") == ".") & ((a + b).str.len_bytes() < 4)
-    century = (
-        pl.when(~short).then(pl.lit("")).when(c < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+    written = c.cast(pl.Int64, strict=False)
+    full = pl.when(short).then(last_year - (last_year - written) % 100).otherwise(written)
+    year = (
+        pl.when(year_first)
+        .then(a)
+        .when(~version & (c.str.len_bytes() > 1))
+        .then(full.cast(pl.String))
     )
-    year = pl.when(year_first).then(a).when(~version & (c.str.len_bytes() > 1)).then(century + c)
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
@@ -92,6 +98,7 @@ class DateSurvey:
     orders: dict[str, Tally] = field(default_factory=lambda: {"dmy": Tally(), "mdy": Tally()})
     either: Tally = field(default_factory=Tally)
     short_years: Tally = field(default_factory=Tally)
+    far_ahead: Tally = field(default_factory=Tally)  # Of those, as a date of birth would seem.
     dotted: bool = True
 
     def add_plain(self, values: pl.Series) -> None:
@@ -112,13 +119,15 @@ class DateSurvey:
         self.orders["dmy"].add(dates.filter(pl.col("mdy").is_null()), cells)
         self.orders["mdy"].add(dates.filter(pl.col("dmy").is_null()), cells)
         self.short_years.add(dates.filter("short"), cells)
+        ahead = pl.coalesce("dmy", "mdy").dt.year() > datetime.date.today().year + 10
+        self.far_ahead.add(dates.filter("short", ahead), cells)
         either = dates.filter(pl.col("dmy") != pl.col("mdy"))
         self.either.add(either, cells)
         self.dotted &= bool(either["mark"].str.starts_with(".").all())
         return found.filter(~found["line"].is_in(dates["line"].implode()))
 
 
-def read_dates(text: pl.Series, plain: pl.Series | None, order: str) -> pl.Series:
+def read_dates(text: pl.Series, plain: pl.Series | None, order: str, last_year: int) -> pl.Series:
     """The times in tidy cells, in UTC where a cell gives its zone."""
     if plain is None:
         plain = cast_iso(text, next(iter(text.drop_nulls().head(1)), ""))
@@ -127,4 +136,4 @@ def read_dates(text: pl.Series, plain: pl.Series | None, order: str) -> pl.Serie
     distinct = text.drop_nulls().unique()
     if distinct.is_empty():
         return text.cast(TIME)
-    return text.replace_strict(distinct, parse_dates(distinct)[order], return_dtype=TIME)
+    return text.replace_strict(distinct, parse_dates(distinct, last_year)[order], return_dtype=TIME)

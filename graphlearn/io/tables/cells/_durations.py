@@ -1,5 +1,7 @@
 """Durations as text: by the clock, such as ``36:00:00``, or as ISO 8601 has them."""
 
+import datetime
+
 import polars as pl
 
 _CLOCK = r"^(-?)([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
@@ -20,9 +22,8 @@ def read_durations(text: pl.Series) -> pl.Series:
     return ticks.set(~iso.str.contains("T[0-9]|D$").fill_null(False), None).cast(pl.Duration("ms"))
 
 
-def spell_durations(spans: pl.Series) -> pl.Series:
+def spell_duration(span: datetime.timedelta) -> str:
     """By the clock, with as many hours as it takes."""
-    ticks, hour = spans.alias("").dt.total_milliseconds(), 3_600_000
-    hours = (ticks.abs() // hour).cast(pl.String).str.zfill(2)
-    rest = (ticks.abs() % hour * 10**6).cast(pl.Time).dt.to_string(":%M:%S%.f")
-    return ("-" + hours).zip_with((ticks < 0).fill_null(False), hours) + rest
+    seconds, ticks = divmod(round(1000 * abs(span).total_seconds()), 1000)
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (span.days < 0) + clock + f".{ticks:03}" * (ticks > 0)

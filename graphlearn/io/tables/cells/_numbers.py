@@ -70,19 +70,23 @@ def cast_plain(text: pl.Series) -> pl.Series:
     return values.set(~values.is_finite().fill_null(True), None)
 
 
-def _twins(text: pl.Series, values: pl.Series) -> tuple[str, ...]:
-    """Two spellings of one number, such as ``1E2`` and ``10E1``, or ``250.1`` and ``250.10``."""
+def _twins(text: pl.Series, values: pl.Series) -> tuple[tuple[str, ...], bool]:
+    """Two spellings of one number, such as ``1E2`` and ``10E1``, or ``250.1`` and ``250.10``, and
+    whether both are common."""
     if text.set(values.is_null(), None).n_unique() == values.n_unique():
-        return ()
+        return (), False
     cells = pl.DataFrame({"text": text, "value": values}).drop_nulls()
     suspect = pl.col("text").str.contains("^[0-9]+[eE][0-9]+$")
     decimals = cells["text"].str.extract(r"\.([0-9]*)").str.len_bytes()
     # Where nearly all cells show the same decimals, a few that lack a last zero are no codes.
     if decimals.unique_counts().to_numpy().max() < 0.9 * cells.height:
         suspect |= pl.col("value") % 1 != 0
-    cells = cells.unique("text", maintain_order=True)
-    found = cells.filter(pl.col("value").is_duplicated() & suspect.any().over("value"))
-    return tuple(found.filter(pl.col("value") == pl.col("value").first())["text"].head(2))
+    spellings = cells.group_by("text", "value", maintain_order=True).agg(n=pl.len())
+    pairs = spellings.group_by("value", maintain_order=True).agg("text", "n", odd=suspect.any())
+    n = pl.col("n").list
+    pairs = pairs.filter("odd", n.len() > 1).select("text", common=n.min() > 1 + n.max() / 10)
+    text, common = next(pairs.sort(~pl.col("common"), maintain_order=True).iter_rows(), ((), False))
+    return tuple(text[:2]), common
 
 
 @dataclass
@@ -102,6 +106,7 @@ class NumberSurvey:
     units: Counter[str] = field(default_factory=Counter)
     with_unit: Tally = field(default_factory=Tally)
     twins: tuple[str, ...] = ()  # Cells that may be different codes, yet are one number.
+    twins_are_common: bool = False
 
     def add_plain(self, text: pl.Series, values: pl.Series, cells: Cells) -> None:
         """Take note of the cells that `cast_plain` could read."""
@@ -109,7 +114,9 @@ class NumberSurvey:
             at = values.is_not_null().arg_true().head(1)
             self.first.add(distinct_cells(text[at], cells.lines[at]), cells)
         if values.dtype.is_float() and self.count < _COMPARED_ROWS and not self.twins:
-            self.twins = _twins(text.head(_COMPARED_ROWS), values.head(_COMPARED_ROWS))
+            self.twins, self.twins_are_common = _twins(
+                text[:_COMPARED_ROWS], values[:_COMPARED_ROWS]
+            )
         self.count += values.count()
         self._sample(values)
         if values.dtype.is_float():
@@ -127,7 +134,7 @@ class NumberSurvey:
             zeros = text.filter(text.str.starts_with("0"))
             self.padded += int(zeros.str.contains(r"^0[0-9]+$").sum())
             if values.dtype.is_float() and not self.twins and text.str.contains("[eE]").any():
-                self.twins = _twins(text, values)
+                self.twins, self.twins_are_common = _twins(text, values)
 
     def _add_points(self, text: pl.Series, values: pl.Series, cells: Cells, count: bool) -> None:
         at = (values.is_not_null() & text.str.contains(".", literal=True)).arg_true()

@@ -1,7 +1,10 @@
-"""Structured objects in cells, as JSON: node-link graphs, vectors and sets."""
+"""Objects in cells, as JSON or as Python prints them: node-link graphs, vectors and sets."""
 
+import ast
 import json
+import re
 import uuid
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +24,9 @@ DTYPES: dict[str, pl.DataType] = {
     "lists": pl.Object(),
 }
 _POSSIBLE = r'^\{\s*"|^\[\s*(["\[\]{]|-?[0-9.]+([eE][+-]?[0-9]+)?\s*[,\]]|null|NaN)'
+# A list, a tuple, a set or an array of strings, as Python prints it.
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PRINTED = rf"^(?:[\[({{]\s*(?:(?:{_STRING}),?\s*)+[\])}}]|set\(\)|\(\))$"
 
 
 def _edges_key(data: dict[str, Any]) -> str:
@@ -38,11 +44,18 @@ def _is_graph(data: dict[str, Any]) -> bool:
         return False
 
 
+def _parsed(cell: str) -> Any:
+    if ("'" in cell or cell.endswith(")")) and re.match(_PRINTED, cell):
+        with warnings.catch_warnings(action="ignore"):  # Of escapes that Python does not know.
+            return [ast.literal_eval(member) for member in re.findall(_STRING, cell)]
+    return parse(cell, finite=False)
+
+
 def _sort_of(cell: str, place: str) -> str:
     check_nesting(cell, place)
     try:
-        data = parse(cell, finite=False)
-    except Fault:
+        data = _parsed(cell)
+    except (Fault, SyntaxError, ValueError):
         return "other"
     if isinstance(data, dict):
         return "graphs" if _is_graph(data) else "other"
@@ -64,7 +77,7 @@ class ObjectSurvey:
 
     def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
         """Take note of the distinct cells that are objects, and return the rest."""
-        possible = found.filter(pl.col("text").str.contains(_POSSIBLE))
+        possible = found.filter(pl.col("text").str.contains(f"{_POSSIBLE}|{_PRINTED}"))
         if possible.is_empty():
             return found
         meant = possible.filter(pl.col("text").str.contains(r'"nodes"\s*:\s*\['))
@@ -88,7 +101,7 @@ def _graph(cell: str) -> Any:
 
 
 def read_objects(text: pl.Series, sort: str) -> pl.Series:
-    load = _graph if sort == "graphs" else json.loads
+    load = _graph if sort == "graphs" else _parsed
     values = [None if cell is None else load(cell) for cell in text]
     if sort == "vectors":
         values = [[x if x is None else float(x) for x in row] if row else None for row in values]

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables.cells._dates import read_dates
-from graphlearn.io.tables.cells._durations import read_durations, spell_durations
+from graphlearn.io.tables.cells._dates import LAST_YEAR, read_dates
+from graphlearn.io.tables.cells._durations import read_durations, spell_duration
 from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._objects import read_objects
 from graphlearn.io.tables.cells._survey import hide
@@ -59,9 +59,10 @@ class NumberReading(Reading):
 class DateReading(Reading):
     order: str = "dmy"
     timed: bool = False
+    last_year: int = LAST_YEAR
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
-        values = read_dates(column, plain, self.order)
+        values = read_dates(column, plain, self.order, self.last_year)
         return values.cast(pl.Datetime("us") if self.timed else pl.Date)
 
 
@@ -71,7 +72,9 @@ class DurationReading(Reading):
         return read_durations(column)
 
     def spell(self, values: pl.Series) -> pl.Series:
-        return spell_durations(values) if values.dtype == pl.Duration else spell(values)
+        if values.dtype != pl.Duration:
+            return spell(values)
+        return values.map_elements(spell_duration, pl.String)
 
 
 @dataclass(frozen=True)

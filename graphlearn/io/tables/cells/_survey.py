@@ -33,6 +33,8 @@ class ColumnSettings:
     keep: frozenset[str] = frozenset()
     verbatim: bool = False  # An id: no cell is a marker or another's spelling.
     stored_as_text: bool = False
+    typed_as_text: bool = False  # In a workbook, where amounts often are.
+    declared: bool = False  # By a codebook, so its text is taken to the letter.
     escaped: bool = False
     unit: str = ""  # As the file declares it.
 

@@ -1,5 +1,6 @@
 """From the surveys of a whole file to one reading of each column, a notice or a refusal."""
 
+import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
+from graphlearn.io.tables.cells._dates import LAST_YEAR
 from graphlearn.io.tables.cells._numbers import LIMIT, is_remark
 from graphlearn.io.tables.cells._objects import DTYPES
 from graphlearn.io.tables.cells._readings import (
@@ -35,13 +37,15 @@ _CODE = re.compile(r"[A-Z].*\d.*")
 
 def _holds_numbers(survey: Survey) -> bool:
     """Whether the column is meant as numbers, even if some of its cells are not."""
-    numbers, words = survey.numbers, survey.words
+    numbers, words, settings = survey.numbers, survey.words, survey.settings
     if not numbers.count or numbers.count < survey.dates.count:
         return False
     fractions = not numbers.whole(".") and not numbers.huge
     if not fractions and (numbers.padded or numbers.long_codes):
         return False
-    if not fractions and survey.settings.stored_as_text and not survey.spellings:
+    if numbers.twins_are_common and (settings.stored_as_text or settings.typed_as_text):
+        return False
+    if not fractions and settings.stored_as_text and not survey.spellings:
         return False
     if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
         return False
@@ -67,6 +71,8 @@ def _holds(survey: Survey) -> str:
         return "lists" if stored or any(survey.objects.sorts.values()) else "text"
     if known != "any":
         return known
+    if survey.settings.declared and survey.stored is None:
+        return "text"
     if not survey.observed:
         levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
         return "text" if levels or survey.settings.keep & set(survey.markers) else "nothing"
@@ -131,25 +137,20 @@ class _TypeInference:
         if holds in ("number", "nothing"):
             mark = self._decimal_mark(survey)
             if (twins := survey.numbers.twins) and survey.settings.known.holds == "any":
-                self.notice(
-                    survey,
-                    "twins",
-                    f"{listing(twins)} were read as one number. "
-                    f"If they are different codes, use {way('labels', survey.name)}.",
-                )
+                codes = f"If they are different codes, use {way('labels', survey.name)}."
+                if survey.numbers.twins_are_common:
+                    raise ValueError(
+                        f"column {survey.name!r} is ambiguous: {listing(twins)} are both common. "
+                        f"{codes} If they are one number, use {way('numbers', survey.name)}."
+                    )
+                self.notice(survey, "twins", f"{listing(twins)} were read as one number. {codes}")
             whole = survey.observed > 0 and survey.numbers.whole(mark)
             return NumberReading(**shared, mark=mark, whole=whole, twins=bool(twins))
         if holds == "duration":
             return DurationReading(**shared)
         if holds == "date":
-            if short := survey.dates.short_years:
-                self.notice(
-                    survey,
-                    "century",
-                    f"years of two digits, as in {shown(short.cell)}, were taken to lie in the "
-                    "century from 1969 to 2068. For others, write the years in full.",
-                )
-            return DateReading(**shared, order=self._date_order(survey), timed=survey.dates.timed)
+            order, last = self._date_order(survey), self._last_year(survey)
+            return DateReading(**shared, order=order, timed=survey.dates.timed, last_year=last)
         if holds in DTYPES:
             self._check_objects(survey, holds)
             return ObjectReading(**shared, sort=holds)
@@ -291,6 +292,18 @@ class _TypeInference:
             f"{way('date_order', 'dmy')} if the day comes first, or --date-order mdy if the month."
         )
 
+    def _last_year(self, survey: Survey) -> int:
+        dates, option = survey.dates, way("last_year", datetime.date.today().year)
+        if self.options.last_year is None and dates.far_ahead:
+            raise ValueError(
+                f"column {survey.name!r} is ambiguous: {dates.far_ahead}, whose year may lie in "
+                f"either century. Name the latest year that it may be, as in {option}."
+            )
+        if self.options.last_year is None and dates.short_years:
+            told = f"years of two digits, as in {shown(dates.short_years.cell)}, were taken to lie"
+            self.notice(survey, "century", f"{told} in 1969 or later. For others, use {option}.")
+        return self.options.last_year or LAST_YEAR
+
     def _check_objects(self, survey: Survey, sort: str) -> None:
         what = "node-link graphs" if sort == "graphs" else sort
         if sort == "graphs":
@@ -308,7 +321,7 @@ class _TypeInference:
     def _text_markers(self, survey: Survey) -> tuple[str, ...]:
         """The markers that mean missing in a column of text."""
         settings = survey.settings
-        if settings.verbatim:
+        if settings.verbatim or settings.declared:
             return ("",)
         codes = survey.numbers.count == survey.observed > 0
         markers = []
@@ -363,6 +376,8 @@ class _TypeInference:
             return {}
         if settings.known.levels:
             respelled = to_levels(set(counts) - settings.keep, settings.known.levels)
+        elif settings.declared:
+            return {}
         else:
             counts = counts + Counter(
                 {cell: n for cell, n in survey.markers.items() if cell.lower() == "none"}

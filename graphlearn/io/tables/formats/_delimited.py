@@ -1,10 +1,8 @@
-"""Delimited text. Polars parses regular blocks; the csv module takes the rest, line by line."""
+"""Delimited text."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, count, islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +10,13 @@ import polars as pl
 
 from graphlearn.core import warn
 from graphlearn.io.tables import _limits
-from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, raw_blocks
+from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, unpacked
 from graphlearn.io.tables._options import Options, way, way_to_skip
-from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text, line_numbers
+from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text
 from graphlearn.io.tables.cells._formulas import unescape
-from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header, records_of
+from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header
+from graphlearn.io.tables.formats._records import records_of
+from graphlearn.io.tables.formats._rows import Rows, rows_in
 from graphlearn.io.tables.formats._separators import (
     SEPARATORS,
     find_separator,
@@ -24,167 +24,35 @@ from graphlearn.io.tables.formats._separators import (
     notice_fields,
 )
 
-_BATCH_CELLS = 500_000
 _HEAD_BYTES = 2_000_000
-_QUOTE, _LINE_FEED = ord('"'), ord("\n")
-_QUOTED = r'"((?:[^"]++|"")*+)"'
 
 
-def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line on which it starts."""
-    csv.field_size_limit(max(csv.field_size_limit(), _limits.MAX_CELL_BYTES))
-    mark = re.escape(separator)
-    quoted = rf"{_QUOTED}(?:(?!{mark})[ \t])*+"
-    regular = re.compile(rf'(?: *+(?:{quoted}|(?!")[^{mark}\n]*+)(?:{mark}|\n\Z))*+')
-    fields = re.compile(rf" *+(?:{quoted}|([^{mark}\n]*+))[{mark}\n]")
-    taken: list[str] = []
-
-    def feed() -> Iterator[str]:
-        for text in lines:
-            taken.append(text.strip() + "\n" if separator == " " else text)
-            yield taken[-1]
-        if taken:
-            raise ValueError(f"line {line} opens a quote that is never closed.")
-
-    try:
-        for row in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
-            stray = '"' in taken[0] and not regular.fullmatch("".join(taken))
-            if len(taken) > 1 and (stray or _are_rows(taken, separator, len(row))):
-                raise ValueError(
-                    f"line {line} opens a quote that takes in all up to line "
-                    f"{line + len(taken) - 1}. If it is part of the text, double it and put the "
-                    "cell in quotes."
-                )
-            if stray:
-                # The csv module would drop the quotes of a cell such as: "Big" Joe
-                row = [inner.replace('""', '"') or bare for inner, bare in fields.findall(taken[0])]
-            yield line, row
-            line += len(taken)
-            taken.clear()
-    except csv.Error as error:
-        raise ValueError(f"{_limits.long_cell(f'line {line}')} Is a quote left open?") from error
-
-
-def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether each line is a whole row of tab-separated text, in which quotes are often literal."""
-    return separator == "\t" and width > 1 and all(line.count("\t") == width - 1 for line in lines)
-
-
-@dataclass(frozen=True)
-class _RowParser:
-    """Cuts the rows below the header into ``names``."""
-
-    names: list[str]
-    separator: str
-    options: Options
-    spare: int  # How many separators trail the header.
-
-    def batches(self, blocks: Iterator[bytes], line: int) -> Iterator[Cells]:
-        rest = b""
-        for block in blocks:
-            block = rest + block
-            end = self._regular_end(block)
-            if end is None or len(block) - end > _limits.MAX_CELL_BYTES:
-                # Only a parser can tell where such rows end.
-                yield from self._by_line(chain([block], blocks), line)
-                return
-            block, rest = block[:end], block[end:]
-            if cells := self._at_once(block, line):
-                yield cells.without(self.options.skip_rows)
-            else:
-                yield from self._by_line(iter([block]), line)
-            line += _count(block, "\n")
-        yield from self._by_line(iter([rest]), line)
-
-    def _regular_end(self, block: bytes) -> int | None:
-        """Where the last whole row ends, if every quote opens or closes a whole cell."""
-        if self.separator == " ":
-            return None
-        if b'"' not in block:
-            return len(block)
-        data, quotes = np.frombuffer(block, np.uint8), _positions(block, '"')
-        # Position -1 wraps to the block's final line feed, which suits a quote at the start.
-        outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        if not np.isin(outside, [ord(self.separator), _LINE_FEED, _QUOTE], kind="table").all():
-            return None
-        end = len(block)
-        while (before := int(np.searchsorted(quotes, end))) % 2:
-            end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
-        return end
-
-    def _at_once(self, block: bytes, line: int) -> Cells | None:
-        """The block's rows, unless some are blank or ragged, or a quote may have taken some in."""
-        width = len(self.names)
-        schema = dict.fromkeys(map(str, range(width + self.spare)), pl.String)
-        try:
-            frame = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
-        quoted, lines = b'"' in block, line_numbers(line, frame.height)
-        if quoted and _count(block, "\n") != frame.height:
-            ends = np.flatnonzero(~_in_quotes(block, "\n"))
-            if len(ends) != frame.height or (
-                self.separator == "\t" and _in_quotes(block, "\t").any()
-            ):
-                return None
-            lines = pl.Series(line + np.append(0, ends[:-1] + 1), dtype=pl.Int64)
-        if frame.to_series(-1).has_nulls():
-            # Polars pads a short row in silence, so the separators are counted.
-            found = _count(block, self.separator)
-            if quoted:
-                before = np.searchsorted(_positions(block, self.separator), _positions(block, '"'))
-                found -= int((before[1::2] - before[::2]).sum())
-            if frame.width == 1 or found != frame.height * (frame.width - 1):
-                return None
-        columns = frame.get_columns()
-        if frame.is_empty() or any(column.count() for column in columns[width:]):
-            return None
-        frame = pl.DataFrame(dict(zip(self.names, columns, strict=False)))
-        return Cells(frame, lines)
-
-    def _by_line(self, blocks: Iterator[bytes], first: int) -> Iterator[Cells]:
-        width, skipped = len(self.names), set(self.options.skip_rows)
-        rows: dict[int, list[str]] = {}
-        for line, row in _rows(lines_of(blocks), self.separator, first):
-            if line in skipped:
-                continue
-            if len(row) != width or width == 1:
-                if not "".join(row).strip(SPACES + "\x1a") and row != [""] * width:
-                    continue
-                if len(row) < width or "".join(row[width:]).strip(SPACES):
-                    raise self._ragged(line, len(row), width)
-            rows[line] = row
-            if len(rows) * width >= _BATCH_CELLS:
-                yield self._cells(rows)
-                rows = {}
-        yield self._cells(rows)
-
-    def _cells(self, rows: dict[int, list[str]]) -> Cells:
-        columns = zip(*rows.values(), strict=False) if rows else [()] * len(self.names)
-        return from_text(dict(zip(self.names, columns, strict=False)), list(rows))
-
-    def _ragged(self, line: int, found: int, width: int) -> ValueError:
-        advice = "Put quotes around a cell that holds" if found > width else "An empty cell needs"
-        if found == width + 1:
-            advice = "Add any name that the header lacks, or put quotes around a cell that holds"
-        return ValueError(
-            f"line {line} has {found} cell{'s' * (found != 1)}, but the header has {width}. "
-            f"{advice} its {self.separator!r}. If the line is no record, use "
-            f"{way_to_skip([line], self.options)}. If the separator or the header was misjudged, "
-            f"use {way('separator', ';')} or --header-row."
-        )
-
-
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
-
-
-def _positions(block: bytes, character: str) -> np.ndarray:
-    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(character))
-
-
-def _in_quotes(block: bytes, character: str) -> np.ndarray:
-    return np.asarray(np.searchsorted(_positions(block, '"'), _positions(block, character)) % 2 > 0)
+def _cells(rows: Rows, names: list[str], options: Options) -> Cells:
+    """The rows that have a cell for each name, and at most empty ones after those."""
+    width, lines, mark = len(names), rows.lines[:-1], rows.separator
+    kept = ~np.isin(lines, options.skip_rows)
+    # With one column, a blank line has the right width too.
+    odd = (rows.widths != width) | (
+        width == 1 and np.frombuffer(rows.text, np.uint8)[rows.ends[1:] - 1] < ord("!")
+    )
+    for at in np.flatnonzero(odd & kept).tolist():
+        row, found = rows.row(at), int(rows.widths[at])
+        if not (held := row.rstrip(SPACES + mark + '\x1a"')):
+            kept[at] = False
+        elif found < width or row.count(mark, len(held)) < found - width:
+            advice = (
+                "An empty cell needs"
+                if found < width
+                else ("Add any name that the header lacks, or put quotes around a cell that holds")
+            )
+            raise ValueError(
+                f"line {lines[at]} has {found} cell{'s' * (found != 1)}, but the header has "
+                f"{width}. {advice} its {mark!r}. If the line is no record, use "
+                f"{way_to_skip([int(lines[at])], options)}. If the separator or the header was "
+                f"misjudged, use {way('separator', ';')} or --header-row."
+            )
+    cells = Cells(pl.DataFrame(dict(zip(names, rows.cells(width), strict=True))), pl.Series(lines))
+    return cells if kept.all() else cells.filter(pl.Series(kept))
 
 
 def _after(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
@@ -223,13 +91,16 @@ def open_delimited(path: Path, options: Options) -> Source:
     sample = [text for at, text in enumerate(head, 1) if at >= given and at not in skipped]
     separator = separator or find_separator(sample)
 
-    first = dict(islice(_rows(chain(head, lines), separator, 1), len(head)))
+    more = iter(lambda: "".join(islice(lines, HEAD_ROWS)), "")
+    top = next(rows_in(map(str.encode, chain(["".join(head)], more)), separator, 1), None)
+    if top is None:
+        raise ValueError("it is empty.")
+    _limits.check_columns(widest := int(top.widths.max()))
+    parsed = zip(top.lines.tolist(), top.cells(widest).iter_rows(), top.widths, strict=False)
+    first = {line: [cell or "" for cell in row[:width]] for line, row, width in parsed}
     starts = [line for line in first if line not in skipped]
     header = find_header(name, [first[line] for line in starts], starts, options)
-    if header.start < len(starts):
-        start = starts[header.start]
-    else:
-        start = starts[-1] + 1 + "".join(first[starts[-1]]).count("\n")
+    start = [*starts, int(top.lines[-1])][header.start]
     rows = [first[line] for line in starts[header.start :] if "".join(first[line]).strip(SPACES)]
     cells = header.cells
     quoted = all(
@@ -245,28 +116,23 @@ def open_delimited(path: Path, options: Options) -> Source:
         width -= 1
     if width == 1 and not options.separator:
         notice_fields(name, head[(header.line or start) - 1 :])
-    parser = _RowParser(
-        column_names(name, unescape(pl.Series(cells[:width])).to_list()),
-        separator,
-        options,
-        len(cells) - width,
-    )
-    passes = count()
+    names = column_names(name, unescape(pl.Series(cells[:width])).to_list())
 
     def batches() -> Iterator[Cells]:
-        parsed = parser.batches(_after(line_blocks(path, encoding), start - 1), start)
-        return records_of(name, parsed, options.empty_rows, notify=next(passes) == 0)
+        yield from_text(dict.fromkeys(names, ()), [])
+        for rows in rows_in(_after(line_blocks(path, encoding), start - 1), separator, start):
+            yield _cells(rows, names, options)
 
-    mark = "\ufeff".encode(encoding, "ignore")
-    mark = mark if next(raw_blocks(path)).startswith(mark) else b""
-    dialect = Dialect(encoding, mark, separator)
+    with unpacked(path) as file:
+        mark = "\ufeff".encode(encoding, "ignore")
+        dialect = Dialect(encoding, mark * (file.read(len(mark)) == mark), separator)
     return Source(
         name,
-        parser.names,
-        batches,
+        names,
+        records_of(name, batches, options),
         separator,
         dialect=dialect,
         semicolons=separator == ";",
         escaped=True,
-        units={name: unit for name, unit in zip(parser.names, header.units, strict=False) if unit},
+        units=dict(zip(names, header.units, strict=False)),
     )

@@ -1,4 +1,4 @@
-"""Where the table stands among titles, units, totals and notes, in a sheet or a text file."""
+"""Where the header stands among titles and units, in a sheet or a text file."""
 
 import re
 import unicodedata
@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-import polars as pl
-
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
 from graphlearn.io.tables._limits import check_columns
 from graphlearn.io.tables._options import Options, way, way_to_skip
-from graphlearn.io.tables._source import MARKERS, SPACES, Cells
+from graphlearn.io.tables._source import MARKERS, SPACES
 
 HEAD_ROWS = 100
 
@@ -22,7 +20,6 @@ _BRACKETED = re.compile(r"\(\D.*\)|\[[^\d\"\[\]][^\[\]]*\]")
 _UNIT = re.compile(r"[^\s\d<>=~]\S{0,9}")
 _DIGITS = re.compile(r"\d+")
 _RULE = re.compile(r"[-=:+| ]*(--|==)[-=:+| ]*")
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -186,66 +183,3 @@ def column_names(source: str, header: Sequence[str]) -> list[str]:
     if renamed:
         warn(f"{source}: names that come more than once were numbered: {listing(renamed, 4)}.")
     return names
-
-
-def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    rows = pl.int_range(frame.height, eager=True)
-    for column in sorted(frame, key=lambda column: column.null_count()):
-        cells = column.alias("") if len(rows) == frame.height else column.alias("").gather(rows)
-        # Every kind of space sorts outside printable ASCII, and comparing is quick.
-        rest = ((cells < "!") | (cells > "~")).fill_null(True).arg_true()
-        rows = rows.gather(rest.filter(cells[rest].str.strip_chars(SPACES).fill_null("") == ""))
-        if rows.is_empty():
-            break
-    return pl.repeat(False, frame.height, eager=True).scatter(rows, True)
-
-
-def _footer(cells: Cells, end: int) -> str | None:
-    """What the row before ``end`` is, if it is no record."""
-    row = [(cell or "").strip(SPACES) for cell in cells.frame.row(end - 1)]
-    at, first = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-    if (cells.frame.to_series(at).alias("").head(end - 1) == first).any():
-        return None
-    others = list(filter(None, row[at + 1 :]))
-    if _TOTAL.fullmatch(first) and others and all(map(is_number, others)):
-        return f"a row of totals ({shown(first)})"
-    lead = next((k for k, c in enumerate(cells.frame) if c.count()), 0)
-    apart = cells.lines[end - 1] > cells.lines[end - 2] + 1
-    if apart and not others and len(row) > 2 and at == lead and " " in first:
-        return f"a note ({shown(first)})"
-    return None
-
-
-def without_footer(name: str, cells: Cells, notify: bool) -> Cells:
-    """A table's last rows, without the totals and notes below them."""
-    end = cells.frame.height
-    while end > 2 and (what := _footer(cells, end)):
-        end -= 1
-        if notify:
-            warn(f"{name}: {cells.place(cells.lines[end])} was skipped as {what}.")
-    return Cells(cells.frame.head(end), cells.lines.head(end), cells.where)
-
-
-def records_of(
-    name: str, batches: Iterator[Cells], empty_rows: bool, notify: bool
-) -> Iterator[Cells]:
-    """Batches of text without blank rows and footers."""
-    last: Cells | None = None
-    for cells in batches:
-        if not empty_rows and (blank := blank_rows(cells.frame)).any():
-            cells = cells.filter(~blank)
-        if last is None or last.frame.is_empty():
-            last = cells
-        elif cells.frame.height < HEAD_ROWS and last.frame.height < 1000 * HEAD_ROWS:
-            last = Cells(last.frame.vstack(cells.frame), pl.concat([last.lines, cells.lines]))
-        else:
-            yield last
-            last = cells
-    if last is None:
-        return
-    if empty_rows:
-        # Spreadsheets pad a table with several such rows; one alone is an empty record.
-        padding = blank_rows(last.frame).reverse().cum_min().reverse()
-        if padding.sum() > 1 and not padding.all():
-            last = last.filter(~padding)
-    yield without_footer(name, last, notify)

@@ -2,10 +2,11 @@
 
 import io
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -13,84 +14,96 @@ from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import is_packed, whole
 from graphlearn.io.tables._options import Options
 from graphlearn.io.tables._source import Cells, Source, line_numbers
+from graphlearn.io.tables.cells._dates import TIME
+from graphlearn.io.tables.formats._clocks import DAY, Clock
 
 _BATCH_CELLS = 4_000_000
-
-
-def _depth(dtype: object) -> int:
-    if isinstance(dtype, pl.Struct):
-        return 1 + max((_depth(field.dtype) for field in dtype.fields), default=0)
-    return 1 + _depth(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else 0
+_EPOCH = datetime(1970, 1, 1)
+# A period of pandas is stored as a count, and read as its start.
+_PERIODS = {
+    **{freq: Clock(pl.Date, start=_EPOCH, per_year=1) for freq in ("Y-DEC", "A-DEC")},
+    "Q-DEC": Clock(pl.Date, start=_EPOCH, per_year=4),
+    "M": Clock(pl.Date, start=_EPOCH, per_year=12),
+    "W-SUN": Clock(pl.Date, 7 * DAY, datetime(1969, 12, 22)),
+    "D": Clock(pl.Date, DAY, _EPOCH),
+    **{freq: Clock(TIME, DAY // n, _EPOCH) for freq, n in (("h", 24), ("min", 1440), ("s", 86400))},
+}
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def parquet_file(path: Path) -> Iterator[Any]:
+    """The file, open in pyarrow, which unlike polars keeps the order of a category."""
+    import pyarrow.parquet as pq
+    from pyarrow import ArrowException
+
     try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        with io.BytesIO(whole(path)) if is_packed(path) else path.open("rb") as file:
+            yield pq.ParquetFile(file)
+    except (ArrowException, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"it is not a readable Parquet file ({reason}).") from error
 
 
-def _has_offset(dtype: object) -> bool:
-    return isinstance(dtype, pl.Datetime) and ":" in (dtype.time_zone or "")
+def _depth(dtype: Any) -> int:
+    return max((1 + _depth(dtype.field(at).type) for at in range(dtype.num_fields)), default=0)
 
 
-def _in_known_zone(column: pl.Series) -> pl.Series:
-    if not _has_offset(column.dtype):
-        return column
-    return column.alias("").dt.convert_time_zone("UTC").alias(column.name)
+def stored_batches(file: Any) -> Iterator[Any]:
+    """At least one batch, and the same ones each time."""
+    import pyarrow as pa
+
+    if not file.metadata.num_rows:
+        yield pa.RecordBatch.from_pylist([], file.schema_arrow)
+    yield from file.iter_batches(max(1000, _BATCH_CELLS // max(len(file.schema_arrow), 16)))
 
 
-def _schema(scan: pl.LazyFrame) -> pl.Schema:
-    """The stored types. Polars panics at a zone such as +05:30 unless a switch is set, which
-    stays set for a file that needs it, since the file is read again for each pass."""
-    switch = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
-    needed = switch in os.environ
-    os.environ.setdefault(switch, "1")
-    try:
-        schema = scan.collect_schema()
-        needed |= any(map(_has_offset, schema.values()))
-    finally:
-        if not needed:
-            os.environ.pop(switch, None)
-    return schema
+def period_of(field: Any) -> Clock | None:
+    # The type is an extension only once pandas has been used.
+    about = (field.metadata or {}).get(b"ARROW:extension:metadata", b"")
+    stored = json.loads(about)["freq"] if about.startswith(b'{"freq"') else ""
+    return _PERIODS.get(getattr(field.type, "freq", stored))
 
 
-def _range_indexes(data: Path | bytes, n_rows: int) -> dict[str, range]:
-    """Named indexes that pandas stored as a start and a step, and not as a column."""
-    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
-        about = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-    named = [i for i in about.get("index_columns", []) if isinstance(i, dict) and i.get("name")]
-    ranges = {str(i["name"]): range(i["start"], i["stop"], i["step"]) for i in named}
-    return {name: values for name, values in ranges.items() if len(values) == n_rows}
+def series_of(field: Any, column: Any) -> pl.Series:
+    import pyarrow as pa
+
+    column = getattr(column, "storage", column)
+    if ":" in (getattr(column.type, "tz", None) or ""):  # Polars knows no zone such as +05:30.
+        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
+    return clock.times(pl.Series(column)) if (clock := period_of(field)) else pl.Series(column)
 
 
 def open_parquet(path: Path, options: Options) -> Source:
-    data = whole(path) if is_packed(path) else path.resolve()
-    with _refusing():
-        scan = pl.scan_parquet(data, glob=False)
-        schema = _schema(scan)
-        n_rows = scan.select(pl.len()).collect().item()
-        indexes = {k: v for k, v in _range_indexes(data, n_rows).items() if k not in schema}
-    _limits.check_columns(len(schema))
-    # Parquet stores a constant column in next to nothing, so a cell counts as one byte.
-    _limits.check_unpacked(n_rows * len(schema), path.stat().st_size)
-    for name, dtype in schema.items():
-        if _depth(dtype) > _limits.MAX_NESTING:
-            raise ValueError(f"column {name!r} nests deeper than the limit, {_limits.MAX_NESTING}.")
-    # pandas and Dask store an unnamed index as a column.
-    names = [name for name in schema if not name.startswith(("__index_level_", "__null_dask_"))]
-    size = max(1000, _BATCH_CELLS // max(len(names), 16))
+    with parquet_file(path) as file:
+        schema, n_rows = file.schema_arrow, file.metadata.num_rows
+        _limits.check_columns(len(schema))
+        # Parquet stores a constant column in next to nothing, so a cell counts as one byte.
+        _limits.check_unpacked(n_rows * len(schema), path.stat().st_size)
+        if deep := [field.name for field in schema if _depth(field.type) > _limits.MAX_NESTING]:
+            raise ValueError(f"column {deep[0]!r} nests past the limit of {_limits.MAX_NESTING}.")
+        ordered = [field.name for field in schema if getattr(field.type, "ordered", False)]
+        stored = file.read(ordered).combine_chunks() if n_rows else schema.empty_table()
+        enums = {n: pl.Enum(stored[n].chunk(0).dictionary.to_pylist()) for n in ordered}
+    # pandas and Dask store an unnamed index as a column, and a named range as a start and a step.
+    fields = [f for f in schema if not f.name.startswith(("__index_level_", "__null_dask_"))]
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    named = [i for i in indexes if isinstance(i, dict) and i["name"] not in (None, *schema.names)]
+    ranges = {str(i["name"]): range(i["start"], i["stop"], i["step"]) for i in named}
+    ranges = {name: values for name, values in ranges.items() if len(values) == n_rows}
 
     def batches() -> Iterator[Cells]:
-        for start in range(0, max(n_rows, 1), size):
-            with _refusing():
-                frame = scan.slice(start, size).collect()
-            columns = [_in_known_zone(frame[name]) for name in names]
-            columns += [pl.Series(k, v[start : start + size], pl.Int64) for k, v in indexes.items()]
-            cells = Cells(pl.DataFrame(columns), line_numbers(start + 1, frame.height), "row {}")
-            yield cells.without(options.skip_rows)
+        with parquet_file(path) as file:
+            done = 0
+            for batch in stored_batches(file):
+                columns = {field.name: series_of(field, batch[field.name]) for field in fields}
+                columns |= {
+                    n: columns[n].cast(pl.String).cast(enums[n]) for n in enums if n in columns
+                }
+                for name, values in ranges.items():
+                    columns[name] = pl.Series(values[done : done + len(batch)], dtype=pl.Int64)
+                cells = Cells(pl.DataFrame(columns), line_numbers(done + 1, len(batch)), "row {}")
+                yield cells.without(options.skip_rows)
+                done += len(batch)
 
-    text = [name for name in names if schema[name] == pl.String]
-    return Source(str(path), [*names, *indexes], batches, text=text)
+    names = [*(field.name for field in fields), *ranges]
+    return Source(str(path), names, batches, text=names)

@@ -2,32 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from graphlearn.core import cached_property, listing, warn
+from graphlearn.core import cached_property
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
+from graphlearn.io.tables._source import Sheet
 from graphlearn.io.tables.cells._formulas import unescape
+from graphlearn.io.tables.cells._numbers import parse_numbers
 from graphlearn.io.tables.cells._readings import DurationReading, NumberReading, Reading
-from graphlearn.io.tables.cells._text import spell
-from graphlearn.io.tables.writing._fills import Fills, patched, unnamed
-from graphlearn.io.tables.writing._stored import (
-    EDITABLE_WORKBOOKS,
-    PARQUET,
-    cell_values,
-    in_stored_type,
-    is_file_of,
-    sheet_rows,
-)
-from graphlearn.io.tables.writing._write import stores_types
+from graphlearn.io.tables.cells._text import spell, tidy
+from graphlearn.io.tables.writing._fills import Fills, cell_values, in_stored_type, patched, unnamed
+from graphlearn.io.tables.writing._write import PARQUET, stores_types
 
 Cast = Callable[[pl.Series], pl.Series]
 
 _FLOAT_DIGITS = 15
-_DECIMAL_COMMA = r"^\s*[-+−($€£ ]*[0-9][0-9. ']*,[0-9]+([eE][+-]?[0-9]+)?[^0-9,]{0,13}$"
+_MARKED = r"[0-9][.,][0-9]"
 
 
 def _numbers(text: pl.Series) -> pl.Series:
@@ -48,12 +41,7 @@ class Carrier:
         self.table, self.typed = table, stores_types(output)
         self.suffix = extension(Path(output or ""))
         self.from_parquet = all(extension(Path(name)) in PARQUET for name in files)
-        self.from_sheet = table.sheet is not None and is_file_of(table, EDITABLE_WORKBOOKS)
         self.from_types = table.sheet is not None or any(map(stores_types, files))
-
-    @cached_property
-    def _rows(self) -> dict[int, list[Any]]:
-        return sheet_rows(self.table)
 
     @cached_property
     def _restorers(self) -> dict[str, Cast]:
@@ -67,37 +55,36 @@ class Carrier:
         return {name: possible[0] for name, possible in casts.items() if possible}
 
     def with_decimal_commas(self, names: Iterable[str]) -> list[str]:
-        """Those of these columns whose numbers could be misread without their semicolons."""
-        names = list(names)
-        if self.typed or not self.table.semicolons or not names:
-            return []
-
-        held = (name for name, gaps in self.table.gaps.items() if gaps < self.table.n_rows)
-        readings = (self.table.readings[name] for name in held)
-        fractions = [r for r in readings if isinstance(r, NumberReading) and not r.whole]
-        # Beside decimal points, the comma of a column that was not typed sets off thousands.
-        points = bool(fractions) and all(reading.mark == "." for reading in fractions)
+        """Those of these columns whose numbers could be misread beside decimal points."""
+        table, names = self.table, [] if self.typed else list(names)
+        held = (table.readings[name] for name, gaps in table.gaps.items() if gaps < table.n_rows)
+        marks = {r.mark for r in held if isinstance(r, NumberReading) and not r.whole}
+        # A column that was not typed goes by the others, or else by what only a comma explains.
+        commas = "," in marks or (table.semicolons and not marks)
 
         def shows(batch: Batch, name: str) -> bool:
-            cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
+            cells, reading = unnamed(batch.cells.frame[name]), table.readings[name]
             if cells.dtype != pl.String:
                 return False
             if type(reading) is not Reading:  # It was typed.
                 cells = cells.filter(unnamed(batch.values[name]).is_not_null())
                 return getattr(reading, "mark", ".") == "," and cells.str.contains("[.,]").any()
-            return not points and cells.str.contains(_DECIMAL_COMMA).any()
+            numbers = parse_numbers(tidy(cells.filter(cells.str.contains(_MARKED)).head(1000)))
+            return (numbers[","].is_not_null() & (commas | numbers["."].is_null())).any()
 
-        shown = ([name for name in names if shows(batch, name)] for batch in self.table.batches())
+        if marks == {"."} or not names:
+            return []
+        shown = ([name for name in names if shows(batch, name)] for batch in table.batches())
         return next(filter(None, shown), [])
 
+    def marks(self, names: Iterable[str]) -> str:
+        """The `write_table` marks under which these columns read back the same."""
+        return (
+            "" if not self.with_decimal_commas(names) else ";," if self.table.semicolons else ",,"
+        )
+
     def notice_decimal_commas(self, names: Iterable[str]) -> None:
-        """Say so if these columns bring decimal commas among results, which have points."""
-        if found := self.with_decimal_commas(names):
-            warn(
-                f"the cells of {listing(found)} keep their decimal commas beside results with "
-                "decimal points, so a reader may take 1,100 for 1100. A workbook (-o NAME.xlsx) "
-                "stores the results as numbers."
-            )
+        """Does nothing."""
 
     def columns(self, batch: Batch, names: Iterable[str]) -> list[pl.Series]:
         return [self.column(batch, name) for name in names]
@@ -111,11 +98,13 @@ class Carrier:
         if self.table.escaped and cells.dtype == pl.String:
             cells = unescape(cells)
         if self.typed and self._keeps_type(cells.dtype):
-            return cells if fills is None else in_stored_type(name, cells, fills)
+            if fills is None or fills.at.is_empty():
+                return cells
+            return patched(cells, fills.at, in_stored_type(name, cells.dtype, fills))
         if not self.typed:
             return cells if fills is None else patched(spell(cells), fills.at, fills.text)
-        if self.from_sheet and self.suffix == ".xlsx":
-            return self._from_sheet(batch, name, fills)
+        if self.table.sheet is not None and self.suffix == ".xlsx":
+            return self._from_sheet(self.table.sheet, batch, name, fills)
         if (fills is not None and values.dtype == pl.String) or self._is_text(name):
             text = spell(cells).zip_with(values.is_not_null(), spell(values))
             return text if fills is None else patched(text, fills.at, fills.text)
@@ -132,17 +121,17 @@ class Carrier:
 
     def _is_text(self, name: str) -> bool:
         """Whether the output gets a column as text, though it was read as something else."""
-        reading, sheet = self.table.readings[name], self.table.sheet
+        reading = self.table.readings[name]
         if self.suffix != ".xlsx":
             # JSON has no durations.
             return isinstance(reading, DurationReading) and self.suffix not in PARQUET
-        twins = self.from_types and isinstance(reading, NumberReading) and reading.twins
-        return twins or (sheet is not None and name in sheet.text)
+        return self.from_types and isinstance(reading, NumberReading) and reading.twins
 
-    def _from_sheet(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
-        at, held = self.table.columns.index(name), unnamed(batch.values[name]).is_not_null()
+    def _from_sheet(self, sheet: Sheet, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
+        at = sheet.columns[self.table.columns.index(name)] - 1
+        held = unnamed(batch.values[name]).is_not_null()
         cells = [
-            self._rows[row][at] if observed else None
+            sheet.rows[row - 1][at] if observed else None
             for row, observed in zip(batch.cells.lines, held, strict=True)
         ]
         if fills is not None:

@@ -1,114 +1,126 @@
 """A table's own file again, with nothing changed but the cells that were filled."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
-from graphlearn.core import warn
 from graphlearn.io._atomic import PathLike, check_output
-from graphlearn.io.tables._bytes import extension, is_packed, unpacked, whole
+from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._options import match_names
+from graphlearn.io.tables.formats._parquet import parquet_file, period_of, series_of, stored_batches
+from graphlearn.io.tables.writing._copy_statistics import copy_statistics
 from graphlearn.io.tables.writing._copy_text import copy_text
-from graphlearn.io.tables.writing._fills import FilledBatches, unnamed
+from graphlearn.io.tables.writing._copy_workbook import copy_workbook
+from graphlearn.io.tables.writing._fills import FilledBatches, Fills, in_stored_type
 from graphlearn.io.tables.writing._output import output_file
-from graphlearn.io.tables.writing._stored import (
-    EDITABLE_WORKBOOKS,
-    PARQUET,
-    in_stored_type,
-    is_file_of,
-)
-from graphlearn.io.tables.writing._write import check_table_output, stores_types, write_parquet
+from graphlearn.io.tables.writing._write import PARQUET, check_table_output, stores_types
 
-_STORED_ALIKE = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
+_WORKBOOKS, _CODEBOOKS = (".xlsx", ".xlsm"), (".sav", ".zsav", ".dta")
+
+
+def is_always_copied(output: PathLike | None) -> bool:
+    """Whether an output is of SPSS or Stata, and so needs its input's codebook."""
+    return extension(Path(output or "")) in _CODEBOOKS
 
 
 def check_copy_output(
     files: Sequence[PathLike], output: PathLike | None, inputs: Sequence[PathLike]
 ) -> None:
     """Refuse what can be refused before the file is read."""
+    suffix, wanted = extension(Path(files[0])), extension(Path(output or ""))
+    if wanted in _CODEBOOKS and (len(files) > 1 or wanted != suffix):
+        raise ValueError(f"{output} can only be written from one {wanted} file. Use -o NAME.csv.")
     if len(files) > 1:
         raise ValueError("--same-format copies one file. Fill each alone, or leave the flag out.")
-    suffix = extension(Path(files[0]))
-    if output is not None:
-        check_output(output, inputs)
+    if suffix in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET) and wanted != suffix:
+        raise ValueError(f"--same-format writes a copy of {files[0]}. Use -o NAME{suffix}.")
     # Of the packed formats, only gzip is written.
-    if output is not None and extension(Path(output)) == suffix not in (".zip", ".bz2", ".xz"):
-        return
-    if suffix in (*EDITABLE_WORKBOOKS, *PARQUET):
-        raise ValueError(
-            f"--same-format writes a copy of {files[0]}. Name it with -o NAME{suffix}."
-        )
-    check_table_output(output)
+    if output is not None and wanted == suffix not in (".zip", ".bz2", ".xz"):
+        check_output(output, inputs)
+    else:
+        check_table_output(output, inputs)
+
+
+def _filled_array(field: Any, old: Any, name: str, rows: pl.Series, fills: Fills) -> Any:
+    import pyarrow as pa
+
+    stored = getattr(old, "storage", old)
+    values = in_stored_type(name, series_of(field, old[:0]).dtype, fills)
+    if clock := period_of(field):
+        values = clock.numbers(values).cast(pl.Int64)
+    new = values.to_arrow()
+    if pa.types.is_dictionary(stored.type):
+        new = values.cast(pl.String).to_arrow().dictionary_encode()
+    order = np.arange(len(old))
+    order[rows.gather(fills.at)] = len(old) + np.arange(len(new))
+    filled = pa.concat_arrays([stored, new.cast(stored.type)]).take(order)
+    return filled if stored is old else old.type.wrap_array(filled)
 
 
 def _copy_parquet(table: TableFile, batches: FilledBatches, file: IO[bytes]) -> None:
-    """The table's columns with their fills, and the rows and index columns that it left out."""
-    path = Path(table.name)
-    scan = pl.scan_parquet(whole(path) if is_packed(path) else path.resolve(), glob=False)
-    schema = scan.collect_schema()
-    names = {there: name for name, there in match_names(table.columns, schema.names()).items()}
+    import pyarrow.parquet as pq
 
-    def frames() -> Iterator[pl.DataFrame]:
-        done = 0
-        for batch, fills in batches:
-            rows = batch.cells.lines - 1 - done
-            frame = scan.slice(done, rows[-1] + 1 if len(rows) else 0).collect()
-            columns = frame.to_dict()
-            for there, name in names.items():
-                if new := fills.get(name):
-                    moved = replace(new, at=rows.gather(new.at))
-                    columns[there] = in_stored_type(name, unnamed(frame[there]), moved)
-            done += frame.height
-            yield pl.DataFrame(columns)
-        if (rest := scan.slice(done).collect()).height:
-            yield rest
-
-    with unpacked(path) as source:
-        metadata = pl.read_parquet_metadata(source)
-    # Polars may store other types in other units than the old description would claim.
-    if not all(dtype.is_numeric() or dtype in _STORED_ALIKE for dtype in schema.values()):
-        metadata.pop("ARROW:schema", None)
-        if metadata.pop("pandas", None):
-            warn(f"the copy of {path} does not keep: which columns pandas takes for its index.")
-    write_parquet(frames(), file, metadata)
+    with (
+        parquet_file(Path(table.name)) as source,
+        pq.ParquetWriter(file, schema := source.schema_arrow, compression="zstd") as writer,
+    ):
+        done, names = 0, match_names(table.columns, schema.names)
+        for (batch, fills), stored in zip(batches, stored_batches(source), strict=True):
+            for name in (name for name in fills if len(fills[name].at)):
+                at, rows = schema.get_field_index(names[name]), batch.cells.lines - 1 - done
+                new = _filled_array(schema[at], stored[at], name, rows, fills[name])
+                stored = stored.set_column(at, schema[at], new)
+            writer.write_batch(stored)
+            done += len(stored)
 
 
 class Copy:
     """Writes the file of ``table`` to ``output`` in its own format, or refuses at once."""
 
     def __init__(self, table: TableFile, output: PathLike | None) -> None:
-        self.table, self.output, self.workbook = table, output, None
-        if table.dialect is not None:
-            if stores_types(output):
-                raise ValueError(
-                    f"--same-format writes text, as {table.name} is, and {output} is not. "
-                    "Use -o NAME.csv, or leave the flag out."
-                )
-        elif table.sheet is not None and is_file_of(table, EDITABLE_WORKBOOKS):
-            from graphlearn.io.tables.writing._copy_workbook import WorkbookCopy
-
-            self.workbook = WorkbookCopy(table, table.sheet)
-        elif not is_file_of(table, PARQUET) or extension(Path(output or "")) not in PARQUET:
+        self.table, self.output, path = table, output, Path(table.name)
+        if table.dialect is not None and stores_types(output):
+            raise ValueError(
+                f"--same-format writes text, as {table.name} is, and {output} is not. "
+                "Use -o NAME.csv, or leave the flag out."
+            )
+        if not (
+            table.dialect
+            or (path.is_file() and extension(path) in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET))
+        ):
             way = "Save it as .xlsx first, or leave" if table.sheet else "Leave"
             raise ValueError(
                 f"--same-format cannot write a file such as {table.name}: it copies one file of "
-                f"delimited text, .xlsx, .xlsm or Parquet, without --on. {way} the flag out."
+                f"delimited text, .xlsx, .xlsm, .sav, .dta or Parquet, without --on. {way} the "
+                "flag out."
             )
 
     def locked(self, name: str, lines: pl.Series) -> pl.Series:
-        """Which gaps of a column cannot take a fill."""
-        return lines.is_null() if self.workbook is None else self.workbook.locked(name, lines)
+        """Which gaps of a column a formula fills, or lie under the first of some merged cells."""
+        taken: list[int] = []
+        if (sheet := self.table.sheet) is not None and len(lines):
+            at = sheet.columns[self.table.columns.index(name)]
+            for blocks, first_is_free in ((sheet.computed, False), (sheet.merged, True)):
+                for top, left, bottom, _ in (b for b in blocks if b.left <= at <= b.right):
+                    taken += range(top + (first_is_free and at == left), bottom + 1)
+        return lines.is_in(taken)
 
-    def write(self, batches: FilledBatches, inputs: Sequence[PathLike] = ()) -> None:
-        """The copy is no more open than its original, or than any of ``inputs``."""
-        with output_file(self.output, [self.table.name, *inputs]) as file:
-            if self.workbook is not None:
-                self.workbook.write(batches, file)
-            elif self.table.dialect is not None:
-                copy_text(self.table, self.table.dialect, batches, file)
+    def write(
+        self, batches: FilledBatches, inputs: Sequence[PathLike] = (), *, drawn: bool = False
+    ) -> None:
+        """The copy is no more open than its original, or than any of ``inputs``. A file with a
+        codebook also takes ``drawn`` batches, each of which is the whole table."""
+        table = self.table
+        with output_file(self.output, [table.name, *inputs]) as file:
+            if table.dialect is not None:
+                copy_text(table, table.dialect, batches, file)
+            elif table.sheet is not None:
+                copy_workbook(table, table.sheet, batches, file)
+            elif table.codebook is not None:
+                copy_statistics(table, table.codebook, batches, file, drawn)
             else:
-                _copy_parquet(self.table, batches, file)
+                _copy_parquet(table, batches, file)

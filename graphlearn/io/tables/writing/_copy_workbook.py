@@ -1,170 +1,192 @@
-"""A copy of a workbook with its gaps filled and tinted, edited with openpyxl."""
+"""A workbook with new XML spliced in for the filled cells and their tint. The rest is copied."""
 
 import datetime
 import io
 import re
-import warnings
 import zipfile
-from copy import copy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
-from xml.sax.saxutils import escape
+from xml.parsers import expat
+from xml.sax.saxutils import escape, quoteattr
 
-import openpyxl
-import polars as pl
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, MergedCell
-from openpyxl.styles import PatternFill
-from openpyxl.utils.datetime import to_excel
+from xlsxwriter.utility import xl_rowcol_to_cell
 
-from graphlearn.core import warn
-from graphlearn.io.tables._bytes import extension, whole
+from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._source import Sheet
-from graphlearn.io.tables.writing._fills import FilledBatches, unnamed
-from graphlearn.io.tables.writing._stored import cell_values
-from graphlearn.io.tables.writing._write import in_utc
+from graphlearn.io.tables.formats._markup import Package, position
+from graphlearn.io.tables.writing._fills import FilledBatches, cell_values, unnamed
+from graphlearn.io.tables.writing._sheet import serial
 
-_TINT = PatternFill("solid", fgColor="FFFFF2CC")
-# What openpyxl drops without a word, by the start of its part's name.
-_PARTS = {
-    "xl/activeX/": "controls",
-    "xl/ctrlProps/": "controls",
-    "xl/connections": "data connections",
-    "xl/diagrams/": "SmartArt",
-    "xl/embeddings/": "embedded files",
-    "xl/media/": "some pictures",
-    "xl/metadata": "the spilling of array formulas",
-    "xl/model/": "the data model",
-    "xl/richData/": "pictures and linked data in cells",
-    "xl/slicers/": "slicers",
-    "xl/threadedComments/": "threaded comments",
-    "xl/timelines/": "timelines",
-    "xl/vbaProject": "macros",
-    "customXml/": "custom XML, such as queries",
-    "_xmlsignatures/": "signatures",
+_TINT = '<{0}patternFill patternType="solid"><{0}fgColor rgb="FFFFF2CC"/></{0}patternFill>'
+_GENERAL, _TEXT = "0", "49"
+_TIME_FORMATS = {
+    datetime.date: 14,
+    datetime.time: 21,
+    datetime.datetime: 22,
+    datetime.timedelta: 46,
 }
-_FORMULA_CELL = re.compile(r'<c r="(\w+)"([^>]*)>(<f[^>]*/>|<f[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)')
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+# The bytes from a start to an end, and what takes their place.
+Edit = tuple[int, int, str]
 
 
-def _losses(before: zipfile.ZipFile, after: zipfile.ZipFile) -> list[str]:
-    def count(archive: zipfile.ZipFile, start: str) -> int:
-        return sum(name.startswith(start) and name[-1] != "/" for name in archive.namelist())
+@dataclass(slots=True)
+class _Element:
+    """An element, and where it lies in its part. Its content runs from ``inner`` to ``closing``."""
 
-    lost = [what for start, what in _PARTS.items() if count(after, start) < count(before, start)]
-    drawings = [name for name in before.namelist() if re.fullmatch(r"xl/drawings/\w+\.xml", name)]
-    if any(re.search(rb"<(\w+:)?(sp|cxnSp)[ >]", before.read(name)) for name in drawings):
-        lost.append("shapes and text boxes")
-    # These are kept, but drawn anew.
-    redrawn = {"xl/charts/": "the exact look of charts", "xl/comments": "the look of notes"}
-    return lost + [what for start, what in redrawn.items() if count(before, start)]
+    tag: str
+    attributes: dict[str, str]
+    start: int
+    closing: int = 0
+    end: int = 0
+    children: list["_Element"] = field(default_factory=list)
 
+    @property
+    def prefix(self) -> str:
+        return self.tag[: self.tag.find(":") + 1]
 
-def _with_results(xml: str, results: Any, epoch: datetime.datetime) -> str:
-    """A sheet with its formulas' saved results, which openpyxl leaves out and readers need."""
+    def all(self, name: str) -> list["_Element"]:
+        return [child for child in self.children if child.tag.rpartition(":")[2] == name]
 
-    def restored(found: re.Match[str]) -> str:
-        cell = results[found[1]]
-        kind, value = {"s": "str", "d": "n"}.get(cell.data_type, cell.data_type), cell.value
-        if value is None and kind != "str":
-            return found[0]
-        if cell.data_type == "d":
-            value = to_excel(value, epoch)
-        text = escape(str(int(value) if kind == "b" else "" if value is None else value))
-        style = re.sub(r' t="\w+"', "", found[2])
-        return f'<c r="{found[1]}"{style} t="{kind}">{found[3]}<v>{text}</v>'
+    def content(self, xml: bytes) -> str:
+        return xml[self.children[0].start : self.closing].decode() if self.children else ""
 
-    return _FORMULA_CELL.sub(restored, xml)
+    def anew(self, content: str, **changes: Any) -> Edit:
+        return self.start, self.end, _element(self.tag, content, **self.attributes | changes)
 
 
-class WorkbookCopy:
-    """A workbook that is open for filling."""
+def _element(tag: str, content: str, /, **attributes: Any) -> str:
+    listed = "".join(f" {key}={quoteattr(str(value))}" for key, value in attributes.items())
+    return f"<{tag}{listed}>{content}</{tag}>"
 
-    def __init__(self, table: TableFile, place: Sheet) -> None:
-        self.path, self.data = Path(table.name), whole(Path(table.name))
-        with warnings.catch_warnings(record=True) as complaints:
-            warnings.simplefilter("always", UserWarning)
-            macros = extension(self.path) == ".xlsm"
-            try:
-                self.book = openpyxl.load_workbook(
-                    io.BytesIO(self.data), keep_vba=macros, rich_text=True
-                )
-            except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
-                raise ValueError(
-                    f"{self.path} holds something that cannot be copied "
-                    f"({str(error).splitlines()[0]}). Leave --same-format out."
-                ) from error
-        said = (str(complaint.message) for complaint in complaints)
-        self.lost = [
-            re.sub(r"(.*) extension is not supported.*", r"its \1 extension", text)
-            for text in said
-            if "no default style" not in text
+
+def _outline(xml: bytes) -> _Element:
+    """The root of a part, and the elements down to the cells of a sheet."""
+    parser, path = expat.ParserCreate(), [_Element("", {}, 0)]
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        path.append(_Element(tag, attributes, parser.CurrentByteIndex))
+        if len(path) <= 5:
+            path[-2].children.append(path[-1])
+
+    def end(tag: str) -> None:
+        element, at = path.pop(), parser.CurrentByteIndex
+        # The parser stands at the end tag, or past an element that has none.
+        closed = (
+            xml.startswith(f"</{tag}".encode(), at) and not xml[at + len(tag) + 2 :][:1].isalpha()
+        )
+        element.closing, element.end = at, xml.index(b">", at) + 1 if closed else at
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.Parse(xml, True)
+    return path[0].children[0]
+
+
+def _edited(xml: bytes, edits: list[Edit]) -> bytes:
+    pieces, done = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [xml[done:start], new.encode()]
+        done = end
+    return b"".join([*pieces, xml[done:]])
+
+
+class _Styles:
+    """Adds a tinted twin for each style that a fill takes."""
+
+    def __init__(self, xml: bytes) -> None:
+        self.xml, self.root = xml, _outline(xml)
+        self.old = [xf for listed in self.root.all("cellXfs") for xf in listed.children]
+        self.new: dict[tuple[int, str], int] = {}
+
+    def tinted(self, own: int, beside: int, value: Any) -> int:
+        """A gap's ``own`` style, with the number format of a cell ``beside`` it if it has none."""
+        if max(own, beside) >= len(self.old):
+            return own
+        shown = [self.old[style].attributes.get("numFmtId", _GENERAL) for style in (own, beside)]
+        usual = str(_TIME_FORMATS.get(type(value), shown[1]))
+        # Only its format makes a number a date, so the column's own comes first for those.
+        order = shown[1:] if type(value) in _TIME_FORMATS else shown
+        number_format = next((code for code in order if code not in (_GENERAL, _TEXT)), usual)
+        return self.new.setdefault((own or beside, number_format), len(self.old) + len(self.new))
+
+    def edited(self) -> bytes:
+        fills, formats = self.root.all("fills")[0], self.root.all("cellXfs")[0]
+        tint = _element(f"{fills.prefix}fill", _TINT.format(fills.prefix))
+        changes = {"fillId": len(fills.children), "applyFill": 1, "applyNumberFormat": 1}
+        twins = "".join(
+            self.old[style].anew(self.old[style].content(self.xml), numFmtId=code, **changes)[2]
+            for style, code in self.new
+        )
+        edits = [
+            fills.anew(fills.content(self.xml) + tint, count=len(fills.children) + 1),
+            formats.anew(formats.content(self.xml) + twins, count=len(self.old) + len(self.new)),
         ]
-        self.sheet = self.book[place.name]
-        self.columns = dict(zip(table.columns, place.columns, strict=True))
+        return _edited(self.xml, edits)
 
-    def locked(self, name: str, rows: pl.Series) -> pl.Series:
-        """Which of some gaps hold a formula, or lie under a merged cell."""
-        cells = (self.sheet.cell(row, self.columns[name]) for row in rows)
-        return pl.Series(
-            [isinstance(c, MergedCell) or c.data_type == "f" for c in cells], dtype=pl.Boolean
-        )
 
-    def _fill(self, batches: FilledBatches) -> int:
-        filled = 0
-        for batch, fills in batches:
-            for name, new in fills.items():
-                rows, column = batch.cells.lines, self.columns[name]
-                held = rows.filter(unnamed(batch.values[name]).is_not_null())
-                others = [self.sheet.cell(row, column) for row in held]
-                values = cell_values(new, [c.value for c in others if c.data_type != "f"])
-                for row, value in zip(rows.gather(new.at), values, strict=True):
-                    cell = self.sheet.cell(row, column)
-                    if others and not cell.has_style:
-                        cell._style = copy(others[0]._style)
-                    elif others and cell.number_format in ("General", "@"):
-                        cell.number_format = others[0].number_format
-                    if isinstance(value, str):
-                        cell.value = ILLEGAL_CHARACTERS_RE.sub(
-                            lambda c: f"_x{ord(c[0]):04X}_", value
-                        )
-                        cell.data_type = "s"  # Never a formula.
-                    else:
-                        cell.value = in_utc(value)
-                    cell.fill = _TINT
-                filled += len(values)
-        return filled
+def _cell(prefix: str, value: Any, from_1904: bool, **attributes: Any) -> str:
+    if isinstance(value, bool):
+        return _element(f"{prefix}c", _element(f"{prefix}v", str(int(value))), **attributes, t="b")
+    if (number := serial(value, from_1904)) is not None:
+        return _element(f"{prefix}c", _element(f"{prefix}v", format(number)), **attributes)
+    text = escape(_UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value)))
+    inline = _element(f"{prefix}is", _element(f"{prefix}t", text, **{"xml:space": "preserve"}))
+    return _element(f"{prefix}c", inline, **attributes, t="inlineStr")
 
-    def _saved(self) -> zipfile.ZipFile:
-        for sheet in self.book.worksheets:
-            # Going by rows would create every cell of a sparse sheet.
-            for cell in sheet._cells.values():
-                if cell.data_type == "n" and cell.value is not None:
-                    # openpyxl writes 16 digits of a number, and some need 17.
-                    cell._value = repr(cell.value)
-        self.book.calculation = (
-            self.book.calculation or openpyxl.workbook.properties.CalcProperties()
-        )
-        self.book.calculation.fullCalcOnLoad = True  # Formulas may depend on the fills.
-        self.book.save(saved := io.BytesIO())
-        return zipfile.ZipFile(saved)
 
-    def write(self, batches: FilledBatches, file: IO[bytes]) -> None:
-        if not self._fill(batches):
-            file.write(self.data)
-            return
-        saved, results = self._saved(), None
-        titles = {sheet.path.lstrip("/"): sheet.title for sheet in self.book.worksheets}
-        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-            for name in saved.namelist():
-                part = saved.read(name)
-                if name in titles and _FORMULA_CELL.search(xml := part.decode()):
-                    with warnings.catch_warnings():
-                        warnings.simplefilter("ignore", UserWarning)  # Those of the first load.
-                        results = results or openpyxl.load_workbook(
-                            io.BytesIO(self.data), data_only=True
-                        )
-                    part = _with_results(xml, results[titles[name]], self.book.epoch).encode()
-                archive.writestr(name, part)
-        file.write(packed.getvalue())
-        if lost := [*_losses(zipfile.ZipFile(io.BytesIO(self.data)), saved), *self.lost]:
-            warn(f"the copy of {self.path} does not keep: {'; '.join(dict.fromkeys(lost))}.")
+def _by_place(sheet: _Element) -> dict[int, tuple[_Element, dict[int, _Element]]]:
+    """Each row with its cells. One without a number follows the one before."""
+    rows: dict[int, tuple[_Element, dict[int, _Element]]] = {}
+    line = 0
+    for row in sheet.all("sheetData")[0].all("row"):
+        line, column = int(row.attributes.get("r", line + 1)), 0
+        for cell in row.all("c"):
+            column = position(cell.attributes["r"])[1] if "r" in cell.attributes else column + 1
+            rows.setdefault(line, (row, {}))[1][column] = cell
+    return rows
+
+
+def copy_workbook(table: TableFile, sheet: Sheet, batches: FilledBatches, file: IO[bytes]) -> None:
+    ((batch, fills),) = batches
+    data = whole(Path(table.name))
+    if not any(len(new.at) for new in fills.values()):
+        file.write(data)
+        return
+    package = Package(old := zipfile.ZipFile(io.BytesIO(data)))
+    xml = old.read(package.sheets[sheet.name])
+    styles = _Styles(old.read(package.styles) if package.styles else b"<styleSheet/>")
+    rows, edits, from_1904 = _by_place(_outline(xml)), [], package.says("workbookPr", "date1904")
+
+    def style(line: int, column: int) -> int:
+        return int(rows[line][1][column].attributes.get("s", 0)) if column in rows[line][1] else 0
+
+    for name, column in zip(table.columns, sheet.columns, strict=True):
+        if (new := fills.get(name)) is None:
+            continue
+        held = batch.cells.lines.filter(unnamed(batch.values[name]).is_not_null())
+        values = cell_values(new, [sheet.rows[line - 1][column - 1] for line in held])
+        # The style of the first observed cell of each type.
+        beside = {type(sheet.rows[n - 1][column - 1]): style(n, column) for n in held.reverse()}
+        for line, value in zip(batch.cells.lines.gather(new.at), values, strict=True):
+            row, cells = rows[line]
+            like = beside.get(type(value), beside.get(float, 0) * isinstance(value, int))
+            tinted = styles.tinted(style(line, column), like, value)
+            place = xl_rowcol_to_cell(line - 1, column - 1)
+            start = next((c.start for at, c in cells.items() if at >= column), row.closing)
+            end = cells[column].end if column in cells else start
+            edits.append((start, end, _cell(row.prefix, value, from_1904, r=place, s=tinted)))
+    parts = {package.sheets[sheet.name]: _edited(xml, edits)}
+    if package.styles and styles.new and styles.root.all("fills"):
+        parts[package.styles] = styles.edited()
+    if "xl/calcChain.xml" in old.namelist():
+        # Formulas may depend on the fills. Excel calculates anew what an older version calculated.
+        main = old.read(package.main)
+        stamps = _outline(main).all("calcPr")
+        parts[package.main] = _edited(main, [stamp.anew("", calcId=0) for stamp in stamps])
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for entry in old.infolist():
+            archive.writestr(entry, parts.get(entry.filename) or old.read(entry))
+    file.write(packed.getvalue())

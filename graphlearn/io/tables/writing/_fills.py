@@ -1,5 +1,6 @@
 """New values for some of a column's cells, and how they go among the others."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ import polars as pl
 
 from graphlearn.core import Array
 from graphlearn.io.tables._open import Batch
+from graphlearn.io.tables.formats._workbook import spell_cell
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ def patched(column: pl.Series, at: pl.Series, new: pl.Series) -> pl.Series:
     if pl.Object in (column.dtype, new.dtype):
         cells = [*column.to_list(), *new.to_list()]
         return pl.Series([cells[k] for k in order], dtype=pl.Object)
-    return pl.concat([unnamed(column), unnamed(new)]).gather(order)
+    return pl.concat(
+        [unnamed(column).cast(new.dtype if column.dtype == pl.Null else column.dtype), unnamed(new)]
+    ).gather(order)
 
 
 def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
@@ -49,3 +53,38 @@ def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
     ):
         return pl.Series(name, cells, pl.Object)
     return pl.Series(name, cells)
+
+
+def cell_values(fills: Fills, observed: Sequence[Any]) -> list[Any]:
+    """Fills for a sheet: text among text, and else of the type of the ``observed`` cells."""
+    texts = sum(isinstance(cell, str) for cell in observed)
+    if texts > len(observed) / 2 or fills.values.dtype.is_nested():
+        return fills.text.to_list()
+    if fills.values.dtype not in (pl.String, pl.Object):
+        return fills.values.to_list()
+    # A label that the sheet stores as a number was read as that number's text.
+    spelled = {spell_cell(cell): cell for cell in observed}
+    return [spelled.get(text, text) for text in fills.text]
+
+
+def in_stored_type(name: str, dtype: pl.DataType, fills: Fills) -> pl.Series:
+    """Fills in the type of their column."""
+    new = fills.values
+    if dtype == pl.String:
+        new = fills.text
+    elif isinstance(dtype, pl.Struct):
+        new = fills.text.str.json_decode(dtype)
+    elif new.dtype.is_float() and (dtype.is_integer() or dtype.is_decimal()):
+        new = new.round(getattr(dtype, "scale", 0))
+    elif new.dtype == pl.String and dtype == pl.Boolean:
+        new = new == "true"
+    if dtype != pl.Null and (new := new.cast(dtype, strict=False)).has_nulls():
+        raise cannot_hold(name, dtype, fills.text.filter(new.is_null())[0])
+    return new
+
+
+def cannot_hold(name: str, stored: object, fill: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} is stored as {stored}, which cannot hold the fill {fill!r}. Leave it "
+        f"alone with --ignore {shlex.quote(name)}, or write a .csv file."
+    )

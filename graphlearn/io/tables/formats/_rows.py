@@ -1,0 +1,102 @@
+"""Delimited text cut into rows. Polars parses the cells; it is given only regular quotes, and
+tells neither a row's line nor its length, so those are counted here."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from graphlearn.core import Array
+from graphlearn.io.tables import _limits
+
+_QUOTE, _LINE_FEED = b'"\n'
+_OPENED = rb'"(?:[^"]++|"")*+'
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Whole rows. ``text`` starts with a line feed, and row ``k`` ends at ``ends[k + 1]``."""
+
+    text: bytes
+    separator: str
+    ends: Array
+    lines: Array  # On which each row starts, and then the next one.
+    widths: Array
+
+    def row(self, at: int) -> str:
+        return self.text[self.ends[at] + 1 : self.ends[at + 1]].decode()
+
+    def cells(self, width: int) -> pl.DataFrame:
+        """Each row, cut or padded to ``width`` cells."""
+        header = self.separator.join(map('"{}"'.format, range(width))).encode()
+        text = b"".join([header, memoryview(self.text)[: self.ends[-1] + 1]])
+        return pl.read_csv(
+            text, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
+        )
+
+
+def _runaway(first: int, last: int) -> ValueError:
+    return ValueError(
+        f"line {first} opens a quote that takes in all up to line {last}. If it is part of the "
+        "text, double it and put the cell in quotes."
+    )
+
+
+def _with_regular_quotes(text: bytes, separator: bytes, line: int) -> bytes:
+    """No spaces around a quoted cell, and quotes around one such as: 5" nail"""
+    if separator == b" ":
+        text = re.sub(rb'((?<![^ \n])%s")|(?<=\n) +| +(?=\n)|( ) +' % _OPENED, rb"\1\2", text)
+    parts = {b"mark": re.escape(separator), b"opened": _OPENED}
+    parts[b"padding"] = b"[%s]*+" % b" \t".replace(separator, b"")
+    cell = (
+        rb'(?<=[%(mark)s\n])(?: *+(?P<quoted>%(opened)s(?:"|\Z))%(padding)s(?![^%(mark)s\n])'
+        rb'| *+(?="(?:[^"\n]++|"")*+\n)(?P<open>%(opened)s)|[^%(mark)s\n"]*+"[^%(mark)s\n]*+)'
+    )
+
+    def regular(found: re.Match[bytes]) -> bytes:
+        if found["open"]:
+            raise _runaway(*(line - 1 + text.count(b"\n", 0, at) for at in found.span()))
+        return found["quoted"] or b'"%s"' % found[0].replace(b'"', b'""')
+
+    return re.sub(cell % parts, regular, text)
+
+
+def _cut(text: bytes, separator: str, line: int) -> Rows:
+    data, mark = np.frombuffer(text, np.uint8), ord(separator)
+    quotes = np.flatnonzero(data == _QUOTE) if b'"' in text else np.zeros(0, int)
+    around = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    if mark == ord(" ") or not np.isin(around, [mark, _LINE_FEED, _QUOTE], kind="table").all():
+        text = _with_regular_quotes(text, separator.encode(), line)
+        data = np.frombuffer(text, np.uint8)
+        quotes = np.flatnonzero(data == _QUOTE)
+    feeds = np.flatnonzero(data == _LINE_FEED)
+    breaks = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
+    # The separators from each line feed or quote to the next, but for those inside quotes.
+    stops = np.sort(np.concatenate([feeds, quotes]), kind="stable")
+    counts = np.add.reduceat(data == mark, stops, dtype=np.int32)
+    outside = counts * ~np.logical_xor.accumulate(data[stops] == _QUOTE)
+    starts = np.flatnonzero(data[stops] == _LINE_FEED)
+    widths = np.add.reduceat(outside, starts[breaks])[:-1] + 1
+    if separator == "\t" and len(breaks) < len(feeds):
+        # Quotes are often literal there, so lines that each look like a whole row are no one cell.
+        tabs = np.add.reduceat(counts, starts)
+        for at in np.flatnonzero((np.diff(breaks) > 1) & (widths > 1)):
+            if (tabs[breaks[at] : breaks[at + 1]] == widths[at] - 1).all():
+                raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
+    return Rows(text, separator, feeds[breaks], line + breaks, widths)
+
+
+def rows_in(blocks: Iterable[bytes], separator: str, line: int) -> Iterator[Rows]:
+    """The rows in blocks of whole lines, of which the first is ``line``."""
+    rest = b"\n"
+    for block in blocks:
+        rows = _cut(rest + block, separator, line)
+        rest, line = rows.text[rows.ends[-1] :], int(rows.lines[-1])
+        if len(rest) > _limits.MAX_CELL_BYTES:
+            raise ValueError(f"{_limits.long_cell(f'line {line}')} Is a quote left open?")
+        if len(rows.widths):
+            yield rows
+    if len(rest) > 1:
+        raise ValueError(f"line {line} opens a quote that is never closed.")
