@@ -29,8 +29,7 @@ def _write_predictions(
     carrier, names = Carrier(files, plan.table, path), plan.table.columns
     ours = [spell(c).alias(c.name) if c.dtype == pl.Object else c for c in answers]
     frame = beside(carrier.columns(whole, names), ours)
-    write_table([frame], path, inputs)
-    carrier.notice_decimal_commas(names)
+    write_table([frame], path, inputs, marks=carrier.marks(names))
 
 
 def run(
