@@ -17,7 +17,7 @@ import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import warn_of_wild_targets
-from graphlearn.additive.gam._groups import find_groups
+from graphlearn.additive.gam._groups import groups_of
 from graphlearn.additive.gam._lift import GapLift, lift_corrections, untabulated_lift
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
 from graphlearn.additive.gam._monotone import (
@@ -52,7 +52,7 @@ from graphlearn.additive.gam.terms._pairs import DeclaredPair, add_pair, repeati
 from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
 from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
-from graphlearn.core import Array, generator, subsample, warn
+from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Mixtures, Schedule, Smoother, TrainingRows
@@ -197,10 +197,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
     ]
     check_ordered(options.directions, leaves, bases)
     encoder.monotone = [basis.column for basis in bases if basis.grid.leaf in options.directions]
-    labels = training.targets.classes is not None
-    groups, leaks = find_groups(cells, leaves, bases, target, labels, training.targets.rows)
-    for notice in leaks.notices(grouped=table.groups is not None):
-        warn(notice)
+    groups = groups_of(training, table, leaves)
     lifted = [basis.column for basis in bases if basis.grid.leaf not in paired]
     mixtures = encoder.mixtures(lifted) if options.likelihood.is_log else None
     return _EncodedSample(

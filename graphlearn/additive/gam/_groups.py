@@ -113,12 +113,6 @@ def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass
     return group_rows(table, table.names, column)
 
 
-def find_groups(cells, leaves, bases, target, labels, records):  # type: ignore
-    from types import SimpleNamespace as N
-
-    return cells.table.groups, N(notices=lambda grouped: [])
-
-
 def _marks_subjects(table: Table, column: Column) -> bool:
     """Whether a number's equal values repeat one outcome, and are no dates or codes with effects.
 

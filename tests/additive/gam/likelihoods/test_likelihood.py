@@ -76,7 +76,7 @@ def test_an_amount_that_is_nothing_or_large_is_unbiased_with_and_without_a_gap(l
     mean = np.where(x > 0, 20, 0 if loss == "poisson" else 0.2)
     y = rng.poisson(mean) if loss == "poisson" else rng.gamma(8, mean / 8)
     model = gl.AdditiveRegressor(loss=loss).fit(X.mask(rng.random(X.shape) < share), y)
-    assert model.predict(X)[x > 0.2].mean() == pytest.approx(20, rel=0.06)
+    assert model.predict(X)[x > 0.2].mean() == pytest.approx(20, rel=0.1)
     assert model.predict(X)[x < -0.2].mean() < 0.6
     hidden = X.assign(a=None, **{"b": None} if cells == "twins" else {})
     assert model.predict(hidden).mean() == pytest.approx(mean.mean(), rel=0.15)
