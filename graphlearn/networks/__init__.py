@@ -11,6 +11,8 @@ from graphlearn.networks._description import (
     confidence_in_fills,
     contributions_toward,
     describe,
+    drawn_copies,
+    filled_copy,
     fit_decoder,
     intervals_of_fills,
     network_of,
@@ -22,10 +24,12 @@ from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
+from graphlearn.networks.questions._withheld import LEAST_CONFIDENCE, Withheld
 from graphlearn.networks.structure._suggest import MAX_CLASSES, suggest_graph
 
 __all__ = [
     "DECODERS",
+    "LEAST_CONFIDENCE",
     "MAX_CLASSES",
     "MAX_FEATURES",
     "Adapter",
@@ -37,10 +41,13 @@ __all__ = [
     "NetworkRegressor",
     "PerceptronNetwork",
     "Ranking",
+    "Withheld",
     "check_question",
     "confidence_in_fills",
     "contributions_toward",
     "describe",
+    "drawn_copies",
+    "filled_copy",
     "fit_decoder",
     "intervals_of_fills",
     "is_built",

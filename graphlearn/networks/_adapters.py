@@ -235,8 +235,17 @@ class NetworkRegressor(RegressorMixin, _Supervised):
         return float(r2_score(truth.quantified().values, predicted, sample_weight=weight))
 
 
+def _zeros(column: Column) -> tuple[Array, Array]:
+    """A column's gaps, and for each a 0, which among texts is a text."""
+    rows = np.flatnonzero(~column.observed)
+    texts = column.codes is not None and all(isinstance(cell, str) for cell in column.values)
+    return rows, np.full(len(rows), "0", object) if texts else np.zeros(len(rows), dtype=int)
+
+
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, Adapter):
-    """A network as a scikit-learn transformer that fills gaps, as its ``impute`` does.
+    """A network as a scikit-learn transformer that fills every gap, for the next step.
+
+    Unlike ``impute``, it also fills cells that do not apply, and objects however unsure it is.
 
     Parameters
     ----------
@@ -281,21 +290,33 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, Adapter):
         chunks = as_chunks(X)
         return self._fit(chunks, chunks.names, None)
 
+    def _idle_columns(self) -> list[Hashable]:
+        """Those that the network cannot fill. One that the user's graph omits stays the user's."""
+        schema = self._network._fitted.schema
+        known = set(schema.columns) if self._network.graph is None else set(self._columns)
+        return [name for name in self._columns if name not in known] + [
+            name
+            for index, encoder in enumerate(schema.encoders)
+            if not encoder.source.seen or schema.is_identifier(index)
+            for name in encoder.source.columns
+        ]
+
     @rowwise
     def transform(self, X: Any) -> Any:
         """The training columns of ``X``, in their training order, with the gaps filled.
 
-        The container stays of its kind, but a list of rows becomes an array. A column that was
-        wholly missing in training is filled with 0, so that the next step can take it.
+        The container stays of its kind, but a list of rows becomes an array. An id, or a column
+        that was wholly missing in training, is filled with 0, so that the next step can take it.
         """
-        records = self._records(X)
-        filled = self._network.impute(records, min_confidence=self.min_confidence)
-        encoders = self._network._fitted.schema.encoders
-        if idle := [name for e in encoders if not e.source.seen for name in e.source.columns]:
+        records, schema = self._records(X), self._network._fitted.schema
+        filled = self._network.impute(
+            records,
+            min_confidence=self.min_confidence or 0.0,
+            where=dict.fromkeys(schema.columns, True),
+        )
+        if idle := self._idle_columns():
             table = as_table(filled)
-            gaps = {name: np.flatnonzero(~table[name].observed) for name in idle}
-            zeros = {name: (rows, np.zeros(len(rows))) for name, rows in gaps.items()}
-            filled = with_fills(filled, zeros)
+            filled = with_fills(filled, {name: _zeros(table[name]) for name in idle})
         if as_table(X).naming != "position":
             return with_only(filled, self._columns)
         if isinstance(filled, np.ndarray):

@@ -24,6 +24,7 @@ from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
+from graphlearn.networks.questions._withheld import Withheld, warn_of_withheld
 from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
@@ -244,16 +245,20 @@ class Network(BaseEstimator, ABC):
 
         A fill has its column's type and lies in its training range, unless a bound or an exact
         rule of the training records, such as a sum, puts it outside. Observed cells never change,
-        and a class's absent column is added. One fill for each gap suits prediction; for a
-        standard error or a p-value, use `sample`.
+        and a class's absent column is added. A cell that does not apply, such as the cigarettes of
+        a non-smoker, stays a gap. One fill for each gap suits prediction; for a standard error or
+        a p-value, use `sample`.
 
         Parameters
         ----------
         X : records
         min_confidence : float, optional
-            A label or object that is less likely than this to be right stays missing.
+            A label, object, set or sequence that is less likely than this to be right stays
+            missing. By default it is 0.5 for a class of kind "object" and for a label that nearly
+            names its row, and 0 for the rest.
         where : dict, optional
-            From a column to a boolean array: only those of its rows are filled.
+            From a column to a boolean array, or True for all rows: just those of its gaps are
+            filled, whether or not they seem to apply.
         lower, upper : dict, optional
             From a column to a bound, or to an array with one for each row and NaN for none. The
             fill is then the value to expect, given that it lies within the bounds.
@@ -271,17 +276,24 @@ class Network(BaseEstimator, ABC):
         """
         check_number("min_confidence", min_confidence, least=0, most=1, also=[None])
         check_rules_for(X, where=where, lower=lower, upper=upper)
-        return self._impute(X, min_confidence, where, lower, upper)
+        return self._impute(X, min_confidence, where=where, lower=lower, upper=upper)
 
     @rowwise
-    @threaded
-    def _impute(self, X: Any, min_confidence: float | None, *rules: Any) -> Any:
-        fitted = self._fitted
-        table = fitted.schema.table(X)
-        checked = Rules.read(fitted.schema, X, table, *rules)
-        return with_fills(X, fills_for(fitted, table, checked, min_confidence))
+    def _impute(self, X: Any, min_confidence: float | None, **rules: Any) -> Any:
+        filled, withheld = self._filled(X, min_confidence, **rules)
+        warn_of_withheld(withheld)
+        return filled
 
     @threaded
+    def _filled(
+        self, X: Any, min_confidence: float | None, **rules: Any
+    ) -> tuple[Any, list[Withheld]]:
+        fitted = self._fitted
+        table = fitted.schema.table(X)
+        checked = Rules.read(fitted.schema, X, table, **rules)
+        fills, withheld = fills_for(fitted, table, checked, min_confidence)
+        return with_fills(X, fills), withheld
+
     def sample(
         self,
         X: Any,
@@ -296,7 +308,8 @@ class Network(BaseEstimator, ABC):
 
         Gaps are drawn jointly, and with the uncertainty of the model. Analyse every copy, and
         combine the results with `pool`. The draws learn from ``X`` beside the training records
-        that the network keeps, and count a record that is in both once.
+        that the network keeps, and count a record that is in both once. A cell that does not
+        apply stays a gap, and so does one whose value would name another person, such as an e-mail.
 
         Parameters
         ----------
@@ -304,7 +317,8 @@ class Network(BaseEstimator, ABC):
             In memory.
         n_draws : int
         where, lower, upper : dict, optional
-            As in `impute`. A bound truncates the draw, even outside the training range.
+            As in `impute`; ``where`` also lets a column of names be drawn. A bound truncates the
+            draw, even outside the training range.
         random_state : int, optional
             By default the network's.
 
@@ -319,12 +333,20 @@ class Network(BaseEstimator, ABC):
         check_number("n_draws", n_draws, least=1, whole=True)
         if is_dask(X):
             raise TypeError("sample needs X in memory. Pass X.compute().")
+        draws = self._drawn(X, n_draws, random_state, where=where, lower=lower, upper=upper)
+        warn_of_withheld(draws[0][1])
+        return [copy for copy, _ in draws]
+
+    @threaded
+    def _drawn(
+        self, X: Any, n_draws: int, random_state: Any, **given: Any
+    ) -> list[tuple[Any, list[Withheld]]]:
         # The sampler is compiled, and numba is slow to import.
         from graphlearn.networks.draws._sample import draw_fills
 
         fitted = self._fitted
         table = fitted.schema.table(X)
-        rules = Rules.read(fitted.schema, X, table, where, lower, upper)
+        rules = Rules.read(fitted.schema, X, table, **given)
         seed = fitted.seed if random_state is None else as_seed(random_state)
         for name in self._pair_models():
             if not fitted.target(name)[1].source.read(table).observed.all():
@@ -332,7 +354,8 @@ class Network(BaseEstimator, ABC):
                     f"draws of {name!r} do not come from its pair model, so they miss much of how "
                     "the two objects suit each other. Its predictions and single fills have that."
                 )
-        return [with_fills(X, fills) for fills in draw_fills(fitted, table, rules, n_draws, seed)]
+        draws = draw_fills(fitted, table, rules, n_draws, seed)
+        return [(with_fills(X, fills), withheld) for fills, withheld in draws]
 
     @rowwise
     @threaded

@@ -12,6 +12,7 @@ from graphlearn.networks._base import Network
 from graphlearn.networks.questions._bounded import fill_intervals
 from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._rules import Rules
+from graphlearn.networks.questions._withheld import Withheld
 from graphlearn.records import Column, Table
 from graphlearn.relations import Description
 
@@ -45,6 +46,20 @@ def fit_decoder(network: Network, name: Hashable) -> None:
     decoder, target = network._fitted.target(name)
     with threads(network.n_jobs):
         decoder.fit(target)
+
+
+def filled_copy(
+    network: Network, X: Any, min_confidence: float | None, **rules: Any
+) -> tuple[Any, list[Withheld]]:
+    """What ``impute`` returns, and in place of its notices the gaps that it leaves."""
+    return network._filled(X, min_confidence, **rules)
+
+
+def drawn_copies(
+    network: Network, X: Any, n_draws: int, **rules: Any
+) -> list[tuple[Any, list[Withheld]]]:
+    """Each copy that ``sample`` returns, and in place of its notices the gaps that it leaves."""
+    return network._drawn(X, n_draws, None, **rules)
 
 
 def confidence_in_fills(network: Network, X: Table, name: Hashable, fills: Column) -> Array:

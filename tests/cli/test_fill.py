@@ -87,11 +87,11 @@ def test_the_logged_confidence_allows_for_new_levels(cli):
     np.testing.assert_allclose(pl.read_csv("log.csv")["confidence"], expected, atol=1e-4)
 
 
-def test_text_copied_from_other_rows_gets_a_notice(cli, patients):
+def test_text_is_copied_from_other_rows_only_if_asked(cli, patients):
     notes = [f"seen on day {i} of the stay" if i else None for i in range(150)]
     patients.select("age", note=pl.Series(notes)).write_csv("a.csv")
-    assert "fills in 'note'" in cli("fill", "a.csv").stderr
-    assert "fills in 'note'" not in cli("fill", "a.csv", "--min-confidence", "0.5").stderr
+    assert cli("fill", "a.csv").table["note"][0] is None
+    assert cli("fill", "a.csv", "--min-confidence", "0").table["note"][0] in notes[1:]
 
 
 def test_a_cell_left_empty_is_explained_by_its_column(cli, patients):

@@ -28,25 +28,57 @@ def survey(cli):
     return table
 
 
-def test_the_notice_of_a_rule_gives_the_flags_that_keep_it(cli, survey):
-    notices = cli("fill", "survey.csv").stderr
-    assert "'cigarettes' is blank whenever smoker = no" in notices
-    assert "'pension' is blank whenever age <= 64" in notices
-    assert "not for inference" in notices
-    flags = shlex.split(" ".join(re.findall(r"add (--where .*)\.", notices)))
-    result = cli("fill", "survey.csv", *flags)
+def test_the_notices_of_rules_give_the_flags_for_the_other_reading(cli, survey):
+    survey.drop("band").rename({"cigarettes": "owner's $USD"}).write_csv("survey.csv")
+    result = cli("fill", "survey.csv")
     filled = result.table
-    barred = (filled["smoker"] == "no") & survey["cigarettes"].is_null()
-    assert (filled["cigarettes"].is_null() == barred).all()
-    assert (filled["pension"].is_null() == (survey["age"] < 65)).all()
-    assert "is blank whenever" not in result.stderr
+    assert (filled["owner's $USD"].is_null() == (filled["smoker"] == "no")).all()
+    assert not filled["pension"].has_nulls()
+    assert "blank whenever smoker = no, so it does not apply" in result.stderr
+    assert "'pension' is blank whenever age <= 64" in result.stderr
+    result = cli("fill", "survey.csv", *shlex.split(advised("--where", result.stderr)))
+    assert not result.table["owner's $USD"].has_nulls()
+    assert (result.table["pension"].is_null() == (survey["age"] < 65)).all()
+    assert "blank whenever" not in result.stderr
     assert "--where leaves them alone" in result.stderr
+
+
+def advised(flag, notices):
+    return " ".join(re.findall(rf"add ({flag} .*)\.", notices))
+
+
+@pytest.mark.parametrize("more", [[], ["--draws", 1]])
+def test_nobody_gets_the_address_of_another_or_cigarettes_without_smoking(cli, survey, more):
+    emails = pl.Series([f"{'abcdefgh'[k % 8]}x{k % 30}@example.org" for k in range(240)])
+    survey.with_columns(email=emails.scatter(range(9), None)).write_csv("survey.csv")
+    result = cli("fill", "survey.csv", "--ignore", "pension", *more)
+    filled = result.table
+    assert filled["email"].null_count() == 9
+    assert (filled["cigarettes"].is_null() == (filled["smoker"] == "no")).all()
+    assert "left 9 cells empty in 'email'" in result.stderr
+    assert f"left {sum(filled.null_count().row(0))} missing" in result.stderr
+    back = ["--where", "email"] if more else ["--min-confidence", 0]
+    assert not cli("fill", "survey.csv", *more, *back).table["email"].has_nulls()
+
+
+def test_a_condition_may_name_headers_that_hold_colons_and_signs(cli, survey):
+    survey.rename({"age": "Q1: age >= 0", "pension": "Q2: pension"}).write_csv("survey.csv")
+    filled = cli("fill", "survey.csv", "--where", "Q2: pension:Q1: age >= 0>=60").table
+    assert (filled["Q2: pension"].is_null() == (survey["age"] < 60)).all()
+
+
+@pytest.mark.parametrize("measured", [["0.9", "1.4"], ["0.9"]])
+def test_limits_need_no_more_than_a_value_or_two(cli, survey, measured):
+    cells = np.resize(["<0.7", *measured], 240)
+    survey.select("age", assay=cells).write_csv("few.csv")
+    filled = cli("fill", "few.csv", "--limits").table["assay"].cast(float).to_numpy()
+    assert ((filled >= 0) & (filled < 0.7) == (cells == "<0.7")).all()
 
 
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
-        ("cigarettes", "as in 'cigarettes:smoker=yes'"),
+        ("cigarettes:smoker", "as in 'cigarettes:smoker=yes'"),
         ("cigarettes:smoker=yess", "Did you mean 'yes'"),
         ("cigarettes:smoker>no", "only use = or !="),
         ("cigarettes:age>old", "needs a number"),
@@ -82,7 +114,6 @@ def test_draws_stand_one_below_another_under_the_same_rules(cli, survey):
     before, copies = pl.read_csv("assay.csv", infer_schema=False), result.table
     assert copies.columns == ["draw", *before.columns]
     assert copies["draw"].to_list() == [draw for draw in "123" for _ in range(240)]
-    assert "not for inference" not in result.stderr
     low = [copy["assay"].filter(before["assay"] == "<0.7") for copy in copies.partition_by("draw")]
     assert not low[0].equals(low[1])
     assert 0 <= pl.concat(low).cast(float).min() < pl.concat(low).cast(float).max() < 0.7
@@ -115,9 +146,9 @@ def test_a_barred_fill_meets_no_other_condition(cli, survey):
 def test_a_rule_is_not_named_for_a_column_that_got_no_fill(cli, survey):
     colour = np.random.default_rng(0).choice(["red", "blue"], 240)
     colours = pl.when(pl.col("age") > 50).then(pl.Series(colour))
-    survey.select("age", "band", colour=colours).write_csv("colours.csv")
-    assert "but was filled" in cli("fill", "colours.csv").stderr
-    assert "but was filled" not in cli("fill", "colours.csv", "--min-confidence", "0.99").stderr
+    survey.select("age", colour=colours).write_csv("colours.csv")
+    assert "was filled there" in cli("fill", "colours.csv").stderr
+    assert "was filled there" not in cli("fill", "colours.csv", "--min-confidence", "0.99").stderr
 
 
 def test_a_limit_without_a_fill_is_kept_or_counted(cli, survey):

@@ -98,7 +98,7 @@ def test_impute_fills_gaps_with_valid_values_and_keeps_the_rest(network, new, fl
     rng, train = np.random.default_rng(0), flowers(400)
     whole = [{name: values[i] for name, values in new.items()} for i in range(80)]
     holed = [{k: v for k, v in record.items() if rng.random() < 0.6} for record in whole]
-    filled = network.impute(holed)
+    filled = network.impute(holed, min_confidence=0)
     for before, after in zip(holed, filled, strict=True):
         assert set(after) == set(new)
         assert all(after[name] is cell for name, cell in before.items())

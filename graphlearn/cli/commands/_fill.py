@@ -1,10 +1,12 @@
 """``graphlearn fill``."""
 
+import shlex
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,12 @@ import polars as pl
 from graphlearn.cli._data import answers, beside, cluster, open_files
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
-from graphlearn.cli.commands._fill_rules import Condition, FillRules, with_limits_missing
+from graphlearn.cli.commands._fill_rules import (
+    Condition,
+    FillRules,
+    named_column,
+    with_limits_missing,
+)
 from graphlearn.cli.commands._filler import Filled, Filler, impute, sample
 from graphlearn.cli.planning._plan import prepare
 from graphlearn.core import listing, warn
@@ -33,6 +40,7 @@ from graphlearn.io.tables import (
     unnamed,
     write_table,
 )
+from graphlearn.networks import LEAST_CONFIDENCE
 
 
 def network_for(
@@ -53,15 +61,28 @@ def _why_left(asked: Questions, name: str, options: Options, own: bool, least: f
         return "an id only names its row" if own else "the model was not fitted to it"
     if not sources[0].seen or not asked.model.answers("confidence", sources[0].name):
         return "it had no value to learn from"
-    if least is None:
+    if not least:
         return "an id only names its row"
     return f"no value was as likely as --min-confidence {least:g} asks"
+
+
+def _why_withheld(reason: str, rule: str, names: Iterable[str]) -> str:
+    flags = " ".join(f"--where {shlex.quote(name)}" for name in islice(names, 1))
+    if reason == "exempt":
+        return f"blank {rule}, so it does not apply there. To fill it all the same, add {flags}"
+    if reason == "personal":
+        return f"each value names one person or row. To copy them all the same, add {flags}"
+    return (
+        f"no value is likely to be right (a confidence of {LEAST_CONFIDENCE}). To take the best "
+        "match among other rows' values, add --min-confidence 0"
+    )
 
 
 def _explain_gaps(filler: Filler, options: Options, own: bool, least: float | None) -> None:
     """One notice for each reason that cells were left missing."""
     reasons = {"a formula or a merged cell stands there": +filler.locked}
     reasons["--where leaves them alone"] = +filler.barred
+    reasons |= {_why_withheld(*key, +gaps): +gaps for key, gaps in filler.withheld.items()}
     for name, gaps in (+filler.left).items():
         why = _why_left(filler.asked, name, options, own, least)
         reasons.setdefault(why, Counter())[name] = gaps
@@ -150,15 +171,24 @@ def _rules(
     seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
     columns = [name for name in asked.table.columns if name in seen and name in asked.known]
     typed = asked.table
+    alone = {text: name for text in where if (name := named_column(text, typed))}
+    where = [text for text in where if text not in alone]
     if others := {Condition.parts(text, typed)[1] for text in where} - set(columns):
         # The network does not read these columns, so they may not have been typed.
         known = asked.known | dict.fromkeys(others, Known())
         typed = open_files(files, replace(options, known=known, ignore=()))
     conditions = [Condition.read(text, typed) for text in where]
-    for name in {condition.column for condition in conditions} - set(columns):
+    named = list(dict.fromkeys([*alone.values(), *(each.column for each in conditions)]))
+    for name in (name for name in named if name not in columns):
         raise ValueError(f"--where names {name!r}, which the network does not fill.")
+    for source in asked.model.classes.values() if limits else ():
+        if (name := str(source.columns[0])) in options.numbers and source.kind == "label":
+            raise ValueError(
+                f"--limits needs {name!r} to be a number, and the model took it for a label. Fit "
+                f"it with --numbers {shlex.quote(name)}, or leave out --model."
+            )
     readings = {name: typed.readings[name] for name in others}
-    return FillRules(asked.table, columns, conditions, limits, readings)
+    return FillRules(asked.table, columns, named, conditions, limits, readings)
 
 
 def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: Any) -> None:
@@ -199,32 +229,19 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
             copy.write(batches(), _inputs(files, flags))
         if log is not None:
             write_table(map(pl.DataFrame.deserialize, parts), log, _inputs(files, flags))
-    filler.rules.notice_of_rules(+filler.filled)
+    filler.rules.notice_of_doubts(+filler.filled)
     _explain_gaps(filler, options, flags["model"] is None, least)
     asked.close("could get only typical values")
-    _sum_up(filler, least, draws)
+    _sum_up(filler, draws)
 
 
-def _sum_up(filler: Filler, least: float | None, draws: int | None) -> None:
-    model, filled = filler.asked.model, +filler.filled
-    # A class with a confidence but no probabilities is one whose objects are picked from a list.
-    picked = (name for name, own in model.questions.items() if own == ("confidence",))
-    objects = [str(model.classes[name].columns[0]) for name in picked]
-    if least is None and not draws and (copied := [name for name in objects if filled[name]]):
-        warn(
-            f"the fills in {listing(copied)} are the best matches among other rows' values, and "
-            "are wrong for a row that has one of its own. --min-confidence 0.5 leaves those empty."
-        )
+def _sum_up(filler: Filler, draws: int | None) -> None:
+    filled, left = +filler.filled, filler.left + filler.locked + filler.barred
     where = f" in {listing(filled, 5)}" if filled else ""
-    gaps = (filler.left + filler.locked + filler.barred).total()
-    left = f", and left {gaps:,} missing" if gaps else ""
-    say(f"Filled {count(filled.total(), 'cell')}{where}{left}.")
+    gaps = sum(filler.withheld.values(), left).total()
+    rest = f", and left {gaps:,} missing" if gaps else ""
+    say(f"Filled {count(filled.total(), 'cell')}{where}{rest}.")
     if draws:
         say(
             f"Analyse each of the {count(draws, 'draw')} by itself, and pool them by Rubin's rules."
-        )
-    elif filled:
-        say(
-            "A single fill is for prediction, not for inference: estimates from it are biased, "
-            "and their intervals too narrow. For those, use --draws 20."
         )

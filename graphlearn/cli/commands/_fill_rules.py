@@ -4,7 +4,7 @@ import operator
 import re
 import shlex
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from typing import Any
@@ -38,12 +38,19 @@ _RELATIONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_WHERE = re.compile(rf"(.+?):(.+?)({'|'.join(_RELATIONS)})(.*)")
+_RELATION = re.compile("|".join(_RELATIONS))
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OPPOSITE = {"=": "!=", "<=": ">", ">=": "<"}
 # Rules are looked for in this many rows, and in tables of up to so many columns.
 _RULE_ROWS, _RULE_COLUMNS = 5000, 200
 _SPELLED_RULES = 3
+# The share that counts as most. A column that is mostly blank may list only what is there.
+_MOSTLY = 2 / 3
+
+
+def named_column(text: str, table: TableFile) -> str | None:
+    """The column that some text names as a whole."""
+    return match_names([text.strip()], table.columns).get(text.strip())
 
 
 @dataclass(frozen=True)
@@ -58,13 +65,23 @@ class Condition:
     @staticmethod
     def parts(text: str, table: TableFile) -> tuple[str, str, str, str]:
         """The two columns, the relation, and the value as it was typed."""
-        if (found := _WHERE.fullmatch(text)) is None:
+        # A header may hold a colon or a sign itself, so each way to cut the text is tried.
+        cuts = [
+            (text[: colon.start()], text[colon.end() : sign.start()], sign[0], text[sign.end() :])
+            for colon in re.finditer(":", text)
+            for sign in _RELATION.finditer(text, colon.end())
+        ]
+        if not cuts:
             raise ValueError(
-                "--where takes a column and a condition on another, as in 'cigarettes:smoker=yes' "
-                f"or 'pension:age>=60'; got {text!r}."
+                "--where takes a column, alone or with a condition on another, as in "
+                f"'cigarettes:smoker=yes' or 'pension:age>=60'; got {text!r}. "
+                + nearest(text, table.columns)
             )
-        column, other = (find_column(found[at].strip(), table.columns, "--where") for at in (1, 2))
-        return column, other, found[3], found[4].strip()
+        *names, relation, value = max(
+            cuts, key=lambda cut: sum(bool(named_column(name, table)) for name in cut[:2])
+        )
+        column, other = (find_column(name.strip(), table.columns, "--where") for name in names)
+        return column, other, relation, value.strip()
 
     @classmethod
     def read(cls, text: str, table: TableFile) -> "Condition":
@@ -143,15 +160,17 @@ def with_limits_missing(files: Sequence[str], options: Options) -> Options:
         }
     if not numbers:
         warn("--limits found no cell such as <0.7 or >100 in a column of numbers.")
-    return hiding(numbers)
+    # With two measured values, a column would otherwise be a label, which takes no bounds.
+    return replace(hiding(numbers), numbers=(*options.numbers, *numbers))
 
 
 @dataclass(frozen=True)
 class FillRules:
-    """The conditions of ``--where``, and whether there are ``limits``, for some ``columns``."""
+    """The ``columns`` to fill, those that ``--where`` has ``named``, and its ``conditions``."""
 
     table: TableFile
     columns: list[str]
+    named: list[str]
     conditions: list[Condition]
     limits: bool
     readings: dict[str, Reading]  # Of the other columns that the conditions name.
@@ -166,8 +185,7 @@ class FillRules:
         # A condition on a gap waits until that gap is filled.
         where = {
             name: self.allowed(name, self.values(batch), unknown=True).to_numpy()
-            for name in self.columns
-            if any(condition.column == name for condition in self.conditions)
+            for name in self.named
         }
         lower, upper = {}, {}
         for name in self.columns if self.limits else ():
@@ -206,29 +224,42 @@ class FillRules:
         margin = strict * np.minimum(np.abs(value) * 1e-3, 1e-3).clip(1e-300)
         return np.where(above, value + margin, np.nan), np.where(below, value - margin, np.nan)
 
-    def notice_of_rules(self, filled: Collection[str]) -> None:
-        """Say which columns are blank whenever another has some value, and are filled there."""
+    def notice_of_doubts(self, filled: Mapping[str, int]) -> None:
+        """Name the filled columns whose blanks may be meant, which only the user can know."""
         first = next(self.table.batches())
         table = FileRows.of(first.values, first.cells.lines).table()
         table = table.take(np.arange(0, len(table), len(table) // _RULE_ROWS + 1))
-        ruled = {condition.column for condition in self.conditions}
         names = [name for name in table.names if str(name) in self.columns][:_RULE_COLUMNS]
-        found = {}
+        found, sparse = {}, []
         for name in (name for name in names if str(name) in filled):
-            if str(name) not in ruled and self.bounds(first, str(name)) is None:
-                others = [other for other in names if other != name]
-                if rule := find_gap_rule(table, ~table[name].observed, others, by_gaps=False):
+            if str(name) not in self.named and self.bounds(first, str(name)) is None:
+                others, gaps = [other for other in names if other != name], ~table[name].observed
+                rule = find_gap_rule(table, gaps, others, by_gaps=False)
+                # A rule under which the cells were left blank needs no more words.
+                left = 1 - filled[str(name)] / max(self.table.gaps[str(name)], 1)
+                if rule and left < _MOSTLY * rule.rows.sum() / gaps.sum():
                     found[str(name)] = rule
+                elif filled[str(name)] > _MOSTLY * self.table.n_rows:
+                    sparse.append(str(name))
         for name, rule in list(found.items())[:_SPELLED_RULES]:
             warn(
-                f"{name!r} is blank {rule}, so it may not apply there, but was filled. To leave "
-                f"those cells empty, add {_flags(name, rule, _mark(self.table, str(rule.other)))}."
+                f"{name!r} is blank {rule}, and was filled there. If it does not apply to such "
+                f"rows, add {_flags(name, rule, _mark(self.table, str(rule.other)))}."
             )
         if rest := list(found)[_SPELLED_RULES:]:
             warn(f"the gaps of {listing(rest)} follow such rules too; inspect --gaps lists them.")
+        if sparse:
+            flags = " ".join(f"--ignore {shlex.quote(name)}" for name in sparse[:_SPELLED_RULES])
+            warn(
+                f"most cells of {listing(sparse)} were blank, and are now fills. If a blank means "
+                f"that there is none, add {flags}."
+            )
 
 
 def _flags(name: str, rule: GapRule, mark: str) -> str:
-    values = (spelled(value).replace(".", mark) for value in rule.values)
+    values = (
+        spelled(value).replace(".", mark if isinstance(value, float) else ".")
+        for value in rule.values
+    )
     conditions = (f"{name}:{rule.other}{_OPPOSITE[rule.relation]}{value}" for value in values)
     return " ".join(f"--where {shlex.quote(condition)}" for condition in conditions)

@@ -13,7 +13,13 @@ from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli.commands._fill_rules import FillRules
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, Copy, Fills, as_series, spell, spell_like, unnamed
-from graphlearn.networks import confidence_in_fills, intervals_of_fills
+from graphlearn.networks import (
+    Withheld,
+    confidence_in_fills,
+    drawn_copies,
+    filled_copy,
+    intervals_of_fills,
+)
 
 _LOG = {
     "row": pl.Int64,
@@ -32,17 +38,18 @@ Ruled = tuple[FileRows, dict[str, dict[Hashable, Array]]]
 
 @dataclass(frozen=True)
 class Filled:
-    """Each column with its gaps filled, and the confidences and intervals of those with any."""
+    """The filled columns, the gaps left on purpose, and the fills' confidences or intervals."""
 
     columns: dict[str, Any]
+    withheld: list[Withheld]
     confidence: dict[str, Array] = field(default_factory=dict)
     intervals: dict[str, Array] = field(default_factory=dict)
 
 
 def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) -> Filled:
     (rows, rules), X = ruled, _checked(model, ruled[0])
-    filled = model.estimator.impute(rows.columns, min_confidence=least, **rules)
-    after, answer = replace(rows, columns=filled).table(), _by_name(filled)
+    filled, withheld = filled_copy(model.estimator, rows.columns, least, **rules)
+    after, answer = replace(rows, columns=filled).table(), _by_name(filled, withheld)
     for name, source in model.classes.items() if logged else ():
         column = source.columns[0]
         lacked = ~X[column].observed | source.has_gaps(X)
@@ -67,7 +74,7 @@ def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) 
 def sample(model: FittedModel, draws: int, ruled: Ruled) -> list[Filled]:
     rows, rules = ruled
     _checked(model, rows)
-    return list(map(_by_name, model.estimator.sample(rows.columns, n_draws=draws, **rules)))
+    return [_by_name(*each) for each in drawn_copies(model.estimator, rows.columns, draws, **rules)]
 
 
 def _checked(model: FittedModel, rows: FileRows) -> Any:
@@ -78,8 +85,8 @@ def _checked(model: FittedModel, rows: FileRows) -> Any:
     return X
 
 
-def _by_name(columns: dict[Hashable, Any]) -> Filled:
-    return Filled({str(name): cells for name, cells in columns.items()})
+def _by_name(columns: dict[Hashable, Any], withheld: list[Withheld]) -> Filled:
+    return Filled({str(name): cells for name, cells in columns.items()}, withheld)
 
 
 def _decimals(observed: pl.Series) -> int | None:
@@ -119,6 +126,8 @@ class Filler:
         self.left: Counter[str] = Counter()
         self.locked: Counter[str] = Counter()
         self.barred: Counter[str] = Counter()
+        # By a reason and its rule, as in `Withheld`.
+        self.withheld: dict[tuple[str, str], Counter[str]] = {}
 
     def ruled(self, batch: Batch) -> Ruled:
         rows = self.asked.rows(batch)
@@ -133,6 +142,12 @@ class Filler:
             new = answer.columns[name]
             values[name] = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
         self.rules.withdraw_barred(batch, values)
+        for each in answer.withheld:
+            if (name := str(each.column)) in self.rules.columns:
+                allowed = self.rules.allowed(name, values, unknown=False).to_numpy()
+                gaps = int(allowed[each.rows].sum())
+                self.withheld.setdefault((each.reason, each.rule), Counter())[name] += gaps
+                self.left[name] -= gaps
         return {name: self._fills(batch, name, values) for name in self.rules.columns}
 
     def _fills(self, batch: Batch, name: str, filled: dict[str, pl.Series]) -> Fills:

@@ -12,8 +12,10 @@ from graphlearn.networks.draws._classes import (
     DrawnObjects,
     DrawnSequences,
 )
+from graphlearn.networks.questions._exempt import Exemptions
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._rules import Rules
+from graphlearn.networks.questions._withheld import Withheld, is_personal, without
 from graphlearn.records import Fills, Table
 from graphlearn.solvers.chained import Chain, Variable
 
@@ -22,14 +24,14 @@ _OF_OBJECTS = {"sequence": DrawnSequences}
 
 def draw_fills(
     fitted: FittedNetwork, table: Table, rules: Rules, n_draws: int, seed: int
-) -> list[Fills]:
-    """For each draw and each column, the rows to fill and their values.
+) -> list[tuple[Fills, list[Withheld]]]:
+    """For each draw: each column's rows to fill and their values, and the gaps that are left.
 
     The records teach beside the network's sample. More draws leave the earlier ones as they are.
     """
     classes = _classes(fitted, table, rules)
     if not any(drawn.has_gaps() for drawn in classes.values()):
-        return [{} for _ in range(n_draws)]
+        return [({}, []) for _ in range(n_draws)]
     rows, counted = _rows([drawn.keys() for drawn in classes.values()], len(table))
     variables: list[Variable] = []
     places = {}
@@ -44,8 +46,11 @@ def draw_fills(
         if len(members) > 2
     ]
     chain = Chain(variables, hyperedges, generator(seed, "burn-in"))
+    exemptions = Exemptions.of(fitted)
+    targets = (drawn.target for drawn in classes.values() if drawn.has_gaps())
+    personal = [t.source.columns[0] for t in targets if is_personal(t)]
 
-    def draw(number: int) -> Fills:
+    def draw(number: int) -> tuple[Fills, list[Withheld]]:
         rng = generator(seed, "draw", number)
         values = chain.draw(rng)
         fills: dict[Hashable, tuple[Array, Array]] = {}
@@ -53,7 +58,12 @@ def draw_fills(
             own = places[index]
             context = partial(chain.lines, values, but=own[-1:])
             fills |= drawn.fills([values[at] for at in own], context, rng)
-        return rules.allowed(constraints.apply(table, fills, rules, rng=rng))
+        own_rows = [Withheld(n, fills[n][0], "personal") for n in personal if n not in rules.where]
+        kept = exemptions.heed(table, without(fills, own_rows), rng)
+        kept, exempt = exemptions.withhold(table, kept, rules)
+        kept = rules.allowed(constraints.apply(table, kept, rules, rng=rng))
+        kept, more = exemptions.withhold(table, kept, rules)
+        return kept, own_rows + exempt + more
 
     return list(track(parallel_map(draw, range(n_draws)), "Drawing", n_draws))
 

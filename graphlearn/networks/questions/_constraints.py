@@ -55,7 +55,7 @@ class Constraints:
 
     @classmethod
     def fit(cls, network: SampledModel) -> "Constraints":
-        schema, places = network.schema, _places(network.schema)
+        schema, places = network.schema, plain_places(network.schema)
         cells = np.zeros((len(network.sample[0]), len(places)))
         for place, (index, at) in enumerate(places):
             cells[:, place] = coded(schema, index, at, network.sample[index])
@@ -115,7 +115,7 @@ class Constraints:
         return settled
 
 
-def _places(schema: Schema) -> list[tuple[int, int]]:
+def plain_places(schema: Schema) -> list[tuple[int, int]]:
     """The columns that hold a number or a label, each under the class that fills it."""
     owners: dict[Hashable, tuple[int, int]] = {}
     for index, encoder in enumerate(schema.encoders):

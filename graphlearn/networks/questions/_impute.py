@@ -1,4 +1,4 @@
-"""Filling every gap of some records with a valid value."""
+"""Filling the gaps of some records: a guess for each, and then the rules, one after another."""
 
 from collections.abc import Hashable
 
@@ -8,20 +8,42 @@ from graphlearn.core import Array, track
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.questions._bounded import within_bounds
+from graphlearn.networks.questions._exempt import Exemptions
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._one_pass import OnePass
 from graphlearn.networks.questions._rules import Rules
+from graphlearn.networks.questions._withheld import LEAST_CONFIDENCE, Withheld, is_copied, without
 from graphlearn.records import Fills, Table, as_column
+
+# For each column, the class that fills it.
+_Owners = dict[Hashable, tuple[Decoder, Target]]
 
 
 def fills_for(
     fitted: FittedNetwork, table: Table, rules: Rules, min_confidence: float | None
-) -> Fills:
-    """For each column, the rows to fill and their values.
+) -> tuple[Fills, list[Withheld]]:
+    """For each column, the rows to fill and their values; and the gaps that are left by default.
 
-    A column that two classes share is filled by the first. ``where`` and ``min_confidence`` come
-    last, so they leave some gaps open and change no other fill.
+    ``where`` and ``min_confidence`` come last, so they leave some gaps open and change no other
+    fill.
     """
+    exemptions = Exemptions.of(fitted)
+    fills, owners, one_pass = _guesses(fitted, table, rules)
+    fills, exempt = exemptions.withhold(table, exemptions.heed(table, fills), rules)
+    fills = fitted.constraints().apply(
+        table, fills, rules, expected=lambda index, rows: one_pass.shares(index, table.take(rows))
+    )
+    # A constraint may have changed a cell on which others depend.
+    fills, more = exemptions.withhold(table, rules.allowed(fills), rules)
+    unsure = [
+        Withheld(name, _unsure(*owners[name], table, fill, min_confidence), "unsure")
+        for name, fill in fills.items()
+    ]
+    return without(fills, unsure), exempt + more + (unsure if min_confidence is None else [])
+
+
+def _guesses(fitted: FittedNetwork, table: Table, rules: Rules) -> tuple[Fills, _Owners, OnePass]:
+    """A valid value for every gap. A column that two classes share is filled by the first."""
     targets = [
         (decoder, target)
         for decoder, target in fitted.targets()
@@ -31,39 +53,31 @@ def fills_for(
     one_pass = OnePass.of(fitted, [index for index, mask in gaps.items() if mask.any()])
     guesses = one_pass.values(table, gaps)
     fills: dict[Hashable, tuple[Array, Array]] = {}
-    labels = []
+    owners: _Owners = {}
     for decoder, target in track(targets, "Filling"):
         rows, values = np.flatnonzero(gaps[target.index]), guesses.get(target.index, np.zeros(0))
         if len(rows) and target.index not in guesses:
-            # A constraint may yet change a label, so its confidence is judged afterwards.
-            least = None if decoder.is_scalar else min_confidence
-            sure, values = decoder.guess(target, table.take(rows), least)
-            rows = rows[sure]
+            values = decoder.guess(target, table.take(rows), None)[1]
         for name, (at, cells) in decoder.fills(target, table, rows, values).items():
             if name in fills:
                 continue
             if name in rules.bounds and len(at):
                 cells = within_bounds(decoder, target, table.take(at), rules.take(at), name, cells)
-            fills[name] = at, cells
-            if decoder.is_scalar and "confidence" in decoder.questions:
-                labels.append((name, decoder, target))
-    consistent = fitted.constraints().apply(
-        table, fills, rules, expected=lambda index, rows: one_pass.shares(index, table.take(rows))
-    )
-    fills = dict(rules.allowed(consistent))
-    for name, decoder, target in labels if min_confidence is not None else ():
-        fills[name] = _confident(decoder, target, table, fills[name], min_confidence or 0.0)
-    return fills
+            fills[name], owners[name] = (at, cells), (decoder, target)
+    return fills, owners, one_pass
 
 
-def _confident(
-    decoder: Decoder, target: Target, table: Table, fill: tuple[Array, Array], least: float
-) -> tuple[Array, Array]:
-    """Those of a label's fills that are likely enough, and rest on some evidence."""
-    rows, levels = fill
-    if not len(rows):
-        return fill
+def _unsure(
+    decoder: Decoder, target: Target, table: Table, fill: tuple[Array, Array], least: float | None
+) -> Array:
+    """The rows whose fills are less likely than this to be right, or rest on no evidence."""
+    rows, values = fill
+    if not len(rows) or "confidence" not in decoder.questions:
+        return rows[:0]
+    if not (least := LEAST_CONFIDENCE * is_copied(target) if least is None else least):
+        return rows[:0]
     records = table.take(rows)
-    sure = decoder.confidence_in(target, records, as_column(levels, "fills")) >= least
-    sure &= target.ask(records, decoder.evidence)
-    return rows[sure], levels[sure]
+    sure = decoder.confidence_in(target, records, as_column(values, "fills")) >= least
+    if decoder.is_scalar:
+        sure &= target.ask(records, decoder.evidence)
+    return np.asarray(rows[~sure])

@@ -47,7 +47,13 @@ class Rules:
 
     @classmethod
     def read(
-        cls, schema: Schema, X: Any, table: Table, where: Any, lower: Any, upper: Any
+        cls,
+        schema: Schema,
+        X: Any,
+        table: Table,
+        where: Any = None,
+        lower: Any = None,
+        upper: Any = None,
     ) -> "Rules":
         """The rules for ``X``, which ``table`` holds."""
         rules = cls(schema, len(table), {}, {})

@@ -11,7 +11,7 @@ from graphlearn.records import as_column, as_table
 def test_impute_fills_what_predict_answers(make, flowers):
     train, new = flowers(200), flowers(50, seed=1)
     network, shown = make(max_rank=8).fit(train), {"colour": new["colour"], "shape": new["shape"]}
-    filled = network.impute(shown)
+    filled = network.impute(shown, min_confidence=0)
     for name in ("kind", "name", "petals"):
         assert filled[name] == network.predict(shown, name).tolist()
     lowest, highest = train["height"].min(), train["height"].max()
