@@ -34,14 +34,14 @@ def warn_of_one_class(name: Hashable, levels: Sequence[Any]) -> None:
         )
 
 
-def warn_of_wild(target: Column) -> None:
+def warn_of_wild(target: Column, fence: Array | None = None) -> None:
     """A notice with the row if a target's numbers or vectors hold a wild value."""
     if target.codes is not None or not len(target):
         return
     values = target.values.reshape(len(target), -1)
-    wild: Array = np.any(are_wild(values, fit_fence(values)), axis=1)
+    wild: Array = np.any(are_wild(values, fit_fence(values) if fence is None else fence), axis=1)
     if wild.any():
-        remedy = "That can spoil the fit. If it is a mistake, correct it or leave the row out."
+        remedy = "The fit takes it as the nearest of the others. If it is a mistake, correct it."
         warn(str(target.complaint(wild, "is a target whose values lie close together", remedy)))
 
 
