@@ -35,7 +35,7 @@ from graphlearn.records import (
     rowwise,
     with_groups,
 )
-from graphlearn.relations import ObjectClass, find_subjects, fitted_graph, screen
+from graphlearn.relations import ObjectClass, check_names, find_subjects, fitted_graph, screen
 
 
 @stored("star", profiles="marginals")
@@ -221,6 +221,8 @@ class AdditiveModel(BaseEstimator, ABC):
         present = set(table.names)
         absent = [name for name in layout.used if name not in present]
         unnamed = table.naming == "position" or (layout.naming == "position" and absent)
+        if not unnamed:
+            check_names(layout.used, table, [*layout.columns, layout.target])
         if table.naming == "keys" and not (unnamed and len(table)):
             return table
         if not unnamed:

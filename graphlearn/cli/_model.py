@@ -14,15 +14,15 @@ from graphlearn.cli._data import FileRows, open_files
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
-from graphlearn.records import TIMES, Table
-from graphlearn.relations import Description, ObjectClass
+from graphlearn.records import FRACTION, TIMES, Table, as_table
+from graphlearn.relations import Description, ObjectClass, check_names
 
 
 @dataclass(frozen=True)
 class FittedModel(Description):
     """An ``estimator`` with its description. An adapter stands for the network inside it."""
 
-    estimator: Any
+    estimator: Any = field(kw_only=True)
 
     @classmethod
     def of(cls, estimator: Any) -> "FittedModel":
@@ -106,7 +106,9 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
     if dtype in ("text", "category") and all(isinstance(level, str) for level in levels):
         return Known("text", tuple(levels))
     if dtype in ("int", "float"):
-        return Known("number")
+        # A class reads units that the reader leaves as text, as in 70lb.
+        unit = source.units.get(column, "")
+        return Known("any" if unit.isalpha() and unit != FRACTION else "number", unit=unit)
     return Known("date" if dtype in TIMES[:2] else "any", durations=dtype == "duration")
 
 
@@ -141,6 +143,17 @@ class Questions:
         absent = [name for name in known if name not in table.columns]
         if not known:
             raise ValueError(f"this model knows only {target!r}, so it needs --partial.")
+        ignored = match_names(options.ignore, table.columns).values()
+        apart = [*model.columns(), *map(str, model.unused), str(target), *options.on, *ignored]
+        try:
+            check_names(
+                known,
+                as_table({name: [] for name in table.columns}),
+                apart,
+                "leave it out with --ignore",
+            )
+        except ValueError as error:
+            raise ValueError(f"{table.name}: {error}") from None
         if len(absent) == len(known):
             raise ValueError(
                 f"{table.name}: it has none of the model's columns ({listing(known, 5)}). "
@@ -152,7 +165,6 @@ class Questions:
         # An id names its row in the output, even if the model learned from it.
         used = set(own) - set(options.on)
         others = [name for name in table.columns if name not in used]
-        ignored = match_names(options.ignore, table.columns).values()
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
 
     def rows(self, batch: Batch) -> FileRows:
@@ -170,7 +182,8 @@ class Questions:
                 is_label = known.levels and source.name not in self.model.compared
                 if is_label and column.dtype == pl.String:
                     self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())
-                columns[name] = column.cast(pl.Float64) if dtype == "float" else column
+                fractional = dtype == "float" and column.dtype != pl.String
+                columns[name] = column.cast(pl.Float64) if fractional else column
         self.empty += int((~held).sum())
         return FileRows.of(columns, batch.cells.lines)
 

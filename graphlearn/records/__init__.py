@@ -12,9 +12,12 @@ from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
+from graphlearn.records._units import FRACTION, check_unit, same_unit
 from graphlearn.records._wild import are_wild, fenced, fit_fence
+from graphlearn.records._written import is_written_gap, quantity_of, truth_of
 
 __all__ = [
+    "FRACTION",
     "TIMES",
     "Chunks",
     "Column",
@@ -28,6 +31,7 @@ __all__ = [
     "as_frame",
     "as_grid",
     "as_table",
+    "check_unit",
     "check_width",
     "checked_finite",
     "cluster_map",
@@ -43,15 +47,19 @@ __all__ = [
     "is_date",
     "is_missing",
     "is_time",
+    "is_written_gap",
     "level_counts",
     "object_array",
     "on_cluster",
     "positions",
+    "quantity_of",
     "rowwise",
+    "same_unit",
     "scheduler",
     "sorted_levels",
     "stream_chunks",
     "to_cells",
+    "truth_of",
     "with_column",
     "with_fills",
     "with_groups",

@@ -9,6 +9,7 @@ import numpy as np
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.records._cells import object_array
 from graphlearn.records._times import days_of, to_periods, to_times_of_day
+from graphlearn.records._written import quantities_of
 
 TIMES = ("date", "datetime", "duration")
 _CONTAINERS = (set, list, np.ndarray)
@@ -39,6 +40,8 @@ class Column:
         The positions in the user's table, for messages.
     order : (levels,) or None
         An ordered category's levels, whether they occur or not.
+    unit : str
+        That of its numbers, if their text or their file showed one.
     """
 
     name: Hashable
@@ -47,6 +50,7 @@ class Column:
     codes: Array | None
     rows: range | Array
     order: Array | None = None
+    unit: str = ""
 
     @classmethod
     def empty(cls, name: Hashable, rows: range | Array) -> "Column":
@@ -106,26 +110,32 @@ class Column:
         return np.array([*(position.get(value, -1) for value in values.tolist()), -1])[codes]
 
     def quantified(self) -> "Column":
-        """Periods, times of day or long integers as numbers; any other column as it is."""
-        if self.dtype not in ("object", "category", "long") or not self.observed.any():
+        """Periods, times of day, long integers and text that spells quantities, as numbers.
+
+        Any other column stays as it is.
+        """
+        if self.codes is None or self.dtype == "bool" or not self.observed.any():
             return self
-        objects, codes = self.distinct()
+        (objects, codes), unit = self.distinct(), ""
         if self.dtype == "long":
             floats = objects.astype(float)
-            found = ("int" if np.abs(floats).max() < 2.0**63 else "float"), floats
+            dtype = "int" if np.abs(floats).max() < 2.0**63 else "float"
         elif (days := days_of(objects)) is not None:
-            found = days
+            dtype, floats = days
+        elif any(isinstance(cell, str) for cell in objects) and (read := quantities_of(objects)):
+            dtype, floats, unit = read
         else:
             return self
-        return Column(self.name, found[0], np.append(found[1], np.nan)[codes], None, self.rows)
+        return Column(
+            self.name, dtype, np.append(floats, np.nan)[codes], None, self.rows, None, unit
+        )
 
     def take(self, rows: slice | Array) -> "Column":
         """The rows at a slice, positions or mask."""
         kept = take_rows(self.rows, rows)
         if self.codes is None:
-            return Column(
-                self.name, self.dtype, _rows_at(self.values, rows), None, kept, self.order
-            )
+            values = _rows_at(self.values, rows)
+            return Column(self.name, self.dtype, values, None, kept, self.order, self.unit)
         return Column(self.name, self.dtype, self.values, self.codes[rows], kept, self.order)
 
     def without(self, hidden: Array) -> "Column":

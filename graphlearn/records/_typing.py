@@ -236,7 +236,7 @@ def concat_columns(parts: Sequence[Column]) -> Column:
     if alike and len(shapes) == 1 and all(part.codes is None for part in held):
         (tail,) = shapes
         values = [p.values if p in held else np.full((len(p), *tail), np.nan) for p in parts]
-        return Column(name, dtype, np.concatenate(values), None, rows)
+        return Column(name, dtype, np.concatenate(values), None, rows, unit=held[0].unit)
     cells = np.concatenate([part.cells() for part in parts]).tolist()
     if "category" in dtypes:
         levels, codes = _coded(cells)

@@ -11,12 +11,16 @@ from graphlearn.relations._graph import (
     parse_graph,
 )
 from graphlearn.relations._ids import find_ids, is_named_as_id, names_rows
+from graphlearn.relations._inference import MAX_MEMBERS
+from graphlearn.relations._names import check_names
 from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_ids
 from graphlearn.relations._subjects import find_subjects, group_rows, half_held_whole
 from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
+from graphlearn.relations._text import without_blanks
 
 __all__ = [
     "KINDS",
+    "MAX_MEMBERS",
     "SCREENING_NOTICES",
     "Declaration",
     "Description",
@@ -25,6 +29,7 @@ __all__ = [
     "add_hyperedge",
     "check_columns",
     "check_labels",
+    "check_names",
     "find_ids",
     "find_subjects",
     "fitted_graph",
@@ -39,4 +44,5 @@ __all__ = [
     "warn_of_one_class",
     "warn_of_wild",
     "with_target",
+    "without_blanks",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from graphlearn.core import Array, stored
-from graphlearn.kernels import Categorical, Jaccard, Kernel, Numeric, Ordinal
+from graphlearn.kernels import Categorical, Jaccard, Kernel, Molecule, Numeric, Ordinal
 from graphlearn.kernels.protocol import (
     Notation,
     UnsuitableObject,
@@ -28,11 +28,13 @@ from graphlearn.records import (
     is_missing,
     is_time,
     object_array,
+    quantity_of,
     sorted_levels,
 )
 from graphlearn.relations._graph import Node
 from graphlearn.relations._ids import are_times
-from graphlearn.relations._inference import infer_kernel
+from graphlearn.relations._inference import are_built_sets, infer_kernel
+from graphlearn.relations._text import as_digits, as_learned, as_meant, is_blank, without_blanks
 
 # The tokens of a sequence that can be built. Each place has its own outputs.
 MAX_TOKENS = 10_000
@@ -65,6 +67,8 @@ class ObjectClass:
     separator, gap
         A set's or a sequence's. Its cells stay as the user spelled them, and its kernel is told
         how to read them.
+    units : dict
+        The unit of each column whose numbers showed one in training.
     """
 
     name: Hashable
@@ -78,6 +82,7 @@ class ObjectClass:
     dummies: dict[Hashable, Array] = field(default_factory=dict)
     separator: str | None = None
     gap: Hashable = None
+    units: dict[Hashable, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.kind == "sequence":
@@ -104,8 +109,12 @@ class ObjectClass:
         if not self.seen:
             return Column.empty(self.name, table.rows)
         if self.stacked:
-            return self.accept(_stack(self.name, self.columns, table, self.dummies))
+            return self.accept(_stack(self.name, self.given(table), self.dummies))
         return self.accept(table[self.columns[0]])
+
+    def given(self, table: Table) -> list[Column]:
+        """Its columns with any text read as in training, but not yet checked against the kernel."""
+        return [self._as_learned(table[name], at) for at, name in enumerate(self.columns)]
 
     def has_gaps(self, table: Table) -> Array:
         """A mask of the records whose sequence has a gap. Other kinds have none."""
@@ -117,6 +126,7 @@ class ObjectClass:
     def accept(self, column: Column) -> Column:
         """A column of such objects, from records or a list of candidates, in the kernel's form."""
         numeric = self.kind == "number" or implied_kind(self.kernel) == "numeric"
+        column = column if self.stacked else self._as_learned(column, 0)
         column = column.quantified() if numeric else column
         self._check_type(column)
         if self.width:
@@ -140,6 +150,18 @@ class ObjectClass:
             raise column.complaint(np.isin(codes, positions), expected, remedy) from None
         return column if unusable is None else column.without(np.append(unusable, False)[codes])
 
+    def _as_learned(self, column: Column, at: int) -> Column:
+        name, dtype = self.columns[at], self.dtypes[at]
+        levels = self.dummies.get(name, getattr(self.kernel, "levels_", np.zeros(0)))
+        if dtype == "category" and len(levels) and isinstance(levels[-1], numbers.Real):
+            dtype = "bool" if isinstance(levels[-1], bool) else "float"
+        if dtype == "text" and column.dtype in ("int", "float") and len(levels):
+            return as_digits(column, levels)
+        column = as_learned(column, dtype, self.units.get(name, ""))
+        named = self.kind == "label" or name in self.dummies or isinstance(self.kernel, Molecule)
+        # Only a category, or a model of an earlier release, has an empty text among its levels.
+        return without_blanks(column) if named and not any(map(is_blank, levels[:1])) else column
+
     def _check_sequences(self, column: Column) -> None:
         cells, codes = column.distinct()
         try:
@@ -161,6 +183,7 @@ class ObjectClass:
             return
         families = [_family(self.dtypes[0]), _family(column.dtype)]
         comparable = {"numbers", "dates", "times of day", "text"}.issuperset(families)
+        comparable |= set(families) == {"text", "bool"}
         if comparable and families[0] != families[1] and column.observed.any():
             remedy = "Convert the column to the type that it had in training."
             raise column.complaint(column.observed, f"held {families[0]} in training", remedy)
@@ -177,13 +200,15 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     With ``mixed``, a vector may take in label columns as dummies.
     """
     parts = [table[name] for name in node.columns]
+    if len(parts) > 1 or (node.kind is None and node.kernel is None):
+        parts = [as_meant(part, table) for part in parts]
     stacked = node.stacked and (len(parts) > 1 or parts[0].is_numbers)
     dummies = {
-        part.name: sorted_levels(part.distinct()[0])
+        part.name: sorted_levels(without_blanks(part).distinct()[0])
         for part in parts
-        if stacked and mixed and part.dtype in ("text", "category", "long") and not are_times(part)
+        if stacked and mixed and part.dtype in ("text", "category", "long") and not _are_times(part)
     }
-    column = _stack(node.name, node.columns, table, dummies) if stacked else parts[0]
+    column = _stack(node.name, parts, dummies) if stacked else parts[0]
     kernel = infer_kernel(column, node.kind) if node.kernel is None else clone(node.kernel)
     implied = implied_kind(kernel)
     if node.kind == "sequence" and (stacked or implied in ("numeric", "label")):
@@ -200,6 +225,8 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
         width = max(width, 1)
     if node.kind is not None:
         kind = node.kind
+    elif isinstance(kernel, Jaccard) and are_built_sets(column):
+        kind = "set"
     elif implied in ("label", "object"):
         kind = implied
     elif width:
@@ -219,12 +246,17 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     if stacked or kind == "number" or implied == "numeric":
         parts = [part if part.name in dummies else part.quantified() for part in parts]
     dtypes = tuple(part.dtype for part in parts)
+    units = {part.name: part.unit for part in parts if part.unit}
     resolved = ObjectClass(
         node.name, node.columns, stacked, kernel, kind, dtypes, width, True, dummies,
-        node.separator, node.gap,
+        node.separator, node.gap, units,
     )  # fmt: skip
     resolved.seen = bool(resolved.accept(column).observed.any())
     return resolved
+
+
+def _are_times(column: Column) -> bool:
+    return column.dtype != "text" and are_times(column)
 
 
 def _share_separator(node: Node, kernel: Kernel) -> None:
@@ -281,7 +313,9 @@ def _as_numbers(column: Column, remedy: str = _FOR_NUMBERS) -> Column:
     objects, codes = column.distinct()
     numeric = np.array([isinstance(cell, numbers.Real) for cell in objects], dtype=bool)
     if not numeric.all():
-        raise column.complaint(np.append(~numeric, False)[codes], "must hold numbers", remedy)
+        strays = np.array([quantity_of(cell) is None for cell in objects])
+        faulty = np.append(strays if strays.any() else ~numeric, False)[codes]
+        raise column.complaint(faulty, "must hold numbers", remedy)
     values = np.append(objects.astype(float), np.nan)[codes]
     return checked_finite(Column(column.name, "float", values, None, column.rows))
 
@@ -310,16 +344,14 @@ def _as_vectors(column: Column, width: int) -> Column:
     return checked_finite(Column(column.name, "vector", vectors[codes], None, column.rows))
 
 
-def _stack(
-    name: Hashable, columns: tuple[Hashable, ...], table: Table, dummies: dict[Hashable, Array]
-) -> Column:
+def _stack(name: Hashable, parts: list[Column], dummies: dict[Hashable, Array]) -> Column:
     remedy = f"The columns of class {name!r} make a vector; give any other column its own class."
     coordinates = []
-    for column in map(table.__getitem__, columns):
+    for column in parts:
         if column.name in dummies:
             levels = dummies[column.name]
             one_hot = np.vstack([np.eye(len(levels)), np.full(len(levels), np.nan)])
             coordinates.append(one_hot[column.index_in(levels)])
         else:
             coordinates.append(_as_numbers(column, remedy).values)
-    return Column(name, "vector", np.column_stack(coordinates), None, table.rows)
+    return Column(name, "vector", np.column_stack(coordinates), None, parts[0].rows)

@@ -27,6 +27,8 @@ class Description:
         For each of those, the order of its levels if they have one.
     compared : set
         The classes whose new objects tell something to a pair model, even if they are labels.
+    unused : tuple
+        The columns that training had, and that no class reads.
     """
 
     classes: dict[Hashable, ObjectClass]
@@ -34,6 +36,7 @@ class Description:
     questions: dict[Hashable, tuple[str, ...]]
     orders: dict[Hashable, Any]
     compared: set[Hashable]
+    unused: tuple[Hashable, ...] = ()
 
 
 def fitted_graph(

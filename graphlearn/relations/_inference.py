@@ -8,7 +8,8 @@ nanoseconds, and otherwise exact labels. A column that mixes families of objects
 import numbers
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
@@ -16,9 +17,9 @@ import networkx as nx
 import numpy as np
 
 from graphlearn import kernels
-from graphlearn.core import Array, warn
+from graphlearn.core import Array
 from graphlearn.records import Column
-from graphlearn.relations._ids import LOOK, are_codes, are_times
+from graphlearn.relations._ids import LOOK, are_codes, are_times, is_named_as_id
 
 # So many items at the start of each list show whether order matters.
 _LOOK_ITEMS = 50
@@ -29,7 +30,14 @@ _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
     "set": kernels.Jaccard,
     "sequence": kernels.Positional,
 }
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[^]]+]"
+_SMILES = re.compile(rf"({_ATOM})({_ATOM}|[-\d()=#$%/\\.:])*")
+# Under any other name than smiles, molecules are known by so many with a branch.
+_BRANCHED = 10
+# Every member of a set that is built gets a probability for every record.
+MAX_MEMBERS = 50_000
+# More records than the sample may bring this many new members for each that it shows once.
+_UNSEEN = 4
 # So many different strings of so many words are texts, unless each recurs ten times.
 _MANY_TEXTS, _SENTENCE = 100, 12
 
@@ -38,23 +46,60 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
     """The kernel for a column's objects, and for its kind if that is declared."""
     if kind in (None, "label") and column.order is not None and len(column.order):
         return kernels.Ordinal(column.order.tolist())
-    if kind is None and are_times(column):
+    if kind is None and column.dtype != "text" and are_times(column):
         column = column.quantified()
     if kind in _KERNEL_OF_KIND:
         return _KERNEL_OF_KIND[kind]()
     if column.is_vectors:
         return kernels.RBF()
     if column.is_numbers:
-        return kernels.Categorical() if _has_two_values(column.objects()) else kernels.Numeric()
+        named = kind is None and is_named_as_id(column)
+        labels = named or _has_two_values(column.objects())
+        return kernels.Categorical() if labels else kernels.Numeric()
     objects, codes = column.distinct()
     if all(isinstance(cell, str) for cell in objects) and len(objects):
-        if kind is None and (column.dtype == "category" or _are_levels(column, objects, codes)):
+        if _are_molecules(column, objects):
+            return kernels.Molecule()
+        if kind is None and (column.dtype == "category" or _are_levels(column, objects)):
             return kernels.Categorical()
         words = np.mean([len(text.split()) for text in objects[:LOOK]])
         return kernels.Text() if words >= 2.5 else kernels.Spectrum(k=(2, 4))
     if column.dtype != "object" or not len(objects):
         return kernels.Categorical()
     return _for_objects(column, objects, codes)
+
+
+def are_built_sets(column: Column) -> bool:
+    """Whether cells are containers, of few enough members for new sets to be built from them."""
+    cells = column.distinct()[0]
+    if column.dtype != "object" or not all(
+        isinstance(c, Set | list | tuple | np.ndarray) for c in cells
+    ):
+        return False
+    members = [member for cell in cells for member in cell]
+    if not all(type(member).__hash__ for member in members):
+        return False
+    counts = list(Counter(members).values())
+    return 0 < len(counts) + _UNSEEN * counts.count(1) <= MAX_MEMBERS
+
+
+def _are_molecules(column: Column, strings: Array) -> bool:
+    """Whether most strings are SMILES, in a column that is named so or that can be nothing else."""
+    cells = [text.split()[0] for text in strings[:LOOK] if text.strip()]
+    spelled = list(filter(_SMILES.fullmatch, cells))
+    if re.search(r"(?i)smiles|(^|[\W_])smi$", str(column.name)):
+        found = 2 * sum(len(text) > 1 for text in spelled) > len(cells)
+    else:
+        found = len(spelled) == len(cells) and sum("C(" in text for text in spelled) >= _BRANCHED
+    if not found:
+        return False
+    if find_spec("rdkit") is None:
+        raise ValueError(
+            f"column {column.name!r} holds molecules, which need RDKit. In the clone of "
+            'graphlearn, run: pip install ".[chem]". To go without it, declare them as labels '
+            "(kind='label' in Python), or give them the kernel Spectrum in a graph."
+        )
+    return True
 
 
 def _has_two_values(values: Array) -> bool:
@@ -64,33 +109,13 @@ def _has_two_values(values: Array) -> bool:
     return bool(low < high and np.all((values == low) | (values == high)))
 
 
-def _are_levels(column: Column, strings: Array, codes: Array) -> bool:
-    _check_numbers_as_text(column, strings, codes)
+def _are_levels(column: Column, strings: Array) -> bool:
     distinct, n = len(strings), int(column.observed.sum())
     short = np.mean([len(text) for text in strings[:LOOK]]) <= 12
     words = np.median([len(text.split()) for text in strings[:LOOK]])
     are_sentences = distinct >= _MANY_TEXTS and words >= _SENTENCE
     repeating = distinct <= (0.1 if are_sentences else 0.8 if short else 0.5) * n
     return bool(distinct <= 2 or repeating or are_codes(strings))
-
-
-def _check_numbers_as_text(column: Column, strings: Array, codes: Array) -> None:
-    """Measurements must not become a hundred levels because one cell is not a number."""
-    numeric = np.array([_NUMBER.fullmatch(text) is not None for text in strings])
-    if numeric.sum() <= 10 or numeric.mean() < 0.85:
-        return
-    remedy = "If they are codes, declare them as labels (kind='label' in Python)."
-    if not numeric.all():
-        raise column.complaint(
-            np.append(~numeric, False)[codes],
-            "holds numbers",
-            f"Correct such cells or make them missing, and convert the column. {remedy}",
-        )
-    if any("." in text for text in strings):
-        warn(
-            f"column {column.name!r} holds numbers written as text, and is not read as numbers. "
-            f"Convert it if they are measurements. {remedy}"
-        )
 
 
 def _family(cell: Any) -> str:
@@ -113,7 +138,9 @@ def _family(cell: Any) -> str:
 
 def _order_varies(objects: Array) -> bool:
     """Whether lists say more than sets would: no one order of all their members fits them all."""
-    lists = (cell for cell in objects[:LOOK] if not isinstance(cell, set | frozenset))
+    if any(isinstance(cell, Set) for cell in objects):
+        return False
+    lists = objects[:LOOK]
     words = ([item for item in cell[:_LOOK_ITEMS] if isinstance(item, str)] for cell in lists)
     steps = {step for each in words for step in pairwise(each)}
     return not nx.is_directed_acyclic_graph(nx.DiGraph(list(steps)))
@@ -137,11 +164,8 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
         "vectors": kernels.RBF,
     }
     if family == "sets" and _order_varies(objects):
-        warn(
-            f"column {column.name!r} holds lists, which are compared as sets, without their order "
-            "or repeats. If those matter, declare it a sequence (kind='sequence' in Python), and "
-            "if not, a set (kind='set' in Python)."
-        )
+        # They may be tags in any order, or events or ranks, so members, steps and places all count.
+        return kernels.Jaccard() + kernels.Spectrum(k=(1, 2)) + kernels.Positional(k=1)
     if family in known:
         return known[family]()
     if type(objects[0]).__hash__ not in (None, object.__hash__):

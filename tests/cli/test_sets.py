@@ -60,14 +60,6 @@ def test_inspect_shows_the_kind_and_fit_asks_for_a_separator(cli, things):
     assert "what divides its members, as in --sets 'tags=|'" in " ".join(refusal.split())
 
 
-def test_lists_in_no_one_order_get_a_notice_with_the_flags(cli):
-    pl.DataFrame({"x": [1.5, 2, 4, 7], "w": [["a", "b"], ["b", "a"], ["c"], ["a"]]}).write_parquet(
-        "w.parquet"
-    )
-    notices = cli("fit", "w.parquet", "-o", "w.model").stderr
-    assert "name it with --sequences, and if not, with --sets" in " ".join(notices.split())
-
-
 def test_sets_alone_give_suggestions_that_leave_out_what_a_row_has(cli):
     baskets = ["jam|tea|toast"] * 20 + ["tea|toast"] * 10 + ["beer|nuts"] * 30
     pl.DataFrame({"id": range(60), "tags": baskets}).write_csv("baskets.csv")

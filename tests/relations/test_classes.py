@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import graphlearn as gl
 from graphlearn import kernels
 from graphlearn.records import as_column, as_table
 from graphlearn.relations import Node, names_rows, resolve_class
@@ -29,8 +28,8 @@ def resolve(cells, **declared):
         ([f"a note on day {i}" for i in range(30)], kernels.Text, "object"),
         (np.eye(3), kernels.RBF, "vector"),
         ([[1, 2], None, (3, 4)], kernels.RBF, "vector"),
-        ([{1, 2}, set()], kernels.Jaccard, "object"),
-        ([[], ["a", "b"], ["c"]], kernels.Jaccard, "object"),
+        ([{1, 2}, set()], kernels.Jaccard, "set"),
+        ([[], ["a", "b"], ["c"]], kernels.Jaccard, "set"),
         ([nx.path_graph(2), nx.Graph()], kernels.WeisfeilerLehman, "object"),
     ],
 )
@@ -43,7 +42,7 @@ def test_a_declared_kind_or_kernel_decides_the_other():
     assert isinstance(resolve([1, 2, 3], kind="label").kernel, kernels.Categorical)
     assert isinstance(resolve([0, 1], kind="number").kernel, kernels.Numeric)
     assert resolve([0, 1], kernel=kernels.Linear()).kind == "number"
-    assert resolve([[1, 2], [3]], kernel=kernels.Jaccard()).kind == "object"
+    assert resolve([[1, 2], [3]], kernel=kernels.Jaccard()).kind == "set"
 
 
 @pytest.mark.parametrize(
@@ -59,13 +58,6 @@ def test_a_declared_kind_or_kernel_decides_the_other():
 def test_cells_that_do_not_belong_are_named(cells, message):
     with pytest.raises((ValueError, TypeError), match=message):
         resolve(cells)
-
-
-def test_numbers_written_as_text_are_not_misread_in_silence():
-    with pytest.warns(gl.DataWarning, match="numbers written as text"):
-        resolve([str(i / 10) for i in range(20)])
-    with pytest.raises(ValueError, match="held numbers in training, but row 0 has '1'"):
-        resolve([0, 1]).read(as_table({"x": ["1"]}))
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,11 @@
 """What the command line takes each column of a plain table for."""
 
-import re
 import shlex
 from collections.abc import Collection
-from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
-from graphlearn import kernels
 from graphlearn.cli._data import FileRows
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
@@ -19,7 +16,7 @@ from graphlearn.io.tables import (
     unnamed,
     with_settings,
 )
-from graphlearn.relations import find_ids
+from graphlearn.relations import Node, find_ids, resolve_class
 
 _MOST_NUMBERED_LEVELS = 10
 
@@ -74,19 +71,13 @@ def usable(
             f"To use it all the same, add {flag} {shlex.quote(ids[0])}."
         )
     declared = declared_nodes(table.columns, options)
-    return {c.name: declared.get(c.name) or _molecules(c) for c in values if c.name not in reasons}
-
-
-def _molecules(column: pl.Series) -> dict[str, Any]:
-    if column.dtype != pl.String or not re.search(r"(?i)(^|[\W_])smiles$", column.name):
-        return {}
-    if find_spec("rdkit") is None:
-        warn(
-            f"column {column.name!r} is compared as text. To compare it as molecules, run "
-            'pip install ".[chem]" in the clone.'
-        )
-        return {}
-    return {"kernel": kernels.Molecule()}
+    # An id that joins files is a label, even if it is written in digits.
+    declared |= {
+        name: {"kind": "label"}
+        for name in options.on
+        if name not in declared and values[name].str.contains(r"^[\d.-]+$").any()
+    }
+    return {name: declared.get(name, {}) for name in values.columns if name not in reasons}
 
 
 def target_kind(table: TableFile, target: str) -> str | None:
@@ -100,8 +91,10 @@ def target_kind(table: TableFile, target: str) -> str | None:
         if not column.dtype.is_numeric():
             if column.dtype.is_temporal():
                 return "number"
-            if len(column) >= 20:
-                return "label" if column.n_unique() <= 0.8 * len(column) else None
+            if len(column):
+                rows = FileRows.of(batch.values[[target]], batch.cells.lines).table()
+                kind = resolve_class(Node(target, (target,)), rows).kind
+                return kind if kind in ("label", "number") else None
             continue
         observed += len(column)
         levels.update(column.unique().head(_MOST_NUMBERED_LEVELS + 1))

@@ -10,7 +10,7 @@ from graphlearn.core import Array, blocks, cached_property, listing, nearest, st
 from graphlearn.features import Encoder, SideBySide
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
-from graphlearn.relations import ObjectClass
+from graphlearn.relations import ObjectClass, check_names
 
 Members = tuple[int, ...]
 
@@ -129,10 +129,12 @@ class Schema:
         own = set(self.encoders[target].source.columns)
         return np.array([own.isdisjoint(encoder.source.columns) for encoder in self.encoders])
 
-    def table(self, X: Any) -> Table:
+    def table(self, X: Any, target: int | None = None) -> Table:
         """Records to answer for. Columns go by name, so a wholesale mismatch is a mistake."""
         table = as_table(X)
         check_array_width(table, self.array_width)
+        asked = () if target is None else self.encoders[target].source.columns
+        check_names([c for c in self.columns if c not in asked], table, asked + self.unused)
         if table.names and set(self.columns).isdisjoint(table.names):
             message = f"X has none of the network's columns, which are {listing(self.columns)}."
             if table.naming == "position" or self.array_width is not None:

@@ -4,4 +4,7 @@ from graphlearn.io.models.migrations._content import Content
 
 
 def migrate_classes(content: Content) -> None:
-    pass
+    for fields in content.parts("class"):
+        fields["units"] = {"$dict": []}
+    for fields in content.parts("column"):
+        fields["unit"] = ""

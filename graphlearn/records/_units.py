@@ -1,0 +1,33 @@
+"""The unit of a column of numbers, and whether it is the one that a model learned."""
+
+import unicodedata
+from collections.abc import Hashable
+
+# A workbook shows 20% for the 0.2 that it stores, while the text 20% is 20 in the unit "%".
+FRACTION = "fraction"
+_SPELLINGS = {"percent": "%", "pct": "%", "eur": "€", "usd": "$", "gbp": "£", "lbs": "lb"}
+_SCALES = {"%": "percent (20% is 20)", FRACTION: "fractions (20% is 0.2)"}
+_EXAMPLES = {"%": "as text such as 20%", FRACTION: "as numbers such as 0.2"}
+
+
+def _standard(unit: str) -> str:
+    """One spelling for each unit. Case tells only milli from mega, as in mW and MW."""
+    unit = unicodedata.normalize("NFKC", unit).replace(" ", "")
+    plain = unit[0] + unit[1:].lower() if unit[0] in "mM" and len(unit) > 1 else unit.lower()
+    # A word may be in the plural, as in days; a symbol such as ms or m/s is not.
+    plain = plain.removesuffix("s") if len(plain) > 3 and plain.isalpha() else plain
+    return _SPELLINGS.get(plain, plain)
+
+
+def same_unit(unit: str, other: str) -> bool:
+    return _standard(unit) == _standard(other)
+
+
+def check_unit(column: Hashable, unit: str, learned: str) -> None:
+    """Refuse a column whose numbers are on another scale than those that a model learned."""
+    if unit and learned and (own := _standard(unit)) != (wanted := _standard(learned)):
+        raise ValueError(
+            f"column {column!r} is in {_SCALES.get(own, repr(unit))}, but the model learned it in "
+            f"{_SCALES.get(wanted, repr(learned))}. Convert its cells, and write them "
+            f"{_EXAMPLES.get(wanted, f'in {learned}')}."
+        )
