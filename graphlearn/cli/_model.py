@@ -146,12 +146,7 @@ class Questions:
         ignored = match_names(options.ignore, table.columns).values()
         apart = [*model.columns(), *map(str, model.unused), str(target), *options.on, *ignored]
         try:
-            check_names(
-                known,
-                as_table({name: [] for name in table.columns}),
-                apart,
-                "leave it out with --ignore",
-            )
+            check_names(known, as_table({name: [] for name in table.columns}), apart)
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
         if len(absent) == len(known):
