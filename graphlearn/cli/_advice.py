@@ -32,6 +32,7 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
         "name it with --sequences, and if not, with --sets",
     ),
     (r" \([a-z_]+=.*? in Python\)", ""),
+    (r"pass groups=False", "add --no-groups"),
     (r"pass their ids as groups", "name their ids with --groups"),
     (r"\bloss='(\w+)'", r"--loss \1"),
     (r"(?<![-\w])monotone (needs|is for)", r"--monotone \1"),

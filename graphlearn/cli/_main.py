@@ -86,6 +86,7 @@ files = _all(
     _reading("--keep", "[COL=]CELL", "Keep this text, such as NA, as a level.", multiple=True),
     _reading("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
     _reading("--date-order", None, "Day or month first.", type=click.Choice(["dmy", "mdy"])),
+    _reading("--last-year", "YEAR", "The latest year that two digits may stand for.", type=int),
     _reading("--separator", "CHAR", "What stands between cells, or 'tab'.", callback=_tab),
     _reading("--encoding", "NAME", "The text encoding, such as cp1250."),
     _reading("--header-row", "N", "The header's row; 0 for none.", type=click.IntRange(min=0)),
@@ -363,7 +364,6 @@ def audit(**arguments: Any) -> None:
 @click.option(
     "--no-groups",
     is_flag=True,
-    expose_value=False,
     help="Let one subject's rows, and copies of a row, land in different folds.",
 )
 @plan

@@ -41,12 +41,14 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def show(frame: "pl.DataFrame", output: str | None, inputs: Sequence[str] = ()) -> None:
+def show(
+    frame: "pl.DataFrame", output: str | None, inputs: Sequence[str] = (), marks: str = ""
+) -> None:
     """Write a small result, no more open than ``inputs``; at a terminal, as a table."""
     from graphlearn.io.tables import spell, unnamed, write_table
 
     if output is not None or not sys.stdout.isatty():
-        write_table([frame], output, inputs)
+        write_table([frame], output, inputs, marks=marks)
         return
     table = Table(box=None, header_style="bold", pad_edge=False)
     for column in frame:

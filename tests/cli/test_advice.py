@@ -9,9 +9,13 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 import graphlearn as gl
 from graphlearn import kernels
+from graphlearn.cli import main
+from graphlearn.cli._advice import for_commands
+from graphlearn.records import as_column
 
 PYTHON = re.compile(r"Python|kernels\.|\w\(\)|max_rank|[Uu]se [A-Z]")
 
@@ -57,3 +61,33 @@ def test_a_kernel_is_mended_in_the_graph_file(cli):
     )
     Path("g.json").write_text(json.dumps(document))
     cli("fit", "a.csv", "--graph", "g.json", "-o", "m")
+
+
+ODD = "owner's $USD id"
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags"),
+    [
+        ([f"P{at:03}" for at in range(40)], ["--target", "y"]),
+        ([1, 2] * 20, ["--target", ODD]),
+        ([*map(str, range(39)), "it's $low"], ["--target", "y"]),
+        (np.linspace(0, 1, 40), ["--target", ODD, "--method", "svc"]),
+        (np.linspace(0, 1, 40), ["--target", "y", "--monotone", f"{ODD}=sideways"]),
+    ],
+    ids=["id", "target", "cell", "method", "monotone"],
+)
+def test_a_suggested_flag_is_quoted_for_a_shell(cli, cells, flags):
+    pl.DataFrame({ODD: cells, "x": np.arange(40) % 7, "y": np.arange(40) / 3}).write_csv("a.csv")
+    said = CliRunner().invoke(main, ["fit", "a.csv", "-o", "m", *flags]).stderr
+    assert shlex.quote(ODD)[:-1] in said
+    assert not re.search(r"(--\w+|as in) (\"|'owner's)", said)
+
+
+@pytest.mark.parametrize("cell", ["it's $low", 'a "b"', "a\\b"])
+def test_the_librarys_advice_is_quoted_too(cell):
+    column = as_column([cell], ODD)
+    error = column.complaint(
+        column.observed, "holds numbers", "Correct such cells or make them missing."
+    )
+    assert f"--missing {shlex.quote(f'{ODD}={cell}')}." in for_commands(str(error))

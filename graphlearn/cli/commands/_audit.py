@@ -26,9 +26,9 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
     network, source = asked.model.estimator, asked.model.classes[name]
     X = asked.rows(batch).table()
     guess = as_series("", network.predict(X, name))
-    expected = spell(guess.round_sig_figs(4) if guess.dtype.is_float() else guess)
-    if guess.dtype == pl.Duration:
-        expected = asked.table.readings[str(source.columns[0])].spell(guess)
+    guess = guess.round_sig_figs(4) if guess.dtype.is_float() else guess
+    reading = asked.table.readings[str(source.columns[0])]
+    expected = reading.spell(guess) if guess.dtype in (pl.Float64, pl.Duration) else spell(guess)
     if not asked.model.answers("confidence", name):
         return expected
     # A network that was fitted to these rows may have learned the very cell that is in doubt.
@@ -99,5 +99,4 @@ def run(
         ]
     if worst[0].is_empty():
         warn("no cell could be judged, as no row holds anything else that bears on it.")
-    show(worst[0], output, inputs)
-    carrier.notice_decimal_commas(asked.others)
+    show(worst[0], output, inputs, carrier.marks(asked.others))

@@ -131,8 +131,7 @@ def run(
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)
-        write_table(frames, output, inputs)
-        carrier.notice_decimal_commas(asked.others)
+        write_table(frames, output, inputs, marks=carrier.marks(asked.others))
     asked.close("got the training base rate")
     if output is not None:
         say(f"Wrote {count(asked.table.n_rows, 'prediction')} to {output}.")

@@ -74,11 +74,12 @@ def run(
     fitted = FittedModel.load(model, needs_network="rank")
     wanted = fitted.find(target)
     objects, details = None, None
+    marks = ""
     if candidates is not None:
         offered, stock, objects = _candidates(fitted, wanted, candidates, options)
         supplier = Carrier([candidates], offered, output)
         details = supplier.columns(stock, offered.columns)
-        supplier.notice_decimal_commas(offered.columns)
+        marks = supplier.marks(offered.columns)
     asked = Questions.open(fitted, files, options, fitted.hidden(wanted, partial))
     carrier = Carrier(files, asked.table, output)
 
@@ -112,8 +113,7 @@ def run(
             # A partial set or sequence may have fewer than k completions.
             yield frame.filter(pl.Series(ranking.scores.ravel() > -np.inf))
 
-    write_table(frames(), output, inputs)
-    carrier.notice_decimal_commas(asked.others)
+    write_table(frames(), output, inputs, marks=carrier.marks(asked.others) or marks)
     asked.close("got an arbitrary order")
     if sum(tied) > asked.empty:
         warn(
