@@ -1,5 +1,6 @@
 """The questions that every network answers, built from its beliefs."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import replace
@@ -15,7 +16,7 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import check_question
 from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.encoding._prepare import DeclaredTarget, declare
+from graphlearn.networks.encoding._prepare import DeclaredTarget, declare, screened
 from graphlearn.networks.questions._audit import audit
 from graphlearn.networks.questions._candidates import read_candidates
 from graphlearn.networks.questions._contributions import contributions
@@ -80,7 +81,8 @@ class Network(BaseEstimator, ABC):
 
     @threaded
     def _fit(self, chunks: Chunks, target: DeclaredTarget | None) -> Self:
-        declaration = self._declare(chunks.names, target, lenient=chunks.naming == "keys")
+        declared = functools.partial(self._declare, target=target, lenient=chunks.naming == "keys")
+        chunks, declaration = screened(chunks, declared, self.graph, target)
         self._state = self._learn(chunks, declaration, target, as_seed(self.random_state))
         return self
 

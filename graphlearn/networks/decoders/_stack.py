@@ -17,6 +17,11 @@ def _route(readouts: list[Readout], batch: FeatureBatch) -> Array:
     return np.max([readout.route(batch) for readout in readouts], axis=0)
 
 
+def _split(shares: Array, is_known: Array | None) -> Array:
+    known = True if is_known is None else is_known[:, None]
+    return np.hstack([shares * np.logical_not(known), shares * known])
+
+
 @cached
 @dataclass
 class Stack:
@@ -29,15 +34,19 @@ class Stack:
         A record's spread and route to its share in each group of records.
     blend : Blend
         Each group's weights for the read-outs.
+    by_subject : bool
+        Whether each group is two: the records of new subjects, and those of known ones.
     """
 
     readouts: list[Readout]
     gates: Gates
     blend: Blend
+    by_subject: bool
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
         answers = np.stack([readout(batch, belief) for readout in self.readouts], axis=1)
-        return self.blend(answers, self.gates(belief.spread, _route(self.readouts, batch)))
+        shares = self.gates(belief.spread, _route(self.readouts, batch))
+        return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
 
     @classmethod
     def fit(
@@ -53,6 +62,10 @@ class Stack:
         gates = Gates.fit(held_out.spread[used], route[used], max(r.routes for r in readouts))
         answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
         shares = gates(held_out.spread, route)
+        if by_subject := held_out.folds[0][0].is_known is not None:
+            shares = _split(
+                shares, np.concatenate([np.asarray(b.is_known) for b, _ in held_out.folds])
+            )
         usual = np.array([estimate.weight for estimate in estimates])
         blend = fit_blend(answers[used], shares[used], truth[used], held_out.weight[used], usual)
-        return cls(readouts, gates, blend), blend(answers, shares)
+        return cls(readouts, gates, blend, by_subject), blend(answers, shares)
