@@ -35,6 +35,7 @@ from graphlearn.io.tables import (
     Options,
     check_copy_output,
     check_table_output,
+    is_always_copied,
     match_names,
     patched,
     unnamed,
@@ -128,21 +129,20 @@ def _write_plain(
     )
     if drawn:
         frames = (_numbered(frame, number) for number, frame in enumerate(frames, 1))
-    semicolons = bool(carrier.with_decimal_commas(table.columns))
-    write_table(frames, output, _inputs(files, flags), semicolons=semicolons)
+    write_table(frames, output, _inputs(files, flags), marks=carrier.marks(table.columns))
     if erased.total():
         warn(
             f"{count(erased.total(), 'cell')} such as <0.7 in {listing(+erased)} got no fill, and "
             f"{output} has a gap there. To keep such cells, use -o NAME.csv."
         )
-    if table.sheet is not None and not drawn:
+    if table.sheet is not None and table.sheet.others and not drawn:
         suffix = Path(files[0].lower().removesuffix(".gz")).suffix
         way = f"use --same-format -o NAME{suffix}"
         if suffix not in (".xlsx", ".xlsm"):
             way = "save it as .xlsx and use --same-format -o NAME.xlsx"
         warn(
-            f"only the cells of the table were written, without the name and formats of sheet "
-            f"{table.sheet.name!r} or any other sheet of {table.name}. To keep those, {way}."
+            f"only the table of sheet {table.sheet.name!r} was written, and not "
+            f"{listing(table.sheet.others)}. To keep every sheet, {way}."
         )
 
 
@@ -156,7 +156,7 @@ def _check_flags(files: Sequence[str], flags: dict[str, Any]) -> None:
         for flag in ("same_format", "min_confidence", "scheduler"):
             if flags[flag] not in (None, False):
                 raise ValueError(f"--draws does not go with --{flag.replace('_', '-')}. Drop one.")
-    if flags["same_format"]:
+    if flags["same_format"] or is_always_copied(output):
         check_copy_output(files, output, inputs)
     else:
         check_table_output(output, inputs)
@@ -198,7 +198,8 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
     options = with_limits_missing(files, options) if flags["limits"] else options
     with cluster(flags["scheduler"]), tempfile.TemporaryDirectory() as folder:
         asked = network_for(flags["model"], files, options, remote)
-        copy = Copy(asked.table, output) if flags["same_format"] else None
+        copied = flags["same_format"] or is_always_copied(output)
+        copy = Copy(asked.table, output) if copied else None
         filler = Filler(asked, copy, _rules(asked, files, options, where, flags["limits"]))
         given: Iterable[tuple[Batch, Filled]]
         if draws is None:
@@ -226,7 +227,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
         if copy is None:
             _write_plain(files, filler.rules, batches(), flags)
         else:
-            copy.write(batches(), _inputs(files, flags))
+            copy.write(batches(), _inputs(files, flags), drawn=draws is not None)
         if log is not None:
             write_table(map(pl.DataFrame.deserialize, parts), log, _inputs(files, flags))
     filler.rules.notice_of_doubts(+filler.filled)
