@@ -114,7 +114,7 @@ class Network(BaseEstimator, ABC):
         check_choice("partial", partial, [False, True])
         if partial:
             check_question("partial", target.source)
-        return decoder, replace(target, partial=partial), target.schema.table(X)
+        return decoder, replace(target, partial=partial), target.schema.table(X, target.index)
 
     @rowwise
     @threaded

@@ -33,6 +33,7 @@ def describe(estimator: Network | Adapter) -> Description:
         target=target,
         questions={each.source.name: decoder.questions for decoder, each in classes},
         orders={each.source.name: each.source.order for _, each in classes},
+        unused=network._fitted.schema.unused,
         compared={
             network._fitted.schema.names[index]
             for pair in network._pair_models().values()

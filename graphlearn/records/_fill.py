@@ -10,6 +10,8 @@ import numpy as np
 from graphlearn.core import Array, listing
 from graphlearn.records._cells import object_array
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, is_list_of_dicts
+from graphlearn.records._table import Table
+from graphlearn.records._written import quantities_of, written_like
 
 # For each column, the rows to fill and their values in the training type.
 Fills = Mapping[Hashable, tuple[Array, Array]]
@@ -20,6 +22,8 @@ def with_fills(X: Any, fills: Fills) -> Any:
 
     A column keeps its type unless that is too narrow for a fill.
     """
+    table = as_table(X)
+    fills = {name: (rows, _like(table, name, values)) for name, (rows, values) in fills.items()}
     if (frame := as_frame(X)) is not None:
         return _fill_frame(X, frame, fills)
     if is_list_of_dicts(X):
@@ -58,6 +62,17 @@ def with_only(X: Any, names: Sequence[Hashable]) -> Any:
     if is_list_of_dicts(X):
         return [{name: record.get(name) for name in names} for record in X]
     return {name: X[name] for name in names} if isinstance(X, Mapping) else X[list(names)]
+
+
+def _like(table: Table, name: Hashable, values: Array) -> Array:
+    """Fills as text in a column of text, and as numbers in one of numbers."""
+    if not len(values) or values.ndim > 1:
+        return values
+    if values.dtype.kind in "fiubM" and table[name].dtype == "text":
+        return written_like(values, table[name].values)
+    if isinstance(values[0], str) and table[name].is_numbers and table[name].observed.any():
+        return values if (read := quantities_of(values)) is None else read[1]
+    return values
 
 
 def _cells(values: Array) -> list[Any]:

@@ -13,10 +13,8 @@ from graphlearn.kernels import Jaccard
 from graphlearn.kernels.protocol import jaccard_in, members_in
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Column, object_array, sorted_levels
-from graphlearn.relations import ObjectClass
+from graphlearn.relations import MAX_MEMBERS, ObjectClass
 
-# Every member of a set gets a probability for every record.
-MAX_MEMBERS = 50_000
 _CONTAINERS = {"set": set, "frozenset": frozenset, "tuple": tuple, "list": list}
 
 
@@ -86,7 +84,7 @@ class SetDomain(Domain, kind="set"):
             raise ValueError(
                 f"the sets of {name!r} have {len(counts):,} different members or more, and the "
                 f"limit for sets that are built is {MAX_MEMBERS:,}. Leave out the rare members, or "
-                "declare no kind, to have its sets chosen among those of training."
+                "declare kind='object', to have its sets chosen among those of training."
             )
         members = sorted_levels(counts)
         totals = np.array([counts[member] for member in members], dtype=float)

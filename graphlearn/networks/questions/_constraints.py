@@ -109,9 +109,9 @@ class Constraints:
                 terms = [self.places[place] for place in sums.columns[slopes != 0]]
                 if (index, 0) in terms:
                     others = (
-                        schema.encoders[i].source.columns[at] for i, at in terms if i != index
+                        schema.encoders[i].source.given(table)[at] for i, at in terms if i != index
                     )
-                    settled |= np.all([table[name].observed for name in others], axis=0)
+                    settled |= np.all([column.observed for column in others], axis=0)
         return settled
 
 
