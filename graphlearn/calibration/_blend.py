@@ -1,12 +1,11 @@
 """Stacking: several held-out estimates, weighted by how much a record holds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from graphlearn.core import Array, cached
+from graphlearn.numerics import Inputs, Objective, Prior, Squared, fit_penalised, level_loss
 
 # Levels get offsets of their own up to this many.
 FEW_LEVELS = 32
@@ -15,6 +14,8 @@ _TO_DEFAULT = 0.5
 _TO_EACH_OTHER = 5.0
 # And how firmly offsets are held to zero.
 _TO_ZERO = 2.0
+# The variance that is assumed of a standardised value about its prediction.
+_NOISE = 0.1
 
 
 @cached
@@ -70,17 +71,7 @@ class Blend:
         cls, estimates: Array, gates: Array, codes: Array, weight: Array, default: Array
     ) -> "Blend":
         """Logits with the least log loss."""
-        rows = np.arange(len(codes))
-
-        def loss(logits: Array) -> tuple[float, Array]:
-            logits -= logits.max(axis=1, keepdims=True)
-            right = logits[rows, codes]
-            slope = np.exp(logits, out=logits)
-            total = slope.sum(axis=1)
-            slope *= (weight / total)[:, None]
-            slope[rows, codes] -= weight
-            return float(weight @ (np.log(total) - right)), slope
-
+        loss = level_loss(codes, weight)
         return cls._fit(estimates, gates, loss, default, estimates.shape[2] <= FEW_LEVELS)
 
     @classmethod
@@ -88,11 +79,7 @@ class Blend:
         cls, estimates: Array, gates: Array, values: Array, weight: Array, default: Array
     ) -> "Blend":
         """Predictions of standardised values with the least squared error."""
-
-        def loss(predicted: Array) -> tuple[float, Array]:
-            slope = (predicted - values) * (10 * weight[:, None] / values.shape[1])
-            return float(np.sum(slope * (predicted - values)) / 2), slope
-
+        loss = Squared().total(values, weight / (_NOISE * values.shape[1]))
         return cls._fit(estimates, gates, loss, default, False)
 
     @classmethod
@@ -100,7 +87,7 @@ class Blend:
         cls,
         estimates: Array,
         gates: Array,
-        loss: Callable[[Array], tuple[float, Array]],
+        loss: Objective,
         default: Array,
         with_offsets: bool,
     ) -> "Blend":
@@ -113,23 +100,16 @@ class Blend:
             offsets = x[size:] if with_offsets else np.zeros(count * outputs)
             return cls(x[:size].reshape(count, width) * default, offsets.reshape(count, outputs))
 
-        def objective(x: Array) -> tuple[float, Array]:
-            value, slope = loss(unpack(x)(estimates, gates))
+        def transposed(slope: Array) -> Array:
             by_weight = gates.T @ (estimates @ slope[:, :, None])[:, :, 0] * default
-            table = x[:size].reshape(count, width)
-            apart = table - table.mean(axis=0)
-            gradient = [(by_weight + _TO_EACH_OTHER / width * apart).ravel()]
-            gradient += [(gates.T @ slope).ravel()] if with_offsets else []
-            pull = (x - start) * np.where(np.arange(len(x)) < size, _TO_DEFAULT, _TO_ZERO)
-            value += (_TO_EACH_OTHER / width * np.sum(apart**2) + pull @ (x - start)) / 2
-            return value, np.concatenate(gradient) + pull
+            return np.append(by_weight, gates.T @ slope if with_offsets else [])
 
         if not len(estimates):
             return unpack(start)
-        bounds = [(0.0, None)] * size + [(None, None)] * (len(start) - size)
-        options = {"maxiter": 60, "ftol": 1e-7, "maxcor": 30}
-        return unpack(
-            minimize(
-                objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-            ).x
-        )
+        is_weight = np.arange(len(start)) < size
+        precision = np.diag(np.where(is_weight, _TO_DEFAULT, _TO_ZERO))
+        apart = np.kron(np.eye(count) - 1 / count, np.eye(width))
+        precision[:size, :size] += _TO_EACH_OTHER / width * apart
+        prior = Prior(start, precision, np.where(is_weight, 0.0, -np.inf))
+        inputs = Inputs(lambda x: unpack(x)(estimates, gates), transposed)
+        return unpack(fit_penalised(loss, inputs, prior, steps=60, tolerance=1e-7))

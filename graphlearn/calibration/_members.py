@@ -9,20 +9,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from graphlearn.core import Array, cached
+from graphlearn.numerics import Logistic, Prior, fit_penalised
 
 # A dozen weights are settled by this many cells.
 _CELLS = 100_000
 # How firmly the weights are held to the base rates, in cells.
-_STIFFNESS = 0.3
+_PRECISION = 0.3
 # So many members have records enough for weights of their own.
 _TIED = 32
 # How firmly a member's slope is held to the shared one. Its other weights are held with 1.
-_SLOPE_STIFFNESS = 10.0
-_NEWTON_STEPS = 12
+_SLOPE_PRECISION = 10.0
 
 
 class Clues(NamedTuple):
@@ -68,18 +67,9 @@ class MemberOdds:
         unit = np.maximum(design.std(axis=0), 0.1)
         offset, design = design @ start, (design - centre) / unit
         design[:, -1] = 1.0
-
-        def loss(step: Array) -> tuple[float, Array]:
-            odds, pull = offset + design @ step, _STIFFNESS * step
-            value = weight @ (np.logaddexp(0, odds) - truth * odds) + pull @ step / 2
-            return value, design.T @ (weight * (expit(odds) - truth)) + pull
-
-        rising = len(clues.rising)
-        bounds = [(0, None)] * rising + [(None, None)] * (len(start) - rising)
-        options = {"maxcor": 30, "ftol": 1e-8}
-        step = minimize(
-            loss, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x
+        lower = np.where(np.arange(len(start)) < len(clues.rising), 0.0, -np.inf)
+        loss = Logistic().total(truth, weight, offset)
+        step = fit_penalised(loss, design, Prior(0 * start, _PRECISION, lower))
         step[:-1] /= unit[:-1]
         step[-1] -= step @ centre
         return cls(start + step)
@@ -110,18 +100,11 @@ class MemberTies:
         members = np.argsort(-(weight * truth).sum(axis=0), kind="stable")[:_TIED]
         chances, weights = expit(odds[:, members]), np.zeros((len(members), len(members) + 2))
         design = np.column_stack([chances, np.ones((len(odds), 2))])
-        stiffness = np.append(np.ones(len(members) + 1), _SLOPE_STIFFNESS)
+        prior = Prior(weights[0].copy(), np.append(np.ones(len(members) + 1), _SLOPE_PRECISION))
         for member, fit in zip(members, weights, strict=True):
-            design[:, -1], counts = odds[:, member], weight[:, member]
-            for _ in range(_NEWTON_STEPS):
-                chance = expit(design[:, -1] + design @ fit)
-                hessian = design.T * (counts * chance * (1 - chance)) @ design + np.diag(stiffness)
-                slope = design.T @ (counts * (truth[:, member] - chance)) - stiffness * fit
-                step = np.linalg.solve(hessian, slope)
-                # A long step could overshoot.
-                fit += step / max(length := np.abs(step).max(), 1.0)
-                if length < 0.02:
-                    break
+            design[:, -1] = odds[:, member]
+            loss = Logistic().total(truth[:, member], weight[:, member], odds[:, member])
+            fit[:] = fit_penalised(loss, design, prior, tolerance=1e-5)
         return cls(members, weights)
 
     def __call__(self, odds: Array) -> Array:

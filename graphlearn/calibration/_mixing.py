@@ -1,10 +1,9 @@
 """Least-squares class scores to logits: min log loss of S(aI + M) + b, plus (ridge/2)‖M‖²."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from graphlearn.core import Array
-from graphlearn.solvers.smoothing import Multinomial
+from graphlearn.numerics import Inputs, Multinomial, Prior, fit_penalised
 
 # In records: the classes are mixed only on good evidence, while the offsets are nearly free.
 _RIDGE = 3.0
@@ -18,26 +17,24 @@ def fit_mixing(scores: Array, target: Array, weight: Array, prior: Array) -> tup
     target = target + (prior - target) / (weight.sum() + 2)
     scores, start = 2 * (scores - prior), np.log(prior)
 
-    def unpack(x: Array) -> tuple[Array, Array, Array]:
+    def unpack(x: Array) -> tuple[Array, Array]:
         mixing = x[1 + classes :].reshape(classes, classes)
-        return mixing, x[0] * np.eye(classes) + mixing, x[1 : 1 + classes]
+        return x[0] * np.eye(classes) + mixing, x[1 : 1 + classes]
 
-    def objective(x: Array) -> tuple[float, Array]:
-        mixing, matrix, offsets = unpack(x)
-        losses, residual = Multinomial()(scores @ matrix + start + offsets, target)
-        slope = -residual * weight[:, None]
+    def logits(x: Array) -> Array:
+        matrix, offsets = unpack(x)
+        return np.asarray(scores @ matrix + offsets)
+
+    def transposed(slope: Array) -> Array:
         by_matrix = scores.T @ slope
-        penalty = _RIDGE * np.vdot(mixing, mixing) + _OFFSET_RIDGE * offsets @ offsets
-        gradient = [
-            [np.trace(by_matrix)],
-            slope.sum(axis=0) + _OFFSET_RIDGE * offsets,
-            (by_matrix + _RIDGE * mixing).ravel(),
-        ]
-        return float(weight @ losses + penalty / 2), np.concatenate(gradient)
+        return np.concatenate([[np.trace(by_matrix)], slope.sum(axis=0), by_matrix.ravel()])
 
-    x = np.append(2.0, np.zeros(classes + classes**2))
-    bounds = [(0, None)] + [(None, None)] * (len(x) - 1)
-    options = {"maxiter": 60, "ftol": 1e-6}
-    x = minimize(objective, x, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    _, matrix, offsets = unpack(x)
+    counts = [1, classes, classes**2]
+    mean, precision, lower = (
+        np.repeat(values, counts)
+        for values in ([2.0, 0, 0], [0, _OFFSET_RIDGE, _RIDGE], [0, -np.inf, -np.inf])
+    )
+    loss, inputs = Multinomial().total(target, weight, start), Inputs(logits, transposed)
+    best = fit_penalised(loss, inputs, Prior(mean, precision, lower), steps=60, tolerance=1e-6)
+    matrix, offsets = unpack(best)
     return 2 * matrix, start + offsets - 2 * prior @ matrix

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_softmax, logit
+from scipy.special import expit, logit
 
 from graphlearn.core import Array, cached
+from graphlearn.numerics import Logistic, Multinomial, Prior, fit_penalised
+
+# On scores of unit spread. Above zero, so that the best score stays the likeliest level.
+_LEAST_FACTOR = 0.0025
 
 
 def fit_temperature(
@@ -21,14 +24,10 @@ def fit_temperature(
     if not weight.sum() or not (variance := np.average(np.mean(scores**2, axis=1), weights=weight)):
         return 1.0
     unit, smoothing = np.sqrt(variance), 1 / (weight.sum() + 2)
-
-    def loss(log_factor: float) -> float:
-        logs = log_softmax(scores * (np.exp(log_factor) / unit) + offset, axis=1)
-        right = logs[np.arange(len(logs)), codes]
-        return -float(weight @ ((1 - smoothing) * right + smoothing * logs.mean(axis=1)))
-
-    best = minimize_scalar(loss, bounds=(-6, 7), method="bounded", options={"xatol": 1e-4})
-    return float(np.exp(best.x) / unit)
+    target = np.full(scores.shape, smoothing / scores.shape[1])
+    target[np.arange(len(codes)), codes] += 1 - smoothing
+    loss, prior = Multinomial().total(target, weight, offset), Prior(np.ones(1), 0.0, _LEAST_FACTOR)
+    return float(fit_penalised(loss, scores[:, :, None] / unit, prior)[0] / unit)
 
 
 @cached
@@ -54,17 +53,9 @@ class HitRate:
     def fit(cls, top: Array, clues: Array, right: Array, weight: Array) -> "HitRate":
         design = cls._design(top, clues)
         unchanged = np.concatenate([[1.0, 1.0], np.zeros(design.shape[1] - 2)])
-        stiffness = np.concatenate([[1.0, 1.0, 0.05], np.ones(design.shape[1] - 3)])
-
-        def loss(weights: Array) -> tuple[float, Array]:
-            odds, pull = design @ weights, stiffness * (weights - unchanged)
-            value = (
-                weight @ (np.logaddexp(0, odds) - right * odds) + pull @ (weights - unchanged) / 2
-            )
-            return value, design.T @ (weight * (expit(odds) - right)) + pull
-
-        bounds = [(0, None)] * 2 + [(None, None)] * (design.shape[1] - 2)
-        return cls(minimize(loss, unchanged, jac=True, method="L-BFGS-B", bounds=bounds).x)
+        precision = np.concatenate([[1.0, 1.0, 0.05], np.ones(design.shape[1] - 3)])
+        prior = Prior(unchanged, precision, np.where(unchanged, 0.0, -np.inf))
+        return cls(fit_penalised(Logistic().total(right, weight), design, prior))
 
     def __call__(self, top: Array, clues: Array) -> Array:
         return expit(self._design(top, clues) @ self.weights)

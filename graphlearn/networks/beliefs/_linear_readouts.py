@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics import Inputs, Prior, fit_penalised, level_loss
 from graphlearn.solvers.ridge import least_squares
 
 # The ridge of a regression on votes, in records for each input.
@@ -96,16 +95,9 @@ def by_logistic_regression(training: TrainingSet) -> Estimate:
     )
     design = np.column_stack([context / unit, np.ones(len(context))])
     prior = -answers.min(axis=0).clip(max=-1e-9)
-    truth, log_prior = np.round(answers + prior), np.log(prior)
-
-    def loss(flat: Array) -> tuple[float, Array]:
-        slopes = flat.reshape(design.shape[1], -1)
-        logs = log_softmax(design @ slopes + log_prior, axis=1)
-        gradient = design.T @ (held_out.weight[:, None] * (np.exp(logs) - truth)) + slopes
-        return flat @ flat / 2 - held_out.weight @ (truth * logs).sum(axis=1), gradient.ravel()
-
-    start = np.zeros(design.shape[1] * answers.shape[1])
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100})
-    slopes = best.x.reshape(design.shape[1], -1)
+    loss = level_loss((answers + prior).argmax(axis=1), held_out.weight, np.log(prior))
+    shape = design.shape[1], answers.shape[1]
+    inputs = Inputs(lambda w: design @ w.reshape(shape), lambda slope: (design.T @ slope).ravel())
+    slopes = fit_penalised(loss, inputs, Prior(np.zeros(shape).ravel(), 1.0)).reshape(shape)
     linear = LinearMap(slopes[:-1] / unit[:, None], slopes[-1])
     return held_out.estimate(LinearReadout(linear, of_context=True), 1.0)

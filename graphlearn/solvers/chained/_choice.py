@@ -2,6 +2,9 @@
 
 Row i takes candidate k with probability ∝ mass[k] · exp(offset[k] + Σ θ[v] · votes[v, i, k]).
 The weighted likelihood of the candidates that rows do hold is maximised under a Gaussian prior.
+
+Every sweep of the chain refits it from the last, where a Newton step or two suffice. With
+`fit_penalised` in their place, drawing takes a third longer.
 """
 
 import numpy as np
@@ -22,7 +25,7 @@ def scores_of(votes: Array, parameters: Array) -> Array:
     return np.asarray(voted.reshape(votes.shape[1:]) + single[len(votes) :])
 
 
-def fit_choice(
+def fit_votes(
     votes: Array, mass: Array, chosen: Array, weight: Array, expected: Array, start: Array | None
 ) -> Array:
     """θ and the offsets, where the prior has θ near ``expected``. The search tries ``start``."""

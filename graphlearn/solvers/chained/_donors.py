@@ -12,7 +12,7 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, subsample
 from graphlearn.core.compiling import compiled
-from graphlearn.solvers.chained._choice import fit_choice, scores_of
+from graphlearn.solvers.chained._choice import fit_votes, scores_of
 from graphlearn.solvers.chained._forest import Forest
 from graphlearn.solvers.chained._regression import TermRegression, design
 from graphlearn.solvers.chained._variables import Variable
@@ -107,9 +107,7 @@ class DonorModel:
         # Bayes' rule would take the regression and the outcomes at their word, and nothing else.
         expected = np.arange(len(votes)) <= len(outcomes)
         mass = np.add.reduceat(weight, variable.starts[:-1])
-        model.parameters = fit_choice(
-            votes, mass, neighbours.codes, weight[taught], expected, start
-        )
+        model.parameters = fit_votes(votes, mass, neighbours.codes, weight[taught], expected, start)
         return model
 
     def _votes(self, table: Array, rows: Array, histograms: Array) -> Array:

@@ -1,7 +1,8 @@
 """Sequences as rows of codes: the likeliest few, and what other sequences say of them."""
 
+from graphlearn.numerics import log_shares
 from graphlearn.solvers.sequences._beam import best_paths
-from graphlearn.solvers.sequences._choice import fit_choice, log_shares
+from graphlearn.solvers.sequences._choice import fit_choice
 from graphlearn.solvers.sequences._copying import Copying
 from graphlearn.solvers.sequences._grams import (
     END,

@@ -1,20 +1,12 @@
 """The conditional logit: a softmax over each group of options, with weights that all share."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from graphlearn.core import Array
+from graphlearn.numerics import Prior, choice_loss, fit_penalised
 
 # How firmly the standardised weights are held to the usual ones, in groups.
-_STIFFNESS = 0.2
-
-
-def log_shares(scores: Array, starts: Array) -> Array:
-    """A log softmax along the last axis, within the groups that begin at ``starts``."""
-    sizes = np.diff(starts, append=scores.shape[-1])
-    scores = scores - np.repeat(np.maximum.reduceat(scores, starts, axis=-1), sizes, axis=-1)
-    totals = np.log(np.add.reduceat(np.exp(scores), starts, axis=-1))
-    return np.asarray(scores - np.repeat(totals, sizes, axis=-1))
+_PRECISION = 0.2
 
 
 def fit_choice(clues: Array, groups: Array, right: Array, weight: Array, usual: Array) -> Array:
@@ -30,13 +22,6 @@ def fit_choice(clues: Array, groups: Array, right: Array, weight: Array, usual: 
     clues = clues - np.repeat(clues[right], np.diff(starts, append=len(groups)), axis=0)
     scale = np.sqrt(np.mean(clues**2, axis=0))
     scale[scale < 1e-9] = 1.0
-    clues, centre = clues / scale, usual * scale
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        logs, pull = log_shares(clues @ weights, starts), _STIFFNESS * (weights - centre)
-        value = pull @ (weights - centre) / 2 - weight[right] @ logs[right]
-        return value, (weight * np.exp(logs)) @ clues + pull
-
-    bounds = [(0, None)] * len(usual)
-    best = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
-    return np.asarray(best.x / scale)
+    prior = Prior(usual * scale, _PRECISION, 0.0)
+    loss = choice_loss(starts, right, weight)
+    return np.asarray(fit_penalised(loss, clues / scale, prior, tolerance=1e-7) / scale)

@@ -1,5 +1,13 @@
 """Penalised regression on tabulated features, each group choosing its own penalty."""
 
+from graphlearn.numerics import (
+    Gamma,
+    Logistic,
+    Loss,
+    Multinomial,
+    Poisson,
+    Squared,
+)
 from graphlearn.solvers.smoothing._design import (
     Dense,
     Group,
@@ -14,14 +22,6 @@ from graphlearn.solvers.smoothing._lookup import (
     Surface,
     histogram,
     interpolate,
-)
-from graphlearn.solvers.smoothing._losses import (
-    Gamma,
-    Logistic,
-    Loss,
-    Multinomial,
-    Poisson,
-    Squared,
 )
 from graphlearn.solvers.smoothing._mixtures import Mixtures
 from graphlearn.solvers.smoothing._solver import Schedule, Smoother, Total

@@ -24,10 +24,10 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, track
+from graphlearn.numerics import Loss
 from graphlearn.solvers.smoothing._curvature import Gram
 from graphlearn.solvers.smoothing._design import DesignMatrix, Group, TrainingRows
 from graphlearn.solvers.smoothing._lookup import Lookup
-from graphlearn.solvers.smoothing._losses import Loss
 
 # One pass: the sum of a function over all the blocks of rows, wherever they are.
 Total = Callable[[Callable[[TrainingRows], Any]], Any]

@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from graphlearn.solvers.chained import Variable
 from graphlearn.solvers.chained._censored import CensoredRegression, censored_rows
-from graphlearn.solvers.chained._choice import fit_choice
+from graphlearn.solvers.chained._choice import fit_votes
 from graphlearn.solvers.chained._forest import _TREES, _grow, _leaves
 from graphlearn.solvers.chained._gaussian import redrawn
 from graphlearn.solvers.chained._regression import TermRegression, as_terms
@@ -51,7 +51,7 @@ def test_the_weights_of_the_votes_maximise_the_posterior():
 
     least = optimize.minimize(loss, np.zeros(6)).fun
     for start in (None, np.array([-40.0, 40, 0, 0, 0, 0])):
-        assert loss(fit_choice(votes, mass, chosen, weight, np.array([1, 0]), start)) < least + 0.2
+        assert loss(fit_votes(votes, mass, chosen, weight, np.array([1, 0]), start)) < least + 0.2
 
 
 def test_an_outcome_votes_by_its_likelihood_with_the_candidate_put_in():

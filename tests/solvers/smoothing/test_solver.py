@@ -6,8 +6,8 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 
+from graphlearn.numerics import Logistic, Multinomial, Squared
 from graphlearn.solvers.smoothing._design import Dense, Tabulated, TensorProduct, TrainingRows
-from graphlearn.solvers.smoothing._losses import Logistic, Multinomial, Squared
 from graphlearn.solvers.smoothing._solver import Schedule, Smoother
 
 RNG = np.random.default_rng(0)

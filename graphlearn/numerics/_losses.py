@@ -1,6 +1,7 @@
 """Losses of ``(rows, outputs)`` scores. A label's target is one-hot, or 0/1 for two classes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit, softmax, xlogy
@@ -24,6 +25,18 @@ class Loss(ABC):
     @abstractmethod
     def curvature(self, scores: Array) -> Array:
         """Each row's second derivative, as one number for all the outputs."""
+
+    def total(
+        self, target: Array, weight: Array, offset: Array | float = 0.0
+    ) -> Callable[[Array], tuple[float, Array]]:
+        """The weighted sum over some rows, for `fit_penalised`. One output needs no axis."""
+        target = target[:, None] if target.ndim == 1 else target
+
+        def loss(scores: Array) -> tuple[float, Array]:
+            losses, residual = self((scores + offset).reshape(target.shape), target)
+            return float(weight @ losses), (residual * -weight[:, None]).reshape(scores.shape)
+
+        return loss
 
     def dispersion(self, scores: Array, target: Array, weight: Array) -> float:
         """The variance of the residuals, over that which the curvature implies.
