@@ -12,7 +12,14 @@ from sklearn.metrics import roc_auc_score
 from graphlearn.additive import AdditiveClassifier
 from graphlearn.core import Array, DataWarning, deal, generator, subsample, track
 from graphlearn.records import Table, as_table, is_dask
-from graphlearn.relations import Node, find_ids, find_subjects, group_rows, resolve_class
+from graphlearn.relations import (
+    Node,
+    find_ids,
+    find_subjects,
+    group_rows,
+    resolve_class,
+    without_blanks,
+)
 from graphlearn.relations.gap_rules import find_gap_rule
 
 _FOLDS = 3
@@ -64,7 +71,7 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     if is_dask(X):
         raise TypeError("explain_gaps needs the records in memory. Pass X.compute(), or a sample.")
     table = as_table(X)
-    gaps = {name: ~table[name].observed for name in table.names}
+    gaps = {name: ~without_blanks(table[name]).observed for name in table.names}
     pattern = {name: np.packbits(mask).tobytes() for name, mask in gaps.items() if mask.any()}
     masks = {key: gaps[name] for name, key in pattern.items()}
     if len(masks) > MAX_PATTERNS:

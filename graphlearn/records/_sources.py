@@ -70,8 +70,8 @@ def with_column(chunks: Chunks, name: Hashable, *, fractional: bool) -> Chunks:
 
 def _adopt(name: Hashable, fractional: bool, table: Table) -> Table:
     assert table.y is not None
-    dtype = "float" if fractional and table.y.dtype == "int" else table.y.dtype
-    column = replace(table.y, name=name, dtype=dtype)
+    y = table.y.quantified() if fractional and table.y.dtype == "text" else table.y
+    column = replace(y, name=name, dtype="float" if fractional and y.dtype == "int" else y.dtype)
     return replace(
         table,
         names=tuple(dict.fromkeys((*table.names, name))),

@@ -15,6 +15,8 @@ from graphlearn.records import Column, Table, is_time
 
 # Judgements on strings look at this many distinct ones.
 LOOK = 2000
+# Leading zeros, or more digits than a float holds.
+CODE = re.compile(r"0\d.*|\d{16,}")
 # The year 2100 in epoch nanoseconds. Hashes of 64 bits reach further.
 _LAST_NANOSECOND = 4.1e18
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
@@ -80,7 +82,7 @@ def find_ids(
     ids = [
         name
         for name in ids
-        if not table[name].is_numbers
+        if not _amounts(table[name]).is_numbers
         or is_named_as_id(table[name])
         or (isinstance(name, str) and _ROW_NAME.fullmatch(" ".join(words_in(name))))
     ]
@@ -100,7 +102,16 @@ def names_rows(column: Column) -> bool:
     if is_named_as_id(column):
         held = np.count_nonzero(column.observed)
         return bool(held > 2 and len(column.distinct()[0]) >= _DISTINCT * held)
-    return _is_run(column) if column.dtype in ("int", "float") else _is_coded(column)
+    if (column := _amounts(column)).dtype in ("int", "float"):
+        return not column.unit and _is_run(column)
+    return _is_coded(column)
+
+
+def _amounts(column: Column) -> Column:
+    """Text as the numbers that it spells, unless leading zeros or its length mark it as codes."""
+    if column.dtype != "text" or any(map(CODE.fullmatch, column.values[:LOOK])):
+        return column
+    return column.quantified()
 
 
 def _is_run(column: Column) -> bool:

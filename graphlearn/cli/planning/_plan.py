@@ -60,7 +60,9 @@ class FitPlan:
         def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
             for batch in map(self.labelled, batches):
                 if batch.values.height:
-                    rows = FileRows.of(batch.values[self.columns], batch.cells.lines)
+                    rows = FileRows.of(
+                        batch.values[self.columns], batch.cells.lines, self.table.units
+                    )
                     yield replace(rows.table(self.y), weight=self.study.read_weights(batch))
 
         taken = inspect.signature(self.estimator.fit).parameters

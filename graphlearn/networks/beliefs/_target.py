@@ -148,7 +148,7 @@ class Target:
     def is_absent(self, table: Table) -> Array:
         """Rows without the object. One that is there but unusable stays the user's."""
         source = self.source
-        return ~(source.read(table) if source.width else table[source.columns[0]]).observed
+        return ~(source.read(table) if source.width else source.given(table)[0]).observed
 
     def is_learnable(self, rows: Array) -> bool:
         return self.encoder.width > 0 and len(rows) > 1
