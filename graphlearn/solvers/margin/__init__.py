@@ -8,9 +8,9 @@ from graphlearn.solvers.margin._online import (
     score_by_level,
     step_weights,
     sum_by_level,
-    take_steps,
 )
 from graphlearn.solvers.margin._problem import MarginProblem, MarginSolution
+from graphlearn.solvers.margin._steps import take_steps
 from graphlearn.solvers.margin._votes import weigh_votes
 
 __all__ = [

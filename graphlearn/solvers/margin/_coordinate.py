@@ -5,31 +5,15 @@ records, so they enter through an augmented Lagrangian, whose multipliers are th
 A narrow relation keeps W_e; one with more features than records keeps K_e and K_e α_e instead.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphlearn.core import Array, shuffled_in_runs, track
-from graphlearn.core.compiling import compiled
 from graphlearn.solvers.margin._problem import MarginProblem, MarginSolution
-from graphlearn.solvers.margin._simplex import record_slack
+from graphlearn.solvers.margin._steps import Storage, sweep_records
 
 MAX_GRAM_ENTRIES = 1e8
 # The operations in one compiled call, between which Ctrl-C is heard.
 _CALL_WORK = 2e8
-
-
-class _Storage(NamedTuple):
-    """Relation e owns ``state[at[e]:at[e + 1]]``: W_e, or K_e α_e if ``gram_at[e]`` is not -1."""
-
-    features: Array
-    factor_at: Array
-    bounds: Array
-    state: Array
-    at: Array
-    grams: Array
-    gram_at: Array
-    scratch: Array
 
 
 def uses_gram(problem: MarginProblem) -> Array:
@@ -43,7 +27,7 @@ def uses_gram(problem: MarginProblem) -> Array:
     return chosen
 
 
-def _storage(problem: MarginProblem) -> _Storage:
+def _storage(problem: MarginProblem) -> Storage:
     counts, on_gram = problem.observes.sum(axis=0), uses_gram(problem)
     sizes = [n if on_gram[e] else int(problem.width(e)) for e, n in enumerate(counts)]
     gram_at = np.append(0, np.cumsum(on_gram * counts**2))
@@ -52,7 +36,7 @@ def _storage(problem: MarginProblem) -> _Storage:
         grams[gram_at[edge] : gram_at[edge + 1]] = problem.gram(edge).ravel()
     # The widest factor goes last, into the inner loop.
     parts = [p for f in problem.factors for p in sorted(f, key=lambda p: p.stop - p.start)]
-    return _Storage(
+    return Storage(
         np.ascontiguousarray(problem.features),
         np.append(0, np.cumsum([len(factors) for factors in problem.factors])),
         np.array([[part.start, part.stop] for part in parts], dtype=np.int64),
@@ -62,106 +46,6 @@ def _storage(problem: MarginProblem) -> _Storage:
         np.where(on_gram, gram_at[:-1], -1),
         np.empty(max(sizes) + 1),
     )
-
-
-@compiled
-def _visit(
-    store: _Storage,
-    record: int,
-    first: int,
-    count: int,
-    edges: Array,
-    places: Array,
-    values: Array,
-    write: bool | np.bool_,
-) -> None:
-    """Read a record's Ψ into ``values``, or ``write`` those changes of its α into the state."""
-    features, factor_at, bounds, state, at, grams, gram_at, left = store
-    # Unsigned indices spare the test for negative ones, which would keep loops scalar.
-    u = np.uint64
-    for j in range(count):
-        edge, change = edges[first + j], values[j]
-        if write and change == 0.0:
-            continue
-        base = at[edge]
-        if gram_at[edge] >= 0:
-            size = at[edge + 1] - base
-            if write:
-                row = gram_at[edge] + places[first + j] * size
-                for b in range(size):
-                    state[u(base + b)] += change * grams[u(row + b)]
-            else:
-                values[j] = state[base + places[first + j]]
-            continue
-        last = factor_at[edge + 1] - 1
-        # An edge reads its first factor in place; a hyperedge writes out all but its last.
-        is_edge, near = factor_at[edge] == last - 1, bounds[last - 1, 0]
-        left[0], height = 1.0, bounds[last - 1, 1] - near if is_edge else 1
-        for factor in range(last if is_edge else factor_at[edge], last):
-            start, width = bounds[factor, 0], bounds[factor, 1] - bounds[factor, 0]
-            for a in range(height - 1, -1, -1):
-                outer = left[a]
-                for b in range(width):
-                    left[u(a * width + b)] = outer * features[u(record), u(start + b)]
-            height *= width
-        start, width = bounds[last, 0], bounds[last, 1] - bounds[last, 0]
-        score = 0.0
-        for a in range(height):
-            row = base + a * width
-            outer = features[u(record), u(near + a)] if is_edge else left[u(a)]
-            if write:
-                outer *= change
-                for b in range(width):
-                    state[u(row + b)] += outer * features[u(record), u(start + b)]
-            else:
-                inner = 0.0
-                for b in range(width):
-                    inner += state[u(row + b)] * features[u(record), u(start + b)]
-                score += outer * inner
-        if not write:
-            values[j] = score
-
-
-@compiled
-def _sweep(
-    store: _Storage,
-    order: Array,
-    starts: Array,
-    edges: Array,
-    places: Array,
-    alpha: Array,
-    inverse_curvature: Array,
-    sums: Array,
-    edge_slack: Array,
-    rho: float,
-    edge_cap: float,
-    record_cap: float,
-    nugget: float,
-    scores: Array,
-    step: bool,
-) -> None:
-    """Take a ``step`` on each record in ``order``, or only compute its ``scores``."""
-    values, gains, rates = np.empty(len(sums)), np.empty(len(sums)), np.empty(len(sums))
-    for record in order:
-        first, count = starts[record], starts[record + 1] - starts[record]
-        # A literal False would make numba compile the visit twice.
-        _visit(store, record, first, count, edges, places, values, np.bool_(False))
-        if not step:
-            for j in range(count):
-                scores[first + j] = values[j]
-            continue
-        for j in range(count):
-            k = first + j
-            price = max(edge_slack[edges[k]] + rho * (sums[edges[k]] - edge_cap), 0.0)
-            rates[j] = inverse_curvature[k]
-            gains[j] = 1.0 - values[j] - nugget * alpha[k] - price + alpha[k] / rates[j]
-        slack = record_slack(gains, rates, count, record_cap)
-        for j in range(count):
-            k = first + j
-            values[j] = max(gains[j] - slack, 0.0) * rates[j] - alpha[k]
-            alpha[k] += values[j]
-            sums[edges[k]] += values[j]
-        _visit(store, record, first, count, edges, places, values, step)
 
 
 def solve_by_coordinates(
@@ -187,7 +71,7 @@ def solve_by_coordinates(
 
     def run(order: Array, step: bool) -> None:
         for start in range(0, n, stride):
-            _sweep(
+            sweep_records(
                 store,
                 order[start : start + stride],
                 starts,

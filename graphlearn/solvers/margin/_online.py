@@ -19,7 +19,7 @@ import numpy as np
 
 from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
-from graphlearn.solvers.margin._simplex import record_slack
+from graphlearn.solvers.margin._steps import take_steps
 
 # The score of a relation that a record does not observe: so high that it takes no weight.
 UNOBSERVED = 1e30
@@ -60,41 +60,6 @@ class Rates:
         """
         stable = 1.25 * self.temperature / (self.gain * size)
         return max(16, records // 1000, int(steps * np.clip(stable, 1 / 256, 1 / 8)))
-
-
-@compiled
-def take_steps(
-    codes: Array,
-    pairs: Array,
-    scores: Array,
-    weights: Array,
-    slack: Array,
-    first: int,
-    last: int,
-    steps: int,
-    temperature: float,
-    share: float,
-) -> None:
-    """Step through the records ``first`` to ``last``, adding each a to its cell of ``weights``.
-
-    ``pairs[e]`` is (row, stride, row, offset), and relation e's cell for record i is
-    ``codes[row, i] * stride + codes[row, i] + offset``. With ``steps`` below 0, ξ stays as it is.
-    """
-    count, u = len(slack), np.uint64
-    cells, gains = np.empty(count, dtype=np.uint64), np.empty(count)
-    rates = np.full(count, 1 / temperature)
-    for i in range(first, last):
-        for e in range(count):
-            cell = codes[u(pairs[e, 0]), u(i)] * pairs[e, 1] + codes[u(pairs[e, 2]), u(i)]
-            cells[e] = cell + pairs[e, 3]
-            gains[e] = 1.0 - slack[e] - scores[cells[e]]
-        floor = record_slack(gains, rates, count, 1.0)
-        pace = 2 * max(temperature, 0.05) / np.sqrt(steps + i - first + 1.0) if steps >= 0 else 0.0
-        for e in range(count):
-            gains[e] = max(gains[e] - floor, 0.0) * rates[e]
-            slack[e] = max(slack[e] + (gains[e] - share) * pace, 0.0)
-        for e in range(count):
-            weights[cells[e]] += gains[e]
 
 
 @compiled

@@ -20,8 +20,8 @@ _WRITTEN = ((-1,), (-2, -1))
 _RATE, _FIRST_SQUARE = 0.2, 0.1
 # Training takes about so many steps, within a range of passes. More would learn pairs by heart.
 _STEPS, _PASSES = 18_000, (4, 20)
-# Moving on takes the place of END among the actions.
-_MOVE = END
+# Moving on has the code of END, whose place it takes among the actions.
+_MOVE = 0
 
 
 def _contexts(codes: Array, windows: tuple[tuple[int, ...], ...], first: int) -> Array:
@@ -130,7 +130,7 @@ def _run(
         reading = _factors(read[row, : lengths[row]], weights)
         for which in range(outputs.shape[1]):
             output, length = outputs[row, which], 0
-            while length < len(output) - 1 and output[length] > END:
+            while length < len(output) - 1 and output[length] > _MOVE:
                 length += 1
             writing = _factors(wrote[row, which, : length + 1], weights)
             forward, totals = _forward(reading, writing, output)
@@ -185,7 +185,7 @@ def _gradients(
     for i in range(len(reading) - 1, -1, -1):
         for j in range(len(writing) - 1, -1, -1):
             for state in range(2):
-                total, token = totals[i, j, state], max(output[j], END)
+                total, token = totals[i, j, state], max(output[j], _MOVE)
                 moves = reading[i, state, _MOVE] * writing[j, state, _MOVE] * backward[i + 1, j, 0]
                 writes = reading[i, state, token] * writing[j, state, token] * backward[i, j + 1, 1]
                 backward[i, j, state], share = (
