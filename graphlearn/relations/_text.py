@@ -23,18 +23,16 @@ from graphlearn.records import (
     same_unit,
     truth_of,
 )
-from graphlearn.relations._ids import LOOK, is_named_as_id, words_in
+from graphlearn.relations._ids import CODE, LOOK, is_named_as_id, words_in
 
 # Up to this many different values lose little as levels.
 _FEW = 10
 # A column in which this share of the different cells are numbers is meant as numbers.
 _MOSTLY = 0.85
-# Levels repeat if each has this many rows on average.
-_REPEATS = 3
-# Neighbouring levels are alike if their correlation is this many standard errors above 0.
-_ALIKE = 4
-# Leading zeros, or more digits than a float holds.
-_CODE = re.compile(r"0\d.*|\d{16,}")
+# Levels repeat if each has this many rows on average, and at most this share of a sample differ.
+_REPEATS, _DISTINCT = 3, 0.9
+# The order of levels tells something if a correlation is this many standard errors above 0.
+_ALIKE = 3.5
 _PLAIN = re.compile(r"0|-?[1-9]\d{0,14}")
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "item", "movie", "product", "phone"}
 # Numbers and dates whose meaning depends on the country.
@@ -154,7 +152,7 @@ def _are_units(units: list[str]) -> bool:
 
 
 def _are_codes(column: Column, cells: list[Any], plain: bool) -> bool:
-    if any(isinstance(cell, str) and _CODE.fullmatch(cell) for cell in cells):
+    if any(isinstance(cell, str) and CODE.fullmatch(cell) for cell in cells):
         return True
     named = is_named_as_id(column) or not _CODE_WORDS.isdisjoint(words_in(column.name)[-1:])
     return plain and named
@@ -163,7 +161,10 @@ def _are_codes(column: Column, cells: list[Any], plain: bool) -> bool:
 def _are_meant_as_levels(numbers: Column, table: Table) -> bool:
     """Whether whole numbers were made text on purpose: they repeat, and the others were not."""
     values, codes = numbers.distinct()
-    if _REPEATS * len(values) > np.count_nonzero(numbers.observed):
+    held = np.count_nonzero(numbers.observed)
+    # A sample's row numbers tell how many records it stands for.
+    in_all = held * max(np.ptp(np.asarray(table.rows)) / len(table), 1)
+    if len(values) > min(_DISTINCT * held, in_all / _REPEATS):
         return False
     others = [table[name] for name in table.names if name != numbers.name]
     real = [other for other in others if other.dtype in ("int", "float")]
@@ -189,7 +190,7 @@ def _spells_measurements(column: Column) -> bool:
 
 
 def _follows_order(other: Column, codes: Array) -> bool:
-    """Whether another column's mean is alike in neighbouring levels."""
+    """Whether another column's mean rises or falls with the levels, or is alike in neighbours."""
     if other.is_vectors or (other.codes is not None and len(other.values) > _FEW):
         return False
     both = other.observed & (codes >= 0)
@@ -198,4 +199,6 @@ def _follows_order(other: Column, codes: Array) -> bool:
     if len(means := sums[counts > 0] / counts[counts > 0]) <= _FEW:
         return False
     means -= means.mean()
-    return bool(means[1:] @ means[:-1] * np.sqrt(len(means)) > _ALIKE * (means @ means))
+    line = np.linspace(-1, 1, len(means))
+    trend = abs(means @ line) * np.linalg.norm(means) / np.linalg.norm(line)
+    return bool(max(trend, means[1:] @ means[:-1]) * np.sqrt(len(means)) > _ALIKE * (means @ means))
