@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlearn.additive._unused import blurred
 from graphlearn.core import Array, stored
 from graphlearn.records import Column, in_order, to_cells
 from graphlearn.relations import ObjectClass
@@ -76,7 +77,13 @@ class Curve:
 
 def marginal(source: ObjectClass, column: Column, weight: Array | None = None) -> Marginal | None:
     """The marginal of a class of one number or label column; None for any other."""
-    if source.stacked or source.kind not in ("number", "label") or not column.observed.any():
+    if source.stacked or source.kind not in ("number", "label"):
+        return None
+    if (known := source.known_levels) is not None:
+        column = column.without(column.index_in(known) < 0)
+    elif source.kind == "number":
+        column = blurred(column)
+    if not column.observed.any():
         return None
     values, codes = column.distinct()
     counts = np.bincount(codes + 1, weight, minlength=len(values) + 1)[1:]

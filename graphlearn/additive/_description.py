@@ -23,7 +23,9 @@ def describe(model: AdditiveModel) -> Description:
     pairs = [term.model for term in further if isinstance(term, PairTerm)]
     compared = {layout.leaves[leaf].name for pair in pairs for leaf in pair.compared}
     questions, orders = {layout.target: asked}, {layout.target: layout.order}
-    return Description(leaves, layout.target, questions, orders, compared)
+    used = set(layout.used)
+    unused = tuple(name for name in layout.columns if name not in used)
+    return Description(leaves, layout.target, questions, orders, compared, unused)
 
 
 def declared_columns(model: AdditiveModel, names: Sequence[Hashable]) -> list[Hashable]:

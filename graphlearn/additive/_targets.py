@@ -17,13 +17,17 @@ from graphlearn.records import (
     Chunks,
     Column,
     Table,
+    are_wild,
     as_column,
+    concat_columns,
+    fenced,
     is_dask,
     level_counts,
     sorted_levels,
+    target_fence,
     to_cells,
 )
-from graphlearn.relations import check_labels, warn_of_one_class, warn_of_wild
+from graphlearn.relations import check_labels, warn_of_one_class, warn_of_wild, without_blanks
 
 
 @dataclass
@@ -33,7 +37,8 @@ class Targets:
     ``rows`` counts the records of positive weight, and ``weight`` is their total; they say as
     much as ``effective`` records of equal weight (Kish). ``mean`` holds the weighted share of each
     of the sorted ``classes``. For numbers there are no classes, it holds their mean alone, and
-    ``limits`` is their range. ``order`` lists the levels of an ordered category.
+    ``limits`` is their range. ``order`` lists the levels of an ordered category. All of that is
+    of the numbers within their ``fence``, if they have one.
     """
 
     rows: int
@@ -43,12 +48,13 @@ class Targets:
     mean: Array
     order: list[Any] | None = None
     limits: tuple[float, float] = (0.0, 1.0)
+    fence: Array | None = None
 
     def read(self, table: Table) -> Array:
         """A table's targets: positions in ``classes``, or numbers."""
         assert table.y is not None
         if self.classes is None:
-            return as_numbers(table.y)
+            return _within(self.fence, table.y)
         return class_codes(table.y, self.classes)
 
 
@@ -81,10 +87,10 @@ def flattened(y: Any) -> Any:
     return np.asarray(y)[:, 0]
 
 
-def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
+def survey_targets(chunks: Chunks, *, labels: bool, fence: Array | None = None) -> Targets:
     """Refuse missing or unsuitable targets, and sum up the rest."""
     whole = chunks.whole()
-    count = partial(_census, labels)
+    count = partial(_census, labels, fence)
     seen, gaps, rows, weight, norms, sums, ends, types = (
         chunks.total(count, "Reading targets") if whole is None else count(whole)
     )
@@ -100,7 +106,7 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     effective = min((weight / math.hypot(*norms)) ** 2, rows) if norms else rows
     if not labels:
         mean = np.array([sums / weight])
-        return Targets(rows, weight, effective, None, mean, limits=(min(ends), max(ends)))
+        return Targets(rows, weight, effective, None, mean, None, (min(ends), max(ends)), fence)
     totals = dict(sums)
     levels = sorted_levels(totals)
     shares = np.array([totals[level] for level in levels]) / weight
@@ -113,11 +119,21 @@ def survey_targets(chunks: Chunks, *, labels: bool) -> Targets:
     return Targets(rows, weight, effective, classes, shares, list(order) or None)
 
 
-def warn_of_wild_targets(table: Table) -> None:
-    """A notice of any wild number among the targets that have weight."""
+def without_wild(targets: Targets, chunks: Chunks, sample: Table) -> Targets:
+    """Numbers with each wild one moved to the edge of the others, and a notice of its row."""
+    fence = target_fence(targets.read(sample)[:, None], map(sample.__getitem__, sample.names))
+    if not are_wild(np.array(targets.limits), fence[:, 0]).any():
+        return targets
+    if wild := chunks.total(partial(_wild_cells, fence), "Reading targets"):
+        warn_of_wild(concat_columns(wild), fence)
+    return survey_targets(chunks, labels=False, fence=fence)
+
+
+def _wild_cells(fence: Array, table: Table) -> list[Column]:
     assert table.y is not None
     y = replace(table.y, values=as_numbers(table.y), codes=None)
-    warn_of_wild(y if table.weight is None else y.take(table.weight > 0))
+    wild = are_wild(y.values, fence[:, 0]) & (table.weight is None or table.weight > 0)
+    return [y.take(wild)] if wild.any() else []
 
 
 class _Totals(dict[Any, float]):
@@ -127,17 +143,18 @@ class _Totals(dict[Any, float]):
         return _Totals({key: self.get(key, 0) + other.get(key, 0) for key in {**self, **other}})
 
 
-def _census(labels: bool, table: Table) -> tuple[Any, ...]:
+def _census(labels: bool, fence: Array | None, table: Table) -> tuple[Any, ...]:
     y, weight = table.y, table.weight
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = without_blanks(y) if labels else y.quantified()
     sums: Any
     ends = []
     if labels:
         check_labels(y, "AdditiveRegressor")
         sums = _Totals(level_counts(y, weight))
     else:
-        values = as_numbers(y)
+        values = _within(fence, y)
         sums = float(np.nansum(values if weight is None else values * weight))
         if len(held := values if weight is None else values[weight > 0]):
             ends = [float(held.min()), float(held.max())]
@@ -151,6 +168,10 @@ def _census(labels: bool, table: Table) -> tuple[Any, ...]:
         ends,
         Counter({(y.dtype, () if y.order is None else tuple(y.order)): len(y)}),
     )
+
+
+def _within(fence: Array | None, y: Column) -> Array:
+    return as_numbers(y) if fence is None else fenced(as_numbers(y), fence[:, 0])
 
 
 def as_numbers(y: Column) -> Array:

@@ -5,11 +5,13 @@ from graphlearn.calibration._intervals import (
     IntervalCalibrator,
     ScaledIntervals,
     ScaleModel,
+    by_weight,
     within,
 )
 from graphlearn.calibration._members import Clues, MemberOdds, MemberTies
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
+from graphlearn.calibration._support import Support
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
 __all__ = [
@@ -23,6 +25,8 @@ __all__ = [
     "MemberTies",
     "ScaleModel",
     "ScaledIntervals",
+    "Support",
+    "by_weight",
     "fit_mixing",
     "fit_temperature",
     "probit_inflation",

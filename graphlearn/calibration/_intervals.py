@@ -122,12 +122,25 @@ class ScaleModel:
         return self.base * np.exp(np.clip((clues - self.centre) @ self.weights, *self.limits))
 
 
-def within(ends: Array, middle: Array, limits: Array, records: int, level: float) -> Array:
-    """``(n, 2)`` intervals cut to the ``limits`` of the targets of so many training records.
+def by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
+    """The positions of ``count`` rows that stand for the weighted population; some may repeat."""
+    order = rng.permutation(len(weight))
+    totals = np.cumsum(weight[order])
+    return np.sort(order[np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))])
 
-    A share 2 / ``records`` of new targets lies outside those, so few records give no cut. An
-    interval whose prediction lies outside keeps its far end. None goes below zero if no target did.
+
+def within(
+    ends: Array, middle: Array, limits: Array, records: int, level: float, trends: Array
+) -> Array:
+    """``(n, 2)`` intervals, widened by `Support.trends` and cut to the range of training targets.
+
+    A share 2 / ``records`` of new targets lies outside those ``limits``, so few records give no
+    cut. An interval keeps its far end if its prediction or its trend lies outside. None goes below
+    zero if no target did, unless its trend clearly leads there.
     """
     (low, high), cut = limits, round(records * (1 - level), 6) >= _CUTTING_MISSES
-    lows = np.where(cut & (middle >= low), low, 0.0 if low >= 0 else -np.inf)
-    return np.clip(ends, lows[:, None], np.where(cut & (middle <= high), high, np.inf)[:, None])
+    down, up = trends.T
+    is_positive = (low >= 0) & (down <= np.maximum(middle, ends[:, 1] - middle))
+    lows = np.where(cut & (middle - down >= low), low, np.where(is_positive, 0.0, -np.inf))
+    highs = np.where(cut & (middle + up <= high), high, np.inf)
+    return np.clip(ends + np.outer(trends.max(axis=1), [-1, 1]), lows[:, None], highs[:, None])

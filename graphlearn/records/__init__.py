@@ -13,7 +13,7 @@ from graphlearn.records._sources import as_chunks, group_codes, with_column, wit
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
 from graphlearn.records._units import FRACTION, check_unit, same_unit
-from graphlearn.records._wild import are_wild, fenced, fit_fence
+from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
 from graphlearn.records._written import is_written_gap, quantity_of, truth_of
 
 __all__ = [
@@ -58,6 +58,7 @@ __all__ = [
     "scheduler",
     "sorted_levels",
     "stream_chunks",
+    "target_fence",
     "to_cells",
     "truth_of",
     "with_column",

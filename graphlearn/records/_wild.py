@@ -1,8 +1,11 @@
 """Wild values: a few that lie far beyond all the others, such as 9999 typed for "unknown"."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.records._column import Column
 
 # A wild value is this many times as far from the median as any ordinary one. The tail of a
 # skewed column thins out gradually, and seldom leaves such a gap.
@@ -13,6 +16,8 @@ _WILD_SHARE = 0.02
 _WILD_ROWS = 5
 # Fewer values than this do not show what is ordinary.
 _FEWEST = 10
+# Fewer wild rows than this may lie side by side in some column by chance.
+_FEWEST_MARKED = 3
 
 
 def fit_fence(values: Array) -> Array:
@@ -37,6 +42,30 @@ def fit_fence(values: Array) -> Array:
     found = fence(far[each, np.where(gaps.any(axis=1), gaps.argmax(axis=1), most)])
     are_few = np.count_nonzero(are_wild(values, found).any(axis=1)) <= _WILD_ROWS * most
     return found if are_few else fence(far[:, most])
+
+
+def target_fence(values: Array, columns: Iterable[Column] = ()) -> Array:
+    """`fit_fence` for a target. Far values that one of the other columns singles out are real."""
+    fence = fit_fence(values)
+    wild = are_wild(values, fence).any(axis=1)
+    if np.count_nonzero(wild) >= _FEWEST_MARKED and any(_marks(c, wild) for c in columns):
+        fence[1] = np.inf
+    return fence
+
+
+def _marks(column: Column, rows: Array) -> bool:
+    """Whether most of the rows with these rows' level, or in their range, are these rows."""
+    marked = rows & column.observed
+    if column.is_vectors or (count := marked.sum()) < max(_FEWEST_MARKED, rows.sum() / 2):
+        return False
+    if column.codes is None:
+        own = column.values[marked]
+        alike = (column.values >= own.min()) & (column.values <= own.max())
+    elif 2 * len(levels := np.unique(column.codes[marked])) <= count:
+        alike = np.isin(column.codes, levels)
+    else:
+        return False
+    return bool(np.count_nonzero(alike) < 2 * count)
 
 
 def are_wild(values: Array, fence: Array) -> Array:

@@ -64,5 +64,12 @@ def test_the_hit_rate_allows_for_answers_that_are_not_on_the_list(rng):
     [(80, 0.9, [1, 5]), (30, 0.9, [0, 7]), (80, 0.99, [0, 7]), (800, 0.99, [1, 5])],
 )
 def test_intervals_are_cut_to_a_range_that_rests_on_enough_records(records, level, expected):
-    ends = within(np.array([[-1.0, 7.0]]), np.array([3.0]), np.array([1.0, 5.0]), records, level)
+    ends = within(
+        np.array([[-1.0, 7.0]]),
+        np.array([3.0]),
+        np.array([1.0, 5.0]),
+        records,
+        level,
+        np.zeros((1, 2)),
+    )
     assert ends.tolist() == [expected]

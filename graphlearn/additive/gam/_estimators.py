@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,11 +16,10 @@ from graphlearn.additive._components import column_named, with_pairs
 from graphlearn.additive._curves import Marginal
 from graphlearn.additive._targets import Targets, as_numbers
 from graphlearn.additive.gam._fit import FitResult, SearchSettings, fit_additive
-from graphlearn.additive.gam._intervals import fit_noise
+from graphlearn.additive.gam._intervals import fit_noise, fit_support, interval_ends
 from graphlearn.additive.gam._measurement import measurement_values
 from graphlearn.additive.gam._monotone import read_directions
 from graphlearn.additive.gam.likelihoods._likelihood import LIKELIHOODS, Likelihood
-from graphlearn.calibration import within
 from graphlearn.core import (
     Array,
     as_seed,
@@ -306,10 +306,12 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
 
     Notes
     -----
-    The dispersion is estimated, so a Poisson target need not be whole numbers. Under a log link,
-    half the variance that a row's gaps leave is added to its score, so that the prediction is still
-    a mean. A time is predicted as a number of days. A wild number among the targets gets a warning
-    with its row; of a Dask frame, only a sample is checked.
+    The dispersion is estimated, so a Poisson target need not be whole numbers. A time is predicted
+    as a number of days. A wild number among the targets is moved to the edge of the others, with a
+    warning that names its row.
+
+    Predictions stop at an end where the training targets pile up, as ratings and counts do. The
+    contributions add up to the score before it is clipped.
 
     Examples
     --------
@@ -348,20 +350,21 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
 
     def _calibrate(self, fit: FitResult) -> None:
         self._intervals = fit_noise(fit.draft, fit.checked)
+        self._support = fit_support(fit.draft)
         self._loss = self.loss
 
     @rowwise
     @threaded
     def predict(self, X: Any) -> Array:
-        """The expected target of each record."""
+        """The expected target of each record. It stops at an end where training values pile up."""
         scores = self._answer(X, self._scores)[:, 0]
-        return LIKELIHOODS[self._loss].mean(scores)
+        return LIKELIHOODS[self._loss].mean(scores).clip(*self._support.stops)
 
     @available_if(lambda self: self.loss != "squared_error")
     @rowwise
     @threaded
     def decision_function(self, X: Any) -> Array:
-        """The log of each prediction, to which the contributions add up under a log link."""
+        """The log of each prediction before any clipping, to which the contributions add up."""
         return self._answer(X, self._scores)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -378,7 +381,7 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
         """Intervals that follow the noise, and widen with what each record leaves unknown.
 
         They stay within the range of the training targets, unless the prediction itself lies beyond
-        it.
+        it. For a number beyond its training range, they widen to hold what its trend would give.
 
         Parameters
         ----------
@@ -403,13 +406,6 @@ class AdditiveRegressor(RegressorMixin, _SelfTuning):
         True
         """
         check_number("level", level, above=0, below=1)
-
-        def ends(table: Table) -> Array:
-            predictor, intervals = self._predictor, self._intervals
-            scores, variance = predictor.scores(cells := predictor.encoder.read(table))
-            middle = LIKELIHOODS[self._loss].mean(scores)
-            half = intervals.half_width(predictor, cells, scores[:, 0], variance, level)
-            ends = middle + np.outer(half, [-1, 1])
-            return within(ends, middle[:, 0], intervals.limits, intervals.records, level)
-
-        return self._answer(X, ends)
+        check_is_fitted(self)
+        parts = self._predictor, LIKELIHOODS[self._loss], self._intervals, self._support
+        return self._answer(X, partial(interval_ends, *parts, level))

@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
-from graphlearn.additive._targets import warn_of_wild_targets
+from graphlearn.additive._targets import without_wild
 from graphlearn.additive.gam._groups import groups_of
 from graphlearn.additive.gam._lift import GapLift, lift_corrections, untabulated_lift
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
@@ -161,9 +161,9 @@ class _EncodedSample:
 def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedSample:
     seed = options.seed
     table, sampled = draw_sample(training, seed)
-    response = Response.of(training.targets, options.likelihood, table)
     if training.targets.classes is None:
-        warn_of_wild_targets(training.chunks.whole() or table)
+        training = replace(training, targets=without_wild(training.targets, training.chunks, table))
+    response = Response.of(training.targets, options.likelihood, table)
     leaves = training.star.resolve(table)
     warn_of_empty(leaves)
     pairs = repeating_pairs(training, leaves, table, options.directions, seed)
@@ -185,6 +185,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         table if table.weight is None else replace(table, weight=response.weight(table)),
         target,
         without=whole,
+        paired=paired,
         max_rank=rank,
         everywhere=training.chunks if sampled else None,
         seed=seed,

@@ -11,10 +11,19 @@ from scipy.special import ndtri
 
 from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._pairs import PairTerm
-from graphlearn.calibration import IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.calibration import (
+    IntervalCalibrator,
+    ScaledIntervals,
+    ScaleModel,
+    Support,
+    by_weight,
+    within,
+)
 from graphlearn.core import Array, generator, stored, subsample
+from graphlearn.records import Column, Table
 
 # Intervals are calibrated on training rows with these shares of their cells hidden.
 _HIDDEN = (0.0, 0.25, 0.5, 0.8)
@@ -23,6 +32,8 @@ _HIDDEN_ROWS = 600
 _MOST_PICKS, _LEAST_Z = 8, 3.5
 # The allowance for few records would otherwise reach the largest residual.
 _FEWEST_RECORDS = 50
+# Under a log link, a trend must not overflow.
+_MOST_LOG_TREND = 100.0
 
 
 @stored("noise-model")
@@ -58,9 +69,14 @@ class NoiseModel:
     @classmethod
     def fit(cls, draft: Draft, checked: Array) -> "NoiseModel":
         predictor, likelihood = draft.predictor, draft.response.likelihood
+        known = np.arange(len(draft.groups))
         if draft.stand_in is not None:
-            term, checked = draft.stand_in
+            term, known = draft.stand_in
+            checked = known
             predictor = replace(predictor, further=[*predictor.further[:-1], term])
+        if (weight := draft.cells.table.weight) is not None and np.ptp(weight):
+            rng = generator(draft.seed, "weights")
+            checked = known[by_weight(weight[known], len(checked), rng)]
         cells, optimism = draft.cells.take(checked), draft.optimism(checked)
         target, copies = draft.response.observed(cells.table), []
         for share in _HIDDEN:
@@ -76,7 +92,8 @@ class NoiseModel:
         noise = 1.0 if likelihood.is_log else float(np.mean(np.square(residual))) or 1.0
         frame = float(scores.mean()), float(scores.std()) or 1.0, noise
         plain = _clues(*frame, *copies[0][1:3])
-        picks = _picks(np.abs(residual) / ScaleModel.fit(residual, plain)(plain), columns)
+        relative = np.abs(residual) / ScaleModel.fit(residual, plain)(plain)
+        picks = _picks(relative, columns, len(checked) / len(np.unique(checked)))
         residual, scores, variance, columns = map(np.concatenate, zip(*copies, strict=True))
         clues = np.hstack([_clues(*frame, scores, variance), columns[:, picks]])
         # Residuals that agree within groups count as fewer records.
@@ -151,6 +168,43 @@ def fit_noise(draft: Draft, checked: Array) -> NoiseModel | PairNoise:
     )
 
 
+def fit_support(draft: Draft) -> Support:
+    encoder, table = draft.predictor.encoder, draft.cells.table
+    points = {grid.leaf: grid.points for grid in encoder.grids if not grid.is_label}
+    inputs = {
+        q: points[q] if q in points else leaf.read(table).values
+        for q, leaf in enumerate(encoder.leaves)
+        if leaf.seen and leaf.kind in ("number", "vector")
+    }
+    return Support.of(draft.response.targets.read(table), inputs)
+
+
+def interval_ends(
+    predictor: AdditivePredictor,
+    likelihood: Likelihood,
+    noise: NoiseModel | PairNoise,
+    support: Support,
+    level: float,
+    table: Table,
+) -> Array:
+    """``(rows, 2)``."""
+    encoder = predictor.encoder
+    scores, variance = predictor.scores(cells := encoder.read(table))
+    middle = likelihood.mean(scores)
+    half = noise.half_width(predictor, cells, scores[:, 0], variance, level)
+    ends = middle + np.outer(half, [-1, 1])
+
+    def predict(rows: Array, moved: dict[int, Column]) -> Array:
+        return predictor.scores(encoder.with_values(cells.take(rows), moved))[0][:, 0]
+
+    columns = {q: encoder.leaves[q].read(table) for q in support.ranges}
+    trends = support.trends(columns, predict, scores[:, 0], level)
+    if likelihood.is_log:
+        trends = middle * np.abs(np.expm1(trends.clip(max=_MOST_LOG_TREND) * [-1, 1]))
+    ends = within(ends, middle[:, 0], noise.limits, noise.records, level, trends)
+    return np.clip(ends, *support.stops)
+
+
 def _clues(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:
     """A clue with a larger scale is shrunk less."""
     standard = np.clip((scores - centre) / scale, -4, 4)
@@ -163,10 +217,10 @@ def _columns(predictor: AdditivePredictor, cells: EncodedCells) -> Array:
     return np.hstack([scores, (np.square(scores) - 1) * (scores != 0) / 2])
 
 
-def _picks(sizes: Array, columns: Array) -> Array:
-    """The columns that the residuals' relative sizes clearly follow."""
+def _picks(sizes: Array, columns: Array, repeats: float) -> Array:
+    """The columns that the residuals' relative sizes clearly follow, though rows repeat."""
     sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
     products = (sizes - sizes.mean())[:, None] * (columns - columns.mean(axis=0))
     z = np.abs(products.sum(axis=0)) / (np.linalg.norm(products, axis=0) + 1e-12)
     best = np.argsort(-z, kind="stable")[:_MOST_PICKS]
-    return best[z[best] > _LEAST_Z]
+    return best[z[best] > _LEAST_Z * np.sqrt(repeats)]

@@ -26,7 +26,8 @@ ESTIMATORS = {
     ),
     "additive-regressor": Part(
         additive.AdditiveRegressor,
-        _STAR | named(predictor="_predictor", intervals="_intervals", loss="_loss"),
+        _STAR
+        | named(predictor="_predictor", intervals="_intervals", support="_support", loss="_loss"),
     ),
     "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_svm")),
     "additive-lssvc": Part(additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_svm", cost="C_")),

@@ -1,5 +1,6 @@
 """A belief to numbers or vectors, and to the intervals of numbers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphlearn.networks.beliefs._held_out import HeldOut
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, fenced, target_fence
 
 # Among more classes, an audit gains nothing from knowing which are there, beyond their spread.
 _FEW_CLASSES = 32
@@ -23,12 +25,16 @@ def sample_values(target: Target) -> Array:
     return values[:, None] if completion is None else completion(values)
 
 
-def winsorised(values: Array) -> Array:
+def winsorised(values: Array, columns: Iterable[Column] = ()) -> Array:
     """Values with any wild one pulled in, so that it cannot take over a least-squares fit."""
-    low = np.quantile(values, 0.01, axis=0, method="higher")
-    high = np.quantile(values, 0.99, axis=0, method="lower")
-    reach = np.where(high > low, 10 * (high - low), np.inf)
-    return np.where(values > high + reach, high, np.where(values < low - reach, low, values))
+    return fenced(values, target_fence(values, columns))
+
+
+def tame_values(target: Target) -> Array:
+    """`sample_values`, without the wild ones that no other class accounts for."""
+    sample, held = target.network.sample, target.sample.observed
+    others = (sample[index].take(held) for index in np.flatnonzero(target.shown))
+    return winsorised(sample_values(target), others)
 
 
 def deviation(centred: Array) -> Array:
@@ -64,7 +70,7 @@ class Regression:
     @classmethod
     def fit(cls, target: Target, *, quick: bool = False) -> "Regression":
         rows, values = np.flatnonzero(target.sample.observed), sample_values(target)
-        tame = winsorised(values)
+        tame = tame_values(target)
         centre = tame[0] + (tame - tame[0]).mean(axis=0)
         regression = cls(values, centre, scale := deviation(tame - centre))
         if target.is_learnable(rows):

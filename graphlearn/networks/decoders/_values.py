@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
-from graphlearn.calibration import within
+from graphlearn.calibration import Support, within
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
@@ -23,8 +23,7 @@ from graphlearn.networks.decoders._coordinates import CoordinateFiller, completi
 from graphlearn.networks.decoders._regression import (
     Regression,
     deviation,
-    sample_values,
-    winsorised,
+    tame_values,
 )
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Fills, Table, is_time, to_cells
@@ -69,10 +68,10 @@ class _ValueDecoder(CandidateDecoder):
     def from_features(self, target: Target) -> FeatureReader:
         def fit() -> LinearMap:
             features = target.network.batch.block(target.index)[target.sample.observed]
-            return LinearMap.fit(features, winsorised(sample_values(target)))
+            return LinearMap.fit(features, tame_values(target))
 
         def outputs(rows: Array) -> Array:
-            return winsorised(sample_values(target))[np.cumsum(target.sample.observed)[rows] - 1]
+            return tame_values(target)[np.cumsum(target.sample.observed)[rows] - 1]
 
         return FeatureReader(target.network.cache.fill(self, "linear", fit), outputs, np.asarray)
 
@@ -101,7 +100,7 @@ class VectorDecoder(_ValueDecoder):
 
     def errors(self, target: Target, table: Table) -> Array:
         spread = target.ask(table, lambda _, belief: belief.spread)
-        tame = winsorised(sample_values(target))
+        tame = tame_values(target)
         absent = np.sqrt(spread)[:, None] * deviation(tame - tame.mean(axis=0))
         held = target.source.read(table).observed[:, None]
         return np.where(held, np.fmin(absent, completion_errors(target)), absent)
@@ -137,17 +136,35 @@ class NumberDecoder(_ValueDecoder):
     ----------
     quick_regression : Regression or None
         The one that audits.
+    support : Support or None
     """
 
     questions: ClassVar = ("predict_interval", "contributions")
     is_scalar: ClassVar = True
 
     quick_regression: Regression | None = None
+    support: Support | None = None
 
     @classmethod
     def suits(cls, source: ObjectClass) -> bool:
         dtype = source.dtypes[0]
         return not source.stacked and (dtype in ("int", "float") or is_time(dtype))
+
+    def _support(self, target: Target) -> Support:
+        def fit() -> Support:
+            inputs = {
+                index: column.values
+                for index, column in enumerate(target.network.sample)
+                if target.shown[index]
+                and target.schema.encoders[index].source.kind in ("number", "vector")
+                and column.observed.any()
+            }
+            return Support.of(tame_values(target)[:, 0], inputs)
+
+        return target.network.cache.fill(self, "support", fit)
+
+    def _values(self, target: Target, table: Table) -> Array:
+        return np.clip(super()._values(target, table), *self._support(target).stops)
 
     def predict(self, target: Target, table: Table) -> Array:
         return target.typed(self._values(target, table)[:, 0])
@@ -157,12 +174,19 @@ class NumberDecoder(_ValueDecoder):
         return candidates.objects()
 
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
-        regression, domain = self.fit(target), target.domain
+        regression, support, domain = self.fit(target), self._support(target), target.domain
 
         def interval(batch: FeatureBatch, belief: Belief) -> Array:
+            def predict(rows: Array, moved: dict[int, Column]) -> Array:
+                columns = [moved.get(q) or c.take(rows) for q, c in enumerate(batch.columns)]
+                other = target.schema.encode_columns(columns).showing(batch.observed[rows])
+                belief = target.network.model.belief(other, target.index)
+                return regression.predict(other, belief)[:, 0]
+
             ends = regression.interval(batch, belief, level)
-            limits = np.append(domain.low, domain.high)
-            return within(ends, ends.mean(axis=1), limits, domain.held, level)
+            middle, limits = ends.mean(axis=1), np.append(domain.low, domain.high)
+            trends = support.trends(dict(enumerate(batch.columns)), predict, middle, level)
+            return within(ends, middle, limits, domain.held, level, trends).clip(*support.stops)
 
         bounds = target.ask(table, interval)
         if is_time(target.source.dtypes[0]):
@@ -170,7 +194,7 @@ class NumberDecoder(_ValueDecoder):
         return np.asarray(bounds)
 
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
-        """The predictions before any rounding, with times in days."""
+        """The predictions before any rounding or clipping, with times in days."""
         return self.fit(target).predict
 
     def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:

@@ -1,15 +1,22 @@
 """Records to what the self-tuning model reads: positions for grids, and features for the rest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from sklearn.base import clone
 
 from graphlearn.additive.gam.columns._copula import Copula, fit_copula
-from graphlearn.additive.gam.columns._states import ColumnGrid, fit_grid, has_grid, on_grid
+from graphlearn.additive.gam.columns._states import (
+    ColumnGrid,
+    fit_grid,
+    has_grid,
+    is_unused,
+    on_grid,
+)
 from graphlearn.core import Array, generator, parallel_map, stored, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
-from graphlearn.records import Chunks, Table
+from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Mixtures, interpolate
 
@@ -184,6 +191,18 @@ class RowEncoder:
     def read(self, table: Table) -> EncodedCells:
         return _read(self.leaves, self.grids, self.objects, table)
 
+    def with_values(self, cells: EncodedCells, columns: Mapping[int, Column]) -> EncodedCells:
+        """The cells with other values in some leaves of numbers or vectors."""
+        positions, features = cells.positions.copy(), list(cells.features)
+        for q, grid in enumerate(self.grids):
+            if grid.leaf in columns:
+                grid.locate(columns[grid.leaf], moved := np.empty(len(positions), np.float32))
+                positions[:, q] = moved
+        for k, part in enumerate(self.objects):
+            if part.leaf in columns:
+                features[k] = part.encoder.encode(columns[part.leaf])[0]
+        return replace(cells, positions=positions, features=features)
+
     def complete(self, cells: EncodedCells) -> CompletedCells:
         positions = cells.positions.copy()
         variance = self.copula.complete(positions, self.monotone)
@@ -231,6 +250,7 @@ def fit_row_encoder(
     target: Array,
     *,
     without: Collection[int],
+    paired: Collection[int],
     max_rank: int | None,
     everywhere: Chunks | None,
     seed: int,
@@ -238,7 +258,8 @@ def fit_row_encoder(
     """Fit the leaves' kernels and the copula to some rows, and return those rows' cells too.
 
     The leaves at the positions ``without`` are left for the caller to add. If the table is a
-    sample, ``everywhere`` holds all the records.
+    sample, ``everywhere`` holds all the records. A label none of whose levels is of use is left
+    as if it were empty, unless it is ``paired``.
     """
 
     def fit(leaf: int) -> ColumnGrid | ObjectLeaf:
@@ -256,6 +277,11 @@ def fit_row_encoder(
     seen = [leaf for leaf, source in enumerate(leaves) if source.seen and leaf not in without]
     mapper = parallel_map if len(table) > _THREADED_ROWS else map
     parts = list(track(mapper(fit, seen), "Fitting kernels", len(seen)))
+    for grid in (part for part in parts if isinstance(part, ColumnGrid)):
+        if grid.leaf not in paired and is_unused(grid, leaves[grid.leaf], table):
+            source = leaves[grid.leaf]
+            source.kernel, source.seen = clone(source.kernel), False
+    parts = [part for part in parts if leaves[part.leaf].seen]
     grids = [part for part in parts if isinstance(part, ColumnGrid)]
     objects = [part for part in parts if isinstance(part, ObjectLeaf)]
     cells = _read(leaves, grids, objects, table)

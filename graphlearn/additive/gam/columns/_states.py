@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from graphlearn.additive._unused import blurred
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
@@ -202,10 +203,19 @@ def _of_labels(
         levels = np.array(names) if levels.dtype != object else object_array(names)
         counts, order, everywhere = np.array(totals), np.arange(len(levels)), None
         mass = counts.astype(float)
-    source.kernel.fit(levels)
     if np.sum(codes >= 0) > _FEW_ROWS and (everywhere is None or 2 * len(levels) >= counts.sum()):
         order = order[counts[order] > 1] if counts.max() > 1 else order[:1]
+    source.kernel.fit(levels[order])
     return ColumnGrid(leaf, True, levels[order], mass[order] / mass[order].sum())
+
+
+def is_unused(grid: ColumnGrid, source: ObjectClass, table: Table) -> bool:
+    """Whether a label has only the one level that it keeps when none repeats."""
+    if not grid.is_label or len(grid.points) > 1:
+        return False
+    column = source.read(table)
+    units = table.units[column.index_in(grid.points.tolist()) == 0]
+    return bool(np.ptp(units) == 0 and len(units) < np.count_nonzero(column.observed))
 
 
 def _level_counts(source: ObjectClass, table: Table) -> Counter[Any]:
@@ -213,7 +223,7 @@ def _level_counts(source: ObjectClass, table: Table) -> Counter[Any]:
 
 
 def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> ColumnGrid:
-    numbers = column.objects()
+    numbers = blurred(column).objects()
     if weight is None:
         values, counts = np.unique(numbers, return_counts=True)
     else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
-from graphlearn.core import Array, warn
+from graphlearn.core import Array
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Logistic, Loss, Multinomial, Squared
 
@@ -18,8 +18,6 @@ from graphlearn.solvers.smoothing import Logistic, Loss, Multinomial, Squared
 # better probabilities than the multinomial loss, whose smoothing is only approximate.
 _MULTINOMIAL_ROWS = 4000
 _MULTINOMIAL_ROWS_A_CLASS = 300
-# Whole weights of a larger mean, on fewer rows, look like a table of counts.
-_COUNTS, _FEW_CELLS = 12, 100
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,6 @@ class Response:
 
     @classmethod
     def of(cls, targets: Targets, likelihood: Likelihood, sample: Table) -> "Response":
-        weight, few = sample.weight, targets.effective < _FEW_CELLS
-        if few and weight is not None and weight.mean() > _COUNTS and not (weight % 1).any():
-            warn(
-                f"the weights are relative, so these rows count as {targets.effective:,.0f}. If "
-                "each weight is a number of people, repeat each row that many times instead."
-            )
         if targets.classes is not None:
             return cls(targets, likelihood)
         if likelihood.is_log:

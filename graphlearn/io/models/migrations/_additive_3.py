@@ -21,6 +21,7 @@ def migrate_additive(content: Content) -> None:
     ):
         if content.type_of(regressor["intervals"]) == "intervals":
             _as_noise_model(content, regressor)
+        regressor["support"] = _support(content, content.fields_of(regressor["predictor"]))
     kernels = (kernel["learned"] for kernel in content.kernels("Linear", "RBF", "Polynomial"))
     for fields in (*content.parts("vector-completion"), *filter(None, kernels)):
         if fields["fence"] is None:
@@ -40,6 +41,19 @@ def _lift(content: Content, predictor: Fields) -> Any:
         "untabulated": content.add_array(halves),
     }
     return content.add_part("gap-lift", fields)
+
+
+def _support(content: Content, predictor: Fields) -> Any:
+    """The ranges of numbers are those of their knots. Nothing tells where the target piles up."""
+    encoder = content.fields_of(predictor["leaves"])
+    ranges = [
+        [grid["leaf"], content.add_array(content.array(grid["points"])[[0, -1], None])]
+        for grid in map(content.fields_of, encoder["scales"])
+        if content.fields_of(encoder["classes"][grid["leaf"]])["kind"] == "number"
+        and not grid["is-label"]
+    ]
+    stops = content.add_array(np.array([-np.inf, np.inf]))
+    return content.add_part("support", {"stops": stops, "ranges": {"$dict": ranges}})
 
 
 def _items(mapping: Fields) -> Any:

@@ -87,13 +87,19 @@ def add_deep(draft: Draft, *, forced: bool) -> None:
         return
 
     predictor, name = draft.predictor, draft.training.star.target
-    chosen = subsample(len(problem.held), _CHECK_ROWS, generator(draft.seed, "deep", "checks"))
+    rng = generator(draft.seed, "deep", "checks")
+    index = add_term(draft.terms, predictor.encoder, name, [b.column for b in bases], "deep")
+    draft.add(DeepTerm(reader, fit.blend), index)
+    if len(np.unique(problem.groups[problem.held])) < _LEAST_GROUPS:
+        # So few chose the blend that they would flatter it: all the rows judge the other terms.
+        idle = replace(fit.blend, step=0.0, shares=0 * fit.blend.shares)
+        draft.stand_in = DeepTerm(reader, idle), subsample(len(seen), _CHECK_ROWS, rng)
+        return
+    chosen = subsample(len(problem.held), _CHECK_ROWS, rng)
     checked, stand_in = problem.held[chosen], DeepTerm(reader, fit.stand_in)
     completed = predictor.encoder.complete(draft.cells.take(checked))
     so_far, optimism = seen[checked], np.zeros(seen.shape)
     optimism[checked] = so_far + stand_in(completed, so_far)[0] - fit.held_out[chosen]
-    index = add_term(draft.terms, predictor.encoder, name, [b.column for b in bases], "deep")
-    draft.add(DeepTerm(reader, fit.blend), index)
     draft.stand_in, draft.optimism = (stand_in, checked), optimism.__getitem__
 
 

@@ -188,3 +188,16 @@ def test_threads_leave_the_warning_filters_alone():
     before = list(warnings.filters)
     model.fit(X, signal)
     assert warnings.filters == before
+
+
+@pytest.mark.parametrize("rows", [8, 20])
+def test_intervals_on_a_few_rows_cover_as_they_do_without_it(rows):
+    covered = {"auto": [], "deep": []}
+    for seed in range(6):
+        X, noise = np.hsplit(np.random.default_rng(seed).normal(size=(300, 4)), [3])
+        y = X[:, 0] + noise[:, 0] / 2
+        for how, shares in covered.items():
+            model = gl.AdditiveRegressor(interactions=how).fit(X[:rows], y[:rows])
+            low, high = model.predict_interval(X[rows:]).T
+            shares.append(np.mean((low <= y[rows:]) & (y[rows:] <= high)))
+    assert np.mean(covered["deep"]) > np.mean(covered["auto"]) - 0.05

@@ -1,0 +1,97 @@
+"""Where training ends: the values at which a target stops, and inputs that lie beyond it.
+
+A model is flat beyond the range of a number, or falls back to the mean. The truth may instead go on
+as it was going, so the interval of such a row is widened by the difference between the two.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from graphlearn.core import Array, stored
+from graphlearn.records import Column, fenced, fit_fence
+
+# Values pile up at an end that has this many rows, and this many times those of an average value.
+_PILE_ROWS, _PILE_HEIGHT = 3, 1.5
+# A scale, such as 1 to 5 or 0 to 10, stops at both ends however few rows lie there.
+_SCALE_POINTS, _FEW_POINTS = 11, 7
+# Trends are measured over these shares of the range: near its end, and over all of it.
+_STEPS = (0.2, 1.0)
+# A row counts as at most this many ranges away, which keeps its interval finite.
+_FURTHEST = 1e6
+
+
+@stored("support")
+@dataclass
+class Support:
+    """What training showed of a number and of its inputs.
+
+    Attributes
+    ----------
+    stops : (2,)
+        The least and the greatest answer; infinite at an end where values do not pile up.
+    ranges : dict of (2, d)
+        The least and the greatest ordinary values of each class of numbers or vectors.
+    """
+
+    stops: Array
+    ranges: dict[int, Array]
+
+    @classmethod
+    def of(cls, target: Array, inputs: Mapping[int, Array]) -> "Support":
+        """``inputs`` are ``(rows,)`` or ``(rows, d)``, with NaN for a gap."""
+        ranges = {}
+        for index, values in inputs.items():
+            values = values.reshape(len(values), -1)
+            values = fenced(values, fit_fence(values))
+            ranges[index] = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        return cls(_stops(target), ranges)
+
+    def trends(
+        self,
+        columns: Mapping[int, Column],
+        predict: Callable[[Array, dict[int, Column]], Array],
+        scores: Array,
+        level: float,
+    ) -> Array:
+        """``(n, 2)``: how far below and above their ``scores`` rows may lie if trends go on.
+
+        ``predict`` gives the scores of the rows at some positions, with other values in the classes
+        of ``ranges``. A trend's effect counts as one deviation, and never for less than itself.
+        """
+        trends, distance, excesses = np.zeros((len(scores), 2)), np.zeros(len(scores)), {}
+        for index, (low, high) in self.ranges.items():
+            values = columns[index].values.reshape(len(scores), len(low))
+            excess = np.nan_to_num(values - values.clip(low, high)) * (high > low)
+            if excess.any():
+                excesses[index] = excess
+                ranges_away = np.abs(excess) / np.where(high > low, high - low, np.inf)
+                distance = np.maximum(distance, ranges_away.max(axis=1))
+        if not len(rows := np.flatnonzero(distance)):
+            return trends
+
+        def inside(step: float) -> Array:
+            moved = {}
+            for index, excess in excesses.items():
+                column = columns[index].take(rows)
+                edge = column.values.reshape(len(rows), -1).clip(*self.ranges[index])
+                values = edge - step * (excess[rows] / distance[rows, None])
+                moved[index] = replace(column, values=values.reshape(column.values.shape))
+            return predict(rows, moved)
+
+        edge, away = inside(0.0), np.minimum(distance[rows], _FURTHEST)
+        moves = [edge + (edge - inside(step)) * away / step - scores[rows] for step in _STEPS]
+        trends[rows] = np.column_stack([-np.min(moves, axis=0), np.max(moves, axis=0)]).clip(0)
+        return trends * max(float(ndtri((1 + level) / 2)), 1.0)
+
+
+def _stops(target: Array) -> Array:
+    values, counts = np.unique(target, return_counts=True)
+    ends, rows = values[[0, -1]], counts[[0, -1]]
+    is_short = len(values) <= _SCALE_POINTS and ends[1] - ends[0] < _SCALE_POINTS
+    is_scale = (is_short or len(values) <= _FEW_POINTS) and counts.mean() >= _PILE_ROWS
+    piled = rows >= (2 if is_scale else max(_PILE_ROWS, _PILE_HEIGHT * counts.mean()))
+    are_counts = ends[0] >= 0 and counts.max() > 1 and not (values % 1).any()
+    return np.where(piled, ends, [0.0 if are_counts else -np.inf, np.inf])
