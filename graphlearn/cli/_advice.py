@@ -27,10 +27,7 @@ def _dividing(found: re.Match[str]) -> str:
 # Each is a pattern and its replacement, and they apply in this order.
 _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"declare (them as labels|that) \(kind='label' in Python\)", "name the column with --labels"),
-    (
-        r"declare it a sequence \(.*?kind='set' in Python\)",
-        "name it with --sequences, and if not, with --sets",
-    ),
+    (r"convert them or declare them as numbers \(.*?\)", "name the column with --numbers"),
     (r" \([a-z_]+=.*? in Python\)", ""),
     (r"pass groups=False", "add --no-groups"),
     (r"pass their ids as groups", "name their ids with --groups"),

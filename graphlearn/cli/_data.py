@@ -55,7 +55,8 @@ class FileRows:
         """Records whose messages count rows as the file does; ``target`` becomes their ``y``."""
 
         def load(name: str) -> records.Column:
-            return replace(records.as_column(self.columns[name], name), rows=self.lines)
+            column = records.as_column(self.columns[name], name)
+            return replace(column, rows=self.lines, unit=self.units.get(name, ""))
 
         names = tuple(name for name in self.columns if name != target)
         return records.Table(names, self.lines, load, y=None if target is None else load(target))
