@@ -63,8 +63,7 @@ def test_parts_with_few_values_keep_them_under_a_total():
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_fills_do_not_depend_on_the_unit(unit):
-    make = gl.GaussianNetwork
+def test_fills_do_not_depend_on_the_unit(make, unit):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.gamma(5, size=(120, 2)), columns=["a", "b"])
     X = holed(X.assign(total=X.sum(axis=1), near=rng.normal(X["a"], 0.3)), 0.1)
