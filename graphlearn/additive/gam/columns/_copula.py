@@ -94,7 +94,7 @@ class Copula:
                 means, variances, variance[rows][order] = condition(
                     self.precision, self.effect, scores, where, counts
                 )
-                states = self.sizes, self.firsts, self.shares
+                states = self.sizes, self.firsts, self.shares, (DEVIATIONS, MEANS, REACH)
                 _place(part, order, columns, where, counts, means, variances, *states)
             if not dims.all():
                 np.copyto(part, self.sizes, where=part < 0, casting="unsafe")
@@ -186,8 +186,10 @@ def _place(
     sizes: Array,
     firsts: Array,
     shares: Array,
+    layout: tuple[int, int, float],
 ) -> None:
     """Each gap's position among the states of `ColumnGrid.gaps`."""
+    deviations, places, reach = layout
     for i in range(len(rows)):
         a = 0
         while a < counts[i]:
@@ -196,9 +198,9 @@ def _place(
             dims = firsts[q + 1] - first
             if shares[first] == 0:
                 deviation = np.sqrt(variances[i, a])
-                level = min(max(int(deviation * DEVIATIONS - 0.5), 0), DEVIATIONS - 1)
-                along = (min(max(means[i, a], -REACH), REACH) + REACH) * (0.5 / REACH)
-                position = level * MEANS + along * (MEANS - 1)
+                level = min(max(int(deviation * deviations - 0.5), 0), deviations - 1)
+                along = (min(max(means[i, a], -reach), reach) + reach) * (0.5 / reach)
+                position = level * places + along * (places - 1)
             else:
                 # The level whose chance has moved most takes it; the others keep their proportions.
                 position, most, others, shift = 0.0, -1.0, 1.0, 0.0
