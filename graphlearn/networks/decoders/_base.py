@@ -126,10 +126,8 @@ class Decoder(ABC):
         return np.zeros(len(table), dtype=bool)
 
     @abstractmethod
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
-        """A mask of the records that are sure enough to be filled, and the values for those."""
+    def guess(self, target: Target, table: Table) -> Array:
+        """Each record's answer, in the form that `fills` takes."""
 
     def from_features(self, target: Target) -> FeatureReader | None:
         """A cheaper `guess`, from the target's expected features, if the kind has one."""
@@ -146,8 +144,3 @@ class Decoder(ABC):
     def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
         """The probability that each of some fills is right."""
         return self.confidence(target, table)
-
-
-def confident(confidence: Array, least: float | None) -> Array:
-    """Which answers reach a confidence. Without a bound, so do those with no evidence."""
-    return np.full(len(confidence), True) if least is None else confidence >= least

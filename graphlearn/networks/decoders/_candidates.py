@@ -15,7 +15,7 @@ from graphlearn.calibration import HitRate, fit_temperature
 from graphlearn.core import Array, blocks, cached, parallel_map, track
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
-from graphlearn.networks.decoders._base import Decoder, Misfit, confident
+from graphlearn.networks.decoders._base import Decoder, Misfit
 from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Table, positions
@@ -203,10 +203,6 @@ class CandidateDecoder(Decoder):
 
         return np.asarray(each_block(target.blocks(table), ranks))
 
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
+    def guess(self, target: Target, table: Table) -> Array:
         posterior = self._posterior(target)
-        chosen, confidence = target.ask(table, posterior.choose)
-        sure = confident(confidence, min_confidence)
-        return sure, posterior.candidates.objects[chosen[sure]]
+        return np.asarray(posterior.candidates.objects[target.ask(table, posterior.choose)[0]])

@@ -14,7 +14,7 @@ from graphlearn.networks.beliefs._belief import Belief, Readout
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Decoder, FeatureReader, Misfit, confident
+from graphlearn.networks.decoders._base import Decoder, FeatureReader, Misfit
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -223,12 +223,8 @@ class LabelDecoder(Decoder):
     def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
         return np.asarray(self._choose(target, table)[0] == truth.index_in(target.domain.levels))
 
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
-        chosen, confidence = self._choose(target, table)
-        sure = confident(confidence, min_confidence)
-        return sure, target.domain.levels[chosen[sure]]
+    def guess(self, target: Target, table: Table) -> Array:
+        return np.asarray(target.domain.levels[self._choose(target, table)[0]])
 
     def from_features(self, target: Target) -> FeatureReader:
         def fit() -> LinearMap:

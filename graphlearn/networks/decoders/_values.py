@@ -60,10 +60,8 @@ class _ValueDecoder(CandidateDecoder):
     def score(self, outcomes: Array) -> float:
         return float(r2_score(outcomes[:, 0], outcomes[:, 1]))
 
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
-        return np.full(len(table), True), self._values(target, table)
+    def guess(self, target: Target, table: Table) -> Array:
+        return self._values(target, table)
 
     def from_features(self, target: Target) -> FeatureReader:
         def fit() -> LinearMap:

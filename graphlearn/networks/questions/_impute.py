@@ -57,7 +57,7 @@ def _guesses(fitted: FittedNetwork, table: Table, rules: Rules) -> tuple[Fills, 
     for decoder, target in track(targets, "Filling"):
         rows, values = np.flatnonzero(gaps[target.index]), guesses.get(target.index, np.zeros(0))
         if len(rows) and target.index not in guesses:
-            values = decoder.guess(target, table.take(rows), None)[1]
+            values = decoder.guess(target, table.take(rows))
         for name, (at, cells) in decoder.fills(target, table, rows, values).items():
             if name in fills:
                 continue

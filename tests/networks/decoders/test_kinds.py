@@ -23,8 +23,8 @@ class ShoutDecoder(CandidateDecoder):
     def predict(self, target, table):
         return object_array(text.upper() for text in super().predict(target, table))
 
-    def guess(self, target, table, min_confidence):
-        return np.full(len(table), True), self.predict(target, table)
+    def guess(self, target, table):
+        return self.predict(target, table)
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import numpy as np
 from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import confident
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sequences._builder import Builder, block_rows
@@ -137,12 +136,8 @@ class SequenceDecoder(CandidateDecoder):
     def unfinished(self, target: Target, table: Table) -> Array:
         return target.source.has_gaps(table)
 
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
-        sequences, confidence = self._best(replace(target, partial=True), table)
-        sure = confident(confidence, min_confidence)
-        return sure, sequences[sure]
+    def guess(self, target: Target, table: Table) -> Array:
+        return self._best(replace(target, partial=True), table)[0]
 
     def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
         return self.confidence(replace(target, partial=True), table)

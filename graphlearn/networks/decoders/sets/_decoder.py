@@ -17,7 +17,7 @@ from graphlearn.core import Array, blocks, cached
 from graphlearn.kernels.protocol import jaccard_in
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Misfit, confident
+from graphlearn.networks.decoders._base import Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._labels import below_unseen
 from graphlearn.networks.decoders._top_k import Ranking, top_k
@@ -115,16 +115,8 @@ class SetDecoder(CandidateDecoder):
     def predict_proba(self, target: Target, table: Table) -> Array:
         return np.asarray(self._ask(target, table, lambda found: found.proba[:, :-1]))
 
-    def guess(
-        self, target: Target, table: Table, min_confidence: float | None
-    ) -> tuple[Array, Array]:
-        def choose(found: _Answer) -> tuple[Array, Array]:
-            best = found.best
-            confidence = self.fit(target).confidence(target, found.belief, found.proba, best)
-            return confident(confidence, min_confidence), self._built(target, found, best)
-
-        sure, sets = self._ask(target, table, choose)
-        return sure, sets[sure]
+    def guess(self, target: Target, table: Table) -> Array:
+        return self.predict(target, table)
 
     def confidence(self, target: Target, table: Table) -> Array:
         def chance(found: _Answer) -> Array:
