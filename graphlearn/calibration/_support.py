@@ -59,7 +59,7 @@ class Support:
         """``(n, 2)``: how far below and above their ``scores`` rows may lie if trends go on.
 
         ``predict`` gives the scores of the rows at some positions, with other values in the classes
-        of ``ranges``. A trend's effect counts as one deviation, and never for less than itself.
+        of ``ranges``. A trend's effect is taken to be uncertain by half of itself.
         """
         trends, distance, excesses = np.zeros((len(scores), 2)), np.zeros(len(scores)), {}
         for index, (low, high) in self.ranges.items():
@@ -84,7 +84,7 @@ class Support:
         edge, away = inside(0.0), np.minimum(distance[rows], _FURTHEST)
         moves = [edge + (edge - inside(step)) * away / step - scores[rows] for step in _STEPS]
         trends[rows] = np.column_stack([-np.min(moves, axis=0), np.max(moves, axis=0)]).clip(0)
-        return trends * max(float(ndtri((1 + level) / 2)), 1.0)
+        return trends * (1 + ndtri((1 + level) / 2) / 2)
 
 
 def _stops(target: Array) -> Array:

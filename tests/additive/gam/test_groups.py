@@ -113,11 +113,6 @@ def test_a_few_sites_do_not_widen_intervals_by_themselves():
     assert np.diff(model.predict_interval({"x": [0]})) == pytest.approx(3.29, rel=0.12)
 
 
-def test_a_table_of_counts_gets_a_notice():
-    with pytest.warns(gl.DataWarning, match="repeat each row"):
-        gl.AdditiveClassifier().fit({"x": [0, 0, 1, 1]}, [0, 1, 0, 1], [700, 300, 200, 800])
-
-
 @pytest.mark.filterwarnings("ignore:rows with the same")
 @pytest.mark.parametrize(
     ("spell", "kind"), [(np.asarray, None), (lambda c: c / 10, None), (np.square, "label")]

@@ -89,10 +89,13 @@ def add_deep(draft: Draft, *, forced: bool) -> None:
     predictor, name = draft.predictor, draft.training.star.target
     rng = generator(draft.seed, "deep", "checks")
     index = add_term(draft.terms, predictor.encoder, name, [b.column for b in bases], "deep")
-    draft.add(DeepTerm(reader, fit.blend), index)
-    if len(np.unique(problem.groups[problem.held])) < _LEAST_GROUPS:
-        # So few chose the blend that they would flatter it: all the rows judge the other terms.
-        idle = replace(fit.blend, step=0.0, shares=0 * fit.blend.shares)
+    # Too few held-out rows can neither vouch for the blend that they chose, nor calibrate it. It
+    # then counts in part, and the intervals are those of the other terms.
+    trust = min(len(np.unique(problem.groups[problem.held])) / _LEAST_GROUPS, 1.0)
+    blend = replace(fit.blend, step=trust * fit.blend.step, shares=trust * fit.blend.shares)
+    draft.add(DeepTerm(reader, blend), index)
+    if trust < 1:
+        idle = replace(blend, step=0.0, shares=0 * blend.shares)
         draft.stand_in = DeepTerm(reader, idle), subsample(len(seen), _CHECK_ROWS, rng)
         return
     chosen = subsample(len(problem.held), _CHECK_ROWS, rng)

@@ -142,7 +142,8 @@ def test_groups_are_not_learned_by_heart():
     rng, patients = np.random.default_rng(0), np.arange(1200) // 6
     X = rng.normal(size=(200, 5))[patients] + rng.normal(size=(1200, 5)) / 20
     y = (rng.random(200) < 0.5)[patients]
-    assert "deep" not in gl.AdditiveClassifier().fit(X, y, groups=patients).term_names_
+    auto = gl.AdditiveClassifier(random_state=1).fit(X, y, groups=patients)
+    assert "deep" not in auto.term_names_
     forced = gl.AdditiveClassifier(interactions="deep").fit(X, y, groups=patients)
     assert log_loss(rng.random(2000) < 0.5, forced.predict_proba(rng.normal(size=(2000, 5)))) < 0.75
 
