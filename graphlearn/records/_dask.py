@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import logging
 import operator
-import sys
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -13,15 +12,15 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from graphlearn.core import Array, DataWarning, threads, track, warn
+from graphlearn.core import Array, threads, track
 from graphlearn.records._chunks import Chunks, add, split
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._partitions import (
     Partition,
+    check_objects_kept,
     is_dask,
     paired,
     partitions,
-    printed_notice,
     shuffles,
 )
 from graphlearn.records._table import Table
@@ -70,25 +69,10 @@ class DaskChunks(Chunks):
     def __init__(self, parts: list[Any], names: tuple[Hashable, ...]) -> None:
         self._parts, self.names = parts, names
         self._steps: Steps = ()
-        # Checks that ride on the first pass. Chunks made by `map` share the list.
-        self._checks: list[Any] = []
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "DaskChunks":
-        import dask
-
-        chunks = cls(paired(X, y, sample_weight), as_table(X._meta).names)
-        chunks._checks.extend(map(dask.delayed(Partition.printed), chunks._parts))
-        return chunks
-
-    def _compute(self, task: Any) -> Any:
-        import dask
-
-        result, *printed = dask.compute(task, *self._checks)
-        self._checks.clear()
-        if any(printed):
-            warn(printed_notice(name for names in printed for name in names))
-        return result
+        return cls(paired(X, y, sample_weight), as_table(X._meta).names)
 
     def _tasks(self, run: Callable[..., Any], *more: Callable[[Any], Any]) -> list[Any]:
         import dask
@@ -98,7 +82,7 @@ class DaskChunks(Chunks):
 
     def __iter__(self) -> Iterator[Any]:
         for task in self._tasks(_mapped):
-            yield from self._compute(task)
+            yield from task.compute()
 
     def map(self, function: Callable[[Any], Any], *, keep: bool = False) -> Chunks:
         import dask
@@ -116,7 +100,7 @@ class DaskChunks(Chunks):
         while len(sums) > 1:
             groups = [sums[start : start + _FAN_IN] for start in range(0, len(sums), _FAN_IN)]
             sums = [dask.delayed(functools.reduce)(add, group) for group in groups]
-        return [self._compute(root) for root in (sums if task is None else track(sums, task))].pop()
+        return [root.compute() for root in (sums if task is None else track(sums, task))].pop()
 
 
 class _Stored(list[Any]):
@@ -138,7 +122,7 @@ def _results(steps: list[Steps], index: int, part: Any) -> Iterator[Any]:
     try:
         with threads(1):
             if isinstance(part, Partition):
-                part = split(as_table(part.X, part.y, part.sample_weight), part.index)
+                part = split(part.table(), part.index)
             for chunk in part:
                 yield functools.reduce(lambda value, step: step(value), steps[0], chunk)
     except ValueError as error:
@@ -187,14 +171,14 @@ def rowwise(method: Method) -> Method:
 
 def _answer(part: Any, call: list[Any]) -> Any:
     model, name, args, kwargs = call[0]
-    if printed := Partition(0, part).printed():
-        _warn_client(printed_notice(printed))
-    return getattr(model, name)(part, *args, **kwargs)
-
-
-def _warn_client(message: str) -> None:
-    """On a cluster, a plain warning would reach only the worker's log."""
-    getattr(sys.modules.get("distributed"), "warn", warn)(message, DataWarning)
+    try:
+        return getattr(model, name)(part, *args, **kwargs)
+    except ValueError as error:
+        # A model that learned objects refuses their text, but cannot know that Dask made it.
+        for column, cells in part.items():
+            if repr(column) in str(error):
+                check_objects_kept(column, cells)
+        raise
 
 
 def dask_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:

@@ -2,21 +2,24 @@
 
 import re
 import sys
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from graphlearn.core import listing
+from graphlearn.records._column import Column
+from graphlearn.records._containers import as_table
+from graphlearn.records._table import Table
 
 _ONE_FRAME = (
     "Keep them in one Dask frame, and select them from it last, after any merge, sort, filter "
     "or persist."
 )
-# What str() makes of a boolean, a date, a vector or set, a graph and any other object.
+# What str() makes of a vector or set, a graph and any other object.
 _PRINTED = re.compile(
-    r"True|False|\d{4}-\d\d-\d\d|\[[^\]]*\]|\([^)]*\)|\{.*\}|(frozen)?set\(.*\)"
-    r"|\w*Graph .*with \d+ nodes.*|<.* at 0x\w+>"
+    r"(?s)(\[.*\]|\(.*\)|\{.*\})|(frozen)?set\(.*\)|\w*Graph .*with \d+ nodes.*|<.* at 0x\w+>"
 )
+# Text such as "(none)" or "[18-25]" has brackets too, but neither quotes nor a row of numbers.
+_MEMBERS = re.compile(r"""^[^\[({]|[\[({ ]['"]|[\d.],?\s+-?\d""")
 # Dask's classes for the steps that reorder rows are private, so they are known by name.
 _REORDERING = re.compile("Shuffle|Join|GroupBy")
 # Dask converts whole columns, so a few cells show it.
@@ -64,24 +67,36 @@ class Partition:
     def __sizeof__(self) -> int:
         return int(self.X.memory_usage().sum())
 
-    def printed(self) -> list[Hashable]:
-        """The columns whose objects Dask seems to have replaced by their text."""
-        columns = [*self.X.items(), *([] if self.y is None else [("y", self.y)])]
-        return [
-            name
-            for name, cells in columns
-            if str(cells.dtype) == "string"
-            and len(first := cells.dropna().head(_CELLS_JUDGED))
-            and all(map(_PRINTED.fullmatch, first))
-        ]
+    def table(self) -> Table:
+        """The records. A column of objects that Dask made text is refused, if it is used."""
+        if self.y is not None:
+            check_objects_kept("y", self.y)
+        table = as_table(self.X, self.y, self.sample_weight)
+        if not (printed := {name: c for name, c in self.X.items() if _are_printed(c)}):
+            return table
+
+        def load(name: Hashable) -> Column:
+            if name in printed:
+                check_objects_kept(name, printed[name])
+            return table[name]
+
+        return replace(table, load=load)
 
 
-def printed_notice(names: Iterable[Hashable]) -> str:
-    return (
-        f"{listing(dict.fromkeys(names))}: read as text, but it looks like booleans, dates, "
-        "vectors or other objects, which Dask turns into text. To keep them, call "
-        "dask.config.set({'dataframe.convert-string': False}) before you make the frame."
-    )
+def _are_printed(cells: Any) -> bool:
+    if str(cells.dtype) != "string":
+        return False
+    first = cells.dropna().head(_CELLS_JUDGED)
+    return all(map(_PRINTED.fullmatch, first)) and any(map(_MEMBERS.search, first))
+
+
+def check_objects_kept(name: Hashable, cells: Any) -> None:
+    if _are_printed(cells):
+        raise ValueError(
+            f"column {name!r} is text, but looks like vectors, sets or other objects, which Dask "
+            "turns into text. To keep them, call dask.config.set({'dataframe.convert-string': "
+            "False}) before you make the frame. If it is text, convert it with astype(object)."
+        )
 
 
 def paired(X: Any, y: Any, sample_weight: Any) -> list[Any]:

@@ -1,5 +1,7 @@
 """The estimators on Dask's threads, and on a cluster of two processes."""
 
+import datetime
+import itertools
 from functools import partial
 
 import networkx as nx
@@ -263,30 +265,58 @@ def test_a_dask_target_needs_a_dask_frame(sources):
         gl.AdditiveClassifier().fit(sources["csv"][["a"]].compute(), sources["csv"]["y"])
 
 
+def with_gaps(cell):
+    y = np.arange(60) % 2
+    return pd.DataFrame(
+        {"x": [cell(v) if i % 7 else None for i, v in enumerate(y.tolist())], "y": y}
+    )
+
+
 @pytest.mark.parametrize(
     "cell",
-    [bool, lambda y: [y, 1.0], lambda y: np.array([y, 1.0]), lambda y: {"x", f"is {y}"}],
-    ids=["boolean", "list", "array", "set"],
+    [
+        lambda y: [y, 1.0],
+        lambda y: np.array([y, 1.0]),
+        lambda y: {"x", f"is {y}"},
+        lambda y: ("x", "ab"[y]),
+    ],
+    ids=["list", "array", "set", "tuple"],
 )
-def test_objects_that_dask_made_text_get_a_notice_whose_advice_works(scheduler, cell):
-    y = np.arange(60) % 2
-    rows = pd.DataFrame({"x": [cell(v) if i % 7 else None for i, v in enumerate(y)], "y": y})
-    with pytest.warns(gl.DataWarning, match="'x': read as text.*convert-string") as caught:
+def test_objects_that_dask_made_text_are_refused_with_advice_that_works(scheduler, cell):
+    rows = with_gaps(cell)
+    with pytest.raises(ValueError, match="'x' is text.*convert-string"):
         gl.GaussianNetwork().fit(dd.from_pandas(rows, 2))
-    assert len(caught) == 1
     with dask.config.set({"dataframe.convert-string": False}):
         lazy = dd.from_pandas(rows, 2)
     network = gl.GaussianNetwork().fit(lazy)
     assert network.score(rows.dropna(), "y") == 1
     filled = network.impute(lazy).compute()["x"]
     assert not any(isinstance(value, str) for value in filled)
+    with pytest.raises(ValueError, match="'x' is text.*convert-string"):
+        network.predict(dd.from_pandas(rows, 2), "y").compute()
 
 
-def test_lazy_answers_give_the_notice_of_text_too():
-    rows = pd.DataFrame({"x": [True, False, None] * 10, "y": ["a", "b", "a"] * 10})
-    answers = gl.GaussianNetwork().fit(rows).predict(dd.from_pandas(rows, 2), "y")
-    with pytest.warns(gl.DataWarning, match="'x': read as text"):
-        answers.compute(scheduler="threads")
+@pytest.mark.parametrize(
+    "cell",
+    [
+        bool,
+        lambda y, days=itertools.count(): datetime.date(2020 + y, 1, 1 + next(days) % 28),  # noqa: B008
+        lambda y: ["(none)", "[18-25]"][y],
+    ],
+    ids=["boolean", "date", "brackets"],
+)
+def test_what_text_can_hold_is_read_as_in_memory(cell):
+    rows = with_gaps(cell).assign(unused=[[1, 2]] * 60)
+    lazy, graph = dd.from_pandas(rows, 2), nx.Graph([("x", "y")])
+    with dask.config.set(scheduler="threads"):
+        assert gl.GaussianNetwork(graph).fit(lazy).score(rows.dropna(), "y") == 1
+        assert gl.GaussianNetwork(graph).fit(rows).score(lazy.dropna(), "y") == 1
+
+
+def test_text_that_looks_like_objects_can_be_kept():
+    lazy = dd.from_pandas(with_gaps(lambda y: f"[{y}, 5]"), 2).astype({"x": object})
+    with dask.config.set(scheduler="threads"):
+        assert gl.GaussianNetwork().fit(lazy).score(lazy.dropna(), "y") == 1
 
 
 def test_a_network_survives_the_loss_of_a_worker(client, train, test):
