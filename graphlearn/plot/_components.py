@@ -13,7 +13,7 @@ from graphlearn.additive import Curve, class_order, term_curve, term_leaves
 from graphlearn.core import Array, nearest
 from graphlearn.plot import _style
 from graphlearn.plot._pairs import PairCurves, is_pair, pair_of
-from graphlearn.plot._quoting import LEAST_ROWS, Quoting
+from graphlearn.plot._quoting import Quoting
 from graphlearn.plot._style import FAINT, GREY, INK, LIGHT, SERIES, short
 from graphlearn.plot._terms import check_additive, level_index, towards
 from graphlearn.records import in_order, to_cells
@@ -231,7 +231,7 @@ def _draw_levels(
 ) -> Array:
     if not named.any():
         axes.set_xticks([])
-        axes.set_xlabel(f"no value that {LEAST_ROWS} rows share", size=8)
+        axes.set_xlabel("its values are too rare to name", size=8)
         return np.arange(len(curve.grid))
     common = int(np.sum(curve.share > _TAIL))
     count = min(common if common > 1 else len(curve.grid), _MOST_LEVELS)

@@ -25,7 +25,7 @@ from graphlearn.io import PathLike, atomic_write, check_output
 from graphlearn.plot import graph, missingness
 from graphlearn.plot._calibration import draw_calibration
 from graphlearn.plot._components import draw_components
-from graphlearn.plot._quoting import LEAST_ROWS, Quoting, are_shared, exact, vague
+from graphlearn.plot._quoting import LEAST_ROWS, Quoting, exact, vague
 from graphlearn.plot._style import counted, percent, short
 from graphlearn.records import Column, in_order, to_cells
 
@@ -54,6 +54,7 @@ def write_report(
 def render(result: Evaluation, title: str = "") -> str:
     findings = findings_of(result)
     task = findings.contest.task
+    quoting = Quoting(task.table, task.truth, task.groups)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The folds gave them.
         model = findings.refitted()
     fitted = getattr(getattr(model, "network_", model), "graph_", None)
@@ -71,9 +72,9 @@ def render(result: Evaluation, title: str = "") -> str:
         loses=min(lead for lead, _ in findings.leads().values()) < 0,
         metrics=[(m.title, _better(m)) for m in findings.contest.metrics],
         scores=_scores(findings),
-        columns=_columns(findings, fitted),
+        columns=_columns(findings, fitted, quoting),
         more_columns=max(len(task.table.names) - _MOST_COLUMNS, 0),
-        sections=_sections(result, model, fitted),
+        sections=_sections(result, model, fitted, quoting),
         least_rows=LEAST_ROWS,
         version=version("graphlearn"),
     )
@@ -102,7 +103,7 @@ def _scores(findings: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def _columns(findings: Findings, fitted: Any) -> list[dict[str, Any]]:
+def _columns(findings: Findings, fitted: Any, quoting: Quoting) -> list[dict[str, Any]]:
     """A row for each column: the target's, and then the others by their bearing on it."""
     task = findings.contest.task
     rows: list[dict[str, Any]] = []
@@ -122,7 +123,7 @@ def _columns(findings: Findings, fitted: Any) -> list[dict[str, Any]]:
                 "kind": kind if kind in ("label", "number") else f"{kind}: {type(kernel).__name__}",
                 "is_target": is_target,
                 "missing": percent(1 - task.table[name].observed.mean()),
-                "values": _values(task.table[name], kind),
+                "values": _values(task.table[name], kind, quoting),
                 "strength": None if strength is None else spelled(strength),
                 "bar": 0 if strength is None else round(100 * strength / top),
                 "rank": -np.inf if is_target else -(strength or 0),
@@ -131,18 +132,20 @@ def _columns(findings: Findings, fitted: Any) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: row["rank"])[:_MOST_COLUMNS]
 
 
-def _values(column: Column, kind: str) -> str:
+def _values(column: Column, kind: str, quoting: Quoting) -> str:
     if not column.observed.any():
         return "none"
     if column.is_vectors:
         return f"vectors of length {column.values.shape[1]}"
     column = column if kind == "label" else column.quantified()
     if column.is_numbers and kind != "label":
-        return _range(column)
+        return _range(column, quoting)
     levels, codes = column.distinct()
     counts = np.bincount(codes[codes >= 0])
-    order = np.argsort(-counts, kind="stable")[: 3 if kind == "label" else 1]
-    if not len(order := order[counts[order] >= LEAST_ROWS]):
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= LEAST_ROWS)]
+    if len(order):  # Objects that cannot be hashed are all counted once.
+        order = order[quoting.shared(column, levels[order])][: 3 if kind == "label" else 1]
+    if not len(order):
         return f"{len(levels):,} different"
     order = order[in_order(levels[order], column.order)]
     names = [short(level, 32) for level in to_cells(levels[order], column.dtype).tolist()]
@@ -154,14 +157,14 @@ def _values(column: Column, kind: str) -> str:
     return listed + (f" and {counted(rest, 'other')}" if rest else "")
 
 
-def _range(column: Column) -> str:
+def _range(column: Column, quoting: Quoting) -> str:
     """The ends and the median: as they are if rows share them, and otherwise rounded."""
     if len(values := column.objects()) < LEAST_ROWS:
         return counted(len(values), "value")
     low, lower, middle, upper, high = np.quantile(values, np.linspace(0, 1, 5), method="nearest")
 
     def told(value: float, spread: float, way: np.ufunc) -> str:
-        if are_shared(column, np.array([value]))[0]:
+        if quoting.shared(column, np.array([value]))[0]:
             return exact(value, column.dtype)
         return "about " + vague(value, column.dtype, spread, way)
 
@@ -171,10 +174,9 @@ def _range(column: Column) -> str:
     return f"{least} to {most}, median {told(middle, (upper - lower) / 2, np.rint)}"
 
 
-def _sections(result: Evaluation, model: Any, fitted: Any) -> list[_Section]:
+def _sections(result: Evaluation, model: Any, fitted: Any, quoting: Quoting) -> list[_Section]:
     findings, found = findings_of(result), []
     task = findings.contest.task
-    quoting = Quoting(task.table, task.truth)
     if findings.name in findings.reliability:
         text = "Each record was answered by a model that had not seen it."
         found.append(_section("Calibration", text, draw_calibration(result, None, None, quoting)))

@@ -118,3 +118,11 @@ def test_a_network_needs_a_target_and_an_additive_model_has_only_its_own(cli, sa
         "only 'state'"
         in cli("predict", saved / "state.model", data, "--target", "age", status=2).stderr
     )
+
+
+def test_reasons_spell_large_amounts_out(cli):
+    rooms = np.arange(60) % 5
+    gl.save(gl.AdditiveRegressor().fit({"rooms": rooms}, 20_000 * rooms + np.arange(60) / 9), "m")
+    Path("a.csv").write_text("rooms\n4\n0\n")
+    reasons = cli("predict", "m", "a.csv", "--explain").table["reasons"]
+    assert reasons.to_list() == ["rooms +40000", "rooms -40000"]

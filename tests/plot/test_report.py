@@ -94,3 +94,15 @@ def test_a_report_quotes_only_values_that_five_rows_share(target, tmp_path):
     assert "about 200000 to 900000" in text
     secrets = ["SECRET", "7391", *map(str, wage), *map(str, X["born"])]
     assert not [secret for secret in secrets if secret in text]
+
+
+def test_a_report_does_not_quote_what_only_one_subjects_rows_share(tmp_path):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(30), 6)
+    age = rng.uniform(20, 80, 30).round(2)
+    X = {"name": [f"SECRET{at}" for at in patient], "age": age[patient], "dose": rng.random(180)}
+    X["ill"] = np.where(patient % 2, "yes", "no")
+    result = gl.evaluate(gl.AdditiveLSSVC(), X, "ill", folds=2, groups=patient)
+    write_report(result, path := tmp_path / "report.html")
+    text = "\n".join([*(page := Page(path)).texts, *page.pictured()])
+    assert "no (50%), yes (50%)" in text
+    assert not [secret for secret in ["SECRET", *map(str, age)] if secret in text]

@@ -33,7 +33,7 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
         return expected
     # A network that was fitted to these rows may have learned the very cell that is in doubt.
     own = spell(unnamed(batch.values[str(source.columns[0])]))
-    at = np.flatnonzero(expected.eq_missing(own).to_numpy() & (scores > 0))
+    at = np.flatnonzero(spell(guess).eq_missing(own).to_numpy() & (scores > 0))
     if len(at):
         others = network.rank(X.take(at), name, k=2).objects[:, -1]
         expected = expected.clone().scatter(at, spell(as_series("", others)))

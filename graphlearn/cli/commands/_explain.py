@@ -34,6 +34,11 @@ def _measure_next(model: FittedModel, rows: FileRows) -> pl.Series:
     return names.gather(worth.argmax(axis=1)).set(pl.Series(worth.max(axis=1) <= 1e-9), None)
 
 
+def _signed(effect: float) -> str:
+    """Three digits, with no exponent for an amount such as a price."""
+    return f"{float(f'{effect:.3g}'):+.15g}"
+
+
 def explanation(
     model: FittedModel, target: Hashable, rows: FileRows, chosen: Array | None, toward: int | None
 ) -> list[pl.Series]:
@@ -52,7 +57,9 @@ def explanation(
 
     reasons = [
         "; ".join(
-            f"{names[at]} {effect[at]:+.3g}{remark[at]}" for at in order if abs(effect[at]) > 1e-9
+            f"{names[at]} {_signed(effect[at])}{remark[at]}"
+            for at in order
+            if abs(effect[at]) > 1e-9
         )
         or None
         for effect, remark, order in zip(
