@@ -33,6 +33,8 @@ _MOSTLY = 0.85
 _REPEATS, _DISTINCT = 3, 0.9
 # The order of levels tells something if a correlation is this many standard errors above 0.
 _ALIKE = 3.5
+# So many columns are asked about that order, which keeps a wide table quick.
+_COMPARED = 50
 _PLAIN = re.compile(r"0|-?[1-9]\d{0,14}")
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "item", "movie", "product", "phone"}
 # Numbers and dates whose meaning depends on the country.
@@ -166,12 +168,14 @@ def _are_meant_as_levels(numbers: Column, table: Table) -> bool:
     in_all = held * max(np.ptp(np.asarray(table.rows)) / len(table), 1)
     if len(values) > min(_DISTINCT * held, in_all / _REPEATS):
         return False
-    others = [table[name] for name in table.names if name != numbers.name]
-    real = [other for other in others if other.dtype in ("int", "float")]
-    if not real or any(map(_spells_measurements, others)):
+    if not any(table[name].dtype in ("int", "float") for name in table.names):
         return False
-    related = others if table.y is None else [*others, table.y]
-    for other in related if len(values) > _FEW else ():
+    if len(values) <= _FEW:
+        return True
+    others = [table[name] for name in table.names[:_COMPARED] if name != numbers.name]
+    if any(map(_spells_measurements, others)):
+        return False
+    for other in others if table.y is None else [table.y, *others]:
         if _follows_order(other, codes):
             raise ValueError(
                 f"column {numbers.name!r} holds whole numbers written as text, and their order "
