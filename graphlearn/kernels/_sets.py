@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, blocks, warn
+from graphlearn.core import Array, blocks, stored, warn
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
@@ -130,6 +130,17 @@ class Jaccard(OverlapKernel):
         if isinstance(found, str):
             return [member for part in found.split(self.separator) if (member := part.strip())]
         return [member for member in found if not is_missing(member)]
+
+
+@stored("shared-members")
+class SharedMembers(Jaccard):
+    """The size of the intersection alone, which is linear in the members."""
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        return self
+
+    def _compare(self, a: Any, b: Any) -> Array:
+        return products(_as_counts(a), _as_counts(b), np.float32)
 
 
 def jaccard_in(kernel: Kernel) -> Jaccard | None:

@@ -46,7 +46,7 @@ def mean_and_scale(vectors: Array, weight: Array | None) -> tuple[Array, Array]:
 class _Standardized(Kernel):
     _implies = "numeric"
     standardize: bool
-    _fence: Array | None = None
+    _fence: Array
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn each coordinate's mean and standard deviation, which no wild value sways."""

@@ -24,10 +24,10 @@ from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
 from graphlearn.kernels._notation import Notation
 from graphlearn.kernels._numeric import Numeric, NumericStack
-from graphlearn.kernels._sets import jaccard_in, members_in
+from graphlearn.kernels._sets import Jaccard, SharedMembers, jaccard_in, members_in
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._text import Text
-from graphlearn.kernels._vectors import mean_and_scale
+from graphlearn.kernels._vectors import RBF, Linear, mean_and_scale
 
 __all__ = [
     "FeatureKernel",
@@ -51,6 +51,7 @@ __all__ = [
     "is_users",
     "jaccard_in",
     "line_limits",
+    "linear_kernel",
     "mean_and_scale",
     "members_in",
     "order_of",
@@ -108,6 +109,15 @@ def implied_kind(kernel: Kernel) -> str | None:
         if winner in implied:
             return winner
     return "label" if implied == {"label"} else None
+
+
+def linear_kernel(kernel: Kernel) -> Kernel | None:
+    """A kernel that is linear in the coordinates or members in which this one is curved."""
+    if isinstance(kernel, RBF) and acts_as(kernel, RBF):
+        return Linear(kernel.standardize)
+    if isinstance(kernel, Jaccard) and acts_as(kernel, Jaccard):
+        return SharedMembers(kernel.separator)
+    return None
 
 
 def rank_of(kernel: Numeric, numbers: Array) -> Array:

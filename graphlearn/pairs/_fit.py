@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, generator, subsample, track
-from graphlearn.pairs._held_out import PairIntervals, fit_blend, object_clues, record_clues
+from graphlearn.core import Array, deal, generator, subsample, track
+from graphlearn.pairs._held_out import (
+    FEWEST_RECORDS,
+    MEASURED,
+    PairIntervals,
+    fit_blend,
+    object_clues,
+    record_clues,
+)
 from graphlearn.pairs._layout import Member
-from graphlearn.pairs._model import PairModel, blended, stage_scores
+from graphlearn.pairs._model import PairModel, blended, pair_keys, stage_scores
 from graphlearn.pairs._sides import KNOWN, NEW, UNKNOWN, Described, Side
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
@@ -73,7 +80,10 @@ def fit_pair_model(
     objects = np.array([codes % len(side.features) for side, codes in fitted])
     values, noise = target.values.astype(float), 1.0 if target.is_label else None
     context = np.zeros((len(values), 0)) if target.context is None else target.context
-    pairs = Pairs(objects, context, values, target.offset, target.weight, target.loss, noise)
+    keys = pair_keys(*(codes for _, codes in fitted))
+    keys = np.where(keys < 0, -1 - np.arange(len(keys)), keys)
+    keys, cells = np.unique(keys, return_inverse=True)
+    pairs = Pairs(objects, cells, context, values, target.offset, target.weight, target.loss, noise)
     # In this order, a pass goes through the larger side's memory in sequence.
     order = np.argsort(objects[np.argmax([len(side.keys) for side in sides])], kind="stable")
     pairs = pairs.take(order)
@@ -82,18 +92,21 @@ def fit_pair_model(
     slopes = int(np.clip(_SLOPE_CELLS // n, _FEWEST_SLOPES, _MOST_SLOPES))
     bases = [Basis(s.features, s.groups, min(slopes, s.features.shape[1])) for s in sides]
     solver = PairSolver(bases, pairs, rng)
-    lots = [rng.permutation(count) for count in (n, *(len(side.features) for side in sides))]
-    if target.groups is not None and len(groups := np.unique(target.groups)) >= _FOLDS:
-        lots[0] = rng.permutation(len(groups))[np.searchsorted(groups, target.groups[order])]
+    units = _units(cells, target.groups, rng)[order]
+    lots = [deal(units, max(_FOLDS, n // _HELD_PAIRS), rng)]
+    lots += [deal(np.arange(len(side.features)), _FOLDS, rng) for side in sides]
     folds = range(np.clip(_TRIAL_RECORDS // n, 1, _MOST_TRIALS))
     trials = [_trial(solver, sides, pairs, lots, k, rng) for k in track(folds, "Trying pairs")]
     rows, scores, cases, clues = map(np.concatenate, zip(*trials, strict=True))
 
     held = pairs.take(rows)
-    used = fit_blend(held, scores, cases)[0] >= _LEAST_WEIGHT
+    is_repeated = np.count_nonzero(cases == MEASURED) >= FEWEST_RECORDS
+    used = (fit_blend(held, scores, cases)[[0, MEASURED * is_repeated]] >= _LEAST_WEIGHT).any(
+        axis=0
+    )
     blend = fit_blend(held, scores * used, cases)
     stages = solver.fit(pairs, warm=True, factors=used[1], profiles=used[2])
-    model = PairModel(sides, stages, blend, None)
+    model = PairModel(sides, stages, blend, None, keys[(keys >= 0) & is_repeated])
     if not target.is_label:
         answers = blended(scores, blend, cases) + held.offset
         model.intervals = PairIntervals.fit(
@@ -105,6 +118,19 @@ def fit_pair_model(
     return model
 
 
+def _units(cells: Array, groups: Array | None, rng: np.random.Generator) -> Array:
+    """A code for the records that are held out together.
+
+    Half of the pairs that repeat go whole, to stand for unseen ones. The others' records go with
+    their groups, and mostly stand for a pair that is measured again.
+    """
+    if groups is None or len(np.unique(groups)) < _FOLDS:
+        groups = np.arange(len(cells))
+    records = np.bincount(cells)
+    is_whole = (records > 1) & (deal(np.arange(len(records)), 2, rng) == 0)
+    return np.where(is_whole[cells], -1 - cells, np.unique(groups, return_inverse=True)[1])
+
+
 def _trial(
     solver: PairSolver,
     sides: list[Side],
@@ -114,9 +140,9 @@ def _trial(
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array, Array]:
     """Fit without a fold, and ask about it: each question's record, scores, case and clues."""
-    out = lots[0] % max(_FOLDS, len(lots[0]) // _HELD_PAIRS) == fold
+    out = lots[0] == fold
     for side, codes, lot in zip(sides, pairs.objects, lots[1:], strict=True):
-        gone = out | (lot % _FOLDS == fold)[codes]
+        gone = out | (lot == fold)[codes]
         # One object may hold most of the records.
         out = gone if side.encoders and gone.mean() < 0.6 else out
     training, rows = pairs.take(~out), np.flatnonzero(out)
@@ -131,7 +157,9 @@ def _trial(
         table[side.known[side.codes]]
         for table, side in zip(_object_clues(stages, sides, training), described, strict=True)
     ]
-    return rows, *stage_scores(stages, described, pairs.context[rows]), np.hstack(clues)
+    scores, cases = stage_scores(stages, described, pairs.context[rows])
+    cases[(cases == 0) & np.isin(pairs.cells[rows], training.cells)] = MEASURED
+    return rows, scores, cases, np.hstack(clues)
 
 
 def _described(sides: list[Side], training: Pairs, asked: Array) -> list[Described]:

@@ -1,7 +1,8 @@
 """What held-out pairs and objects say: which stages pay, and how large the errors are.
 
-A record's *case* is the states of its two objects. Each of the nine cases has its own weights for
-the stages and its own intervals, learned from held-out records in the same case.
+A record's *case* is the states of its two objects, or else that training measured this very pair.
+Each of the ten cases has its own weights for the stages and its own intervals, learned from
+held-out records in the same case. So a pair's second measurement never vouches for unseen pairs.
 """
 
 from dataclasses import dataclass
@@ -10,15 +11,17 @@ import numpy as np
 
 from graphlearn.calibration import IntervalCalibrator, ScaledIntervals, ScaleModel
 from graphlearn.core import Array, stored
-from graphlearn.pairs._sides import UNKNOWN
+from graphlearn.pairs._sides import KNOWN, UNKNOWN
 from graphlearn.solvers.pairs import STAGES, Pairs
 
-CASES = 9
+# The last of the cases by states, and the case of a pair that training measured.
+UNINFORMED, MEASURED = 8, 9
+CASES = 10
 # The stages' weights are pulled towards the product kernel alone, as by this many records.
 _PRIOR_RECORDS = 30
 _BLEND_ROUNDS = 12
 # A case with fewer held-out records borrows the intervals of one in which less is known.
-_FEWEST_RECORDS = 40
+FEWEST_RECORDS = 40
 # An object's mean error is shrunk to that of all objects, as by this many records.
 _SHRINKING_RECORDS = 8
 
@@ -43,6 +46,9 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
             pull = curvature * _PRIOR_RECORDS / len(along)
             slope = np.sum(curvatures * steps * along) - pull * (weights[stage] - prior[stage])
             moved = weights[stage] + slope / (curvature + pull + 1e-30)
+            # A move from the prior is shrunk to nothing unless it exceeds its standard error.
+            doubt = np.sum((curvatures * steps * along) ** 2) / (curvature + pull + 1e-30) ** 2
+            moved -= (moved - prior[stage]) * min(doubt / ((moved - prior[stage]) ** 2 + 1e-30), 1)
             weights[stage] = np.clip(moved, low[stage], high[stage])
     return blend
 
@@ -59,7 +65,7 @@ def object_clues(codes: Array, errors: Array, count: int) -> Array:
 def record_clues(scores: Array, cases: Array, objects: list[Array]) -> Array:
     """What the size of a record's error may depend on."""
     tame = np.tanh(scores / 2)
-    return np.column_stack([tame, tame**2, *objects, cases[:, None] == np.arange(CASES)])
+    return np.column_stack([tame, tame**2, *objects, cases[:, None] == np.arange(MEASURED)])
 
 
 @stored("pair-intervals")
@@ -85,13 +91,13 @@ class PairIntervals:
     ) -> "PairIntervals":
         sizes, intervals = ScaleModel.fit(errors, clues, 1.0), []
         for case in range(CASES):
-            first, second = np.divmod(case, 3)
+            first, second = (KNOWN, KNOWN) if case == MEASURED else np.divmod(case, 3)
             wider = case_of(
                 np.array([first, UNKNOWN, first, UNKNOWN]),
                 np.array([second, second, UNKNOWN, UNKNOWN]),
             )
-            enough = (c for c in wider if np.count_nonzero(cases == c) >= _FEWEST_RECORDS)
-            rows = cases == next(enough, CASES - 1)
+            enough = (c for c in [case, *wider] if np.count_nonzero(cases == c) >= FEWEST_RECORDS)
+            rows = cases == next(enough, UNINFORMED)
             binned = IntervalCalibrator.fit(errors[rows], sizes(clues[rows]))
             intervals.append(ScaledIntervals(binned, int(rows.sum())))
         return cls(objects, sizes, intervals)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, stored
-from graphlearn.pairs._held_out import CASES, PairIntervals, case_of
+from graphlearn.pairs._held_out import MEASURED, UNINFORMED, PairIntervals, case_of
+from graphlearn.pairs._identity import find
 from graphlearn.pairs._sides import Described, Side
 from graphlearn.records import Column
 from graphlearn.solvers.pairs import PairInputs, Stages
@@ -31,7 +32,7 @@ class PairScores:
     @property
     def informed(self) -> Array:
         """Which records hold an object that the model knows or can describe."""
-        return np.asarray(self.cases < CASES - 1)
+        return np.asarray(self.cases != UNINFORMED)
 
 
 @stored("pair-model")
@@ -46,12 +47,15 @@ class PairModel:
     blend : (cases, stages)
     intervals : PairIntervals or None
         For a number.
+    measured : (pairs,)
+        The sorted `pair_keys` of training, if pairs were measured more than once; else empty.
     """
 
     sides: list[Side]
     stages: list[Stages]
     blend: Array
     intervals: PairIntervals | None
+    measured: Array
 
     @property
     def classes(self) -> list[int]:
@@ -74,12 +78,19 @@ class PairModel:
         context = np.zeros((len(described[0].codes), 0)) if context is None else context
         scores, cases = stage_scores(self.stages, described, context)
         known = [side.known[side.codes] for side in described]
+        if len(self.measured):
+            cases[find(pair_keys(*known), self.measured)[:-1] >= 0] = MEASURED
         return PairScores(blended(scores, self.blend, cases), cases, known)
 
     def half_width(self, answers: PairScores, level: float) -> Array:
         """Half the width of the intervals around a number's scores."""
         assert self.intervals is not None
         return self.intervals.half_width(answers.scores[:, 0], answers.cases, answers.known, level)
+
+
+def pair_keys(first: Array, second: Array) -> Array:
+    """A number for each pair of positions, which is negative if either is."""
+    return np.asarray(first.astype(np.int64) << 32 | second)
 
 
 def stage_scores(

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from graphlearn.core import Array, stored
 from graphlearn.features import Encoder, fit_encoder
 from graphlearn.kernels import Categorical, Spectrum, Text
-from graphlearn.kernels.protocol import acts_as
+from graphlearn.kernels.protocol import acts_as, linear_kernel
 from graphlearn.pairs._identity import examples, find, identify
 from graphlearn.pairs._layout import Member
 from graphlearn.records import Column
@@ -58,7 +58,7 @@ class Side:
     keys : (objects,)
         Sorted.
     described : list of int
-        The classes that have features.
+        The classes that have features, once for each of their kernels.
     encoders : list of Encoder
         One for each of those. Its features have mean 0 and variance 1 in all, over the records.
     order : (width,)
@@ -89,8 +89,7 @@ class Side:
             rank = _MEMBER_RANK if index == member.index else _COMPANION_RANK
             rank = count if count <= _EXACT_OBJECTS else rank
             rank = _NUMBER_RANK if source.kind == "number" else rank
-            encoder = fit_encoder(source, column, max_rank=rank, seed=seed)
-            if encoder.width:
+            for encoder in _encoders(source, column, rank, seed):
                 features, held = encoder.encode(column)
                 mean = np.average(features, axis=0, weights=records * held)
                 features -= mean * held[:, None]
@@ -118,7 +117,7 @@ class Side:
         # Records of a new object may disagree on its companions, and each is taken at its word.
         identity, new = known.copy(), np.flatnonzero(known < 0)
         if len(new) and self.described:
-            parts = [identify(columns[index].take(new))[1] for index in self.described]
+            parts = [identify(columns[index].take(new))[1] for index in {*self.described}]
             identity[new] = -1 - np.unique(parts, axis=1, return_inverse=True)[1].ravel()
         _, rows, codes = np.unique(identity, return_index=True, return_inverse=True)
         known = known[rows]
@@ -135,6 +134,15 @@ class Side:
             features[known < 0] = np.hstack([np.ones((len(rows), 1)), *encoded])[:, self.order]
             states[known < 0] = np.where(np.any(held, axis=0), NEW, UNKNOWN)
         return Described(features, known, states, codes)
+
+
+def _encoders(source: ObjectClass, column: Column, rank: int, seed: int) -> list[Encoder]:
+    """For a class's kernel, and for a linear one that says the like in fewer features."""
+    found = [fit_encoder(source, column, max_rank=rank, seed=seed)]
+    if found[0].width and (linear := linear_kernel(source.kernel)) is not None:
+        straight = fit_encoder(replace(source, kernel=linear), column, max_rank=rank, seed=seed)
+        found += [straight] * (straight.width < found[0].width)
+    return [encoder for encoder in found if encoder.width]
 
 
 def _own_class(source: ObjectClass, column: Column) -> ObjectClass | None:

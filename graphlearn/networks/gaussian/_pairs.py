@@ -201,7 +201,9 @@ def fit_pair(found: FoundPair, target: Target, neighbours: Array) -> NetworkPair
 
     def fit(values: Array, offset: Array, loss: Squared | Logistic | Multinomial) -> NetworkPair:
         offset, weight = np.tile(offset, (len(values), 1)), np.ones(len(values))
-        wanted = PairTarget(values, offset, weight, loss, not loss.quadratic, context)
+        wanted = PairTarget(
+            values, offset, weight, loss, not loss.quadratic, context, groups=table.groups
+        )
         model = fit_pair_model(found.members, sources, columns, wanted, target.network.seed)
         return NetworkPair(target.index, model, sources, places, *np.zeros((3, 0)))
 

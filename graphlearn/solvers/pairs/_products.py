@@ -8,8 +8,13 @@ where p and q are the objects' own slopes, and x is whatever else the record hol
 feature of each side is a constant, so the main effects are among these.
 
 The products are never formed: a step of conjugate gradients is two
-matrix products and a pass over the pairs. Each side's features are uncorrelated, so the diagonal
-of the Hessian is a good preconditioner, and on a complete matrix nearly an exact one.
+matrix products and a pass over the pairs. The features of a group are uncorrelated, so a weight's
+posterior precision is about s × h + λ, where h is the Hessian's diagonal and λ the penalty. Here s
+is the *spare* share of the distinct pairs, which the other weights have not used up:
+
+    s = 1 − Σ s h / (s h + λ) / pairs.
+
+That precision is the preconditioner, and it holds whether or not weights outnumber the pairs.
 """
 
 from dataclasses import dataclass, replace
@@ -18,10 +23,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, cached_property, stored
+from graphlearn.solvers.pairs._penalties import Bands, Penalties
 
-# The penalties start here, in units of the noise, and one update moves them by at most this factor.
-_FIRST_PENALTY, _LONGEST_MOVE = 3.0, 8.0
-_PENALTY_LIMITS = (1e-4, 1e7)
+# The evidence cannot tell noise from a kernel's roughest features, and so may leave none. The noise
+# is therefore at least this share of an unseen pair's squared error.
+_LEAST_NOISE = 0.25
+# However the probe falls, a block has this share of the freedom that it would have alone.
+_LEAST_FREEDOM = 0.05
+# Newton's method finds the spare share from below in these steps.
+_NEWTON_STEPS = 6
 # Conjugate gradients stop when the preconditioned residual has fallen to this share of the data's.
 _TOLERANCE = 1e-4
 
@@ -38,15 +48,22 @@ class Basis:
         The kernel that each feature comes from, counted from 0 for the constant.
     leading : int
         How many of the first features the other side's objects have slopes on.
+    is_banded : bool
+        Whether features of like variance learn their relevance; see `Bands`.
     """
 
     features: Array
     groups: Array
     leading: int
+    is_banded: bool = True
 
     @cached_property
     def head(self) -> Array:
         return np.ascontiguousarray(self.features[:, : self.leading])
+
+    @property
+    def bands(self) -> Bands:
+        return Bands.of(self.groups, self.features.var(axis=0) * self.is_banded)
 
 
 class PairInputs(NamedTuple):
@@ -54,6 +71,19 @@ class PairInputs(NamedTuple):
 
     objects: Array
     context: Array
+
+
+class Problem(NamedTuple):
+    """Weighted least squares. The records of one pair share a code in ``cells``."""
+
+    inputs: PairInputs
+    response: Array
+    weight: Array
+    cells: Array
+
+    @property
+    def distinct(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.cells)))
 
 
 @stored("product-weights")
@@ -94,10 +124,16 @@ def with_mean(table: Array, counts: Array) -> Array:
 
 
 class ProductRidge:
-    """The weights, as one vector, and a penalty for each block of them.
+    """The weights, as one vector, and their penalties.
 
-    A block joins a group of features, or the objects themselves, of one side with one of the
-    other. Each solve starts from the one before it. The second side should be the narrower.
+    Each solve starts from the one before it. The second side should be the narrower.
+
+    Attributes
+    ----------
+    vector : (weights,)
+    penalties : Penalties
+    left : float
+        The share of the noise that the residuals held when it was last tuned.
     """
 
     def __init__(self, first: Basis, second: Basis, context: int, rng: np.random.Generator) -> None:
@@ -113,9 +149,9 @@ class ProductRidge:
         blocks[2] += (own + 1) ** 2
         blocks.append(np.full(context, 2 * (own + 1) ** 2))
         self._shapes = [block.shape for block in blocks]
-        self._blocks = np.unique(np.concatenate(blocks, axis=None), return_inverse=True)[1]
-        self.penalties = np.full(self._blocks.max() + 1, _FIRST_PENALTY)
-        self.vector = np.zeros(len(self._blocks))
+        codes = np.unique(np.concatenate(blocks, axis=None), return_inverse=True)[1]
+        self.penalties = Penalties.first(codes, (first.bands, second.bands))
+        self.vector, self.left = np.zeros(len(codes)), 1.0
         self._signs = rng.choice([-1.0, 1.0], len(self.vector))
         self._probed = np.zeros(len(self.vector))
 
@@ -162,16 +198,25 @@ class ProductRidge:
             axis=None,
         )
 
+    def _diagonal(self, problem: Problem) -> tuple[Array, float]:
+        """The Hessian's diagonal times the spare share, and that share."""
+        diagonal = self._gradient(problem.inputs, problem.weight, 2)
+        ratios = diagonal / self.penalties.each
+        # The context varies within a pair, so it draws on all the records.
+        loads = np.full(len(ratios), 1 / problem.distinct)
+        loads[len(loads) - problem.inputs.context.shape[1] :] = 1 / len(problem.weight)
+        loads *= ratios
+        spare = 1 / (1 + loads.sum())
+        for _ in range(_NEWTON_STEPS):
+            shrunk = 1 / (1 + spare * ratios)
+            spare -= (spare - 1 + spare * (loads @ shrunk)) / (1 + loads @ shrunk**2)
+        return diagonal * spare, float(spare)
+
     def _conjugate_gradients(
-        self,
-        pairs: PairInputs,
-        weight: Array,
-        diagonal: Array,
-        values: Array,
-        start: Array,
-        steps: int,
+        self, problem: Problem, diagonal: Array, start: Array, steps: int
     ) -> Array:
-        penalty = self.penalties[self._blocks]
+        pairs, values, weight = problem.inputs, problem.response, problem.weight
+        penalty = self.penalties.each
         # A weight that no pair bears on is zero, whatever the last solve made of it.
         solution, inverse = start * (diagonal > 0), 1 / (diagonal + penalty)
         residual = self._gradient(pairs, weight * (values - self.scores(pairs, solution)))
@@ -190,36 +235,34 @@ class ProductRidge:
             direction = residual * inverse + size / before * direction
         return solution
 
-    def solve(self, pairs: PairInputs, response: Array, weight: Array, steps: int) -> None:
+    def solve(self, problem: Problem, steps: int) -> None:
         """Minimise Σ weight × (response − score)² + Σ penalty × weights²."""
-        diagonal = self._gradient(pairs, weight, 2)
-        self.vector = self._conjugate_gradients(
-            pairs, weight, diagonal, response, self.vector, steps
-        )
+        diagonal = self._diagonal(problem)[0]
+        self.vector = self._conjugate_gradients(problem, diagonal, self.vector, steps)
 
-    def tune(
-        self, pairs: PairInputs, response: Array, weight: Array, steps: int, noise: float | None
-    ) -> None:
-        """Solve, and take one of MacKay's updates of the penalties. ``noise`` may be unknown.
+    def tune(self, problem: Problem, steps: int, noise: float | None) -> None:
+        """Solve, and update the penalties once. ``noise`` may be unknown.
 
         A block's degrees of freedom are the trace of its part of (H + penalties)⁻¹H, which
-        Hutchinson's estimator gets from one more solve.
+        Hutchinson's estimator gets from one more solve. That is too rough for what they leave to
+        the noise, which is a small difference of large numbers, so the spare share gives that.
         """
-        diagonal = self._gradient(pairs, weight, 2)
-        scale = np.sqrt(diagonal + _FIRST_PENALTY)
-        probe = self.scores(pairs, self._signs / scale)
-        self.vector, self._probed = (
-            self._conjugate_gradients(pairs, weight, diagonal, values, start, steps)
-            for values, start in [(response, self.vector), (probe, self._probed)]
-        )
-        # Were the features uncorrelated, this would be exact.
-        most = np.bincount(self._blocks, diagonal / (diagonal + self.penalties[self._blocks]))
-        freedom = np.bincount(self._blocks, self._signs * scale * self._probed).clip(
-            most / 20, most
-        )
-        if noise is None:
-            left = max(len(response) - freedom.sum(), len(response) / 20)
-            noise = weight @ (response - self.scores(pairs)) ** 2 / left
-        wanted = noise * freedom / (np.bincount(self._blocks, self.vector**2) + 1e-30)
-        moved = wanted.clip(self.penalties / _LONGEST_MOVE, self.penalties * _LONGEST_MOVE)
-        self.penalties = moved.clip(*_PENALTY_LIMITS)
+        diagonal, spare = self._diagonal(problem)
+        scale, n = np.sqrt(diagonal + self.penalties.each), len(problem.weight)
+        probe = problem._replace(response=self.scores(problem.inputs, self._signs / scale))
+        self.vector = self._conjugate_gradients(problem, diagonal, self.vector, steps)
+        self._probed = self._conjugate_gradients(probe, diagonal, self._probed, steps)
+        # Were the features uncorrelated, these would be the weights' degrees of freedom.
+        most = diagonal / scale**2
+        shares = self.penalties.totals(self._signs * scale * self._probed)
+        shares /= self.penalties.totals(most) + 1e-30
+        freedom = most * shares.clip(_LEAST_FREEDOM, 1)[self.penalties.blocks]
+
+        residuals = problem.response - self.scores(problem.inputs)
+        self.left = 1 - (1 - spare) * problem.distinct / n
+        noise = noise or problem.weight @ residuals**2 / (n * self.left)
+        sums, totals = (np.bincount(problem.cells, problem.weight * v) for v in (residuals, 1))
+        # Generalised cross-validation gives the squared error of a pair that was left out.
+        unseen = np.sum(sums**2 / (totals + 1e-30)) / (n * spare**2)
+        noise = max(noise, _LEAST_NOISE * unseen, 1e-30)
+        self.penalties = self.penalties.updated(self.vector, freedom, noise)

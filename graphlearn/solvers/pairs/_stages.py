@@ -9,7 +9,7 @@ scores, and the product is fitted again with a kernel on the profiles mixed in.
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from graphlearn.solvers.pairs._factors import Factors
 from graphlearn.solvers.pairs._products import (
     Basis,
     PairInputs,
+    Problem,
     ProductRidge,
     ProductWeights,
     with_mean,
@@ -49,6 +50,8 @@ class Pairs:
     Attributes
     ----------
     objects : (2, n) of int
+    cells : (n,) of int
+        A code that the records of one pair share.
     context : (n, width)
         Features of whatever else the records hold, which get plain slopes.
     target, offset : (n, outputs)
@@ -60,6 +63,7 @@ class Pairs:
     """
 
     objects: Array
+    cells: Array
     context: Array
     target: Array
     offset: Array
@@ -69,9 +73,9 @@ class Pairs:
 
     def take(self, rows: Array) -> "Pairs":
         objects = np.ascontiguousarray(self.objects[:, rows])
-        parts = self.context, self.target, self.offset, self.weight
-        context, target, offset, weight = (part[rows] for part in parts)
-        return Pairs(objects, context, target, offset, weight, self.loss, self.noise)
+        parts = self.cells, self.context, self.target, self.offset, self.weight
+        cells, context, target, offset, weight = (part[rows] for part in parts)
+        return Pairs(objects, cells, context, target, offset, weight, self.loss, self.noise)
 
     @property
     def inputs(self) -> PairInputs:
@@ -188,11 +192,11 @@ class PairSolver:
         for update in range(self._updates + 1):
             for output, ridge in enumerate(ridges):
                 step, weight = pairs.newton(scores, output)
-                problem = pairs.inputs, scores[:, output] + step, weight
+                problem = Problem(pairs.inputs, scores[:, output] + step, weight, pairs.cells)
                 if update < self._updates:
-                    ridge.tune(*problem, self._steps, pairs.noise)
+                    ridge.tune(problem, self._steps, pairs.noise)
                 else:
-                    ridge.solve(*problem, 3 * self._steps)
+                    ridge.solve(problem, 3 * self._steps)
                 scores[:, output] = ridge.scores(pairs.inputs)
         return scores
 
@@ -215,11 +219,13 @@ class PairSolver:
                     factors.sweep(objects, left, weight, pairs.noise)
                 taken = factors.scores(objects)
                 noise = pairs.noise or factors.noise
-                ridge.tune(pairs.inputs, before + step - taken, weight, _FEWEST_STEPS // 2, noise)
+                problem = Problem(pairs.inputs, before + step - taken, weight, pairs.cells)
+                ridge.tune(problem, _FEWEST_STEPS // 2, pairs.noise or noise / ridge.left)
                 moved[:, output] = ridge.scores(pairs.inputs) + taken
                 change = np.mean(weight * (moved[:, output] - before) ** 2)
                 if factors.is_tuned and change < _SETTLED * noise:
                     break
+            ridge.solve(problem, 2 * self._steps)
 
     def _fit_profiles(self, pairs: Pairs, found: list[Stages], counts: list[Array]) -> None:
         features, ridges = [basis.features for basis in self._bases], []
@@ -227,11 +233,12 @@ class PairSolver:
             points = stages.products.embed(features, [np.arange(len(each)) for each in counts])
             stages.profiles = list(map(ProfileMap.fit, features, points, points[::-1]))
             mapped = [f(*own) for f, *own in zip(stages.profiles, features, points, strict=True)]
-            first, second = (Basis(f, np.arange(f.shape[1]).clip(max=1), 1) for f in mapped)
+            # The profiles were fitted to these pairs, so the evidence would flatter their bands.
+            first, second = (Basis(f, np.arange(f.shape[1]).clip(max=1), 1, False) for f in mapped)
             ridges.append(ProductRidge(first, second, pairs.context.shape[1], self._rng))
         for ridge, last in zip(ridges, self._profiled, strict=False):
-            if len(ridge.penalties) == len(last.penalties):
-                ridge.penalties = last.penalties
+            if len(ridge.penalties.values) == len(last.penalties.values):
+                ridge.penalties = replace(ridge.penalties, values=last.penalties.values)
         self._fit_products(ridges, pairs)
         self._profiled = ridges
         for stages, ridge in zip(found, ridges, strict=True):

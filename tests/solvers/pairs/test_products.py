@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphlearn.solvers.pairs._products import Basis, PairInputs, ProductRidge
+from graphlearn.solvers.pairs._products import Basis, PairInputs, Problem, ProductRidge
 
 
 def basis(rng, count, width, leading):
@@ -16,8 +16,8 @@ def test_scores_equal_those_of_ridge_on_the_written_out_product_kernel():
     pairs = PairInputs(np.array([a, b]), rng.normal(size=(80, 2)))
     response, weight = rng.normal(size=80), rng.uniform(0.5, 2, 80)
     ridge = ProductRidge(first, second, 2, rng)
-    ridge.penalties[:] = 0.7
-    ridge.solve(pairs, response, weight, 500)
+    ridge.penalties.values[:] = 0.7
+    ridge.solve(Problem(pairs, response, weight, a * 9 + b), 500)
 
     def gram(features):
         return features @ features.T
@@ -35,6 +35,7 @@ def test_penalties_become_the_ratios_of_noise_to_each_effects_variance():
     response += rng.normal(size=12_000)
     ids = Basis(np.ones((800, 1)), np.zeros(1, int), 1)
     ridge = ProductRidge(ids, ids, 0, rng)
+    inputs = PairInputs(pairs, np.zeros((12_000, 0)))
     for _ in range(8):
-        ridge.tune(PairInputs(pairs, np.zeros((12_000, 0))), response, np.ones(12_000), 5, None)
-    assert ridge.penalties[1:] == pytest.approx([1 / 4, 4], rel=0.2)
+        ridge.tune(Problem(inputs, response, np.ones(12_000), np.arange(12_000)), 5, None)
+    assert ridge.penalties.values[1:] == pytest.approx([1 / 4, 4], rel=0.2)

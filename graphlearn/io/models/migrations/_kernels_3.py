@@ -1,7 +1,10 @@
 """From version 2 to 3: kernels and pair models."""
 
+import numpy as np
+
 from graphlearn.io.models.migrations._content import Content
 
 
 def migrate_kernels(content: Content) -> None:
-    pass
+    for model in content.parts("pair-model"):
+        model["measured"] = content.add_array(np.zeros(0, dtype=np.int64))
