@@ -48,7 +48,7 @@ def _are_cells(table: Table, names: Sequence[Hashable]) -> bool:
     for column in (*map(table.__getitem__, names), table.y):
         codes = column.distinct()[1] + 1
         counts = np.bincount(codes)
-        pairs *= counts @ (counts - 1) / (rows * (rows - 1))
+        pairs *= float(counts @ (counts - 1)) / (rows * (rows - 1))
         if pairs < min(_EQUAL_PAIRS, _EQUAL_SHARE * rows):
             return False
         inputs, keys = keys, np.unique(keys * len(counts) + codes, return_inverse=True)[1]

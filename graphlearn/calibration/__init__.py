@@ -11,7 +11,7 @@ from graphlearn.calibration._intervals import (
 from graphlearn.calibration._members import Clues, MemberOdds, MemberTies
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
-from graphlearn.calibration._support import Support
+from graphlearn.calibration._support import Support, stops_of
 from graphlearn.calibration._temperature import HitRate, fit_temperature
 
 __all__ = [
@@ -30,5 +30,6 @@ __all__ = [
     "fit_mixing",
     "fit_temperature",
     "probit_inflation",
+    "stops_of",
     "within",
 ]

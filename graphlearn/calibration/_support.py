@@ -47,7 +47,7 @@ class Support:
             values = values.reshape(len(values), -1)
             values = fenced(values, fit_fence(values))
             ranges[index] = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-        return cls(_stops(target), ranges)
+        return cls(stops_of(target), ranges)
 
     def trends(
         self,
@@ -87,7 +87,8 @@ class Support:
         return trends * (1 + ndtri((1 + level) / 2) / 2)
 
 
-def _stops(target: Array) -> Array:
+def stops_of(target: Array) -> Array:
+    """`Support.stops`. Counts stop at 0 even if training has none so low."""
     values, counts = np.unique(target, return_counts=True)
     ends, rows = values[[0, -1]], counts[[0, -1]]
     is_short = len(values) <= _SCALE_POINTS and ends[1] - ends[0] < _SCALE_POINTS

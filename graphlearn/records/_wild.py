@@ -47,7 +47,7 @@ def fit_fence(values: Array) -> Array:
 def target_fence(values: Array, columns: Iterable[Column] = ()) -> Array:
     """`fit_fence` for a target. Far values that one of the other columns singles out are real."""
     fence = fit_fence(values)
-    wild = are_wild(values, fence).any(axis=1)
+    wild = np.asarray(are_wild(values, fence).any(axis=1))
     if np.count_nonzero(wild) >= _FEWEST_MARKED and any(_marks(c, wild) for c in columns):
         fence[1] = np.inf
     return fence

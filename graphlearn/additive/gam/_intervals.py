@@ -170,11 +170,12 @@ def fit_noise(draft: Draft, checked: Array) -> NoiseModel | PairNoise:
 
 def fit_support(draft: Draft) -> Support:
     encoder, table = draft.predictor.encoder, draft.cells.table
-    points = {grid.leaf: grid.points for grid in encoder.grids if not grid.is_label}
+    points = {grid.leaf: grid.points for grid in encoder.grids}
+    labels = {grid.leaf for grid in encoder.grids if grid.is_label}
     inputs = {
         q: points[q] if q in points else leaf.read(table).values
         for q, leaf in enumerate(encoder.leaves)
-        if leaf.seen and leaf.kind in ("number", "vector")
+        if leaf.seen and leaf.kind in ("number", "vector") and q not in labels
     }
     return Support.of(draft.response.targets.read(table), inputs)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
-from graphlearn.calibration import Support, within
+from graphlearn.calibration import Support, stops_of, within
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
@@ -134,13 +134,16 @@ class NumberDecoder(_ValueDecoder):
     ----------
     quick_regression : Regression or None
         The one that audits.
+    stops : (2,) or None
     support : Support or None
+        For intervals alone, since it reads every other class.
     """
 
     questions: ClassVar = ("predict_interval", "contributions")
     is_scalar: ClassVar = True
 
     quick_regression: Regression | None = None
+    stops: Array | None = None
     support: Support | None = None
 
     @classmethod
@@ -162,7 +165,9 @@ class NumberDecoder(_ValueDecoder):
         return target.network.cache.fill(self, "support", fit)
 
     def _values(self, target: Target, table: Table) -> Array:
-        return np.clip(super()._values(target, table), *self._support(target).stops)
+        cache = target.network.cache
+        stops = cache.fill(self, "stops", lambda: stops_of(tame_values(target)[:, 0]))
+        return np.clip(super()._values(target, table), *stops)
 
     def predict(self, target: Target, table: Table) -> Array:
         return target.typed(self._values(target, table)[:, 0])

@@ -164,6 +164,7 @@ def test_dates_are_days(task):
     )
 
 
+@pytest.mark.filterwarnings("ignore:left out 'id'")
 def test_an_identifier_does_no_harm(task):
     named = X.assign(id=[f"P{i:04}" for i in range(300)])
     assert_allclose(task.refitted(named), task.usual, atol=0.02)

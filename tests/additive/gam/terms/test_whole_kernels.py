@@ -94,6 +94,7 @@ def test_an_authors_words_do_not_give_the_target_away():
     assert log_loss(y[800:], model.predict_proba({"text": texts[800:]})) < 0.75
 
 
+@pytest.mark.filterwarnings("ignore:left out 700")
 def test_texts_that_each_come_twice_are_still_texts():
     (X, y, _), (new, truth, _) = reviews(700), reviews(500, 1)
     once, twice = (gl.AdditiveRegressor().fit(pd.concat([X] * k), np.tile(y, k)) for k in (1, 2))
