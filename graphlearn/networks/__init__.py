@@ -24,12 +24,11 @@ from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
-from graphlearn.networks.questions._withheld import LEAST_CONFIDENCE, Withheld
+from graphlearn.networks.questions._withheld import Reason, Withheld, why_withheld
 from graphlearn.networks.structure._suggest import MAX_CLASSES, suggest_graph
 
 __all__ = [
     "DECODERS",
-    "LEAST_CONFIDENCE",
     "MAX_CLASSES",
     "MAX_FEATURES",
     "Adapter",
@@ -41,6 +40,7 @@ __all__ = [
     "NetworkRegressor",
     "PerceptronNetwork",
     "Ranking",
+    "Reason",
     "Withheld",
     "check_question",
     "confidence_in_fills",
@@ -55,4 +55,5 @@ __all__ = [
     "records_for",
     "sampled_objects",
     "suggest_graph",
+    "why_withheld",
 ]

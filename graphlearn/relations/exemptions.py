@@ -4,12 +4,15 @@ A column is exempt under a level of a label, or where a number is 0, if it is bl
 rows than chance allows. The rule that explains most is taken first, and the next must explain what
 that one left. A value is merely unknown, and so not exempt, if the rule only tells how the data
 were gathered: by group, by time, until a drop-out, or in views.
+
+Some tables write 0 for such a cell, so a number that is always 0 under a level is found alike.
 """
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -50,13 +53,14 @@ _YEARS = (1900, 2100)
 class Exemption:
     """Some ``columns`` do not apply whenever ``other`` has one of some ``values``.
 
-    ``wording`` says so, as in "whenever smoker = no".
+    ``wording`` says so, as in "whenever smoker = no". The table shows it by blanks or ``by_zeros``.
     """
 
     columns: tuple[Hashable, ...]
     other: Hashable
     values: tuple[Any, ...]
     wording: str
+    by_zeros: bool
 
     def holds(self, other: Column) -> Array:
         """A mask of the rows where it does."""
@@ -65,7 +69,7 @@ class Exemption:
         return other.index_in(self.values) >= 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Condition:
     column: Column
     value: Any
@@ -81,32 +85,30 @@ def find_exemptions(
     columns: Mapping[Hashable, Column], labels: Sequence[Hashable], numbers: Sequence[Hashable]
 ) -> list[Exemption]:
     """The exemptions of some columns, under those of them that are ``labels`` or ``numbers``."""
-    conditions = [each for name in labels for each in _levels(columns[name])]
-    for column in map(columns.__getitem__, numbers):
-        if (zero := column.values == 0).any() and not is_date(column.dtype):
-            conditions.append(_Condition(column, 0.0, zero, False))
-    gappy = [name for name, c in columns.items() if c.observed.any() and not c.observed.all()]
-    if not conditions or not gappy:
-        return []
-    rows = np.array([each.rows for each in conditions], dtype=np.float32)
-    known = np.array([each.column.observed for each in conditions], dtype=np.float32)
-    level = np.log(_LEVEL / len(conditions) / len(gappy))
-    found: dict[tuple[int, ...], list[Hashable]] = {}
-    for name in gappy:
-        held, by_other = columns[name].observed, dict[Hashable, list[int]]()
-        for at in sorted(_explaining(rows, known, held, level)):
-            if not _tells_of_gathering(conditions[at]) and not _is_threshold(conditions[at], held):
-                by_other.setdefault(conditions[at].column.name, []).append(at)
-        for chosen in by_other.values():
-            found.setdefault(tuple(chosen), []).append(name)
-    exemptions = []
-    for places, names in found.items():
-        if not _are_a_view([columns[name] for name in names if name in numbers]):
-            own = [conditions[at] for at in places]
-            other, cells = own[0].column.name, " or ".join(spelled(each.cell) for each in own)
-            values = tuple(each.value for each in own)
-            exemptions.append(Exemption(tuple(names), other, values, f"whenever {other} = {cells}"))
-    return exemptions
+    levels = [each for name in labels for each in _levels(columns[name])]
+    zeros = [
+        _Condition(column, 0.0, column.values == 0, False)
+        for column in map(columns.__getitem__, numbers)
+        if (column.values == 0).any() and not is_date(column.dtype)
+    ]
+    gappy = [c for c in columns.values() if c.observed.any() and not c.observed.all()]
+    blank = [
+        (column.name, [c for c in own if not _tells_of_gathering(c) and not _is_run(c, column)])
+        for column, own in _explained(gappy, levels + zeros, by_zeros=False)
+    ]
+    zero = [
+        (c.name, own) for c, own in _explained([z.column for z in zeros], levels, by_zeros=True)
+    ]
+    return _gathered(zero, by_zeros=True) + [
+        exemption
+        for exemption in _gathered(blank, by_zeros=False)
+        if not _are_a_view([columns[name] for name in exemption.columns if name in numbers])
+    ]
+
+
+def holders(column: Column, *, by_zeros: bool) -> Array:
+    """A mask of the rows to which a column shows that it applies."""
+    return column.observed & (column.values != 0) if by_zeros else column.observed
 
 
 def _levels(column: Column) -> list[_Condition]:
@@ -115,21 +117,59 @@ def _levels(column: Column) -> list[_Condition]:
     return [_Condition(column, value, codes == code, True) for code, value in enumerate(few)]
 
 
-def _explaining(rows: Array, known: Array, held: Array, level: float) -> list[int]:
-    """The conditions under which a column is blank. They hold in ``rows`` of the ``known`` ones."""
-    chosen, left = list[int](), np.ones(len(held), dtype=np.float32)
-    while True:
-        both = np.column_stack([left, left * held])
-        (size, slips), (total, holders) = (rows @ both).T, (known @ both).T
-        blank = (slips * (total - size) <= _SLIPS * (holders - slips) * size) & (holders > slips)
-        places = np.flatnonzero(blank & (size > 0))
-        counts = (count[places].astype(int) for count in (slips, total, holders, size))
-        # With so few slips, the last term is nearly all of the tail.
-        chances = hypergeom.logpmf(*counts)
-        if not len(places) or chances.min() > level:
-            return chosen
-        chosen.append(int(places[chances.argmin()]))
-        left *= 1 - rows[chosen[-1]]
+def _explained(
+    columns: list[Column], conditions: list[_Condition], *, by_zeros: bool
+) -> Iterator[tuple[Column, list[_Condition]]]:
+    """Each column that is blank, or else 0, under some of the conditions, with those."""
+    if not columns or not conditions:
+        return
+    level = np.log(_LEVEL / len(conditions) / len(columns))
+    rows = np.array([each.rows for each in conditions], np.float32)
+    known = np.array([each.column.observed for each in conditions], np.float32)
+    held = np.array([holders(column, by_zeros=by_zeros) for column in columns], np.float32)
+    left = np.array([column.observed | (not by_zeros) for column in columns], np.float32)
+    chosen, open_ = [list[int]() for _ in columns], np.arange(len(columns))
+    while len(open_):
+        chances = _log_chances(rows, known, left[open_], left[open_] * held[open_])
+        found = chances.min(axis=0) <= level
+        open_, best = open_[found], chances.argmin(axis=0)[found]
+        left[open_] *= 1 - rows[best]
+        for at, condition in zip(open_, best, strict=True):
+            chosen[at].append(condition)
+    for column, own in zip(columns, chosen, strict=True):
+        if own:
+            yield column, [conditions[at] for at in sorted(own)]
+
+
+def _log_chances(rows: Array, known: Array, left: Array, held: Array) -> Array:
+    """The chance that so few of a condition's rows would hold a column, ``(conditions, columns)``.
+
+    A condition holds in ``rows`` of the ``known`` ones, and only the rows that are ``left`` count.
+    """
+    size, slips, total, count = (a @ b.T for a in (rows, known) for b in (left, held))
+    blank = (slips * (total - size) <= _SLIPS * (count - slips) * size) & (count > slips)
+    chances = np.zeros(blank.shape)
+    # With so few slips, the last term is nearly all of the tail.
+    chances[blank] = hypergeom.logpmf(*(n[blank].astype(int) for n in (slips, total, count, size)))
+    return chances
+
+
+def _gathered(found: list[tuple[Hashable, list[_Condition]]], *, by_zeros: bool) -> list[Exemption]:
+    """One exemption for all the columns that have the same conditions on one other."""
+    shared: dict[tuple[_Condition, ...], list[Hashable]] = {}
+    for name, conditions in found:
+        for _, own in groupby(conditions, lambda condition: condition.column.name):
+            shared.setdefault(tuple(own), []).append(name)
+    return [
+        Exemption(
+            tuple(names),
+            own[0].column.name,
+            tuple(each.value for each in own),
+            f"whenever {own[0].column.name} = {' or '.join(spelled(each.cell) for each in own)}",
+            by_zeros,
+        )
+        for own, names in shared.items()
+    ]
 
 
 def _tells_of_gathering(condition: _Condition) -> bool:
@@ -150,13 +190,13 @@ def _tells_of_gathering(condition: _Condition) -> bool:
     return places[-1] if column.codes is not None else all(places)
 
 
-def _is_threshold(condition: _Condition, held: Array) -> bool:
-    """Whether a number's 0 is a small part of a range of values in which the column is blank."""
+def _is_run(condition: _Condition, column: Column) -> bool:
+    """Whether a column is blank up to a threshold on a number, of which 0 is a small part."""
     if condition.is_label:
         return False
     values = condition.column.values
-    holders = values[held & ~condition.rows]
-    low, high = holders[holders < 0].max(initial=-np.inf), holders[holders > 0].min(initial=np.inf)
+    held = values[column.observed]
+    low, high = held[held < 0].max(initial=-np.inf), held[held > 0].min(initial=np.inf)
     beside = values[(low < values) & (values < high) & ~condition.rows]
     return len(np.unique(beside)) > 1 and len(beside) > condition.rows.sum()
 

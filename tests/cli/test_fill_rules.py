@@ -34,12 +34,12 @@ def test_the_notices_of_rules_give_the_flags_for_the_other_reading(cli, survey):
     filled = result.table
     assert (filled["owner's $USD"].is_null() == (filled["smoker"] == "no")).all()
     assert not filled["pension"].has_nulls()
-    assert "blank whenever smoker = no, so it does not apply" in result.stderr
+    assert '$USD" whenever smoker = no. To fill' in result.stderr
     assert "'pension' is blank whenever age <= 64" in result.stderr
     result = cli("fill", "survey.csv", *shlex.split(advised("--where", result.stderr)))
     assert not result.table["owner's $USD"].has_nulls()
     assert (result.table["pension"].is_null() == (survey["age"] < 65)).all()
-    assert "blank whenever" not in result.stderr
+    assert "whenever" not in result.stderr
     assert "--where leaves them alone" in result.stderr
 
 
@@ -55,7 +55,7 @@ def test_nobody_gets_the_address_of_another_or_cigarettes_without_smoking(cli, s
     filled = result.table
     assert filled["email"].null_count() == 9
     assert (filled["cigarettes"].is_null() == (filled["smoker"] == "no")).all()
-    assert "left 9 cells empty in 'email'" in result.stderr
+    assert "left 9 gaps in 'email'" in result.stderr
     assert f"left {sum(filled.null_count().row(0))} missing" in result.stderr
     back = ["--where", "email"] if more else ["--min-confidence", 0]
     assert not cli("fill", "survey.csv", *more, *back).table["email"].has_nulls()

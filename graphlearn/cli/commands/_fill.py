@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ from graphlearn.io.tables import (
     unnamed,
     write_table,
 )
-from graphlearn.networks import LEAST_CONFIDENCE
+from graphlearn.networks import why_withheld
 
 
 def network_for(
@@ -67,23 +66,10 @@ def _why_left(asked: Questions, name: str, options: Options, own: bool, least: f
     return f"no value was as likely as --min-confidence {least:g} asks"
 
 
-def _why_withheld(reason: str, rule: str, names: Iterable[str]) -> str:
-    flags = " ".join(f"--where {shlex.quote(name)}" for name in islice(names, 1))
-    if reason == "exempt":
-        return f"blank {rule}, so it does not apply there. To fill it all the same, add {flags}"
-    if reason == "personal":
-        return f"each value names one person or row. To copy them all the same, add {flags}"
-    return (
-        f"no value is likely to be right (a confidence of {LEAST_CONFIDENCE}). To take the best "
-        "match among other rows' values, add --min-confidence 0"
-    )
-
-
 def _explain_gaps(filler: Filler, options: Options, own: bool, least: float | None) -> None:
     """One notice for each reason that cells were left missing."""
     reasons = {"a formula or a merged cell stands there": +filler.locked}
     reasons["--where leaves them alone"] = +filler.barred
-    reasons |= {_why_withheld(*key, +gaps): +gaps for key, gaps in filler.withheld.items()}
     for name, gaps in (+filler.left).items():
         why = _why_left(filler.asked, name, options, own, least)
         reasons.setdefault(why, Counter())[name] = gaps
@@ -91,6 +77,11 @@ def _explain_gaps(filler: Filler, options: Options, own: bool, least: float | No
         if gaps_in:
             cells = count(gaps_in.total(), "cell")
             warn(f"left {cells} empty in {listing(gaps_in, len(gaps_in))}: {why}.")
+    for reason, by_rule in filler.withheld.items():
+        gaps_in = sum(by_rule.values(), Counter[str]())
+        where = f"add --where {shlex.quote(max(gaps_in, key=gaps_in.__getitem__))}"
+        why = why_withheld(reason, by_rule, where, "add --min-confidence 0")
+        warn(f"left {count(gaps_in.total(), 'gap')} {why}")
 
 
 def _numbered(frame: pl.DataFrame, draw: int) -> pl.DataFrame:
@@ -239,7 +230,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
 def _sum_up(filler: Filler, draws: int | None) -> None:
     filled, left = +filler.filled, filler.left + filler.locked + filler.barred
     where = f" in {listing(filled, 5)}" if filled else ""
-    gaps = sum(filler.withheld.values(), left).total()
+    gaps = left.total() + sum(g.total() for own in filler.withheld.values() for g in own.values())
     rest = f", and left {gaps:,} missing" if gaps else ""
     say(f"Filled {count(filled.total(), 'cell')}{where}{rest}.")
     if draws:

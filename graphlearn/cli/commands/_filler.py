@@ -14,6 +14,7 @@ from graphlearn.cli.commands._fill_rules import FillRules
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, Copy, Fills, as_series, spell, spell_like, unnamed
 from graphlearn.networks import (
+    Reason,
     Withheld,
     confidence_in_fills,
     drawn_copies,
@@ -127,7 +128,7 @@ class Filler:
         self.locked: Counter[str] = Counter()
         self.barred: Counter[str] = Counter()
         # By a reason and its rule, as in `Withheld`.
-        self.withheld: dict[tuple[str, str], Counter[str]] = {}
+        self.withheld: dict[Reason, dict[str, Counter[str]]] = {}
 
     def ruled(self, batch: Batch) -> Ruled:
         rows = self.asked.rows(batch)
@@ -145,9 +146,10 @@ class Filler:
         for each in answer.withheld:
             if (name := str(each.column)) in self.rules.columns:
                 allowed = self.rules.allowed(name, values, unknown=False).to_numpy()
-                gaps = int(allowed[each.rows].sum())
-                self.withheld.setdefault((each.reason, each.rule), Counter())[name] += gaps
-                self.left[name] -= gaps
+                if gaps := int(allowed[each.rows].sum()):
+                    by_rule = self.withheld.setdefault(each.reason, {})
+                    by_rule.setdefault(each.rule, Counter())[name] += gaps
+                    self.left[name] -= gaps
         return {name: self._fills(batch, name, values) for name in self.rules.columns}
 
     def _fills(self, batch: Batch, name: str, filled: dict[str, pl.Series]) -> Fills:

@@ -60,7 +60,7 @@ def draw_fills(
             fills |= drawn.fills([values[at] for at in own], context, rng)
         own_rows = [Withheld(n, fills[n][0], "personal") for n in personal if n not in rules.where]
         kept = exemptions.heed(table, without(fills, own_rows), rng)
-        kept, exempt = exemptions.withhold(table, kept, rules)
+        kept, exempt = exemptions.withhold(table, exemptions.zero(table, kept, rules), rules)
         kept = rules.allowed(constraints.apply(table, kept, rules, rng=rng))
         kept, more = exemptions.withhold(table, kept, rules)
         return kept, own_rows + exempt + more

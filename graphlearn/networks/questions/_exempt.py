@@ -1,6 +1,6 @@
 """Cells that do not apply: they stay gaps, and they tell of the cell that they depend on."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from graphlearn.networks.questions._rules import Rules
 from graphlearn.networks.questions._withheld import Withheld, without
 from graphlearn.records import Column, Fills, Table, as_column, to_cells
 from graphlearn.relations import ObjectClass
-from graphlearn.relations.exemptions import Exemption, find_exemptions
+from graphlearn.relations.exemptions import Exemption, find_exemptions, holders
 
 
 def _columns(source: ObjectClass, objects: Column) -> dict[Hashable, Column]:
@@ -81,21 +81,39 @@ class Exemptions:
         return _columns(source, source.read(table))[name]
 
     def withhold(self, table: Table, fills: Fills, rules: Rules) -> tuple[Fills, list[Withheld]]:
-        """Take out the fills that do not apply, unless ``where`` speaks for their column.
-
-        Where the cell that decides is itself a gap, its fill does.
-        """
+        """Take out the fills that do not apply, unless ``where`` speaks for their column."""
         withheld = []
-        for exemption in self.found:
-            holds = exemption.holds(self._read(exemption.other, table))
-            if len((fill := fills.get(exemption.other, [()]))[0]):
-                holds[fill[0]] = exemption.holds(as_column(fill[1], "fills"))
-            for name in exemption.columns:
-                if name in fills and name not in rules.where:
-                    rows = fills[name][0]
-                    withheld.append(Withheld(name, rows[holds[rows]], "exempt", exemption.wording))
-                    fills = without(fills, withheld[-1:])
+        for exemption, name, exempt in self._exempt(table, fills, by_zeros=False):
+            if name not in rules.where:
+                rows = np.intersect1d(fills[name][0], exempt)
+                withheld.append(Withheld(name, rows, "exempt", exemption.wording))
+                fills = without(fills, withheld[-1:])
         return fills, withheld
+
+    def zero(self, table: Table, fills: Fills, rules: Rules) -> Fills:
+        """Fill 0 where the table writes that for a cell that does not apply, bounds allowing."""
+        fills = dict(fills)
+        for _, name, exempt in self._exempt(table, fills, by_zeros=True):
+            rows, cells = fills[name][0], fills[name][1].copy()
+            zeros = rules.valid(name, exempt, np.zeros(len(exempt)))
+            cells[np.isin(rows, exempt)] = to_cells(zeros, rules.dtype(name))
+            fills[name] = rows, cells
+        return fills
+
+    def _exempt(
+        self, table: Table, fills: Fills, *, by_zeros: bool
+    ) -> Iterator[tuple[Exemption, Hashable, Array]]:
+        """The rows of each column's fills that an exemption covers. A fill may decide that."""
+        filled = {name for name, (rows, _) in fills.items() if len(rows)}
+        for exemption in self.found:
+            names = [name for name in exemption.columns if name in filled]
+            if names and exemption.by_zeros == by_zeros:
+                holds = exemption.holds(self._read(exemption.other, table))
+                if exemption.other in filled:
+                    rows, cells = fills[exemption.other]
+                    holds[rows] = exemption.holds(as_column(cells, "fills"))
+                for name in names:
+                    yield exemption, name, fills[name][0][holds[fills[name][0]]]
 
     def heed(self, table: Table, fills: Fills, rng: np.random.Generator | None = None) -> Fills:
         """Let the columns that depend on a gap bear on its fill, or with ``rng`` on its draw.
@@ -112,7 +130,8 @@ class Exemptions:
     def _heeded(
         self, exemption: Exemption, table: Table, cells: Array, rng: np.random.Generator | None
     ) -> Array:
-        held = np.any([self._read(name, table).observed for name in exemption.columns], axis=0)
+        columns = (self._read(name, table) for name in exemption.columns)
+        held = np.any([holders(each, by_zeros=exemption.by_zeros) for each in columns], axis=0)
         exempt = exemption.holds(as_column(cells, "fills"))
         options, chances, exempting = self._options(exemption, table)
         prior, blank = chances[:, exempting].sum(axis=1), self._blank_anyway(exemption)
@@ -147,10 +166,13 @@ class Exemptions:
     def _blank_anyway(self, exemption: Exemption) -> float:
         """How often the columns apply and yet are blank, in records that lack the deciding cell.
 
-        It is 1 if people skip these questions together, or if the sample has no such record.
+        It is 1, and so tells nothing, if people skip these questions together, or if the sample has
+        no such record. So it is for zeros, which the network has weighed already.
         """
+        if exemption.by_zeros:
+            return 1.0
         other = self.sample[exemption.other]
         held = np.any([self.sample[name].observed for name in exemption.columns], axis=0)
         applying = (~exemption.holds(other))[other.observed].mean() * np.sum(~other.observed)
-        holders = held[~other.observed].sum()
-        return float((max(applying - holders, 0) + 1) / (max(applying, holders) + 1))
+        holding = held[~other.observed].sum()
+        return float((max(applying - holding, 0) + 1) / (max(applying, holding) + 1))

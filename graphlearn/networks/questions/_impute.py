@@ -29,7 +29,8 @@ def fills_for(
     """
     exemptions = Exemptions.of(fitted)
     fills, owners, one_pass = _guesses(fitted, table, rules)
-    fills, exempt = exemptions.withhold(table, exemptions.heed(table, fills), rules)
+    fills = exemptions.zero(table, exemptions.heed(table, fills), rules)
+    fills, exempt = exemptions.withhold(table, fills, rules)
     fills = fitted.constraints().apply(
         table, fills, rules, expected=lambda index, rows: one_pass.shares(index, table.take(rows))
     )

@@ -1,7 +1,7 @@
 """Gaps that are left on purpose, and the notices that say why."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,8 @@ from graphlearn.relations.personal import levels_name_people, names_people, near
 
 # By default, a value that is copied from another record must be likelier right than wrong.
 LEAST_CONFIDENCE = 0.5
+# The most that a notice spells out.
+_MOST_RULES = 10
 
 Reason = Literal["exempt", "unsure", "personal"]
 
@@ -51,20 +53,40 @@ def is_personal(target: Target) -> bool:
     return target.source.kind == "object" and names_people(target.sample)
 
 
+def why_withheld(
+    reason: Reason, gaps: Mapping[str, Collection[Hashable]], where: str, least: str
+) -> str:
+    """The columns, the cause and the way back, for a notice.
+
+    ``gaps`` has the columns under each rule. ``where`` and ``least`` tell how to set those options.
+    """
+    if reason == "exempt":
+        rules = [f"{listing(names)} {rule}" for rule, names in gaps.items()]
+        more = f"; and {len(rules) - _MOST_RULES} more" if len(rules) > _MOST_RULES else ""
+        return (
+            f"that do not apply, as they are always blank: {'; '.join(rules[:_MOST_RULES])}{more}. "
+            f"To fill a column all the same, {where}."
+        )
+    if reason == "personal":
+        return (
+            f"in {listing(gaps[''])}: each value names one person or row. To copy other rows' "
+            f"values all the same, {where}."
+        )
+    return (
+        f"in {listing(gaps[''])}: no value is likelier right than wrong. To take the best match "
+        f"among other rows' values, {least}."
+    )
+
+
 def warn_of_withheld(withheld: Iterable[Withheld]) -> None:
-    """One notice for each rule or other reason, with the way back."""
-    counts: dict[tuple[Reason, str], Counter[Hashable]] = {}
+    """One notice for each reason."""
+    counts: dict[Reason, dict[str, Counter[Hashable]]] = {}
     for each in withheld:
         if len(each.rows):
-            counts.setdefault((each.reason, each.rule), Counter())[each.column] += len(each.rows)
-    for (reason, rule), gaps in counts.items():
-        where = f"where={{{next(iter(gaps))!r}: True}}"
-        why = {
-            "exempt": f"blank {rule} in training, so it does not apply there. To fill it all the "
-            f"same, pass {where}",
-            "unsure": f"no value is likely to be right (a confidence of {LEAST_CONFIDENCE}). To "
-            "take the best match among other records' values, pass min_confidence=0",
-            "personal": "each value names one person or row, and is not copied to another. To "
-            f"draw them all the same, pass {where}",
-        }
-        warn(f"left {gaps.total():,} of the gaps in {listing(gaps)}: {why[reason]}.")
+            gaps = counts.setdefault(each.reason, {}).setdefault(each.rule, Counter())
+            gaps[each.column] += len(each.rows)
+    for reason, by_rule in counts.items():
+        gaps = sum(by_rule.values(), Counter[Hashable]())
+        where = f"pass where={{{max(gaps, key=gaps.__getitem__)!r}: True}}"
+        why = why_withheld(reason, by_rule, where, "pass min_confidence=0")
+        warn(f"left {gaps.total():,} of the gaps {why}")

@@ -73,6 +73,14 @@ def test_draws_of_the_deciding_cell_keep_its_share():
         assert np.mean(list(map(share, copies))) == pytest.approx(share(truth), abs=0.02)
 
 
+def test_a_cell_that_does_not_apply_is_0_if_the_table_writes_it_so(make):
+    X = survey(unasked=0.1)[["age", "smoker", "cigarettes"]]
+    X.loc[(X["smoker"] == "no") & (X.index % 4 > 0), "cigarettes"] = 0
+    for filled in completions(make().fit(X), X):
+        assert (filled["cigarettes"][filled["smoker"] == "no"] == 0).all()
+        assert filled["cigarettes"][X["smoker"] == "yes"].min() > 0
+
+
 def test_one_slip_does_not_hide_a_rule():
     X = survey(600)
     X.loc[(X["smoker"] == "no").idxmax(), "cigarettes"] = 5
