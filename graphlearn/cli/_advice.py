@@ -29,6 +29,7 @@ _REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"declare (them as labels|that) \(kind='label' in Python\)", "name the column with --labels"),
     (r"convert them or declare them as numbers \(.*?\)", "name the column with --numbers"),
     (r" \([a-z_]+=.*? in Python\)", ""),
+    (r"declare kind='(\w+)'", r'give it "kind": "\1" in a graph file'),
     (r"pass groups=False", "add --no-groups"),
     (r"pass their ids as groups", "name their ids with --groups"),
     (r"\bloss='(\w+)'", r"--loss \1"),

@@ -58,7 +58,7 @@ def test_flags_that_do_not_suit_are_refused(cli, visits, flags, cause):
 def test_of_two_levels_a_contribution_has_one_sign_in_every_row(cli, saved, patients, model):
     command = ["predict", saved / model, saved / "patients.csv", "--target", "state", "--explain"]
     own, toward = cli(*command), cli(*command, "--toward", "ILL")
-    assert "+ speaks for 'well'" in own.stderr
+    assert "+ speaks for the level 'well'" in own.stderr
     assert "speaks for" not in toward.stderr
     effects = [r.table["contribution_age"].cast(pl.Float64).to_numpy() for r in (own, toward)]
     np.testing.assert_allclose(effects[1], -effects[0], rtol=1e-4, atol=1e-9)

@@ -94,7 +94,7 @@ def _level_for(
     names = spell(as_series("", model.levels(target))).to_list()
     order = in_order(model.levels(target), model.orders[target]).tolist()
     if toward is None and len(names) <= 2:
-        say(f"In the explanations, + speaks for {names[order[-1]]!r} and - against it.")
+        say(f"In the explanations, + speaks for the level {names[order[-1]]!r}, and - against it.")
         return int(order[-1])
     if toward is None:
         say(
