@@ -15,7 +15,7 @@ from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
 from graphlearn.records import FRACTION, TIMES, Table, as_table
-from graphlearn.relations import Description, ObjectClass, check_names
+from graphlearn.relations import Description, ObjectClass, check_names, is_named_as_id
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,10 @@ class Questions:
             warn(f"{table.name}: it lacks the column(s) {listing(absent)}, taken as missing.")
         own = match_names([*model.columns(), str(target)], table.columns).values()
         # An id names its row in the output, even if the model learned from it.
-        used = set(own) - set(options.on)
+        first = next(table.batches(), None)
+        cells = first and FileRows.of(first.values, first.cells.lines).table()
+        ids = [name for name in own if cells and is_named_as_id(cells[name])]
+        used = set(own) - {*options.on, *ids}
         others = [name for name in table.columns if name not in used]
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
 

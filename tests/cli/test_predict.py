@@ -126,3 +126,11 @@ def test_reasons_spell_large_amounts_out(cli):
     Path("a.csv").write_text("rooms\n4\n0\n")
     reasons = cli("predict", "m", "a.csv", "--explain").table["reasons"]
     assert reasons.to_list() == ["rooms +40000", "rooms -40000"]
+
+
+def test_a_subjects_id_stays_beside_its_answer_even_if_the_model_uses_it(cli):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(20), 5)
+    y = patient % 3 + rng.normal(size=100)
+    pl.DataFrame({"patient_id": patient, "x": rng.random(100), "y": y}).write_csv("a.csv")
+    cli("fit", "a.csv", "--target", "y", "-o", "m")
+    assert cli("predict", "m", "a.csv").table.columns[:2] == ["patient_id", "prediction"]
