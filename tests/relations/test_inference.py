@@ -84,5 +84,4 @@ def test_molecules_are_refused_without_rdkit(monkeypatch):
 @pytest.mark.parametrize(("times", "kernel"), [(2, gl.kernels.Text), (10, gl.kernels.Categorical)])
 def test_sentences_are_labels_only_if_each_recurs_often(times, kernel):
     sentences = [" ".join(f"word{i * j % 97}" for j in range(12)) + f" {i}" for i in range(100)]
-    network = gl.MarginNetwork().fit({"x": list(range(100)) * times, "words": sentences * times})
-    assert isinstance(network.graph_.nodes["words"]["kernel"], kernel)
+    assert isinstance(resolved(sentences * times).kernel, kernel)
