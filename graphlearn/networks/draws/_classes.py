@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, warn
+from graphlearn.core import Array, cached_property
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
@@ -22,8 +22,6 @@ from graphlearn.solvers.chained import Variable
 _LINES = 32
 # Up to this width each coordinate of a vector is a variable, which is slower but more faithful.
 _NARROW = 24
-# Values outside the training range get a notice past so many, and this share more than by chance.
-_FEW_BEYOND, _BEYOND = 10, 0.1
 
 
 class DrawnClass(ABC):
@@ -139,20 +137,9 @@ class DrawnNumbers(DrawnClass):
             if name not in taken
             and not np.isnan(target.sample.values.reshape(-1, width)[:, at]).all()
         ]
-        self.cut = {self.names[at] for at in self.open if self._is_bound(at)}
         self.alone = [at for at in self.open if width <= _NARROW or self._is_bound(at)]
         self.rest = [at for at in self.open if at not in self.alone]
         self.wide: WideVectors | None = None
-        self._check_range(self.values[: len(table)])
-
-    def _check_range(self, given: Array) -> None:
-        domain, held = self.target.domain, np.count_nonzero(given == given)
-        beyond = np.count_nonzero((given < domain.low) | (given > domain.high))
-        if held < given.size and beyond > _FEW_BEYOND + held * (_BEYOND + 2 / domain.held):
-            warn(
-                f"{beyond / held:.0%} of the values of {self.target.source.name!r} lie outside the "
-                "training range, in which its draws stay. Fit the network to these records."
-            )
 
     def _of(self, at: int, ends: tuple[Array, ...]) -> Array:
         """One coordinate of the arrays that the rules have for its column."""
@@ -194,10 +181,12 @@ class DrawnNumbers(DrawnClass):
         for at, column in zip(self.alone, drawn, strict=False):
             values[:, at] = column[:n]
         if self.wide is not None and gaps[:, self.rest].any():
-            values[:, self.rest] = self.wide.draw(drawn[-1][:n].astype(int), context(), rng)
+            wide = self.wide.draw(drawn[-1][:n].astype(int), context(), rng)
+            held = self.wide.vectors
+            values[:, self.rest] = wide.clip(np.fmin.reduce(held), np.fmax.reduce(held))
         if not source.stacked and source.width and source.dtypes[0] not in ("int", "float"):
             rows = np.flatnonzero(gaps.any(axis=1))
-            valid = self._valid(self.names[0], rows, values[rows])
+            valid = self.rules.valid(self.names[0], rows, values[rows], wide=True)
             return (
                 {self.names[0]: (rows, np.where(gaps[rows], valid, values[rows]))}
                 if self.open
@@ -206,10 +195,6 @@ class DrawnNumbers(DrawnClass):
         fills = {}
         for at in self.open:
             rows, name = np.flatnonzero(gaps[:, at]), self.names[at]
-            valid = self._valid(name, rows, values[rows, at])
+            valid = self.rules.valid(name, rows, values[rows, at], wide=True)
             fills[name] = rows, to_cells(valid, source.dtypes[at])
         return fills
-
-    def _valid(self, name: Hashable, rows: Array, values: Array) -> Array:
-        """Numbers in the training range, unless bounds cut it: then the draws may lie beyond."""
-        return self.rules.valid(name, rows, values, wide=name in self.cut)

@@ -9,6 +9,8 @@ from graphlearn.networks.filling._hierarchies import EVIDENCE
 
 # Nearly every pair of columns is seen to cross within so many rows.
 _FIRST_ROWS = 64
+# Columns whose ranges hardly overlap are in order by their units alone.
+_CROSSING = 3
 
 
 @cached
@@ -39,8 +41,11 @@ class Orders:
                 if not (gaps > 0).any() or (gaps < 0).any():
                     continue
                 starts, ends = cells[held, earlier], np.sort(cells[held, later])
-                if np.searchsorted(ends, starts).mean() >= EVIDENCE:
-                    found.append((earlier, later, gaps[held].min()))
+                # Were the columns unrelated, so many rows would cross, and so many come too close.
+                gap = gaps[held].min()
+                crossing, close = (np.searchsorted(ends, starts + g).mean() for g in (0, gap))
+                if crossing >= _CROSSING and close >= EVIDENCE:
+                    found.append((earlier, later, gap))
         earliers, laters, least = np.reshape(found, (-1, 3)).T
         return cls(earliers.astype(int), laters.astype(int), least)
 

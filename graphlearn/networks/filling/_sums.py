@@ -25,6 +25,9 @@ _EXACT = 1e-5
 _ROUNDING, _CLOSE = 1e-11, 0.05
 # So many small terms are sought, on so many rows, while the best has this χ² with the errors.
 _SMALL_TERMS, _SMALL_ROWS, _SMALL_EVIDENCE = 12, 500, 10
+# If the median error is under this share of the largest, the worst rows may be mistyped, and this
+# share of the rows are left out.
+_TYPICAL, _SLIPS = 0.05, 0.01
 # A group with more equations is a table of low rank, which the network fills well by itself.
 _MOST_EQUATIONS = 32
 
@@ -166,7 +169,15 @@ class _Fit:
     def of(cls, standard: Array, column: int, terms: Array) -> "_Fit | None":
         """Errors are in deviations of the column. None if the rows tell too little."""
         values = standard[:, [column, *terms]]
-        values = values[rows := np.flatnonzero(~np.isnan(values).any(axis=1))]
+        rows = np.flatnonzero(~np.isnan(values).any(axis=1))
+        fit = cls._on(values[rows], terms, rows)
+        if fit is None or np.median(sizes := np.abs(fit.errors)) > _TYPICAL * fit.error:
+            return fit
+        rows = np.sort(rows[np.argsort(sizes)[: len(rows) - int(_SLIPS * len(rows))]])
+        return cls._on(values[rows], terms, rows) or fit
+
+    @classmethod
+    def _on(cls, values: Array, terms: Array, rows: Array) -> "_Fit | None":
         if len(values) < 2 * len(terms) + _SPARE_ROWS:
             return None
         if np.sum(values[:, 0] != np.quantile(values[:, 0], 0.5, method="lower")) < _VARIED_ROWS:

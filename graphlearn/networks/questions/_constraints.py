@@ -94,7 +94,8 @@ class Constraints:
         records = FilledCells(self.places, places, scales, table, fills, rules, expected, rng)
         for hierarchy in self.hierarchies:
             records.settle(hierarchy)
-        records.put_on_scales()
+        if rng is None:  # A draw is a value that some record holds.
+            records.put_on_scales()
         ordered = partial(self.orders.limits, *records.known(self.orders))
         for sums in self.sums:
             records.add_up(sums, ordered)

@@ -133,8 +133,10 @@ class Exemptions:
         columns = (self._read(name, table) for name in exemption.columns)
         held = np.any([holders(each, by_zeros=exemption.by_zeros) for each in columns], axis=0)
         exempt = exemption.holds(as_column(cells, "fills"))
+        if (blank := self._blank_anyway(exemption)) == 1 and not (held & exempt).any():
+            return cells
         options, chances, exempting = self._options(exemption, table)
-        prior, blank = chances[:, exempting].sum(axis=1), self._blank_anyway(exemption)
+        prior = chances[:, exempting].sum(axis=1)
         # Given that the columns are blank, the chance that they apply is (1 − prior) times this.
         factor = blank / (prior + (1 - prior) * blank)
         if rng is None:

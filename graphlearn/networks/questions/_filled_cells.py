@@ -118,7 +118,8 @@ class FilledCells:
             moved = column.clip(low, high)
             moved = np.round(moved) if self._is_whole(place) else moved
             if place in self.scales:
-                moved = on_scale(self.scales[place], moved, low, high)
+                snapped = on_scale(self.scales[place], moved, low, high)
+                moved = np.where(moved == column, column, snapped)
             column[free] = moved[free]
             least[:, place] = most[:, place] = column
 

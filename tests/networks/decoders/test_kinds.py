@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import networkx as nx
-import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner

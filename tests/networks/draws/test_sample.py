@@ -274,8 +274,3 @@ def test_records_that_lack_a_whole_class_still_teach():
     X = holed(X.assign(y=-X.y), ["y"])
     drawn = network.sample(X, n_draws=1)[0][X.y.isna()]
     assert drawn.x.corr(drawn.y) < -0.3
-
-
-def test_records_beyond_the_training_range_get_a_notice():
-    with pytest.warns(gl.DataWarning, match="of 'y' lie outside the training range"):
-        gl.GaussianNetwork().fit(line()).sample(holed(line() + 4, ["y"]), n_draws=1)

@@ -30,6 +30,13 @@ def test_a_number_with_few_values_is_filled_with_one_of_them(make, codes):
     assert network.impute(X, lower={"code": codes[1] * 1.1})["code"][gaps].isin(codes[2:]).all()
 
 
+def test_an_order_is_found_though_the_ranges_overlap_little():
+    rng = np.random.default_rng(0)
+    days = np.cumsum([rng.uniform(0, 10, 200), *rng.uniform(5, 12, (2, 200))], axis=0)
+    filled = gl.GaussianNetwork().fit(days.T).impute(np.array([[5, np.nan, 8], [30, np.nan, 33]]))
+    assert (np.diff(filled) > 0).all()
+
+
 def test_a_fill_lies_between_neighbours_that_are_closer_than_any_in_training(make):
     rng = np.random.default_rng(0)
     days = np.cumsum([rng.integers(300, size=200), *rng.integers(5, 15, (3, 200))], axis=0)
@@ -51,6 +58,22 @@ def test_a_total_is_exact_however_small_some_of_its_parts_are(price, small):
     X = holed(X, 0.1)
     for filled in completions(gl.GaussianNetwork().fit(X), X):
         assert (filled[["price", *small]].sum(axis=1) - filled["total"]).abs().max() < 1e-4
+
+
+def test_a_mistyped_record_does_not_hide_a_total():
+    X = pd.DataFrame(np.random.default_rng(0).gamma(5, [1e4, 1], (300, 2)), columns=["a", "b"])
+    X["total"] = X.sum(axis=1) * np.where(X.index == 7, 2, 1)
+    (filled,) = gl.GaussianNetwork().fit(X).impute([{"a": 50_000.0, "total": 50_003.25}])
+    assert filled["b"] == pytest.approx(3.25)
+
+
+def test_draws_follow_records_beyond_the_training_range():
+    x = np.random.default_rng(0).uniform(0, 10, 300)
+    X = pd.DataFrame({"x": x, "y": np.random.default_rng(1).normal(2 * x, 0.5)})
+    later = X + np.array([10, 20])
+    asked = later.assign(y=later["y"].mask(later.index % 4 == 0))
+    (copy,) = gl.GaussianNetwork().fit(X).sample(asked, n_draws=1)
+    assert (copy["y"] - later["y"]).abs().max() < 3
 
 
 def test_parts_with_few_values_keep_them_under_a_total():
