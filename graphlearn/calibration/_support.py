@@ -61,30 +61,34 @@ class Support:
         ``predict`` gives the scores of the rows at some positions, with other values in the classes
         of ``ranges``. A trend's effect is taken to be uncertain by half of itself.
         """
-        trends, distance, excesses = np.zeros((len(scores), 2)), np.zeros(len(scores)), {}
+        # Each class that a row holds beyond its range is followed back by itself.
+        found = {}
         for index, (low, high) in self.ranges.items():
             values = columns[index].values.reshape(len(scores), len(low))
             excess = np.nan_to_num(values - values.clip(low, high)) * (high > low)
-            if excess.any():
-                excesses[index] = excess
-                ranges_away = np.abs(excess) / np.where(high > low, high - low, np.inf)
-                distance = np.maximum(distance, ranges_away.max(axis=1))
-        if not len(rows := np.flatnonzero(distance)):
+            if len(rows := np.flatnonzero(excess.any(axis=1))):
+                away = np.max(np.abs(excess[rows]) / np.where(high > low, high - low, 1), axis=1)
+                found[index] = rows, away, excess[rows] / away[:, None]
+        trends = np.zeros((len(scores), 2))
+        if not found:
             return trends
+        rows, away = (np.concatenate([parts[k] for parts in found.values()]) for k in (0, 1))
+        owners = np.repeat(list(found), [len(parts[0]) for parts in found.values()])
 
         def inside(step: float) -> Array:
             moved = {}
-            for index, excess in excesses.items():
+            for index, (_, _, direction) in found.items():
                 column = columns[index].take(rows)
-                edge = column.values.reshape(len(rows), -1).clip(*self.ranges[index])
-                values = edge - step * (excess[rows] / distance[rows, None])
+                values = column.values.reshape(len(rows), -1).clip(*self.ranges[index])
+                values[owners == index] -= step * direction
                 moved[index] = replace(column, values=values.reshape(column.values.shape))
             return predict(rows, moved)
 
-        edge, away = inside(0.0), np.minimum(distance[rows], _FURTHEST)
-        moves = [edge + (edge - inside(step)) * away / step - scores[rows] for step in _STEPS]
-        trends[rows] = np.column_stack([-np.min(moves, axis=0), np.max(moves, axis=0)]).clip(0)
-        return trends * (1 + ndtri((1 + level) / 2) / 2)
+        edge, away = inside(0.0), np.minimum(away, _FURTHEST)
+        moves = np.array([(edge - inside(step)) * away / step for step in _STEPS])
+        trends[rows] = np.outer(edge - scores[rows], [-1, 1])
+        np.add.at(trends, rows, np.column_stack([-moves.min(axis=0), moves.max(axis=0)]).clip(0))
+        return np.asarray(trends.clip(0) * (1 + ndtri((1 + level) / 2) / 2))
 
 
 def stops_of(target: Array) -> Array:

@@ -102,3 +102,9 @@ def test_far_targets_that_a_column_singles_out_are_learned():
     X = pd.DataFrame({"x": rng.normal(size=500), "surgery": np.arange(500) % 70 == 0})
     y = X.x + 1000 * X.surgery + rng.normal(size=500)
     assert gl.AdditiveRegressor().fit(X, y).score(X, y) > 0.999
+
+
+def test_a_far_idle_column_does_not_hide_the_trend_of_another():
+    X = np.random.default_rng(0).uniform(0, 10, (300, 2))
+    model = gl.AdditiveRegressor(interactions=0).fit(X, 2 * X[:, 0])
+    assert model.predict_interval([[15, 1e4]])[0, 1] > 30

@@ -28,6 +28,7 @@ from graphlearn.core import (
     threaded,
 )
 from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
+from graphlearn.relations import without_blanks
 
 # The pairs that interactions="auto" may add.
 _MOST_PAIRS = 20
@@ -266,11 +267,10 @@ class AdditiveClassifier(_SelfTuning, AdditiveClassification):
             worth = measurement_values(
                 self._predictor, self._predictor.encoder.read(table), members
             )
-            # A leaf of several columns may be missing although some of them are there.
+            # A leaf may count as missing although its cell is there: an unknown level, or a part.
             for index, panel in enumerate(panels):
-                shared = [leaves[q] for q in members[index] if leaves[q].stacked]
-                if shared and len(shared) == len(members[index]):
-                    worth[np.all([table[name].observed for name in panel], axis=0), index] = 0.0
+                held = [without_blanks(table[name]).observed for name in panel]
+                worth[np.all(held, axis=0), index] = 0.0
             return worth
 
         return self._answer(X, values)

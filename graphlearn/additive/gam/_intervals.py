@@ -189,19 +189,24 @@ def interval_ends(
     table: Table,
 ) -> Array:
     """``(rows, 2)``."""
-    encoder = predictor.encoder
+    encoder, is_log = predictor.encoder, likelihood.is_log
     scores, variance = predictor.scores(cells := encoder.read(table))
     middle = likelihood.mean(scores)
     half = noise.half_width(predictor, cells, scores[:, 0], variance, level)
     ends = middle + np.outer(half, [-1, 1])
 
+    def tamed(scores: Array) -> Array:
+        """The log of a mean near 0 is very steep, so a trend is that of log(mean + usual mean)."""
+        return np.logaddexp(scores[:, 0], np.log(predictor.base)) if is_log else scores[:, 0]
+
     def predict(rows: Array, moved: dict[int, Column]) -> Array:
-        return predictor.scores(encoder.with_values(cells.take(rows), moved))[0][:, 0]
+        return tamed(predictor.scores(encoder.with_values(cells.take(rows), moved))[0])
 
     columns = {q: encoder.leaves[q].read(table) for q in support.ranges}
-    trends = support.trends(columns, predict, scores[:, 0], level)
-    if likelihood.is_log:
-        trends = middle * np.abs(np.expm1(trends.clip(max=_MOST_LOG_TREND) * [-1, 1]))
+    trends = support.trends(columns, predict, tamed(scores), level)
+    if is_log:
+        factors = np.expm1(trends.clip(max=_MOST_LOG_TREND) * [-1, 1])
+        trends = np.abs(np.maximum((middle + predictor.base) * factors, -middle))
     ends = within(ends, middle[:, 0], noise.limits, noise.records, level, trends)
     return np.clip(ends, *support.stops)
 

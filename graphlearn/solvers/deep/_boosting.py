@@ -48,7 +48,14 @@ def coarse(bins: Array) -> Array:
 
 
 def can_boost(problem: DeepProblem) -> bool:
-    """Whether the target varies, and any classes are few and all among the rows."""
+    """Whether the target varies, and any classes are few and all among the rows.
+
+    Under a log link, no fold may hold zeros alone.
+    """
+    if isinstance(problem.loss, Poisson):
+        folds = np.unique(problem.folds, return_inverse=True)[1]
+        if not np.bincount(folds, problem.target[:, 0]).all():
+            return False
     return problem.target.shape[1] <= _MOST_CLASSES and bool(np.ptp(problem.target, axis=0).all())
 
 

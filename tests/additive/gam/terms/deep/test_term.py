@@ -202,3 +202,9 @@ def test_intervals_on_a_few_rows_cover_as_they_do_without_it(rows):
             low, high = model.predict_interval(X[rows:]).T
             shares.append(np.mean((low <= y[rows:]) & (y[rows:] <= high)))
     assert np.mean(covered["deep"]) > np.mean(covered["auto"]) - 0.05
+
+
+def test_it_can_be_forced_on_counts_that_are_nearly_all_zero():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = gl.AdditiveRegressor(loss="poisson", interactions="deep").fit(X, X[:, 0] > 1.3)
+    assert np.isfinite(model.predict_interval(X)).all()
