@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphlearn.additive._components import DeclaredStar, Term, as_star, column_named
 from graphlearn.additive._curves import Curve, Marginal
 from graphlearn.additive._targets import Targets, class_codes, flattened, survey_targets
+from graphlearn.additive._weights import reweighted
 from graphlearn.core import Array, blocks, listing, nearest, parallel_map, stored, threaded, warn
 from graphlearn.features import check_max_rank
 from graphlearn.kernels import Categorical, Numeric, Ordinal
@@ -159,7 +160,7 @@ class AdditiveModel(BaseEstimator, ABC):
         screened, used = screen(chunks, star.columns, named_columns(self, chunks.names))
         if len(used) < len(star.columns):
             star = replace(as_star(self.components, used), target=star.target)
-        if screened is not chunks:
+        if (screened := reweighted(screened, targets, used)) is not chunks:
             targets = survey_targets(screened, labels=labels)
         return TrainingData(screened, star, targets)
 

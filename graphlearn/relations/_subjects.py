@@ -53,7 +53,7 @@ def find_subjects(
     # Shuffled, or the rows of a sorted file would agree within any value.
     table = table.take(rows := generator(0, "order").permutation(rows))
     single = [each for each in classes if each.seen and not each.stacked and not each.width]
-    columns = {each.name: table[each.columns[0]] for each in single}
+    columns = {each.name: each.given(table)[0] for each in single}
     repeating = {name: _repeated_values(column) for name, column in columns.items()}
     objects = {e.name for e in single if e.kind != "number" and repeating[e.name] > 2}
     if any(len(objects.intersection(members)) > 1 for members in together):

@@ -38,7 +38,7 @@ def find_leaks(
             if 2 * steps.sum() > len(rows)
         )
 
-    columns = (table[name].take(rows) for name in names)
+    columns = (table[name].take(rows).quantified() for name in names)
     return [column.name for column in columns if not column.is_vectors and gives_away(column)]
 
 

@@ -101,7 +101,7 @@ def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass
     if table.groups is not None:
         return group_rows(table, (), as_column(table.groups, "groups"))
     subjects = training.subjects_in(table, leaves)
-    column = table[subjects.columns[0]] if subjects and subjects.kind == "number" else None
+    column = subjects.given(table)[0] if subjects and subjects.kind == "number" else None
     if column is None or not _marks_subjects(table, column):
         return group_rows(table, table.names, None)
     warn(

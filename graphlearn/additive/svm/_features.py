@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.additive._components import Term
+from graphlearn.additive._unused import blurred, without_unused_levels
 from graphlearn.core import Array, cached_property, listing, parallel_map, stored, track, warn
 from graphlearn.features import Encoder, SideBySide, fit_encoder, tensor_product, warn_of_empty
 from graphlearn.records import Column, Table
@@ -172,9 +173,11 @@ def fit_basis(
 
     def fit(leaf: ObjectClass) -> Encoder:
         column = read_whole(leaf, table)
+        column = blurred(column) if leaf.kind == "number" else column
         encoder = fit_encoder(
             leaf, column, max_rank=rank, seed=seed, weight=table.weight, centre=scale
         )
+        encoder = without_unused_levels(encoder)
         factor = 1 / np.sqrt(encoder.map.variances.sum()) if scale and encoder.width else 1.0
         return replace(encoder, completion=None, map=encoder.map.scaled(factor))
 
