@@ -111,6 +111,14 @@ def equal_by_chance(rng):
     yield {name: rng.integers(3, size=2000) for name in "abcde"}
     yield {"age": age, "years": (age - 20 - rng.integers(5, size=3000)).clip(0), "sex": age % 2}
     yield {"town": [f"t{i}" for i in town], "latitude": rng.normal(size=60)[town]}
+    x, price, post = rng.exponential(size=300).round(2), rng.integers(150, size=300), age[:300] % 3
+    yield {"x": x, "large": x > 1, "y": np.sqrt(x)}
+    yield {"price": price, "post": 5 * post, "total": price + 5 * post}
+    orders = [list(rng.permutation([*"abcde"])) for _ in range(150)]
+    yield {
+        "order": orders,
+        "y": [np.sqrt(sum(ord(c) * 7**i for i, c in enumerate(o))) for o in orders],
+    }
     yield {"x": rng.normal(size=5000).round(1), "y": rng.normal(size=5000).round(1)}
 
 
@@ -189,7 +197,7 @@ def test_evaluate_keeps_copies_in_one_fold_unless_told_not_to():
     assert gl.evaluate(model, frame, "y", groups=False).scores["accuracy"][0] > 0.9
 
 
-@pytest.mark.filterwarnings("ignore:rows with the same 'age'")
+@pytest.mark.filterwarnings("ignore:rows with the same")
 @pytest.mark.parametrize("has_id", [True, False])
 @pytest.mark.parametrize("model", [*MODELS[:5], gl.NetworkRegressor()], ids=named)
 def test_a_new_subject_is_not_answered_with_a_known_ones_certainty(model, has_id):

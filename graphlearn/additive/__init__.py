@@ -17,6 +17,7 @@ from graphlearn.additive._description import (
     training_columns,
     training_table,
 )
+from graphlearn.additive._weights import is_table_of_counts
 from graphlearn.additive.gam._estimators import AdditiveClassifier, AdditiveRegressor
 from graphlearn.additive.svm._lssvc import AdditiveLSSVC
 from graphlearn.additive.svm._svc import AdditiveSVC
@@ -33,6 +34,7 @@ __all__ = [
     "declared_columns",
     "describe",
     "inferred_terms",
+    "is_table_of_counts",
     "named_columns",
     "pair_margins",
     "restore",

@@ -34,6 +34,13 @@ def reweighted(chunks: Chunks, targets: Targets, names: Sequence[Hashable]) -> C
     return chunks.map(raised) if whole is None else as_chunks(raised(whole))
 
 
+def is_table_of_counts(table: Table, names: Sequence[Hashable]) -> bool:
+    """Whether a table's weights count the cases in each of its cells."""
+    assert table.weight is not None
+    is_small = len(table) <= _MOST_CELLS and np.ptp(table.weight)
+    return bool(is_small and _are_cells(table.take(table.weight > 0), names))
+
+
 def _raised(least: float, table: Table) -> Table:
     assert table.weight is not None
     return replace(table, weight=np.where(table.weight > 0, np.maximum(table.weight, least), 0.0))

@@ -8,7 +8,13 @@ import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from graphlearn.additive import AdditiveModel, declared_columns, named_columns, unused_name
+from graphlearn.additive import (
+    AdditiveModel,
+    declared_columns,
+    is_table_of_counts,
+    named_columns,
+    unused_name,
+)
 from graphlearn.core import Array, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import (
@@ -126,6 +132,16 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     source = resolve_class(asked, table)
     inputs = [resolve_class(node, table, mixed=True) for node in others]
     inputs = _without_ids(model, table, source, inputs)
+    cells = replace(table, y=source.read(table), weight=weight)
+    if (
+        weight is not None
+        and codes is None
+        and is_table_of_counts(cells, [c for s in inputs for c in s.columns])
+    ):
+        raise ValueError(
+            "the rows are the cells of a table of counts, and a fold would hold a whole cell out. "
+            "Repeat each row as often as its count, and leave the weights out."
+        )
     task = Task(X, table, source, source.read(table), inputs, codes, weight)
     return _with_found_groups(model, task) if seeks else task
 

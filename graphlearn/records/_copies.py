@@ -2,13 +2,16 @@
 
 A copy teaches nothing new, and a model that is checked on one has seen the answer. But in a table
 of few levels, equal rows are real frequencies. So rows are copies only if chance could not have
-made them equal, by two tests:
+made them equal:
 
 1. Were the columns independent, no other row would be expected to equal this one.
 2. Columns may depend on each other, as a town does on its postcode. Rows that are then equal by
    chance have near twins, which differ in one column. Copies have none.
-3. Rows that each recur many times, as unevenly as chance would have it, are draws from a list of
-   cases, such as towns with their countries. New rows will be on the list too.
+
+If rows recur as unevenly as chance would have it, as in a bootstrap sample, more is asked:
+
+3. The first test holds by a wide margin, though each column but the rarest may follow from others.
+4. The rows are no list of cases, such as towns with their countries, on which new rows will be too.
 """
 
 import math
@@ -25,19 +28,25 @@ from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._column import Column
 from graphlearn.records._table import Table
 
-# A row is too rare to recur if fewer equal ones than this are expected.
-_RARE = 0.01
+# A row is too rare to recur if fewer equal ones than this are expected, and by a wide margin.
+_RARE, _VERY_RARE = 0.01, 0.001
 # A label may follow from another, so beside the rarest, each tells no more than one in so many.
 _LABEL_CHOICES = 10
 # The least chance that a measured value recurs, where none in its column does.
-_LEAST_RECURRENCE = 1e-3
+_LEAST_RECURRENCE = 1e-4
 # Longer strings are texts, whose recurrence tells as much as a measurement's.
 _LABEL_LENGTH = 12
 # Equal rows are chance if the near twins predict this share of them.
 _PREDICTED = 0.1
 # Fewer distinct rows, or under so many for each repeat, are a list of cases to learn by heart.
 _FEWEST_DISTINCT, _DISTINCT_A_REPEAT = 16, 3
+# Rows that recur so often are a list of cases too.
 _MANY_DRAWS = 4
+# So many rows that recur equally often may show that chance did not choose how often.
+_FEWEST_ALIKE = 12
+# Numbers fill their grid if this share are one step apart. A column follows from them if its
+# values then stand in runs, or its ranks change by less than this share of their number.
+_ON_A_GRID, _SMOOTH = 0.2, 0.07
 # So many times √n rows of a long table show about 200 pairs if every row has one copy.
 _PROBE, _FEWEST_PROBED = 20, 8192
 
@@ -103,12 +112,13 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
         keys, return_index=True, return_inverse=True, return_counts=True
     )
     distinct = [_values(column)[firsts] for column in columns]
-    rare = _expected_twins(columns, distinct, sizes) < _RARE
+    is_uneven = _are_uneven(sizes)
+    if is_uneven and _are_cases(columns, distinct, sizes):
+        return None
+    twins = _expected_twins(columns, distinct, sizes, dependent=is_uneven)
+    rare = twins < (_VERY_RARE if is_uneven else _RARE)
     repeated = np.count_nonzero(sizes[rare] > 1)
     if not repeated or len(sizes) < max(_FEWEST_DISTINCT, _DISTINCT_A_REPEAT * sizes[rare].mean()):
-        return None
-    is_plain = all(column.dtype not in ("vector", "object") for column in columns)
-    if is_plain and _MANY_DRAWS <= sizes.mean() <= 2 * sizes.var():
         return None
     for place, values in enumerate(distinct):
         near = rare.sum() - _count((keys[firsts] - _hashes(values, place))[rare])
@@ -123,20 +133,61 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
     return Copies(groups, turn < quota[row_set])
 
 
-def _expected_twins(columns: list[Column], distinct: list[Array], sizes: Array) -> Array:
-    """For each distinct row, how many others would equal it if the columns were independent."""
+def _are_uneven(sizes: Array) -> bool:
+    """Whether chance could have chosen these counts, of which no one then stands out."""
+    rows = np.append(np.bincount(sizes), 0)[1:]
+    before, own, after = rows[:-2] + 1, rows[1:-1], rows[2:] + 1
+    return not np.any((own >= _FEWEST_ALIKE) & (own**2 > 6 * before * after))
+
+
+def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bool:
+    """Whether rows recur very often, or all follow from a column that has few possible values."""
+    if sizes.mean() >= _MANY_DRAWS and all(c.dtype not in ("vector", "object") for c in columns):
+        return True
+    ranks = np.column_stack([np.unique(values, return_inverse=True)[1] for values in distinct])
+    for column, values, own in zip(columns, distinct, ranks.T, strict=True):
+        if column.is_vectors or own.max() < 0.9 * len(sizes):
+            continue
+        if column.is_numbers:
+            steps = np.diff(np.unique(values[~np.isnan(values)]))
+            changes, top = np.abs(np.diff(ranks[np.argsort(own)], axis=0)), ranks.max(axis=0)
+            in_runs = (np.count_nonzero(changes, axis=0) == top) & (top < own.max())
+            is_dense = np.mean(steps < 1.5 * steps.min()) >= _ON_A_GRID
+            if is_dense and np.all(in_runs | (changes.mean(axis=0) <= _SMOOTH * top)):
+                return True
+        elif len(columns) <= 3 and _log_choices(column) < np.log(sizes.sum() / _VERY_RARE):
+            return True
+    return False
+
+
+def _log_choices(column: Column) -> float:
+    """The log of how many strings or lists could be made like a column's; else infinite."""
+    cells = column.values[:100]
+    if not all(isinstance(cell, str | list | tuple | set | frozenset) for cell in cells):
+        return np.inf
+    parts = {repr(part) for cell in cells for part in cell}
+    return float(np.mean(list(map(len, cells))) * np.log(max(len(parts), 1)))
+
+
+def _expected_twins(
+    columns: list[Column], distinct: list[Array], sizes: Array, *, dependent: bool
+) -> Array:
+    """For each distinct row, how many others would equal it if the columns were independent.
+
+    Any label may follow from another column, and if they are ``dependent``, so may the rest.
+    """
     n = sizes.sum()
     logs, rarest = np.full(len(sizes), np.log(n)), np.zeros(len(sizes))
     for column, values in zip(columns, distinct, strict=True):
         _, value, holders = np.unique(values, return_inverse=True, return_counts=True)
-        others = np.bincount(value, sizes)[value] - sizes
-        if _is_measured(column):
-            share = (others + max(float(np.mean(holders > 1)), _LEAST_RECURRENCE)) / n
-        else:
-            share = (others + 1) / n
+        is_measured = _is_measured(column)
+        recurrence = max(float(np.mean(holders > 1)), _LEAST_RECURRENCE) if is_measured else 1
+        share = (np.bincount(value, sizes)[value] - sizes + recurrence) / n
+        share = np.where(np.isnan(values), np.isnan(values) @ sizes / n, share)
+        if dependent or not is_measured:
             rarest = np.minimum(rarest, np.log(share * _LABEL_CHOICES))
             share = share.clip(1 / _LABEL_CHOICES)
-        logs += np.log(np.where(np.isnan(values), np.isnan(values) @ sizes / n, share))
+        logs += np.log(share)
     return np.asarray(np.exp(logs + rarest + 1e-9))
 
 

@@ -10,7 +10,7 @@ from graphlearn.relations._graph import (
     check_columns,
     parse_graph,
 )
-from graphlearn.relations._ids import find_ids, is_named_as_id, names_rows
+from graphlearn.relations._ids import find_ids, is_named_as_id, is_named_as_subject, names_rows
 from graphlearn.relations._inference import MAX_MEMBERS
 from graphlearn.relations._names import check_names
 from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_ids
@@ -36,6 +36,7 @@ __all__ = [
     "group_rows",
     "half_held_whole",
     "is_named_as_id",
+    "is_named_as_subject",
     "names_rows",
     "parse_graph",
     "resolve_class",

@@ -61,8 +61,11 @@ def is_named_as_id(column: Column) -> bool:
 
 
 def is_named_as_subject(name: Hashable) -> bool:
-    """Whether a header speaks of people or animals."""
-    return any(re.fullmatch(f"{_SUBJECT}(id)?|usubjid|mrn|ssn", word) for word in words_in(name))
+    """Whether a header speaks of people or animals, or is the table's own id."""
+    words = words_in(name)
+    return words == ["id"] or any(
+        re.fullmatch(f"{_SUBJECT}(id)?|usubjid|mrn|ssn", w) for w in words
+    )
 
 
 def find_ids(
@@ -71,7 +74,7 @@ def find_ids(
     """The ids among some columns, but for those that the user ``declared``.
 
     A run of numbers without an id's name may be the very thing that a small table is about, such
-    as a dose, so it counts only beside three other columns. Two are always left.
+    as a dose, so it counts only beside three other columns. Some column is always left.
     """
     declared, first = set(declared), table.take(slice(LOOK))
     ids = [n for n in names if n not in declared and _may_be_id(first[n]) and names_rows(table[n])]
@@ -86,7 +89,7 @@ def find_ids(
         or is_named_as_id(table[name])
         or (isinstance(name, str) and _ROW_NAME.fullmatch(" ".join(words_in(name))))
     ]
-    return ids if len(names) - len(ids) + (table.y is not None) >= 2 else []
+    return ids if len(ids) < len(names) else []
 
 
 def _may_be_id(first: Column) -> bool:

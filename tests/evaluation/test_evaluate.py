@@ -280,3 +280,9 @@ def test_a_leak_gets_one_notice():
     with pytest.warns(gl.DataWarning, match="same 'patient'") as notices:
         gl.evaluate(gl.AdditiveClassifier(), X, "y", folds=2)
     assert len(notices) == 1
+
+
+def test_a_table_of_counts_is_refused_with_the_way_out():
+    cells = {"a": [*"xxxxyyyyzzzz"], "b": [*"ppqq" * 3], "y": [0, 1] * 6, "n": range(40, 160, 10)}
+    with pytest.raises(ValueError, match="Repeat each row"):
+        gl.evaluate(gl.AdditiveClassifier(), cells, "y", sample_weight="n", folds=2)

@@ -20,7 +20,7 @@ from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, generator, warn
 from graphlearn.records import Column, Table, as_column
-from graphlearn.relations import ObjectClass, group_rows, is_named_as_id
+from graphlearn.relations import ObjectClass, group_rows, is_named_as_id, is_named_as_subject
 from graphlearn.relations.leaks import warn_of_leak
 from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
@@ -92,47 +92,49 @@ class DesignEffect:
 def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass]) -> Array | None:
     """A code for the group of each row of the sample, or None if rows are independent.
 
-    Groups that were not given are copies of a row, or the rows that share a number which marks
-    their subject, such as an exact age at entry. A label that marks them needs none: its term is a
-    random effect, which takes in what a subject's rows share.
+    Groups that were not given are copies of a row, or the rows of a subject whose target never
+    changes. Where it does, an id's term is a random effect, which takes in what its rows share.
     """
     assert table.y is not None
     warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
     if table.groups is not None:
         return group_rows(table, (), as_column(table.groups, "groups"))
     subjects = training.subjects_in(table, leaves)
-    column = subjects.given(table)[0] if subjects and subjects.kind == "number" else None
-    if column is None or not _marks_subjects(table, column):
+    declared = [leaf.name for leaf in training.star.leaves if leaf.kind == "label"]
+    if subjects is None or subjects.name in declared or not _repeats_target(table, subjects):
         return group_rows(table, table.names, None)
     warn(
-        f"rows with the same {column.name!r} nearly always have the same target, as the visits of "
-        "one patient do, and were taken as one subject. If you can, pass their ids as groups. "
-        "To learn the column's values by heart instead, declare them as labels "
-        "(kind='label' in Python)."
+        f"rows with the same {subjects.name!r} nearly always have the same target, as the visits "
+        "of one patient do. They were taken as one subject, so the model is for new ones. To learn "
+        "the column's values by heart instead, declare them as labels (kind='label' in Python)."
     )
-    return group_rows(table, table.names, column)
+    return group_rows(table, table.names, subjects.given(table)[0])
 
 
-def _marks_subjects(table: Table, column: Column) -> bool:
-    """Whether a number's equal values repeat one outcome, and are no dates or codes with effects.
+def _repeats_target(table: Table, subjects: ObjectClass) -> bool:
+    """Whether a column's equal values repeat one outcome, and are no dates or codes with effects.
 
-    Values that count up in even steps are codes, unless they are named as ids. Any other whole
+    A label is a code unless it names people, and so are numbers in even steps. Any other whole
     number could be one, unless another column is constant beside it too.
     """
-    if column.dtype not in ("int", "float") or table.y is None:
-        return False
+    column = subjects.given(table)[0]
+    values, codes = column.distinct()
     rows = np.flatnonzero(column.observed)
-    rows = rows[np.argsort(column.values[rows], kind="stable")]
-    steps = np.diff(column.values[rows])
-    equal = steps == 0
-    if steps[~equal].mean() < _EVEN_STEPS * steps[~equal].min() and not is_named_as_id(column):
-        return False
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    equal = np.diff(codes[rows]) == 0
 
-    def is_constant(other: Column) -> bool:
+    def is_constant(other: Column | None) -> bool:
+        assert other is not None
         changes = np.abs(np.diff(other.distinct()[1][rows]))
         return bool(changes[equal].mean() < _SLIPS * changes[~equal].mean())
 
+    if is_named_as_id(column) and is_named_as_subject(column.name):
+        return is_constant(table.y)
+    if subjects.kind != "number" or column.dtype not in ("int", "float"):
+        return False
     others = (table[other] for other in table.names if other != column.name)
-    return is_constant(table.y) and bool(
-        (column.values[rows] % 1).any() or any(map(is_constant, others))
+    return bool(
+        np.diff(values).mean() >= _EVEN_STEPS * np.diff(values).min()
+        and is_constant(table.y)
+        and ((values % 1).any() or any(map(is_constant, others)))
     )

@@ -72,7 +72,7 @@ def run(
         )
     if predictions is not None:
         _write_predictions(result.predictions, files, plan, whole, predictions, inputs)
-    show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(4)), output, inputs)
+    show(result.scores.with_columns(pl.col(pl.Float64).round_sig_figs(5)), output, inputs)
     say(result.verdict)
     if written := list(filter(None, [report, predictions])):
         say(f"Wrote {' and '.join(written)}.")

@@ -28,6 +28,8 @@ _NETWORKS = {
     "perceptron": "PerceptronNetwork",
 }
 _CLASSIFIERS = {"additive": "AdditiveClassifier", "svc": "AdditiveSVC", "lssvc": "AdditiveLSSVC"}
+# Whole numbers may be either labels or amounts, if they have from three values to so many.
+_AMBIGUOUS_VALUES = 30
 _KERNELS_OF = {"label": (kernels.Categorical, kernels.Ordinal), "number": (kernels.Numeric,)}
 _OF_TEXT = (
     kernels.Molecule,
@@ -131,7 +133,8 @@ def _settle_target(table: TableFile, name: str, node: dict[str, Any]) -> str | N
         )
     elif kind is None and (kind := target_kind(table, column)):
         node["kind"] = kind
-        if next(table.batches()).values[column].dtype.is_integer():
+        first = unnamed(next(table.batches()).values[column])
+        if first.dtype.is_integer() and 2 < first.drop_nulls().n_unique() <= _AMBIGUOUS_VALUES:
             other = "numbers" if kind == "label" else "labels"
             advice = f" For {other}, add --{other} {shlex.quote(column)}."
     say(f"The target {name!r} is taken as {kind or 'object'}s.{advice}")

@@ -14,7 +14,7 @@ from graphlearn.core import Array, listing, parallel_map, track, warn
 from graphlearn.features import Encoder, fit_encoder, warn_of_empty
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
-from graphlearn.records import Chunks, Column, Table
+from graphlearn.records import Chunks, Column, Table, target_fence
 from graphlearn.relations import (
     Declaration,
     ObjectClass,
@@ -28,6 +28,7 @@ from graphlearn.relations import (
 # The records that a network keeps for its read-outs, and the fewest for any one column.
 SAMPLE_ROWS = 8000
 SAMPLE_FLOOR = 500
+_FEW_RELATIONS = 10
 
 Ranks = Callable[[list[ObjectClass]], list[int | None]]
 
@@ -203,9 +204,15 @@ def prepare(
     everything, rank, survey = chunks.whole(), ranks(sources), partial(_domains, sources)
     domains = chunks.total(survey, "Reading records") if everything is None else survey(everything)
 
-    for node, source in zip(declaration.nodes, sources, strict=True):
-        if source.kind != "label" and (node.target or (target and target.name == node.name)):
-            warn_of_wild(source.read(everything or table))
+    for node, source, own in zip(declaration.nodes, sources, sample, strict=True):
+        if (
+            own.codes is None
+            and source.kind != "label"
+            and (node.target or (target and target.name == node.name))
+        ):
+            others = (column for column in sample if column is not own)
+            fence = target_fence(own.values.reshape(len(own), -1), others)
+            warn_of_wild(source.read(everything or table), fence)
 
     def fit(index: int) -> Encoder:
         source, column = sources[index], sample[index]
@@ -244,6 +251,8 @@ def warn_of_idle_classes(schema: Schema) -> None:
 
 def warn_of_idle_relations(schema: Schema, live: Sequence[bool] | Array) -> None:
     """Name the declared relations that no record observes, unless their class is to blame."""
+    if len(schema.relations) == math.comb(len(schema.encoders), 2) > _FEW_RELATIONS:
+        return  # A complete graph singles out no relation.
     idle = [
         schema.named(members)
         for members, alive in zip(schema.relations, live, strict=True)

@@ -57,7 +57,7 @@ def test_patients_are_not_known_again_by_their_age(spell):
 
 def test_without_groups_the_age_is_noticed_and_stands_in_for_them():
     X, y, patient = visits()
-    with pytest.warns(gl.DataWarning, match="same 'age'.*groups"):
+    with pytest.warns(gl.DataWarning, match="same 'age'.*one subject"):
         found = gl.AdditiveClassifier().fit(X, y)
     told = gl.AdditiveClassifier().fit(X, y, groups=patient)
     np.testing.assert_allclose(found.predict_proba(X), told.predict_proba(X), atol=1e-4)
