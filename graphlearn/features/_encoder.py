@@ -10,7 +10,7 @@ import numpy as np
 from graphlearn.core import Array, check_number, generator, listing, stored, subsample, warn
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._maps import FeatureMap, fit_feature_map
-from graphlearn.kernels.protocol import check_fitted_kernel, fit_kernel, is_users
+from graphlearn.kernels.protocol import check_fitted_kernel, fit_kernel, foreign, is_users
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -51,14 +51,19 @@ class Encoder:
     def distinct(self, column: Column) -> tuple[Array, Array]:
         """Objects as the kernel takes them, and each row's index among them.
 
-        The index is -1 for a missing object, and for a level that training did not show.
+        The index is -1 for a missing object, and for a level or an alphabet that training did not
+        show.
         """
         if not self.source.seen:
             return np.zeros(0), np.full(len(column), -1)
         if (levels := self.source.known_levels) is not None:
             return levels, column.index_in(levels)
         if column.codes is not None:
-            return column.distinct()
+            objects, codes = column.distinct()
+            if (strange := foreign(self.map.kernel, objects)) is None or not strange.any():
+                return objects, codes
+            places = np.where(strange, -1, np.cumsum(~strange) - 1)
+            return objects[~strange], np.append(places, -1)[codes]
         objects = column.objects()
         codes = np.where(column.observed, np.cumsum(column.observed) - 1, -1)
         return objects if self.completion is None else self.completion(objects), codes

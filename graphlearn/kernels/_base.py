@@ -78,6 +78,14 @@ class Kernel(BaseEstimator, ABC):
         """Before any fit, raise `UnsuitableObject` or give a mask of objects to take as missing."""
         return None
 
+    def _respelled(self, objects: Any) -> list[Any] | None:
+        """After a fit, screened objects as training would spell them; None if they are so."""
+        return None
+
+    def _foreign(self, objects: Any) -> Array | None:
+        """After a fit, a mask of the objects that it can say nothing of."""
+        return None
+
     def _prepare(self, objects: Any) -> Any:
         """The costly work on each object, as rows of an array or CSR matrix for `_compare`."""
         if has_features(self):

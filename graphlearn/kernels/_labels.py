@@ -14,6 +14,8 @@ from graphlearn.records import sorted_levels
 # Beside the line and the curve, each of variance 1, this lets a level differ from its neighbours.
 # It grows with the levels, each of which holds less of the variance.
 _LEAST_HEIGHT, _MOST_HEIGHT, _LEVELS_PER_HEIGHT = 0.5, 2.0, 24
+# Sequences that repeat are taken for labels. Runs of so many letters are matched in any case.
+_SEQUENCE_LETTERS = 6
 
 
 def _as_list(objects: Any) -> list[Any]:
@@ -33,6 +35,10 @@ def _check_hashable(objects: Any) -> None:
             raise UnsuitableObject(
                 position, "a label", "Use Jaccard for sets and lists, or RBF for vectors."
             )
+
+
+def _is_sequence(level: Any) -> bool:
+    return isinstance(level, str) and len(level) >= _SEQUENCE_LETTERS and level.isalpha()
 
 
 def _one_hot(objects: Any, levels: Any) -> Any:
@@ -64,6 +70,15 @@ class Categorical(Kernel):
 
     def _screen(self, objects: Any) -> None:
         _check_hashable(objects)
+
+    def _respelled(self, objects: Any) -> list[Any] | None:
+        levels = getattr(self, "levels_", ())
+        if not len(levels) or not all(_is_sequence(level) for level in levels):
+            return None
+        usual = {level.casefold(): level for level in levels}
+        cells = _as_list(objects)
+        found = [usual.get(c.casefold(), c) if isinstance(c, str) else c for c in cells]
+        return found if len(usual) == len(levels) and found != cells else None
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn the levels."""

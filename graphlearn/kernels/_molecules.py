@@ -5,17 +5,23 @@ import re
 import shlex
 from contextlib import suppress
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 
 from graphlearn.core import Array, check_choice, check_number
-from graphlearn.kernels._counting import UnsuitableObjects, require
-from graphlearn.kernels._keys import chain, owners_of
+from graphlearn.kernels._counting import UnsuitableObjects, as_list, require
+from graphlearn.kernels._keys import chain, distinct_keys, owners_of
 from graphlearn.kernels._sets import OverlapKernel
 
 # RDKit stops at a space or a foreign letter, and so reads "NO DATA" as the molecule NO.
 # An extension between bars is CXSMILES.
 _SMILES = re.compile(r"[!-~]+( \|[ -~]*\|)?")
+_MARK = re.compile(r"[@/\\]")
+# About a second of ranking a centre's branches, which in a large cage might never end.
+_CIP_STEPS = 1_250_000
+# Fragments of this radius tell isomers apart whose centres have the same close surroundings.
+_WHOLE_RADIUS = 16
 _CACHED = 2**16
 # More flags than these would not be read.
 _FLAGS_ADVISED = 8
@@ -37,7 +43,9 @@ class UnreadableMolecules(UnsuitableObjects):
 @functools.cache
 def import_rdkit() -> Any:
     try:
+        import rdkit.Chem.rdCIPLabeler
         import rdkit.Chem.rdFingerprintGenerator
+        import rdkit.Chem.rdMolDescriptors
     except ImportError as error:
         raise ImportError(
             'kernels.Molecule needs RDKit. In the clone of graphlearn, run: pip install ".[chem]"'
@@ -45,42 +53,76 @@ def import_rdkit() -> Any:
     return rdkit
 
 
-def _morgan(molecule: Any, radius: int, stereo: bool) -> Array | None:
+def _morgan(molecule: Any, radius: int, chiral: bool = False, **atoms: Any) -> Array:
     """A key for the first, second, ... copy of each fragment; min-max is then Jaccard's ratio."""
-    if molecule is None or not molecule.GetNumAtoms():
-        return None
     generators = import_rdkit().Chem.rdFingerprintGenerator
-    generator = generators.GetMorganGenerator(radius=radius, includeChirality=stereo)
-    found = generator.GetSparseCountFingerprint(molecule).GetNonzeroElements()
-    counts = np.array(list(found.values()))
+    generator = generators.GetMorganGenerator(radius=radius, includeChirality=chiral)
+    found = generator.GetSparseCountFingerprint(molecule, **atoms).GetNonzeroElements()
+    counts = np.array(list(found.values()), dtype=int)
     fragments = owners_of(counts)
     copies = np.arange(len(fragments)) - (np.cumsum(counts) - counts)[fragments]
     return chain(np.array(list(found), dtype=np.uint64)[fragments], copies)
 
 
+def _flat(molecule: Any) -> Any:
+    """Without the stereo marks, and the hydrogens that the parser keeps to fix a double bond."""
+    chem = import_rdkit().Chem
+    chem.RemoveStereochemistry(molecule)
+    has_hydrogens = molecule.GetNumAtoms() > molecule.GetNumHeavyAtoms()
+    return chem.RemoveHs(molecule) if has_hydrogens else molecule
+
+
+def _with_marks(molecule: Any, radius: int) -> Array:
+    """The flat fragments, those around a stereo mark once more with it, and the whole isomer.
+
+    Morgan's own chirality misses cis and trans rings and sulfoxides, which CIP labels do not.
+    """
+    chem = import_rdkit().Chem
+    with suppress(RuntimeError):
+        chem.rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
+    for atom in molecule.GetAtoms():
+        marked = (each for each in (atom, *atom.GetBonds()) if each.HasProp("_CIPCode"))
+        atom.SetProp("marks", "".join(sorted(each.GetProp("_CIPCode") for each in marked)))
+    flat = _flat(molecule)
+    plain = list(chem.rdMolDescriptors.GetConnectivityInvariants(flat))
+    atoms = [crc32(a.GetProp("marks").encode(), plain[a.GetIdx()]) for a in flat.GetAtoms()]
+    keys = [_morgan(flat, radius), _morgan(flat, radius, customAtomInvariants=atoms)]
+    if atoms != plain:
+        keys.append(_morgan(flat, _WHOLE_RADIUS, customAtomInvariants=atoms).sum(keepdims=True))
+    return distinct_keys(np.concatenate(keys))
+
+
 @functools.lru_cache(maxsize=_CACHED)
-def _of_smiles(smiles: str, radius: int, stereo: bool) -> Array | None:
+def _of_smiles(smiles: str, radius: int, marks: str) -> Array | None:
     chem = import_rdkit().Chem
     molecule = chem.MolFromSmiles(smiles) if _SMILES.fullmatch(smiles := smiles.strip()) else None
-    if molecule is not None and not stereo and molecule.GetNumAtoms() > molecule.GetNumHeavyAtoms():
-        # The parser keeps a hydrogen that fixes the geometry of a double bond.
-        chem.RemoveStereochemistry(molecule)
-        molecule = chem.RemoveHs(molecule)
-    return _morgan(molecule, radius, stereo)
+    if molecule is None or not molecule.GetNumAtoms():
+        return None
+    if marks == "cip" and _MARK.search(smiles):
+        return _with_marks(molecule, radius)
+    return (
+        _morgan(molecule, radius, True) if marks == "morgan" else _morgan(_flat(molecule), radius)
+    )
 
 
-def _of_molecule(molecule: Any, radius: int, stereo: bool, as_given: bool) -> Array | None:
+def _of_molecule(molecule: Any, radius: int, marks: str, as_given: bool) -> Array | None:
     """Through its SMILES, which settles its hydrogens and aromatic rings in one way."""
-    chem = import_rdkit().Chem
+    if not molecule.GetNumAtoms():
+        return None
     if as_given:
         with suppress(RuntimeError):
-            return _morgan(molecule, radius, stereo)
+            return _morgan(molecule, radius)
     try:
-        keys = _of_smiles(chem.MolToSmiles(chem.Mol(molecule)), radius, stereo)
+        keys = _of_smiles(_smiles_of(molecule), radius, marks)
         # One that breaks RDKit's rules of valence is taken as its maker prepared it.
-        return _morgan(molecule, radius, stereo) if keys is None else keys
+        return _morgan(molecule, radius, marks != "none") if keys is None else keys
     except RuntimeError:  # It lacks its rings and valences.
         return None
+
+
+def _smiles_of(molecule: Any) -> str:
+    chem = import_rdkit().Chem
+    return molecule if isinstance(molecule, str) else str(chem.MolToSmiles(chem.Mol(molecule)))
 
 
 class Molecule(OverlapKernel):
@@ -97,7 +139,8 @@ class Molecule(OverlapKernel):
     unreadable : {"error", "missing"}
         Whether a cell that is not a valid molecule is refused, or taken as missing.
     stereo : bool
-        Tell stereoisomers apart, by R/S centres and E/Z bonds. By default they are equal.
+        Tell stereoisomers apart: a fragment that holds a marked centre or double bond counts a
+        second time, with its marks. If no training molecule has a mark, marks are ignored.
 
     Examples
     --------
@@ -107,24 +150,28 @@ class Molecule(OverlapKernel):
     >>> graph.add_node("smiles", kernel=kernels.Molecule(unreadable="missing"))
     """
 
-    # A model from a version-1 file learned RDKit molecules with the hydrogens that they came with.
-    _as_given = False
+    # Old models hold their fragments as hashes, which no migration can redo. Those of version 1
+    # read RDKit molecules with their hydrogens, and those of version 2 read marks as "morgan".
+    _as_given, _marks = False, "cip"
 
-    def __init__(self, radius: int = 2, unreadable: str = "error", *, stereo: bool = False) -> None:
+    def __init__(self, radius: int = 2, unreadable: str = "error", *, stereo: bool = True) -> None:
         self.radius = radius
         self.unreadable = unreadable
         self.stereo = stereo
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
-        """Learn nothing from the molecules."""
-        self._as_given = False
+        """Learn whether any molecule has a stereo mark."""
+        self._as_given, self._marks = False, "cip"
+        pairs = zip(molecules := as_list(objects), self._fragments(molecules), strict=True)
+        if not any(keys is not None and _MARK.search(_smiles_of(each)) for each, keys in pairs):
+            self._marks = "none"
         return self
 
     def _fragments(self, objects: Any) -> list[Array | None]:
         check_number("radius", self.radius, least=0, whole=True)
         check_choice("unreadable", self.unreadable, ["error", "missing"])
         check_choice("stereo", self.stereo, [True, False, np.True_, np.False_])
-        rdkit, options = import_rdkit(), (int(self.radius), bool(self.stereo))
+        rdkit, options = import_rdkit(), (int(self.radius), self._marks if self.stereo else "none")
         remedy = "Pass SMILES strings or RDKit molecules."
         require(objects, str | rdkit.Chem.Mol, "a molecule", remedy)
         with rdkit.rdBase.BlockLogs():

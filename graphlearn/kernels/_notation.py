@@ -27,6 +27,16 @@ class Notation:
             cell = [token for token in parts if token or self.gap == ""] if cell else []
         return tuple(None if token == self.gap else token for token in cell)
 
+    def respelled(self, cell: Any, spellings: dict[str, str]) -> Any:
+        """A cell with some of its tokens replaced, in the form that it had."""
+        if not isinstance(cell, str):
+            tokens = [spellings.get(token, token) for token in cell]
+            return tuple(tokens) if isinstance(cell, tuple) else tokens
+        if self.separator is None:
+            return "".join(spellings.get(letter, letter) for letter in cell)
+        parts = ((part, part.strip()) for part in cell.split(self.separator))
+        return self.separator.join(p.replace(t, spellings.get(t, t)) for p, t in parts)
+
     def screen(self, cells: Any) -> None:
         """Refuse the cells that are no sequences."""
         if faulty := [place for place, cell in enumerate(cells) if not _is_sequence(cell)]:

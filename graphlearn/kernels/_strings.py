@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, check_choice, check_number
+from graphlearn.kernels._alphabet import KnownTokens
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import CountingKernel, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of
@@ -26,6 +27,17 @@ class StringKernel(Kernel):
     _implies = "object"
     # A class of sequences gives its own to its copy of the kernel.
     _notation = Notation()
+    _alphabet: KnownTokens | None = None
+
+    def fit(self, objects: Any, sample_weight: Any = None) -> Self:
+        """Learn the alphabet, and any grams that ``transform`` has columns for."""
+        self._screen(cells := as_list(objects))
+        self._alphabet = KnownTokens.of(list(dict.fromkeys(self._split(cells))), self._notation.gap)
+        return super().fit(cells)
+
+    @property
+    def _shortest_gram(self) -> int:
+        return 1
 
     def _screen(self, objects: Any) -> None:
         self._notation.screen(objects)
@@ -33,6 +45,20 @@ class StringKernel(Kernel):
     def _screened(self, objects: Any) -> list[Any]:
         """Each object as a string of letters or a tuple of tokens."""
         self._screen(cells := as_list(objects))
+        return self._split(self._respelled(cells) or cells)
+
+    def _respelled(self, objects: Any) -> list[Any] | None:
+        spellings = self._alphabet and self._alphabet.spellings(self._split(objects))
+        return (
+            [self._notation.respelled(cell, spellings) for cell in objects] if spellings else None
+        )
+
+    def _foreign(self, objects: Any) -> Array | None:
+        if self._alphabet is None:
+            return None
+        return self._alphabet.foreign(self._screened(objects), self._shortest_gram)
+
+    def _split(self, cells: Any) -> list[Any]:
         lettered = self._notation.separator is None
         return [c if lettered and isinstance(c, str) else self._notation.tokens(c) for c in cells]
 
@@ -105,6 +131,10 @@ class Spectrum(StringKernel, CountingKernel):
         self.k = k
         self.normalize = normalize
 
+    @property
+    def _shortest_gram(self) -> int:
+        return int(np.min(self.k))
+
     def _count(self, objects: list[Any]) -> Counts:
         ends = self.k if isinstance(self.k, tuple | list) else (self.k, self.k)
         for end in ends:
@@ -170,10 +200,15 @@ class Subsequence(StringKernel, PreparedKernel):
         self.decay = decay
         self.normalize = normalize
 
+    @property
+    def _shortest_gram(self) -> int:
+        return self.k
+
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
-        """Learn nothing, but give a notice if no string has a subsequence."""
+        """Learn the alphabet, and give a notice if no string has a subsequence."""
         check_number("k", self.k, least=1, whole=True)
-        strings = self._screened(objects)
+        super().fit(cells := as_list(objects))
+        strings = self._split(cells)
         if strings and max(map(len, strings)) < self.k:
             warn_blind(self, _TOO_SHORT)
         return self

@@ -6,6 +6,8 @@ them. They are private so that they cannot clash with the methods of a user's su
 
 from typing import Any
 
+import numpy as np
+
 from graphlearn.core import Array
 from graphlearn.kernels._base import (
     FeatureKernel,
@@ -44,6 +46,7 @@ __all__ = [
     "checked_block",
     "compare",
     "fit_kernel",
+    "foreign",
     "has_features",
     "hashed",
     "implied_kind",
@@ -58,6 +61,7 @@ __all__ = [
     "parts_of",
     "prepare",
     "rank_of",
+    "respelled",
     "screen",
     "set_notation",
     "takes_tokens",
@@ -68,6 +72,17 @@ __all__ = [
 def screen(kernel: Kernel, objects: Any) -> Array | None:
     """Raise `UnsuitableObject`, or give a mask of the objects to take as missing."""
     return kernel._screen(objects)
+
+
+def respelled(kernel: Kernel, objects: Any) -> list[Any] | None:
+    """Screened objects in the case that training had, if any of them is in another."""
+    return next(filter(None, (part._respelled(objects) for part in kernel._parts())), None)
+
+
+def foreign(kernel: Kernel, objects: Any) -> Array | None:
+    """A mask of the objects that no part of a fitted kernel can say anything of, or None."""
+    masks = [mask for part in kernel._parts() if (mask := part._foreign(objects)) is not None]
+    return np.all(masks, axis=0) if masks else None
 
 
 def prepare(kernel: Kernel, objects: Any) -> Any:

@@ -4,6 +4,7 @@ from graphlearn.core import named
 
 _SCALES = named(mean="_mean", scale="_scale", fence="_fence")
 _VOCABULARY = named(vocabulary="_vocabulary")
+_ALPHABET = named(alphabet="_alphabet")
 
 # A kernel that is not listed learns nothing.
 KERNEL_STATE = {
@@ -16,10 +17,11 @@ KERNEL_STATE = {
     "Polynomial": _SCALES,
     "Categorical": named(levels="levels_"),
     "Ordinal": named(levels="levels_", smooth="_smooth"),
-    "Spectrum": _VOCABULARY,
-    "Positional": _VOCABULARY,
+    "Spectrum": _VOCABULARY | _ALPHABET,
+    "Positional": _VOCABULARY | _ALPHABET,
+    "Subsequence": _ALPHABET,
     "Text": _VOCABULARY | named(rarity="_idf"),
     "WeisfeilerLehman": _VOCABULARY,
     "ShortestPath": _VOCABULARY,
-    "Molecule": named(as_given="_as_given"),
+    "Molecule": named(as_given="_as_given", marks="_marks"),
 }  # fmt: skip
