@@ -25,7 +25,10 @@ ROWS, ROUNDS = 500, 5
 
 
 def ours(holed: pd.DataFrame, draws: int, seed: int, graph: object = None) -> list[pd.DataFrame]:
-    return gl.GaussianNetwork(graph, random_state=seed).fit(holed).sample(holed, n_draws=draws)
+    network = gl.GaussianNetwork(graph, random_state=seed).fit(holed)
+    # Every hidden cell is scored, so none may stay a gap.
+    everywhere = dict.fromkeys(network._fitted.schema.columns, True)
+    return network.sample(holed, n_draws=draws, where=everywhere)
 
 
 def _is_label(column: pd.Series) -> bool:

@@ -44,7 +44,13 @@ def _linear_fills(network: gl.GaussianNetwork, holed: pd.DataFrame) -> pd.DataFr
         mock.patch.object(OnePass, "_uncorrected", return_value=[]),
         mock.patch.object(fitted, "learned_constraints", unchanged),
     ):
-        return network.impute(holed)
+        return _all_filled(network, holed)
+
+
+def _all_filled(network: gl.GaussianNetwork, holed: pd.DataFrame) -> pd.DataFrame:
+    """Every hidden cell is scored, so none may stay a gap."""
+    everywhere = dict.fromkeys(network._fitted.schema.columns, True)
+    return network.impute(holed, min_confidence=0, where=everywhere)
 
 
 def tables(data: Path) -> None:
@@ -53,7 +59,7 @@ def tables(data: Path) -> None:
         with warnings.catch_warnings(action="ignore"):
             network, fitting = _processor_time(lambda: gl.GaussianNetwork().fit(holed))
             linear = fill_error(truth, holed, _linear_fills(network, holed))
-            filled, filling = _processor_time(lambda: network.impute(holed))
+            filled, filling = _processor_time(lambda: _all_filled(network, holed))
         return [fill_error(truth, holed, filled), linear, fitting, filling]
 
     for title, names in [("everyday", [*CLASSIFICATION, *REGRESSION]), ("nonlinear", NONLINEAR)]:
@@ -80,7 +86,7 @@ def forests(data: Path) -> None:
                 filled, seconds = _processor_time(fill)
             return [fill_error(truth, holed, filled), seconds]
 
-        ours = measure(lambda: gl.GaussianNetwork().fit(holed).impute(holed))
+        ours = measure(lambda: gl.NetworkImputer().fit_transform(holed))
         theirs = cached(
             f"forests-{name}", lambda: measure(lambda: fill_by(peer, holed, one_hot=False))
         )

@@ -70,7 +70,7 @@ class Exemption:
 
 
 @dataclass(frozen=True, eq=False)
-class _Condition:
+class _Premise:
     column: Column
     value: Any
     rows: Array
@@ -87,7 +87,7 @@ def find_exemptions(
     """The exemptions of some columns, under those of them that are ``labels`` or ``numbers``."""
     levels = [each for name in labels for each in _levels(columns[name])]
     zeros = [
-        _Condition(column, 0.0, column.values == 0, False)
+        _Premise(column, 0.0, column.values == 0, False)
         for column in map(columns.__getitem__, numbers)
         if (column.values == 0).any() and not is_date(column.dtype)
     ]
@@ -111,15 +111,15 @@ def holders(column: Column, *, by_zeros: bool) -> Array:
     return column.observed & (column.values != 0) if by_zeros else column.observed
 
 
-def _levels(column: Column) -> list[_Condition]:
+def _levels(column: Column) -> list[_Premise]:
     values, codes = column.distinct()
     few = values.tolist() if 1 < len(values) <= _FEW_LEVELS else []
-    return [_Condition(column, value, codes == code, True) for code, value in enumerate(few)]
+    return [_Premise(column, value, codes == code, True) for code, value in enumerate(few)]
 
 
 def _explained(
-    columns: list[Column], conditions: list[_Condition], *, by_zeros: bool
-) -> Iterator[tuple[Column, list[_Condition]]]:
+    columns: list[Column], conditions: list[_Premise], *, by_zeros: bool
+) -> Iterator[tuple[Column, list[_Premise]]]:
     """Each column that is blank, or else 0, under some of the conditions, with those."""
     if not columns or not conditions:
         return
@@ -154,9 +154,9 @@ def _log_chances(rows: Array, known: Array, left: Array, held: Array) -> Array:
     return chances
 
 
-def _gathered(found: list[tuple[Hashable, list[_Condition]]], *, by_zeros: bool) -> list[Exemption]:
+def _gathered(found: list[tuple[Hashable, list[_Premise]]], *, by_zeros: bool) -> list[Exemption]:
     """One exemption for all the columns that have the same conditions on one other."""
-    shared: dict[tuple[_Condition, ...], list[Hashable]] = {}
+    shared: dict[tuple[_Premise, ...], list[Hashable]] = {}
     for name, conditions in found:
         for _, own in groupby(conditions, lambda condition: condition.column.name):
             shared.setdefault(tuple(own), []).append(name)
@@ -172,7 +172,7 @@ def _gathered(found: list[tuple[Hashable, list[_Condition]]], *, by_zeros: bool)
     ]
 
 
-def _tells_of_gathering(condition: _Condition) -> bool:
+def _tells_of_gathering(condition: _Premise) -> bool:
     column, cell = condition.column, condition.cell
     words = [word for word in words_in(column.name) if not _FILLER.fullmatch(word)]
     level = words_in(cell) if isinstance(cell, str | bool) else []
@@ -190,7 +190,7 @@ def _tells_of_gathering(condition: _Condition) -> bool:
     return places[-1] if column.codes is not None else all(places)
 
 
-def _is_run(condition: _Condition, column: Column) -> bool:
+def _is_run(condition: _Premise, column: Column) -> bool:
     """Whether a column is blank up to a threshold on a number, of which 0 is a small part."""
     if condition.is_label:
         return False

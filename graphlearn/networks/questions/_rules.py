@@ -267,7 +267,8 @@ def _bound(label: str, given: Any, source: ObjectClass, name: Hashable, n: int) 
     column = _by_row(label, given, n)
     if not column.observed.any():
         return np.full(shape, np.nan)
-    column = column.quantified()
+    # A text might be in another unit than the column.
+    column = column if column.dtype == "text" else column.quantified()
     if vectors and column.dtype == "object":
         column = source.accept(column)
     family = "numbers" if vectors else _family(source.dtypes[source.columns.index(name)])
