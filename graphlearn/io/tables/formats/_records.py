@@ -25,16 +25,18 @@ _MANY_ROWS = 20_000
 Batches = Callable[[], Iterator[Cells]]
 
 
-def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    rows = pl.Series(dtype=pl.UInt32)
+def _blank_rows(frame: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat(True, frame.height, eager=True)
     for column in sorted(frame, key=lambda column: column.null_count()):
-        cells = column.alias("") if rows.is_empty() else column.alias("").gather(rows)
+        cells = column.alias("").filter(blank)
         # Every kind of space sorts outside printable ASCII, and comparing is quick.
-        rest = ((cells < "!") | (cells > "~")).fill_null(True).arg_true()
-        rest = rest.filter(cells[rest].str.strip_chars(SPACES).fill_null("") == "")
-        if (rows := rest if rows.is_empty() else rows.gather(rest)).is_empty():
+        spaces = (cells < "!") | (cells > "~")
+        if spaces.any():
+            spaces = cells.str.strip_chars(SPACES) == ""
+        blank = blank.scatter(blank.arg_true(), spaces.fill_null(True))
+        if not blank.any():
             break
-    return pl.repeat(False, frame.height, eager=True).scatter(rows, True)
+    return blank
 
 
 def _captions(cells: Cells) -> pl.DataFrame:
@@ -128,7 +130,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
     def records() -> Iterator[Cells]:
         last, notify = None, next(passes) == 0
         for cells in rows():
-            if not options.empty_rows and (blank := blank_rows(cells.frame)).any():
+            if not options.empty_rows and (blank := _blank_rows(cells.frame)).any():
                 cells = cells.filter(~blank)
             if len(captions := _captions(cells)):
                 cells = cells.without(totals(tuple(cells.frame.columns)))
@@ -142,7 +144,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
         assert last is not None
         if options.empty_rows:
             # Spreadsheets pad a table with several such rows; one alone is an empty record.
-            padding = blank_rows(last.frame).reverse().cum_min().reverse()
+            padding = _blank_rows(last.frame).reverse().cum_min().reverse()
             if padding.sum() > 1 and not padding.all():
                 last = last.filter(~padding)
         last = _without_notes(name, last, notify)

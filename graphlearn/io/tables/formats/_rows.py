@@ -63,6 +63,14 @@ def _with_regular_quotes(text: bytes, separator: bytes, line: int) -> bytes:
     return re.sub(cell % parts, regular, text)
 
 
+def _count_before(found: Array, positions: Array) -> Array:
+    """How many of ``found`` are true before each position, counted 64 at a time."""
+    bits = np.packbits(found, bitorder="little")
+    words, at = np.pad(bits, (0, -len(bits) % 8)).view("<u8"), positions >> 6
+    later = np.bitwise_count(words[at] >> (positions & 63).view(np.uint64))
+    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[at] - later
+
+
 def _cut(text: bytes, separator: str, line: int) -> Rows:
     data, mark = np.frombuffer(text, np.uint8), ord(separator)
     quotes = np.flatnonzero(data == _QUOTE) if b'"' in text else np.zeros(0, int)
@@ -72,19 +80,15 @@ def _cut(text: bytes, separator: str, line: int) -> Rows:
         data = np.frombuffer(text, np.uint8)
         quotes = np.flatnonzero(data == _QUOTE)
     feeds = np.flatnonzero(data == _LINE_FEED)
-    breaks = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
-    # The separators from each line feed or quote to the next, but for those inside quotes.
-    stops = np.sort(np.concatenate([feeds, quotes]), kind="stable")
-    counts = np.add.reduceat(data == mark, stops, dtype=np.int32)
-    outside = counts * ~np.logical_xor.accumulate(data[stops] == _QUOTE)
-    starts = np.flatnonzero(data[stops] == _LINE_FEED)
-    widths = np.add.reduceat(outside, starts[breaks])[:-1] + 1
-    if separator == "\t" and len(breaks) < len(feeds):
-        # Quotes are often literal there, so lines that each look like a whole row are no one cell.
-        tabs = np.add.reduceat(counts, starts)
-        for at in np.flatnonzero((np.diff(breaks) > 1) & (widths > 1)):
-            if (tabs[breaks[at] : breaks[at + 1]] == widths[at] - 1).all():
-                raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
+    opened = np.searchsorted(quotes, feeds)
+    breaks = np.flatnonzero(opened & 1 == 0)
+    marks, at_quotes = np.split(_count_before(data == mark, np.r_[feeds, quotes]), [len(feeds)])
+    quoted = np.r_[0, np.diff(at_quotes)[::2].cumsum()]
+    widths = np.diff(marks[breaks] - quoted[opened[breaks] >> 1]) + 1
+    # Among tabs, quotes are often literal, so lines that each look like a row are no one cell.
+    for at in np.flatnonzero(np.diff(breaks) > 1) if separator == "\t" else ():
+        if widths[at] > 1 and set(np.diff(marks[breaks[at] : breaks[at + 1] + 1])) == {widths[at] - 1}:
+            raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
     return Rows(text, separator, feeds[breaks], line + breaks, widths)
 
 
