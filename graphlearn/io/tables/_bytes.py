@@ -9,13 +9,17 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import way
+
+T = TypeVar("T")
 
 BLOCK_BYTES = 1 << 23
 
@@ -65,9 +69,10 @@ def unpacked(path: Path) -> Iterator[Any]:
         raise ValueError(f"the compressed file is damaged or cut short ({error}).") from error
 
 
-def raw_blocks(path: Path) -> Iterator[bytes]:
+def raw_blocks(path: Path, small: int = 0) -> Iterator[bytes]:
+    """The unpacked bytes, in blocks of which the first few are ``small``."""
     with unpacked(path) as file:
-        while block := file.read(BLOCK_BYTES):
+        while block := file.read(BLOCK_BYTES // (8 if (small := small - 1) >= 0 else 1)):
             _limits.check_unpacked(file.tell(), path.stat().st_size)
             yield block
 
@@ -109,21 +114,34 @@ def find_encoding(path: Path, given: str | None) -> str:
     return name.name.removesuffix("-sig")
 
 
-def line_blocks(path: Path, encoding: str) -> Iterator[bytes]:
+def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[bytes]:
     """Blocks of whole UTF-8 lines, each line ending in a line feed."""
-    try:
-        with unpacked(path) as file, io.TextIOWrapper(file, encoding) as text:
-            mark = "\ufeff"
-            while block := text.read(BLOCK_BYTES).removeprefix(mark):
-                if len(rest := text.readline(_limits.MAX_ROW_BYTES)) == _limits.MAX_ROW_BYTES:
-                    limit = _limits.MAX_ROW_BYTES // 10**6
-                    raise ValueError(f"it has a line longer than the limit of {limit} MB.")
-                _limits.check_unpacked(file.tell(), path.stat().st_size)
-                block, mark = block + rest, ""
-                yield (block if block.endswith("\n") else block + "\n").encode()
-    except UnicodeError as error:
-        advice = way("encoding", "NAME")
-        raise ValueError(f"it is not {encoding} text. Name its encoding: {advice}.") from error
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    rest, mark = b"", codecs.BOM_UTF8
+    for block in chain(raw_blocks(path, small), [b""]):
+        if encoding != "utf-8" or not block.isascii() or b"\r" in block or any(decoder.getstate()):
+            try:
+                block = decoder.decode(block, final=not block).encode().removeprefix(mark)
+            except UnicodeError as error:
+                advice = way("encoding", "NAME")
+                raise ValueError(f"it is not {encoding} text. Name it: {advice}.") from error
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join((rest, memoryview(block)[:end]))
+        rest, mark = (b"" if end else rest) + block[end:], b""
+        if len(rest) > _limits.MAX_ROW_BYTES:
+            limit = _limits.MAX_ROW_BYTES // 10**6
+            raise ValueError(f"it has a line longer than the limit of {limit} MB.")
+    if rest:
+        yield rest + b"\n"
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Makes the next item while the caller works on one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def lines_of(blocks: Iterator[bytes]) -> Iterator[str]:

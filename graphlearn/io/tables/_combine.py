@@ -10,7 +10,7 @@ from graphlearn.io.tables._open import naming
 from graphlearn.io.tables._options import way
 from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Source
 from graphlearn.io.tables.cells._text import spell
-from graphlearn.io.tables.cells._units import same_unit
+from graphlearn.records import same_unit
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -22,7 +22,7 @@ from graphlearn.io.tables._options import (
     with_settings,
 )
 from graphlearn.io.tables._source import Cells, Codebook, Dialect, Sheet, Source
-from graphlearn.io.tables.cells._readings import Reading, RefusedReading
+from graphlearn.io.tables.cells._readings import NumberReading, Reading, RefusedReading
 from graphlearn.io.tables.cells._survey import ColumnSettings, Survey
 from graphlearn.io.tables.cells._typing import decide
 from graphlearn.io.tables.formats._choose import reader_for
@@ -176,22 +176,6 @@ def _survey(source: Source, name: str, settings: ColumnSettings) -> Survey:
     return Survey(name, settings, durations=settings.known.durations or name in source.durations)
 
 
-def _surveyed(
-    batches: Iterator[Cells], surveys: dict[str, Survey]
-) -> Iterator[tuple[Cells, Plain]]:
-    """Survey a batch's columns side by side, since polars gives each only one thread, while
-    the next batch is parsed."""
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        cells = next(batches, None)
-        while cells is not None:
-            each: Any = pool.map if cells.frame.height > _THREADED_ROWS else map
-            columns = [cells.frame[name] for name in surveys]
-            plain = each(Survey.add, surveys.values(), columns, repeat(cells))
-            following = next(batches, None)
-            yield cells, dict(zip(surveys, plain, strict=True))
-            cells = following
-
-
 def type_source(
     source: Source, settings: dict[str, ColumnSettings], options: Options, memory: float = math.inf
 ) -> TableFile:
@@ -199,10 +183,16 @@ def type_source(
     surveys = {n: _survey(source, n, settings[n]) for n in source.columns if n in settings}
     held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0
-    with naming(source.name):
-        read = track(source.batches(), f"Reading {Path(source.name).name}")
-        for cells, plain in _surveyed(read, surveys):
-            held.append((cells, plain))
+    with naming(source.name), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
+            # Polars gives each column only one thread, so they are surveyed side by side.
+            each: Any = pool.map if cells.frame.height > _THREADED_ROWS else map
+            plain = each(
+                Survey.add, surveys.values(), map(cells.frame.get_column, surveys), repeat(cells)
+            )
+            held.append((cells, dict(zip(surveys, plain, strict=True))))
+            if options.values_only and options.decimal != ",":
+                source.floats.update(name for name in surveys if surveys[name].is_plain_fractions)
             n_rows, n_batches = n_rows + cells.frame.height, n_batches + 1
             # Polars leaves the 16 bytes that point at each text out of its estimate.
             size += int(cells.frame.estimated_size()) + 16 * cells.frame.height * cells.frame.width
@@ -210,6 +200,9 @@ def type_source(
                 held.clear()
         decided = decide(source, list(surveys.values()), options)
     readings = {name: decided.get(name, Reading()) for name in source.columns}
+    if not all(isinstance(readings[name], NumberReading) for name in source.floats):
+        source.floats.clear()
+        held.clear()
     gaps = {name: n_rows - s.present(readings[name].markers) for name, s in surveys.items()}
 
     def typed(cells: Cells, plain: Plain) -> Batch:

@@ -56,6 +56,7 @@ class Options:
     sets: Sequence[str] = ()
     sequences: Sequence[str] = ()
     gap: Sequence[str] = ()
+    values_only: bool = False  # Whether nothing will ask how a number was typed.
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, [None, ".", ","])

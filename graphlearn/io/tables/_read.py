@@ -23,7 +23,7 @@ from graphlearn.io.tables._open import (
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.cells._text import spell
-from graphlearn.io.tables.cells._units import FRACTION
+from graphlearn.records import FRACTION
 
 
 def open_table(
@@ -151,10 +151,14 @@ def read_table(
         header_row=header_row,
         skip_rows=skip_rows,
         sheet=sheet,
+        values_only=not as_list(on),
     )
     table = open_table(path, options)
     # A frame cannot carry the units that its cells lose.
     if left := [f"{unit!r} in {name!r}" for name, unit in table.units.items() if unit != FRACTION]:
         more = f" and {len(left) - 8} more" * (len(left) > 8)
-        warn(f"{table.name}: the unit was left off the numbers: {', '.join(left[:8])}{more}.")
+        warn(
+            f"{table.name}: the unit was left off the numbers: {', '.join(left[:8])}{more}. "
+            "To keep it, for a model to check, name such columns in labels."
+        )
     return table.read()

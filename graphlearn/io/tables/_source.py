@@ -104,6 +104,8 @@ class Source:
     semicolons: bool = False  # Whether they set the cells apart, in each of its files.
     escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
     units: Mapping[str, str] = field(default_factory=dict)
+    # The survey lists here the columns of plain fractions, which later batches may give as floats.
+    floats: set[str] = field(default_factory=set)
     codebook: Codebook | None = None
     # The columns whose type a codebook gives, with the label of each code.
     declared: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)

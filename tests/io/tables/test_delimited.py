@@ -358,3 +358,23 @@ def test_text_that_would_be_garbled_needs_its_encoding(read, encoding, word):
 )
 def test_western_text_always_reads(read, word):
     assert read(f"name,x\n{word},1\n".encode("cp1252"))["name"] == [word.replace("\xa0", " ")]
+
+
+@pytest.mark.parametrize(
+    ("late", "times", "wanted"),
+    [
+        ("NA", 1, None),
+        ("nan", 1, None),
+        ('"1,234.5"', 1, 1234.5),
+        (" 2 ", 1, 2),
+        ("w{}", 10**5, "w0"),
+    ],
+)
+def test_a_late_cell_among_many_plain_fractions_still_counts(
+    read, monkeypatch, late, times, wanted
+):
+    monkeypatch.setattr("graphlearn.io.tables._bytes.BLOCK_BYTES", 50_000)
+    cells = [*(f"{at}.50" for at in range(30_000)), *map(late.format, range(times))]
+    column = read("x,y\n" + "".join(f"{cell},0.5\n" for cell in cells) + ",\n")["x"]
+    assert column[29_999:30_001] == ["29999.50" if times > 1 else 29999.5, wanted]
+    assert len(column) == len(cells)

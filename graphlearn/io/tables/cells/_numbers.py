@@ -9,7 +9,7 @@ from typing import cast
 import polars as pl
 
 from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells
-from graphlearn.io.tables.cells._tally import Tally, distinct_cells
+from graphlearn.io.tables.cells._tally import Tally
 
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，－−–’", "0123456789.,---'", strict=True))
 # A bound in place of a number: its sign, any equals sign, and the number with any unit.
@@ -29,7 +29,7 @@ _REMARK = re.compile(
 )
 _SAMPLE = 200
 # Telling cells apart costs more than casting them, so fractions are compared in these rows only.
-_COMPARED_ROWS = 10_000
+COMPARED_ROWS = 10_000
 
 
 def _value(digits: pl.Expr, mark: str) -> pl.Expr:
@@ -111,19 +111,24 @@ class NumberSurvey:
     def add_plain(self, text: pl.Series, values: pl.Series, cells: Cells) -> None:
         """Take note of the cells that `cast_plain` could read."""
         if not self.first:
-            at = values.is_not_null().arg_true().head(1)
-            self.first.add(distinct_cells(text[at], cells.lines[at]), cells)
-        if values.dtype.is_float() and self.count < _COMPARED_ROWS and not self.twins:
-            self.twins, self.twins_are_common = _twins(
-                text[:_COMPARED_ROWS], values[:_COMPARED_ROWS]
-            )
+            self.first.add_first(text, values.is_not_null(), cells)
+        if values.dtype.is_float() and self.count < COMPARED_ROWS and not self.twins:
+            self.twins, self.twins_are_common = _twins(text[:COMPARED_ROWS], values[:COMPARED_ROWS])
         self.count += values.count()
         self._sample(values)
         if values.dtype.is_float():
             # One cell that can only have a decimal point settles it, and is seldom far down.
-            for size in sorted({min(_SAMPLE, len(text)), len(text)}):
+            for size in (_SAMPLE, len(text)):
                 if not self.marks["."]:
-                    self._add_points(text.head(size), values.head(size), cells, size == len(text))
+                    pointed = values[:size].is_not_null() & text[:size].str.contains(
+                        ".", literal=True
+                    )
+                    either = text[:size].str.contains(POINT_OR_THOUSANDS)
+                    self.marks["."].add_first(text, pointed & ~either, cells)
+            if not self.marks["."] and either.any():
+                self.either.add_first(text, either, cells, int(either.sum()))
+                if not text.filter(either).str.ends_with(".000").all():
+                    self.either_fractions.add(".")
             if not self.fractions:
                 if self.either and not self.marks["."]:
                     values = values.filter(~text.str.contains(".", literal=True))
@@ -135,19 +140,6 @@ class NumberSurvey:
             self.padded += int(zeros.str.contains(r"^0[0-9]+$").sum())
             if values.dtype.is_float() and not self.twins and text.str.contains("[eE]").any():
                 self.twins, self.twins_are_common = _twins(text, values)
-
-    def _add_points(self, text: pl.Series, values: pl.Series, cells: Cells, count: bool) -> None:
-        at = (values.is_not_null() & text.str.contains(".", literal=True)).arg_true()
-        either = text[at].str.contains(POINT_OR_THOUSANDS)
-        if not either.all():
-            first = at.filter(~either).head(1)
-            self.marks["."].add(distinct_cells(text[first], cells.lines[first]), cells)
-        if count and either.any():
-            first = at.filter(either).head(_SAMPLE)
-            self.either.add(distinct_cells(text[first], cells.lines[first]), cells)
-            self.either.count += int(either.sum()) - len(first)
-            if not text[at].str.ends_with(".000").all():
-                self.either_fractions.add(".")
 
     def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
         """Take note of the distinct cells that are numbers, and return the rest."""

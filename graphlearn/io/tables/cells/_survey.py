@@ -1,5 +1,6 @@
 """One pass over a column, batch by batch, that gathers what its typing depends on."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -12,7 +13,7 @@ from graphlearn.io.tables._options import Known, way
 from graphlearn.io.tables._source import MARKERS, Cells
 from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso
 from graphlearn.io.tables.cells._durations import read_durations
-from graphlearn.io.tables.cells._numbers import NumberSurvey, cast_plain
+from graphlearn.io.tables.cells._numbers import COMPARED_ROWS, NumberSurvey, cast_plain
 from graphlearn.io.tables.cells._objects import UUID_BYTES, ObjectSurvey
 from graphlearn.io.tables.cells._tally import Tally, distinct_cells
 from graphlearn.io.tables.cells._text import spell, tidy
@@ -45,7 +46,7 @@ def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
     column = column.alias("cells")
     if isinstance(column.dtype, pl.Struct):
         column = spell(column)
-    if column.dtype.is_float():
+    if column.dtype.is_float() and math.isnan(column.sum()):
         column = column.fill_nan(None)
     if not missing or column.dtype.is_nested() or column.dtype == pl.Object:
         return column
@@ -105,21 +106,30 @@ class Survey:
         return plain
 
     @property
+    def is_plain_fractions(self) -> bool:
+        """Whether so many cells, and no others, have a decimal point that their text can go."""
+        numbers, odd = self.numbers, self.markers or self.spellings or self.settings.missing
+        shown = numbers.count > COMPARED_ROWS and numbers.fractions and bool(numbers.marks["."])
+        return shown and not (odd or numbers.twins) and self.settings.known.holds == "any"
+
+    @property
     def _is_free_text(self) -> bool:
         """Thousands of distinct words that outnumber all else: nothing later can change that."""
         many = self.words.overflowed and self.words.count > 0.9 * self.observed
         return many and self.settings.known.holds in ("any", "text") and not self.durations
 
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
-        self.stored = column.dtype
-        self.stored_count += column.count()
+        if self.numbers.count:  # Its first batches came as text.
+            self.numbers.count += column.count()
+        else:
+            self.stored, self.stored_count = column.dtype, self.stored_count + column.count()
         if column.dtype == pl.Binary:
             self.stored_ids |= set(column.bin.size().drop_nulls().unique()) == {UUID_BYTES}
         elif isinstance(column.dtype, pl.Decimal):
             values = column.cast(pl.Float64)
             self.stored_ids |= bool((values.abs() >= 2**53).any()) and not column.dtype.scale
-        if column.dtype.is_float() and (infinite := column.is_infinite()).any():
-            at = infinite.arg_true()[0]
+        unbounded = column.dtype.is_float() and not math.isfinite(column.sum())
+        if unbounded and (at := column.is_infinite().index_of(True)) is not None:
             raise ValueError(
                 f"column {self.name!r} holds numbers, but {cells.place(cells.lines[at])} has "
                 f"{column[at]}. Correct it, or use {way('missing', column[at], self.name)}."

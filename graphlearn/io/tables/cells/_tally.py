@@ -32,8 +32,16 @@ class Tally:
         self.count += int(found["count"].sum())
         self.lines += found["line"].head(_MOST_LINES - len(self.lines)).to_list()
         if not self.overflowed:
-            for text, count in found.select("text", "count").head(MOST_DISTINCT + 1).iter_rows():
+            for text, count in zip(
+                found["text"][: MOST_DISTINCT + 1], found["count"], strict=False
+            ):
                 self.distinct[text] += count
+
+    def add_first(self, text: pl.Series, such: pl.Series, cells: Cells, count: int = 1) -> None:
+        """Let the first cell that is ``such``, if any, stand for ``count`` of them."""
+        if (at := such.index_of(True)) is not None:
+            found = {"text": text[at], "count": count, "line": cells.lines[at]}
+            self.add(pl.DataFrame(found), cells)
 
     @property
     def overflowed(self) -> bool:

@@ -28,7 +28,7 @@ from graphlearn.io.tables.cells._readings import (
 from graphlearn.io.tables.cells._survey import Survey
 from graphlearn.io.tables.cells._tally import Tally
 from graphlearn.io.tables.cells._text import are_slips, spelling_groups, to_levels
-from graphlearn.io.tables.cells._units import check_unit
+from graphlearn.records import check_unit
 
 # Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
 _GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")

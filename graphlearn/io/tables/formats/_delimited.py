@@ -10,7 +10,7 @@ import polars as pl
 
 from graphlearn.core import warn
 from graphlearn.io.tables import _limits
-from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, unpacked
+from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, read_ahead, unpacked
 from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text
 from graphlearn.io.tables.cells._formulas import unescape
@@ -27,7 +27,7 @@ from graphlearn.io.tables.formats._separators import (
 _HEAD_BYTES = 2_000_000
 
 
-def _cells(rows: Rows, names: list[str], options: Options) -> Cells:
+def _cells(rows: Rows, names: list[str], floats: set[str], options: Options) -> Cells:
     """The rows that have a cell for each name, and at most empty ones after those."""
     width, lines, mark = len(names), rows.lines[:-1], rows.separator
     kept = ~np.isin(lines, options.skip_rows)
@@ -51,7 +51,11 @@ def _cells(rows: Rows, names: list[str], options: Options) -> Cells:
                 f"{way_to_skip([int(lines[at])], options)}. If the separator or the header was "
                 f"misjudged, use {way('separator', ';')} or --header-row."
             )
-    cells = Cells(pl.DataFrame(dict(zip(names, rows.cells(width), strict=True))), pl.Series(lines))
+    try:
+        frame = rows.cells(width, [at for at, name in enumerate(names) if name in floats])
+    except pl.exceptions.ComputeError:  # Some cell is no float after all.
+        frame = rows.cells(width)
+    cells = Cells(pl.DataFrame(dict(zip(names, frame, strict=True))), pl.Series(lines))
     return cells if kept.all() else cells.filter(pl.Series(kept))
 
 
@@ -83,7 +87,7 @@ def _first_lines(lines: Iterator[str], least: int) -> list[str]:
 def open_delimited(path: Path, options: Options) -> Source:
     name, skipped, given = str(path), set(options.skip_rows), options.header_row or 0
     encoding = find_encoding(path, options.encoding)
-    lines = lines_of(line_blocks(path, encoding))
+    lines = lines_of(line_blocks(path, encoding, small=1))
     head = _first_lines(lines, given + len(skipped))
     separator = options.separator
     if head and (hint := re.fullmatch(r'"?sep=([ -~\t])"?\1*\n', head[0], re.IGNORECASE)):
@@ -118,10 +122,14 @@ def open_delimited(path: Path, options: Options) -> Source:
         notice_fields(name, head[(header.line or start) - 1 :])
     names = column_names(name, unescape(pl.Series(cells[:width])).to_list())
 
+    floats: set[str] = set()
+
     def batches() -> Iterator[Cells]:
         yield from_text(dict.fromkeys(names, ()), [])
-        for rows in rows_in(_after(line_blocks(path, encoding), start - 1), separator, start):
-            yield _cells(rows, names, options)
+        # The sooner the survey has seen some rows, the sooner it names the floats.
+        blocks = _after(line_blocks(path, encoding, small=3 * options.values_only), start - 1)
+        for rows in read_ahead(rows_in(blocks, separator, start)):
+            yield _cells(rows, names, floats, options)
 
     with unpacked(path) as file:
         mark = "\ufeff".encode(encoding, "ignore")
@@ -134,5 +142,6 @@ def open_delimited(path: Path, options: Options) -> Source:
         dialect=dialect,
         semicolons=separator == ";",
         escaped=True,
+        floats=floats,
         units=dict(zip(names, header.units, strict=False)),
     )

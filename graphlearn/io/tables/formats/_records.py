@@ -28,12 +28,11 @@ Batches = Callable[[], Iterator[Cells]]
 def _blank_rows(frame: pl.DataFrame) -> pl.Series:
     blank = pl.repeat(True, frame.height, eager=True)
     for column in sorted(frame, key=lambda column: column.null_count()):
-        cells = column.alias("").filter(blank)
+        empty = (cells := column.alias("").filter(blank)).is_null()
         # Every kind of space sorts outside printable ASCII, and comparing is quick.
-        spaces = (cells < "!") | (cells > "~")
-        if spaces.any():
-            spaces = cells.str.strip_chars(SPACES) == ""
-        blank = blank.scatter(blank.arg_true(), spaces.fill_null(True))
+        if cells.dtype == pl.String and ((cells < "!") | (cells > "~")).any():
+            empty |= cells.str.strip_chars(SPACES) == ""
+        blank = blank.scatter(blank.arg_true(), empty)
         if not blank.any():
             break
     return blank
@@ -44,7 +43,7 @@ def _captions(cells: Cells) -> pl.DataFrame:
     name of the group above, as in ``North Total``."""
     found = [pl.DataFrame(schema={"line": pl.Int64, "word": pl.String})]
     for named in cells.frame.get_columns()[: 2 if cells.frame.height > _MANY_ROWS else 10]:
-        if str((column := named.alias("")).max()) < "A":
+        if (column := named.alias("")).dtype != pl.String or (str(column.max() or "")) < "A":
             continue
         if len(at := column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()):
             text, above = tidy(column[at]), tidy(column.shift().forward_fill()[at])
@@ -61,7 +60,7 @@ def _captions(cells: Cells) -> pl.DataFrame:
 
 def _numbers(frame: pl.DataFrame) -> Array:
     """The cells by each decimal mark, as ``(rows, columns, 2)``, with NaN for what is no number."""
-    columns = [tidy(column.alias("")) for column in frame]
+    columns = [tidy(column.alias("").cast(pl.String)) for column in frame]
     columns = [c if c.str.contains(r"^\W*\d").any() else c.clear(len(c)) for c in columns]
     return np.array([[read_numbers(c, None, m).to_numpy() for c in columns] for m in ".,"]).T
 
@@ -97,7 +96,7 @@ def _without_notes(name: str, cells: Cells, notify: bool) -> Cells:
     """A table's last rows, without the lone sentences that stand apart below them."""
     while (end := cells.frame.height - 1) > 1 and cells.lines[end] > cells.lines[end - 1] + 1:
         lead = next(column.alias("") for column in (*cells.frame, cells.lines) if column.count())
-        filled = [text for cell in cells.frame.row(end) if (text := (cell or "").strip(SPACES))]
+        filled = [text for cell in cells.frame.row(end) if (text := str(cell or "").strip(SPACES))]
         if cells.frame.width < 3 or len(filled) != 1 or " " not in str(lead[end]).strip(SPACES):
             break
         if (lead == lead[end]).sum() > 1:
@@ -136,7 +135,11 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
                 cells = cells.without(totals(tuple(cells.frame.columns)))
             if last is None or last.frame.is_empty():
                 last = cells
-            elif cells.frame.height < HEAD_ROWS and last.frame.height < 1000 * HEAD_ROWS:
+            elif (
+                cells.frame.height < HEAD_ROWS
+                and cells.frame.schema == last.frame.schema
+                and last.frame.height < 1000 * HEAD_ROWS
+            ):
                 last = Cells(last.frame.vstack(cells.frame), pl.concat([last.lines, cells.lines]))
             else:
                 yield last

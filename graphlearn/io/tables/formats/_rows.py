@@ -28,12 +28,15 @@ class Rows:
     def row(self, at: int) -> str:
         return self.text[self.ends[at] + 1 : self.ends[at + 1]].decode()
 
-    def cells(self, width: int) -> pl.DataFrame:
-        """Each row, cut or padded to ``width`` cells."""
+    def cells(self, width: int, floats: Iterable[int] = ()) -> pl.DataFrame:
+        """Each row, cut or padded to ``width`` cells of text, or in some places of ``floats``."""
         header = self.separator.join(map('"{}"'.format, range(width))).encode()
-        text = b"".join([header, memoryview(self.text)[: self.ends[-1] + 1]])
         return pl.read_csv(
-            text, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
+            b"".join([header, memoryview(self.text)[: self.ends[-1] + 1]]),
+            separator=self.separator,
+            infer_schema=False,
+            schema_overrides={str(at): pl.Float64 for at in floats},
+            truncate_ragged_lines=True,
         )
 
 
@@ -87,7 +90,9 @@ def _cut(text: bytes, separator: str, line: int) -> Rows:
     widths = np.diff(marks[breaks] - quoted[opened[breaks] >> 1]) + 1
     # Among tabs, quotes are often literal, so lines that each look like a row are no one cell.
     for at in np.flatnonzero(np.diff(breaks) > 1) if separator == "\t" else ():
-        if widths[at] > 1 and set(np.diff(marks[breaks[at] : breaks[at + 1] + 1])) == {widths[at] - 1}:
+        if widths[at] > 1 and set(np.diff(marks[breaks[at] : breaks[at + 1] + 1])) == {
+            widths[at] - 1
+        }:
             raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
     return Rows(text, separator, feeds[breaks], line + breaks, widths)
 

@@ -20,10 +20,10 @@ from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._options import Options, match_names, way
 from graphlearn.io.tables._source import Block, Sheet, Source, from_text, in_memory, spell_stored
 from graphlearn.io.tables.cells._durations import read_durations, spell_duration
-from graphlearn.io.tables.cells._units import FRACTION
 from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header
 from graphlearn.io.tables.formats._markup import Markup, Package, open_document_markup
 from graphlearn.io.tables.formats._records import records_of
+from graphlearn.records import FRACTION
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, ExpatError, KeyError, RuntimeError)
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
