@@ -83,9 +83,6 @@ class Carrier:
             "" if not self.with_decimal_commas(names) else ";," if self.table.semicolons else ",,"
         )
 
-    def notice_decimal_commas(self, names: Iterable[str]) -> None:
-        """Does nothing."""
-
     def columns(self, batch: Batch, names: Iterable[str]) -> list[pl.Series]:
         return [self.column(batch, name) for name in names]
 

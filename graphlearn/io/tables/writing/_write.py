@@ -107,7 +107,6 @@ def write_table(
     path: PathLike | None,
     inputs: Iterable[PathLike] = (),
     *,
-    semicolons: bool = False,
     marks: str = "",
 ) -> None:
     """Write frames of one schema as one table; without a path, as CSV to standard output.
@@ -117,7 +116,7 @@ def write_table(
     """
     check_table_output(path, inputs := list(inputs))
     suffix = extension(Path(path or ""))
-    separator = "\t" if suffix in (".tsv", ".tab") else ";" if semicolons else marks[:1] or ","
+    separator = "\t" if suffix in (".tsv", ".tab") else marks[:1] or ","
     delimited = partial(_write_delimited, separator=separator, comma=marks[1:] == ",")
     with output_file(path, inputs) as file:
         _TYPED.get(suffix, delimited)(frames, file)
