@@ -8,7 +8,8 @@ or ``right__factor``.
   all training objects are such, a notice says so.
 - Once fitted, `Spectrum`, `Positional` and `Subsequence` read a string in the case of training,
   unless case told training strings apart. Estimators take a string as missing if over a tenth of
-  it lies outside a small alphabet, as RNA does for DNA, or if it alone is too short.
+  it lies outside a small alphabet, as RNA does for DNA, or if it alone is too short. So they
+  do a text or a set of which training showed nothing, unless such were common there.
 - A gram, word or node label that training did not show matches nothing, but counts in its object's
   length.
 - The graph kernels read no edge attributes, not even weights. ``node_label=None`` compares shapes

@@ -1,4 +1,4 @@
-"""The letters or tokens that a string kernel was fitted on.
+"""The letters, tokens or members that a kernel was fitted on.
 
 A string in other letters shares no gram with training. That puts it far from all the training
 strings, where a model extrapolates with confidence. So it is read in their case if that is all
@@ -47,7 +47,7 @@ class KnownTokens:
     shortest: int
 
     @classmethod
-    def of(cls, strings: Sequence[Sequence[Any]], gap: Hashable) -> "KnownTokens":
+    def of(cls, strings: Sequence[Sequence[Any]], gap: Hashable = None) -> "KnownTokens":
         held = list(map(set, strings))
         holders = Counter(chain.from_iterable(held))
         novelty = sum(count == 1 for count in holders.values()) / max(sum(map(len, strings)), 1)
@@ -77,12 +77,19 @@ class KnownTokens:
         absent = self._unknown(case for _, case in tried)
         return {token: case for token, case in tried if case not in absent}
 
-    def foreign(self, strings: Sequence[Sequence[Any]], gram: int) -> Array:
-        """A mask. It takes in strings too short for a ``gram``, if training had none such."""
+    def foreign(
+        self, strings: Sequence[Sequence[Any]], gram: int, *, wholly: bool = False
+    ) -> Array:
+        """A mask. It takes in strings too short for a ``gram``, if training had none such.
+
+        With ``wholly``, one known token is enough.
+        """
         lengths = np.array(list(map(len, strings)), dtype=int)
         strays = np.zeros(len(strings), dtype=int)
         if unknown := self._unknown(set().union(*strings)):
             strays[:] = [sum(map(unknown.__contains__, string)) for string in strings]
         allowed = (_STRAY_SHARE + _TIMES_EXPECTED * self.novelty) * lengths
-        is_strange = (strays > allowed) & ((strays > _STRAYS) | (strays == lengths))
+        is_strange = (strays > allowed) & (
+            (strays == lengths) | ((strays > _STRAYS) & (not wholly))
+        )
         return np.asarray(is_strange | ((lengths < gram) & (gram <= self.shortest)))

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, blocks, stored, warn
+from graphlearn.kernels._alphabet import KnownTokens
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
@@ -83,6 +84,8 @@ class Jaccard(OverlapKernel):
     array([[0.5, 1. ]])
     """
 
+    _alphabet: KnownTokens | None = None
+
     def __init__(self, separator: str | None = None) -> None:
         self.separator = separator
 
@@ -107,8 +110,10 @@ class Jaccard(OverlapKernel):
         return None
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
-        """Learn nothing, but give a notice if the sets are empty or the separator seems wrong."""
+        """Learn the members, and give a notice if there are none or the separator seems wrong."""
         self._screen(sets := as_list(objects))
+        distinct = {found if isinstance(found, str) else id(found): found for found in sets}
+        self._alphabet = KnownTokens.of([members_in(self, found) for found in distinct.values()])
         if sets and not any(map(self._split, sets)):
             warn_blind(self, "every set is empty.")
         elif self.separator is not None:
@@ -119,6 +124,11 @@ class Jaccard(OverlapKernel):
                     f"{self.separator!r}. If they are lists, set separator to {seen[0]!r}."
                 )
         return self
+
+    def _foreign(self, objects: Any) -> Array | None:
+        if self._alphabet is None:
+            return None
+        return self._alphabet.foreign([members_in(self, each) for each in objects], 0, wholly=True)
 
     def _members(self, objects: list[Any]) -> tuple[list[int], Array]:
         self._screen(objects)

@@ -16,6 +16,10 @@ from graphlearn.kernels._strings import StringKernel
 
 # Kana and Chinese characters, which are written without spaces.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+# A text that shares no word with others is ordinary if this share of training texts are such.
+_LONERS = 0.01
+# Most texts show a known word within so many letters, which spares reading the rest.
+_GLANCE = 24
 _ASCII_WORD = re.compile(r"\w+")
 
 
@@ -50,6 +54,8 @@ class Text(StringKernel, CountingKernel):
     """
 
     _if_blind = "no text holds a word. To compare other signs, declare the kernel Spectrum."
+    # Whether training had texts without words, and texts that share none of theirs.
+    _ordinary: Array | None = None
 
     def _count(self, objects: list[Any]) -> Counts:
         words = list(map(_words, objects))
@@ -66,7 +72,24 @@ class Text(StringKernel, CountingKernel):
         # The last entry serves every word outside the vocabulary.
         holders = np.bincount(words, weight[counts.owners], len(self._vocabulary) + 1)
         self._idf = 1 + np.log((1 + weight.sum()) / (1 + holders))
+        sizes, shared = (
+            np.bincount(counts.owners, part, counts.n)
+            for part in (None, np.bincount(words)[words] > 1)
+        )
+        loners = np.count_nonzero((sizes > 0) & (shared == 0))
+        self._ordinary = np.array([not sizes.all(), loners >= _LONERS * counts.n])
         return self
+
+    def _foreign(self, objects: Any) -> Array | None:
+        if self._ordinary is None:
+            return None
+        texts, rows = self._screened(objects), np.arange(len(objects))
+        for end in (_GLANCE, None):
+            counts = self._count([texts[row][:end] for row in rows])
+            known = np.bincount(counts.owners, look_up(counts.keys, self._vocabulary)[1], counts.n)
+            has_words = np.bincount(counts.owners, minlength=counts.n)[known == 0] > 0
+            rows = rows[known == 0]
+        return np.isin(np.arange(len(texts)), rows[~self._ordinary[has_words.astype(int)]])
 
     def _weigh(self, counts: Counts) -> Counts:
         self._check_fitted()

@@ -131,7 +131,10 @@ class Side:
                 ),
                 strict=True,
             )
-            features[known < 0] = np.hstack([np.ones((len(rows), 1)), *encoded])[:, self.order]
+            # An object that its class's own kernel takes as missing is so for the linear one too.
+            held = tuple(held[self.described.index(index)] for index in self.described)
+            parts = [part * mask[:, None] for part, mask in zip(encoded, held, strict=True)]
+            features[known < 0] = np.hstack([np.ones((len(rows), 1)), *parts])[:, self.order]
             states[known < 0] = np.where(np.any(held, axis=0), NEW, UNKNOWN)
         return Described(features, known, states, codes)
 

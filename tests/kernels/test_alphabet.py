@@ -99,3 +99,16 @@ def test_gaps_are_filled_alike_and_a_file_keeps_the_alphabet(tmp_path):
     assert_array_equal(small["rich"][:3], [True, False, True])
     assert lower(small["dna"]) == lower(capitals["dna"])
     assert list(small["dna"][2:]) == ["gcgcgcgc", "MKVLWHPD"]
+
+
+@pytest.mark.parametrize("family", [gl.GaussianNetwork, gl.AdditiveClassifier])
+@pytest.mark.parametrize("form", [set, " ".join], ids=["sets", "texts"])
+def test_a_set_or_a_text_of_which_nothing_is_known_is_missing(family, form):
+    chances = np.where(RICH[:, None] | (np.arange(12) > 2), 0.8, 0.3)
+    held = np.random.default_rng(0).random(chances.shape) < chances
+    ask = fitted(
+        family, [form([f"m{j}" for j in np.flatnonzero(row)]) for row in held], kind="object"
+    )
+    missing = ask([None])
+    assert_allclose(ask([form(["x", "y", "z"])]), missing)
+    assert not np.allclose(ask([form(["x" * 30, "y", "z", "w", "m5"])]), missing)

@@ -10,8 +10,8 @@ def migrate_kernels(content: Content) -> None:
         stereo = kernel["parameters"].setdefault("stereo", False)
         if kernel["learned"]:
             kernel["learned"]["marks"] = "morgan" if stereo else "none"
-    for kernel in content.kernels("Spectrum", "Positional"):
+    for kernel in content.kernels("Spectrum", "Positional", "Text"):
         if kernel["learned"]:
-            kernel["learned"]["alphabet"] = None
+            kernel["learned"]["ordinary" if kernel["type"] == "Text" else "alphabet"] = None
     for model in content.parts("pair-model"):
         model["measured"] = content.add_array(np.zeros(0, dtype=np.int64))
