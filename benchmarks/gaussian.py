@@ -170,7 +170,7 @@ def filling(data: Path) -> None:
         truth = truth.sample(min(len(truth), 3000), random_state=seed)
         holed = hide_cells(truth, 0.2, np.random.default_rng(seed))
         with warnings.catch_warnings(action="ignore"):
-            filled, seconds = timed(lambda: gl.GaussianNetwork().fit(holed).impute(holed))
+            filled, seconds = timed(lambda: gl.NetworkImputer().fit_transform(holed))
             peers = cached(f"fill-{name}-{seed}", lambda: _peer_fills(truth, holed))
         return [fill_error(truth, holed, filled), *(p[0] for p in peers), seconds, peers[2][1]]
 

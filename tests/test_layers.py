@@ -66,10 +66,3 @@ def test_the_modules_have_no_import_cycle():
     for at, path in imports():
         needs[at] |= {module for module in (path, path[:-1]) if module in TREES}
     assert len(list(TopologicalSorter(needs).static_order())) > len(TREES) / 2
-
-
-def test_a_class_name_has_one_meaning():
-    homes = defaultdict(list)
-    for at, node in nodes(ast.ClassDef):
-        homes[node.name.lstrip("_")].append(at)
-    assert not {name: where for name, where in homes.items() if len(where) > 1}

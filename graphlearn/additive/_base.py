@@ -267,7 +267,8 @@ class AdditiveModel(BaseEstimator, ABC):
         -------
         ndarray of shape (n, terms), or (n, terms, classes) for over two classes
             In the order of ``term_names_``. Summed over the terms, plus ``intercept_``, it is
-            ``decision_function(X)``, or under squared error a regressor's ``predict(X)``.
+            ``decision_function(X)``, or under squared error a regressor's ``predict(X)`` before it
+            stops at an end where the training targets pile up.
 
         Examples
         --------

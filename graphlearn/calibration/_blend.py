@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, cached
-from graphlearn.numerics import Inputs, Objective, Prior, Squared, fit_penalised, level_loss
+from graphlearn.numerics import LinearInputs, Objective, Prior, Squared, fit_penalised, level_loss
 
 # Levels get offsets of their own up to this many.
 FEW_LEVELS = 32
@@ -111,5 +111,5 @@ class Blend:
         apart = np.kron(np.eye(count) - 1 / count, np.eye(width))
         precision[:size, :size] += _TO_EACH_OTHER / width * apart
         prior = Prior(start, precision, np.where(is_weight, 0.0, -np.inf))
-        inputs = Inputs(lambda x: unpack(x)(estimates, gates), transposed)
+        inputs = LinearInputs(lambda x: unpack(x)(estimates, gates), transposed)
         return unpack(fit_penalised(loss, inputs, prior, steps=60, tolerance=1e-7))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.numerics import Inputs, Multinomial, Prior, fit_penalised
+from graphlearn.numerics import LinearInputs, Multinomial, Prior, fit_penalised
 
 # In records: the classes are mixed only on good evidence, while the offsets are nearly free.
 _RIDGE = 3.0
@@ -34,7 +34,7 @@ def fit_mixing(scores: Array, target: Array, weight: Array, prior: Array) -> tup
         np.repeat(values, counts)
         for values in ([2.0, 0, 0], [0, _OFFSET_RIDGE, _RIDGE], [0, -np.inf, -np.inf])
     )
-    loss, inputs = Multinomial().total(target, weight, start), Inputs(logits, transposed)
+    loss, inputs = Multinomial().total(target, weight, start), LinearInputs(logits, transposed)
     best = fit_penalised(loss, inputs, Prior(mean, precision, lower), steps=60, tolerance=1e-6)
     matrix, offsets = unpack(best)
     return 2 * matrix, start + offsets - 2 * prior @ matrix

@@ -2,7 +2,7 @@
 
 from graphlearn.numerics._losses import Gamma, Logistic, Loss, Multinomial, Poisson, Squared
 from graphlearn.numerics._penalised import (
-    Inputs,
+    LinearInputs,
     Objective,
     Prior,
     choice_loss,
@@ -13,7 +13,7 @@ from graphlearn.numerics._penalised import (
 
 __all__ = [
     "Gamma",
-    "Inputs",
+    "LinearInputs",
     "Logistic",
     "Loss",
     "Multinomial",

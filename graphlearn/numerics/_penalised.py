@@ -18,7 +18,7 @@ from graphlearn.core import Array
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
 
 
-class Inputs(NamedTuple):
+class LinearInputs(NamedTuple):
     """A linear map that is cheaper to apply than to write out: weights to scores, and back."""
 
     scores: Callable[[Array], Array]
@@ -36,7 +36,7 @@ class Prior:
 
 def fit_penalised(
     loss: Objective,
-    inputs: Array | Inputs,
+    inputs: Array | LinearInputs,
     prior: Prior,
     *,
     start: Array | None = None,
@@ -50,7 +50,9 @@ def fit_penalised(
     """
     if isinstance(inputs, np.ndarray):
         shape, flat = inputs.shape[:-1], inputs.reshape(-1, inputs.shape[-1])
-        inputs = Inputs(lambda w: (flat @ w).reshape(shape), lambda slope: slope.ravel() @ flat)
+        inputs = LinearInputs(
+            lambda w: (flat @ w).reshape(shape), lambda slope: slope.ravel() @ flat
+        )
     scores, transposed = inputs
     times = np.matmul if np.ndim(prior.precision) == 2 else np.multiply
 

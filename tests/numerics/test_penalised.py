@@ -2,7 +2,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from graphlearn.numerics import (
-    Inputs,
+    LinearInputs,
     Logistic,
     Prior,
     Squared,
@@ -37,6 +37,6 @@ def test_levels_and_runs_of_options_are_one_loss():
     by_run = choice_loss(np.arange(0, 800, 4), right, WEIGHT.repeat(4))
     np.testing.assert_allclose(
         fit_penalised(level_loss(codes, WEIGHT), options, prior),
-        fit_penalised(by_run, Inputs(flat.__matmul__, flat.__rmatmul__), prior),
+        fit_penalised(by_run, LinearInputs(flat.__matmul__, flat.__rmatmul__), prior),
         atol=1e-3,
     )

@@ -1,12 +1,13 @@
-"""What records say of a target, and the read-outs that turn that into its outputs."""
+"""What records say of a target, and the form in which base learners read that."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Protocol, runtime_checkable
 
 from graphlearn.core import Array
+from graphlearn.learners import Inputs
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column
 
 
 @dataclass
@@ -39,21 +40,31 @@ class Belief(ABC):
         """The same score for one object a record, ``(n,)``."""
 
 
-class Readout(ABC):
-    """One fitted way to predict a target's outputs. Subclasses are dataclasses, and are saved.
+@dataclass
+class Evidence(Inputs):
+    """A learner's inputs: a ``batch`` of records, and the ``belief`` about their target."""
 
-    A read-out that serves only some records names ``routes`` groups of them, and each group gets
-    its own weights in the blend.
-    """
-
-    @abstractmethod
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        """The outputs, ``(n, outputs)``."""
+    batch: FeatureBatch
+    belief: Belief
 
     @property
-    def routes(self) -> int:
-        return 0
+    def features(self) -> Array:
+        return self.belief.context
+
+    @property
+    def observed(self) -> Array:
+        return self.batch.observed
+
+    def column(self, index: int) -> Column:
+        return self.batch.columns[index]
+
+
+@runtime_checkable
+class Routed(Protocol):
+    """A predictor that serves ``routes`` groups of records, which the blend weighs apart."""
+
+    @property
+    def routes(self) -> int: ...
 
     def route(self, batch: FeatureBatch) -> Array:
         """Each record's group, counted from 1, or 0 for none."""
-        return np.zeros(len(batch), dtype=int)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, parallel_map
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 
 # The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
@@ -44,7 +45,7 @@ class Estimate:
 
     Attributes
     ----------
-    readout : Readout
+    readout : Predictor
     held_out : (questions, outputs)
         Its answers to the held-out questions, none of which it was fitted to by heart.
     weight : float
@@ -53,7 +54,7 @@ class Estimate:
         Whether its order of a label's levels must stand, so that only its scale is fitted.
     """
 
-    readout: Readout
+    readout: Predictor[Evidence]
     held_out: Array
     weight: float
     is_final: bool = False
@@ -80,6 +81,9 @@ class HeldOut:
     def collect(self, answer: Callable[[FeatureBatch, Belief], Array]) -> Array:
         return np.concatenate(list(parallel_map(lambda fold: answer(*fold), self.folds)))
 
+    def answers_of(self, predictor: Predictor[Evidence]) -> Array:
+        return self.collect(lambda batch, belief: predictor(Evidence(batch, belief)))
+
     @property
     def spread(self) -> Array:
         return np.concatenate([belief.spread for _, belief in self.folds])
@@ -88,9 +92,9 @@ class HeldOut:
     def evidence(self) -> Array:
         return np.concatenate([belief.evidence for _, belief in self.folds])
 
-    def estimate(self, readout: Readout, weight: float) -> Estimate:
+    def estimate(self, readout: Predictor[Evidence], weight: float) -> Estimate:
         """The estimate of a read-out that is too simple to learn the sample by heart."""
-        return Estimate(readout, self.collect(readout), weight)
+        return Estimate(readout, self.answers_of(readout), weight)
 
 
 @dataclass

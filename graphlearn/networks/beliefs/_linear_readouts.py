@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.numerics import Inputs, Prior, fit_penalised, level_loss
+from graphlearn.numerics import LinearInputs, Prior, fit_penalised, level_loss
 from graphlearn.solvers.ridge import least_squares
 
 # The ridge of a regression on votes, in records for each input.
@@ -38,25 +38,25 @@ class LinearMap:
 
 @cached
 @dataclass
-class LinearReadout(Readout):
+class LinearReadout(Predictor[Evidence]):
     """A ``linear`` map of the belief's mean or, if ``of_context``, of its context."""
 
     linear: LinearMap
     of_context: bool
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.linear(belief.context if self.of_context else belief.mean)
+    def __call__(self, inputs: Evidence) -> Array:
+        return self.linear(inputs.belief.context if self.of_context else inputs.belief.mean)
 
 
 @cached
 @dataclass
-class ScoreReadout(Readout):
+class ScoreReadout(Predictor[Evidence]):
     """The belief's own score of each of the ``levels``, which are features ``(levels, width)``."""
 
     levels: Array
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return belief.score(self.levels)
+    def __call__(self, inputs: Evidence) -> Array:
+        return inputs.belief.score(self.levels)
 
 
 def by_score(training: TrainingSet, weight: float | None = None) -> Estimate:
@@ -97,7 +97,9 @@ def by_logistic_regression(training: TrainingSet) -> Estimate:
     prior = -answers.min(axis=0).clip(max=-1e-9)
     loss = level_loss((answers + prior).argmax(axis=1), held_out.weight, np.log(prior))
     shape = design.shape[1], answers.shape[1]
-    inputs = Inputs(lambda w: design @ w.reshape(shape), lambda slope: (design.T @ slope).ravel())
+    inputs = LinearInputs(
+        lambda w: design @ w.reshape(shape), lambda slope: (design.T @ slope).ravel()
+    )
     slopes = fit_penalised(loss, inputs, Prior(np.zeros(shape).ravel(), 1.0)).reshape(shape)
     linear = LinearMap(slopes[:-1] / unit[:, None], slopes[-1])
     return held_out.estimate(LinearReadout(linear, of_context=True), 1.0)

@@ -12,7 +12,8 @@ import scipy.sparse
 
 from graphlearn.core import Array, cached, deal
 from graphlearn.features import SharedWords
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import TrainingSet
 from graphlearn.networks.beliefs._kept_records import MOST_ENTRIES, KeptRecords, LinearFeatures
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -47,14 +48,16 @@ class LinearTerm:
 
 @cached
 @dataclass
-class SparseReadout(Readout):
+class SparseReadout(Predictor[Evidence]):
     """The sum of some ``terms``, each of which has this many ``outputs``."""
 
     terms: list[LinearTerm]
     outputs: int
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return sum((term(batch) for term in self.terms), np.zeros((len(batch), self.outputs)))
+    def __call__(self, inputs: Evidence) -> Array:
+        return sum(
+            (term(inputs.batch) for term in self.terms), np.zeros((len(inputs.batch), self.outputs))
+        )
 
 
 def can_teach(kept: KeptRecords, training: TrainingSet) -> bool:
@@ -93,7 +96,7 @@ def _stacked(top: Any, bottom: Any) -> Any:
 
 def regress_on_kept(
     kept: KeptRecords, training: TrainingSet, weights: Array, asked: Array
-) -> tuple[Readout, Array]:
+) -> tuple[Predictor[Evidence], Array]:
     """The read-out for these weights, and its answers to the held-out questions of a mask."""
     schema, held_out, classes = training.schema, training.held_out, np.flatnonzero(weights).tolist()
     maps, stocks = zip(*(kept.features(schema.encoders[c], c) for c in classes), strict=True)

@@ -7,7 +7,7 @@ network can call it::
     training = target.training_set(rows, outputs)  # centred outputs, such as indicators
     estimate = by_whole_kernels(training)
     estimate.held_out  # (questions, outputs), each answered without its own record
-    estimate.readout(batch, belief)  # (n, outputs), for the pair that Target.ask passes
+    estimate.readout(Evidence(batch, belief))  # (n, outputs), for the pair that Target.ask passes
 
 The decoder calibrates on the first, and keeps the second in a field, where it is saved.
 
@@ -23,7 +23,8 @@ import numpy as np
 from graphlearn.core import Array, blocks, cached, parallel_map, subsample
 from graphlearn.features import Encoder, is_hashed
 from graphlearn.kernels.protocol import compare, prepare
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge, kernel_weights, sketched
@@ -177,7 +178,7 @@ class FeatureTerm:
 
 @cached
 @dataclass
-class KernelSumReadout(Readout):
+class KernelSumReadout(Predictor[Evidence]):
     """Kernel ``ridge`` regression on the sum of the ``plain`` term and the ``kernels``."""
 
     plain: FeatureTerm
@@ -191,9 +192,9 @@ class KernelSumReadout(Readout):
                 total += term(batch)
         return total
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        parts = blocks(len(batch), _BLOCK_ROWS)
-        return np.concatenate([self.ridge(self.against(batch.take(rows))) for rows in parts])
+    def __call__(self, inputs: Evidence) -> Array:
+        parts = blocks(len(inputs.batch), _BLOCK_ROWS)
+        return np.concatenate([self.ridge(self.against(inputs.batch.take(rows))) for rows in parts])
 
 
 def neighbours_of(schema: Schema, target: int) -> list[int]:
@@ -244,7 +245,7 @@ def class_weights(training: TrainingSet, classes: Sequence[int]) -> Array:
 
 def regress_on_sample(
     training: TrainingSet, weights: Array, asked: Array, most: int = MAX_ROWS
-) -> tuple[Readout, Array]:
+) -> tuple[Predictor[Evidence], Array]:
     """The read-out for these weights, and its answers to the held-out questions of a mask."""
     schema, held_out = training.schema, training.held_out
     held = training.sample.observed[training.rows] & (weights > 0)

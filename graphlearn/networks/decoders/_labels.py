@@ -10,7 +10,8 @@ from scipy.special import log_softmax
 
 from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target, each_block
@@ -31,13 +32,13 @@ _FEWEST_NOVEL = 20
 
 @cached
 @dataclass
-class PriorReadout(Readout):
+class PriorReadout(Predictor[Evidence]):
     """The same ``log_prior`` ``(levels,)`` for every record."""
 
     log_prior: Array
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return np.tile(self.log_prior, (len(batch), 1))
+    def __call__(self, inputs: Evidence) -> Array:
+        return np.tile(self.log_prior, (len(inputs.batch), 1))
 
 
 def _by_temperature(answers: Array, gates: Array, codes: Array, weight: Array, _: Array) -> Blend:
@@ -117,7 +118,7 @@ class LevelClassifier:
 
     def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
         if self.stack is None:
-            return PriorReadout(self.log_prior)(batch, belief)
+            return PriorReadout(self.log_prior)(Evidence(batch, belief))
         logs = log_softmax(self.stack(batch, belief), axis=1)
         return np.where(belief.evidence[:, None], logs, self.log_prior)
 

@@ -7,14 +7,16 @@ import numpy as np
 
 from graphlearn.calibration import Blend, Gates
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Belief, Evidence, Routed
 from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
 from graphlearn.networks.encoding._schema import FeatureBatch
 
 
-def _route(readouts: list[Readout], batch: FeatureBatch) -> Array:
+def _route(readouts: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
     """At most one of the read-outs has routes."""
-    return np.max([readout.route(batch) for readout in readouts], axis=0)
+    routed = (readout.route(batch) for readout in readouts if isinstance(readout, Routed))
+    return np.max([np.zeros(len(batch), int), *routed], axis=0)
 
 
 def _split(shares: Array, is_known: Array | None) -> Array:
@@ -29,7 +31,7 @@ class Stack:
 
     Attributes
     ----------
-    readouts : list of Readout
+    readouts : list of Predictor
     gates : Gates
         A record's spread and route to its share in each group of records.
     blend : Blend
@@ -38,13 +40,13 @@ class Stack:
         Whether each group is two: the records of new subjects, and those of known ones.
     """
 
-    readouts: list[Readout]
+    readouts: list[Predictor[Evidence]]
     gates: Gates
     blend: Blend
     by_subject: bool
 
     def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        answers = np.stack([readout(batch, belief) for readout in self.readouts], axis=1)
+        answers = np.stack([readout(Evidence(batch, belief)) for readout in self.readouts], axis=1)
         shares = self.gates(belief.spread, _route(self.readouts, batch))
         return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
 
@@ -59,7 +61,11 @@ class Stack:
         """The stack, and its answers to the held-out questions."""
         readouts, used = [estimate.readout for estimate in estimates], held_out.evidence
         route = held_out.collect(lambda batch, _: _route(readouts, batch))
-        gates = Gates.fit(held_out.spread[used], route[used], max(r.routes for r in readouts))
+        gates = Gates.fit(
+            held_out.spread[used],
+            route[used],
+            max((r.routes for r in readouts if isinstance(r, Routed)), default=0),
+        )
         answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
         shares = gates(held_out.spread, route)
         if by_subject := held_out.folds[0][0].is_known is not None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, blocks, cached, parallel_map, subsample
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.beliefs._whole_kernels import in_blocks, training_rows
-from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.solvers.ridge import KernelRidge, fit_kernel_ridge
 
 _CONTEXT_ROWS = 4000
@@ -18,7 +18,7 @@ _BLOCK_ROWS = 512
 
 @cached
 @dataclass
-class ContextReadout(Readout):
+class ContextReadout(Predictor[Evidence]):
     """Kernel ridge on the filled features of the target's neighbours, with exp(−d / length).
 
     Attributes
@@ -43,9 +43,11 @@ class ContextReadout(Readout):
         np.sqrt(distances + 1e-8, out=distances)
         return np.exp(np.multiply(distances, -1 / self.length, out=distances), out=distances)
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        parts = blocks(len(belief.context), _BLOCK_ROWS)
-        return np.concatenate([self.ridge(self.against(belief.context[rows])) for rows in parts])
+    def __call__(self, inputs: Evidence) -> Array:
+        parts = blocks(len(inputs.belief.context), _BLOCK_ROWS)
+        return np.concatenate(
+            [self.ridge(self.against(inputs.belief.context[rows])) for rows in parts]
+        )
 
 
 def by_context_kernel(

@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, cached, stored
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.encoding._domain import MAX_LEVELS, Domain
@@ -52,15 +53,15 @@ def level_codes(source: ObjectClass, batch: FeatureBatch, index: int) -> Array:
 
 @cached
 @dataclass
-class LevelReadout(Readout):
+class LevelReadout(Predictor[Evidence]):
     """The ``effects`` ``(levels + 1, outputs)`` of the label at ``index``; the last is for none."""
 
     index: int
     source: ObjectClass
     effects: Array
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return np.asarray(self.effects[level_codes(self.source, batch, self.index)])
+    def __call__(self, inputs: Evidence) -> Array:
+        return np.asarray(self.effects[level_codes(self.source, inputs.batch, self.index)])
 
 
 @stored("level-tally")

@@ -13,9 +13,10 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, cached, stored
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.encoding._schema import Schema
 from graphlearn.networks.gaussian._many_levels import (
     FEWEST_LEVELS,
     count_pairs,
@@ -30,7 +31,7 @@ from graphlearn.solvers.pairs import Affinities
 
 @cached
 @dataclass
-class MeetingReadout(Readout):
+class MeetingReadout(Predictor[Evidence]):
     """The log lift of each of a target's levels, given the level of the label at ``index``.
 
     It comes from the ``affinities`` or, if there are none, from the pair's own ``lifts``.
@@ -41,8 +42,8 @@ class MeetingReadout(Readout):
     affinities: Affinities | None
     lifts: Any = None
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        codes = level_codes(self.source, batch, self.index)
+    def __call__(self, inputs: Evidence) -> Array:
+        codes = level_codes(self.source, inputs.batch, self.index)
         if self.affinities is None:
             logs = np.log1p(self.lifts[codes.clip(min=0)].toarray())
         else:
@@ -77,7 +78,7 @@ class Meetings:
         estimates = []
         for parts in [((trial,), (final,)), ((None, _lifts(kept)), (None, _lifts(counts)))]:
             without, whole = (MeetingReadout(other, source, *part) for part in parts)
-            estimates.append(Estimate(whole, training.held_out.collect(without), 0.5))
+            estimates.append(Estimate(whole, training.held_out.answers_of(without), 0.5))
         return estimates
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from graphlearn.core import Array, cached
 from graphlearn.kernels.protocol import has_features
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._sparse_readout import can_teach, regress_on_kept
@@ -30,12 +31,12 @@ _TRIAL_ROWS = 1000
 _LEADER_ROWS = 7000
 
 # From the classes' weights and a mask of the held-out questions, to a read-out and its answers.
-Regress = Callable[[Array, Array], tuple[Readout, Array]]
+Regress = Callable[[Array, Array], tuple[Predictor[Evidence], Array]]
 
 
 @cached
 @dataclass
-class LeaderReadout(Readout):
+class LeaderReadout(Predictor[Evidence]):
     """The sum of kernels, or a regression on one class alone where little else counts.
 
     In the sum of kernels, a class learns only what the others leave. Where they are missing, it
@@ -47,14 +48,14 @@ class LeaderReadout(Readout):
     explained : (classes,)
         The share of the outputs' variance that each class's features explain by themselves.
     leaders : list of int
-    readouts : list of Readout
+    readouts : list of Predictor
         The sum, and then one for each of the leaders.
     outputs : int
     """
 
     explained: Array
     leaders: list[int]
-    readouts: list[Readout]
+    readouts: list[Predictor[Evidence]]
     outputs: int
 
     @property
@@ -67,12 +68,12 @@ class LeaderReadout(Readout):
         is_led = (own.max(axis=1) >= 0) & (held.sum(axis=1) - own.max(axis=1) < _LITTLE)
         return np.where(is_led, 1 + own.argmax(axis=1), 0)
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        answers, route = np.zeros((len(batch), self.outputs)), self.route(batch)
+    def __call__(self, inputs: Evidence) -> Array:
+        answers, route = np.zeros((len(inputs.batch), self.outputs)), self.route(inputs.batch)
         for place, readout in enumerate(self.readouts):
             if len(rows := np.flatnonzero(route == place)):
-                # These regressions read nothing of the belief.
-                answers[rows] = readout(batch.take(rows), belief)
+                # These regressions read nothing of the inputs.belief.
+                answers[rows] = readout(replace(inputs, batch=inputs.batch.take(rows)))
         return answers
 
 
@@ -93,7 +94,7 @@ def _explained(training: TrainingSet, index: int) -> float:
 
 def _by_route(
     training: TrainingSet, led: LeaderReadout, weights: Array, whole: Regress, alone: Regress
-) -> tuple[Readout, Array]:
+) -> tuple[Predictor[Evidence], Array]:
     if not led.leaders:
         return whole(weights, training.held_out.rows >= 0)
     route = training.held_out.collect(lambda batch, _: led.route(batch))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, cached, cached_property, generator, subsample
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
 from graphlearn.networks.decoders.sequences._tokens import TokenOptions, tokens_in
@@ -62,7 +63,7 @@ class TokenRegression:
     grams : (grams,)
         The sorted keys of the commonest. Long sequences have none.
     mean : (outputs,)
-    readout : Readout
+    readout : Predictor
     panel : (m, places)
         The codes of the sequences that it learned from.
     transductions : list of Transduction
@@ -71,7 +72,7 @@ class TokenRegression:
     options: TokenOptions
     grams: Array
     mean: Array
-    readout: Readout
+    readout: Predictor[Evidence]
     panel: Array
     transductions: list[Transduction]
 
@@ -124,5 +125,5 @@ class TokenRegression:
         return self._taken, shares, self.options.taken(codes), own
 
     def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> TokenScores:
-        scores, new = self.readout(batch, belief), np.full(len(batch), -1)
+        scores, new = self.readout(Evidence(batch, belief)), np.full(len(batch), -1)
         return TokenScores(scores, belief.spread, given, self._inputs(batch), new, new)

@@ -12,7 +12,8 @@ from scipy.special import expit
 
 from graphlearn.calibration import Blend, Clues, HitRate, MemberOdds, MemberTies, fit_temperature
 from graphlearn.core import Array, blocks, cached, generator, subsample
-from graphlearn.networks.beliefs._belief import Belief, Readout
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import by_decoding
 from graphlearn.networks.beliefs._target import Target
@@ -34,17 +35,17 @@ _MODEL_SHARE = 0.15
 
 @cached
 @dataclass
-class BackupReadout(Readout):
+class BackupReadout(Predictor[Evidence]):
     """A ``readout`` that counts in full only for a record that holds none of the ``neighbours``."""
 
-    readout: Readout
+    readout: Predictor[Evidence]
     neighbours: Array
 
     def share(self, batch: FeatureBatch) -> Array:
         return np.where(batch.observed[:, self.neighbours].any(axis=1), _MODEL_SHARE, 1.0)[:, None]
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return np.asarray(self.share(batch) * self.readout(batch, belief))
+    def __call__(self, inputs: Evidence) -> Array:
+        return np.asarray(self.share(inputs.batch) * self.readout(inputs))
 
 
 def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:

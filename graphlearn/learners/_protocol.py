@@ -1,0 +1,87 @@
+"""What a base learner is: fitted on inputs and a response, it gives a predictor and its
+held-out answers.
+
+Either family supplies the inputs in the same form, so one learner serves both.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.numerics import Loss, Squared
+from graphlearn.records import Column
+
+
+class Inputs(ABC):
+    """Some records without their target. Each view is worked out when it is first read."""
+
+    @property
+    @abstractmethod
+    def features(self) -> Array:
+        """``(n, d)``: the classes' features, with each gap at its expectation."""
+
+    @property
+    @abstractmethod
+    def observed(self) -> Array:
+        """``(n, classes)`` of bool."""
+
+    @abstractmethod
+    def column(self, index: int) -> Column:
+        """One class's objects themselves. Only the ``observed`` ones may be read."""
+
+
+Given = TypeVar("Given", bound=Inputs, contravariant=True)
+
+
+class Predictor(ABC, Generic[Given]):
+    """A fitted function of the inputs. Subclasses are dataclasses, which model files hold."""
+
+    @abstractmethod
+    def __call__(self, inputs: Given) -> Array:
+        """``(n, outputs)``."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a learner is to add to the scores so far, for each training record.
+
+    Attributes
+    ----------
+    target : (n, outputs)
+    weight : (n,)
+        About 1 on average.
+    groups : (n,) of int
+        The records of one group are held out together.
+    loss : Loss
+    scores : (n, outputs) or 0
+    """
+
+    target: Array
+    weight: Array
+    groups: Array
+    loss: Loss = field(default_factory=Squared)
+    scores: Array | float = 0.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A ``predictor``, and what it would answer had it not seen a record's group.
+
+    ``held_out(inputs, rows)`` answers for inputs that show all or part of the training records at
+    the positions ``rows``.
+    """
+
+    predictor: Predictor[Inputs]
+    held_out: Callable[[Inputs, Array], Array]
+
+
+class Learner(ABC):
+    """A way to fit, with its settings."""
+
+    @abstractmethod
+    def fit(self, inputs: Inputs, response: Response, rng: np.random.Generator) -> Fit | None:
+        """None if these records give it nothing to learn."""
