@@ -27,6 +27,7 @@ def test_an_example_runs_from_any_folder(path, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("ignore:left .* of the gaps that do not apply")
 @pytest.mark.parametrize("page", [p for p in PAGES if script_of(p)], ids=lambda p: p.stem)
 def test_a_pages_blocks_run_as_one_script(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -233,7 +233,7 @@ def _sum_up(filler: Filler, draws: int | None) -> None:
     gaps = left.total() + sum(g.total() for own in filler.withheld.values() for g in own.values())
     rest = f", and left {gaps:,} missing" if gaps else ""
     say(f"Filled {count(filled.total(), 'cell')}{where}{rest}.")
-    if draws:
+    if draws and draws > 1:
         say(
             f"Analyse each of the {count(draws, 'draw')} by itself, and pool them by Rubin's rules."
         )
