@@ -16,7 +16,7 @@ from graphlearn.io._kernel_names import KERNELS, Spec, from_spec, name_of, to_sp
 from graphlearn.io._values import Unstorable, ValueReader, ValueWriter
 from graphlearn.kernels import Kernel
 
-FORMAT, VERSION = "graphlearn-graph", 1
+FORMAT, VERSION = "graphlearn-graph", 2
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 32
 _FIELDS = ("columns", "kernel", "kind", "hyperedge", "target")
@@ -189,6 +189,8 @@ def _from_bytes(data: bytes) -> nx.Graph:
     check_schema(document | {key: [] for key in plain}, "graph")
     if "edges" in document and "links" in document:
         raise Fault("the file has edges already. List them all there.", "links")
+    if document.get("version") == 1:
+        document["nodes"] = list(map(_from_version_1, document["nodes"]))
     graph = nx.Graph()
     with inside("graph"):
         if not isinstance(attributes := ValueReader()(document.get("graph", {})), dict):
@@ -203,6 +205,21 @@ def _from_bytes(data: bytes) -> nx.Graph:
             _add_edge(graph, edge)
     _check_hyperedges(graph)
     return graph
+
+
+def _from_version_1(spec: Any) -> Any:
+    """A node or a kernel in which `Molecule` ignores stereo marks, as it then did by default."""
+    if spec == "Molecule":
+        return {"type": spec, "stereo": False}
+    if not isinstance(spec, dict):
+        return spec
+    if "kernel" in spec:
+        return spec | {"kernel": _from_version_1(spec["kernel"])}
+    if "id" in spec:
+        return spec
+    if "parts" in spec:
+        return spec | {"parts": list(map(_from_version_1, spec["parts"]))}
+    return {"stereo": False} | spec if spec["type"] == "Molecule" else spec
 
 
 def _are_plain_edges(edges: Any) -> bool:

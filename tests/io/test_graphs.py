@@ -148,7 +148,7 @@ def test_whole_numbers_may_be_written_with_a_point(path):
         ("edges 0", ["a", "b"], "edges[0]: must be an object"),
         ("directed", True, "directed: must be false"),
         ("links", [], "links: the file has edges already"),
-        ("version", 2, "format version 2, from a newer graphlearn"),
+        ("version", 3, "format version 3, from a newer graphlearn"),
         ("format", "graphlearn-model", "format: must be 'graphlearn-graph'"),
     ],
 )
@@ -214,3 +214,12 @@ def test_what_cannot_be_read_back_is_not_written(path, attributes, message):
     with pytest.raises(ValueError, match=message):
         gl.write_graph(graph, path)
     assert path.read_text() == "before"
+
+
+@pytest.mark.parametrize("header", [{"version": 1}, {"version": 2}, {}])
+def test_a_molecule_ignores_stereo_marks_by_default_only_in_version_1(header, tmp_path):
+    parts = ["Molecule", {"type": "Scaled", "factor": 2, "kernel": {"type": "Molecule"}}]
+    nodes = [{"id": "a", "kernel": {"type": "Sum", "parts": parts}}, {"id": "b"}]
+    (tmp_path / "graph.json").write_text(json.dumps(header | {"nodes": nodes, "edges": []}))
+    kernel = gl.read_graph(tmp_path / "graph.json").nodes["a"]["kernel"]
+    assert kernel.left.stereo == kernel.right.kernel.stereo == (header != {"version": 1})
