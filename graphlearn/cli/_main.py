@@ -292,7 +292,8 @@ def rank(**arguments: Any) -> None:
     "--min-confidence",
     type=click.FloatRange(0, 1),
     metavar="P",
-    help="Leave a label or object missing unless it is this likely (0 to 1).",
+    help="Leave a label or object missing unless it is this likely (0 to 1). By default 0.5 for "
+    "texts, names and the like, and 0 for other labels.",
 )
 @click.option(
     "--draws",
@@ -302,9 +303,10 @@ def rank(**arguments: Any) -> None:
 )
 @click.option(
     "--where",
-    metavar="COL:OTHER=VALUE",
+    metavar="COL[:OTHER=VALUE]",
     multiple=True,
-    help="Fill COL only in such rows; also with !=, <, >, <= and >=. May be repeated.",
+    help="Fill COL in just such rows (also !=, <, >, <=, >=), or with COL alone in all. "
+    "May be repeated.",
 )
 @click.option("--limits", is_flag=True, help="Fill cells such as <0.7 and >100 within their bound.")
 @click.option("--log", metavar="LOG", help="Also write a table of the cells that were filled.")
@@ -320,7 +322,8 @@ def rank(**arguments: Any) -> None:
 def fill(**arguments: Any) -> None:
     """Fill the gaps of a table, and keep the other cells as typed.
 
-    One filled table is for prediction. For estimates and p-values, use --draws.
+    One filled table is for prediction. For estimates and p-values, use --draws. A cell that does
+    not apply, such as a non-smoker's cigarettes, stays empty unless --where names its column.
 
     Several --where on one column must all hold, and if OTHER is itself missing, its fill decides.
     For each gap that stays, a notice gives the reason.
@@ -329,7 +332,7 @@ def fill(**arguments: Any) -> None:
     Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
       graphlearn fill survey.xlsx --same-format -o filled.xlsx
-      graphlearn fill trial.dta --draws 20 --where 'cigarettes:smoker=yes' -o copies.csv
+      graphlearn fill trial.dta --draws 20 --where 'pension:age>=65' -o copies.csv
     """
     _run("fill", arguments)
 
