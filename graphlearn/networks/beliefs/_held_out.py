@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, parallel_map
-from graphlearn.learners import Predictor
+from graphlearn.learners import Inputs, Learner, Predictor, Response
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 
@@ -114,6 +114,8 @@ class TrainingSet:
         For a label, the features of its levels.
     groups : (n,)
         A code for each record of the sample. A question must be answered without its whole group.
+    inputs : Inputs
+        Those records without the target.
     held_out : HeldOut
     quick : bool
         Whether costly read-outs are to be left out, as in an audit of every class.
@@ -127,6 +129,7 @@ class TrainingSet:
     outputs: Array
     levels: Array | None
     groups: Array
+    inputs: Inputs
     held_out: HeldOut
     quick: bool
     rng: np.random.Generator
@@ -135,3 +138,15 @@ class TrainingSet:
     def answers(self) -> Array:
         """The true outputs of the held-out questions."""
         return self.outputs[np.searchsorted(self.rows, self.held_out.rows)]
+
+    def learn(self, learner: Learner, weight: float) -> list[Estimate]:
+        """Fit a base learner to the outputs: its estimate, or none if it has nothing to learn."""
+        response = Response(self.outputs, np.ones(len(self.rows)), self.groups[self.rows])
+        if (fit := learner.fit(self.inputs, response, self.rng)) is None:
+            return []
+        folds = self.held_out.folds
+        ends = np.cumsum([len(batch) for batch, _ in folds])
+        places = np.split(np.searchsorted(self.rows, self.held_out.rows), ends[:-1])
+        asked = [(Evidence(*fold), at) for fold, at in zip(folds, places, strict=True) if len(at)]
+        answers = parallel_map(lambda each: fit.held_out(*each), asked)
+        return [Estimate(fit.predictor, np.concatenate(list(answers)), weight)]

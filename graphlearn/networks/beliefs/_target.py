@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, deal, generator, parallel_map, subsample, track
+from graphlearn.core import Array, cached_property, deal, generator, parallel_map, subsample, track
 from graphlearn.features import Encoder
+from graphlearn.learners import Inputs
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._cache import Cache
 from graphlearn.networks.beliefs._held_out import HeldOut, TrainingSet, with_hidden_copies
@@ -211,7 +212,29 @@ class Target:
             outputs=outputs,
             levels=levels,
             groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
+            inputs=_SampleInputs(self, rows),
             held_out=self.held_out(rows, max(budget, 100)),
             quick=quick,
             rng=generator(self.network.seed, "readout", self.index),
         )
+
+
+@dataclass
+class _SampleInputs(Inputs):
+    """Some ``rows`` of the sample without the ``target``, as a base learner is fitted on them."""
+
+    target: Target
+    rows: Array
+
+    @cached_property
+    def features(self) -> Array:
+        network, target = self.target.network, self.target
+        batch = network.batch.take(self.rows).showing(target.shown)
+        return network.model.belief(batch, target.index).context
+
+    @cached_property
+    def observed(self) -> Array:
+        return self.target.network.batch.observed[self.rows] & self.target.shown
+
+    def column(self, index: int) -> Column:
+        return self.target.network.batch.columns[index].take(self.rows)
