@@ -8,7 +8,7 @@ from graphlearn.core import Array, stored
 from graphlearn.features._encoder import Encoder, blaming
 from graphlearn.features._maps import FeatureMap
 from graphlearn.kernels import Jaccard, Kernel, Spectrum, Text
-from graphlearn.kernels.protocol import FeatureKernel, acts_as, hashed
+from graphlearn.kernels.protocol import FeatureKernel, acts_as, foreign, hashed
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -22,6 +22,9 @@ class Hashed(FeatureKernel):
 
     def transform(self, objects: Any) -> Any:
         return hashed(self.kernel, objects, self.width)
+
+    def _foreign(self, objects: Any) -> Array | None:
+        return foreign(self.kernel, objects)
 
 
 def is_hashed(source: ObjectClass) -> bool:

@@ -64,10 +64,9 @@ def test_one_training_string_in_lower_case_is_a_slip():
 def test_an_estimator_answers_lower_case_alike_and_other_letters_as_missing(family):
     ask = fitted(family, DNA)
     assert_allclose(ask(lower(DNA[:9])), ask(DNA[:9]))
-    if family is not gl.PerceptronNetwork:
-        strange = [DNA[1].replace("T", "U"), "MKVLATGHWYPD", "12345", "A", ""]
-        assert_allclose(ask(strange), ask([None] * 5))
-        assert not np.allclose(ask([DNA[0][:-1] + "N"]), ask([None]))
+    strange = [DNA[1].replace("T", "U"), "MKVLATGHWYPD", "12345", "A", ""]
+    assert_allclose(ask(strange), ask([None] * 5))
+    assert not np.allclose(ask([DNA[0][:-1] + "N"]), ask([None]))
 
 
 @pytest.mark.parametrize("family", [gl.GaussianNetwork, gl.AdditiveClassifier])
@@ -112,3 +111,12 @@ def test_a_set_or_a_text_of_which_nothing_is_known_is_missing(family, form):
     missing = ask([None])
     assert_allclose(ask([form(["x", "y", "z"])]), missing)
     assert not np.allclose(ask([form(["x" * 30, "y", "z", "w", "m5"])]), missing)
+
+
+def test_a_stream_learns_letters_that_come_late():
+    rng, network = np.random.default_rng(0), gl.PerceptronNetwork()
+    for letters, count in [("ACGT", 2100), ("MKVL", 300)]:
+        rich = rng.random(count) < 0.5
+        strings = ["".join(rng.choice([*letters[r : 3 + r]], 20)) for r in rich.astype(int)]
+        network.partial_fit({"dna": strings, "rich": rich})
+    assert np.mean(network.predict({"dna": strings}, "rich") == rich) > 0.9

@@ -135,7 +135,7 @@ class RunningFeatures:
         ``domain`` counts the batch. ``before`` is the reservoir without it, ``sample`` with it.
         """
         old = self.encoder.source
-        source = self._successor(node, domain, sample)
+        source = self._successor(node, domain, batch, sample)
         if source is None:
             reviewed = domain.held if domain.held >= _GROWTH * self.reviewed else self.reviewed
             return replace(self, domain=domain, reviewed=reviewed), None
@@ -152,7 +152,9 @@ class RunningFeatures:
         moments = change.T @ self.moments @ change + left.T @ left
         return RunningFeatures(encoder, domain, moments, domain.held), change
 
-    def _successor(self, node: Node, domain: Domain, sample: Table) -> ObjectClass | None:
+    def _successor(
+        self, node: Node, domain: Domain, batch: Table, sample: Table
+    ) -> ObjectClass | None:
         """The class resolved anew if its features should be refitted, and otherwise None."""
         old = self.encoder.source
         if not old.seen:
@@ -163,11 +165,19 @@ class RunningFeatures:
         # A constant or two-valued number may turn out to be something else at any time.
         numeric = old.dtypes[0] in ("int", "float") and (new_levels or self.encoder.width < 2)
         changed = new_levels or (self.domain.is_constant and not domain.is_constant)
+        changed = changed or (self._meets_foreign(batch) and self._meets_foreign(sample))
         if (grown and self.reviewed < _SETTLED) or (numeric and (changed or grown)):
             return resolve_class(node, sample)
         if changed or (grown and self._has_drifted(sample)):
             return resolve_class(replace(node, kernel=old.kernel, kind=old.kind), sample)
         return None
+
+    def _meets_foreign(self, table: Table) -> bool:
+        """Whether some objects are in letters or words that the kernel takes as missing."""
+        if self.encoder.source.kind in ("number", "label", "vector"):
+            return False
+        column = self.encoder.source.read(table)
+        return bool(np.any(column.observed & (self.encoder.distinct(column)[1] < 0)))
 
     def _has_drifted(self, sample: Table) -> bool:
         encoder = self.encoder
