@@ -189,7 +189,7 @@ def _draw_pair(axes: Axes, pair: PairCurves, sign: int) -> None:
         columnspacing=0.8,
         framealpha=0.6,
         edgecolor="none",
-        loc="upper right",
+        loc="best",
     )
     axes.set_xlabel(short(pair.curve.name, 30), size=8)
 
