@@ -162,9 +162,10 @@ def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bo
 
 def _log_choices(column: Column) -> float:
     """The log of how many strings or lists could be made like a column's; else infinite."""
-    cells = column.values[:100]
+    cells = list(column.values[:100])
     if not all(isinstance(cell, str | list | tuple | set | frozenset) for cell in cells):
         return np.inf
+    cells = [cell.split() if isinstance(cell, str) and " " in cell else cell for cell in cells]
     parts = {repr(part) for cell in cells for part in cell}
     return float(np.mean(list(map(len, cells))) * np.log(max(len(parts), 1)))
 
