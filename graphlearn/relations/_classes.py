@@ -17,6 +17,7 @@ from graphlearn.kernels.protocol import (
     implied_kind,
     order_of,
     parts_of,
+    respelled,
     screen,
     set_notation,
     takes_tokens,
@@ -24,6 +25,7 @@ from graphlearn.kernels.protocol import (
 from graphlearn.records import (
     Column,
     Table,
+    as_column,
     checked_finite,
     is_missing,
     is_time,
@@ -148,6 +150,9 @@ class ObjectClass:
             if isinstance(fault, UnsuitableObjects):
                 positions, remedy = fault.positions, fault.remedy_in(column.name, objects)
             raise column.complaint(np.isin(codes, positions), expected, remedy) from None
+        if (spelled := respelled(self.kernel, objects)) is not None:
+            cells = np.append(object_array(spelled), None)[codes]
+            column = replace(as_column(cells, column.name), rows=column.rows)
         return column if unusable is None else column.without(np.append(unusable, False)[codes])
 
     def _as_learned(self, column: Column, at: int) -> Column:
