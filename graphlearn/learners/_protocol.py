@@ -25,6 +25,11 @@ class Inputs(ABC):
         """``(n, d)``: the classes' features, with each gap at its expectation."""
 
     @property
+    def variances(self) -> Array | None:
+        """``(n, d)``: the variance that a gap leaves in each feature, if the family knows it."""
+        return None
+
+    @property
     @abstractmethod
     def observed(self) -> Array:
         """``(n, classes)`` of bool."""
@@ -58,6 +63,9 @@ class Response:
         The records of one group are held out together.
     loss : Loss
     scores : (n, outputs) or 0
+    validation : (n,) of bool, or None
+        Whole groups that a learner keeps out of its tuning, and the only rows for which held-out
+        answers are asked. By default it chooses its own, and answers for any row.
     """
 
     target: Array
@@ -65,6 +73,7 @@ class Response:
     groups: Array
     loss: Loss = field(default_factory=Squared)
     scores: Array | float = 0.0
+    validation: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array, cached_property, stored
+from graphlearn.learners import Laplace
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
@@ -23,7 +24,6 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._kernel_readouts import by_context_kernel
 from graphlearn.networks.gaussian._left_out import informed, left_out_beliefs
 from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
 from graphlearn.networks.gaussian._meetings import Meetings
@@ -41,6 +41,8 @@ _SCORE_WEIGHT, _KERNEL_WEIGHT = 0.2, 1.5
 _LEAST_EMPHASIS = 0.4
 # A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
 _KERNEL_LEVELS = 2000
+# The kernel learner may be fitted for every class, so its budgets are small.
+_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600)
 
 
 @dataclass
@@ -215,7 +217,9 @@ class GaussianModel(Model):
             return estimates
         return [
             *estimates,
-            *by_context_kernel(training, self, self._emphasis(target), _KERNEL_WEIGHT * unit),
+            *training.learn(
+                replace(_LAPLACE, emphasis=self._emphasis(target)), _KERNEL_WEIGHT * unit
+            ),
             *by_objects(training, self.kept, unit),
         ]
 

@@ -1,6 +1,13 @@
 """Least squares under a ridge penalty, on features or on a kernel matrix."""
 
-from graphlearn.solvers.ridge._dual import KernelRidge, fit_kernel_ridge, sketched
+from graphlearn.solvers.ridge._dual import (
+    DualSolution,
+    KernelRidge,
+    cholesky,
+    fit_kernel_ridge,
+    sketched,
+    solve_dual,
+)
 from graphlearn.solvers.ridge._kernel_weights import kernel_weights
 from graphlearn.solvers.ridge._least_squares import least_squares
 from graphlearn.solvers.ridge._members import MemberRidge
@@ -8,16 +15,19 @@ from graphlearn.solvers.ridge._primal import RidgePath, Sums, ridge_sums
 from graphlearn.solvers.ridge._sparse import RidgeFolds, fit_sparse_ridge, solve_sparse_ridge
 
 __all__ = [
+    "DualSolution",
     "KernelRidge",
     "MemberRidge",
     "RidgeFolds",
     "RidgePath",
     "Sums",
+    "cholesky",
     "fit_kernel_ridge",
     "fit_sparse_ridge",
     "kernel_weights",
     "least_squares",
     "ridge_sums",
     "sketched",
+    "solve_dual",
     "solve_sparse_ridge",
 ]

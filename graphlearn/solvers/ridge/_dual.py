@@ -40,38 +40,76 @@ class KernelRidge:
 
 
 @dataclass
-class LeaveOneOut:
-    """What leaves one group out.
+class DualSolution:
+    """The solution α of G α = Y, with what is needed to leave a group of rows out of it.
 
     Attributes
     ----------
-    model : KernelRidge
-    groups : (n,)
-    probes : (p,)
-        The rows of the groups that may be left out, group by group.
+    coefficients : (n, outputs)
+    groups : (p,)
+        In order, the group of each row that may be left out.
     columns : (p, n)
-        Their columns of G⁻¹.
+        Those rows' columns of G⁻¹.
     residuals : (p, outputs)
         (G⁻¹_gg)⁻¹ α_g.
     """
 
-    model: KernelRidge
+    coefficients: Array
     groups: Array
-    probes: Array
     columns: Array
     residuals: Array
 
+    def without(self, against: Array, groups: Array) -> Array:
+        """Predictions from kernel values, each by the model without one of the ``groups``."""
+        predictions = (against @ self.coefficients).astype(float)
+        starts, stops = (np.searchsorted(self.groups, groups, side) for side in ("left", "right"))
+        for place in range((stops - starts).max(initial=0)):
+            asked = np.flatnonzero(starts + place < stops)
+            members = starts[asked] + place
+            influence = np.einsum("ij,ij->i", against[asked], self.columns[members])
+            predictions[asked] -= influence[:, None] * self.residuals[members]
+        return predictions
+
+
+def cholesky(matrix: Array) -> tuple[Array, bool]:
+    """The factor for `scipy.linalg.cho_solve`, written over a symmetric matrix."""
+    return scipy.linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False), True
+
+
+def solve_dual(matrix: Array, outputs: Array, groups: Array, probes: Array) -> DualSolution:
+    """Solve in the precision of G, which is overwritten. The ``probes``' groups can be left out."""
+    factor = cholesky(matrix)
+    coefficients = scipy.linalg.cho_solve(factor, outputs.astype(matrix.dtype), check_finite=False)
+    probes = np.flatnonzero(np.isin(groups, groups[probes]))
+    probes = probes[np.argsort(groups[probes], kind="stable")]
+    # The whole inverse costs as much as a third of its columns.
+    if 3 * len(probes) > len(matrix):
+        invert = scipy.linalg.get_lapack_funcs("potri", [matrix])
+        lower = invert(factor[0], lower=True, overwrite_c=True)[0]
+        columns = (lower + lower.T)[probes]
+        columns[np.arange(len(probes)), probes] /= 2
+    else:
+        units = np.zeros((len(matrix), len(probes)), matrix.dtype, order="F")
+        units[probes, np.arange(len(probes))] = 1.0
+        columns = scipy.linalg.cho_solve(factor, units, overwrite_b=True, check_finite=False).T
+    residuals = coefficients[probes].astype(float)
+    for members in by_size(groups[probes]):
+        own = columns[members[:, :, None], probes[members][:, None]]
+        residuals[members] = np.linalg.solve(own, residuals[members])
+    return DualSolution(coefficients, groups[probes], columns, residuals)
+
+
+@dataclass
+class LeaveOneOut:
+    """A ``model`` with an intercept, its ``solution``, and the group of each of its rows."""
+
+    model: KernelRidge
+    solution: DualSolution
+    groups: Array
+
     def __call__(self, against: Array, rows: Array) -> Array:
         """Predictions, each by the model without a probe's group, or with all rows at -1."""
-        predictions, asked = self.model(against), np.flatnonzero(rows >= 0)
-        own, probed = self.groups[rows[asked]], self.groups[self.probes]
-        starts, stops = (np.searchsorted(probed, own, side) for side in ("left", "right"))
-        for place in range((stops - starts).max(initial=0)):
-            some = starts + place < stops
-            members, questions = starts[some] + place, asked[some]
-            influence = np.einsum("ij,ij->i", against[questions] + 1, self.columns[members])
-            predictions[questions] -= influence[:, None] * self.residuals[members]
-        return predictions
+        return self.solution.without(against + 1, np.where(rows >= 0, self.groups[rows], -1))
 
 
 def sketched(outputs: Array, rng: np.random.Generator) -> Array:
@@ -106,15 +144,5 @@ def fit_kernel_ridge(
         return total
 
     gram.flat[:: n + 1] += max(min(_RIDGES * unit, key=error), 1e-7)
-    factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    probes = np.flatnonzero(np.isin(groups, groups[probes]))
-    probes = probes[np.argsort(groups[probes], kind="stable")]
-    units = np.zeros((n, len(probes)), order="F")
-    units[probes, np.arange(len(probes))] = 1.0
-    columns = scipy.linalg.cho_solve(factor, units, overwrite_b=True, check_finite=False).T
-    model = KernelRidge(scipy.linalg.cho_solve(factor, outputs, check_finite=False))
-    residuals = model.coefficients[probes]
-    for members in by_size(groups[probes]):
-        own = columns[members[:, :, None], probes[members][:, None]]
-        residuals[members] = np.linalg.solve(own, residuals[members])
-    return LeaveOneOut(model, groups, probes, columns, residuals)
+    solution = solve_dual(gram, outputs, groups, probes)
+    return LeaveOneOut(KernelRidge(solution.coefficients), solution, groups)
