@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from graphlearn.cli._advice import for_commands
-from graphlearn.core import progress
+from graphlearn.core import for_command, message_of, progress
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,7 +34,7 @@ def plain(text: object) -> str:
 
 def say(message: object) -> None:
     """Tell the user something, on standard error."""
-    print(plain(for_commands(str(message))), file=sys.stderr, flush=True)
+    print(plain(for_commands(for_command(message))), file=sys.stderr, flush=True)
 
 
 def count(n: int, noun: str) -> str:
@@ -100,7 +100,7 @@ def _notices() -> Iterator[None]:
     def notice(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            say(f"Note: {message}")
+            say("Note: " + message_of(message))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
@@ -168,5 +168,5 @@ def session() -> Iterator[None]:
         if isinstance(error, OSError) and isinstance(error.__cause__, OSError):
             # A library's half-written files fail once more as they are collected.
             sys.unraisablehook = lambda _: None
-        say(f"Error: {str(error) or 'there is not enough memory.'}")
+        say("Error: " + (message_of(error) or "there is not enough memory."))
         raise click.exceptions.Exit(2) from None

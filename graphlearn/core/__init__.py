@@ -3,9 +3,13 @@
 from graphlearn.core._cached import cached_property
 from graphlearn.core._errors import (
     DataWarning,
+    Remedy,
+    as_flag,
     check_choice,
     check_number,
+    for_command,
     listing,
+    message_of,
     nearest,
     warn,
 )
@@ -22,6 +26,8 @@ __all__ = [
     "Array",
     "DataWarning",
     "Part",
+    "Remedy",
+    "as_flag",
     "as_seed",
     "blocks",
     "cached",
@@ -29,8 +35,10 @@ __all__ = [
     "check_choice",
     "check_number",
     "deal",
+    "for_command",
     "generator",
     "listing",
+    "message_of",
     "named",
     "nearest",
     "parallel_map",

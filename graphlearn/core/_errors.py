@@ -1,9 +1,10 @@
-"""Warnings, argument checks, and the phrases that messages share."""
+"""Warnings, remedies, argument checks, and the phrases that messages share."""
 
 import difflib
 import inspect
 import math
 import numbers
+import shlex
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,6 +23,53 @@ class DataWarning(UserWarning):
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", gl.DataWarning)
     """
+
+
+class Remedy(str):
+    """Advice in two wordings: the string is for Python, and ``command`` for the command line.
+
+    Join it to the rest of a message with ``+``, which keeps both; an f-string keeps only the
+    first. Any exception or warning can then hold the message, and a command prints `for_command`.
+
+    Examples
+    --------
+    >>> error = ValueError("it has no header. Use " + Remedy("header_row=0", "--header-row 0"))
+    >>> str(error), for_command(error)
+    ('it has no header. Use header_row=0', 'it has no header. Use --header-row 0')
+    """
+
+    command: str
+
+    def __new__(cls, python: str, command: str) -> "Remedy":
+        remedy = super().__new__(cls, python)
+        remedy.command = command
+        return remedy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Remedy, (str(self), self.command)
+
+    def __add__(self, after: str) -> "Remedy":
+        return Remedy(f"{self}{after}", self.command + for_command(after))
+
+    def __radd__(self, before: str) -> "Remedy":
+        return Remedy(f"{before}{self}", for_command(before) + self.command)
+
+
+def message_of(source: object) -> str:
+    """The text of an exception, a warning or a string, with both wordings if it has two."""
+    held = source.args[0] if isinstance(source, BaseException) and source.args else source
+    return held if isinstance(held, Remedy) else str(source)
+
+
+def for_command(source: object) -> str:
+    """The text of an exception, a warning or a string, as the command line words it."""
+    message = message_of(source)
+    return message.command if isinstance(message, Remedy) else message
+
+
+def as_flag(name: str, value: object) -> str:
+    """A flag with its value, quoted for a shell."""
+    return f"--{name} {shlex.quote(str(value))}"
 
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
