@@ -15,7 +15,6 @@ from graphlearn.io.tables._options import (
     with_settings,
 )
 from graphlearn.io.tables._read import open_table, read_table
-from graphlearn.io.tables._source import Dialect, Sheet
 from graphlearn.io.tables.cells._numbers import LIMIT
 from graphlearn.io.tables.cells._readings import NumberReading, Reading
 from graphlearn.io.tables.cells._styles import spell_like
@@ -23,21 +22,19 @@ from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.writing._carry import Carrier
 from graphlearn.io.tables.writing._copy import Copy, check_copy_output, is_always_copied
 from graphlearn.io.tables.writing._fills import FilledBatches, Fills, as_series, patched, unnamed
-from graphlearn.io.tables.writing._write import check_table_output, stores_types, write_table
+from graphlearn.io.tables.writing._write import check_table_output, write_table
 
 __all__ = [
     "LIMIT",
     "Batch",
     "Carrier",
     "Copy",
-    "Dialect",
     "FilledBatches",
     "Fills",
     "Known",
     "NumberReading",
     "Options",
     "Reading",
-    "Sheet",
     "TableFile",
     "as_series",
     "by_column",
@@ -51,7 +48,6 @@ __all__ = [
     "read_table",
     "spell",
     "spell_like",
-    "stores_types",
     "tidy",
     "unnamed",
     "with_settings",

@@ -1,15 +1,68 @@
-"""Several files side by side: a row for each id, or the first file with the others looked up."""
+"""Several files as one table: stacked, or side by side by their ids."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._open import Batch, TableFile
-from graphlearn.io.tables._source import Cells, line_numbers
+from graphlearn.io.tables._open import Batch, TableFile, naming
+from graphlearn.io.tables._options import way
+from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Declared, Source, line_numbers
+from graphlearn.io.tables.cells._text import spell
+from graphlearn.records import same_unit
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    text = spell(column.alias(""))
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        text = text.str.replace(POINT_OR_THOUSANDS, "${0}0")
+    return text.alias(column.name)
+
+
+def stack(sources: Sequence[Source]) -> Source:
+    """Files with the same columns, one below the other, to be typed as one."""
+    first = sources[0]
+    for source in sources[1:]:
+        if differing := set(first.columns) ^ set(source.columns):
+            shared = [name for name in first.columns if name in source.columns]
+            raise ValueError(
+                f"{first.name} and {source.name} have different columns "
+                f"({listing(sorted(differing), 4)}). To join them, name their id column: "
+                f"{way('on', shared[0] if shared else 'ID')}."
+            )
+    schemas = [next(source.batches()).frame.schema for source in sources]
+    mixed = {name for name in first.columns if len({schema[name] for schema in schemas}) > 1}
+
+    def batches() -> Iterator[Cells]:
+        for source in sources:
+            with naming(source.name):
+                for cells in source.batches():
+                    columns = [cells.frame[name] for name in first.columns]
+                    frame = pl.DataFrame([_as_text(c) if c.name in mixed else c for c in columns])
+                    yield Cells(frame, cells.lines, f"{cells.where} of {source.name}")
+
+    columns = {}
+    for name, declared in first.columns.items():
+        each = [source.columns[name] for source in sources]
+        unit = next((own.unit for own in each if own.unit), "")
+        for source, own in zip(sources, each, strict=True):
+            if own.unit and not same_unit(own.unit, unit):
+                raise ValueError(
+                    f"{source.name}: column {name!r} is in {own.unit!r}, but in {unit!r} in "
+                    "another file. Convert them to one unit."
+                )
+        columns[name] = Declared(
+            text=declared.text and name not in mixed,
+            typed=all(own.typed for own in each),
+            durations=any(own.durations for own in each),
+            unit=unit,
+            labels=None if any(own.labels is None for own in each) else declared.labels,
+        )
+    separators = frozenset().union(*(source.separators for source in sources))
+    return Source(f"{first.name} and {len(sources) - 1} more", columns, batches, None, separators)
 
 
 def _ids(columns: pl.DataFrame | dict[str, pl.Series], names: Sequence[str]) -> pl.Series:
@@ -117,16 +170,5 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
     name = " + ".join(table.name for table in tables)
     gaps = {name: values[name].null_count() for name in order}
-    semicolons = all(table.semicolons for table in tables)
-    return TableFile(
-        name,
-        len(lines),
-        gaps,
-        readings,
-        lambda: iter([joined]),
-        1,
-        in_memory=True,
-        semicolons=semicolons,
-        escaped=any(table.escaped for table in tables),
-        units={name: unit for table in tables for name, unit in table.units.items()},
-    )
+    separators = frozenset().union(*(table.separators for table in tables))
+    return TableFile(name, len(lines), gaps, readings, lambda: iter([joined]), 1, True, separators)

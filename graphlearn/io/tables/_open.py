@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -55,12 +55,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class TableFile:
-    """A typed table. Unless it is ``in_memory``, each call of ``batches`` reads the file again.
-
-    ``units`` has the unit in which a column's values stand, if the file shows one: that of its
-    cells (``70 kg`` is 70 in ``"kg"``, and ``20%`` is 20 in ``"%"``) or of a row of units, or
-    ``"fraction"`` where a workbook shows 20% for 0.2.
-    """
+    """A typed table. Unless it is ``in_memory``, each call of ``batches`` reads the file again."""
 
     name: str
     n_rows: int
@@ -69,12 +64,18 @@ class TableFile:
     batches: Callable[[], Iterator[Batch]]
     n_batches: int
     in_memory: bool
-    dialect: Dialect | None = None  # If the table is one delimited text file.
-    sheet: Sheet | None = None  # If it is one workbook.
-    semicolons: bool = False  # Whether they set the cells apart, in each of its files.
-    escaped: bool = False
-    units: dict[str, str] = field(default_factory=dict)
-    codebook: Codebook | None = None  # If it is one file of SPSS, Stata or SAS.
+    separators: frozenset[str]  # These two as `Source` has them.
+    layout: Dialect | Sheet | Codebook | None = None
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return self.layout if isinstance(self.layout, Sheet) else None
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each column that shows one, in its cells (``70 kg``, ``20%``) or in a row of
+        units, or ``"fraction"`` where a workbook shows 20% for 0.2."""
+        return {name: reading.unit for name, reading in self.readings.items() if reading.unit}
 
     @property
     def columns(self) -> list[str]:
@@ -119,20 +120,13 @@ def open_source(path: Path, options: Options) -> Source:
 
 def renamed(source: Source, names: dict[str, str]) -> Source:
     """A source with new names for some of its columns."""
-    columns = [names.get(name, name) for name in source.columns]
+    columns = {names.get(name, name): declared for name, declared in source.columns.items()}
 
-    def relabel(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(dict(zip(columns, frame, strict=True)))
+    def batches() -> Iterator[Cells]:
+        for cells in source.batches():
+            yield replace(cells, frame=pl.DataFrame(dict(zip(columns, cells.frame, strict=True))))
 
-    return replace(
-        source,
-        columns=columns,
-        text=[names.get(name, name) for name in source.text],
-        durations=[names.get(name, name) for name in source.durations],
-        units={names.get(name, name): unit for name, unit in source.units.items()},
-        declared={names.get(name, name): labels for name, labels in source.declared.items()},
-        batches=lambda: (replace(c, frame=relabel(c.frame)) for c in source.batches()),
-    )
+    return replace(source, columns=columns, batches=batches)
 
 
 def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSettings]:
@@ -162,18 +156,15 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
 
 
 def _survey(source: Source, name: str, settings: ColumnSettings) -> Survey:
-    labels = source.declared.get(name, {}).items()
+    declared = source.columns[name]
+    labels = (declared.labels or {}).items()
     coded = {text for code, text in labels if str(code).removesuffix(".0") in settings.missing}
     settings = replace(
-        settings,
-        missing=settings.missing | coded,
-        stored_as_text=name in source.text,
-        typed_as_text=source.sheet is not None and name in source.sheet.text,
-        declared=name in source.declared,
-        escaped=source.escaped,
-        unit=source.units.get(name, ""),
+        settings, missing=settings.missing | coded, escaped=source.separators != {""}
     )
-    return Survey(name, settings, durations=settings.known.durations or name in source.durations)
+    return Survey(
+        name, settings, declared, durations=settings.known.durations or declared.durations
+    )
 
 
 def type_source(
@@ -187,9 +178,7 @@ def type_source(
         for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
             # Polars gives each column only one thread, so they are surveyed side by side.
             each: Any = pool.map if cells.frame.height > _THREADED_ROWS else map
-            plain = each(
-                Survey.add, surveys.values(), map(cells.frame.get_column, surveys), repeat(cells)
-            )
+            plain = each(Survey.add, surveys.values(), repeat(cells))
             held.append((cells, dict(zip(surveys, plain, strict=True))))
             if options.values_only and options.decimal != ",":
                 source.floats.update(name for name in surveys if surveys[name].is_plain_fractions)
@@ -218,18 +207,5 @@ def type_source(
 
     batches = [typed(*batch) for batch in held]
     rows = (lambda: iter(batches)) if batches else stream
-    return TableFile(
-        source.name,
-        n_rows,
-        gaps,
-        readings,
-        rows,
-        n_batches,
-        bool(held),
-        source.dialect,
-        source.sheet,
-        source.semicolons,
-        source.escaped,
-        {name: r.unit for name, r in readings.items() if r.unit},
-        source.codebook,
-    )
+    form = source.separators, source.layout
+    return TableFile(source.name, n_rows, gaps, readings, rows, n_batches, bool(held), *form)

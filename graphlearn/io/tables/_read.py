@@ -10,8 +10,7 @@ import polars as pl
 
 from graphlearn.core import warn
 from graphlearn.io._atomic import PathLike
-from graphlearn.io.tables._combine import stack
-from graphlearn.io.tables._join import join
+from graphlearn.io.tables._join import join, stack
 from graphlearn.io.tables._open import (
     TableFile,
     naming,
@@ -137,23 +136,8 @@ def read_table(
     ...     gl.read_table(path).rows()
     [('01234', 1.5), ('1234', None)]
     """
-    options = Options(
-        on=as_list(on),
-        labels=labels,
-        numbers=numbers,
-        missing=missing,
-        keep=keep,
-        decimal=decimal,
-        date_order=date_order,
-        last_year=last_year,
-        separator=separator,
-        encoding=encoding,
-        header_row=header_row,
-        skip_rows=skip_rows,
-        sheet=sheet,
-        values_only=not as_list(on),
-    )
-    table = open_table(path, options)
+    given = {name: value for name, value in locals().items() if name != "path"}
+    table = open_table(path, Options(**given, values_only=not as_list(on)))
     # A frame cannot carry the units that its cells lose.
     if left := [f"{unit!r} in {name!r}" for name, unit in table.units.items() if unit != FRACTION]:
         more = f" and {len(left) - 8} more" * (len(left) > 8)

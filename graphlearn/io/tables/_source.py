@@ -67,14 +67,12 @@ class Sheet:
     """Where a table lies in a workbook, counted from 1. `Cells.lines` gives its rows."""
 
     name: str
-    header_row: int | None = None
-    columns: tuple[int, ...] = ()
-    text: tuple[str, ...] = ()  # The names of the columns in which every number is stored as text.
-    others: tuple[str, ...] = ()  # The other sheets that hold anything.
+    columns: tuple[int, ...]
+    others: tuple[str, ...]  # The other sheets that hold anything.
     # The stored values from A1 on, and the cells that formulas fill or that are merged.
-    rows: Sequence[Sequence[Any]] = field(default=(), compare=False, repr=False)
-    computed: Sequence[Block] = field(default=(), compare=False, repr=False)
-    merged: Sequence[Block] = field(default=(), compare=False, repr=False)
+    rows: Sequence[Sequence[Any]] = field(repr=False)
+    computed: Sequence[Block]
+    merged: Sequence[Block]
 
 
 class Codebook(NamedTuple):
@@ -86,33 +84,34 @@ class Codebook(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    """A table that can be read again and again, in at least one batch.
+class Declared:
+    """What a file's format says about a column."""
 
-    ``text`` and ``durations`` name the columns that the format itself declares to be such, and
-    ``separator`` is a hint about the decimal mark.
-    """
+    text: bool = False  # Its cells are stored as text, so digits alone are codes.
+    typed: bool = False  # So are its numbers, but in a workbook, where amounts often are.
+    durations: bool = False
+    unit: str = ""
+    labels: Mapping[Any, str] | None = None  # By code, if a codebook gives the column's type.
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that can be read again and again, in at least one batch."""
 
     name: str
-    columns: list[str]
+    columns: dict[str, Declared]
     batches: Callable[[], Iterator[Cells]]
-    separator: str | None = None
-    text: Sequence[str] = ()
-    dialect: Dialect | None = None
-    sheet: Sheet | None = None
-    durations: Sequence[str] = ()
-    semicolons: bool = False  # Whether they set the cells apart, in each of its files.
-    escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
-    units: Mapping[str, str] = field(default_factory=dict)
+    layout: Dialect | Sheet | Codebook | None = None  # For a copy, if it is one such file.
+    separators: frozenset[str] = frozenset({""})  # Of each of its files; "" if that is no text.
     # The survey lists here the columns of plain fractions, which later batches may give as floats.
     floats: set[str] = field(default_factory=set)
-    codebook: Codebook | None = None
-    # The columns whose type a codebook gives, with the label of each code.
-    declared: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
 
 
-def in_memory(name: str, cells: Cells, text: Sequence[str] = ()) -> Source:
-    return Source(name, cells.frame.columns, lambda: iter([cells]), text=text)
+def in_memory(
+    name: object, cells: Cells, columns: Mapping[str, Declared], layout: Any = None
+) -> Source:
+    declared = {name: columns.get(name, Declared()) for name in cells.frame.columns}
+    return Source(str(name), declared, lambda: iter([cells]), layout)
 
 
 def from_text(columns: Mapping[str, Sequence[str]], lines: Sequence[int]) -> Cells:

@@ -7,11 +7,12 @@ import lzma
 import random
 import re
 import zipfile
+from dataclasses import astuple
 
 import polars as pl
 import pytest
 
-from graphlearn.io.tables import Dialect, Options, open_table
+from graphlearn.io.tables import Options, open_table
 
 CLEAN = "name,größe,Na [mmol/L]\nZoë,1.5,1200\nAl,,35\n"
 TABLE = {"name": ["Zoë", "Al"], "größe": [1.5, None], "Na [mmol/L]": [1200, 35]}
@@ -315,8 +316,8 @@ def test_a_later_block_in_another_encoding_is_refused(read, small_blocks):
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 def test_the_dialect_says_how_the_file_is_written(read, encoding, mark):
     path = read.save(f"{mark}\na;b\r\n1;2\r\n".encode(encoding))
-    dialect = open_table(path, Options(encoding=None if mark else encoding)).dialect
-    assert dialect == Dialect(encoding, mark.encode(encoding), ";")
+    dialect = open_table(path, Options(encoding=None if mark else encoding)).layout
+    assert astuple(dialect) == (encoding, mark.encode(encoding), ";")
 
 
 def test_a_zip_is_read_as_its_only_file(read):

@@ -53,3 +53,10 @@ def test_a_last_row_of_means_is_skipped_and_can_be_kept(read):
 
 def test_a_test_named_total_is_a_record_though_it_adds_up(read):
     assert read("test,x\nHDL,1.5\nLDL,3\nTotal cholesterol,4.5\n")["x"] == [1.5, 3, 4.5]
+
+
+def test_a_total_whose_formulas_have_no_results_is_no_record(read):
+    frame = sales(0)
+    unsaved = pd.DataFrame([["Total", "=SUM(B2:B13)", "=SUM(C2:C13)"]], columns=frame.columns)
+    pd.concat([frame, unsaved]).to_excel(path := read.folder / "a.xlsx", index=False)
+    assert read.file(path).height == 12

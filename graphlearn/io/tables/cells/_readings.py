@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables.cells._dates import LAST_YEAR, read_dates
-from graphlearn.io.tables.cells._durations import read_durations, spell_duration
+from graphlearn.io.tables.cells._dates import LAST_YEAR, read_dates, read_durations, spell_duration
 from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._objects import read_objects
 from graphlearn.io.tables.cells._survey import hide
@@ -44,7 +43,6 @@ class Reading:
 class NumberReading(Reading):
     mark: str = "."
     whole: bool = False
-    twins: bool = False  # Whether cells that may be different codes are one number.
 
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         if column.dtype == pl.String:

@@ -10,9 +10,8 @@ import polars as pl
 
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import Known, way
-from graphlearn.io.tables._source import MARKERS, Cells
-from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso
-from graphlearn.io.tables.cells._durations import read_durations
+from graphlearn.io.tables._source import MARKERS, Cells, Declared
+from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso, read_durations
 from graphlearn.io.tables.cells._numbers import COMPARED_ROWS, NumberSurvey, cast_plain
 from graphlearn.io.tables.cells._objects import UUID_BYTES, ObjectSurvey
 from graphlearn.io.tables.cells._tally import Tally, distinct_cells
@@ -33,11 +32,7 @@ class ColumnSettings:
     missing: frozenset[str] = frozenset()
     keep: frozenset[str] = frozenset()
     verbatim: bool = False  # An id: no cell is a marker or another's spelling.
-    stored_as_text: bool = False
-    typed_as_text: bool = False  # In a workbook, where amounts often are.
-    declared: bool = False  # By a codebook, so its text is taken to the letter.
-    escaped: bool = False
-    unit: str = ""  # As the file declares it.
+    escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
 
 
 def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
@@ -65,6 +60,7 @@ class Survey:
 
     name: str
     settings: ColumnSettings
+    declared: Declared
     stored: pl.DataType | None = None
     stored_count: int = 0
     stored_ids: bool = False  # UUIDs, or whole decimals that a float would merge.
@@ -89,9 +85,9 @@ class Survey:
         levels = sum(count for marker, count in self.markers.items() if marker not in blanked)
         return self.stored_count + self.observed + levels
 
-    def add(self, column: pl.Series, cells: Cells) -> pl.Series | None:
+    def add(self, cells: Cells) -> pl.Series | None:
         """Survey a batch. Returns its plain numbers or dates, if it was cast on the way."""
-        column = hide(column, self.settings.missing)
+        column = hide(cells.frame[self.name], self.settings.missing)
         if column.dtype != pl.String:
             self._add_stored(column, cells)
             return None

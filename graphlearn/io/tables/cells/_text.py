@@ -1,4 +1,4 @@
-"""Text cells: tidying, and the spellings that stand for one level."""
+"""Text cells: tidying, the spellings of one level, and the apostrophe that keeps a formula text."""
 
 import re
 import unicodedata
@@ -8,10 +8,33 @@ from collections.abc import Collection, Iterable
 import polars as pl
 
 from graphlearn.io.tables._source import SPACES
-from graphlearn.io.tables.cells._formulas import unescape
+from graphlearn.io.tables.cells._numbers import parse_numbers
 from graphlearn.io.tables.cells._objects import spell_object
 
 _UNTIDY = r"^[ ']| $|[^ -~]"
+
+
+def _formulas(text: pl.Series, apostrophes: str) -> pl.Series:
+    """The positions of the cells that, after ``apostrophes``, would run. A number or a lone sign
+    would not."""
+    at = text.str.contains(rf"(?s)^{apostrophes}(?:[=+\-@].|\t)").arg_true()
+    body = text.gather(at).str.strip_chars_start("'")
+    plain = body.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    if plain.all():
+        return at.clear()
+    numbers = parse_numbers(body.filter(~plain))
+    return at.filter(~plain).filter(numbers["."].is_null() & numbers[","].is_null())
+
+
+def escape(text: pl.Series) -> pl.Series:
+    """Text that already has apostrophes before a formula gets one more, so `unescape` is exact."""
+    at = _formulas(text, "'*")
+    return text.clone().scatter(at, "'" + text.gather(at)) if len(at) else text
+
+
+def unescape(text: pl.Series) -> pl.Series:
+    at = _formulas(text, "'+")
+    return text.clone().scatter(at, text.gather(at).str.slice(1)) if len(at) else text
 
 
 def spell(column: pl.Series) -> pl.Series:

@@ -37,15 +37,15 @@ _CODE = re.compile(r"[A-Z].*\d.*")
 
 def _holds_numbers(survey: Survey) -> bool:
     """Whether the column is meant as numbers, even if some of its cells are not."""
-    numbers, words, settings = survey.numbers, survey.words, survey.settings
+    numbers, words, declared = survey.numbers, survey.words, survey.declared
     if not numbers.count or numbers.count < survey.dates.count:
         return False
     fractions = not numbers.whole(".") and not numbers.huge
     if not fractions and (numbers.padded or numbers.long_codes):
         return False
-    if numbers.twins_are_common and (settings.stored_as_text or settings.typed_as_text):
+    if numbers.twins_are_common and (declared.text or declared.typed):
         return False
-    if not fractions and settings.stored_as_text and not survey.spellings:
+    if not fractions and declared.text and not survey.spellings:
         return False
     if len(numbers.units) > 1 and len(numbers.distinct) <= 20 and not fractions:
         return False
@@ -71,7 +71,7 @@ def _holds(survey: Survey) -> str:
         return "lists" if stored or any(survey.objects.sorts.values()) else "text"
     if known != "any":
         return known
-    if survey.settings.declared and survey.stored is None:
+    if survey.declared.labels is not None and survey.stored is None:
         return "text"
     if not survey.observed:
         levels = {marker.lower() for marker in survey.markers} & {"-", "none"}
@@ -145,7 +145,7 @@ class _TypeInference:
                     )
                 self.notice(survey, "twins", f"{listing(twins)} were read as one number. {codes}")
             whole = survey.observed > 0 and survey.numbers.whole(mark)
-            return NumberReading(**shared, mark=mark, whole=whole, twins=bool(twins))
+            return NumberReading(**shared, mark=mark, whole=whole)
         if holds == "duration":
             return DurationReading(**shared)
         if holds == "date":
@@ -159,7 +159,7 @@ class _TypeInference:
         return BooleanReading(**shared)
 
     def _unit(self, survey: Survey) -> str:
-        known, declared = survey.settings.known, survey.settings.unit
+        known, declared = survey.settings.known, survey.declared.unit
         unit = next(iter(survey.numbers.units), declared)
         check_unit(survey.name, unit, known.unit)
         if unit and not known.unit and known.holds == "number" and self.options.known:
@@ -240,7 +240,8 @@ class _TypeInference:
 
     def _likely_mark(self, survey: Survey) -> str | None:
         """The decimal mark of a column like ``1,234``, by the other columns and the separator."""
-        numbers, separator = survey.numbers, self.source.separator
+        numbers, marks = survey.numbers, self.source.separators
+        separator = ";" if ";" in marks else "," if "," in marks else None
         commas = any("," in cell for cell in numbers.either.distinct)
         if self.mark == ",":
             return "," if commas or separator != "," else None
@@ -321,7 +322,7 @@ class _TypeInference:
     def _text_markers(self, survey: Survey) -> tuple[str, ...]:
         """The markers that mean missing in a column of text."""
         settings = survey.settings
-        if settings.verbatim or settings.declared:
+        if settings.verbatim or survey.declared.labels is not None:
             return ("",)
         codes = survey.numbers.count == survey.observed > 0
         markers = []
@@ -376,7 +377,7 @@ class _TypeInference:
             return {}
         if settings.known.levels:
             respelled = to_levels(set(counts) - settings.keep, settings.known.levels)
-        elif settings.declared:
+        elif survey.declared.labels is not None:
             return {}
         else:
             counts = counts + Counter(

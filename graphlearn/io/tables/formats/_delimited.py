@@ -12,17 +12,19 @@ from graphlearn.core import warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, read_ahead, unpacked
 from graphlearn.io.tables._options import Options, way, way_to_skip
-from graphlearn.io.tables._source import SPACES, Cells, Dialect, Source, from_text
-from graphlearn.io.tables.cells._formulas import unescape
-from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header
-from graphlearn.io.tables.formats._records import records_of
-from graphlearn.io.tables.formats._rows import Rows, rows_in
-from graphlearn.io.tables.formats._separators import (
+from graphlearn.io.tables._source import SPACES, Cells, Declared, Dialect, Source, from_text
+from graphlearn.io.tables.cells._text import unescape
+from graphlearn.io.tables.formats._layout import (
+    HEAD_ROWS,
     SEPARATORS,
+    column_names,
+    find_header,
     find_separator,
     has_row_names,
     notice_fields,
 )
+from graphlearn.io.tables.formats._records import records_of
+from graphlearn.io.tables.formats._rows import Rows, rows_in
 
 _HEAD_BYTES = 2_000_000
 
@@ -134,14 +136,6 @@ def open_delimited(path: Path, options: Options) -> Source:
     with unpacked(path) as file:
         mark = "\ufeff".encode(encoding, "ignore")
         dialect = Dialect(encoding, mark * (file.read(len(mark)) == mark), separator)
-    return Source(
-        name,
-        names,
-        records_of(name, batches, options),
-        separator,
-        dialect=dialect,
-        semicolons=separator == ";",
-        escaped=True,
-        floats=floats,
-        units=dict(zip(names, header.units, strict=False)),
-    )
+    columns = {n: Declared(unit="".join(header.units[at : at + 1])) for at, n in enumerate(names)}
+    records = records_of(name, batches, options)
+    return Source(name, columns, records, dialect, frozenset({separator}), floats)

@@ -64,4 +64,4 @@ def open_json(path: Path, options: Options) -> Source:
     if not names:
         raise ValueError("it is empty.")
     frame = pl.DataFrame([_column(name, [row.get(name) for row in records]) for name in names])
-    return in_memory(str(path), Cells(frame, pl.Series(lines), where))
+    return in_memory(path, Cells(frame, pl.Series(lines), where), {})

@@ -134,7 +134,7 @@ def open_document_markup(archive: zipfile.ZipFile, sheet: str) -> Markup:
         elif inside and tag.endswith("table-cell"):
             if (down := int(attributes.get("table:number-rows-spanned", 1))) > 1:
                 found.merged.append(Block(row, column, row + down - 1, column))
-            width = int(attributes.get("table:number-columns-repeated", 1))
+            width = min(int(attributes.get("table:number-columns-repeated", 1)), 2**14)
             if attributes.get("office:value-type") == "percentage":
                 found.percents.update(dict.fromkeys(range(column, column + width), rows))
             if attributes.get("office:value-type") == "time":

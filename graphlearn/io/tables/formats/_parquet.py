@@ -13,7 +13,7 @@ import polars as pl
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import is_packed, whole
 from graphlearn.io.tables._options import Options
-from graphlearn.io.tables._source import Cells, Source, line_numbers
+from graphlearn.io.tables._source import Cells, Declared, Source, line_numbers
 from graphlearn.io.tables.cells._dates import TIME
 from graphlearn.io.tables.formats._clocks import DAY, Clock
 
@@ -106,4 +106,4 @@ def open_parquet(path: Path, options: Options) -> Source:
                 done += len(batch)
 
     names = [*(field.name for field in fields), *ranges]
-    return Source(str(path), names, batches, text=names)
+    return Source(str(path), dict.fromkeys(names, Declared(text=True)), batches)

@@ -43,14 +43,12 @@ def _captions(cells: Cells) -> pl.DataFrame:
     name of the group above, as in ``North Total``."""
     found = [pl.DataFrame(schema={"line": pl.Int64, "word": pl.String})]
     for named in cells.frame.get_columns()[: 2 if cells.frame.height > _MANY_ROWS else 10]:
-        if (column := named.alias("")).dtype != pl.String or (str(column.max() or "")) < "A":
+        if (column := named.alias("")).dtype != pl.String or str(column.max() or "") < "A":
             continue
         if len(at := column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()):
             text, above = tidy(column[at]), tidy(column.shift().forward_fill()[at])
-            word, rest = (
-                text.str.extract(_WORD, 0),
-                text.str.replace(_WORD, "").str.strip_chars(" :-"),
-            )
+            word = text.str.extract(_WORD, 0)
+            rest = text.str.replace(_WORD, "").str.strip_chars(" :-")
             rows = pl.DataFrame({"line": cells.lines[at], "word": word})
             # An average that comes again is a level.
             level = word.str.contains(_MEAN) & word.is_duplicated()
@@ -70,8 +68,10 @@ def _totals(batches: Iterator[Cells]) -> pl.DataFrame:
     those since the last such row. Most rows of one caption must, or it is a level."""
     found, parts, so_far = [], [], 0.0
     for cells in (cells for cells in batches if cells.frame.height):
-        found.append(_captions(cells))
-        captioned = cells.lines.is_in(found[-1]["line"].implode()).to_numpy()
+        captions = _captions(cells)
+        captioned = cells.lines.is_in(captions["line"].implode()).to_numpy()
+        filled = np.sum([column.is_not_null().to_numpy() for column in cells.frame], 0)
+        found.append(captions.with_columns(alone=filled[captioned] == 1))
         numbers = _numbers(cells.frame).astype(float)
         counted = ~np.isnan(numbers) & ~captioned[:, None, None]
         running = so_far + np.stack([np.where(counted, numbers, 0), counted]).cumsum(1)
@@ -88,6 +88,8 @@ def _totals(batches: Iterator[Cells]) -> pl.DataFrame:
         is_mean = abs(own - sums / counts.clip(1)) <= np.minimum(half * 1.001, abs(own) / 50)
         only_means = (is_mean | np.isnan(own)).all(1) & (is_mean & (own != 0)).any(1)
         adds |= (summed & (is_sum | (own == counts) & (counts > 9)).any((1, 2))) | only_means.any(1)
+    # A sum's formula may have been saved without its result.
+    adds |= summed & rows["alone"].to_numpy() & (known[2] > 1).any((1, 2))
     adding = pl.lit(pl.Series(adds))
     return rows.with_columns(adds=adding).filter("adds", pl.col("adds").mean().over("word") > 0.5)
 
@@ -106,6 +108,10 @@ def _without_notes(name: str, cells: Cells, notify: bool) -> Cells:
             warn(f"{name}: {cells.place(line)} was skipped as a note ({shown(filled[0])}).")
         cells = cells.without([line])
     return cells
+
+
+def _may_grow(frame: pl.DataFrame, more: pl.DataFrame) -> bool:
+    return frame.schema == more.schema and frame.height * frame.width < 10**7
 
 
 def records_of(name: str, rows: Batches, options: Options) -> Batches:
@@ -135,11 +141,8 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
                 cells = cells.without(totals(tuple(cells.frame.columns)))
             if last is None or last.frame.is_empty():
                 last = cells
-            elif (
-                cells.frame.height < HEAD_ROWS
-                and cells.frame.schema == last.frame.schema
-                and last.frame.height < 1000 * HEAD_ROWS
-            ):
+            elif cells.frame.height < HEAD_ROWS and _may_grow(last.frame, cells.frame):
+                # Notes are looked for in the last batch, which must not be too short for that.
                 last = Cells(last.frame.vstack(cells.frame), pl.concat([last.lines, cells.lines]))
             else:
                 yield last

@@ -8,10 +8,11 @@ from pathlib import Path
 from graphlearn.core import warn
 from graphlearn.io.tables._bytes import whole_lines
 from graphlearn.io.tables._options import Options, way_to_skip
-from graphlearn.io.tables._source import Source, from_text, in_memory
+from graphlearn.io.tables._source import Declared, Source, from_text, in_memory
 from graphlearn.io.tables.formats._delimited import open_delimited
 from graphlearn.io.tables.formats._layout import column_names
 
+_TEXT = Declared(text=True)
 _ATOM = r"\[[^\]]+\]|Br|Cl|[BCNOPSFIbcnops*]"
 _SMILES = re.compile(rf"({_ATOM})({_ATOM}|[-=#$:/\\.()%\d~<>])*+")
 # What follows a SMILES between bars, such as |&1:1|, is its extension and no part of the id.
@@ -24,7 +25,7 @@ def _source(
     if not lines:
         raise ValueError("it is empty.")
     cells = from_text({name: cells for name, cells in columns.items() if any(cells)}, lines)
-    return in_memory(str(path), cells.without(options.skip_rows), text=cells.frame.columns)
+    return in_memory(path, cells.without(options.skip_rows), dict.fromkeys(columns, _TEXT))
 
 
 def open_fasta(path: Path, options: Options) -> Source:
@@ -107,4 +108,4 @@ def open_sdf(path: Path, options: Options) -> Source:
     *own, smiles, title = column_names(str(path), [*keys, "smiles", title])
     named = dict(zip([smiles, title, *own], columns.values(), strict=True))
     cells = replace(from_text(named, list(molecules)), where="record {}")
-    return in_memory(str(path), cells, text=[smiles, title])
+    return in_memory(path, cells, {smiles: _TEXT, title: _TEXT})

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._options import Options, as_list, match_names, way
-from graphlearn.io.tables._source import Cells, Codebook, Source, in_memory, line_numbers
+from graphlearn.io.tables._source import Cells, Codebook, Declared, Source, in_memory, line_numbers
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.formats._clocks import clock_of
 
@@ -131,7 +131,9 @@ def _open(kind: str, path: Path, options: Options) -> Source:
             "If a code stands for no answer, name it with --missing."
         )
     cells = Cells(frame, line_numbers(1, frame.height), "row {}").without(options.skip_rows)
-    return replace(in_memory(str(path), cells), codebook=book, declared=labels)
+    return in_memory(
+        path, cells, {name: Declared(labels=own) for name, own in labels.items()}, book
+    )
 
 
 KINDS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}

@@ -4,7 +4,7 @@ import datetime
 import io
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,20 +18,23 @@ from graphlearn.core import listing, nearest, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._options import Options, match_names, way
-from graphlearn.io.tables._source import Block, Sheet, Source, from_text, in_memory, spell_stored
-from graphlearn.io.tables.cells._durations import read_durations, spell_duration
-from graphlearn.io.tables.formats._layout import HEAD_ROWS, column_names, find_header
+from graphlearn.io.tables._source import (
+    Block,
+    Cells,
+    Declared,
+    Sheet,
+    Source,
+    from_text,
+    in_memory,
+    spell_stored,
+)
+from graphlearn.io.tables.cells._dates import read_durations, spell_duration
+from graphlearn.io.tables.formats._layout import HEAD_ROWS, Header, column_names, find_header
 from graphlearn.io.tables.formats._markup import Markup, Package, open_document_markup
 from graphlearn.io.tables.formats._records import records_of
 from graphlearn.records import FRACTION
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, ExpatError, KeyError, RuntimeError)
-_SPELLINGS: dict[type, Callable[[Any], str]] = {
-    type(None): lambda _: "",
-    bool: lambda truth: str(truth).lower(),
-    float: spell_stored,
-    datetime.timedelta: spell_duration,
-}
 Rows = list[list[Any]]
 
 
@@ -114,55 +117,60 @@ def _blank_the_unknown(path: Path, rows: Rows, markup: Markup) -> None:
         warn(f"{path}: {len(errors)} error cell(s), such as #DIV/0!, were read as missing.")
 
 
-def spell_cell(cell: Any) -> str:
-    return _SPELLINGS.get(type(cell), str)(cell)
+def spell_cell(cell: Any, exact: bool = True) -> str:
+    """A stored value as text; if ``exact``, so that no decimal mark can misread it."""
+    if type(cell) is float and (exact or cell.is_integer()):
+        return spell_stored(cell)
+    if type(cell) is datetime.timedelta:
+        return spell_duration(cell)
+    return "" if cell is None else str(cell).lower() if type(cell) is bool else str(cell)
 
 
-def _table(path: Path, place: Sheet, rows: Rows, markup: Markup, options: Options) -> Source:
-    skipped = set(options.skip_rows)
-    lines = [line for line in range(1, len(rows) + 1) if line not in skipped]
+def _records(path: Path, rows: Rows, markup: Markup, options: Options) -> tuple[Header, Cells]:
+    """The header, and below it the text of every column, named by its position."""
+    lines = sorted(set(range(1, len(rows) + 1)) - set(options.skip_rows))
     top = lines[: HEAD_ROWS + (options.header_row or 0)]
-    head = [
-        [repr(c) if type(c) is float and c % 1 else spell_cell(c) for c in rows[n - 1]] for n in top
-    ]
-    header = find_header(str(path), head, top, options)
-    lines = [line for line in lines[header.start :] if rows[line - 1].count(None) < len(rows[0])]
-    for block in (block for block in markup.merged if lines and block.left <= len(rows[0])):
-        for row in rows[block.top : block.bottom] if block.top >= lines[0] else ():
+    head = [[spell_cell(cell, exact=False) for cell in rows[line - 1]] for line in top]
+    header, width = find_header(str(path), head, top, options), len(rows[0])
+    lines = [line for line in lines[header.start :] if rows[line - 1].count(None) < width]
+    for block in (b for b in markup.merged if lines and b.top >= lines[0] and b.left <= width):
+        for row in rows[block.top : block.bottom]:
             row[block.left - 1] = rows[block.top - 1][block.left - 1]
-    stored = {at: [rows[line - 1][at] for line in lines] for at in range(len(rows[0]))}
-    titled = {at for at, title in enumerate(header.cells) if title}
-    held = [at for at in stored if at in titled or stored[at].count(None) < len(lines)]
-    cells = replace(
-        from_text({str(at): [*map(spell_cell, stored[at])] for at in held}, lines), where="row {}"
+    text = {str(at): [spell_cell(rows[line - 1][at]) for line in lines] for at in range(width)}
+    held = {at: cells for at, cells in text.items() if header.cells[int(at)] or any(cells)}
+    cells = replace(from_text(held, lines), where="row {}")
+    return header, next(
+        records_of(str(path), lambda: iter([cells]), replace(options, empty_rows=False))()
     )
-    (body,) = records_of(str(path), lambda: iter([cells]), replace(options, empty_rows=False))()
-    used = [at for at in held if at in titled or body.frame[str(at)].count()]
+
+
+def _column(
+    text: pl.Series, stored: list[Any], unit: str, percents: int
+) -> tuple[pl.Series, Declared]:
+    """Floats if the sheet stores only numbers and some are fractions, and otherwise the text."""
+    types, numbers = Counter(map(type, stored)), text.cast(pl.Float64, strict=False)
+    count = types[float] + types[int]
+    fractions = ((numbers != numbers.floor()) | (numbers.abs() >= 2**53)).any()
+    unit = FRACTION if 0 < count < 2 * percents else unit
+    declared = Declared(typed=not count, durations=datetime.timedelta in types, unit=unit)
+    return numbers if fractions and count == text.count() else text, declared
+
+
+def _table(path: Path, sheet: Sheet, rows: Rows, markup: Markup, options: Options) -> Source:
+    header, body = _records(path, rows, markup, options)
+    used = [int(c.name) for c in body.frame if header.cells[int(c.name)] or c.count()]
     titles = header.cells if header.line else column_names(str(path), header.cells)
-    names, lines = column_names(str(path), [titles[at] for at in used]), body.lines.to_list()
-    columns, text, durations, units = {}, [], [], {}
-    percents = match_names(
-        [n for n, k in (options.known or {}).items() if k.unit == "%"], names
-    ).values()
+    names, columns, declared = column_names(str(path), [titles[at] for at in used]), {}, {}
+    percent = [name for name, known in (options.known or {}).items() if known.unit == "%"]
     for at, name in zip(used, names, strict=True):
-        column, types = body.frame[str(at)], [type(rows[line - 1][at]) for line in lines]
-        numbers, count = (
-            column.cast(pl.Float64, strict=False),
-            types.count(float) + types.count(int),
-        )
-        fractions = ((numbers != numbers.floor()) | (numbers.abs() >= 2**53)).any()
-        columns[name] = numbers if fractions and count == column.count() else column
-        text += [name] * (not count and numbers.count() > 0)
-        durations += [name] * (datetime.timedelta in types)
-        units[name] = "".join(header.units[at : at + 1])
+        stored, percents = [rows[line - 1][at] for line in body.lines], markup.percents[at + 1]
         # calamine tells no formats of .xls and .xlsb, so what may be a fraction is taken for one.
-        doubtful = not markup.has_formats and name in percents and (numbers.abs() <= 1).all()
-        if count and (doubtful or count < 2 * markup.percents[at + 1]):
-            units[name] = FRACTION
-    place = replace(place, columns=tuple(at + 1 for at in used), text=tuple(text), rows=rows)
-    place = replace(place, header_row=header.line, computed=markup.computed, merged=markup.merged)
-    source = in_memory(str(path), replace(body, frame=pl.DataFrame(columns)))
-    return replace(source, sheet=place, durations=durations, units=units)
+        if not markup.has_formats and match_names(percent, [name]):
+            percents = sum(type(cell) is float and abs(cell) <= 1 for cell in stored)
+        unit = "".join(header.units[at : at + 1])
+        columns[name], declared[name] = _column(body.frame[str(at)], stored, unit, percents)
+    sheet = replace(sheet, columns=tuple(at + 1 for at in used))
+    return in_memory(path, replace(body, frame=pl.DataFrame(columns)), declared, sheet)
 
 
 def open_workbook(path: Path, options: Options) -> Source:
@@ -183,4 +191,6 @@ def open_workbook(path: Path, options: Options) -> Source:
             f"To read another, use {way('sheet', others[0])}."
         )
     _blank_the_unknown(path, rows, markup)
-    return _table(path, Sheet(name, others=others), rows, markup, options)
+    return _table(
+        path, Sheet(name, (), others, rows, markup.computed, markup.merged), rows, markup, options
+    )

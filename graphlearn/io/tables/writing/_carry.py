@@ -10,10 +10,9 @@ from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Sheet
-from graphlearn.io.tables.cells._formulas import unescape
 from graphlearn.io.tables.cells._numbers import parse_numbers
 from graphlearn.io.tables.cells._readings import DurationReading, NumberReading, Reading
-from graphlearn.io.tables.cells._text import spell, tidy
+from graphlearn.io.tables.cells._text import spell, tidy, unescape
 from graphlearn.io.tables.writing._fills import Fills, cell_values, in_stored_type, patched, unnamed
 from graphlearn.io.tables.writing._write import PARQUET, stores_types
 
@@ -41,7 +40,6 @@ class Carrier:
         self.table, self.typed = table, stores_types(output)
         self.suffix = extension(Path(output or ""))
         self.from_parquet = all(extension(Path(name)) in PARQUET for name in files)
-        self.from_types = table.sheet is not None or any(map(stores_types, files))
 
     @cached_property
     def _restorers(self) -> dict[str, Cast]:
@@ -54,15 +52,17 @@ class Carrier:
                 casts[column.name] = [cast for cast in possible if spell(cast(text)).equals(text)]
         return {name: possible[0] for name, possible in casts.items() if possible}
 
-    def with_decimal_commas(self, names: Iterable[str]) -> list[str]:
-        """Those of these columns whose numbers could be misread beside decimal points."""
-        table, names = self.table, [] if self.typed else list(names)
+    def marks(self, names: Iterable[str]) -> str:
+        """The marks for `write_table` under which these columns' numbers read back the same."""
+        table, names, semicolons = self.table, list(names), self.table.separators == {";"}
         held = (table.readings[name] for name, gaps in table.gaps.items() if gaps < table.n_rows)
         marks = {r.mark for r in held if isinstance(r, NumberReading) and not r.whole}
+        if self.typed or marks == {"."} or not names:
+            return ""
         # A column that was not typed goes by the others, or else by what only a comma explains.
-        commas = "," in marks or (table.semicolons and not marks)
+        commas = "," in marks or semicolons
 
-        def shows(batch: Batch, name: str) -> bool:
+        def shows_commas(batch: Batch, name: str) -> bool:
             cells, reading = unnamed(batch.cells.frame[name]), table.readings[name]
             if cells.dtype != pl.String:
                 return False
@@ -72,16 +72,8 @@ class Carrier:
             numbers = parse_numbers(tidy(cells.filter(cells.str.contains(_MARKED)).head(1000)))
             return (numbers[","].is_not_null() & (commas | numbers["."].is_null())).any()
 
-        if marks == {"."} or not names:
-            return []
-        shown = ([name for name in names if shows(batch, name)] for batch in table.batches())
-        return next(filter(None, shown), [])
-
-    def marks(self, names: Iterable[str]) -> str:
-        """The `write_table` marks under which these columns read back the same."""
-        return (
-            "" if not self.with_decimal_commas(names) else ";," if self.table.semicolons else ",,"
-        )
+        shown = any(shows_commas(batch, name) for batch in table.batches() for name in names)
+        return "" if not shown else ";," if semicolons else ",,"
 
     def columns(self, batch: Batch, names: Iterable[str]) -> list[pl.Series]:
         return [self.column(batch, name) for name in names]
@@ -92,7 +84,7 @@ class Carrier:
 
     def _column(self, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
         cells, values = unnamed(batch.cells.frame[name]), unnamed(batch.values[name])
-        if self.table.escaped and cells.dtype == pl.String:
+        if self.table.separators != {""} and cells.dtype == pl.String:
             cells = unescape(cells)
         if self.typed and self._keeps_type(cells.dtype):
             if fills is None or fills.at.is_empty():
@@ -102,7 +94,9 @@ class Carrier:
             return cells if fills is None else patched(spell(cells), fills.at, fills.text)
         if self.table.sheet is not None and self.suffix == ".xlsx":
             return self._from_sheet(self.table.sheet, batch, name, fills)
-        if (fills is not None and values.dtype == pl.String) or self._is_text(name):
+        # JSON has no durations.
+        as_text = isinstance(self.table.readings[name], DurationReading) and "json" in self.suffix
+        if (fills is not None and values.dtype == pl.String) or as_text:
             text = spell(cells).zip_with(values.is_not_null(), spell(values))
             return text if fills is None else patched(text, fills.at, fills.text)
         if fills is None:
@@ -115,14 +109,6 @@ class Carrier:
         if isinstance(stored, pl.Decimal) and (stored.precision or 0) > _FLOAT_DIGITS:
             return True
         return self.from_parquet and self.suffix in PARQUET
-
-    def _is_text(self, name: str) -> bool:
-        """Whether the output gets a column as text, though it was read as something else."""
-        reading = self.table.readings[name]
-        if self.suffix != ".xlsx":
-            # JSON has no durations.
-            return isinstance(reading, DurationReading) and self.suffix not in PARQUET
-        return self.from_types and isinstance(reading, NumberReading) and reading.twins
 
     def _from_sheet(self, sheet: Sheet, batch: Batch, name: str, fills: Fills | None) -> pl.Series:
         at = sheet.columns[self.table.columns.index(name)] - 1

@@ -11,13 +11,18 @@ from graphlearn.io._atomic import PathLike, check_output
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._options import match_names
+from graphlearn.io.tables._source import Codebook, Dialect
 from graphlearn.io.tables.formats._parquet import parquet_file, period_of, series_of, stored_batches
 from graphlearn.io.tables.writing._copy_statistics import copy_statistics
 from graphlearn.io.tables.writing._copy_text import copy_text
 from graphlearn.io.tables.writing._copy_workbook import copy_workbook
 from graphlearn.io.tables.writing._fills import FilledBatches, Fills, in_stored_type
-from graphlearn.io.tables.writing._output import output_file
-from graphlearn.io.tables.writing._write import PARQUET, check_table_output, stores_types
+from graphlearn.io.tables.writing._write import (
+    PARQUET,
+    check_table_output,
+    output_file,
+    stores_types,
+)
 
 _WORKBOOKS, _CODEBOOKS = (".xlsx", ".xlsm"), (".sav", ".zsav", ".dta")
 
@@ -83,14 +88,14 @@ class Copy:
 
     def __init__(self, table: TableFile, output: PathLike | None) -> None:
         self.table, self.output, path = table, output, Path(table.name)
-        if table.dialect is not None and stores_types(output):
+        text = isinstance(table.layout, Dialect)
+        if text and stores_types(output):
             raise ValueError(
                 f"--same-format writes text, as {table.name} is, and {output} is not. "
                 "Use -o NAME.csv, or leave the flag out."
             )
         if not (
-            table.dialect
-            or (path.is_file() and extension(path) in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET))
+            text or (path.is_file() and extension(path) in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET))
         ):
             way = "Save it as .xlsx first, or leave" if table.sheet else "Leave"
             raise ValueError(
@@ -116,11 +121,11 @@ class Copy:
         codebook also takes ``drawn`` batches, each of which is the whole table."""
         table = self.table
         with output_file(self.output, [table.name, *inputs]) as file:
-            if table.dialect is not None:
-                copy_text(table, table.dialect, batches, file)
+            if isinstance(table.layout, Dialect):
+                copy_text(table, table.layout, batches, file)
             elif table.sheet is not None:
                 copy_workbook(table, table.sheet, batches, file)
-            elif table.codebook is not None:
-                copy_statistics(table, table.codebook, batches, file, drawn)
+            elif isinstance(table.layout, Codebook):
+                copy_statistics(table, table.layout, batches, file, drawn)
             else:
                 _copy_parquet(table, batches, file)

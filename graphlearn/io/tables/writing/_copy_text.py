@@ -3,7 +3,8 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO
@@ -11,75 +12,47 @@ from typing import IO
 from graphlearn.io.tables._bytes import unpacked
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Dialect
-from graphlearn.io.tables.cells._formulas import escape
-from graphlearn.io.tables.writing._fills import FilledBatches, Fills, unnamed
-
-Span = tuple[int, int]
+from graphlearn.io.tables.cells._text import escape
+from graphlearn.io.tables.writing._fills import FilledBatches, Fills, spliced, unnamed
 
 
-class _Lines:
-    """The text that holds a batch, and the place of each of its cells there."""
-
-    def __init__(self, lines: list[str], first: int, batch: Batch, separator: str) -> None:
-        self.text, self.batch, self.separator = "".join(lines), batch, separator
-        self.starts = dict(enumerate(accumulate(map(len, lines), initial=0), first))
-        plain = rf"[^{re.escape(separator)}\r\n]*"
-        self.field = re.compile(rf' *"(?:[^"]|"")*+"{plain}|{plain}')
-
-    def spans(self, row: int) -> list[Span]:
-        text, at, spans = self.text, self.starts[self.batch.cells.lines[row]], []
-        for cell in self.batch.cells.frame.row(row):
-            while self.separator == " " and text.startswith(" ", at):
-                at += 1
-            end = at + len(cell or "")
-            # A field that is its cell to the letter is not quoted, even if it starts with a quote.
-            if text[at:end] != (cell or "") or text[end : end + 1] not in self.separator + "\r\n":
-                end = self.field.match(text, at).end()  # type: ignore[union-attr]
-            spans.append((at, end))
-            at = end + text.startswith(self.separator, end)
-        return spans
-
-    def _field(self, fill: str, gap: str, example: str) -> str:
-        """A fill with the quotes and spaces of another field of its column."""
-        padded = gap if gap.strip() else example
-        lead = padded[: len(padded) - len(padded.lstrip())]
-        if example.lstrip().startswith('"') or set(fill) & {self.separator, '"', "\r", "\n"}:
-            return lead + '"' + fill.replace('"', '""') + '"'
-        return lead + fill + padded[len(padded.rstrip()) :]
-
-    def edits(self, fills: Mapping[str, Fills]) -> Iterator[tuple[Span, str]]:
-        known: dict[int, list[Span]] = {}
-        for name, new in fills.items():
-            column = self.batch.values.get_column_index(name)
-            observed = unnamed(self.batch.values[name]).is_not_null().arg_true()
-            example = self.text[slice(*self.spans(observed[0])[column])] if len(observed) else None
-            for row, fill in zip(new.at, escape(new.text), strict=True):
-                span = (known.get(row) or known.setdefault(row, self.spans(row)))[column]
-                gap, cell = self.text[slice(*span)], self.batch.cells.frame[row, column] or ""
-                if _bare(gap) != _bare(cell) or (
-                    column and self.text[span[0] - 1] != self.separator
-                ):
-                    raise ValueError(
-                        f"line {self.batch.cells.lines[row]} has no field of its own for column "
-                        f"{name!r}, so it cannot be filled in place. Leave --same-format out."
-                    )
-                yield span, self._field(fill, gap, example or gap)
-
-    def filled(self, fills: Mapping[str, Fills]) -> str:
-        pieces, done = [], 0
-        for (start, end), field in sorted(self.edits(fills)):
-            pieces += [self.text[done:start], field]
-            done = end
-        return "".join([*pieces, self.text[done:]])
+def _field(fill: str, gap: str, example: str, separator: str) -> str:
+    """A fill with the quotes and spaces of another field of its column."""
+    padded = gap if gap.strip() else example
+    lead = padded[: len(padded) - len(padded.lstrip())]
+    if example.lstrip().startswith('"') or set(fill) & {separator, '"', "\r", "\n"}:
+        return lead + '"' + fill.replace('"', '""') + '"'
+    return lead + fill + padded[len(padded.rstrip()) :]
 
 
-def _bare(field: str) -> str:
-    return re.sub(r'["\s]', "", field)
+def _filled(
+    lines: list[str], first: int, batch: Batch, fills: Mapping[str, Fills], mark: str
+) -> str:
+    """The lines that hold a batch, from number ``first`` on, with its fills."""
+    text, starts = "".join(lines), list(accumulate(map(len, lines), initial=0))
+    own, spaces = re.escape(mark), " *" * (mark == " ")
+    field = re.compile(
+        rf'{spaces}( *"(?:[^"]|"")*+"(?:(?!{own})[ \t])*+(?![^{own}\r\n])|[^{own}\r\n]*){own}?'
+    )
+
+    @cache
+    def spans(row: int) -> list[tuple[int, int]]:
+        found = field.finditer(text, starts[batch.cells.lines[row] - first])
+        return [cell.span(1) for cell in islice(found, batch.values.width)]
+
+    edits = []
+    for name, new in fills.items():
+        column = batch.values.get_column_index(name)
+        observed = unnamed(batch.values[name]).is_not_null().index_of(True)
+        example = "" if observed is None else text[slice(*spans(observed)[column])]
+        for row, fill in zip(new.at, escape(new.text), strict=True):
+            gap = text[slice(*spans(row)[column])]
+            edits.append((*spans(row)[column], _field(fill, gap, example or gap, mark)))
+    return spliced(text, edits)
 
 
 def _last_line(batch: Batch) -> int:
-    cells: Sequence[str | None] = batch.cells.frame.row(-1)
-    return batch.cells.lines[-1] + sum(cell.count("\n") for cell in cells if cell)
+    return batch.cells.lines[-1] + sum(c.count("\n") for c in batch.cells.frame.row(-1) if c)
 
 
 def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: IO[bytes]) -> None:
@@ -93,7 +66,7 @@ def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: 
             if batch.values.is_empty():
                 continue
             held = list(islice(lines, _last_line(batch) - done))
-            text = _Lines(held, done + 1, batch, dialect.separator).filled(fills)
+            text = _filled(held, done + 1, batch, fills, dialect.separator)
             done += len(held)
             try:
                 file.write(encode(text))

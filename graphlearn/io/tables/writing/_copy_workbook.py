@@ -16,7 +16,7 @@ from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._open import TableFile
 from graphlearn.io.tables._source import Sheet
 from graphlearn.io.tables.formats._markup import Package, position
-from graphlearn.io.tables.writing._fills import FilledBatches, cell_values, unnamed
+from graphlearn.io.tables.writing._fills import FilledBatches, cell_values, spliced, unnamed
 from graphlearn.io.tables.writing._sheet import serial
 
 _TINT = '<{0}patternFill patternType="solid"><{0}fgColor rgb="FFFFF2CC"/></{0}patternFill>'
@@ -35,7 +35,7 @@ Edit = tuple[int, int, str]
 
 @dataclass(slots=True)
 class _Element:
-    """An element, and where it lies in its part. Its content runs from ``inner`` to ``closing``."""
+    """An element, and where it lies in its part. Its end tag starts at ``closing``."""
 
     tag: str
     attributes: dict[str, str]
@@ -86,11 +86,7 @@ def _outline(xml: bytes) -> _Element:
 
 
 def _edited(xml: bytes, edits: list[Edit]) -> bytes:
-    pieces, done = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += [xml[done:start], new.encode()]
-        done = end
-    return b"".join([*pieces, xml[done:]])
+    return spliced(xml, ((start, end, new.encode()) for start, end, new in edits))
 
 
 class _Styles:

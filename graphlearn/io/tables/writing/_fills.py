@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, AnyStr, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,16 @@ def patched(column: pl.Series, at: pl.Series, new: pl.Series) -> pl.Series:
     return pl.concat(
         [unnamed(column).cast(new.dtype if column.dtype == pl.Null else column.dtype), unnamed(new)]
     ).gather(order)
+
+
+def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
+    """The text, with something new in place of each stretch from a start to an end."""
+    pieces: list[AnyStr] = []
+    done = 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[done:start], new]
+        done = end
+    return text[:0].join([*pieces, text[done:]])
 
 
 def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
