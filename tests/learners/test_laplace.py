@@ -74,7 +74,7 @@ def test_rows_that_all_but_coincide_get_their_mean(apart):
 def test_the_metric_finds_the_direction_along_which_the_target_changes():
     x = np.random.default_rng(0).normal(size=(900, 6))
     direction = np.array([1, -1, 1, 0, 0, 0]) / np.sqrt(3)
-    metric = fit(x, np.sin(2 * x @ direction)).predictor.metric
+    metric = fit(x, np.sin(2 * x @ direction), Laplace(axes=6)).predictor.metric
     assert abs(direction @ metric[:, 0]) > 0.98 * np.linalg.norm(metric[:, 0])
     assert np.linalg.norm(metric[:, 0]) > 3 * np.linalg.norm(metric[:, 1])
 

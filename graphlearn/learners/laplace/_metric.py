@@ -2,8 +2,8 @@
 
 Kernel ridge regression f is fitted to some rows, and the metric becomes a power of the mean outer
 product of its gradients, Σ ∇f ∇fᵀ. That is repeated while the error on other rows falls (a
-recursive feature machine: Radhakrishnan et al., Science 2024). With few rows for each feature only
-the diagonal is learned, since the whole matrix would fit their noise.
+recursive feature machine: Radhakrishnan et al., Science 2024). The metric is a matrix, or only its
+diagonal.
 """
 
 import numpy as np
@@ -15,14 +15,13 @@ from graphlearn.solvers.ridge import cholesky
 
 # The rows whose gradients are taken, and the target's principal components that are followed.
 _GRADIENT_ROWS, _MOST_OUTPUTS = 300, 8
-_ROUNDS = 3
-_RIDGES: tuple[float, ...] = (0.003, 0.03, 0.3, 3.0)
+# A round must cut the error to this share, for smaller gains were mostly luck.
+_ROUNDS, _PROGRESS = 3, 0.95
+_RIDGES: tuple[float, ...] = (0.003, 0.03, 0.1, 0.3, 1.0)
 # The full root of the outer product would drop weak directions for good.
 _POWER, _FLOOR = 0.35, 1e-3
 # The root mean square distance between two rows, at which the kernel is still nearly linear.
 _DISTANCE = 1 / 3
-# The fewest rows for each feature from which a whole matrix is learned, and its most axes.
-_ROWS_A_FEATURE, _MOST_AXES = 10, 48
 
 
 def fit_metric(
@@ -32,17 +31,17 @@ def fit_metric(
     weight: Array,
     start: Array,
     rows: tuple[Array, Array],
+    axes: int | None,
 ) -> tuple[Array, float]:
     """A metric for `KernelPoints.of`, and the ridge that suits it.
 
     It starts as the diagonal ``start``, is learned on the first of the ``rows``, and is judged on
-    the second. A matrix maps onto principal axes, the widest first.
+    the second. It maps onto so many principal ``axes``, the widest first, or stays diagonal.
     """
     fitted, judged = rows
     target = _principal(target - np.average(target, axis=0, weights=weight), fitted)
-    is_whole = len(fitted) >= _ROWS_A_FEATURE * len(start)
-    covariance = np.atleast_2d(np.cov(means, rowvar=False)) if is_whole else means.var(axis=0)
-    metric, ridges = _normalised(np.diag(start) if is_whole else start, covariance), _RIDGES
+    covariance = np.atleast_2d(np.cov(means, rowvar=False)) if axes else means.var(axis=0)
+    metric, ridges = _normalised(np.diag(start) if axes else start, covariance, axes), _RIDGES
     best, least = (metric, ridges[-1]), np.inf
     if not len(fitted) or not len(judged):
         return best
@@ -56,12 +55,12 @@ def fit_metric(
         duals = [cho_solve(factor, target[fitted], check_finite=False) for factor in factors]
         errors = [weight[judged] @ np.square(across @ d - target[judged]).sum(1) for d in duals]
         chosen = int(np.argmin(errors))
-        if errors[chosen] >= least:
+        if errors[chosen] >= _PROGRESS * least:
             break
         best, least, ridges = (metric, ridges[chosen]), errors[chosen], ridges[chosen:][:1]
         if remaining:
             gradients = _gradients(points, duals[chosen], weight[fitted])
-            metric = _normalised(_stretched(metric, gradients), covariance)
+            metric = _normalised(_stretched(metric, gradients), covariance, axes)
     return best
 
 
@@ -74,13 +73,13 @@ def _principal(target: Array, rows: Array) -> Array:
     return target.astype(np.float32)
 
 
-def _normalised(metric: Array, covariance: Array) -> Array:
+def _normalised(metric: Array, covariance: Array, most_axes: int | None) -> Array:
     """The metric at which two rows typically lie `_DISTANCE` apart."""
     if metric.ndim == 1:
         spreads = np.square(metric) * covariance
     else:
         spreads, axes = np.linalg.eigh(metric.T @ covariance @ metric)
-        metric = metric @ axes[:, ::-1][:, :_MOST_AXES]
+        metric = metric @ axes[:, ::-1][:, :most_axes]
     return metric * _DISTANCE / np.sqrt(2 * spreads.sum() + 1e-12)
 
 

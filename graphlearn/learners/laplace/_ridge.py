@@ -89,6 +89,9 @@ class Laplace(Learner):
         The most from which the metric is learned, with as many to judge it.
     features : int or None
         The most features that are read, which are those of the widest emphasised spread.
+    axes : int or None
+        The most principal axes of a metric that may also turn. By default it only scales each
+        feature, and so cannot learn by heart the rows whose held-out answers are asked.
     emphasis : (d,) or None
         The factor of each feature at which the metric starts; by default 1.
     """
@@ -97,6 +100,7 @@ class Laplace(Learner):
     cell_rows: int = 2000
     metric_rows: int = 1500
     features: int | None = None
+    axes: int | None = None
     emphasis: Array | None = None
 
     def fit(self, inputs: Inputs, response: Response, rng: np.random.Generator) -> Fit | None:
@@ -111,7 +115,7 @@ class Laplace(Learner):
         first, second = (rng.permutation(np.flatnonzero(half)) for half in (~judged, judged))
         tuning = first[: self.metric_rows], second[: self.metric_rows]
         metric, ridge = fit_metric(
-            means, variances, response.target, response.weight, start[features], tuning
+            means, variances, response.target, response.weight, start[features], tuning, self.axes
         )
 
         used = subsample(count, self.rows or count, rng)
@@ -121,6 +125,8 @@ class Laplace(Learner):
         step = _newton_step(response)
         unit = float(np.abs(step).max()) or 1.0
         asked = np.ones(count, bool) if response.validation is None else judged
+        # `solve_dual` is quickest for probes that come last.
+        members = np.take_along_axis(members, asked[used[members]].argsort(kind="stable"), axis=1)
 
         def solve(cell: Array) -> DualSolution:
             known, rows = points.take(cell), used[cell]

@@ -8,6 +8,7 @@ The constant added to K lets the intercept be left out too; otherwise λ comes o
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -91,7 +92,11 @@ def solve_dual(matrix: Array, outputs: Array, groups: Array, probes: Array) -> D
     else:
         units = np.zeros((len(matrix), len(probes)), matrix.dtype, order="F")
         units[probes, np.arange(len(probes))] = 1.0
-        columns = scipy.linalg.cho_solve(factor, units, overwrite_b=True, check_finite=False).T
+        # The forward substitution leaves zeros above the first probe.
+        solve = partial(scipy.linalg.solve_triangular, lower=True, check_finite=False)
+        rest = slice(probes.min(initial=len(matrix) - 1), None)
+        units[rest] = solve(factor[0][rest, rest], units[rest])
+        columns = solve(factor[0], units, trans=1, overwrite_b=True).T
     residuals = coefficients[probes].astype(float)
     for members in by_size(groups[probes]):
         own = columns[members[:, :, None], probes[members][:, None]]
