@@ -13,8 +13,8 @@ from scipy.optimize import isotonic_regression
 
 from graphlearn.core import Array, cached_property
 
-# The penalties start here, in units of the noise, and one update moves them by at most this factor.
-_FIRST, _LONGEST_MOVE = 3.0, 8.0
+# One update moves a penalty by at most this factor.
+_LONGEST_MOVE = 8.0
 _LIMITS = (1e-4, 1e7)
 # A band's relevance is pulled towards 1, as by so many degrees of freedom.
 _PRIOR_FREEDOM = 4
@@ -67,10 +67,6 @@ class Penalties:
     blocks: Array
     values: Array
     bands: tuple[Bands, Bands]
-
-    @classmethod
-    def first(cls, blocks: Array, bands: tuple[Bands, Bands]) -> "Penalties":
-        return cls(blocks, np.full(blocks.max() + 1, _FIRST), bands)
 
     @cached_property
     def each(self) -> Array:

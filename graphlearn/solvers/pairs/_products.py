@@ -27,7 +27,10 @@ from graphlearn.solvers.pairs._penalties import Bands, Penalties
 
 # The evidence cannot tell noise from a kernel's roughest features, and so may leave none. The noise
 # is therefore at least this share of an unseen pair's squared error.
-_LEAST_NOISE = 0.25
+_LEAST_NOISE = 0.1
+# The first penalties, in units of the noise: on the product of the two kernels, on the objects' own
+# slopes, and on a further kernel. The evidence moves slowly, so it starts near Kronecker ridge.
+_ON_KERNELS, _ON_SLOPES, _ON_FURTHER = 3.0, 30.0, 90.0
 # However the probe falls, a block has this share of the freedom that it would have alone.
 _LEAST_FREEDOM = 0.05
 # Newton's method finds the spare share from below in these steps.
@@ -150,7 +153,14 @@ class ProductRidge:
         blocks.append(np.full(context, 2 * (own + 1) ** 2))
         self._shapes = [block.shape for block in blocks]
         codes = np.unique(np.concatenate(blocks, axis=None), return_inverse=True)[1]
-        self.penalties = Penalties.first(codes, (first.bands, second.bands))
+        starts = [
+            np.where(np.add.outer(first.groups > 1, second.groups > 1), _ON_FURTHER, _ON_KERNELS),
+            *(np.where(groups > 0, _ON_SLOPES, _ON_KERNELS) for groups in columns[1:]),
+            _ON_KERNELS,
+        ]
+        values = np.empty(codes.max() + 1)
+        values[codes] = np.concatenate(list(map(np.broadcast_to, starts, self._shapes)), axis=None)
+        self.penalties = Penalties(codes, values, (first.bands, second.bands))
         self.vector, self.left = np.zeros(len(codes)), 1.0
         self._signs = rng.choice([-1.0, 1.0], len(self.vector))
         self._probed = np.zeros(len(self.vector))
