@@ -1,13 +1,7 @@
 """Held-out scores to probabilities and intervals."""
 
 from graphlearn.calibration._blend import FEW_LEVELS, Blend, Gates
-from graphlearn.calibration._intervals import (
-    IntervalCalibrator,
-    ScaledIntervals,
-    ScaleModel,
-    by_weight,
-    within,
-)
+from graphlearn.calibration._intervals import Intervals, ScaleModel, by_weight
 from graphlearn.calibration._members import Clues, MemberOdds, MemberTies
 from graphlearn.calibration._mixing import fit_mixing
 from graphlearn.calibration._probit import probit_inflation
@@ -20,16 +14,14 @@ __all__ = [
     "Clues",
     "Gates",
     "HitRate",
-    "IntervalCalibrator",
+    "Intervals",
     "MemberOdds",
     "MemberTies",
     "ScaleModel",
-    "ScaledIntervals",
     "Support",
     "by_weight",
     "fit_mixing",
     "fit_temperature",
     "probit_inflation",
     "stops_of",
-    "within",
 ]

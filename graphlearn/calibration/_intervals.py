@@ -1,99 +1,43 @@
-"""Held-out residuals to intervals whose width follows what a record leaves unknown."""
+"""Prediction intervals from held-out residuals: normalised split conformal prediction.
 
+    half width = s(x) · quantile of |residual| / s
+
+s is the expected size of a residual, given covariates x such as the prediction and the gaps. That
+one quantile is steady, but assumes one shape for all residuals. Quantiles in bins of s assume
+nothing, but each rests on few records. The two are mixed, and the more records, the more the bins
+count.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
 from graphlearn.core import Array, check_number, stored
+from graphlearn.numerics import Gamma, Prior, fit_penalised
 
-# Each bin of spread needs enough residuals for a quantile in the tail.
-_BINS = 6
-_BIN_ROWS = 150
+# Each bin needs enough residuals for a quantile in the tail.
+_BINS, _BIN_ROWS = 6, 150
 # With this many records, the bins count as much as the one pooled quantile.
 _EVEN_RECORDS = 1500
-# Intervals are cut to the training range if they would miss this many of the training records.
-_CUTTING_MISSES = 8
-
-
-@stored("intervals")
-@dataclass
-class IntervalCalibrator:
-    """Held-out residuals, from which an interval's width is read at any level.
-
-    Attributes
-    ----------
-    residuals : (n,)
-        Their absolute values, in the order of ``spreads``.
-    spreads : (n,)
-        Rising. Any measure that grows with a record's uncertainty.
-    """
-
-    residuals: Array
-    spreads: Array
-
-    @classmethod
-    def fit(cls, residuals: Array, spreads: Array) -> "IntervalCalibrator":
-        order = np.argsort(spreads, kind="stable")
-        return cls(np.abs(residuals)[order], spreads[order])
-
-    def half_width(self, spreads: Array, level: float) -> Array:
-        """The residuals' quantile in bins of spread, made monotone and interpolated."""
-        check_number("level", level, above=0, below=1)
-        n = len(self.spreads)
-        if not n:
-            return np.zeros(len(spreads))
-        bins = int(np.clip(n // _BIN_ROWS, 1, _BINS))
-        # Equal spreads stay in one bin.
-        starts = np.unique(np.searchsorted(self.spreads, self.spreads[np.arange(bins) * n // bins]))
-        groups = np.split(np.arange(n), starts[1:])
-        widths = [
-            np.quantile(self.residuals[rows], min(1.0, level * (1 + 1 / len(rows))))
-            for rows in groups
-        ]
-        monotone = isotonic_regression(widths, sample_weight=[len(rows) for rows in groups])
-        return np.interp(spreads, [np.median(self.spreads[rows]) for rows in groups], monotone)
-
-
-@stored("scaled-intervals")
-@dataclass
-class ScaledIntervals:
-    """Widths for residuals whose expected sizes are known.
-
-    One quantile of residual over size is steady, but assumes one shape for all residuals. Bins
-    assume nothing, but each rests on few records. The more records, the more the bins count.
-
-    Attributes
-    ----------
-    binned : IntervalCalibrator
-        Its spreads are the expected sizes.
-    records : int
-        How many distinct records the residuals came from.
-    """
-
-    binned: IntervalCalibrator
-    records: int
-
-    def half_width(self, sizes: Array, level: float) -> Array:
-        ratios = self.binned.residuals / self.binned.spreads
-        pooled = sizes * np.quantile(ratios, min(1.0, level * (1 + 1 / self.records)))
-        trust = self.records / (self.records + _EVEN_RECORDS)
-        return np.asarray((1 - trust) * pooled + trust * self.binned.half_width(sizes, level))
+# Grouped records count as at least so many, lest the quantile reach the largest residual.
+_FEWEST_RECORDS = 50
+# The prior precision of the scale model's slopes, in records.
+_PRECISION = 10.0
 
 
 @stored("scale-model")
 @dataclass
 class ScaleModel:
-    """The expected size of a residual, log-linear in some clues: a ridge Gamma regression.
+    """s(x) = ``base`` · exp((x − ``centre``) · ``weights``), by a ridge Gamma regression.
 
     Attributes
     ----------
-    centre, weights : (clues,)
-        The clues' means and slopes.
+    centre, weights : (covariates,)
     base : float
-        The size at the centre.
     limits : (2,)
-        Bounds on the log of size over ``base``, a little beyond what training showed.
+        Bounds on the exponent, a little beyond what training showed.
     """
 
     centre: Array
@@ -102,24 +46,124 @@ class ScaleModel:
     limits: Array
 
     @classmethod
-    def fit(cls, residuals: Array, clues: Array, ridge: float = 10.0) -> "ScaleModel":
+    def fit(
+        cls, residuals: Array, covariates: Array, precision: float = _PRECISION
+    ) -> "ScaleModel":
+        """A covariate with a larger scale is shrunk less."""
         size = np.abs(residuals)
         size = np.minimum(size, np.quantile(size, 0.995))
-        unit = float(size.mean()) or 1.0
-        centre = clues.mean(axis=0)
-        design = np.column_stack([np.ones(len(clues)), clues - centre])
-        penalty = np.diag([1e-6] + [ridge] * clues.shape[1])
-        step = np.linalg.inv(design.T @ design + penalty)
-        weights = np.zeros(design.shape[1])
-        for _ in range(20):
-            excess = np.minimum((size / unit + 1e-3) * np.exp(-design @ weights) - 1, 10.0)
-            weights += 0.7 * step @ (design.T @ excess - penalty @ weights)
+        unit, centre = float(size.mean()) or 1.0, covariates.mean(axis=0)
+        design = np.column_stack([np.ones(len(size)), covariates - centre])
+        penalty = np.diag([1e-6] + [precision] * len(centre))
+        # Along these axes the expected Hessian is the identity, so a few steps suffice.
+        axes = np.linalg.inv(np.linalg.cholesky(design.T @ design + penalty)).T
+        loss = Gamma().total(size / unit + 1e-3, np.ones(len(size)))
+        prior = Prior(np.zeros(len(axes)), axes.T @ penalty @ axes)
+        weights = axes @ fit_penalised(loss, design @ axes, prior, tolerance=1e-6)
         fitted = design[:, 1:] @ weights[1:]
         limits = np.array([fitted.min() - 0.3, fitted.max() + 0.3])
         return cls(centre, weights[1:], float(unit * np.exp(weights[0])), limits)
 
-    def __call__(self, clues: Array) -> Array:
-        return self.base * np.exp(np.clip((clues - self.centre) @ self.weights, *self.limits))
+    def __call__(self, covariates: Array) -> Array:
+        exponent = (covariates - self.centre) @ self.weights
+        return self.base * np.exp(np.clip(exponent, *self.limits))
+
+
+@stored("interval-widths")
+@dataclass
+class Intervals:
+    """The widths of a number's intervals, at any level.
+
+    Records may fall into *cases*, which share the scale model but have quantiles of their own.
+
+    Attributes
+    ----------
+    scale : ScaleModel
+    residuals : (cases,) of (n,)
+        Absolute values, in the order of ``sizes``.
+    sizes : (cases,) of (n,)
+        Their expected sizes, rising.
+    records : (cases,) of int
+        How many independent records they are worth.
+    """
+
+    scale: ScaleModel
+    residuals: list[Array]
+    sizes: list[Array]
+    records: list[int]
+
+    @classmethod
+    def fit(
+        cls,
+        residuals: Array,
+        covariates: Array,
+        rows: Array,
+        groups: Array | None = None,
+        cases: Sequence[Array] | None = None,
+    ) -> "Intervals":
+        """From held-out residuals. To weight their records, draw them with `by_weight`.
+
+        Parameters
+        ----------
+        residuals : (n,)
+        covariates : (n, covariates)
+        rows : (n,) of int
+            Each residual's record. A record may come again, with more of its cells hidden.
+        groups : (n,) of int, optional
+            Records of one group may share their error.
+        cases : sequence of (n,) of bool, optional
+            For each case, the residuals that give its quantiles. By default one case has all.
+        """
+        groups = rows if groups is None else groups
+        # Copies of a record repeat its noise, so the prior must grow with their number.
+        copies = len(rows) / _independent_records(residuals, rows, groups)
+        intervals = cls(ScaleModel.fit(residuals, covariates, _PRECISION * copies), [], [], [])
+        sizes = intervals.scale(covariates)
+        for own in [np.full(len(rows), True)] if cases is None else cases:
+            order = np.argsort(sizes[own], kind="stable")
+            intervals.residuals.append(np.abs(residuals[own])[order])
+            intervals.sizes.append(sizes[own][order])
+            intervals.records.append(_independent_records(residuals[own], rows[own], groups[own]))
+        return intervals
+
+    def half_width(self, covariates: Array, level: float, cases: Array | int = 0) -> Array:
+        """``(n,)``: an interval is the prediction, plus or minus this."""
+        check_number("level", level, above=0, below=1)
+        widths = self.scale(covariates)
+        for case in np.unique(cases):
+            own = np.broadcast_to(cases == case, len(widths))
+            residuals, sizes, records = self.residuals[case], self.sizes[case], self.records[case]
+            pooled = widths[own] * _quantile(residuals / sizes, level, records)
+            binned = np.interp(widths[own], *_in_bins(residuals, sizes, level))
+            trust = records / (records + _EVEN_RECORDS)
+            widths[own] = (1 - trust) * pooled + trust * binned
+        return widths
+
+
+def _quantile(values: Array, level: float, records: int) -> float:
+    """With the conformal allowance for few records."""
+    return float(np.quantile(values, min(1.0, level * (1 + 1 / records))))
+
+
+def _in_bins(residuals: Array, sizes: Array, level: float) -> tuple[Array, Array]:
+    """Each bin's median size, and its quantile of the residuals, made to rise with the size."""
+    bins = int(np.clip(len(sizes) // _BIN_ROWS, 1, _BINS))
+    # Equal sizes stay in one bin.
+    starts = np.unique(np.searchsorted(sizes, sizes[np.arange(bins) * len(sizes) // bins]))[1:]
+    parts = np.split(residuals, starts)
+    widths = [_quantile(part, level, len(part)) for part in parts]
+    middles = np.array([np.median(part) for part in np.split(sizes, starts)])
+    return middles, isotonic_regression(widths, sample_weight=list(map(len, parts)))
+
+
+def _independent_records(residuals: Array, rows: Array, groups: Array) -> int:
+    """The distinct records, over the design effect of residuals that agree within groups."""
+    firsts = np.unique(rows, return_index=True)[1]
+    own = residuals[firsts] / (np.abs(residuals).max() or 1.0)
+    own -= own.mean()
+    totals = np.bincount(np.unique(groups[firsts], return_inverse=True)[1], own)
+    effect = max(float(totals @ totals / (own @ own or 1.0)), 1.0)
+    return max(round(len(own) / effect), min(len(own), _FEWEST_RECORDS))
 
 
 def by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
@@ -127,20 +171,3 @@ def by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
     order = rng.permutation(len(weight))
     totals = np.cumsum(weight[order])
     return np.sort(order[np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))])
-
-
-def within(
-    ends: Array, middle: Array, limits: Array, records: int, level: float, trends: Array
-) -> Array:
-    """``(n, 2)`` intervals, widened by `Support.trends` and cut to the range of training targets.
-
-    A share 2 / ``records`` of new targets lies outside those ``limits``, so few records give no
-    cut. An interval keeps its far end if its prediction or its trend lies outside. None goes below
-    zero if no target did, unless its trend clearly leads there.
-    """
-    (low, high), cut = limits, round(records * (1 - level), 6) >= _CUTTING_MISSES
-    down, up = trends.T
-    is_positive = (low >= 0) & (down <= np.maximum(middle, ends[:, 1] - middle))
-    lows = np.where(cut & (middle - down >= low), low, np.where(is_positive, 0.0, -np.inf))
-    highs = np.where(cut & (middle + up <= high), high, np.inf)
-    return np.clip(ends + np.outer(trends.max(axis=1), [-1, 1]), lows[:, None], highs[:, None])

@@ -21,6 +21,8 @@ _SCALE_POINTS, _FEW_POINTS = 11, 7
 _STEPS = (0.2, 1.0)
 # A row counts as at most this many ranges away, which keeps its interval finite.
 _FURTHEST = 1e6
+# Intervals are cut to the training range if they would miss this many of the training records.
+_CUTTING_MISSES = 8
 
 
 @stored("support")
@@ -34,20 +36,43 @@ class Support:
         The least and the greatest answer; infinite at an end where values do not pile up.
     ranges : dict of (2, d)
         The least and the greatest ordinary values of each class of numbers or vectors.
+    limits : (2,)
+        The range of the training targets.
+    records : int
+        How many those were.
     """
 
     stops: Array
     ranges: dict[int, Array]
+    limits: Array
+    records: int
 
     @classmethod
-    def of(cls, target: Array, inputs: Mapping[int, Array]) -> "Support":
-        """``inputs`` are ``(rows,)`` or ``(rows, d)``, with NaN for a gap."""
+    def of(
+        cls, target: Array, inputs: Mapping[int, Array], limits: Array, records: int
+    ) -> "Support":
+        """From a sample, whose ``inputs`` are ``(rows,)`` or ``(rows, d)`` with NaN for a gap."""
         ranges = {}
         for index, values in inputs.items():
             values = values.reshape(len(values), -1)
             values = fenced(values, fit_fence(values))
             ranges[index] = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-        return cls(stops_of(target), ranges)
+        return cls(stops_of(target), ranges, limits, records)
+
+    def bound(self, ends: Array, middle: Array, trends: Array, level: float) -> Array:
+        """``(n, 2)`` intervals, widened by their `trends` and cut to what training showed.
+
+        A share 2 / ``records`` of new targets lies outside the ``limits``, so few records give no
+        cut. An interval keeps its far end if its prediction or its trend lies outside. None goes
+        below zero if no target did, unless its trend clearly leads there, and none passes a stop.
+        """
+        (low, high), (down, up) = self.limits, trends.T
+        cut = round(self.records * (1 - level), 6) >= _CUTTING_MISSES
+        is_positive = (low >= 0) & (down <= np.maximum(middle, ends[:, 1] - middle))
+        lows = np.where(cut & (middle - down >= low), low, np.where(is_positive, 0.0, -np.inf))
+        highs = np.where(cut & (middle + up <= high), high, np.inf)
+        ends = np.clip(ends + np.outer(trends.max(axis=1), [-1, 1]), lows[:, None], highs[:, None])
+        return np.clip(ends, *self.stops)
 
     def trends(
         self,

@@ -10,7 +10,7 @@ import networkx as nx
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded, warn
+from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
@@ -26,7 +26,6 @@ from graphlearn.networks.questions._impute import fills_for
 from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
 from graphlearn.networks.questions._withheld import Withheld, warn_of_withheld
-from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
 
@@ -99,10 +98,6 @@ class Network(BaseEstimator, ABC):
     def _fitted(self) -> FittedNetwork:
         check_is_fitted(self)
         return self._state if isinstance(self._state, FittedNetwork) else self._state.fitted
-
-    def _pair_models(self) -> dict[Hashable, PairModel]:
-        """The classes that a pair model answers for, each with its own."""
-        return {}
 
     def _question(
         self, X: Any, name: Hashable, question: str | None = None, partial: bool = False
@@ -350,12 +345,6 @@ class Network(BaseEstimator, ABC):
         table = fitted.schema.table(X)
         rules = Rules.read(fitted.schema, X, table, **given)
         seed = fitted.seed if random_state is None else as_seed(random_state)
-        for name in self._pair_models():
-            if not fitted.target(name)[1].source.read(table).observed.all():
-                warn(
-                    f"draws of {name!r} do not come from its pair model, so they miss much of how "
-                    "the two objects suit each other. Its predictions and single fills have that."
-                )
         draws = draw_fills(fitted, table, rules, n_draws, seed)
         return [(with_fills(X, fills), withheld) for fills, withheld in draws]
 
@@ -369,10 +358,9 @@ class Network(BaseEstimator, ABC):
         and where the record holds nothing to judge it by.
 
         An unseen level gets 15. A set's new member is flagged too, unless new members were common
-        in training. A training record is judged by a model that was fitted without it, except for
-        the target of a pair model.
+        in training. A training record is judged by a model that was fitted without it.
         """
-        return audit(self._fitted, self._fitted.schema.table(X), self._pair_models())
+        return audit(self._fitted, self._fitted.schema.table(X))
 
     @threaded
     def score(self, X: Any, target: Hashable) -> float:

@@ -36,8 +36,8 @@ def describe(estimator: Network | Adapter) -> Description:
         unused=network._fitted.schema.unused,
         compared={
             network._fitted.schema.names[index]
-            for pair in network._pair_models().values()
-            for index in pair.compared
+            for predictor in network._fitted.model.predictors.values()
+            for index in predictor.compared
         },
     )
 

@@ -5,15 +5,15 @@ Each of the ten cases has its own weights for the stages and its own intervals, 
 held-out records in the same case. So a pair's second measurement never vouches for unseen pairs.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from graphlearn.calibration import IntervalCalibrator, ScaledIntervals, ScaleModel
-from graphlearn.core import Array, stored
-from graphlearn.pairs._sides import KNOWN, UNKNOWN
-from graphlearn.solvers.pairs import STAGES, Pairs
+from graphlearn.calibration import Intervals
+from graphlearn.core import Array
+from graphlearn.pairs._sides import KNOWN, NEW, UNKNOWN, Described, Side
+from graphlearn.solvers.pairs import STAGES, Basis, PairInputs, Pairs, PairSolver, Stages
 
+# Objects have slopes on as many of the other side's features as make a pass cost this much.
+_SLOPE_CELLS, _FEWEST_SLOPES, _MOST_SLOPES = 6_000_000, 32, 96
 # The last of the cases by states, and the case of a pair that training measured.
 UNINFORMED, MEASURED = 8, 9
 CASES = 10
@@ -29,6 +29,53 @@ _SHRINKING_RECORDS = 8
 def case_of(first: Array, second: Array) -> Array:
     """The case of records whose objects have these states."""
     return np.asarray(3 * first + second)
+
+
+def pair_keys(first: Array, second: Array) -> Array:
+    """A number for each pair of positions, which is negative if either is."""
+    return np.asarray(first.astype(np.int64) << 32 | second)
+
+
+def solver_for(sides: list[Side], pairs: Pairs, rng: np.random.Generator) -> PairSolver:
+    slopes = int(np.clip(_SLOPE_CELLS // len(pairs.weight), _FEWEST_SLOPES, _MOST_SLOPES))
+    bases = [Basis(s.features, s.groups, min(slopes, s.features.shape[1])) for s in sides]
+    return PairSolver(bases, pairs, rng)
+
+
+def stage_scores(
+    stages: list[Stages], sides: list[Described], context: Array
+) -> tuple[Array, Array]:
+    """The records' ``(n, outputs, stages)`` scores, and their cases."""
+    given = [side.features for side in sides], [side.known for side in sides]
+    pairs = PairInputs(np.array([side.codes for side in sides]), context)
+    scores = np.stack([output.scores(*given, pairs) for output in stages], axis=1)
+    return scores, case_of(*(side.states[side.codes] for side in sides))
+
+
+def as_known_to(training: Pairs, sides: list[Side], asked: Array) -> list[Described]:
+    """The objects at positions ``asked``, ``(2, n)``, as a fit to some pairs knows them."""
+    described = []
+    for side, seen, codes in zip(sides, training.objects, asked, strict=True):
+        count = len(side.features)
+        states = np.where(side.features[:, 1:].any(axis=1), NEW, UNKNOWN)
+        states[seen], states[-1] = KNOWN, UNKNOWN
+        known = np.where(states == KNOWN, np.arange(count), -1)
+        described.append(Described(side.features, known, states, codes % count))
+    return described
+
+
+def held_out_scores(
+    stages: list[Stages], sides: list[Side], training: Pairs, held: Pairs
+) -> tuple[Array, Array, list[Array]]:
+    """`stage_scores` of pairs that a fit to ``training`` left out, and the objects that it knew."""
+    described = as_known_to(training, sides, held.objects)
+    scores, cases = stage_scores(stages, described, held.context)
+    cases[(cases == 0) & np.isin(held.cells, training.cells)] = MEASURED
+    return scores, cases, [side.known[side.codes] for side in described]
+
+
+def blended(scores: Array, blend: Array, cases: Array) -> Array:
+    return np.asarray(np.einsum("nks,ns->nk", scores, blend[cases]))
 
 
 def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
@@ -53,58 +100,32 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
     return blend
 
 
-def object_clues(codes: Array, errors: Array, count: int) -> Array:
+def object_covariates(codes: Array, errors: Array, count: int) -> Array:
     """``(objects, 2)``: how rare each object is, and how large its errors in training are."""
     records, typical = np.bincount(codes, minlength=count), np.abs(errors).mean() + 1e-12
     sizes = np.bincount(codes, np.abs(errors), count) / typical + _SHRINKING_RECORDS
-    clues = np.column_stack([(1 + records) ** -0.5, np.log(sizes / (records + _SHRINKING_RECORDS))])
-    clues[-1] = 1, 0
-    return clues
+    covariates = np.column_stack(
+        [(1 + records) ** -0.5, np.log(sizes / (records + _SHRINKING_RECORDS))]
+    )
+    covariates[-1] = 1, 0
+    return covariates
 
 
-def record_clues(scores: Array, cases: Array, objects: list[Array]) -> Array:
+def record_covariates(scores: Array, cases: Array, objects: list[Array]) -> Array:
     """What the size of a record's error may depend on."""
     tame = np.tanh(scores / 2)
     return np.column_stack([tame, tame**2, *objects, cases[:, None] == np.arange(MEASURED)])
 
 
-@stored("pair-intervals")
-@dataclass
-class PairIntervals:
-    """The widths of a number's intervals.
-
-    Attributes
-    ----------
-    objects : [(objects + 1, 2), (objects + 1, 2)]
-        See `object_clues`.
-    sizes : ScaleModel
-    cases : (cases,) of ScaledIntervals
-    """
-
-    objects: list[Array]
-    sizes: ScaleModel
-    cases: list[ScaledIntervals]
-
-    @classmethod
-    def fit(
-        cls, objects: list[Array], errors: Array, clues: Array, cases: Array
-    ) -> "PairIntervals":
-        sizes, intervals = ScaleModel.fit(errors, clues, 1.0), []
-        for case in range(CASES):
-            first, second = (KNOWN, KNOWN) if case == MEASURED else np.divmod(case, 3)
-            wider = case_of(
-                np.array([first, UNKNOWN, first, UNKNOWN]),
-                np.array([second, second, UNKNOWN, UNKNOWN]),
-            )
-            enough = (c for c in [case, *wider] if np.count_nonzero(cases == c) >= FEWEST_RECORDS)
-            rows = cases == next(enough, UNINFORMED)
-            binned = IntervalCalibrator.fit(errors[rows], sizes(clues[rows]))
-            intervals.append(ScaledIntervals(binned, int(rows.sum())))
-        return cls(objects, sizes, intervals)
-
-    def half_width(self, scores: Array, cases: Array, known: list[Array], level: float) -> Array:
-        objects = [clues[rows] for clues, rows in zip(self.objects, known, strict=True)]
-        widths = self.sizes(record_clues(scores, cases, objects))
-        for case in np.unique(cases):
-            widths[cases == case] = self.cases[case].half_width(widths[cases == case], level)
-        return widths
+def fit_intervals(errors: Array, covariates: Array, rows: Array, cases: Array) -> Intervals:
+    """Each case gets the quantiles of its own errors, or of a case in which less is known."""
+    counts, borrowed = np.bincount(cases, minlength=CASES), []
+    for case in range(CASES):
+        first, second = (KNOWN, KNOWN) if case == MEASURED else np.divmod(case, 3)
+        wider = case_of(
+            np.array([first, UNKNOWN, first, UNKNOWN]), np.array([second, second, UNKNOWN, UNKNOWN])
+        )
+        borrowed.append(
+            next((c for c in [case, *wider] if counts[c] >= FEWEST_RECORDS), UNINFORMED)
+        )
+    return Intervals.fit(errors, covariates, rows, cases=[cases == case for case in borrowed])

@@ -4,13 +4,44 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
-from graphlearn.core import Array, stored
-from graphlearn.pairs._held_out import MEASURED, UNINFORMED, PairIntervals, case_of
+from graphlearn.calibration import Intervals
+from graphlearn.core import Array, cached_property, stored
+from graphlearn.learners import Inputs, Predictor
+from graphlearn.pairs._held_out import (
+    MEASURED,
+    UNINFORMED,
+    blended,
+    case_of,
+    pair_keys,
+    record_covariates,
+    stage_scores,
+)
 from graphlearn.pairs._identity import find
-from graphlearn.pairs._sides import Described, Side
+from graphlearn.pairs._records import PairRecords
+from graphlearn.pairs._sides import NEW, Side
 from graphlearn.records import Column
-from graphlearn.solvers.pairs import PairInputs, Stages
+from graphlearn.solvers.pairs import Stages
+
+
+@dataclass(frozen=True)
+class PairColumns(Inputs):
+    """A column for each class, and any centred ``covariates``, which get plain slopes."""
+
+    columns: Sequence[Column]
+    covariates: Array | None = None
+
+    @property
+    def features(self) -> Array:
+        return np.zeros((len(self.columns[0]), 0)) if self.covariates is None else self.covariates
+
+    @property
+    def observed(self) -> Array:
+        return np.column_stack([column.observed for column in self.columns])
+
+    def column(self, index: int) -> Column:
+        return self.columns[index]
 
 
 @dataclass(frozen=True)
@@ -29,15 +60,10 @@ class PairScores:
     cases: Array
     known: list[Array]
 
-    @property
-    def informed(self) -> Array:
-        """Which records hold an object that the model knows or can describe."""
-        return np.asarray(self.cases != UNINFORMED)
-
 
 @stored("pair-model")
 @dataclass
-class PairModel:
+class PairModel(Predictor[Inputs]):
     """All that two classes and their companions add to a score, main effects included.
 
     Attributes
@@ -45,17 +71,23 @@ class PairModel:
     sides : [Side, Side]
     stages : (outputs,) of Stages
     blend : (cases, stages)
-    intervals : PairIntervals or None
-        For a number.
     measured : (pairs,)
         The sorted `pair_keys` of training, if pairs were measured more than once; else empty.
+    records : PairRecords or None
+        Without them, there are no held-out answers.
+    intervals : Intervals or None
+        For a number, as is the next.
+    objects : [(objects + 1, 2), (objects + 1, 2)]
+        See `object_covariates`.
     """
 
     sides: list[Side]
     stages: list[Stages]
     blend: Array
-    intervals: PairIntervals | None
     measured: Array
+    records: PairRecords | None
+    intervals: Intervals | None
+    objects: list[Array]
 
     @property
     def classes(self) -> list[int]:
@@ -72,36 +104,59 @@ class PairModel:
             if encoder.source.kind != "label"
         ]
 
-    def __call__(self, columns: Sequence[Column], context: Array | None = None) -> PairScores:
-        """``columns`` has a place for every class, but only those of `classes` are looked at."""
-        described = [side.describe(columns) for side in self.sides]
-        context = np.zeros((len(described[0].codes), 0)) if context is None else context
-        scores, cases = stage_scores(self.stages, described, context)
+    @property
+    def slopes(self) -> Array:
+        """``(covariates, outputs)``."""
+        return np.column_stack([output.products.context for output in self.stages])
+
+    @cached_property
+    def cross_fitted(self) -> tuple[Array, Array]:
+        """The held-out scores and cases of the ``records``, which take a few times a fit."""
+        assert self.records is not None
+        return self.records.cross_fit(
+            self.sides, self.stages[0], self.blend, len(self.measured) > 0
+        )
+
+    def __call__(self, inputs: Inputs) -> Array:
+        return self.answers(inputs).scores
+
+    def held_out(self, inputs: Inputs, rows: Array) -> Array:
+        """The scores of training records, from fits that left them out."""
+        return self.answers(inputs, rows).scores
+
+    def answers(self, inputs: Inputs, rows: Array | None = None) -> PairScores:
+        """A record that is at one of the ``rows`` of training, not at -1, is held out."""
+        described = [side.describe(inputs) for side in self.sides]
+        scores, cases = stage_scores(self.stages, described, inputs.features)
         known = [side.known[side.codes] for side in described]
         if len(self.measured):
             cases[find(pair_keys(*known), self.measured)[:-1] >= 0] = MEASURED
-        return PairScores(blended(scores, self.blend, cases), cases, known)
+        scores = blended(scores, self.blend, cases)
+        if rows is not None and (own := rows >= 0).any():
+            scores[own], cases[own] = (part[rows[own]] for part in self.cross_fitted)
+            scores[own] += inputs.features[own] @ self.slopes
+        return PairScores(scores, cases, known)
 
-    def half_width(self, answers: PairScores, level: float) -> Array:
-        """Half the width of the intervals around a number's scores."""
+    def informed(self, inputs: Inputs) -> Array:
+        """Which records hold an object that the model knows or can describe."""
+        described = [side.describe(inputs) for side in self.sides]
+        return np.asarray(case_of(*(side.states[side.codes] for side in described)) != UNINFORMED)
+
+    def training_rows(self, inputs: Inputs, target: Array) -> Array:
+        """Each record's position among the ``records``, by its objects and its target; or -1."""
+        if self.records is None:
+            return np.full(len(target), -1)
+        described = [side.describe(inputs) for side in self.sides]
+        objects = [
+            d.known[d.codes] % len(s.features) for d, s in zip(described, self.sides, strict=True)
+        ]
+        is_new = np.any([side.states[side.codes] == NEW for side in described], axis=0)
+        return np.where(is_new, -1, self.records.find(np.array(objects), target))
+
+    def half_width(self, answers: PairScores, gaps: Array, level: float) -> Array:
+        """That of a number's intervals, where missing covariates add the deviation ``gaps``."""
         assert self.intervals is not None
-        return self.intervals.half_width(answers.scores[:, 0], answers.cases, answers.known, level)
-
-
-def pair_keys(first: Array, second: Array) -> Array:
-    """A number for each pair of positions, which is negative if either is."""
-    return np.asarray(first.astype(np.int64) << 32 | second)
-
-
-def stage_scores(
-    stages: list[Stages], sides: list[Described], context: Array
-) -> tuple[Array, Array]:
-    """The records' ``(n, outputs, stages)`` scores, and their cases."""
-    given = [side.features for side in sides], [side.known for side in sides]
-    pairs = PairInputs(np.array([side.codes for side in sides]), context)
-    scores = np.stack([output.scores(*given, pairs) for output in stages], axis=1)
-    return scores, case_of(*(side.states[side.codes] for side in sides))
-
-
-def blended(scores: Array, blend: Array, cases: Array) -> Array:
-    return np.asarray(np.einsum("nks,ns->nk", scores, blend[cases]))
+        objects = [table[rows] for table, rows in zip(self.objects, answers.known, strict=True)]
+        covariates = record_covariates(answers.scores[:, 0], answers.cases, objects)
+        own = self.intervals.half_width(covariates, level, answers.cases)
+        return np.asarray(np.hypot(own, ndtri((1 + level) / 2) * gaps))

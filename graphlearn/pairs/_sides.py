@@ -10,6 +10,7 @@ from graphlearn.core import Array, stored
 from graphlearn.features import Encoder, fit_encoder
 from graphlearn.kernels import Categorical, Spectrum, Text
 from graphlearn.kernels.protocol import acts_as, linear_kernel
+from graphlearn.learners import Inputs
 from graphlearn.pairs._identity import examples, find, identify
 from graphlearn.pairs._layout import Member
 from graphlearn.records import Column
@@ -76,14 +77,15 @@ class Side:
 
     @classmethod
     def fit(
-        cls, member: Member, sources: Sequence[ObjectClass], columns: Sequence[Column], seed: int
+        cls, member: Member, sources: Sequence[ObjectClass], inputs: Inputs, seed: int
     ) -> "Side":
         """Fit the kernels to one record of each object."""
         count = len(member.keys)
         records = np.bincount(member.codes + 1, minlength=count + 1)[1:]
         described, encoders, parts = [], [], [np.ones((count, 1))]
         for index in member.classes:
-            column = columns[index].take(examples(member.codes, columns[index].observed, count))
+            column = inputs.column(index)
+            column = column.take(examples(member.codes, column.observed, count))
             if (source := _own_class(sources[index], column)) is None:
                 continue
             rank = _MEMBER_RANK if index == member.index else _COMPANION_RANK
@@ -109,15 +111,15 @@ class Side:
         widths = [1, *(encoder.width for encoder in self.encoders)]
         return np.repeat(np.arange(len(widths)), widths)[self.order]
 
-    def describe(self, columns: Sequence[Column]) -> Described:
+    def describe(self, inputs: Inputs) -> Described:
         """Look up the objects of training, and encode each of the others once."""
         own = self.encoders[0].source if self.classes[0] in self.described else None
-        keys, codes = identify(columns[self.classes[0]], own)
+        keys, codes = identify(inputs.column(self.classes[0]), own)
         known = find(keys, self.keys)[codes]
         # Records of a new object may disagree on its companions, and each is taken at its word.
         identity, new = known.copy(), np.flatnonzero(known < 0)
         if len(new) and self.described:
-            parts = [identify(columns[index].take(new))[1] for index in {*self.described}]
+            parts = [identify(inputs.column(index).take(new))[1] for index in {*self.described}]
             identity[new] = -1 - np.unique(parts, axis=1, return_inverse=True)[1].ravel()
         _, rows, codes = np.unique(identity, return_index=True, return_inverse=True)
         known = known[rows]
@@ -126,7 +128,7 @@ class Side:
             rows = rows[known < 0]
             encoded, held = zip(
                 *(
-                    encoder.encode(columns[index].take(rows))
+                    encoder.encode(inputs.column(index).take(rows))
                     for index, encoder in zip(self.described, self.encoders, strict=True)
                 ),
                 strict=True,

@@ -6,10 +6,9 @@ from scipy.stats import norm
 from graphlearn.calibration import (
     Blend,
     HitRate,
-    IntervalCalibrator,
-    ScaleModel,
+    Intervals,
+    Support,
     fit_temperature,
-    within,
 )
 
 N = 8000
@@ -48,9 +47,25 @@ def test_a_blend_recovers_each_gates_weights(rng):
 def test_intervals_follow_the_scale_of_the_residuals(rng):
     clues = rng.integers(2, size=(N, 2)).astype(float)
     residuals = rng.standard_normal(N) * np.exp(clues[:, 0])
-    sizes = ScaleModel.fit(residuals, clues)
-    widths = IntervalCalibrator.fit(residuals, sizes(clues)).half_width(sizes(np.eye(2)), 0.9)
+    widths = Intervals.fit(residuals, clues, np.arange(N)).half_width(np.eye(2), 0.9)
     np.testing.assert_allclose(widths, norm.ppf(0.95) * np.exp([1, 0]), rtol=0.06)
+
+
+def test_each_case_has_its_own_quantile(rng):
+    cases = rng.integers(2, size=N)
+    residuals = np.where(cases, rng.uniform(-1, 1, N), rng.standard_normal(N))
+    intervals = Intervals.fit(
+        residuals, np.zeros((N, 1)), np.arange(N), None, [cases == 0, cases == 1]
+    )
+    widths = intervals.half_width(np.zeros((2, 1)), 0.9, np.arange(2))
+    np.testing.assert_allclose(widths, [norm.ppf(0.95), 0.9], rtol=0.04)
+
+
+def test_copies_and_groups_that_share_an_error_count_once(rng):
+    groups, none = np.arange(N) % 200, np.zeros((N, 1))
+    residuals = rng.standard_normal(200)[groups]
+    assert Intervals.fit(residuals, none, groups).records == [200]
+    assert Intervals.fit(residuals, none, np.arange(N), groups).records == [200]
 
 
 def test_the_hit_rate_allows_for_answers_that_are_not_on_the_list(rng):
@@ -64,12 +79,6 @@ def test_the_hit_rate_allows_for_answers_that_are_not_on_the_list(rng):
     [(80, 0.9, [1, 5]), (30, 0.9, [0, 7]), (80, 0.99, [0, 7]), (800, 0.99, [1, 5])],
 )
 def test_intervals_are_cut_to_a_range_that_rests_on_enough_records(records, level, expected):
-    ends = within(
-        np.array([[-1.0, 7.0]]),
-        np.array([3.0]),
-        np.array([1.0, 5.0]),
-        records,
-        level,
-        np.zeros((1, 2)),
-    )
+    support = Support.of(np.array([1.5, 4.5]), {}, np.array([1.0, 5.0]), records)
+    ends = support.bound(np.array([[-1.0, 7.0]]), np.array([3.0]), np.zeros((1, 2)), level)
     assert ends.tolist() == [expected]

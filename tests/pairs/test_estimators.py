@@ -255,5 +255,3 @@ def test_new_objects_that_are_spelled_like_old_ones_are_evidence():
     assert network.confidence(new, "y").min() > 0.8
     assert network.impute(new.assign(y=None), min_confidence=0.5)["y"].tolist() == ["hit", "miss"]
     assert network.audit(new.assign(y=["miss", "hit"]))["y"].min() > 1
-    with pytest.warns(gl.DataWarning, match="has learned these records"):
-        network.audit(train)

@@ -22,6 +22,7 @@ from graphlearn.additive.gam._monotone import read_directions
 from graphlearn.additive.gam.likelihoods._likelihood import LIKELIHOODS, Likelihood
 from graphlearn.core import (
     Array,
+    Remedy,
     as_seed,
     check_choice,
     check_number,
@@ -134,7 +135,8 @@ class _SelfTuning(AdditiveModel):
         """The law of a number. A label has its own."""
         if self.monotone and targets.classes is not None and len(targets.classes) > 2:
             raise ValueError(
-                f"monotone is for a number or two classes, but y has {len(targets.classes)}. "
+                Remedy("monotone", "--monotone")
+                + f" is for a number or two classes, but the target has {len(targets.classes)}. "
                 "Leave it out, or fit one class against the rest."
             )
         return LIKELIHOODS["squared_error"]

@@ -7,21 +7,13 @@ size. Those come from training rows as they are, and with some of their cells hi
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import EncodedCells
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._pairs import PairTerm
-from graphlearn.calibration import (
-    IntervalCalibrator,
-    ScaledIntervals,
-    ScaleModel,
-    Support,
-    by_weight,
-    within,
-)
+from graphlearn.calibration import Intervals, ScaleModel, Support, by_weight
 from graphlearn.core import Array, generator, stored, subsample
 from graphlearn.records import Column, Table
 
@@ -30,8 +22,6 @@ _HIDDEN = (0.0, 0.25, 0.5, 0.8)
 _HIDDEN_ROWS = 600
 # At most so many of the columns' lines and squares tell of the noise, each with at least this z.
 _MOST_PICKS, _LEAST_Z = 8, 3.5
-# The allowance for few records would otherwise reach the largest residual.
-_FEWEST_RECORDS = 50
 # Under a log link, a trend must not overflow.
 _MOST_LOG_TREND = 100.0
 
@@ -39,7 +29,7 @@ _MOST_LOG_TREND = 100.0
 @stored("noise-model")
 @dataclass
 class NoiseModel:
-    """The networks' model of a residual's size, on the clues that an additive model has.
+    """`Intervals` on the covariates that an additive model has.
 
     Attributes
     ----------
@@ -47,24 +37,16 @@ class NoiseModel:
         The mean and the deviation of the scores in training.
     noise : float
         The variance of a complete row's target about its score.
-    limits : (2,)
-        The range of the training targets.
-    records : int
-        How many those were.
     picks : (picks,)
-        Which of the columns' normal scores, and then of their squares, are clues.
-    sizes : ScaleModel
-    intervals : ScaledIntervals
+        Which of the columns' normal scores, and then of their squares, are covariates.
+    intervals : Intervals
     """
 
     centre: float
     scale: float
     noise: float
-    limits: Array
-    records: int
     picks: Array
-    sizes: ScaleModel
-    intervals: ScaledIntervals
+    intervals: Intervals
 
     @classmethod
     def fit(cls, draft: Draft, checked: Array) -> "NoiseModel":
@@ -87,26 +69,17 @@ class NoiseModel:
             # A row's pull on its own prediction goes with the cells that are left.
             scores -= (1 - share) * optimism[rows]
             residual = target[rows] - likelihood.mean(scores)
-            copies.append((residual[:, 0], scores[:, 0], variance, _columns(predictor, shown)))
-        residual, scores, _, columns = copies[0]
+            columns = _columns(predictor, shown)
+            copies.append((residual[:, 0], scores[:, 0], variance, columns, checked[rows]))
+        residual, scores, variance, columns, _ = copies[0]
         noise = 1.0 if likelihood.is_log else float(np.mean(np.square(residual))) or 1.0
         frame = float(scores.mean()), float(scores.std()) or 1.0, noise
-        plain = _clues(*frame, *copies[0][1:3])
+        plain = _covariates(*frame, scores, variance)
         relative = np.abs(residual) / ScaleModel.fit(residual, plain)(plain)
         picks = _picks(relative, columns, len(checked) / len(np.unique(checked)))
-        residual, scores, variance, columns = map(np.concatenate, zip(*copies, strict=True))
-        clues = np.hstack([_clues(*frame, scores, variance), columns[:, picks]])
-        # Residuals that agree within groups count as fewer records.
-        own = copies[0][0] - copies[0][0].mean()
-        effect = np.sum(np.bincount(draft.groups[checked], own) ** 2) / (own @ own or 1.0)
-        records = int(
-            np.clip(len(own) / max(effect, 1.0), min(len(own), _FEWEST_RECORDS), len(own))
-        )
-        # Copies of a record repeat its noise, so the ridge grows with their number.
-        sizes = ScaleModel.fit(residual, clues, 10 * len(residual) / records)
-        intervals = ScaledIntervals(IntervalCalibrator.fit(residual, sizes(clues)), records)
-        targets = draft.response.targets
-        return cls(*frame, np.array(targets.limits), targets.rows, picks, sizes, intervals)
+        residual, scores, variance, columns, rows = map(np.concatenate, zip(*copies, strict=True))
+        covariates = np.hstack([_covariates(*frame, scores, variance), columns[:, picks]])
+        return cls(*frame, picks, Intervals.fit(residual, covariates, rows, draft.groups[rows]))
 
     def half_width(
         self,
@@ -116,56 +89,31 @@ class NoiseModel:
         variance: Array,
         level: float,
     ) -> Array:
-        clues = _clues(self.centre, self.scale, self.noise, scores, variance)
-        clues = np.hstack([clues, _columns(predictor, cells)[:, self.picks]])
-        return self.intervals.half_width(self.sizes(clues), level)
+        covariates = _covariates(self.centre, self.scale, self.noise, scores, variance)
+        covariates = np.hstack([covariates, _columns(predictor, cells)[:, self.picks]])
+        return self.intervals.half_width(covariates, level)
 
 
-@stored("pair-noise")
-@dataclass
-class PairNoise:
-    """The widths of a model with a pair, which knows them from held-out pairs and objects.
-
-    Attributes
-    ----------
-    unit : float
-        Of the target.
-    is_log : bool
-        Whether scores are logs of the mean.
-    limits : (2,)
-        The range of the training targets.
-    records : int
-        How many those were.
-    """
-
-    unit: float
-    is_log: bool
-    limits: Array
-    records: int
-
-    def half_width(
-        self,
-        predictor: AdditivePredictor,
-        cells: EncodedCells,
-        scores: Array,
-        variance: Array,
-        level: float,
-    ) -> Array:
-        pairs = (term for term in predictor.further if isinstance(term, PairTerm))
-        widths = [p.half_width(predictor.encoder.leaves, cells.table, scores, level) for p in pairs]
-        # The held-out records had the usual gaps in the other columns, and no more.
-        gaps = np.sqrt(np.maximum(variance - predictor.typical_variance, 0))
-        gaps *= ndtri((1 + level) / 2) * (np.exp(scores) if self.is_log else 1)
-        return np.asarray(np.hypot(self.unit * np.max(widths, axis=0), gaps))
+def fit_noise(draft: Draft, checked: Array) -> NoiseModel | None:
+    """None beside a pair model, which has intervals from held-out pairs and objects."""
+    return None if draft.predictor.paired else NoiseModel.fit(draft, checked)
 
 
-def fit_noise(draft: Draft, checked: Array) -> NoiseModel | PairNoise:
-    if not draft.predictor.paired:
-        return NoiseModel.fit(draft, checked)
-    response, targets = draft.response, draft.response.targets
-    return PairNoise(
-        response.unit, response.likelihood.is_log, np.array(targets.limits), targets.rows
-    )
+def _pair_widths(
+    predictor: AdditivePredictor,
+    table: Table,
+    scores: Array,
+    variance: Array,
+    is_log: bool,
+    level: float,
+) -> Array:
+    # The held-out records had the usual gaps in the other columns, and no more.
+    gaps = np.sqrt(np.maximum(variance - predictor.typical_variance, 0))
+    gaps *= np.exp(scores) if is_log else 1
+    pairs = (term for term in predictor.further if isinstance(term, PairTerm))
+    leaves = predictor.encoder.leaves
+    widths = [pair.half_width(leaves, table, scores, gaps, is_log, level) for pair in pairs]
+    return np.asarray(np.max(widths, axis=0))
 
 
 def fit_support(draft: Draft) -> Support:
@@ -177,13 +125,14 @@ def fit_support(draft: Draft) -> Support:
         for q, leaf in enumerate(encoder.leaves)
         if leaf.seen and leaf.kind in ("number", "vector") and q not in labels
     }
-    return Support.of(draft.response.targets.read(table), inputs)
+    targets = draft.response.targets
+    return Support.of(targets.read(table), inputs, np.array(targets.limits), targets.rows)
 
 
 def interval_ends(
     predictor: AdditivePredictor,
     likelihood: Likelihood,
-    noise: NoiseModel | PairNoise,
+    noise: NoiseModel | None,
     support: Support,
     level: float,
     table: Table,
@@ -192,7 +141,10 @@ def interval_ends(
     encoder, is_log = predictor.encoder, likelihood.is_log
     scores, variance = predictor.scores(cells := encoder.read(table))
     middle = likelihood.mean(scores)
-    half = noise.half_width(predictor, cells, scores[:, 0], variance, level)
+    if noise is None:
+        half = _pair_widths(predictor, table, scores[:, 0], variance, is_log, level)
+    else:
+        half = noise.half_width(predictor, cells, scores[:, 0], variance, level)
     ends = middle + np.outer(half, [-1, 1])
 
     def tamed(scores: Array) -> Array:
@@ -207,12 +159,11 @@ def interval_ends(
     if is_log:
         factors = np.expm1(trends.clip(max=_MOST_LOG_TREND) * [-1, 1])
         trends = np.abs(np.maximum((middle + predictor.base) * factors, -middle))
-    ends = within(ends, middle[:, 0], noise.limits, noise.records, level, trends)
-    return np.clip(ends, *support.stops)
+    return support.bound(ends, middle[:, 0], trends, level)
 
 
-def _clues(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:
-    """A clue with a larger scale is shrunk less."""
+def _covariates(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:
+    """A covariate with a larger scale is shrunk less."""
     standard = np.clip((scores - centre) / scale, -4, 4)
     return np.column_stack([8 * np.log1p(variance / noise), standard, np.abs(standard)])
 

@@ -1,11 +1,12 @@
 """All that a new network has to implement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch
 
@@ -39,9 +40,10 @@ class Model(ABC):
         """
         return {}
 
-    def decoder(self, target: Any) -> Any:
-        """A `Target`'s decoder, if the model learned its answers in the fit; otherwise None."""
-        return None
+    @property
+    def predictors(self) -> Mapping[int, Calibrated]:
+        """By target, those that the fit learned from all the records, and that need no stack."""
+        return {}
 
     def expects(self, target: int) -> bool:
         """Whether `expectations` holds all that the model knows of a class."""

@@ -102,10 +102,6 @@ class Decoder(ABC):
     def misfit(self, target: Target) -> Misfit:
         """The function that audits the class, with all that it needs already fitted."""
 
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        """A mask of the records that hold anything to answer from."""
-        return belief.evidence
-
     def unseen(self, target: Target, column: Column) -> Array:
         """A mask of the objects that an audit flags whatever their records hold."""
         return np.zeros(len(column), dtype=bool)

@@ -12,6 +12,7 @@ from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Belief, Evidence
+from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target, each_block
@@ -63,7 +64,7 @@ class LevelClassifier:
     Attributes
     ----------
     log_prior : (levels,)
-    stack : Stack or None
+    predictor : Calibrated or None
         Gives logits. A label that cannot be learned has none.
     hit_rate : HitRate or None
         Corrects the confidence of a label whose new records often bring a new level.
@@ -73,7 +74,7 @@ class LevelClassifier:
     """
 
     log_prior: Array
-    stack: Stack | None = None
+    predictor: Calibrated | None = None
     hit_rate: HitRate | None = None
     novel_hit_rate: HitRate | None = None
 
@@ -81,7 +82,8 @@ class LevelClassifier:
     def fit(cls, target: Target, *, quick: bool = False) -> "LevelClassifier":
         counts, sampled = target.domain.level_counts, target.sample.index_in(target.domain.levels)
         classifier, rows = cls(np.log(counts / counts.sum())), np.flatnonzero(sampled >= 0)
-        if not target.is_learnable(rows):
+        classifier.predictor = target.network.model.predictors.get(target.index)
+        if classifier.predictor is not None or not target.is_learnable(rows):
             return classifier
         outputs = np.tile(-counts / counts.sum(), (len(rows), 1))
         outputs[np.arange(len(rows)), sampled[rows]] += 1
@@ -94,7 +96,7 @@ class LevelClassifier:
             left[np.arange(len(codes)), codes] += np.log1p(-1 / np.maximum(counts[codes], 2))
         estimates.append(Estimate(PriorReadout(classifier.log_prior), left, 1.0))
         fit_blend = _by_temperature if estimates[0].is_final else Blend.for_levels
-        classifier.stack, logits = Stack.fit(estimates, held_out, codes, fit_blend)
+        classifier.predictor, logits = Stack.fit(estimates, held_out, codes, fit_blend)
         logs = log_softmax(logits, axis=1)
         right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
         top, clues = np.exp(logs.max(axis=1)), held_out.spread[:, None]
@@ -113,13 +115,10 @@ class LevelClassifier:
             classifier.novel_hit_rate = hit_rate(novel)
         return classifier
 
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return belief.evidence
-
-    def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
-        if self.stack is None:
+    def log_proba(self, batch: FeatureBatch, belief: Belief, truth: Column | None = None) -> Array:
+        if self.predictor is None:
             return PriorReadout(self.log_prior)(Evidence(batch, belief))
-        logs = log_softmax(self.stack(batch, belief), axis=1)
+        logs = log_softmax(self.predictor(Evidence(batch, belief), truth), axis=1)
         return np.where(belief.evidence[:, None], logs, self.log_prior)
 
     def confidence(self, target: Target, batch: FeatureBatch, belief: Belief, logs: Array) -> Array:
@@ -129,7 +128,7 @@ class LevelClassifier:
         if self.novel_hit_rate is not None:
             novel = target.schema.has_rare_level(batch, target.index, 0)
             right = np.where(novel, self.novel_hit_rate(top, clues), right)
-        return np.where(self.evidence(batch, belief), right, np.nan)
+        return np.where(belief.evidence, right, np.nan)
 
 
 @cached
@@ -207,14 +206,12 @@ class LabelDecoder(Decoder):
         )
 
         def misfit(shown: FeatureBatch, belief: Belief, whole: FeatureBatch) -> Array:
-            codes = whole.columns[target.index].index_in(target.domain.levels)
-            logs = classifier.log_proba(shown, belief)[np.arange(len(codes)), codes]
+            truth = whole.columns[target.index]
+            codes = truth.index_in(target.domain.levels)
+            logs = classifier.log_proba(shown, belief, truth)[np.arange(len(codes)), codes]
             return below_unseen(classifier.log_prior[codes] - logs)
 
         return misfit
-
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.classifier.evidence(batch, belief) if self.classifier else belief.evidence
 
     def unseen(self, target: Target, column: Column) -> Array:
         if not len(target.domain.values) or target.schema.is_identifier(target.index):

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import t as student
 
-from graphlearn.calibration import Blend, IntervalCalibrator, ScaledIntervals, ScaleModel
+from graphlearn.calibration import Blend, Intervals
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._held_out import HeldOut
+from graphlearn.networks.beliefs._belief import Belief, Evidence
+from graphlearn.networks.beliefs._calibrated import Calibrated
+from graphlearn.networks.beliefs._held_out import TrainingSet
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, fenced, target_fence
 
-# Among more classes, an audit gains nothing from knowing which are there, beyond their spread.
+# Among more classes, it costs too much to know which are there, and the spread must do.
 _FEW_CLASSES = 32
+# An audit takes errors to follow the Student law that has the same interval at this level.
+_AUDIT_LEVEL = 0.9
 
 
 def sample_values(target: Target) -> Array:
@@ -44,7 +47,7 @@ def deviation(centred: Array) -> Array:
 
 @cached
 @dataclass
-class Regression:
+class BlendedValues(Calibrated):
     """Predicts centre + scale × stack, where a number has d = 1.
 
     Attributes
@@ -54,95 +57,99 @@ class Regression:
     centre, scale : (d,)
     stack : Stack or None
         Gives standardised values. A class that cannot be learned has none.
-    sizes : ScaleModel or None
-        For a number, the expected size of a residual.
-    intervals : ScaledIntervals or None
-        From that size to an interval's width.
+    intervals : Intervals or None
+        For a number.
     """
 
     values: Array
     centre: Array
     scale: Array
     stack: Stack | None = None
-    sizes: ScaleModel | None = None
-    intervals: ScaledIntervals | None = None
+    intervals: Intervals | None = None
+
+    def _standard(self, inputs: Evidence) -> Array:
+        if self.stack is None:
+            return np.zeros((len(inputs.batch), len(self.centre)))
+        return self.stack(inputs) * inputs.belief.evidence[:, None]
+
+    def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
+        return self.centre + self.scale * self._standard(inputs)
+
+    def interval(
+        self, inputs: Evidence, level: float, truth: Column | None = None
+    ) -> tuple[Array, Array]:
+        bounds = np.quantile(self.values, [(1 - level) / 2, (1 + level) / 2])
+        middle, belief = self._standard(inputs), inputs.belief
+        values = self.centre + self.scale * middle
+        if self.intervals is None:
+            return values, np.tile(bounds, (len(values), 1))
+        covariates = _covariates(belief.spread, inputs.observed, middle)
+        ends = middle + self.intervals.half_width(covariates, level)[:, None] * [-1, 1]
+        return values, np.where(belief.evidence[:, None], self.centre + self.scale * ends, bounds)
+
+
+@cached
+@dataclass
+class Regression:
+    """A ``predictor``, with the ``centre`` and ``scale`` ``(d,)`` of the training values."""
+
+    predictor: Calibrated
+    centre: Array
+    scale: Array
 
     @classmethod
     def fit(cls, target: Target, *, quick: bool = False) -> "Regression":
-        rows, values = np.flatnonzero(target.sample.observed), sample_values(target)
-        tame = tame_values(target)
+        rows, tame = np.flatnonzero(target.sample.observed), tame_values(target)
         centre = tame[0] + (tame - tame[0]).mean(axis=0)
-        regression = cls(values, centre, scale := deviation(tame - centre))
+        scale, model = deviation(tame - centre), target.network.model
+        if target.index in model.predictors:
+            return cls(model.predictors[target.index], centre, scale)
+        blended = BlendedValues(sample_values(target), centre, scale)
         if target.is_learnable(rows):
             outputs = (tame - centre) / np.where(scale > 0, scale, 1.0)
             training = target.training_set(rows, outputs, quick=quick)
-            regression.stack, predicted = Stack.fit(
-                target.network.model.estimates(training),
-                training.held_out,
-                training.answers,
-                Blend.for_values,
+            blended.stack, predicted = Stack.fit(
+                model.estimates(training), training.held_out, training.answers, Blend.for_values
             )
             if outputs.shape[1] == 1:
-                regression._fit_intervals(training.held_out, training.answers, predicted, quick)
-        return regression
-
-    def _fit_intervals(
-        self, held_out: HeldOut, truth: Array, predicted: Array, quick: bool
-    ) -> None:
-        predicted = predicted * held_out.evidence[:, None]
-        observed = held_out.collect(lambda batch, _: batch.observed)
-        if quick and observed.shape[1] > _FEW_CLASSES:
-            observed = observed[:, :0]
-        residuals, clues = (truth - predicted)[:, 0], _clues(held_out.spread, observed, predicted)
-        # Some questions with nothing shown tell the scale model where ignorance ends.
-        blind = truth[:: max(1, len(truth) // 200), 0]
-        nothing = _clues(np.ones(len(blind)), observed[: len(blind)] & False, 0 * blind[:, None])
-        # Copies of a record repeat its noise, so the ridge grows with their number.
-        ridge = 10 * len(truth) / held_out.weight.sum()
-        self.sizes = ScaleModel.fit(np.append(residuals, blind), np.vstack([clues, nothing]), ridge)
-        binned = IntervalCalibrator.fit(residuals, self.sizes(clues))
-        self.intervals = ScaledIntervals(binned, len(np.unique(held_out.rows)))
-
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return belief.evidence
-
-    def _standard(self, batch: FeatureBatch, belief: Belief) -> Array:
-        if self.stack is None:
-            return np.zeros((len(batch), len(self.centre)))
-        return self.stack(batch, belief) * belief.evidence[:, None]
+                blended.intervals = _fit_intervals(training, predicted)
+        return cls(blended, centre, scale)
 
     def predict(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.centre + self.scale * self._standard(batch, belief)
+        return self.predictor(Evidence(batch, belief))
 
-    def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> Array:
-        bounds = np.quantile(self.values, [(1 - level) / 2, (1 + level) / 2])
-        if self.sizes is None or self.intervals is None:
-            return np.tile(bounds, (len(batch), 1))
-        middle = self._standard(batch, belief)
-        sizes = _sizes(self.sizes, batch, belief, middle)
-        ends = middle + self.intervals.half_width(sizes, level)[:, None] * [-1, 1]
-        return np.where(belief.evidence[:, None], self.centre + self.scale * ends, bounds)
+    def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> tuple[Array, Array]:
+        """The predictions, and their intervals."""
+        return self.predictor.interval(Evidence(batch, belief), level)
 
-    def misfit(self, batch: FeatureBatch, belief: Belief, values: Array) -> Array:
+    def misfit(self, batch: FeatureBatch, belief: Belief, truth: Column) -> Array:
         """The log odds that a number comes from a wide law, not from what the record implies."""
-        if self.sizes is None:
-            return np.zeros(len(batch))
-        middle = self._standard(batch, belief)
-        return self._log_odds(values, middle[:, 0], _sizes(self.sizes, batch, belief, middle))
-
-    def _log_odds(self, values: Array, middle: Array, sizes: Array) -> Array:
-        standard = ((values - self.centre) / self.scale).clip(-1e100, 1e100)
-        return student.logpdf(standard, 2) - student.logpdf(standard, 5, middle, sizes + 1e-3)
+        scale = self.scale[0] or 1.0
+        ends = self.predictor.interval(Evidence(batch, belief), _AUDIT_LEVEL, truth)[1]
+        low, high = ((ends - self.centre) / scale).T
+        sizes = (high - low) / np.diff(student.interval(_AUDIT_LEVEL, 5)) + 1e-3
+        standard = ((truth.values - self.centre) / scale).clip(-1e100, 1e100)
+        return student.logpdf(standard, 2) - student.logpdf(standard, 5, (low + high) / 2, sizes)
 
 
-def _sizes(model: ScaleModel, batch: FeatureBatch, belief: Belief, predicted: Array) -> Array:
-    """A model that does without the clues of single classes takes only those before them."""
-    return model(_clues(belief.spread, batch.observed, predicted)[:, : len(model.centre)])
+def _fit_intervals(training: TrainingSet, predicted: Array) -> Intervals:
+    held_out, truth = training.held_out, training.answers
+    predicted = predicted * held_out.evidence[:, None]
+    observed = held_out.collect(lambda batch, _: batch.observed)
+    # Some records again with nothing shown tell the scale model where ignorance ends.
+    blind = np.arange(0, len(truth), max(1, len(truth) // 200))
+    nothing = _covariates(np.ones(len(blind)), observed[blind] & False, 0 * truth[blind])
+    covariates = np.vstack([_covariates(held_out.spread, observed, predicted), nothing])
+    residuals = np.append(truth - predicted, truth[blind])
+    rows = np.append(held_out.rows, held_out.rows[blind])
+    asked = np.arange(len(rows)) < len(truth)
+    return Intervals.fit(residuals, covariates, rows, training.groups[rows], [asked])
 
 
-def _clues(spread: Array, observed: Array, predicted: Array) -> Array:
-    """What a residual's size may depend on. A clue with a larger scale is shrunk less."""
+def _covariates(spread: Array, observed: Array, predicted: Array) -> Array:
+    """What a residual's size may depend on. A covariate with a larger scale is shrunk less."""
     tame = np.tanh(predicted / 2)
+    observed = observed[:, :0] if observed.shape[1] > _FEW_CLASSES else observed
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)
     return np.column_stack(
         [4 * np.log(spread + 1e-6), 4 * spread, tame / 2, tame**2 / 2, observed, alone]

@@ -8,9 +8,11 @@ import numpy as np
 from graphlearn.calibration import Blend, Gates
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Belief, Evidence, Routed
+from graphlearn.networks.beliefs._belief import Evidence, Routed
+from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column
 
 
 def _route(readouts: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
@@ -26,7 +28,7 @@ def _split(shares: Array, is_known: Array | None) -> Array:
 
 @cached
 @dataclass
-class Stack:
+class Stack(Calibrated):
     """Read-outs, with weights that vary with how much a record holds.
 
     Attributes
@@ -45,8 +47,10 @@ class Stack:
     blend: Blend
     by_subject: bool
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> Array:
-        answers = np.stack([readout(Evidence(batch, belief)) for readout in self.readouts], axis=1)
+    def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
+        """It needs no ``truth``: an audit gives it the belief of a model without the record."""
+        batch, belief = inputs.batch, inputs.belief
+        answers = np.stack([readout(inputs) for readout in self.readouts], axis=1)
         shares = self.gates(belief.spread, _route(self.readouts, batch))
         return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
-from graphlearn.calibration import Support, stops_of, within
+from graphlearn.calibration import Support, stops_of
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
@@ -160,7 +160,8 @@ class NumberDecoder(_ValueDecoder):
                 and target.schema.encoders[index].source.kind in ("number", "vector")
                 and column.observed.any()
             }
-            return Support.of(tame_values(target)[:, 0], inputs)
+            limits = np.append(target.domain.low, target.domain.high)
+            return Support.of(tame_values(target)[:, 0], inputs, limits, target.domain.held)
 
         return target.network.cache.fill(self, "support", fit)
 
@@ -177,7 +178,7 @@ class NumberDecoder(_ValueDecoder):
         return candidates.objects()
 
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
-        regression, support, domain = self.fit(target), self._support(target), target.domain
+        regression, support = self.fit(target), self._support(target)
 
         def interval(batch: FeatureBatch, belief: Belief) -> Array:
             def predict(rows: Array, moved: dict[int, Column]) -> Array:
@@ -186,10 +187,10 @@ class NumberDecoder(_ValueDecoder):
                 belief = target.network.model.belief(other, target.index)
                 return regression.predict(other, belief)[:, 0]
 
-            ends = regression.interval(batch, belief, level)
-            middle, limits = ends.mean(axis=1), np.append(domain.low, domain.high)
+            ends = regression.interval(batch, belief, level)[1]
+            middle = ends.mean(axis=1)
             trends = support.trends(dict(enumerate(batch.columns)), predict, middle, level)
-            return within(ends, middle, limits, domain.held, level, trends).clip(*support.stops)
+            return support.bound(ends, middle, trends, level)
 
         bounds = target.ask(table, interval)
         if is_time(target.source.dtypes[0]):
@@ -200,15 +201,12 @@ class NumberDecoder(_ValueDecoder):
         """The predictions before any rounding or clipping, with times in days."""
         return self.fit(target).predict
 
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.regression.evidence(batch, belief) if self.regression else belief.evidence
-
     def misfit(self, target: Target) -> Misfit:
         regression = target.network.cache.fill(
             self, "quick_regression", lambda: Regression.fit(target, quick=True)
         )
         return lambda shown, belief, whole: regression.misfit(
-            shown, belief, whole.columns[target.index].values
+            shown, belief, whole.columns[target.index]
         )
 
     def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
@@ -218,7 +216,7 @@ class NumberDecoder(_ValueDecoder):
 
     def errors(self, target: Target, table: Table) -> Array:
         regression = self.fit(target)
-        ends = target.ask(table, lambda batch, belief: regression.interval(batch, belief, _WIDE))
+        ends = target.ask(table, lambda batch, belief: regression.interval(batch, belief, _WIDE)[1])
         return np.asarray(np.diff(ends) / (2 * ndtri((1 + _WIDE) / 2)))
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:

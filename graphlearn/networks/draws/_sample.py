@@ -12,6 +12,7 @@ from graphlearn.networks.draws._classes import (
     DrawnObjects,
     DrawnSequences,
 )
+from graphlearn.networks.draws._predicted import score_variables
 from graphlearn.networks.questions._exempt import Exemptions
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._rules import Rules
@@ -39,6 +40,9 @@ def draw_fills(
         own = drawn.variables(rows, counted)
         places[index] = range(len(variables), len(variables) + len(own))
         variables += own
+    for index, predictor in fitted.model.predictors.items():
+        if index in classes and classes[index].has_gaps():
+            variables += score_variables(predictor, classes[index].target, table, rows, counted)
     schema, constraints = fitted.schema, fitted.constraints()
     hyperedges = [
         [places[member] for member in members if member in places]

@@ -1,11 +1,10 @@
 """The Gaussian network."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import combinations
 from operator import add
-from typing import Any, cast
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -32,7 +31,6 @@ from graphlearn.networks.gaussian._meetings import count_meetings
 from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.pairs import PairModel
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
 from graphlearn.solvers.gaussian import BlockGaussian, Moments, Structure, expected_moments
@@ -194,10 +192,6 @@ class GaussianNetwork(Network):
         fitted.cache.get("batch", lambda: sample)
         fitted.cache.get("groups", lambda: groups)
         return fitted
-
-    def _pair_models(self) -> dict[Hashable, PairModel]:
-        names, model = self._fitted.schema.names, cast(GaussianModel, self._fitted.model)
-        return {names[pair.target]: pair.model for pair in model.pairs}
 
 
 def _encoder(

@@ -20,8 +20,6 @@ from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
 from graphlearn.networks.beliefs._protocol import Model
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._left_out import informed, left_out_beliefs
@@ -143,6 +141,8 @@ class GaussianModel(Model):
         own = gaussian.block(target)
         information, spread = informed(gaussian, target, result.log_det)
         evidence = observed @ (self._components == self._components[target])
+        if target in self.predictors and not evidence.all():
+            evidence |= self.predictors[target].informed(batch)
         context = result.filled[:, np.repeat(self.neighbours(target), np.diff(gaussian.bounds))]
         return _Conditional(
             mean=result.filled[:, own],
@@ -165,8 +165,9 @@ class GaussianModel(Model):
     def expects(self, target: int) -> bool:
         return target not in [p.target for p in self.pairs] + [t.target for t in self.tallies]
 
-    def decoder(self, target: Target) -> Decoder | None:
-        return next((p.decoder(target) for p in self.pairs if p.target == target.index), None)
+    @property
+    def predictors(self) -> dict[int, NetworkPair]:
+        return {pair.target: pair for pair in self.pairs}
 
     def expectations(self, batch: FeatureBatch) -> Array:
         return self.gaussian.condition(*extended(batch, self.products)).filled

@@ -1,38 +1,36 @@
 """A number or a label in a hyperedge with two classes whose objects repeat.
 
 The network keeps too few records to learn this later, so ``fit`` gives the class a pair
-model of all the records. It answers in place of the read-outs.
+model of all the records. It is calibrated there too, and takes the place of a stack.
 """
 
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
-from scipy.special import log_softmax, ndtri
-from scipy.stats import t as student
 
-from graphlearn.core import Array, cached, stored
-from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.core import Array, generator, stored
+from graphlearn.learners import Response
+from graphlearn.networks.beliefs._belief import Evidence
+from graphlearn.networks.beliefs._cache import Cache
+from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.decoders._labels import LabelDecoder, LevelClassifier
-from graphlearn.networks.decoders._regression import Regression, sample_values, winsorised
-from graphlearn.networks.decoders._values import NumberDecoder
+from graphlearn.networks.decoders._regression import winsorised
 from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
 from graphlearn.pairs import (
     Member,
+    PairColumns,
+    PairLearner,
     PairModel,
     PairScores,
-    PairTarget,
     find_members,
-    fit_pair_model,
     may_pair,
     most_pairs,
 )
-from graphlearn.records import Chunks, Table
+from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
-from graphlearn.solvers.smoothing import Logistic, Multinomial, Squared
 
 # Each level of a label is a fit of its own.
 _MOST_LEVELS = 12
@@ -90,7 +88,7 @@ def find_pairs(
 
 @stored("network-pair")
 @dataclass
-class NetworkPair:
+class NetworkPair(Calibrated):
     """A pair model that reads a network's batches.
 
     Attributes
@@ -102,10 +100,14 @@ class NetworkPair:
     context : (width,)
         The features of the target's other neighbours, by position in a belief's context, which
         has them filled in where they are missing.
-    centre, scale : (1,)
-        A number is centre + scale × score. They are empty for a label, as is the next.
+    centre : (1,) or (levels,)
+    scale : (1,)
+        A number is centre + scale × score. A label's logits are centre + score, and its scale is
+        empty, as is the next.
     gap_variances : (classes,)
         What each of the other neighbours explains, and so leaves unknown when it is missing.
+    levels : (levels,) or None
+        A label's, in the order of its logits.
     """
 
     target: int
@@ -115,16 +117,35 @@ class NetworkPair:
     centre: Array
     scale: Array
     gap_variances: Array
+    levels: Array | None = None
+    cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
-    def decoder(self, target: Target) -> Decoder:
-        """The target's decoder, already fitted."""
-        if target.source.kind == "label":
-            classifier = PairClassifier(_log_prior(target), pair=self)
-            return LabelDecoder(classifier=classifier, quick_classifier=classifier)
-        regression = PairRegression(sample_values(target), self.centre, self.scale, pair=self)
-        return NumberDecoder(regression=regression, quick_regression=regression)
+    @property
+    def compared(self) -> list[int]:
+        return self.model.compared
 
-    def __call__(self, batch: FeatureBatch, belief: Belief) -> PairScores:
+    def informed(self, batch: FeatureBatch) -> Array:
+        """Which records hold an object that the pair model knows or can describe."""
+        return self.model.informed(PairColumns(self._columns(batch)))
+
+    def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
+        scores = self._answers(inputs, truth).scores
+        if len(self.scale):
+            return np.asarray(self.centre + self.scale * scores)
+        # Of two levels, only the second has a score.
+        return self.centre + np.pad(scores, [(0, 0), (len(self.centre) - scores.shape[1], 0)])
+
+    def interval(
+        self, inputs: Evidence, level: float, truth: Column | None = None
+    ) -> tuple[Array, Array]:
+        answers = self._answers(inputs, truth)
+        # Other classes may stand in for the missing ones, and the belief's spread allows for that.
+        unknown = np.clip(~inputs.observed @ self.gap_variances, 0, inputs.belief.spread)
+        half = self.model.half_width(answers, np.sqrt(unknown), level)
+        values = self.centre + self.scale * answers.scores
+        return values, values + self.scale * half[:, None] * [-1, 1]
+
+    def _columns(self, batch: FeatureBatch) -> list[Column]:
         columns = list(batch.columns)
         for index in self.model.classes:
             hidden, levels = ~batch.observed[:, index], self.sources[index].known_levels
@@ -132,62 +153,29 @@ class NetworkPair:
             if levels is not None and hidden.any():
                 hidden &= columns[index].index_in(levels) >= 0
             columns[index] = columns[index].without(hidden)
-        answers = self.model(columns, belief.context[:, self.context])
-        evidence = answers.informed | belief.evidence
-        return replace(answers, scores=answers.scores * evidence[:, None])
+        return columns
 
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        if belief.evidence.all():
-            return belief.evidence
-        return np.asarray(belief.evidence | self(batch, belief).informed)
-
-
-@cached
-@dataclass
-class PairRegression(Regression):
-    """Predicts centre + scale × ``pair``."""
-
-    pair: NetworkPair = field(kw_only=True)
-
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.pair.evidence(batch, belief)
-
-    def predict(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return np.asarray(self.centre + self.scale * self.pair(batch, belief).scores)
-
-    def interval(self, batch: FeatureBatch, belief: Belief, level: float) -> Array:
-        answers = self.pair(batch, belief)
-        # Other classes may stand in for the missing ones, and the belief's spread allows for that.
-        unknown = np.clip(~batch.observed @ self.pair.gap_variances, 0, belief.spread)
-        gaps = ndtri((1 + level) / 2) * np.sqrt(unknown)
-        half = np.hypot(self.pair.model.half_width(answers, level), gaps)
-        return np.asarray(self.centre + self.scale * (answers.scores + half[:, None] * [-1, 1]))
-
-    def misfit(self, batch: FeatureBatch, belief: Belief, values: Array) -> Array:
-        low, high = ((self.interval(batch, belief, 0.9) - self.centre) / self.scale).T
-        sizes = (high - low) / (2 * student.ppf(0.95, 5))
-        return self._log_odds(values, (low + high) / 2, sizes)
+    def _answers(self, inputs: Evidence, truth: Column | None) -> PairScores:
+        given, rows = (
+            PairColumns(self._columns(inputs.batch), inputs.features[:, self.context]),
+            None,
+        )
+        if truth is not None and self.model.records is not None:
+            outputs = _outputs(truth, self.centre, self.scale, self.levels)
+            rows = np.where(truth.observed, self.model.training_rows(given, outputs), -1)
+            if (rows >= 0).any():
+                # Under the cache's lock, so that blocks which come side by side share one fit.
+                self.cache.get("held out", lambda: self.model.cross_fitted)
+        answers = self.model.answers(given, rows)
+        return replace(answers, scores=answers.scores * inputs.belief.evidence[:, None])
 
 
-@cached
-@dataclass
-class PairClassifier(LevelClassifier):
-    """The logits are the log prior plus the ``pair``'s scores; of two levels, the second's."""
-
-    pair: NetworkPair = field(kw_only=True)
-
-    def evidence(self, batch: FeatureBatch, belief: Belief) -> Array:
-        return self.pair.evidence(batch, belief)
-
-    def log_proba(self, batch: FeatureBatch, belief: Belief) -> Array:
-        scores = self.pair(batch, belief).scores
-        scores = np.pad(scores, [(0, 0), (len(self.log_prior) - scores.shape[1], 0)])
-        return np.asarray(log_softmax(self.log_prior + scores, axis=1))
-
-
-def _log_prior(target: Target) -> Array:
-    counts = target.domain.level_counts
-    return np.asarray(np.log(counts / counts.sum()))
+def _outputs(column: Column, centre: Array, scale: Array, levels: Array | None) -> Array:
+    """A target as its loss takes it: standardised, one-hot, or 0 and 1 for two levels."""
+    if levels is None:
+        return np.asarray((column.values[:, None] - centre) / scale)
+    wanted = np.arange(len(levels)) if len(levels) > 2 else 1
+    return np.asarray(column.index_in(levels)[:, None] == wanted, dtype=float)
 
 
 def fit_pair(found: FoundPair, target: Target, neighbours: Array) -> NetworkPair:
@@ -199,27 +187,28 @@ def fit_pair(found: FoundPair, target: Target, neighbours: Array) -> NetworkPair
     picks, context = _context(target, table, others)
     places = np.cumsum(np.repeat(neighbours, np.diff(schema.bounds)))[picks] - 1
 
-    def fit(values: Array, offset: Array, loss: Squared | Logistic | Multinomial) -> NetworkPair:
-        offset, weight = np.tile(offset, (len(values), 1)), np.ones(len(values))
-        wanted = PairTarget(
-            values, offset, weight, loss, not loss.quadratic, context, groups=table.groups
-        )
-        model = fit_pair_model(found.members, sources, columns, wanted, target.network.seed)
-        return NetworkPair(target.index, model, sources, places, *np.zeros((3, 0)))
+    def fit(outputs: Array, scores: Array | float, loss: Loss) -> PairModel:
+        n, seed = len(table), target.network.seed
+        groups = np.arange(n) if table.groups is None else table.groups
+        response = Response(outputs, np.ones(n), groups, loss, scores)
+        learner, inputs = PairLearner(found.members, sources, seed), PairColumns(columns, context)
+        return learner.fit(inputs, response, generator(seed, "pairs")).predictor
 
     if target.source.kind == "label":
-        prior, codes = _log_prior(target), columns[target.index].index_in(target.domain.levels)
-        if len(prior) == 2:
-            return fit(codes[:, None] == 1, np.diff(prior), Logistic())
-        return fit(codes[:, None] == np.arange(len(prior)), prior, Multinomial())
+        counts, levels, none = target.domain.level_counts, target.domain.levels, np.zeros(0)
+        prior = np.log(counts / counts.sum())
+        outputs = _outputs(columns[target.index], prior, none, levels)
+        start = (np.diff(prior), Logistic()) if len(levels) == 2 else (prior, Multinomial())
+        model = fit(outputs, *start)
+        return NetworkPair(target.index, model, sources, places, prior, none, none, levels)
     values = winsorised(columns[target.index].values[:, None])
     centre, scale = values.mean(axis=0), values.std(axis=0)
-    pair = fit((values - centre) / scale, np.zeros(1), Squared())
+    model = fit((values - centre) / scale, 0.0, Squared())
     owners = np.searchsorted(schema.bounds, picks, side="right") - 1
-    effects = context * pair.model.stages[0].products.context
+    effects = context * model.slopes[:, 0]
     gaps = np.zeros(len(sources))
     gaps[others] = [effects[:, owners == index].sum(axis=1).var() for index in others]
-    return replace(pair, centre=centre, scale=scale, gap_variances=gaps)
+    return NetworkPair(target.index, model, sources, places, centre, scale, gaps)
 
 
 def _context(target: Target, table: Table, classes: Array) -> tuple[Array, Array]:

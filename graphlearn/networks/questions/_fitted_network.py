@@ -43,10 +43,8 @@ class FittedNetwork(SampledModel):
     corrections: list[Correction | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        targets = (Target(self, index) for index in range(len(self.schema.encoders)))
-        self.decoders = self.decoders or [
-            self.model.decoder(target) or DECODERS[target.source.kind]() for target in targets
-        ]
+        kinds = (encoder.source.kind for encoder in self.schema.encoders)
+        self.decoders = self.decoders or [DECODERS[kind]() for kind in kinds]
         self.corrections = self.corrections or [None] * len(self.decoders)
 
     def targets(self) -> list[tuple[Decoder, Target]]:

@@ -80,5 +80,5 @@ def _unsure(
     records = table.take(rows)
     sure = decoder.confidence_in(target, records, as_column(values, "fills")) >= least
     if decoder.is_scalar:
-        sure &= target.ask(records, decoder.evidence)
+        sure &= target.ask(records, lambda _, belief: belief.evidence)
     return np.asarray(rows[~sure])

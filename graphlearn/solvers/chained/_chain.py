@@ -84,6 +84,9 @@ class Chain:
         chain._values = [values.copy() for values in self._values]
         n = len(self._counted)
         weight = rng.gamma(1 / _WEIGHT_VARIANCE, _WEIGHT_VARIANCE, n) + 1e-6
+        for j, variable in enumerate(self._variables):
+            if variable.error is not None:
+                chain._set(j, np.arange(n), rng.normal(variable.values, variable.error))
         chain._fit(weight, rng, regrow=False)
         chain._redraw(weight, 1, rng)
         chain._sweep(rng)

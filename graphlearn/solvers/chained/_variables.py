@@ -37,6 +37,8 @@ class Variable:
         From values to their bins or clusters.
     bounds : (2, n) or None
         For a number, the interval in which each gap lies.
+    error : (n,) or None
+        For a number without gaps, the deviation by which each draw moves its values.
     """
 
     values: Array
@@ -45,6 +47,7 @@ class Variable:
     lines: int
     candidate_of: Callable[[Array], Array]
     bounds: Array | None = None
+    error: Array | None = None
 
     @classmethod
     def of_numbers(cls, values: Array, counted: Array, bounds: Array | None = None) -> "Variable":

@@ -98,7 +98,7 @@ def test_what_cannot_be_held_is_refused(settings, message):
 
 
 def test_three_classes_have_no_direction():
-    with pytest.raises(ValueError, match="two classes, but y has 3"):
+    with pytest.raises(ValueError, match="two classes, but the target has 3"):
         gl.AdditiveClassifier(monotone={"dose": 1}).fit(table(60)[0], np.arange(60) % 3)
 
 

@@ -5,7 +5,7 @@ all of its effects. Its term is therefore the pair model less the terms of the l
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,14 @@ from graphlearn.additive.gam._sampling import draw_sample
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells
 from graphlearn.additive.gam.terms._base import FurtherTerm
 from graphlearn.additive.gam.terms._draft import Draft
-from graphlearn.core import Array, blocks, parallel_map, stored
+from graphlearn.core import Array, blocks, generator, parallel_map, stored
+from graphlearn.learners import Response
 from graphlearn.pairs import (
     Member,
+    PairColumns,
+    PairLearner,
     PairModel,
-    PairScores,
-    PairTarget,
     find_members,
-    fit_pair_model,
     may_pair,
     most_pairs,
 )
@@ -97,25 +97,34 @@ class PairTerm(FurtherTerm):
     def leaves(self) -> list[int]:
         return self.model.classes
 
-    def _columns(self, leaves: list[ObjectClass], table: Table) -> list[Column]:
+    def _inputs(self, leaves: list[ObjectClass], table: Table) -> PairColumns:
         empty = Column.empty(None, table.rows)
-        return [leaf.read(table) if q in self.leaves else empty for q, leaf in enumerate(leaves)]
+        return PairColumns(
+            [leaf.read(table) if q in self.leaves else empty for q, leaf in enumerate(leaves)]
+        )
 
     def __call__(self, completed: CompletedCells, so_far: Array) -> tuple[Array, float]:
-        columns = self._columns(completed.encoder.leaves, completed.cells.table)
+        inputs = self._inputs(completed.encoder.leaves, completed.cells.table)
         # A value that `measurement_values` drew is in no record, so its own term must speak for it.
         drawn = completed.encoder.measured(completed.cells)
-        drawn &= ~np.column_stack([column.observed for column in columns])
+        drawn &= ~inputs.observed
         replaced = _own_terms(completed, self.tables, self.slopes, ~drawn)
-        return self.unit * self.model(columns).scores - replaced + self.mean, 0.0
+        return self.unit * self.model(inputs) - replaced + self.mean, 0.0
 
     def half_width(
-        self, leaves: list[ObjectClass], table: Table, scores: Array, level: float
+        self,
+        leaves: list[ObjectClass],
+        table: Table,
+        scores: Array,
+        gaps: Array,
+        is_log: bool,
+        level: float,
     ) -> Array:
-        """That of intervals around the whole model's ``scores``, in units of `Response.matrix`."""
-        answers = self.model(self._columns(leaves, table))
-        totals = (scores[:, None] - self.centre) / self.unit
-        return self.model.half_width(PairScores(totals, answers.cases, answers.known), level)
+        """That of intervals round the whole model's ``scores``, with the deviation of ``gaps``."""
+        answers = self.model.answers(self._inputs(leaves, table))
+        answers = replace(answers, scores=(scores[:, None] - self.centre) / self.unit)
+        unit = np.exp(self.centre) if is_log else self.unit
+        return np.asarray(unit * self.model.half_width(answers, gaps / unit, level))
 
 
 def _own_terms(
@@ -154,15 +163,12 @@ def add_pair(draft: Draft, pair: DeclaredPair) -> None:
         pieces = [table.take(rows) for rows in blocks(len(table), _BLOCK_ROWS)]
         rest = np.concatenate(list(parallel_map(lambda t: parts(draft.read(t))[0], pieces)))
     unit, centre = response.score_scale
-    target = PairTarget(
-        response.matrix(table),
-        (rest + mean - centre) / unit,
-        response.weight(table),
-        response.loss,
-        is_label=response.targets.classes is not None,
-        mean=response.likelihood.mean,
-        groups=table.groups,
-    )
-    columns = [leaf.read(table) for leaf in leaves]
-    model = fit_pair_model(pair.members, leaves, columns, target, draft.seed)
+    groups = np.arange(len(table)) if table.groups is None else table.groups
+    scores = (rest + mean - centre) / unit
+    wanted = Response(response.matrix(table), response.weight(table), groups, response.loss, scores)
+    learner = PairLearner(pair.members, leaves, draft.seed, response.likelihood.mean)
+    inputs = PairColumns([leaf.read(table) for leaf in leaves])
+    fit = learner.fit(inputs, wanted, generator(draft.seed, "pairs"))
+    # An additive model neither audits nor draws, so it keeps no records.
+    model = replace(fit.predictor, records=None)
     draft.add(PairTerm(model, unit, centre, tables, slopes, mean), pair.term)

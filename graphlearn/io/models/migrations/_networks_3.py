@@ -26,6 +26,6 @@ def _pair(content: Content, target: int, decoder: Fields) -> Fields:
     wrapper = content.fields_of(fields.get("regression") or fields["classifier"])
     pair, none = content.fields_of(wrapper["pair"]), content.add_array(np.zeros(0))
     pair |= {name: wrapper.get(name, none) for name in ("centre", "scale", "gap-variances")}
-    pair["target"] = target
+    pair |= {"target": target, "centre": wrapper.get("log-prior", pair["centre"])}
     reference: Fields = wrapper["pair"]
     return reference

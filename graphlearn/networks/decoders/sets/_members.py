@@ -184,7 +184,7 @@ class MemberClassifier:
         """How much less likely, in nats, the records make their sparse ``sets``."""
         if self.stack is None:
             return np.zeros(len(batch))
-        sample, points = SetSample.of(target), self.stack(batch, belief)
+        sample, points = SetSample.of(target), self.stack(Evidence(batch, belief))
         parts = [
             _evidence(self._odds(sample, points[rows]), sample.base_odds(), sets[rows].toarray())
             for rows in blocks(len(batch), BLOCK_CELLS // len(sample.counts))
@@ -198,7 +198,7 @@ class MemberClassifier:
         odds, told = np.tile(base, (len(batch), 1)), np.zeros(len(batch), dtype=bool)
         if self.stack is not None and belief.evidence.any():
             told = belief.evidence
-            odds[told] = self._odds(sample, self.stack(batch, belief)[told])
+            odds[told] = self._odds(sample, self.stack(Evidence(batch, belief))[told])
         if self.regression is not None and self.completion is not None and begun.any():
             odds[begun] = self.completion(
                 sample, self.regression, known[begun], odds[begun], told[begun]

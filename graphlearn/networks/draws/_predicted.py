@@ -1,0 +1,51 @@
+"""What a pair model knows of a target, as further variables of the chain.
+
+The chain sees too few records to learn how two objects suit each other, so it is given the pair
+model's scores as covariates. Those of training records are held out, so that the chain learns how
+far the truth really strays from them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.beliefs._belief import Belief, Evidence
+from graphlearn.networks.beliefs._calibrated import Calibrated
+from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.records import Column, Table
+from graphlearn.solvers.chained import Variable
+
+# The share of a normal law that lies within one standard deviation.
+_ONE_DEVIATION = 0.6827
+
+
+def score_variables(
+    predictor: Calibrated, target: Target, table: Table, rows: Array, counted: Array
+) -> list[Variable]:
+    """A number's prediction or a label's log odds, in some ``rows`` of the table and the sample."""
+    is_number, network = target.source.kind == "number", target.network
+
+    def answer(batch: FeatureBatch, belief: Belief, truth: Column) -> tuple[Array, Array]:
+        # The chain draws the other classes, and so adds their effects and their doubt itself.
+        alone = replace(belief, context=0 * belief.context, spread=0 * belief.spread)
+        inputs = Evidence(batch, alone)
+        if is_number:
+            return predictor.interval(inputs, _ONE_DEVIATION, truth)[1], truth.observed
+        return predictor(inputs, truth), truth.observed
+
+    asked = each_block(
+        target.blocks(table),
+        lambda block: answer(*target.believe(block), target.source.read(block)),
+    )
+    sample = network.batch.showing(target.shown)
+    kept = answer(sample, network.model.belief(sample, target.index), target.sample)
+    answers, held = (np.concatenate(both)[rows] for both in zip(asked, kept, strict=True))
+    if not is_number:
+        return [Variable.of_numbers(odds - answers[:, 0], counted) for odds in answers.T[1:]]
+    # A gap may be less certain than the donors are, as that of a new object is.
+    deviation = np.diff(answers)[:, 0] / 2
+    usual = np.median(deviation[held & counted])
+    error = ~held * np.sqrt((deviation - usual).clip(0)) * np.sqrt(deviation + usual)
+    return [replace(Variable.of_numbers(answers.mean(axis=1), counted), error=error)]
