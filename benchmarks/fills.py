@@ -9,6 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from graphlearn.networks.questions._one_pass import OnePass
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -17,7 +18,6 @@ import graphlearn as gl
 from benchmarks._common import CLASSIFICATION, REGRESSION, cached, load, show
 from benchmarks._views import hide_cells
 from benchmarks.gaussian import fill_by, fill_error
-from graphlearn.networks.questions._one_pass import OnePass
 
 SEEDS = range(3)
 NONLINEAR = ["letter", "satimage", "magic", "casp", "diamonds"]

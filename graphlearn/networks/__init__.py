@@ -8,13 +8,11 @@ from graphlearn.networks._adapters import (
 )
 from graphlearn.networks._base import Network
 from graphlearn.networks._description import (
-    confidence_in_fills,
     contributions_toward,
     describe,
     drawn_copies,
     filled_copy,
     fit_decoder,
-    intervals_of_fills,
     network_of,
     records_for,
     sampled_objects,
@@ -43,13 +41,11 @@ __all__ = [
     "Reason",
     "Withheld",
     "check_question",
-    "confidence_in_fills",
     "contributions_toward",
     "describe",
     "drawn_copies",
     "filled_copy",
     "fit_decoder",
-    "intervals_of_fills",
     "is_built",
     "network_of",
     "records_for",

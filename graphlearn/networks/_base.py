@@ -22,7 +22,7 @@ from graphlearn.networks.questions._candidates import read_candidates
 from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._embedding import MAX_DIMENSIONS, RecordEmbedding
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.networks.questions._impute import fills_for
+from graphlearn.networks.questions._impute import Imputation, impute
 from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
 from graphlearn.networks.questions._withheld import Withheld, warn_of_withheld
@@ -240,11 +240,11 @@ class Network(BaseEstimator, ABC):
     ) -> Any:
         """A copy of ``X``, in the same kind of container, with its gaps filled.
 
-        A fill has its column's type and lies in its training range, unless a bound or an exact
-        rule of the training records, such as a sum, puts it outside. Observed cells never change,
-        and a class's absent column is added. A cell that does not apply, such as the cigarettes of
-        a non-smoker, stays a gap. One fill for each gap suits prediction; for a standard error or
-        a p-value, use `sample`.
+        A fill is what `predict` answers, made valid: it has its column's type and lies in its
+        training range, unless a bound or an exact rule of the training records, such as a sum, puts
+        it outside. Observed cells never change, and a class's absent column is added. A cell that
+        does not apply, such as the cigarettes of a non-smoker, stays a gap. One fill for each gap
+        suits prediction; for a standard error or a p-value, use `sample`.
 
         Parameters
         ----------
@@ -277,19 +277,19 @@ class Network(BaseEstimator, ABC):
 
     @rowwise
     def _impute(self, X: Any, min_confidence: float | None, **rules: Any) -> Any:
-        filled, withheld = self._filled(X, min_confidence, **rules)
-        warn_of_withheld(withheld)
+        filled, found = self._filled(X, min_confidence, None, **rules)
+        warn_of_withheld(found.withheld)
         return filled
 
     @threaded
     def _filled(
-        self, X: Any, min_confidence: float | None, **rules: Any
-    ) -> tuple[Any, list[Withheld]]:
+        self, X: Any, min_confidence: float | None, level: float | None, **rules: Any
+    ) -> tuple[Any, Imputation]:
         fitted = self._fitted
         table = fitted.schema.table(X)
         checked = Rules.read(fitted.schema, X, table, **rules)
-        fills, withheld = fills_for(fitted, table, checked, min_confidence)
-        return with_fills(X, fills), withheld
+        found = impute(fitted, table, checked, min_confidence, level)
+        return with_fills(X, found.fills), found
 
     def sample(
         self,

@@ -9,9 +9,8 @@ from graphlearn.core import Array, threads
 from graphlearn.features import Encoder
 from graphlearn.networks._adapters import Adapter
 from graphlearn.networks._base import Network
-from graphlearn.networks.questions._bounded import fill_intervals
 from graphlearn.networks.questions._contributions import contributions
-from graphlearn.networks.questions._rules import Rules
+from graphlearn.networks.questions._impute import Imputation
 from graphlearn.networks.questions._withheld import Withheld
 from graphlearn.records import Column, Table
 from graphlearn.relations import Description
@@ -50,10 +49,13 @@ def fit_decoder(network: Network, name: Hashable) -> None:
 
 
 def filled_copy(
-    network: Network, X: Any, min_confidence: float | None, **rules: Any
-) -> tuple[Any, list[Withheld]]:
-    """What ``impute`` returns, and in place of its notices the gaps that it leaves."""
-    return network._filled(X, min_confidence, **rules)
+    network: Network, X: Any, min_confidence: float | None, level: float | None, **rules: Any
+) -> tuple[Any, Imputation]:
+    """What ``impute`` returns, and in place of its notices all that it found on the way.
+
+    With a ``level``, the numbers' fills come with intervals.
+    """
+    return network._filled(X, min_confidence, level, **rules)
 
 
 def drawn_copies(
@@ -61,33 +63,6 @@ def drawn_copies(
 ) -> list[tuple[Any, list[Withheld]]]:
     """Each copy that ``sample`` returns, and in place of its notices the gaps that it leaves."""
     return network._drawn(X, n_draws, None, **rules)
-
-
-def confidence_in_fills(network: Network, X: Table, name: Hashable, fills: Column) -> Array:
-    """The probability that each of ``impute``'s fills is right, for a class with a confidence."""
-    decoder, target = network._fitted.target(name)
-    with threads(network.n_jobs):
-        return decoder.confidence_in(target, X, fills)
-
-
-def intervals_of_fills(
-    network: Network,
-    X: Table,
-    name: Hashable,
-    fills: Column,
-    *,
-    level: float = 0.9,
-    lower: Any = None,
-    upper: Any = None,
-) -> Array:
-    """Bounds ``(n, 2)`` round each of ``impute``'s fills of a number, typed as an interval is.
-
-    ``X`` holds the records before filling, and ``lower`` and ``upper`` are those of that call.
-    """
-    fitted = network._fitted
-    with threads(network.n_jobs):
-        rules = Rules.read(fitted.schema, X, X, None, lower, upper)
-        return fill_intervals(fitted, X, rules, name, fills, level)
 
 
 def sampled_objects(network: Network) -> Iterator[tuple[Encoder, Column]]:

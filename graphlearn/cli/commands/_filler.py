@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,7 @@ from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli.commands._fill_rules import FillRules
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, Copy, Fills, as_series, spell, spell_like, unnamed
-from graphlearn.networks import (
-    Reason,
-    Withheld,
-    confidence_in_fills,
-    drawn_copies,
-    filled_copy,
-    intervals_of_fills,
-)
+from graphlearn.networks import Reason, Withheld, drawn_copies, filled_copy
 
 _LOG = {
     "row": pl.Int64,
@@ -48,46 +41,30 @@ class Filled:
 
 
 def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) -> Filled:
-    (rows, rules), X = ruled, _checked(model, ruled[0])
-    filled, withheld = filled_copy(model.estimator, rows.columns, least, **rules)
-    after, answer = replace(rows, columns=filled).table(), _by_name(filled, withheld)
-    for name, source in model.classes.items() if logged else ():
-        column = source.columns[0]
-        lacked = ~X[column].observed | source.has_gaps(X)
-        if not len(at := np.flatnonzero(after[column].observed & lacked)):
-            continue
-        if model.answers("confidence", name):
-            shares = answer.confidence[str(column)] = np.full(len(X), np.nan)
-            shares[at] = confidence_in_fills(
-                model.estimator, X.take(at), name, after[column].take(at)
-            )
-        elif model.answers("predict_interval", name):
-            sides = (side for side in ("lower", "upper") if column in rules.get(side, ()))
-            bounds: dict[str, Any] = {side: {column: rules[side][column][at]} for side in sides}
-            ends = intervals_of_fills(
-                model.estimator, X.take(at), name, after[column].take(at), **bounds
-            )
-            answer.intervals[str(column)] = np.zeros((len(X), 2), ends.dtype)
-            answer.intervals[str(column)][at] = ends
-    return answer
+    rows, rules = ruled
+    _check(model, rows)
+    level = 0.9 if logged else None
+    filled, found = filled_copy(model.estimator, rows.columns, least, level, **rules)
+    certainties = (found.confidence, found.intervals) if logged else ()
+    return Filled(_by_name(filled), found.withheld, *map(_by_name, certainties))
 
 
 def sample(model: FittedModel, draws: int, ruled: Ruled) -> list[Filled]:
     rows, rules = ruled
-    _checked(model, rows)
-    return [_by_name(*each) for each in drawn_copies(model.estimator, rows.columns, draws, **rules)]
+    _check(model, rows)
+    copies = drawn_copies(model.estimator, rows.columns, draws, **rules)
+    return [Filled(_by_name(columns), withheld) for columns, withheld in copies]
 
 
-def _checked(model: FittedModel, rows: FileRows) -> Any:
-    """The rows as records, read now so that a refusal counts rows as the file does."""
+def _check(model: FittedModel, rows: FileRows) -> None:
+    """Read the rows now, so that a refusal counts rows as the file does."""
     X = rows.table()
     for source in model.classes.values():
         source.read(X)
-    return X
 
 
-def _by_name(columns: dict[Hashable, Any], withheld: list[Withheld]) -> Filled:
-    return Filled({str(name): cells for name, cells in columns.items()}, withheld)
+def _by_name(columns: dict[Hashable, Any]) -> dict[str, Any]:
+    return {str(name): cells for name, cells in columns.items()}
 
 
 def _decimals(observed: pl.Series) -> int | None:

@@ -1,42 +1,15 @@
-"""Held-out questions with known answers, on which read-outs are fitted and calibrated.
-
-Each is a record of the sample, as it is or with more of it hidden, put to a model that did not
-see that record. Hiding makes the calibration hold for patterns of gaps that training lacks.
-"""
+"""What base learners are fitted to, and their answers on validation rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, parallel_map
+from graphlearn.core import Array, cached_property, parallel_map, subsample
 from graphlearn.learners import Inputs, Learner, Predictor, Response
 from graphlearn.networks.beliefs._belief import Belief, Evidence
+from graphlearn.networks.beliefs._subjects import Subjects
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
-
-# The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
-# patterns of the benchmark gaussian.intervals: all, half, or one of the classes shown.
-_KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
-# A record as it is weighs a little more than all its copies together, as new records resemble it.
-_WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
-
-
-def with_hidden_copies(
-    observed: Array, budget: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """About ``budget`` masks: those of some records, and then copies that show less.
-
-    Returns each mask's record, the masks ``(questions, classes)``, and their weights.
-    """
-    n = len(observed)
-    count = int(np.clip((budget - n) // max(n, 1), 1, len(_KEEP)))
-    # With few copies of each record, the rates of hiding are dealt out across the records.
-    keep = np.resize(_KEEP, count * n)[rng.permutation(count * n), None]
-    copies = np.tile(observed, (count, 1))
-    draws = np.where(copies, rng.random(copies.shape), np.inf)
-    copies &= (draws < keep) | (draws == draws.min(axis=1, keepdims=True))
-    weight = np.repeat([_WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES / count], [n, count * n])
-    return np.tile(np.arange(n), count + 1), np.vstack([observed, copies]), weight
 
 
 @dataclass
@@ -70,12 +43,15 @@ class HeldOut:
         Each question's record in the sample.
     weight : (questions,)
         Such that a record counts about once in all.
+    is_copy : (questions,) of bool
+        False for the one question that shows a record as it is.
     folds : list of (FeatureBatch, Belief)
         The questions of each fold, in the order of ``rows``.
     """
 
     rows: Array
     weight: Array
+    is_copy: Array
     folds: list[tuple[FeatureBatch, Belief]]
 
     def collect(self, answer: Callable[[FeatureBatch, Belief], Array]) -> Array:
@@ -114,12 +90,15 @@ class TrainingSet:
         For a label, the features of its levels.
     groups : (n,)
         A code for each record of the sample. A question must be answered without its whole group.
-    inputs : Inputs
-        Those records without the target.
+    inputs_of : callable
+        From some of those rows to their records without the target.
     held_out : HeldOut
+    spare : int
+        How many records a costly learner may take beyond those that are held out.
     quick : bool
         Whether costly read-outs are to be left out, as in an audit of every class.
     rng : numpy.random.Generator
+    subjects : Subjects or None
     """
 
     schema: Schema
@@ -129,15 +108,28 @@ class TrainingSet:
     outputs: Array
     levels: Array | None
     groups: Array
-    inputs: Inputs
+    inputs_of: Callable[[Array], Inputs]
     held_out: HeldOut
+    spare: int
     quick: bool
     rng: np.random.Generator
+    subjects: Subjects | None
 
     @property
     def answers(self) -> Array:
         """The true outputs of the held-out questions."""
         return self.outputs[np.searchsorted(self.rows, self.held_out.rows)]
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return self.inputs_of(self.rows)
+
+    def within_budget(self) -> "TrainingSet":
+        """The part that a costly learner is fitted to."""
+        kept = np.isin(self.rows, self.held_out.rows)
+        rest = np.flatnonzero(~kept)
+        kept[rest[subsample(len(rest), self.spare, self.rng)]] = True
+        return replace(self, rows=self.rows[kept], outputs=self.outputs[kept])
 
     def learn(self, learner: Learner, weight: float) -> list[Estimate]:
         """Fit a base learner to the outputs: its estimate, or none if it has nothing to learn."""

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
@@ -10,11 +9,12 @@ from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.encoding._schema import FeatureBatch
 
+# For each class that is served, a function from some rows of a batch to their belief about it.
+Beliefs = dict[int, Callable[[Array], Belief]]
+
 
 class Model(ABC):
     """A network's parameters, over the features of a `Schema`."""
-
-    has_expectations: ClassVar[bool] = False
 
     @abstractmethod
     def belief(self, batch: FeatureBatch, target: int) -> Belief:
@@ -32,12 +32,15 @@ class Model(ABC):
     def strengths(self, sample: FeatureBatch) -> Array:
         """The strength of each relation of the schema."""
 
-    def beliefs(self, batch: FeatureBatch) -> dict[int, Callable[[Array], Belief]]:
-        """For the classes that can share the work, a function from some rows to their `belief`.
+    def beliefs(self, batch: FeatureBatch, whole: "Model") -> Beliefs:
+        """Each `belief` of rows that lack the class, if the classes can share the work.
 
-        It is what the rest of each record says, whether or not the record holds the class. It has
-        no context, so it serves only the quick read-outs.
+        The spreads are those of the ``whole`` model, of which this may be a fold.
         """
+        return {}
+
+    def left_out(self, batch: FeatureBatch) -> Beliefs:
+        """The same for rows that hold the class, from the rest of each. These have no context."""
         return {}
 
     @property
@@ -45,10 +48,6 @@ class Model(ABC):
         """By target, those that the fit learned from all the records, and that need no stack."""
         return {}
 
-    def expects(self, target: int) -> bool:
-        """Whether `expectations` holds all that the model knows of a class."""
-        return True
-
     def expectations(self, batch: FeatureBatch) -> Array:
-        """The expected features of all missing classes at once, if it ``has_expectations``."""
+        """The expected features of all missing classes at once, if the model has such."""
         raise NotImplementedError

@@ -37,6 +37,10 @@ class Subjects:
     mixed: Array
     is_new: Array
 
+    def is_known(self, sample: FeatureBatch) -> Array:
+        """Which records of the sample are validated as those of a known subject."""
+        return np.asarray(sample.observed[:, self.index] & ~self.is_new)
+
     def marked(self, batch: FeatureBatch) -> FeatureBatch:
         """The batch, which now tells the records of known subjects."""
         is_known = batch.observed[:, self.index]

@@ -1,7 +1,8 @@
 """A model with its sample, and one of its classes as the target of questions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,26 @@ from graphlearn.features import Encoder
 from graphlearn.learners import Inputs
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._held_out import HeldOut, TrainingSet, with_hidden_copies
+from graphlearn.networks.beliefs._held_out import HeldOut, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.beliefs._subjects import Subjects, find_groups
+from graphlearn.networks.beliefs._validation import ValidationRows
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.gaussian import patterns_of
 
 _FOLDS = 5
 # The most held-out questions about a target, and the most questions times outputs.
 _QUESTIONS = 5000
 QUESTION_CELLS = 3_000_000
+# Classes times the square of each one's records: 2,000 records for 20 classes, and 900 for 100.
+_WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
+# Shared validation rows hide one class in so many at a time, which leaves a record's gaps much as
+# they were. With under twice as many classes, rows for each are as quick.
+_PASSES = 10
+# They are sized for a class that at least this share of the records hold.
+_LEAST_HELD = 0.4
 
 
 def each_block(blocks: list[Table], answer: Callable[[Table], Any]) -> Any:
@@ -73,10 +81,57 @@ class SampledModel:
         """For each fold, the model that did not see it."""
         return self.cache.get("fold_models", lambda: self._without_each(self.fold_of))
 
-    def subject_folds(self, subjects: Subjects) -> tuple[Array, list[Model]]:
-        """The same two, for folds that keep each subject whole."""
-        fold_of = self._deal(subjects.whole)
-        return fold_of, self.cache.get("subject_models", lambda: self._without_each(fold_of))
+    @property
+    def budget(self) -> int:
+        """The most records that a class's costly learners take.
+
+        Their work grows with its square, so that of all the classes together stays bounded.
+        """
+        return int(np.clip(np.sqrt(_WORK / len(self.sample)), _LEAST_RECORDS, _MOST_RECORDS))
+
+    @property
+    def sharing(self) -> frozenset[int]:
+        """The classes that one conditioning serves at once, and no other class gives away."""
+
+        def find() -> frozenset[int]:
+            served = self.model.beliefs(self.batch.take(slice(0)), self.model)
+            return frozenset(q for q in served if np.sum(~self.schema.apart_from(q)) == 1)
+
+        return self.cache.get("sharing", find)
+
+    def validation_rows(
+        self,
+        records: Array,
+        classes: Array | bool,
+        subjects: Subjects | None,
+        **hiding: Any,
+    ) -> ValidationRows:
+        """Half of any ``subjects`` are asked about as new, by models that saw none of theirs."""
+        fold_of, models = self.fold_of, self.fold_models
+        if subjects is not None:
+            apart = self._deal(subjects.whole)
+            fold_of = np.where(subjects.is_new, _FOLDS + apart, fold_of)
+            models = models + self.cache.get("subject_models", lambda: self._without_each(apart))
+        folds = fold_of, models
+        return ValidationRows.of(
+            self.batch, records, classes, subjects, self.model, folds, **hiding
+        )
+
+    @property
+    def shared_rows(self) -> ValidationRows:
+        """The validation rows of a wide table, with enough records for a class of typical gaps."""
+
+        def make() -> ValidationRows:
+            rng, budget = generator(self.seed, "shared trials"), self.budget
+            held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
+            records = subsample(len(self.batch), int(budget / held), rng)
+            rows = self.validation_rows(
+                records, True, self.groups[1], budget=2 * budget, passes=_PASSES, rng=rng
+            )
+            rows.beliefs  # noqa: B018
+            return rows
+
+        return self.cache.get("shared rows", make)
 
     def _deal(self, groups: Array) -> Array:
         return deal(groups, _FOLDS, generator(self.seed, "folds"))
@@ -118,7 +173,7 @@ class Target:
     def sample(self) -> Column:
         return self.network.sample[self.index]
 
-    @property
+    @cached_property
     def shown(self) -> Array:
         """A mask of the classes that may tell of the target."""
         return self.schema.apart_from(self.index)
@@ -155,55 +210,29 @@ class Target:
         return self.encoder.width > 0 and len(rows) > 1
 
     def held_out(self, rows: Array, budget: int) -> HeldOut:
-        """About ``budget`` held-out questions, on those ``rows`` of the sample that hold it.
-
-        Half of any subjects are asked about as new, by models that saw none of their records.
-        """
+        """About ``budget`` validation rows, of those ``rows`` of the sample that hold the class."""
         network, rng = self.network, generator(self.network.seed, "trials", self.index)
-        sample, models = network.batch, network.fold_models
-        rows = rows[subsample(len(rows), budget * 2 // 5, rng)]
-        copied, masks, weight = with_hidden_copies(sample.observed[rows] & self.shown, budget, rng)
-        origin = rows[copied]
-        fold_of, subjects = network.fold_of[origin], self.subjects
-        if subjects is not None:
-            is_new, (by_subject, strangers) = (
-                subjects.is_new[origin],
-                network.subject_folds(subjects),
-            )
-            fold_of, models = (
-                np.where(is_new, _FOLDS + by_subject[origin], fold_of),
-                models + strangers,
-            )
-            # A new subject counts once, however many records it has.
-            weight = weight / np.where(
-                is_new, np.bincount(subjects.whole[rows])[subjects.whole[origin]], 1
-            )
-            # A known subject always says who it is, and a new one's label is as good as missing.
-            is_known = sample.observed[origin, subjects.index] & ~is_new
-            is_number = subjects.values is not None
-            masks[:, subjects.index] = is_known | (masks[:, subjects.index] & is_number)
-        groups = [np.flatnonzero(fold_of == fold) for fold in range(len(models))]
-
-        def ask(fold: int) -> tuple[FeatureBatch, Belief]:
-            batch = sample.take(origin[groups[fold]]).showing(masks[groups[fold]])
-            if subjects is not None:
-                batch = replace(batch, is_known=is_known[groups[fold]])
-            belief = models[fold].belief(batch, self.index)
-            # A fold's model has wider spreads, and new records will get the whole model's.
-            patterns, index = patterns_of(batch.observed)
-            examples = np.zeros(len(patterns), dtype=int)
-            examples[index] = np.arange(len(index))
-            belief.spread = network.model.belief(batch.take(examples), self.index).spread[index]
-            return batch, belief
-
-        order = np.concatenate(groups)
-        return HeldOut(origin[order], weight[order], list(parallel_map(ask, range(len(models)))))
+        most = min(len(rows), budget * 2 // 5)
+        is_subject = self.subjects is not network.groups[1]
+        if len(network.sharing) > 2 * _PASSES and self.index in network.sharing and not is_subject:
+            records = np.intersect1d(rows, network.shared_rows.origin)
+            # A class that few of the shared records hold needs rows of its own.
+            if 2 * len(records) >= most:
+                records = records[subsample(len(records), most, rng)]
+                return network.shared_rows.about(self.index, records, shared=True)
+        records = rows[subsample(len(rows), most, rng)]
+        own = network.validation_rows(
+            records, self.shown, self.subjects, budget=budget, passes=0, rng=rng
+        )
+        return own.about(self.index, records, shared=False)
 
     def training_set(
         self, rows: Array, outputs: Array, levels: Array | None = None, *, quick: bool = False
     ) -> TrainingSet:
         """The ``outputs`` of some ``rows`` of the sample, with held-out questions about them."""
-        budget = min(_QUESTIONS // 4 if quick else _QUESTIONS, QUESTION_CELLS // outputs.shape[1])
+        most = min(_QUESTIONS // 4 if quick else _QUESTIONS, QUESTION_CELLS // outputs.shape[1])
+        budget = max(min(most, self.network.budget * 5 // 2), 100)
+        held_out = self.held_out(rows, budget)
         return TrainingSet(
             schema=self.schema,
             sample=self.network.batch,
@@ -212,10 +241,12 @@ class Target:
             outputs=outputs,
             levels=levels,
             groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
-            inputs=_SampleInputs(self, rows),
-            held_out=self.held_out(rows, max(budget, 100)),
+            inputs_of=partial(_SampleInputs, self, held_out),
+            held_out=held_out,
+            spare=max(self.network.budget - budget * 2 // 5, 0),
             quick=quick,
             rng=generator(self.network.seed, "readout", self.index),
+            subjects=self.subjects,
         )
 
 
@@ -224,13 +255,22 @@ class _SampleInputs(Inputs):
     """Some ``rows`` of the sample without the ``target``, as a base learner is fitted on them."""
 
     target: Target
+    held_out: HeldOut
     rows: Array
 
     @cached_property
     def features(self) -> Array:
-        network, target = self.target.network, self.target
-        batch = network.batch.take(self.rows).showing(target.shown)
-        return network.model.belief(batch, target.index).context
+        """A validated record keeps the context that it got there, from a model new to it."""
+        network, target, held_out = self.target.network, self.target, self.held_out
+        whole = ~held_out.is_copy
+        rest = np.setdiff1d(self.rows, held_out.rows)
+        contexts = [held_out.collect(lambda _, belief: belief.context)[whole]]
+        if len(rest):
+            batch = network.batch.take(rest).showing(target.shown)
+            contexts.append(network.model.belief(batch, target.index).context)
+        records = np.append(held_out.rows[whole], rest)
+        order = np.argsort(records)
+        return np.vstack(contexts)[order[np.searchsorted(records[order], self.rows)]]
 
     @cached_property
     def observed(self) -> Array:

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
@@ -18,25 +17,23 @@ from graphlearn.relations import ObjectClass
 
 # From records without the target, their belief, and the whole records, to a misfit in nats.
 Misfit = Callable[[FeatureBatch, Belief, FeatureBatch], Array]
+# From records without the target and their belief, to the fields of a `Guess`.
+Guesser = Callable[[FeatureBatch, Belief], tuple[Array, Array]]
 
 
-@dataclass
-class FeatureReader:
-    """Fills from a class's expected features, by way of *outputs*: values, or levels' shares.
+class Guess(NamedTuple):
+    """What `predict` answers for some gaps, before any rounding or rule.
 
     Attributes
     ----------
-    linear : LinearMap
-        From the features to the outputs.
-    outputs : callable
-        The true ones of some rows of the sample, which hold the class.
-    values : callable
-        From outputs to what `Decoder.guess` would give.
+    values : (n,) or (n, d)
+        In the form that `Decoder.fills` takes.
+    certainty : (n,), (n, 2) or (n, 0)
+        Each one's `Decoder.confidence`; or a number's interval as floats, if one was asked for.
     """
 
-    linear: LinearMap
-    outputs: Callable[[Array], Array]
-    values: Callable[[Array], Array]
+    values: Array
+    certainty: Array
 
 
 @dataclass
@@ -121,13 +118,13 @@ class Decoder(ABC):
         """A mask of the rows whose object is there in part, which `guess` completes."""
         return np.zeros(len(table), dtype=bool)
 
-    @abstractmethod
-    def guess(self, target: Target, table: Table) -> Array:
-        """Each record's answer, in the form that `fills` takes."""
+    def guesser(self, target: Target, level: float | None) -> Guesser:
+        """The function that guesses from a belief, with all that it needs already fitted."""
+        raise NotImplementedError
 
-    def from_features(self, target: Target) -> FeatureReader | None:
-        """A cheaper `guess`, from the target's expected features, if the kind has one."""
-        return None
+    def guess(self, target: Target, table: Table, level: float | None) -> Guess:
+        """Each record's answer; for a number, with its interval at any ``level``."""
+        return Guess(*target.ask(table, self.guesser(target, level)))
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         """For each column of the class, the rows to fill and valid values in its type."""
@@ -136,7 +133,3 @@ class Decoder(ABC):
     def errors(self, target: Target, table: Table) -> Array:
         """For numbers and vectors, the standard deviation ``(n, d)`` of each fill's error."""
         raise NotImplementedError
-
-    def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
-        """The probability that each of some fills is right."""
-        return self.confidence(target, table)

@@ -15,7 +15,7 @@ from graphlearn.calibration import HitRate, fit_temperature
 from graphlearn.core import Array, blocks, cached, parallel_map, track
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
-from graphlearn.networks.decoders._base import Decoder, Misfit
+from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Table, positions
@@ -184,7 +184,7 @@ class CandidateDecoder(Decoder):
         return np.asarray(self._as_given(target, candidates)[best])
 
     def confidence(self, target: Target, table: Table) -> Array:
-        return np.asarray(target.ask(table, self._posterior(target).choose)[1])
+        return self.guess(target, table, None).certainty
 
     def misfit(self, target: Target) -> Misfit:
         """Minus the object's calibrated mutual information with the rest of the record."""
@@ -203,6 +203,11 @@ class CandidateDecoder(Decoder):
 
         return np.asarray(each_block(target.blocks(table), ranks))
 
-    def guess(self, target: Target, table: Table) -> Array:
+    def guesser(self, target: Target, level: float | None) -> Guesser:
         posterior = self._posterior(target)
-        return np.asarray(posterior.candidates.objects[target.ask(table, posterior.choose)[0]])
+
+        def guess(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
+            best, confidence = posterior.choose(batch, belief)
+            return posterior.candidates.objects[best], confidence
+
+        return guess

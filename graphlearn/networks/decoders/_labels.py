@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import scipy.sparse
 from scipy.special import log_softmax
 
 from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
@@ -14,13 +13,12 @@ from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate
-from graphlearn.networks.beliefs._linear_readouts import LinearMap
-from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Decoder, FeatureReader, Misfit
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.records import Column, Table, positions
+from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
 
 # The misfit, in nats, of a level that training never showed; no known level is given as much.
@@ -141,8 +139,6 @@ class LabelDecoder(Decoder):
     classifier : LevelClassifier or None
     quick_classifier : LevelClassifier or None
         The one that audits.
-    linear : LinearMap or None
-        From expected features to the levels' shares.
     """
 
     questions: ClassVar = ("predict_proba", "confidence", "contributions")
@@ -151,7 +147,6 @@ class LabelDecoder(Decoder):
 
     classifier: LevelClassifier | None = None
     quick_classifier: LevelClassifier | None = None
-    linear: LinearMap | None = None
 
     @classmethod
     def suits(cls, source: ObjectClass) -> bool:
@@ -181,19 +176,8 @@ class LabelDecoder(Decoder):
     def predict_proba(self, target: Target, table: Table) -> Array:
         return np.exp(target.ask(table, self.fit(target).log_proba))
 
-    def _choose(self, target: Target, table: Table) -> tuple[Array, Array]:
-        """The likeliest level's index, and its confidence."""
-        classifier = self.fit(target)
-
-        def choose(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
-            logs = classifier.log_proba(batch, belief)
-            return logs.argmax(axis=1), classifier.confidence(target, batch, belief, logs)
-
-        chosen, confidence = target.ask(table, choose)
-        return chosen, confidence
-
     def confidence(self, target: Target, table: Table) -> Array:
-        return self._choose(target, table)[1]
+        return self.guess(target, table, None).certainty
 
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
         classifier = self.fit(target)
@@ -219,37 +203,15 @@ class LabelDecoder(Decoder):
         return np.asarray(column.observed & (column.index_in(target.domain.levels) < 0))
 
     def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
-        return np.asarray(self._choose(target, table)[0] == truth.index_in(target.domain.levels))
+        best = target.ask(table, self.fit(target).log_proba).argmax(axis=1)
+        return np.asarray(best == truth.index_in(target.domain.levels))
 
-    def guess(self, target: Target, table: Table) -> Array:
-        return np.asarray(target.domain.levels[self._choose(target, table)[0]])
+    def guesser(self, target: Target, level: float | None) -> Guesser:
+        classifier = self.fit(target)
 
-    def from_features(self, target: Target) -> FeatureReader:
-        def fit() -> LinearMap:
-            counts = target.domain.level_counts
-            return LinearMap.fit(
-                _level_features(target), scipy.sparse.eye_array(len(counts)), counts
-            )
-
-        levels = target.domain.levels
-        return FeatureReader(
-            target.network.cache.fill(self, "linear", fit),
-            lambda rows: np.equal.outer(
-                target.sample.take(rows).index_in(levels), range(len(levels))
-            ),
-            lambda shares: levels[shares.argmax(axis=1)],
-        )
-
-    def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
-        """A fill made from expected features need not be the likeliest level."""
-        classifier, codes = self.fit(target), fills.index_in(target.domain.levels)
-
-        def answer(block: Table) -> Array:
-            batch, belief = target.believe(block)
+        def guess(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
             logs = classifier.log_proba(batch, belief)
-            own = logs[np.arange(len(block)), codes[positions(table.rows, block.rows)]]
-            likeliest = classifier.confidence(target, batch, belief, logs)
-            scaled = likeliest * np.exp(own - logs.max(axis=1))
-            return np.where(np.isnan(likeliest), np.exp(own), scaled)
+            best = target.domain.levels[logs.argmax(axis=1)]
+            return best, classifier.confidence(target, batch, belief, logs)
 
-        return np.asarray(each_block(target.blocks(table), answer))
+        return guess

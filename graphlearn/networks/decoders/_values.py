@@ -15,9 +15,8 @@ from sklearn.metrics import r2_score
 from graphlearn.calibration import Support, stops_of
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import FeatureReader, Misfit
+from graphlearn.networks.decoders._base import Guesser, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
 from graphlearn.networks.decoders._regression import (
@@ -40,38 +39,26 @@ class _ValueDecoder(CandidateDecoder):
     Attributes
     ----------
     regression : Regression or None
-    linear : LinearMap or None
-        From expected features to values.
     """
 
     questions: ClassVar[tuple[str, ...]] = ()
     judged_by: ClassVar = "errors"
 
     regression: Regression | None = None
-    linear: LinearMap | None = None
 
     def fit(self, target: Target) -> Regression:
         return target.network.cache.fill(self, "regression", lambda: Regression.fit(target))
 
     def _values(self, target: Target, table: Table) -> Array:
         """Predictions as floats, ``(n, d)``."""
-        return np.asarray(target.ask(table, self.fit(target).predict))
+        return self.guess(target, table, None).values
 
     def score(self, outcomes: Array) -> float:
         return float(r2_score(outcomes[:, 0], outcomes[:, 1]))
 
-    def guess(self, target: Target, table: Table) -> Array:
-        return self._values(target, table)
-
-    def from_features(self, target: Target) -> FeatureReader:
-        def fit() -> LinearMap:
-            features = target.network.batch.block(target.index)[target.sample.observed]
-            return LinearMap.fit(features, tame_values(target))
-
-        def outputs(rows: Array) -> Array:
-            return tame_values(target)[np.cumsum(target.sample.observed)[rows] - 1]
-
-        return FeatureReader(target.network.cache.fill(self, "linear", fit), outputs, np.asarray)
+    def guesser(self, target: Target, level: float | None) -> Guesser:
+        regression = self.fit(target)
+        return lambda batch, belief: (regression.predict(batch, belief), np.zeros((len(batch), 0)))
 
 
 @cached
@@ -165,11 +152,6 @@ class NumberDecoder(_ValueDecoder):
 
         return target.network.cache.fill(self, "support", fit)
 
-    def _values(self, target: Target, table: Table) -> Array:
-        cache = target.network.cache
-        stops = cache.fill(self, "stops", lambda: stops_of(tame_values(target)[:, 0]))
-        return np.clip(super()._values(target, table), *stops)
-
     def predict(self, target: Target, table: Table) -> Array:
         return target.typed(self._values(target, table)[:, 0])
 
@@ -177,25 +159,26 @@ class NumberDecoder(_ValueDecoder):
         # Rounding to a training type of whole numbers would change a candidate.
         return candidates.objects()
 
+    def guesser(self, target: Target, level: float | None) -> Guesser:
+        regression, cache = self.fit(target), target.network.cache
+        stops = cache.fill(self, "stops", lambda: stops_of(tame_values(target)[:, 0]))
+        support = None if level is None else self._support(target)
+
+        def guess(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
+            if support is None or level is None:
+                predicted, ends = regression.predict(batch, belief), np.zeros((len(batch), 0))
+            else:
+                predicted, ends = regression.interval(batch, belief, level)
+                ends = _supported(target, regression, support, batch, ends, level)
+            return np.clip(predicted, *stops), ends
+
+        return guess
+
     def predict_interval(self, target: Target, table: Table, level: float) -> Array:
-        regression, support = self.fit(target), self._support(target)
-
-        def interval(batch: FeatureBatch, belief: Belief) -> Array:
-            def predict(rows: Array, moved: dict[int, Column]) -> Array:
-                columns = [moved.get(q) or c.take(rows) for q, c in enumerate(batch.columns)]
-                other = target.schema.encode_columns(columns).showing(batch.observed[rows])
-                belief = target.network.model.belief(other, target.index)
-                return regression.predict(other, belief)[:, 0]
-
-            ends = regression.interval(batch, belief, level)[1]
-            middle = ends.mean(axis=1)
-            trends = support.trends(dict(enumerate(batch.columns)), predict, middle, level)
-            return support.bound(ends, middle, trends, level)
-
-        bounds = target.ask(table, interval)
+        bounds = self.guess(target, table, level).certainty
         if is_time(target.source.dtypes[0]):
             return target.typed(bounds.ravel()).reshape(-1, 2)
-        return np.asarray(bounds)
+        return bounds
 
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
         """The predictions before any rounding or clipping, with times in days."""
@@ -221,3 +204,23 @@ class NumberDecoder(_ValueDecoder):
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         return super().fills(target, table, rows, target.domain.valid(values.reshape(-1, 1))[:, 0])
+
+
+def _supported(
+    target: Target,
+    regression: Regression,
+    support: Support,
+    batch: FeatureBatch,
+    ends: Array,
+    level: float,
+) -> Array:
+    """Intervals that keep to the training range, unless a record's inputs lie beyond theirs."""
+
+    def predict(rows: Array, moved: dict[int, Column]) -> Array:
+        columns = [moved.get(q) or c.take(rows) for q, c in enumerate(batch.columns)]
+        other = target.schema.encode_columns(columns).showing(batch.observed[rows])
+        return regression.predict(other, target.network.model.belief(other, target.index))[:, 0]
+
+    middle = ends.mean(axis=1)
+    trends = support.trends(dict(enumerate(batch.columns)), predict, middle, level)
+    return support.bound(ends, middle, trends, level)

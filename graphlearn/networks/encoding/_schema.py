@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,19 @@ Members = tuple[int, ...]
 _BLOCK_CELLS = 2**21
 
 
+class _Taken(Sequence[Column]):
+    """Some rows of each column. A wide table has many, so each is taken when it is first read."""
+
+    def __init__(self, columns: Sequence[Column], rows: Array | slice) -> None:
+        self._count, self._column = len(columns), cache(lambda index: columns[index].take(rows))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._column(index)
+
+
 @dataclass
 class FeatureBatch:
     """Records as the features of all their classes.
@@ -29,7 +43,7 @@ class FeatureBatch:
     observed : (n, classes) of bool
     bounds : (classes + 1,)
         Where each class's features start.
-    columns : list of Column
+    columns : sequence of Column
         The objects themselves.
     is_known : (n,) of bool, or None
         Whether each record is of a subject that training showed, if records have subjects.
@@ -38,7 +52,7 @@ class FeatureBatch:
     features: Array
     observed: Array
     bounds: Array
-    columns: list[Column]
+    columns: Sequence[Column]
     is_known: Array | None = None
 
     def __len__(self) -> int:
@@ -48,7 +62,7 @@ class FeatureBatch:
         return self.features[:, self.bounds[index] : self.bounds[index + 1]]
 
     def take(self, rows: Array | slice) -> "FeatureBatch":
-        columns = [column.take(rows) for column in self.columns]
+        columns = _Taken(self.columns, rows)
         is_known = None if self.is_known is None else self.is_known[rows]
         return FeatureBatch(
             self.features[rows], self.observed[rows], self.bounds, columns, is_known

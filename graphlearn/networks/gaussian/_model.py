@@ -6,9 +6,10 @@ marginal log density. Unlike a distance to the conditional mean, that weighs eac
 much the record says about it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -19,16 +20,15 @@ from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
 from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
-from graphlearn.networks.beliefs._protocol import Model
+from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._left_out import informed, left_out_beliefs
 from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
 from graphlearn.networks.gaussian._meetings import Meetings
 from graphlearn.networks.gaussian._object_readouts import by_objects
 from graphlearn.networks.gaussian._pairs import NetworkPair
 from graphlearn.networks.gaussian._strengths import strengths
-from graphlearn.solvers.gaussian import BlockGaussian, Structure, patterns_of
+from graphlearn.solvers.gaussian import BlockGaussian, LeftOut, Structure, patterns_of
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
@@ -40,7 +40,16 @@ _LEAST_EMPHASIS = 0.4
 # A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
 _KERNEL_LEVELS = 2000
 # The kernel learner may be fitted for every class, so its budgets are small.
-_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600)
+_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600, features=128)
+
+
+def _informed(gaussian: BlockGaussian, target: int, log_det: Array) -> tuple[Array, Array]:
+    """The information in nats and the spread, from a conditional covariance's log determinant."""
+    marginal = -2 * np.log(gaussian.marginal_whitener(target).diagonal()).sum()
+    information = np.maximum(marginal - log_det, 0.0) / 2
+    variances = gaussian.covariance.diagonal()[gaussian.block(target)]
+    dimensions = variances.sum() ** 2 / np.sum(variances**2) if len(variances) else 1.0
+    return information, np.exp(-2 * information / dimensions)
 
 
 @dataclass
@@ -109,8 +118,6 @@ class GaussianModel(Model):
         The pair models, each of which answers for its target.
     """
 
-    has_expectations: ClassVar = True
-
     gaussian: BlockGaussian
     linked: Array
     products: list[ProductBlock]
@@ -135,35 +142,66 @@ class GaussianModel(Model):
         apart = [True] * self._classes + [target not in p.members for p in self.products]
         return self.linked[target] & apart & (np.arange(len(self.linked)) != target)
 
-    def belief(self, batch: FeatureBatch, target: int) -> Belief:
-        gaussian, (features, observed) = self.gaussian, extended(batch, self.products)
-        result = gaussian.condition(features, observed, target)
-        own = gaussian.block(target)
-        information, spread = informed(gaussian, target, result.log_det)
-        evidence = observed @ (self._components == self._components[target])
-        if target in self.predictors and not evidence.all():
-            evidence |= self.predictors[target].informed(batch)
-        context = result.filled[:, np.repeat(self.neighbours(target), np.diff(gaussian.bounds))]
+    def _evidence(self, target: int, observed: Array) -> Array:
+        return np.asarray(observed @ (self._components == self._components[target]))
+
+    def _belief(
+        self, target: int, filled: Array, observed: Array, information: Array, spread: Array
+    ) -> Belief:
+        gaussian = self.gaussian
         return _Conditional(
-            mean=result.filled[:, own],
+            mean=filled[:, gaussian.block(target)].copy(),
             spread=spread,
-            evidence=evidence,
-            context=context,
+            evidence=self._evidence(target, observed),
+            context=filled.compress(
+                np.repeat(self.neighbours(target), np.diff(gaussian.bounds)), 1
+            ),
             gaussian=gaussian,
             target=target,
             observed=observed,
             information=information,
         )
 
-    def beliefs(self, batch: FeatureBatch) -> dict[int, Callable[[Array], Belief]]:
+    def belief(self, batch: FeatureBatch, target: int) -> Belief:
+        features, observed = extended(batch, self.products)
+        result = self.gaussian.condition(features, observed, target)
+        known = _informed(self.gaussian, target, result.log_det)
+        belief = self._belief(target, result.filled, observed, *known)
+        if target in self.predictors and not belief.evidence.all():
+            belief.evidence |= self.predictors[target].informed(batch)
+        return belief
+
+    def _served(self) -> list[int]:
+        """The narrow classes. Tallies and pair models read more of a record than its belief."""
+        apart = {each.target for each in [*self.pairs, *self.tallies]}
+        return [q for q in self.gaussian.narrow.tolist() if q < self._classes and q not in apart]
+
+    def beliefs(self, batch: FeatureBatch, whole: Model) -> Beliefs:
+        features, observed = extended(batch, self.products)
+        filled = self.gaussian.condition(features, observed).filled
+        spreading = cast(GaussianModel, whole).gaussian
+        log_dets = spreading.log_dets(observed)
+
+        def belief(target: int, rows: Array) -> Belief:
+            known = _informed(spreading, target, log_dets[rows, target])
+            return self._belief(target, filled[rows], observed[rows], *known)
+
+        return {target: partial(belief, target) for target in self._served()}
+
+    def left_out(self, batch: FeatureBatch) -> Beliefs:
         if self.products:
             # Hiding a class would hide its products too.
             return {}
-        found = left_out_beliefs(self.gaussian, self._components, batch)
-        return {target: belief for target, belief in found.items() if self.expects(target)}
+        gaussian, law = self.gaussian, LeftOut.of(self.gaussian, batch.features, batch.observed)
 
-    def expects(self, target: int) -> bool:
-        return target not in [p.target for p in self.pairs] + [t.target for t in self.tallies]
+        def belief(target: int, rows: Array) -> Belief:
+            rest = batch.observed[rows] & (np.arange(self._classes) != target)
+            information, spread = _informed(gaussian, target, law.log_dets[rows, target])
+            mean, evidence = law.means[rows, gaussian.block(target)], self._evidence(target, rest)
+            none = np.zeros((len(rows), 0))
+            return _Conditional(mean, spread, evidence, none, gaussian, target, rest, information)
+
+        return {target: partial(belief, target) for target in self._served()}
 
     @property
     def predictors(self) -> dict[int, NetworkPair]:
@@ -218,7 +256,7 @@ class GaussianModel(Model):
             return estimates
         return [
             *estimates,
-            *training.learn(
+            *training.within_budget().learn(
                 replace(_LAPLACE, emphasis=self._emphasis(target)), _KERNEL_WEIGHT * unit
             ),
             *by_objects(training, self.kept, unit),

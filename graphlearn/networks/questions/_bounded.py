@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder
+from graphlearn.networks.decoders._base import Decoder, Guess
 from graphlearn.networks.filling._censored import TailRegression
 from graphlearn.networks.filling._truncated import truncated_mean, truncated_quantile
 from graphlearn.networks.questions._fitted_network import FittedNetwork
@@ -57,18 +57,23 @@ def _censored(target: Target, above: bool, positive: bool) -> TailRegression | N
 
 
 def fill_intervals(
-    fitted: FittedNetwork, table: Table, rules: Rules, name: Hashable, fills: Column, level: float
+    fitted: FittedNetwork,
+    table: Table,
+    rules: Rules,
+    name: Hashable,
+    fills: Column,
+    guess: Guess,
+    level: float,
 ) -> Array:
-    """The interval of ``predict_interval``, under the bounds and widened to hold the fill.
+    """The intervals of a ``guess`` for each record, under the bounds and widened to hold the fill.
 
     A number that an equation settles is certain.
     """
     decoder, target = fitted.target(name)
     column, filled = target.source.columns[0], fills.quantified().values
-    ends = _floats(decoder.predict_interval(target, table, level).ravel()).reshape(-1, 2).T.copy()
+    ends = guess.certainty.T.copy()
     if len(rows := np.flatnonzero(np.isfinite(rules.news(column)).any(axis=0))):
-        records = table.take(rows)
-        predicted = _floats(decoder.predict(target, records))
+        records, predicted = table.take(rows), guess.values[rows, 0]
         law = _law(decoder, target, records, rules.take(rows), column, predicted)
         ends[:, rows] = [truncated_quantile((1 + side * level) / 2, *law) for side in (-1, 1)]
     ends = ends.clip(*rules.limits(column))

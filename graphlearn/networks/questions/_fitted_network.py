@@ -7,7 +7,6 @@ from graphlearn.core import stored
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import DECODERS
-from graphlearn.networks.filling._correction import Correction
 from graphlearn.networks.questions._constraints import Constraints
 from graphlearn.networks.questions._embedding import RecordEmbedding
 from graphlearn.networks.questions._folds import SampleFolds
@@ -16,7 +15,7 @@ from graphlearn.networks.questions._folds import SampleFolds
 @stored(
     "network",
     classes="schema",
-    caches=("decoders", "folds", "embedding", "learned_constraints", "corrections"),
+    caches=("decoders", "folds", "embedding", "learned_constraints"),
 )
 @dataclass
 class FittedNetwork(SampledModel):
@@ -32,20 +31,16 @@ class FittedNetwork(SampledModel):
         Kept from the first ``embed``.
     learned_constraints : Constraints or None
         Kept from the first fill or draw.
-    corrections : list of Correction or None
-        For each class, kept from the first time that it is filled in one pass.
     """
 
     decoders: list[Decoder] = field(default_factory=list)
     folds: SampleFolds | None = None
     embedding: RecordEmbedding | None = None
     learned_constraints: Constraints | None = None
-    corrections: list[Correction | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         kinds = (encoder.source.kind for encoder in self.schema.encoders)
         self.decoders = self.decoders or [DECODERS[kind]() for kind in kinds]
-        self.corrections = self.corrections or [None] * len(self.decoders)
 
     def targets(self) -> list[tuple[Decoder, Target]]:
         """Every class, with its decoder."""

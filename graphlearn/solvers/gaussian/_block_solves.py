@@ -156,3 +156,44 @@ def solve_blocks(
             for a in range(m):
                 for b in range(a + 1):
                     inverse_sum[index[a], index[u(b)]] += copies * factor[u(b * m + a)]
+
+
+@compiled
+def block_log_dets(
+    covariance: Array, precision: Array, bounds: Array, blocks: Array, patterns: Array, out: Array
+) -> None:
+    """For each pattern of observed blocks, the log determinants of those ``blocks`` that it lacks.
+
+    The missing features have the conditional covariance P_mm⁻¹ = FFᵀ, or Σ_mm − GGᵀ with
+    G = Σ_mo F and FFᵀ = Σ_oo⁻¹. The second is quicker if under a third of them are observed.
+    """
+    counters = np.empty((4, 1), np.int32)
+    order, strip, rest, status = counters[0], counters[1], counters[2], counters[3]
+    widths = bounds[1:] - bounds[:-1]
+    for p in range(len(patterns)):
+        held = np.repeat(patterns[p], widths)
+        by_precision = 3 * held.sum() >= len(held)
+        side, missing = np.flatnonzero(held != by_precision), np.flatnonzero(~held)
+        order[0], root = len(side), np.zeros((len(side), len(side)))
+        matrix = precision if by_precision else covariance
+        _factor(matrix, side.astype(np.uint64), root.ravel(), order, status)
+        _invert(root.ravel(), order, strip, rest, status)
+        if not by_precision:
+            across = np.ascontiguousarray(covariance[side].T[missing])
+            root = across @ root if len(side) else across
+        for block in blocks:
+            if patterns[p, block]:
+                continue
+            start, width = bounds[block], widths[block]
+            at, own = np.searchsorted(missing, start), np.empty((width, width))
+            for a in range(width):
+                for b in range(a + 1):
+                    entry = 0.0
+                    for k in range(at + a if by_precision else 0, len(side)):
+                        entry += root[at + a, k] * root[at + b, k]
+                    entry = entry if by_precision else covariance[start + a, start + b] - entry
+                    # The factorisation LDLᵀ, in place.
+                    for k in range(b):
+                        entry -= own[a, k] * own[b, k] * own[k, k]
+                    own[a, b] = entry if a == b else entry / own[b, b]
+                out[p, block] += np.log(own[a, a])

@@ -15,9 +15,11 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from graphlearn.core import Array, blocks, cached_property, stored
-from graphlearn.solvers.gaussian._block_solves import mirror, solve_blocks
+from graphlearn.solvers.gaussian._block_solves import block_log_dets, mirror, solve_blocks
 
 _NO_TAIL = np.zeros(0, dtype=np.int64)
+# The widest block whose conditional law is found along with those of all the others.
+NARROW = 32
 
 
 def patterns_of(observed: Array) -> tuple[Array, Array]:
@@ -82,6 +84,12 @@ class BlockGaussian:
     def block(self, index: int) -> slice:
         return slice(self.bounds[index], self.bounds[index + 1])
 
+    @property
+    def narrow(self) -> Array:
+        """The blocks that `log_dets` and `LeftOut` serve."""
+        widths = np.diff(self.bounds)
+        return np.flatnonzero((widths > 0) & (widths <= NARROW))
+
     @cached_property
     def _whiteners(self) -> dict[int, Array]:
         return {}
@@ -144,6 +152,13 @@ class BlockGaussian:
             total = np.zeros((size, size))
         centred += self.mean
         return Conditioned(centred, log_det, total)
+
+    def log_dets(self, observed: Array) -> Array:
+        """The log determinant of each missing narrow block's conditional covariance, by row."""
+        patterns, index = patterns_of(observed)
+        found = np.zeros(patterns.shape)
+        block_log_dets(self.covariance, self.precision, self.bounds, self.narrow, patterns, found)
+        return found[index]
 
     def whiteners(self, patterns: Array, target: int) -> Iterator[tuple[int, Array]]:
         """Each pattern's index, and F such that FFᵀ is the target's conditional precision."""

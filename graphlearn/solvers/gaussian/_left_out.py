@@ -16,41 +16,30 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 from graphlearn.solvers.gaussian._block_solves import inverse_root
-from graphlearn.solvers.gaussian._blocks import BlockGaussian, patterns_of
-
-# The widest block that is served, as each pattern keeps this many numbers for every feature.
-_NARROW = 16
+from graphlearn.solvers.gaussian._blocks import NARROW, BlockGaussian, patterns_of
 
 
 @dataclass
 class LeftOut:
-    """The conditional law of some ``blocks``.
+    """The conditional law of each narrow block.
 
     Attributes
     ----------
-    blocks : (narrow,)
     means : (rows, features)
-    pattern : (rows,)
-    precisions : (patterns, features, widest)
-        A block's is at its own features, in the first columns.
-    log_dets : (patterns, blocks)
+    log_dets : (rows, blocks)
         Those of the conditional covariances.
     """
 
-    blocks: Array
     means: Array
-    pattern: Array
-    precisions: Array
     log_dets: Array
 
     @classmethod
     def of(cls, model: BlockGaussian, features: Array, observed: Array) -> "LeftOut":
         widths, size = np.diff(model.bounds), len(model.mean)
-        narrow = np.flatnonzero((widths > 0) & (widths <= _NARROW))
+        narrow = model.narrow
         patterns, index = patterns_of(observed)
         means = np.where(np.repeat(observed, widths, axis=1), features - model.mean, 0.0)
         pulls = means @ model.precision
-        precisions = np.zeros((len(patterns), size, widths[narrow].max(initial=0)))
         log_dets = np.zeros(patterns.shape)
         groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
         for number, pattern in enumerate(patterns):
@@ -72,10 +61,9 @@ class LeftOut:
                 rows,
                 solved,
                 means,
-                precisions[number],
                 log_dets[number],
             )
-        return cls(narrow, means + model.mean, index, precisions, log_dets)
+        return cls(means + model.mean, log_dets[index])
 
 
 def _root(matrix: Array, side: Array) -> Array:
@@ -97,11 +85,10 @@ def _finish(
     rows: Array,
     solved: Array,
     means: Array,
-    precisions: Array,
     log_dets: Array,
 ) -> None:
-    """For one pattern, fill each block's precision and log determinant, and its rows' means."""
-    own, column = np.empty((_NARROW, _NARROW)), np.empty(_NARROW)
+    """For one pattern, fill each block's log determinant, and its rows' means."""
+    own, column = np.empty((NARROW, NARROW)), np.empty(NARROW)
     for block in narrow:
         start, width, held = bounds[block], bounds[block + 1] - bounds[block], pattern[block]
         for a in range(width):
@@ -112,7 +99,6 @@ def _finish(
                 if held == by_precision:
                     entry = matrix[start + a, start + b] - entry
                 own[a, b] = own[b, a] = entry
-                precisions[start + a, b] = precisions[start + b, a] = entry
         # The sweep operator leaves minus the inverse.
         for k in range(width):
             pivot = own[k, k]
@@ -126,8 +112,6 @@ def _finish(
                 for b in range(width):
                     own[a, b] -= scaled * column[b]
         for a in range(width):
-            for b in range(0 if held else width):
-                precisions[start + a, b] = -own[a, b]
             for r in range(len(rows)):
                 if held:
                     for b in range(width):

@@ -22,8 +22,8 @@ class ShoutDecoder(CandidateDecoder):
     def predict(self, target, table):
         return object_array(text.upper() for text in super().predict(target, table))
 
-    def guess(self, target, table):
-        return self.predict(target, table)
+    def guess(self, target, table, level):
+        return super().guess(target, table, level)._replace(values=self.predict(target, table))
 
 
 @pytest.fixture

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.networks import intervals_of_fills
-from graphlearn.records import as_column, as_table
+from graphlearn.networks import filled_copy
 
 
 @pytest.mark.parametrize(
@@ -20,7 +19,7 @@ def test_fills_beyond_a_detection_limit_have_the_true_mean_and_cover(shape, side
     fills = network.impute(X, **bound)["v"]
     assert abs(fills.mean() - truth.mean()) < 0.3 * truth.std()
     assert network.impute(X[:1], **bound)["v"].item() == pytest.approx(fills.iloc[0])
-    low, high = intervals_of_fills(network, as_table(X), "v", as_column(fills, "v"), **bound).T
+    low, high = filled_copy(network, X, None, 0.9, **bound)[1].intervals["v"].T
     assert 0.82 < np.mean((low <= truth) & (truth <= high)) < 0.96
 
 

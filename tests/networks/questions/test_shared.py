@@ -6,15 +6,13 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.networks.decoders import _regression
-from graphlearn.networks.questions import _shared
 
 
 @pytest.fixture(scope="module")
 def records():
-    """Fourteen numbers, two labels, a vector and a number that few records hold."""
+    """Twenty-two numbers, two labels, a vector and a number that few records hold."""
     rng = np.random.default_rng(0)
-    values = rng.standard_normal((160, 2)) @ rng.standard_normal((2, 16))
+    values = rng.standard_normal((160, 2)) @ rng.standard_normal((2, 24))
     table = pd.DataFrame(values + 0.3 * rng.standard_normal(values.shape)).add_prefix("x")
     table["x14"] = np.array(list("abc"))[np.digitize(table["x14"], [-0.5, 0.5])]
     table["x15"] = np.where(table["x15"] > 0, "yes", "no")
@@ -24,17 +22,21 @@ def records():
     return table
 
 
-def test_shared_beliefs_equal_those_of_each_class_alone(records):
+@pytest.mark.parametrize("share", [0.0, 0.2, 1.0])
+def test_shared_beliefs_equal_those_of_each_class_alone(records, share):
     graph = nx.union(nx.complete_graph(records.columns[2:]), nx.path_graph(["x0", "x1"]))
     fitted = gl.GaussianNetwork(graph).fit(records)._fitted
-    batch, rows = fitted.batch, np.arange(0, 160, 3)
-    beliefs = fitted.model.beliefs(batch)
-    assert len(beliefs) >= 17
-    for index, belief in beliefs.items():
+    batch = fitted.batch.showing(np.random.default_rng(0).random((160, 26)) < share)
+    missing, held = fitted.model.beliefs(batch, fitted.model), fitted.model.left_out(batch)
+    assert len(missing) == len(held) >= 25
+    for index, beliefs in [(index, each) for each in (missing, held) for index in each]:
+        rows = np.flatnonzero(batch.observed[:, index] == (beliefs is held))
         hidden = batch.take(rows).showing(fitted.schema.apart_from(index))
-        shared, alone = belief(rows), fitted.model.belief(hidden, index)
+        shared, alone = beliefs[index](rows), fitted.model.belief(hidden, index)
         features = batch.block(index)[rows]
         np.testing.assert_array_equal(shared.evidence, alone.evidence)
+        if beliefs is missing:
+            np.testing.assert_allclose(shared.context, alone.context, atol=1e-7)
         for read in (
             lambda b: b.mean,
             lambda b: b.spread,
@@ -44,16 +46,12 @@ def test_shared_beliefs_equal_those_of_each_class_alone(records):
             np.testing.assert_allclose(read(shared), read(alone), atol=1e-7)
 
 
-def test_a_shared_audit_agrees_with_one_class_at_a_time(records, monkeypatch):
+def test_a_shared_audit_finds_a_wrong_cell(records):
     wrong = records.copy()
     wrong.loc[5, "x3"] = 15.0
     shared = pd.DataFrame(gl.GaussianNetwork().fit(wrong).audit(wrong))
-    monkeypatch.setattr(_shared, "_FEW_CLASSES", 99)
-    apart = pd.DataFrame(gl.GaussianNetwork().fit(wrong).audit(wrong))
     assert shared.isna().equals(wrong.isna())
     assert shared.stack().idxmax() == (5, "x3")
-    assert not shared.equals(apart)
-    assert shared.corrwith(apart).drop("rare").min() > 0.9
 
 
 def test_a_shared_audit_depends_on_neither_batch_nor_threads_nor_saving(records):
@@ -66,8 +64,12 @@ def test_a_shared_audit_depends_on_neither_batch_nor_threads_nor_saving(records)
     assert np.isnan(network.audit([{"x0": 1.0}])["x0"]).all()
 
 
-def test_a_wide_audit_finds_a_wrong_cell_without_a_clue_for_each_class(records, monkeypatch):
-    monkeypatch.setattr(_regression, "_FEW_CLASSES", 0)
-    wrong = records[:60].iloc[:, :14].copy()
-    wrong.loc[5, "x3"] = 15.0
-    assert pd.DataFrame(gl.GaussianNetwork().fit(wrong).audit(wrong)).stack().idxmax() == (5, "x3")
+def test_shared_validation_rows_give_intervals_that_cover():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((900, 3)) @ rng.standard_normal((3, 30))
+    X += 0.5 * rng.standard_normal(X.shape)
+    network = gl.GaussianNetwork().fit(X[:300])
+    for share in (0.0, 0.5):
+        new = np.where(rng.random((600, 30)) < share, np.nan, X[300:])
+        ends = np.stack([network.predict_interval(new, column).T for column in range(4)], axis=2)
+        assert 0.86 < np.mean((ends[0] < X[300:, :4]) & (X[300:, :4] < ends[1])) < 0.95

@@ -9,6 +9,7 @@ import numpy as np
 from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.decoders._base import Guess
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sequences._builder import Builder, block_rows
@@ -136,11 +137,8 @@ class SequenceDecoder(CandidateDecoder):
     def unfinished(self, target: Target, table: Table) -> Array:
         return target.source.has_gaps(table)
 
-    def guess(self, target: Target, table: Table) -> Array:
-        return self._best(replace(target, partial=True), table)[0]
-
-    def confidence_in(self, target: Target, table: Table, fills: Column) -> Array:
-        return self.confidence(replace(target, partial=True), table)
+    def guess(self, target: Target, table: Table, level: float | None) -> Guess:
+        return Guess(*self._best(replace(target, partial=True), table))
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         """A column that holds sequences gets more in their form: a typed one takes no other."""

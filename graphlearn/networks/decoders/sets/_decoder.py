@@ -17,7 +17,7 @@ from graphlearn.core import Array, blocks, cached
 from graphlearn.kernels.protocol import jaccard_in
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Misfit
+from graphlearn.networks.decoders._base import Guess, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._labels import below_unseen
 from graphlearn.networks.decoders._top_k import Ranking, top_k
@@ -115,14 +115,13 @@ class SetDecoder(CandidateDecoder):
     def predict_proba(self, target: Target, table: Table) -> Array:
         return np.asarray(self._ask(target, table, lambda found: found.proba[:, :-1]))
 
-    def guess(self, target: Target, table: Table) -> Array:
-        return self.predict(target, table)
+    def guess(self, target: Target, table: Table, level: float | None) -> Guess:
+        def guess(found: _Answer) -> tuple[Array, Array]:
+            best = found.best
+            chance = self.fit(target).confidence(target, found.belief, found.proba, best)
+            return self._built(target, found, best), chance
 
-    def confidence(self, target: Target, table: Table) -> Array:
-        def chance(found: _Answer) -> Array:
-            return self.fit(target).confidence(target, found.belief, found.proba, found.best)
-
-        return np.asarray(self._ask(target, table, chance))
+        return Guess(*self._ask(target, table, guess))
 
     def fills(self, target: Target, table: Table, rows: Array, values: Array) -> Fills:
         """A column that holds sets gets more in their form: a typed one could take no other."""

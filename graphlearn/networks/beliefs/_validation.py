@@ -1,0 +1,138 @@
+"""Validation rows: sampled records with cells hidden, put to models that did not see them.
+
+A record is asked about as it is, and in copies that show less, so that a calibration holds for
+patterns of gaps that training lacks. A class is validated on the rows that hide it. One set of rows
+can therefore serve all the classes of a wide table, and each row is conditioned only once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, cached_property, parallel_map
+from graphlearn.networks.beliefs._belief import Belief
+from graphlearn.networks.beliefs._held_out import HeldOut
+from graphlearn.networks.beliefs._protocol import Beliefs, Model
+from graphlearn.networks.beliefs._subjects import Subjects
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.solvers.gaussian import patterns_of
+
+# The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
+# patterns of the benchmark gaussian.intervals: all, half, or one of the classes shown.
+_KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
+# A record as it is weighs a little more than all its copies together, as new records resemble it.
+_WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
+
+
+def _hide(
+    observed: Array, budget: int, passes: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Masks of some records as they are, and those of about ``budget`` − n copies that show less.
+
+    With ``passes``, a record comes that many times as it is, and each time lacks another share of
+    its classes. Both arrays repeat the records in order.
+    """
+    n, classes = observed.shape
+    count = int(np.clip((budget - n) // max(n, 1), 1, len(_KEEP)))
+    # With few copies of each record, the rates of hiding are dealt out across the records.
+    keep = np.resize(_KEEP, count * n)[rng.permutation(count * n), None]
+    copies = np.tile(observed, (count, 1))
+    draws = np.where(copies, rng.random(copies.shape), np.inf)
+    copies &= (draws < keep) | (draws == draws.min(axis=1, keepdims=True))
+    if not passes:
+        return observed, copies
+    dealt = rng.permuted(np.tile(np.arange(classes) % passes, (n, 1)), axis=1)
+    return np.vstack([observed & (dealt != each) for each in range(passes)]), copies
+
+
+@dataclass
+class ValidationRows:
+    """Some records of a ``sample``, each in several rows.
+
+    Attributes
+    ----------
+    sample : FeatureBatch
+    origin : (rows,)
+        Each row's record.
+    shown : (rows, classes) of bool
+    is_copy : (rows,) of bool
+    subjects : Subjects or None
+    model : Model
+        That of all the records. New records will get its spreads, which are narrower than a fold's.
+    folds : list of (Model, ndarray)
+        Each fold's model, and its rows.
+    """
+
+    sample: FeatureBatch
+    origin: Array
+    shown: Array
+    is_copy: Array
+    subjects: Subjects | None
+    model: Model
+    folds: list[tuple[Model, Array]]
+
+    @classmethod
+    def of(
+        cls,
+        sample: FeatureBatch,
+        records: Array,
+        classes: Array | bool,
+        subjects: Subjects | None,
+        model: Model,
+        folds: tuple[Array, Sequence[Model]],
+        *,
+        budget: int,
+        passes: int,
+        rng: np.random.Generator,
+    ) -> "ValidationRows":
+        """Rows that show at most the ``classes``. ``folds`` has each record's, and their models."""
+        whole, copies = _hide(sample.observed[records] & classes, budget, passes, rng)
+        shown = np.vstack([whole, copies])
+        origin, is_copy = np.resize(records, len(shown)), np.arange(len(shown)) >= len(whole)
+        if subjects is not None:
+            # A known subject always says who it is, and a new one's label is as good as missing.
+            shown[:, subjects.index] &= subjects.values is not None
+            shown[:, subjects.index] |= subjects.is_known(sample)[origin]
+        fold_of, models = folds
+        parts = [(each, np.flatnonzero(fold_of[origin] == k)) for k, each in enumerate(models)]
+        return cls(sample, origin, shown, is_copy, subjects, model, parts)
+
+    def _batch(self, rows: Array) -> FeatureBatch:
+        batch = self.sample.take(self.origin[rows]).showing(self.shown[rows])
+        if self.subjects is not None:
+            batch.is_known = self.subjects.is_known(self.sample)[self.origin[rows]]
+        return batch
+
+    @cached_property
+    def beliefs(self) -> list[Beliefs]:
+        """Each fold's beliefs about all the classes that can share one conditioning."""
+        found = parallel_map(lambda f: f[0].beliefs(self._batch(f[1]), self.model), self.folds)
+        return list(found)
+
+    def about(self, target: int, records: Array, *, shared: bool) -> HeldOut:
+        """Those rows of some ``records`` that hide the target, with their beliefs about it."""
+        asked = np.isin(self.origin, records) & ~self.shown[:, target]
+
+        def ask(fold: int) -> tuple[FeatureBatch, Belief]:
+            model, rows = self.folds[fold]
+            batch = self._batch(rows[asked[rows]])
+            if shared:
+                return batch, self.beliefs[fold][target](np.flatnonzero(asked[rows]))
+            belief = model.belief(batch, target)
+            if model is not self.model:
+                patterns, index = patterns_of(batch.observed)
+                examples = np.zeros(len(patterns), dtype=int)
+                examples[index] = np.arange(len(index))
+                belief.spread = self.model.belief(batch.take(examples), target).spread[index]
+            return batch, belief
+
+        order = np.concatenate([rows[asked[rows]] for _, rows in self.folds])
+        origin, is_copy = self.origin[order], self.is_copy[order]
+        copies = max(is_copy.sum(), 1) / max(len(records), 1)
+        weight = np.where(is_copy, _WEIGHT_OF_COPIES / copies, _WEIGHT_AS_IT_IS)
+        if (subjects := self.subjects) is not None:
+            # A new subject counts once, however many records it has.
+            sizes = np.bincount(subjects.whole[records])[subjects.whole[origin]]
+            weight = weight / np.where(subjects.is_new[origin], sizes, 1)
+        return HeldOut(origin, weight, is_copy, list(parallel_map(ask, range(len(self.folds)))))
