@@ -1,11 +1,10 @@
-"""Point fills: their error beside linear fills and forests, their cost, and their consistency."""
+"""Point fills: their error, by itself and beside forests, and their cost."""
 
 import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -36,17 +35,6 @@ def _holed(data: Path, name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
     return truth, hide_cells(truth, 0.2, np.random.default_rng(seed))
 
 
-def _linear_fills(network: gl.GaussianNetwork, holed: pd.DataFrame) -> pd.DataFrame:
-    """The fills of a network that has not yet learned its corrections, with no constraints."""
-    fitted = network._fitted
-    unchanged = mock.Mock(apply=lambda table, fills, *_, **__: fills)
-    with (
-        mock.patch.object(OnePass, "_uncorrected", return_value=[]),
-        mock.patch.object(fitted, "learned_constraints", unchanged),
-    ):
-        return _all_filled(network, holed)
-
-
 def _all_filled(network: gl.GaussianNetwork, holed: pd.DataFrame) -> pd.DataFrame:
     """Every hidden cell is scored, so none may stay a gap."""
     everywhere = dict.fromkeys(network._fitted.schema.columns, True)
@@ -58,20 +46,17 @@ def tables(data: Path) -> None:
         truth, holed = _holed(data, name, seed)
         with warnings.catch_warnings(action="ignore"):
             network, fitting = _processor_time(lambda: gl.GaussianNetwork().fit(holed))
-            linear = fill_error(truth, holed, _linear_fills(network, holed))
             filled, filling = _processor_time(lambda: _all_filled(network, holed))
-        return [fill_error(truth, holed, filled), linear, fitting, filling]
+        return [fill_error(truth, holed, filled), fitting, filling]
 
     for title, names in [("everyday", [*CLASSIFICATION, *REGRESSION]), ("nonlinear", NONLINEAR)]:
         rows = np.array([np.mean([one(name, seed) for seed in SEEDS], axis=0) for name in names])
-        ratios = rows[:, 0] / rows[:, 1]
         show(
             f"Filling {title} tables",
-            """20% of the cells are hidden, and the error is that of gaussian.filling. The linear
-            fills are the network's own, without corrections and constraints. Means of three seeds,
-            and seconds of processor time.""",
-            ["table", "ratio", "ours", "linear", "fit, s", "first impute, s"],
-            [*zip(names, ratios, *rows.T, strict=True), ["mean", ratios.mean(), *[""] * 4]],
+            """20% of the cells are hidden, and the error is that of gaussian.filling. Means of
+            three seeds, and seconds of processor time.""",
+            ["table", "error", "fit, s", "first impute, s"],
+            zip(names, *rows.T, strict=True),
         )
 
 

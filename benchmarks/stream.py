@@ -122,7 +122,7 @@ def growth(data: Path) -> None:
         "Ten times the records",
         f"""A generated star of 10 numbers, a fifth missing. With 100 numbers and 5,000 records,
         each with its own pattern of gaps, GaussianNetwork fits in {fitting:.1f} s. Its first
-        impute, which learns the corrections, takes {first:.1f} s, a later one {later:.1f} s.""",
+        impute, which fits each class, takes {first:.1f} s, a later one {later:.1f} s.""",
         ["network", "records", "seconds", "at ten times", "time ratio", "memory ratio"],
         rows,
     )

@@ -59,12 +59,11 @@ class ScoreReadout(Predictor[Evidence]):
         return inputs.belief.score(self.levels)
 
 
-def by_score(training: TrainingSet, weight: float | None = None) -> Estimate:
-    """The belief's own score of each level; with no ``weight``, scaled to unit spread."""
+def by_score(training: TrainingSet) -> Estimate:
+    """The belief's own score of each level, scaled to unit spread."""
     assert training.levels is not None
-    estimate = training.held_out.estimate(ScoreReadout(training.levels), weight or 1.0)
-    if weight is None:
-        estimate.weight = 1 / (float(estimate.held_out.std()) or 1.0)
+    estimate = training.held_out.estimate(ScoreReadout(training.levels), 1.0)
+    estimate.weight = 1 / (float(estimate.held_out.std()) or 1.0)
     return estimate
 
 

@@ -27,6 +27,8 @@ _QUESTIONS = 5000
 QUESTION_CELLS = 3_000_000
 # Classes times the square of each one's records: 2,000 records for 20 classes, and 900 for 100.
 _WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
+# The copies that all the classes have between them, and the fewest of one.
+_COPIES, _LEAST_COPIES = 10_000, 200
 # Shared validation rows hide one class in so many at a time, which leaves a record's gaps much as
 # they were. With under twice as many classes, rows for each are as quick.
 _PASSES = 10
@@ -90,6 +92,11 @@ class SampledModel:
         return int(np.clip(np.sqrt(_WORK / len(self.sample)), _LEAST_RECORDS, _MOST_RECORDS))
 
     @property
+    def copies(self) -> int:
+        """The most copies with cells hidden on which a class is validated."""
+        return max(_COPIES // len(self.sample), _LEAST_COPIES)
+
+    @property
     def sharing(self) -> frozenset[int]:
         """The classes that one conditioning serves at once, and no other class gives away."""
 
@@ -126,7 +133,7 @@ class SampledModel:
             held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
             records = subsample(len(self.batch), int(budget / held), rng)
             rows = self.validation_rows(
-                records, True, self.groups[1], budget=2 * budget, passes=_PASSES, rng=rng
+                records, True, self.groups[1], copies=2 * self.copies, passes=_PASSES, rng=rng
             )
             rows.beliefs  # noqa: B018
             return rows
@@ -222,7 +229,12 @@ class Target:
                 return network.shared_rows.about(self.index, records, shared=True)
         records = rows[subsample(len(rows), most, rng)]
         own = network.validation_rows(
-            records, self.shown, self.subjects, budget=budget, passes=0, rng=rng
+            records,
+            self.shown,
+            self.subjects,
+            copies=min(budget - most, network.copies),
+            passes=0,
+            rng=rng,
         )
         return own.about(self.index, records, shared=False)
 

@@ -26,24 +26,23 @@ _WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
 
 
 def _hide(
-    observed: Array, budget: int, passes: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Masks of some records as they are, and those of about ``budget`` − n copies that show less.
+    observed: Array, count: int, passes: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Masks of some records as they are, and then of up to ``count`` copies that show less.
 
     With ``passes``, a record comes that many times as it is, and each time lacks another share of
-    its classes. Both arrays repeat the records in order.
+    its classes. Returns the masks, the record of each, and which are copies.
     """
     n, classes = observed.shape
-    count = int(np.clip((budget - n) // max(n, 1), 1, len(_KEEP)))
-    # With few copies of each record, the rates of hiding are dealt out across the records.
-    keep = np.resize(_KEEP, count * n)[rng.permutation(count * n), None]
-    copies = np.tile(observed, (count, 1))
+    copied = np.resize(rng.permutation(n), min(count, len(_KEEP) * n))
+    keep, copies = rng.permutation(np.resize(_KEEP, len(copied)))[:, None], observed[copied]
     draws = np.where(copies, rng.random(copies.shape), np.inf)
     copies &= (draws < keep) | (draws == draws.min(axis=1, keepdims=True))
-    if not passes:
-        return observed, copies
-    dealt = rng.permuted(np.tile(np.arange(classes) % passes, (n, 1)), axis=1)
-    return np.vstack([observed & (dealt != each) for each in range(passes)]), copies
+    if passes:
+        dealt = rng.permuted(np.tile(np.arange(classes) % passes, (n, 1)), axis=1)
+        observed = np.vstack([observed & (dealt != each) for each in range(passes)])
+    records = np.append(np.arange(len(observed)) % n, copied)
+    return np.vstack([observed, copies]), records, np.arange(len(records)) >= len(observed)
 
 
 @dataclass
@@ -82,14 +81,13 @@ class ValidationRows:
         model: Model,
         folds: tuple[Array, Sequence[Model]],
         *,
-        budget: int,
+        copies: int,
         passes: int,
         rng: np.random.Generator,
     ) -> "ValidationRows":
         """Rows that show at most the ``classes``. ``folds`` has each record's, and their models."""
-        whole, copies = _hide(sample.observed[records] & classes, budget, passes, rng)
-        shown = np.vstack([whole, copies])
-        origin, is_copy = np.resize(records, len(shown)), np.arange(len(shown)) >= len(whole)
+        shown, own, is_copy = _hide(sample.observed[records] & classes, copies, passes, rng)
+        origin = records[own]
         if subjects is not None:
             # A known subject always says who it is, and a new one's label is as good as missing.
             shown[:, subjects.index] &= subjects.values is not None
@@ -129,8 +127,8 @@ class ValidationRows:
 
         order = np.concatenate([rows[asked[rows]] for _, rows in self.folds])
         origin, is_copy = self.origin[order], self.is_copy[order]
-        copies = max(is_copy.sum(), 1) / max(len(records), 1)
-        weight = np.where(is_copy, _WEIGHT_OF_COPIES / copies, _WEIGHT_AS_IT_IS)
+        copies = is_copy.sum() / max(len(records), 1)
+        weight = np.where(is_copy, _WEIGHT_OF_COPIES / max(copies, 1), _WEIGHT_AS_IT_IS)
         if (subjects := self.subjects) is not None:
             # A new subject counts once, however many records it has.
             sizes = np.bincount(subjects.whole[records])[subjects.whole[origin]]

@@ -104,9 +104,9 @@ class LevelClassifier:
             return HitRate.fit(top[among], clues[among], right[among], held_out.weight[among])
 
         # Held out, a record whose level no other record has is like one with an unseen level.
-        novel = held_out.collect(
-            lambda batch, _: target.schema.has_rare_level(batch, target.index, 1)
-        )
+        network = target.network
+        rare = network.cache.get("rare levels", lambda: target.schema.rare_levels(network.batch, 1))
+        novel = rare[held_out.rows] @ target.shown
         if np.sum(counts == 1) > max(0.01 * counts.sum(), 2):
             classifier.hit_rate = hit_rate(~novel)
         if len(np.unique(held_out.rows[novel])) >= _FEWEST_NOVEL:
@@ -124,7 +124,7 @@ class LevelClassifier:
         top, clues = np.exp(logs.max(axis=1)), belief.spread[:, None]
         right = top if self.hit_rate is None else self.hit_rate(top, clues)
         if self.novel_hit_rate is not None:
-            novel = target.schema.has_rare_level(batch, target.index, 0)
+            novel = target.schema.rare_levels(batch, 0) @ target.shown
             right = np.where(novel, self.novel_hit_rate(top, clues), right)
         return np.where(belief.evidence, right, np.nan)
 

@@ -180,13 +180,14 @@ class Schema:
         observed &= self.bounds[1:] > self.bounds[:-1]
         return FeatureBatch(features, observed, self.bounds, columns)
 
-    def has_rare_level(self, batch: FeatureBatch, but: int, count: int) -> Array:
-        """Which records hold, in a label other than one, a level seen at most ``count`` times."""
-        rare = np.zeros(len(batch), dtype=bool)
-        for index, (column, domain) in enumerate(zip(batch.columns, self.domains, strict=True)):
-            if index != but and len(domain.values) and self.encoders[index].width:
+    def rare_levels(self, batch: FeatureBatch, count: int) -> Array:
+        """``(n, classes)``: where a record holds a level that was seen at most ``count`` times."""
+        rare = np.zeros(batch.observed.shape, dtype=bool)
+        for index, domain in enumerate(self.domains):
+            if len(domain.values) and self.encoders[index].width:
+                column = batch.columns[index]
                 seen = np.append(domain.counts, 0)[column.index_in(domain.values)]
-                rare |= column.observed & (seen <= count)
+                rare[:, index] = column.observed & (seen <= count)
         return rare
 
     def level_column(self, index: int) -> Column:

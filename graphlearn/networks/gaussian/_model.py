@@ -19,7 +19,7 @@ from graphlearn.learners import Laplace
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._linear_readouts import by_decoding, by_score
+from graphlearn.networks.beliefs._linear_readouts import by_decoding
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
@@ -33,9 +33,9 @@ from graphlearn.solvers.gaussian import BlockGaussian, LeftOut, Structure, patte
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
 _FOLD_STEPS = 3
-# The weights that a blend starts from and is shrunk to, and the part of a neighbour's emphasis
-# that it has however little it explains. The benchmark gaussian.views checks all three.
-_SCORE_WEIGHT, _KERNEL_WEIGHT = 0.2, 1.5
+# The kernel learner's weight, which a blend starts from and is shrunk to, and the part of a
+# neighbour's emphasis that it has however little it explains.
+_KERNEL_WEIGHT = 1.5
 _LEAST_EMPHASIS = 0.4
 # A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
 _KERNEL_LEVELS = 2000
@@ -241,7 +241,6 @@ class GaussianModel(Model):
         # One-hot outputs become logits at a larger weight than standardised values keep.
         unit = 2 + np.log(training.outputs.shape[1]) if is_label else 0.5
         estimates = [by_decoding(training, 2 * unit if training.quick else unit / 2)]
-        estimates += [by_score(training, _SCORE_WEIGHT)] if is_label else []
         if tallies := [tally for tally in self.tallies if tally.target == target]:
             rows, copies = np.unique(training.held_out.rows, return_inverse=True)
             centred = centred_fills(self.gaussian, self.products, training.sample.take(rows))
