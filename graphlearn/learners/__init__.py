@@ -1,9 +1,11 @@
 """Base learners. A network blends their answers, and an additive model adds them up."""
 
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
+from graphlearn.learners.boosted import Boosted, Trees
 from graphlearn.learners.laplace import KernelPoints, Laplace, LaplaceRidge
 
 __all__ = [
+    "Boosted",
     "Fit",
     "Inputs",
     "KernelPoints",
@@ -12,4 +14,5 @@ __all__ = [
     "Learner",
     "Predictor",
     "Response",
+    "Trees",
 ]

@@ -39,7 +39,7 @@ class Inputs(ABC):
         """One class's objects themselves. Only the ``observed`` ones may be read."""
 
 
-Given = TypeVar("Given", bound=Inputs, contravariant=True)
+Given = TypeVar("Given", contravariant=True)
 
 
 class Predictor(ABC, Generic[Given]):
@@ -74,6 +74,10 @@ class Response:
     loss: Loss = field(default_factory=Squared)
     scores: Array | float = 0.0
     validation: Array | None = None
+
+    def scores_of(self, rows: Array | slice) -> Array:
+        """``(rows, outputs)``."""
+        return np.array(np.broadcast_to(self.scores, self.target.shape)[rows])
 
 
 @dataclass(frozen=True)

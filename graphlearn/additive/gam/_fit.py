@@ -44,7 +44,7 @@ from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.columns._whole_features import whole_leaves
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.likelihoods._response import Response
-from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms._declared import add_term, declare
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._joint import JointTerm
@@ -54,6 +54,7 @@ from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
+from graphlearn.learners import Predictor
 from graphlearn.records import Table
 from graphlearn.solvers.smoothing import Mixtures, Schedule, Smoother, TrainingRows
 
@@ -267,7 +268,7 @@ def _tabulate(
 
     terms, name = training.star.terms, training.star.target
     slots.surfaces += [add_term(terms, encoder, name, pair) for pair in search.pairs]
-    further: list[FurtherTerm] = []
+    further: list[Predictor[TermInputs]] = []
     if (joint := search.joint) is not None:
         slots.further.append(add_term(terms, encoder, name, joint.columns, "joint"))
         further.append(replace(joint, maps=[part @ matrix for part in joint.maps]))

@@ -4,7 +4,7 @@ The width is a modelled size of the residual, times a quantile of leave-one-out 
 size. Those come from training rows as they are, and with some of their cells hidden.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,10 +52,8 @@ class NoiseModel:
     def fit(cls, draft: Draft, checked: Array) -> "NoiseModel":
         predictor, likelihood = draft.predictor, draft.response.likelihood
         known = np.arange(len(draft.groups))
-        if draft.stand_in is not None:
-            term, known = draft.stand_in
-            checked = known
-            predictor = replace(predictor, further=[*predictor.further[:-1], term])
+        if draft.validation is not None:
+            checked = known = draft.validation
         if (weight := draft.cells.table.weight) is not None and np.ptp(weight):
             rng = generator(draft.seed, "weights")
             checked = known[by_weight(weight[known], len(checked), rng)]
@@ -65,9 +63,8 @@ class NoiseModel:
             rng = generator(draft.seed, "hide", str(share))
             rows = subsample(len(target), _HIDDEN_ROWS if share else len(target), rng)
             shown = cells.take(rows).hiding(share, rng)
-            scores, variance = predictor.scores(shown)
             # A row's pull on its own prediction goes with the cells that are left.
-            scores -= (1 - share) * optimism[rows]
+            scores, variance = draft.held_out(shown, checked[rows], (1 - share) * optimism[rows])
             residual = target[rows] - likelihood.mean(scores)
             columns = _columns(predictor, shown)
             copies.append((residual[:, 0], scores[:, 0], variance, columns, checked[rows]))

@@ -7,9 +7,10 @@ from scipy.special import expit, softmax
 
 from graphlearn.additive.gam._lift import GapLift
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
-from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.calibration import probit_inflation
 from graphlearn.core import Array, cached_property, stored
+from graphlearn.learners import Predictor
 from graphlearn.solvers.smoothing import Lookup, Mixtures, interpolate
 
 
@@ -44,8 +45,10 @@ class AdditivePredictor:
     encoder : RowEncoder
     lookup : Lookup
         The intercept, the columns' tables, the pairs, and the slopes on dense features.
-    further : list of FurtherTerm
-        In the order of their fitting, so a joint term is the first.
+    further : list of Predictor
+        The terms that are not tables, in the order of their fitting, so a joint term is the first.
+        One may list the ``leaves`` that it answers for wholly, gaps included, and the
+        ``coordinates`` that it reads, whose sizes are checked when a model file is opened.
     slots : TermIndex
     transfers : (states + 1, outputs)
         The part of the joint term that is a sum of functions of single columns. Contributions
@@ -67,7 +70,7 @@ class AdditivePredictor:
 
     encoder: RowEncoder
     lookup: Lookup
-    further: list[FurtherTerm]
+    further: list[Predictor[TermInputs]]
     slots: TermIndex
     transfers: Array
     centres: Array
@@ -85,7 +88,7 @@ class AdditivePredictor:
     @property
     def paired(self) -> list[int]:
         """The leaves that a further term answers for."""
-        return [leaf for term in self.further for leaf in term.leaves]
+        return [leaf for term in self.further for leaf in getattr(term, "leaves", ())]
 
     def empty(self, cells: EncodedCells) -> Array:
         """The rows with nothing in them. A pair can use a level that its leaf does not know."""
@@ -108,11 +111,9 @@ class AdditivePredictor:
         scores = self.lookup.scores(completed.positions, completed.dense)
         if self.lift is not None:
             scores += self.lifts(completed).sum(axis=1, keepdims=True)
-        variance = completed.variance
         for term in self.further:
-            own, unknown = term(completed, scores)
-            scores, variance = scores + own, variance + unknown
-        return scores, variance
+            scores = scores + term(TermInputs(completed, scores))
+        return scores, completed.variance
 
     def raw_contributions(self, completed: CompletedCells) -> Array:
         lookup, positions = self.lookup, completed.positions
@@ -131,7 +132,7 @@ class AdditivePredictor:
             moved = Lookup(0 * lookup.intercept, lookup.starts, self.transfers, [], [])
             parts[self.slots.further[0]] -= moved.scores(positions, ())
         for term, further in zip(self.slots.further, self.further, strict=True):
-            parts[term] += further(completed, lookup.intercept + parts.sum(axis=0))[0]
+            parts[term] += further(TermInputs(completed, lookup.intercept + parts.sum(axis=0)))
         return parts.transpose(1, 0, 2)
 
     def table(self, grid: int) -> Array:

@@ -12,11 +12,11 @@ import numpy as np
 from graphlearn.additive.stored import AdditivePredictor, ColumnGrid, Copula
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
+from graphlearn.learners import Trees
 from graphlearn.networks import DECODERS
 from graphlearn.networks.stored import FittedNetwork, PerceptronState
 from graphlearn.records import Column
 from graphlearn.solvers.smoothing import RANK_STEP, Coordinates, Surface
-from graphlearn.solvers.trees import Trees
 
 
 def _within(indices: Any, size: int) -> bool:
@@ -123,7 +123,11 @@ def _predictor(predictor: AdditivePredictor) -> bool:
         and lookup.values.shape == (encoder.starts[-1] + 1, outputs)
         and all(_surface(surface, states, outputs) for surface in lookup.surfaces)
         and _copula(encoder.copula, encoder.grids)
-        and all(_coordinates(c, states) for term in predictor.further for c in term.coordinates)
+        and all(
+            _coordinates(c, states)
+            for term in predictor.further
+            for c in getattr(term, "coordinates", ())
+        )
     )
 
 

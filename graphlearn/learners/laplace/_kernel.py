@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, cached
+from graphlearn.core import Array, stored
 
 # The root of a distance near zero would magnify its rounding, which depends on the batch.
 _LEAST_SQUARE = 1e-6
 
 
-@cached
+@stored("kernel-points")
 @dataclass
 class KernelPoints:
     """Rows in the kernel's space.

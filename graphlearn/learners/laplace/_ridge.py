@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, cached, deal, parallel_map, subsample
+from graphlearn.core import Array, blocks, deal, parallel_map, stored, subsample
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
 from graphlearn.learners.laplace._kernel import KernelPoints, with_ridge
 from graphlearn.learners.laplace._metric import fit_metric
@@ -19,7 +19,7 @@ _BLOCK_ROWS = 128
 _LEAST_CURVATURE = 0.07
 
 
-@cached
+@stored("laplace-ridge")
 @dataclass
 class LaplaceRidge(Predictor[Inputs]):
     """A row descends a complete binary tree to a cell, and gets that cell's kernel regression.
@@ -153,7 +153,7 @@ def _read(inputs: Inputs, features: Array) -> tuple[Array, Array | None]:
 
 def _newton_step(response: Response) -> Array:
     """The residuals of the scores so far, on the scale of the scores."""
-    loss, scores = response.loss, np.broadcast_to(response.scores, response.target.shape)
+    loss, scores = response.loss, response.scores_of(slice(None))
     residual, curvature = loss(scores, response.target)[1], loss.curvature(scores)
     typical = float(np.average(curvature, weights=response.weight))
     if loss.has_dispersion:

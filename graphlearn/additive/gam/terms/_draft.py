@@ -1,7 +1,7 @@
 """A model in the making, from which each further term learns what is left to explain."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import EncodedCells
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.likelihoods._response import Response
-from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.core import Array
+from graphlearn.learners import Predictor
 from graphlearn.records import Table
 
 
@@ -38,9 +39,11 @@ class Draft:
     seed : int
     read : callable
         Any of the training records as cells, like those of the sample.
-    stand_in : (FurtherTerm, rows) or None
-        For a last term that knows the sample by heart: a version of it fitted without some rows,
-        and those rows. ``optimism`` is then that of the stand-in, and known only there.
+    last_held_out : callable or None
+        If the last term knows the sample by heart, its held-out answers, as in a `Fit`.
+        ``optimism`` is then that of the other terms.
+    validation : (m,) or None
+        The only rows that have held-out scores; by default all do.
     """
 
     training: TrainingData
@@ -53,9 +56,22 @@ class Draft:
     optimism: Callable[[Array], Array]
     seed: int
     read: Callable[[Table], EncodedCells]
-    stand_in: tuple[FurtherTerm, Array] | None = None
+    last_held_out: Callable[[TermInputs, Array], Array] | None = None
+    validation: Array | None = None
 
-    def add(self, further: FurtherTerm, term: int) -> None:
+    def held_out(self, shown: EncodedCells, rows: Array, optimism: Array) -> tuple[Array, Array]:
+        """`AdditivePredictor.scores` of all or part of some rows, had the model not seen them."""
+        predictor = self.predictor
+        if self.last_held_out is not None:
+            predictor = replace(predictor, further=predictor.further[:-1])
+        completed = predictor.encoder.complete(shown)
+        scores = predictor.raw_scores(completed)[0] - optimism
+        if self.last_held_out is not None:
+            scores += self.last_held_out(TermInputs(completed, scores), rows)
+        scores[predictor.empty(shown)] = predictor.intercept
+        return scores, completed.variance
+
+    def add(self, further: Predictor[TermInputs], term: int) -> None:
         """Append a fitted term, which adds to ``terms[term]``."""
         predictor = self.predictor
         predictor.further.append(further)

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from graphlearn.additive.gam.columns._encoder import CompletedCells
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.core import Array, blocks, parallel_map, stored
+from graphlearn.learners import Predictor
 from graphlearn.solvers.smoothing import Coordinates
 
 # Two rows lie at a mean squared distance of 1, so these run from a broad trend to a local bump.
@@ -28,7 +28,7 @@ _LEAST_WEIGHT = 0.25
 
 @stored("joint-term")
 @dataclass
-class JointTerm(FurtherTerm):
+class JointTerm(Predictor[TermInputs]):
     """A sum of Gaussian kernels against landmarks, one kernel for each γ.
 
     Attributes
@@ -71,8 +71,8 @@ class JointTerm(FurtherTerm):
         parts = blocks(len(positions), _BLOCK_ROWS)
         return np.vstack([sum(self._mapped(positions[rows], dtype)) for rows in parts])
 
-    def __call__(self, completed: CompletedCells, so_far: Array) -> tuple[Array, float]:
-        return self.scores(completed.positions), 0.0
+    def __call__(self, inputs: TermInputs) -> Array:
+        return self.scores(inputs.completed.positions)
 
     def _mapped(self, positions: Array, dtype: type) -> Iterator[Array]:
         means, variances = self.means(positions, dtype), self.variances(positions, dtype)

@@ -13,10 +13,10 @@ import numpy as np
 from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam._sampling import draw_sample
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells
-from graphlearn.additive.gam.terms._base import FurtherTerm
+from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.core import Array, blocks, generator, parallel_map, stored
-from graphlearn.learners import Response
+from graphlearn.learners import Predictor, Response
 from graphlearn.pairs import (
     Member,
     PairColumns,
@@ -70,7 +70,7 @@ def repeating_pairs(
 
 @stored("pair-term")
 @dataclass
-class PairTerm(FurtherTerm):
+class PairTerm(Predictor[TermInputs]):
     """``unit`` × ``model``, less some leaves' own terms.
 
     Attributes
@@ -103,13 +103,14 @@ class PairTerm(FurtherTerm):
             [leaf.read(table) if q in self.leaves else empty for q, leaf in enumerate(leaves)]
         )
 
-    def __call__(self, completed: CompletedCells, so_far: Array) -> tuple[Array, float]:
+    def __call__(self, term_inputs: TermInputs) -> Array:
+        completed = term_inputs.completed
         inputs = self._inputs(completed.encoder.leaves, completed.cells.table)
         # A value that `measurement_values` drew is in no record, so its own term must speak for it.
         drawn = completed.encoder.measured(completed.cells)
         drawn &= ~inputs.observed
         replaced = _own_terms(completed, self.tables, self.slopes, ~drawn)
-        return self.unit * self.model(inputs) - replaced + self.mean, 0.0
+        return self.unit * self.model(inputs) - replaced + self.mean
 
     def half_width(
         self,

@@ -13,6 +13,8 @@ def migrate_additive(content: Content) -> None:
         encoder["monotone"] = []
     for predictor in content.parts("predictor"):
         predictor["lift"] = _lift(content, predictor) if predictor.pop("is-log") else None
+    for term in content.parts("deep-term"):
+        _as_base_learners(content, term)
     for model in content.parts("additive-classifier", "additive-regressor"):
         if model["learned"]:
             _name_monotone_grids(content, model)
@@ -26,6 +28,16 @@ def migrate_additive(content: Content) -> None:
     for fields in (*content.parts("vector-completion"), *filter(None, kernels)):
         if fields["fence"] is None:
             fields["fence"] = content.add_array(np.array([[0.0], [np.inf]]))
+
+
+def _as_base_learners(content: Content, term: Fields) -> None:
+    """A deep term kept its metric, its kernel regression and its trees in a blend."""
+    term |= content.fields_of(term.pop("blend"))
+    features = content.add_array(np.arange(len(content.array(term["metric"]))))
+    kernel = {"features": features, "metric": term["metric"], "unit": 1.0}
+    kernel |= content.fields_of(term.pop("kernel"))
+    term["corrections"] = [content.add_part("laplace-ridge", kernel)]
+    term["steps"] = content.add_array(np.array([term.pop("step")], float))
 
 
 def _lift(content: Content, predictor: Fields) -> Any:

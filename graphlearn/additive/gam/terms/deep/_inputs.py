@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, stored
-from graphlearn.solvers.deep import BINS, COARSE_BINS, DeepInputs
+from graphlearn.learners import Inputs
+from graphlearn.records import Column
 from graphlearn.solvers.smoothing import Coordinates
 
+# The trees' inputs are binned here, since scikit-learn takes seconds over weighted rows. Trees grow
+# a third faster on the coarse bins, which only a calendar or the like finds too few.
+BINS, COARSE_BINS = 255, 64
 # The kernel's coordinates; the least important columns are left to the trees.
 _MOST_DIMS = 128
 # The commonest levels of a label that are coordinates.
@@ -18,14 +24,49 @@ _LEVELS = 12
 _COMMON_GAPS = 0.02
 
 
+@dataclass
+class View(Inputs):
+    """An additive model's rows as a base learner reads them, with some choice of features."""
+
+    cells: EncodedCells
+    encoder: RowEncoder
+    means: Array
+    spreads: Array | None = None
+
+    @property
+    def features(self) -> Array:
+        return self.means
+
+    @property
+    def variances(self) -> Array | None:
+        return self.spreads
+
+    @property
+    def observed(self) -> Array:
+        return self.encoder.measured(self.cells)
+
+    def column(self, index: int) -> Column:
+        return self.encoder.leaves[index].read(self.cells.table)
+
+    def take(self, rows: Array) -> "View":
+        spreads = None if self.spreads is None else self.spreads[rows]
+        return View(self.cells.take(rows), self.encoder, self.means[rows], spreads)
+
+
+def coarse(bins: Array) -> Array:
+    """`BINS` merged into `COARSE_BINS`."""
+    return np.floor(bins * (COARSE_BINS / BINS))
+
+
 @stored("deep-reader")
 @dataclass
 class DeepReader:
-    """Tables from positions to `DeepInputs`.
+    """Tables from positions to the learners' features.
 
     Attributes
     ----------
     means, variances : Coordinates
+        The kernel's coordinates. Only a gap has a variance.
     bins : Coordinates
         A number's place among its knots, with a gap's expected place, or a label's level,
         the commonest first.
@@ -38,10 +79,12 @@ class DeepReader:
     bins: Coordinates
     limits: Array
 
-    def __call__(self, positions: Array) -> DeepInputs:
+    def __call__(self, completed: CompletedCells) -> tuple[View, View]:
+        """The kernel's view of some rows, and the trees'."""
+        positions, view = completed.positions, partial(View, completed.cells, completed.encoder)
         bins = np.rint(self.bins(positions))
         bins[positions[:, self.bins.columns] >= self.limits] = np.nan
-        return DeepInputs(self.means(positions), self.variances(positions), bins)
+        return view(self.means(positions), self.variances(positions)), view(bins)
 
 
 def fit_reader(bases: Sequence[ColumnBasis], importance: Array, gaps: Array) -> DeepReader:

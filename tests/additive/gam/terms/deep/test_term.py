@@ -8,16 +8,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, mean_gamma_deviance, mean_poisson_deviance
 
 import graphlearn as gl
-from graphlearn.solvers.deep import _boosting
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _few_trees():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(_boosting._SETTINGS, "max_iter", 25)
-        patch.setitem(_boosting._SETTINGS, "learning_rate", 0.25)
-        patch.setitem(_boosting._SEVERAL_CLASSES, "max_iter", 8)
-        yield
 
 
 def table(n, seed=0, gaps=0.03):

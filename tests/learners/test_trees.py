@@ -1,10 +1,12 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn import ensemble
 
-from graphlearn.solvers.trees import from_boosting
+from graphlearn.learners import Boosted, Response
+from graphlearn.learners.boosted import from_boosting
 
 
 def table(n, seed):
@@ -35,22 +37,24 @@ def test_boosted_classes_have_scikit_learns_logits(classes):
     model = ensemble.HistGradientBoostingClassifier(max_iter=5)
     trees = from_boosting(model.fit(X, np.digitize(y, np.arange(classes - 1))))
     assert trees.in_range()
-    np.testing.assert_allclose(trees(new_rows()).squeeze(), model.decision_function(new_rows()))
+    np.testing.assert_allclose(
+        trees.sums(new_rows()).squeeze(), model.decision_function(new_rows())
+    )
 
 
 def test_the_first_rounds_are_scikit_learns_stages(boosted):
     X = new_rows()
     for rounds, stage in enumerate(boosted.staged_predict(X), 1):
-        np.testing.assert_allclose(from_boosting(boosted, rounds)(X)[:, 0], stage)
-    np.testing.assert_allclose(from_boosting(boosted, 0)(X), table(1500, 0)[1].mean())
+        np.testing.assert_allclose(from_boosting(boosted, rounds).sums(X)[:, 0], stage)
+    np.testing.assert_allclose(from_boosting(boosted, 0).sums(X), table(1500, 0)[1].mean())
 
 
 def test_a_rows_sum_does_not_depend_on_its_batch(boosted):
     trees, X = from_boosting(boosted), new_rows()
-    np.testing.assert_array_equal(np.vstack([trees(row[None]) for row in X]), trees(X))
-    assert trees(X[:0]).shape == (0, 1)
+    np.testing.assert_array_equal(np.vstack([trees.sums(row[None]) for row in X]), trees.sums(X))
+    assert trees.sums(X[:0]).shape == (0, 1)
     with pytest.raises(ValueError, match="read 5 columns"):
-        trees(X[:, :4])
+        trees.sums(X[:, :4])
 
 
 @pytest.mark.parametrize("field", ["roots", "outputs", "columns", "links"])
@@ -75,3 +79,14 @@ def test_categorical_splits_are_refused():
     model = ensemble.HistGradientBoostingRegressor(max_iter=1, categorical_features=[1])
     with pytest.raises(ValueError, match="only numbers"):
         from_boosting(model.fit(*table(100, 0)))
+
+
+def test_held_out_answers_come_from_trees_that_never_saw_the_group():
+    rng, groups = np.random.default_rng(0), np.arange(600) // 6
+    inputs = SimpleNamespace(features=rng.normal(size=(100, 3))[groups])
+    signal, own = 3 * np.sign(inputs.features[:, 0]), rng.normal(size=100)[groups]
+    response = Response((signal + own)[:, None], np.ones(600), groups)
+    fit = Boosted({"max_iter": 12, "max_features": 1.0}, folds=3).fit(inputs, response, rng)
+    answers = fit.held_out(inputs, np.arange(600))[:, 0]
+    assert np.corrcoef(answers, signal)[0, 1] > 0.85
+    assert np.mean(np.square(answers - signal - own)) > own.var()

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphlearn.core import Array, stored
 from graphlearn.core.compiling import compiled
+from graphlearn.learners._protocol import Inputs, Predictor
 
 # Each tree is walked by this many rows at a time, whose cells then stay in the cache.
 _BLOCK_ROWS = 256
@@ -13,7 +14,7 @@ _BLOCK_ROWS = 256
 
 @stored("trees")
 @dataclass
-class Trees:
+class Trees(Predictor[Inputs]):
     """``base`` plus one leaf of each tree.
 
     A *link* is the index of a split, or ``~index`` of a leaf. Splits come after their parents.
@@ -44,7 +45,10 @@ class Trees:
     links: Array
     values: Array
 
-    def __call__(self, X: Array) -> Array:
+    def __call__(self, inputs: Inputs) -> Array:
+        return self.sums(inputs.features)
+
+    def sums(self, X: Array) -> Array:
         """The ``(rows, outputs)`` sums for ``(rows, inputs)`` cells."""
         if X.ndim != 2 or X.shape[1] != self.inputs:
             raise ValueError(f"These trees read {self.inputs} columns; got the shape {X.shape}.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.solvers.trees._ensemble import Trees
+from graphlearn.learners.boosted._trees import Trees
 
 
 def from_boosting(model: Any, rounds: int | None = None) -> Trees:

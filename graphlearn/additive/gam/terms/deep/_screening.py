@@ -1,10 +1,11 @@
-"""Signs, each had in milliseconds, that the kernel or the trees would find something."""
+"""Cheap tests of whether the residuals hold anything that the deep term could learn."""
 
 import numpy as np
 
+from graphlearn.additive.gam.terms.deep._inputs import COARSE_BINS, View, coarse
+from graphlearn.additive.gam.terms.deep._validation import gain, line_search
 from graphlearn.core import Array, blocks
-from graphlearn.solvers.deep._boosting import boost, can_boost, coarse
-from graphlearn.solvers.deep._problem import DeepProblem
+from graphlearn.learners import Boosted, Response
 
 # The rows among which neighbours are sought, and those whose distances stay in the cache.
 _ROWS, _BLOCK_ROWS = 3000, 64
@@ -23,23 +24,23 @@ _QUICK = {
     "max_leaf_nodes": 24,
     "min_samples_leaf": 10,
     "max_features": 1.0,
+    "max_bins": COARSE_BINS,
 }
 _LEAST_GAIN = 0.005
 
 
-def neighbours_agree(problem: DeepProblem) -> bool:
+def neighbours_agree(means: Array, importance: Array, response: Response) -> bool:
     """Whether a row's residual is like that of the nearest row from another group.
 
     The rows must be in random order. Nearness is tried with the columns weighted by importance,
     and, on half the rows, with all alike, since columns may interact without effects of their own.
     """
-    residual = problem.loss(problem.scores[:_ROWS], problem.target[:_ROWS])[1]
-    residual = residual * problem.weight[:_ROWS, None] / (np.abs(residual).max() or 1.0)
+    residual = response.loss(response.scores_of(slice(_ROWS)), response.target[:_ROWS])[1]
+    residual = residual * response.weight[:_ROWS, None] / (np.abs(residual).max() or 1.0)
     residual -= residual.mean(axis=0)
-    means = problem.inputs.means[:_ROWS, :_DIMS]
-    shares = problem.importance[:_DIMS] / (problem.importance.mean() or 1.0)
-    for points in (means * (shares + _LEAST_WEIGHT), means[: _ROWS // 2]):
-        nearest = _nearest(points.astype(np.float32), problem.groups[: len(points)])
+    means = means[:_ROWS, :_DIMS]
+    for points in (means * (importance[:_DIMS] + _LEAST_WEIGHT), means[: _ROWS // 2]):
+        nearest = _nearest(points.astype(np.float32), response.groups[: len(points)])
         products = np.einsum("ik,ik->i", residual[: len(points)], residual[nearest])
         if _errors(products) > _LEAST_ERRORS * np.sqrt(_MUTUAL):
             return True
@@ -60,19 +61,19 @@ def _nearest(points: Array, groups: Array) -> Array:
     return nearest
 
 
-def quick_trees_help(problem: DeepProblem, rng: np.random.Generator) -> bool:
-    """Whether a move towards a few trees on the first inputs lowers the held-out loss."""
-    if not can_boost(problem):
+def quick_trees_help(binned: View, response: Response, rng: np.random.Generator) -> bool:
+    """Whether a move towards a few trees on the first inputs lowers the validation loss."""
+    view = View(binned.cells, binned.encoder, coarse(binned.features[:, :_INPUTS]))
+    if (fit := Boosted(_QUICK).fit(view, response, rng)) is None:
         return False
-    held, bins = problem.held, coarse(problem.inputs.bins[:, :_INPUTS])
-    trees = boost(problem, bins, problem.folds >= 0, rng, **_QUICK)
-    scores = problem.scores[held]
-    move = trees(bins[held]) - scores
-    slopes = np.einsum("ik,ik->i", problem.loss(scores, problem.target[held])[1], move)
-    if _errors(problem.weight[held] * slopes) < _LEAST_ERRORS:
+    held = np.flatnonzero(np.asarray(response.validation))
+    scores = response.scores_of(held)
+    move = fit.held_out(view.take(held), held) - scores
+    slopes = np.einsum("ik,ik->i", response.loss(scores, response.target[held])[1], move)
+    if _errors(response.weight[held] * slopes) < _LEAST_ERRORS:
         return False
-    length = problem.line_search(held, scores, move, 1.0)
-    return problem.gain(scores + length * move)[0] > _LEAST_GAIN
+    length = line_search(response, held, scores, move, 1.0)
+    return gain(response, held, scores + length * move)[0] > _LEAST_GAIN
 
 
 def _errors(terms: Array) -> float:
