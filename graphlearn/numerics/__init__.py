@@ -1,5 +1,6 @@
 """Numerical methods that several models share. They take arrays, and know nothing of records."""
 
+from graphlearn.numerics._censored import CensoredRegression
 from graphlearn.numerics._losses import Gamma, Logistic, Loss, Multinomial, Poisson, Squared
 from graphlearn.numerics._penalised import (
     LinearInputs,
@@ -10,8 +11,10 @@ from graphlearn.numerics._penalised import (
     level_loss,
     log_shares,
 )
+from graphlearn.numerics._truncated import TruncatedNormal
 
 __all__ = [
+    "CensoredRegression",
     "Gamma",
     "LinearInputs",
     "Logistic",
@@ -21,6 +24,7 @@ __all__ = [
     "Poisson",
     "Prior",
     "Squared",
+    "TruncatedNormal",
     "choice_loss",
     "fit_penalised",
     "level_loss",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from graphlearn.calibration import by_weight
 from graphlearn.core import Array, deal, subsample, track
 from graphlearn.learners import Fit, Inputs, Learner, Response
 from graphlearn.pairs._held_out import (
@@ -101,9 +102,16 @@ class PairLearner(Learner):
             answers = blended(scores, blend, cases) + held.offset
             errors = (held.target - self.mean(answers))[:, 0]
             covariates = record_covariates(answers[:, 0], cases, [of_objects])
-            model.intervals = fit_intervals(errors, covariates, rows, cases)
+            own = _by_weight_in_each(cases, held.weight, rng)
+            model.intervals = fit_intervals(errors[own], covariates[own], rows[own], cases[own])
             model.objects = _object_covariates(stages, sides, pairs)
         return PairFit(model, model.held_out)
+
+
+def _by_weight_in_each(cases: Array, weight: Array, rng: np.random.Generator) -> Array:
+    """Positions that stand for the weighted population, with as many of each case as there are."""
+    members = (np.flatnonzero(cases == case) for case in np.unique(cases))
+    return np.concatenate([own[by_weight(weight[own], len(own), rng)] for own in members])
 
 
 def _units(cells: Array, groups: Array, rng: np.random.Generator) -> Array:

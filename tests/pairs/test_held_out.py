@@ -76,3 +76,18 @@ def test_labels_are_drawn_with_the_pair_models_chances():
     right = np.mean([(copy.y == table.y)[is_gap] for copy in network.sample(gapped, n_draws=3)])
     assert expected > 0.7
     assert right == pytest.approx(expected, abs=0.06)
+
+
+def test_intervals_hold_for_the_population_that_the_weights_describe():
+    table, signal = ratings(2000, 50, 50, 0)
+    rng = np.random.default_rng(1)
+    is_noisy = rng.random(len(table)) < 0.3
+    y, weight = signal + rng.normal(0, np.where(is_noisy, 1.5, 0.2)), np.where(is_noisy, 5.0, 1.0)
+    graph = nx.star_graph(["y", "user", "film", "hour"])
+    graph.add_node("y", target=True)
+    gl.add_hyperedge(graph, ["y", "user", "film"])
+    X = table.drop(columns="y")
+    model = gl.AdditiveRegressor(graph).fit(X[:1400], y[:1400], sample_weight=weight[:1400])
+    low, high = model.predict_interval(X[1400:]).T
+    covered = (low < y[1400:]) & (y[1400:] < high)
+    assert np.average(covered, weights=weight[1400:]) == pytest.approx(0.9, abs=0.04)

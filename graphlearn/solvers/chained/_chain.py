@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, parallel_map
-from graphlearn.solvers.chained._censored import CensoredRegression, censored_rows
+from graphlearn.solvers.chained._censored import CensoredGaps, censored_rows
 from graphlearn.solvers.chained._donors import DonorModel, Neighbours, Outcome
 from graphlearn.solvers.chained._gaussian import redrawn
 from graphlearn.solvers.chained._regression import TermRegression
@@ -33,7 +33,7 @@ _WEIGHT_VARIANCE = 1 / 0.7
 class _Models(NamedTuple):
     """What draws one variable's gaps: those that lack donors, and the others."""
 
-    censored: CensoredRegression | None
+    censored: CensoredGaps | None
     donors: DonorModel | None
 
 
@@ -129,9 +129,7 @@ class Chain:
         def fit(j: int) -> _Models:
             variable, own, censored = self._variables[j], self._own[j], None
             if len(rows := self._censored[j]):
-                censored = CensoredRegression.fit(
-                    variable, rows, table, equations.inputs[j], weight
-                )
+                censored = CensoredGaps.fit(variable, rows, table, equations.inputs[j], weight)
                 # What was drawn for them makes donors of these rows, for the gaps without bounds.
                 variable = replace(variable, values=variable.values.copy())
                 variable.values[rows] = self._values[j][rows]

@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 from sklearn.tree import DecisionTreeRegressor
 
 from graphlearn.solvers.chained import Variable
-from graphlearn.solvers.chained._censored import CensoredRegression, censored_rows
+from graphlearn.solvers.chained._censored import censored_rows
 from graphlearn.solvers.chained._choice import fit_votes
 from graphlearn.solvers.chained._forest import _TREES, _grow, _leaves
 from graphlearn.solvers.chained._gaussian import redrawn
@@ -84,19 +84,6 @@ def test_joint_draws_have_the_conditional_mean_and_covariance():
     drawn = redrawn(lines, np.tile([False, True, True], (5000, 1)), np.ones(5000), rng)
     np.testing.assert_allclose(np.cov(drawn.T), np.cov(lines.T), atol=0.04)
     assert abs(np.corrcoef((drawn - 0.8 * lines[:, :1])[:, 1], lines[:, 1])[0, 1]) < 0.05
-
-
-def test_a_censored_regression_agrees_with_scipy():
-    rng = np.random.default_rng(0)
-    x = np.exp(rng.normal(1, 0.7, 400))
-    bounds = np.array([x * 0, np.where(x < 2, 2, np.inf)])
-    variable, table = numbers(np.where(x < 2, np.nan, x), bounds), np.ones((400, 1), np.float32)
-    rows = censored_rows(variable)
-    fit = CensoredRegression.fit(variable, rows, table, np.zeros(0, int), np.ones(400))
-    expected = stats.norm.fit(stats.CensoredData.left_censored(np.log(x.clip(2)), x < 2))
-    assert fit.logarithmic
-    assert (fit.coefficients[0], fit.deviation) == pytest.approx(expected, abs=1e-3)
-    assert stats.ks_2samp(fit.draw(table, rng), x[rows]).pvalue > 0.01
 
 
 def test_only_bounds_that_lack_donors_need_a_censored_regression():
