@@ -357,7 +357,7 @@ def _summarise(draft: Draft, checked: Array) -> Array:
         excess = predictor.intercept - response.score_scale[1]
         predictor.centres -= excess * (strengths / (strengths.sum() or np.inf))[:, None]
     fit_gap_variances(predictor, terms, strengths)
-    variance = predictor.scores(cells)[1]
+    variance = predictor.encoder.complete(cells).variance
     predictor.typical_variance = float(np.average(variance, weights=weight))
     predictor.unusual_variance = float(np.quantile(variance, 0.95))
     return strengths
