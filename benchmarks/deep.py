@@ -88,7 +88,7 @@ def second_split(data):
 
 
 def warm_up():
-    """Load the compiled loops and scikit-learn's boosting, which a process does once."""
+    """Load the compiled loops, which a process does once."""
     for classes in (2, 3):
         gl.AdditiveClassifier(interactions="deep").fit(*generated(300, classes=classes))
 

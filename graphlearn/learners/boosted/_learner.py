@@ -1,60 +1,53 @@
-"""The boosted-trees learner: scikit-learn's histogram boosting, stopped on validation rows."""
+"""The boosted-trees learner: Newton steps of any loss, until the validation loss stops falling."""
 
-import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+import math
+from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from scipy.special import logit
 
 from graphlearn.core import Array, deal
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Response
-from graphlearn.learners.boosted._sklearn import from_boosting
+from graphlearn.learners.boosted._growing import binned, grow
 from graphlearn.learners.boosted._trees import Trees
-from graphlearn.numerics import Gamma, Multinomial, Poisson, Squared
 
-# A round grows a tree for each class. Past this many, they cost the most and add nothing.
-_MOST_CLASSES = 10
-_REGRESSIONS: dict[type, str] = {Squared: "squared_error", Poisson: "poisson", Gamma: "gamma"}
-# A lower rate or more rounds cost more time than a blend gains by them.
-_SETTINGS = {
-    "learning_rate": 0.1,
-    "max_iter": 400,
-    "n_iter_no_change": 15,
-    "min_samples_leaf": 3,
-    "l2_regularization": 1.0,
-    "max_features": 0.3,
-    "early_stopping": True,
-    "tol": 0.0,
-}
-_SEVERAL_CLASSES = {
-    "learning_rate": 0.3,
-    "max_iter": 60,
-    "n_iter_no_change": 4,
-    "min_samples_leaf": 10,
-    "l2_regularization": 3.0,
-    "max_features": 0.4,
-}
+# A round grows a tree for each output. Past this many, they cost the most and add nothing.
+_MOST_OUTPUTS = 10
 # A tree takes time in proportion to its leaves, and few rows for each output need few leaves.
 _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 125, 10, 31
 
 
 @dataclass(frozen=True)
 class Boosted(Learner):
-    """Boosted trees for one number, or for a label of a few classes. A feature may be NaN.
+    """Boosted trees for a few outputs. A feature may be NaN.
 
     They are grown from scratch, so they give whole scores and ignore the scores so far.
 
     Attributes
     ----------
-    settings : dict
-        Any parameters of scikit-learn's ``HistGradientBoosting`` estimators, such as ``max_iter``.
+    rate : float
+        The share of each tree that is added.
+    rounds, patience : int
+        The most rounds, and the most in a row that fail to lower the validation loss.
+    leaves : int or None
+        The most of a tree; by default it grows with the rows.
+    leaf_rows : int
+        The fewest rows of a leaf.
+    penalty : float
+        The ridge on a leaf's value.
+    feature_share : float
+        The share of the features that each node may split on.
     folds : int
         Given no validation rows, trees are grown without each of so many folds. The first predict.
     """
 
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    rate: float = 0.1
+    rounds: int = 400
+    patience: int = 15
+    leaves: int | None = None
+    leaf_rows: int = 3
+    penalty: float = 1.0
+    feature_share: float = 0.3
     folds: int = 5
 
     def fit(self, inputs: Inputs, response: Response, rng: np.random.Generator) -> Fit | None:
@@ -62,64 +55,61 @@ class Boosted(Learner):
             folds, count = deal(response.groups, self.folds, rng), self.folds
         else:
             folds, count = np.where(response.validation, 0, -1), 1
-        if not all(_can_boost(response, folds == fold) for fold in range(count)):
+        if not all(_can_boost(response.target, folds == fold) for fold in range(count)):
             return None
-        # One at a time: scikit-learn swaps the process's warning filters, and threads lose them.
-        grown = [self._grow(inputs.features, response, folds == k, rng) for k in range(count)]
+        features = np.ascontiguousarray(inputs.features, float)
+        grown = [self._boost(features, response, folds == fold, rng) for fold in range(count)]
 
         def held_out(shown: Inputs, rows: Array) -> Array:
             return np.stack([trees(shown) for trees in grown])[folds[rows], np.arange(len(rows))]
 
         return Fit(grown[0], held_out)
 
-    def _grow(
+    def _boost(
         self, features: Array, response: Response, held: Array, rng: np.random.Generator
     ) -> Trees:
-        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
-        (rows, outputs), weight, loss = response.target.shape, response.weight, response.loss
+        loss, target, weight = response.loss, response.target, response.weight
+        (rows, width), outputs, fitted = features.shape, target.shape[1], np.flatnonzero(~held)
         leaves = int(np.clip(rows // outputs // _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES))
-        settings = _SETTINGS | (_SEVERAL_CLASSES if outputs > 1 else {})
-        settings |= {"max_leaf_nodes": leaves, "random_state": int(rng.integers(2**31))}
-        settings |= self.settings
-        # scikit-learn cannot bin a column in which it sees nothing but gaps.
-        features = np.where(np.isnan(features[~held]).all(axis=0), 0.0, features)
-        target = response.target.argmax(axis=1) if outputs > 1 else response.target[:, 0]
-        # Gradients are in single precision, so a number loses its unit.
-        shift, unit = 0.0, 1.0
-        if type(loss) not in _REGRESSIONS:
-            model = HistGradientBoostingClassifier(**settings)
-        else:
-            model = HistGradientBoostingRegressor(loss=_REGRESSIONS[type(loss)], **settings)
-            if loss.quadratic:
-                shift, unit = target.mean(), np.ptp(target)
-                target = (target - shift) / unit
+        nodes = np.tile(np.arange(width), (2 * (self.leaves or leaves) - 1, 1))
+        bins, edges = binned(features[fitted])
+        base = _constant(response, fitted)
+        scores, trees = np.tile(base, (rows, 1)), list[Trees]()
+        # The penalty is worth so many typical rows, whatever the unit of a count.
+        unit = loss.curvature(scores[:1])[0] if loss.has_dispersion else 1.0
+        costs: list[float] = []
+        for done in range(self.rounds + 1):
+            losses, residual = loss(scores, target)
+            costs.append(weight[held] @ losses[held])
+            if done == self.rounds or done - np.argmin(costs) >= self.patience:
+                break
+            if loss.has_dispersion:
+                curvature = np.broadcast_to(loss.curvature(scores)[:, None], scores.shape)
             else:
-                shift, target = np.log(target.mean()), target / target.mean()
-        # OpenMP's threads would not survive a fork, and the sums would depend on their number.
-        with _openmp().limit(limits=1):
-            model.fit(
-                features[~held],
-                target[~held],
-                weight[~held] if np.ptp(weight) else None,
-                X_val=features[held],
-                y_val=target[held],
-                sample_weight_val=weight[held],
-            )
-        trees = from_boosting(model, int(np.argmax(model.validation_score_)))
-        return replace(trees, base=shift + unit * trees.base, values=unit * trees.values)
+                curvature = np.abs(residual) * (1 - np.abs(residual))
+            sums = np.stack([residual.T, curvature.T], axis=2) * (weight / unit)[:, None]
+            for output in range(outputs):
+                choices = rng.permuted(nodes, axis=1)[:, : math.ceil(self.feature_share * width)]
+                columns, places, links, values = grow(
+                    bins, sums[output, fitted], choices.copy(), self.penalty, self.leaf_rows
+                )
+                splits = columns, edges[columns, places], links
+                trees.append(Trees.one(width, outputs, output, *splits, self.rate * values))
+                scores += trees[-1].sums(features)
+        return Trees.joined(width, base, trees[: int(np.argmin(costs)) * outputs])
 
 
-def _can_boost(response: Response, held: Array) -> bool:
-    """Whether each output varies in the rows not ``held``. A count needs one above 0 in both."""
-    target, loss = response.target, response.loss
-    if held.all() or not held.any() or (isinstance(loss, Poisson) and not target[held].any()):
+def _can_boost(target: Array, held: Array) -> bool:
+    """Whether some rows are ``held``, and each of a few outputs varies among the others."""
+    if held.all() or not held.any() or target.shape[1] > _MOST_OUTPUTS:
         return False
-    most = _MOST_CLASSES if isinstance(loss, Multinomial) else 1
-    return target.shape[1] <= most and bool(np.ptp(target[~held], axis=0).all())
+    return bool(np.ptp(target[~held], axis=0).all())
 
 
-@functools.cache
-def _openmp() -> Any:
-    """The loaded OpenMP libraries. Looking for them takes as long as a small fit."""
-    return ThreadpoolController().select(user_api="openmp")
+def _constant(response: Response, rows: Array) -> Array:
+    """The scores of the mean target: itself, its logit for two classes, or else its log."""
+    loss = response.loss
+    mean: Array = np.average(response.target[rows], axis=0, weights=response.weight[rows] + 1e-12)
+    if loss.quadratic:
+        return mean
+    return np.asarray(np.log(mean) if loss.has_dispersion or len(mean) > 1 else logit(mean))

@@ -1,5 +1,6 @@
 """A sum of decision trees as flat arrays, and the loop that walks them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,26 @@ class Trees(Predictor[Inputs]):
     thresholds: Array
     links: Array
     values: Array
+
+    @classmethod
+    def one(cls, inputs: int, outputs: int, output: int, *arrays: Array) -> "Trees":
+        """A single tree, from its columns, thresholds, links and values."""
+        root = np.array([0 if len(arrays[0]) else ~0], np.int32)
+        return cls(inputs, np.zeros(outputs), root, np.array([output], np.int32), *arrays)
+
+    @classmethod
+    def joined(cls, inputs: int, base: Array, parts: Sequence["Trees"]) -> "Trees":
+        """``base`` plus some trees that have none of their own."""
+        none = np.zeros(0, np.int32)
+        arrays = [(none, none, none, np.zeros(0), none.reshape(0, 3), np.zeros(0))]
+        splits = leaves = 0
+        for part in parts:
+            roots, links = (
+                np.where(a < 0, a - leaves, a + splits) for a in (part.roots, part.links)
+            )
+            arrays.append((roots, part.outputs, part.columns, part.thresholds, links, part.values))
+            splits, leaves = splits + len(links), leaves + len(part.values)
+        return cls(inputs, base, *map(np.concatenate, zip(*arrays, strict=True)))
 
     def __call__(self, inputs: Inputs) -> Array:
         return self.sums(inputs.features)

@@ -46,7 +46,9 @@ def _correctors(emphasis: Array) -> list[Learner]:
     return [Laplace(axes=48, emphasis=emphasis)]
 
 
-_TREES = Boosted(), Boosted({"max_bins": COARSE_BINS})
+# A round grows a tree for each class, so several classes take fewer and longer steps.
+_TREES = Boosted()
+_CLASS_TREES = Boosted(0.3, 60, 4, leaf_rows=10, penalty=3.0, feature_share=0.4)
 
 
 @stored("deep-term")
@@ -167,9 +169,10 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     points = kernel.locate(smooth)
     pitches = _BINS_A_DEVIATION / (points.centres[:, :_OBLIQUE_AXES].std(axis=0) + 1e-6)
     views, grown, shares = _tree_views(binned, points, pitches), [], []
+    booster = _CLASS_TREES if response.target.shape[1] > 1 else _TREES
     for fold in track(range(len(views)), "Growing trees", len(views)):
         own, mine = replace(response, validation=folds == fold), folds[held] == fold
-        boosted = _TREES[fold].fit(views[fold], own, generator(seed, "trees", fold))
+        boosted = booster.fit(views[fold], own, generator(seed, "trees", fold))
         if boosted is None:
             break
         rows = held[mine]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphlearn.additive.gam.terms.deep._inputs import COARSE_BINS, View, coarse
+from graphlearn.additive.gam.terms.deep._inputs import View, coarse
 from graphlearn.additive.gam.terms.deep._validation import gain, line_search
 from graphlearn.core import Array, blocks
 from graphlearn.learners import Boosted, Response
@@ -18,14 +18,7 @@ _MUTUAL = 1.5
 # The standard errors by which a sign must show; a false one costs only time.
 _LEAST_ERRORS = 2.5
 # A few coarse trees, and the share of the held-out loss that they must remove.
-_QUICK = {
-    "max_iter": 8,
-    "learning_rate": 0.5,
-    "max_leaf_nodes": 24,
-    "min_samples_leaf": 10,
-    "max_features": 1.0,
-    "max_bins": COARSE_BINS,
-}
+_QUICK = Boosted(rate=0.5, rounds=8, leaves=24, leaf_rows=10, feature_share=1.0)
 _LEAST_GAIN = 0.005
 
 
@@ -64,7 +57,7 @@ def _nearest(points: Array, groups: Array) -> Array:
 def quick_trees_help(binned: View, response: Response, rng: np.random.Generator) -> bool:
     """Whether a move towards a few trees on the first inputs lowers the validation loss."""
     view = View(binned.cells, binned.encoder, coarse(binned.features[:, :_INPUTS]))
-    if (fit := Boosted(_QUICK).fit(view, response, rng)) is None:
+    if (fit := _QUICK.fit(view, response, rng)) is None:
         return False
     held = np.flatnonzero(np.asarray(response.validation))
     scores = response.scores_of(held)
