@@ -1,5 +1,6 @@
 """`fill` gives back a file of SPSS, Stata, Excel or Parquet as it was, but for the gaps."""
 
+import csv
 import re
 import zipfile
 from datetime import date, datetime, time, timedelta
@@ -213,3 +214,27 @@ def test_decimal_commas_read_back_the_same_beside_results(cli, saved, separator,
     )
     cli(command, *given, "-o", "b.csv")
     assert set(gl.read_table("b.csv")["dose"]) == {1.1, 2.25}
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_a_variable_without_any_value_stays_a_number(cli, patients, suffix):
+    frame = patients.select("age", "height", unasked=pl.lit(None, pl.Float64))
+    getattr(pyreadstat, f"write_{suffix}")(frame, f"a.{suffix}")
+    cli("fill", f"a.{suffix}", "-o", f"b.{suffix}")
+    assert stored(f"b.{suffix}")[1].readstat_variable_types["unasked"] == "double"
+
+
+def test_no_output_of_any_command_holds_a_formula(cli):
+    levels = ["=low", "@mid", "+high", "-none"]
+    rows = [f"-c{at},{levels[at // 15] if at % 9 else ''},{at}.5,=g{at % 2}" for at in range(60)]
+    Path("a.csv").write_text("\n".join(["@id,=level,+x,-g", *rows]))
+    cli("fit", "a.csv", "-o", "a.model")
+    cli("fill", "a.csv", "--model", "a.model", "--log", "log.csv", "-o", "fill.csv")
+    cli("predict", "a.model", "a.csv", "--target", "=level", "--explain", "-o", "predict.csv")
+    cli("rank", "a.model", "a.csv", "--target", "=level", "-o", "rank.csv")
+    cli("audit", "a.csv", "--model", "a.model", "-o", "audit.csv")
+    cli("inspect", "a.csv", "-o", "inspect.csv")
+    for name in ("log", "fill", "predict", "rank", "audit", "inspect"):
+        cells = [c for row in csv.reader(Path(f"{name}.csv").read_text().splitlines()) for c in row]
+        assert any(cell.startswith("'") for cell in cells)
+        assert not [cell for cell in cells if re.match(r"[=+@\t]|-[^\d]", cell)]

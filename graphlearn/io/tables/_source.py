@@ -129,7 +129,7 @@ def line_numbers(first: int, count: int) -> pl.Series:
 
 def spell_stored(number: float) -> str:
     """A stored number among cells of text, spelled so that no decimal mark can misread it."""
-    if isinstance(number, int) or (number.is_integer() and abs(number) < 2**53):
+    if number.is_integer() and abs(number) < 2**53:
         return str(int(number))
     text = repr(number)
-    return text + "0" if re.match(POINT_OR_THOUSANDS, text) else text
+    return text + "0" if text[-4:-3] == "." and re.match(POINT_OR_THOUSANDS, text) else text

@@ -26,7 +26,9 @@ def test_none_and_minus_are_levels(read, cells):
     assert read.notices == ""
 
 
-@pytest.mark.parametrize("levels", [["Mild", "Severe"], ["POS", "NEG"], ["YES", "NO"], ["M", "F"]])
+@pytest.mark.parametrize(
+    "levels", [["Mild", "Severe"], ["POS", "NEG"], ["YES", "NO"], ["M", "F"], ["HIGH", "LOW"]]
+)
 def test_the_na_of_r_is_missing_without_a_notice(read, levels):
     assert read.column([*levels, "NA"]) == [*levels, None]
     assert read.notices == ""

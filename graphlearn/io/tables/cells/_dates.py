@@ -159,6 +159,10 @@ def read_durations(text: pl.Series) -> pl.Series:
 
 def spell_duration(span: datetime.timedelta) -> str:
     """By the clock, with as many hours as it takes."""
-    seconds, ticks = divmod(round(1000 * abs(span).total_seconds()), 1000)
+    seconds, fraction = divmod(abs(span), datetime.timedelta(seconds=1))
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return "-" * (span.days < 0) + clock + f".{ticks:03}" * (ticks > 0)
+    return (
+        "-" * (span.days < 0)
+        + clock
+        + f".{fraction.microseconds:06}".removesuffix("000").removesuffix(".000")
+    )

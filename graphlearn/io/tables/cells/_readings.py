@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables.cells._dates import LAST_YEAR, read_dates, read_durations, spell_duration
+from graphlearn.io.tables.cells._dates import LAST_YEAR, read_dates, read_durations
 from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._objects import read_objects
 from graphlearn.io.tables.cells._survey import hide
@@ -68,11 +68,6 @@ class DateReading(Reading):
 class DurationReading(Reading):
     def _convert(self, column: pl.Series, plain: pl.Series | None) -> pl.Series:
         return read_durations(column)
-
-    def spell(self, values: pl.Series) -> pl.Series:
-        if values.dtype != pl.Duration:
-            return spell(values)
-        return values.map_elements(spell_duration, pl.String)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 import polars as pl
 
 from graphlearn.io.tables._source import SPACES
+from graphlearn.io.tables.cells._dates import spell_duration
 from graphlearn.io.tables.cells._numbers import parse_numbers
 from graphlearn.io.tables.cells._objects import spell_object
 
@@ -46,7 +47,9 @@ def spell(column: pl.Series) -> pl.Series:
         text = pl.Series(map(spell_object, values.to_list()), dtype=pl.String)
     elif values.dtype.is_float():
         text = values.cast(pl.String).str.strip_suffix(".0")
-    elif isinstance(values.dtype, pl.Datetime | pl.Duration):
+    elif values.dtype == pl.Duration:
+        text = values.map_elements(spell_duration, pl.String)
+    elif values.dtype == pl.Datetime:
         text = values.dt.to_string("iso").str.strip_suffix(".000000")
     elif values.dtype == pl.Time:
         text = values.dt.to_string("%H:%M:%S%.f")

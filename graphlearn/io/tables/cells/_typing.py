@@ -32,6 +32,8 @@ from graphlearn.records import check_unit
 
 # Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
 _GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")
+# Beside these, NA may be North America.
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM", "ASIA"}
 _CODE = re.compile(r"[A-Z].*\d.*")
 
 
@@ -356,13 +358,11 @@ class _TypeInference:
         """``NA`` is a level among codes of two letters, such as ``EU``, and missing elsewhere."""
         if marker != "NA":
             return False
-        words = set(survey.words.distinct) - {"YES", "NO", "TRUE", "FALSE"}
-        coded = words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
-        if not coded or survey.settings.known.levels:
+        words = set(survey.words.distinct) - {"YES", "NO"}
+        if survey.settings.known.levels:
             return True
-        if max(map(len, words)) > 2:
-            # Beside POS it is a gap, but beside EMEA it may be North America.
-            if any(len(word) != 3 for word in words):
+        if not words or not all(re.fullmatch("[A-Z]{2}", word) for word in words):
+            if words & _REGIONS:
                 self._blanked(survey, marker)
             return True
         other = way("missing", "NA", survey.name)

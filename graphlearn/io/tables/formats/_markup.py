@@ -6,6 +6,7 @@ import zipfile
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
+from string import digits
 from xml.etree import ElementTree
 from xml.parsers import expat
 
@@ -35,7 +36,7 @@ def _column(letters: str) -> int:
 
 def position(reference: str) -> tuple[int, int]:
     """The row and the column of a cell such as ``B7``."""
-    letters = reference.rstrip("0123456789")
+    letters = reference.rstrip(digits)
     return int(reference[len(letters) :]), _column(letters)
 
 
@@ -48,7 +49,7 @@ class Package:
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        self.main = next(part for _, kind, part in self._links("") if kind == "officeDocument")
+        self.main = {kind: part for _, kind, part in self._links("")}["officeDocument"]
         links, self.book = self._links(self.main), self._tree(self.main)
         parts = {key: part for key, _, part in links}
         sheets = (_local(sheet.attrib) for sheet in self.book.iterfind("{*}sheets/*"))
@@ -95,8 +96,9 @@ class Package:
             nonlocal row, column, rows, columns, filled, cell
             tag = tag.rpartition(":")[2] if ":" in tag else tag
             if tag == "c":
-                cell = attributes
-                row, column = position(cell["r"]) if "r" in cell else (row, column + 1)
+                cell, letters = attributes, attributes.get("r", "").rstrip(digits)
+                row = position(cell["r"])[0] if letters and not column else row
+                column = _column(letters) if letters else column + 1
             elif tag == "v" or tag == "is":
                 rows, columns = row if row > rows else rows, column if column > columns else columns
                 filled += 1

@@ -11,7 +11,7 @@ from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Sheet
 from graphlearn.io.tables.cells._numbers import parse_numbers
-from graphlearn.io.tables.cells._readings import DurationReading, NumberReading, Reading
+from graphlearn.io.tables.cells._readings import NumberReading, Reading
 from graphlearn.io.tables.cells._text import spell, tidy, unescape
 from graphlearn.io.tables.writing._fills import Fills, cell_values, in_stored_type, patched, unnamed
 from graphlearn.io.tables.writing._write import PARQUET, stores_types
@@ -94,9 +94,7 @@ class Carrier:
             return cells if fills is None else patched(spell(cells), fills.at, fills.text)
         if self.table.sheet is not None and self.suffix == ".xlsx":
             return self._from_sheet(self.table.sheet, batch, name, fills)
-        # JSON has no durations.
-        as_text = isinstance(self.table.readings[name], DurationReading) and "json" in self.suffix
-        if (fills is not None and values.dtype == pl.String) or as_text:
+        if fills is not None and values.dtype == pl.String:
             text = spell(cells).zip_with(values.is_not_null(), spell(values))
             return text if fills is None else patched(text, fills.at, fills.text)
         if fills is None:

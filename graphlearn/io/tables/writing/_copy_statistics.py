@@ -44,7 +44,8 @@ def _series(variable: Entry, cells: list[Any]) -> pl.Series:
     numbers = [cell for cell in cells if isinstance(cell, int | float)]
     whole = variable.storage == pl.Int64 and not any(number % 1 for number in numbers)
     cells = [(int if whole else float)(c) if isinstance(c, int | float) else c for c in cells]
-    return pl.Series(cells, dtype=pl.Object)  # Stata's .a to .z stand among them as letters.
+    # Stata's .a to .z stand among the numbers as letters.
+    return pl.Series(cells, dtype=pl.Object if numbers or any(cells) else pl.Float64)
 
 
 def copy_statistics(

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, AnyStr, TypeAlias
 
 import numpy as np
@@ -46,10 +47,11 @@ def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     """The text, with something new in place of each stretch from a start to an end."""
     pieces: list[AnyStr] = []
     done = 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += [text[done:start], new]
+    for start, end, new in sorted(edits, key=itemgetter(0, 1)):
+        pieces.extend((text[done:start], new))
         done = end
-    return text[:0].join([*pieces, text[done:]])
+    pieces.append(text[done:])
+    return text[:0].join(pieces)
 
 
 def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:

@@ -93,7 +93,7 @@ def _write_delimited(frames: Frames, file: IO[bytes], separator: str, comma: boo
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
-    return _spelled(frame, lambda _: False).write_ndjson().encode()
+    return _spelled(frame, lambda dtype: dtype == pl.Duration).write_ndjson().encode()
 
 
 def _write_json_lines(frames: Frames, file: IO[bytes]) -> None:
