@@ -28,7 +28,7 @@ _REMARK = re.compile(
     r"(?i)[<>≤≥~≈]=? ?(-?[.,]?\d|lo[dq])|([+-]?(inf|infinity|∞)|n\.?d\.?|bdl|not \w+)$"
 )
 _SAMPLE = 200
-# Telling cells apart costs more than casting them, so fractions are compared in these rows only.
+# Telling cells apart costs more than casting them, so fractions are compared in so many rows only.
 COMPARED_ROWS = 10_000
 
 
@@ -112,8 +112,9 @@ class NumberSurvey:
         """Take note of the cells that `cast_plain` could read."""
         if not self.first:
             self.first.add_first(text, values.is_not_null(), cells)
-        if values.dtype.is_float() and self.count < COMPARED_ROWS and not self.twins:
-            self.twins, self.twins_are_common = _twins(text[:COMPARED_ROWS], values[:COMPARED_ROWS])
+        if values.dtype.is_float() and self.count < COMPARED_ROWS and not self.twins_are_common:
+            step = len(text) // COMPARED_ROWS + 1
+            self.twins, self.twins_are_common = _twins(text[::step], values[::step])
         self.count += values.count()
         self._sample(values)
         if values.dtype.is_float():
@@ -136,7 +137,7 @@ class NumberSurvey:
         elif max(cast(int, values.max() or 0), -cast(int, values.min() or 0)) >= 2**53:
             self._note_values(values.cast(pl.Float64), text)
         if not self.fractions:
-            zeros = text.filter(text.str.starts_with("0"))
+            zeros = text.filter(text < "1")
             self.padded += int(zeros.str.contains(r"^0[0-9]+$").sum())
             if values.dtype.is_float() and not self.twins and text.str.contains("[eE]").any():
                 self.twins, self.twins_are_common = _twins(text, values)

@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
 
 import polars as pl
 
@@ -22,6 +24,7 @@ _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
 _PLAIN_NUMBER = re.compile(r"[+-]?\.?[0-9][0-9.]*([eE][+-]?[0-9]+)?")
 _FIRST_ROWS = 5000
 _FEW_LEVELS = 1000
+_COMPARED_LEVELS = 10  # So many comparisons cost as much as one look-up.
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,9 @@ class Survey:
             return
         if 0 < len(self.words.distinct) < _FEW_LEVELS and self.words.count == self.observed:
             # Levels that are already known need only be counted.
-            new = ~text.is_in(list(self.words.distinct))
+            levels = list(self.words.distinct)
+            quick = len(levels) < _COMPARED_LEVELS
+            new = reduce(and_, (text != x for x in levels)) if quick else ~text.is_in(levels)
             self.words.count += text.count() - int(new.sum())
             if not new.any():
                 return

@@ -32,9 +32,9 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series:
         # Every kind of space sorts outside printable ASCII, and comparing is quick.
         if cells.dtype == pl.String and ((cells < "!") | (cells > "~")).any():
             empty |= cells.str.strip_chars(SPACES) == ""
+        if not empty.any():
+            return blank & False
         blank = blank.scatter(blank.arg_true(), empty)
-        if not blank.any():
-            break
     return blank
 
 
@@ -43,7 +43,7 @@ def _captions(cells: Cells) -> pl.DataFrame:
     name of the group above, as in ``North Total``."""
     found = [pl.DataFrame(schema={"line": pl.Int64, "word": pl.String})]
     for named in cells.frame.get_columns()[: 2 if cells.frame.height > _MANY_ROWS else 10]:
-        if (column := named.alias("")).dtype != pl.String or str(column.max() or "") < "A":
+        if (column := named.alias("")).dtype != pl.String or not (column >= "A").any():
             continue
         if len(at := column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()):
             text, above = tidy(column[at]), tidy(column.shift().forward_fill()[at])
