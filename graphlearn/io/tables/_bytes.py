@@ -104,12 +104,13 @@ def find_encoding(path: Path, given: str | None) -> str:
         if len(garbled) > len(words) / 4:
             raise ValueError(
                 f"it is neither UTF-8 nor Western European text, in which it would read "
-                f"{garbled[-1][:30]!r}. Name its encoding, as in {way('encoding', 'cp1251')} for "
-                "Cyrillic, cp1250 for Central European or cp932 for Japanese."
+                f"{garbled[-1][:30]!r}. Name its encoding, as in "
+                + way("encoding", "cp1251")
+                + " for Cyrillic, cp1250 for Central European or cp932 for Japanese."
             )
         warn(
             f"{path}: it is not UTF-8, so it was read as {name.name} (Western European). "
-            f"If letters look wrong, name its encoding: {way('encoding', 'NAME')}."
+            f"If letters look wrong, name its encoding: " + way("encoding", "NAME") + "."
         )
     return name.name.removesuffix("-sig")
 
@@ -124,7 +125,7 @@ def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[bytes]:
                 block = decoder.decode(block, final=not block).encode().removeprefix(mark)
             except UnicodeError as error:
                 advice = way("encoding", "NAME")
-                raise ValueError(f"it is not {encoding} text. Name it: {advice}.") from error
+                raise ValueError(f"it is not {encoding} text. Name it: " + advice + ".") from error
         if end := block.rfind(b"\n") + 1:
             yield b"".join((rest, memoryview(block)[:end]))
         rest, mark = (b"" if end else rest) + block[end:], b""

@@ -31,7 +31,8 @@ def stack(sources: Sequence[Source]) -> Source:
             raise ValueError(
                 f"{first.name} and {source.name} have different columns "
                 f"({listing(sorted(differing), 4)}). To join them, name their id column: "
-                f"{way('on', shared[0] if shared else 'ID')}."
+                + way("on", shared[0] if shared else "ID")
+                + "."
             )
     schemas = [next(source.batches()).frame.schema for source in sources]
     mixed = {name for name in first.columns if len({schema[name] for schema in schemas}) > 1}

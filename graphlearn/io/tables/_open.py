@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from graphlearn.core import listing, track, warn
+from graphlearn.core import listing, message_of, track, warn
 from graphlearn.io.tables._options import (
     Known,
     Options,
@@ -19,6 +19,7 @@ from graphlearn.io.tables._options import (
     by_column,
     find_column,
     match_names,
+    option_name,
     with_settings,
 )
 from graphlearn.io.tables._source import Cells, Codebook, Dialect, Sheet, Source
@@ -103,7 +104,7 @@ def naming(name: object) -> Iterator[None]:
     except ValueError as error:
         if str(error).startswith(f"{name}: "):
             raise
-        raise ValueError(f"{name}: {error}") from error.__cause__
+        raise ValueError(f"{name}: " + message_of(error)) from error.__cause__
 
 
 def open_source(path: Path, options: Options) -> Source:
@@ -131,10 +132,12 @@ def renamed(source: Source, names: dict[str, str]) -> Source:
 
 def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSettings]:
     """What the options settle about each column that is to be typed."""
-    missing = by_column(options.missing, columns, "--missing")
-    keep = by_column(options.keep, columns, "--keep")
-    labels = [find_column(name, columns, "--labels") for name in as_list(options.labels)]
-    numbers = [find_column(name, columns, "--numbers") for name in as_list(options.numbers)]
+    missing = by_column(options.missing, columns, option_name("missing"))
+    keep = by_column(options.keep, columns, option_name("keep"))
+    labels = [find_column(name, columns, option_name("labels")) for name in as_list(options.labels)]
+    numbers = [
+        find_column(name, columns, option_name("numbers")) for name in as_list(options.numbers)
+    ]
     if both := [name for name in labels if name in numbers]:
         raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
     known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)

@@ -2,13 +2,12 @@
 
 import codecs
 import re
-import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from graphlearn.core import check_choice, check_number, nearest
+from graphlearn.core import Remedy, as_flag, check_choice, check_number, nearest
 
 Spellings: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 
@@ -85,18 +84,23 @@ class Options:
         return self.on[0] if len(self.on) == 1 else "id"
 
 
-def way(argument: str, value: Any, column: str | None = None) -> str:
-    """An option as a flag and as an argument, since a message may reach either kind of user."""
+def way(argument: str, value: Any, column: str | None = None) -> Remedy:
+    """An option with its value: an argument of `read_table`, or a command's flag."""
     typed = str(value) if column is None else f"{column}={value}"
     given = value if column is None else {column: value}
     if argument == "skip_rows":
         typed = ",".join(map(str, value))
     if argument in ("labels", "numbers"):
         given = [value]
-    return f"--{argument.replace('_', '-')} {shlex.quote(typed)} ({argument}={given!r} in Python)"
+    return Remedy(f"{argument}={given!r}", as_flag(argument.replace("_", "-"), typed))
 
 
-def way_to_skip(rows: Iterable[int], options: Options) -> str:
+def option_name(argument: str) -> Remedy:
+    """An option without a value."""
+    return Remedy(argument, f"--{argument.replace('_', '-')}")
+
+
+def way_to_skip(rows: Iterable[int], options: Options) -> Remedy:
     """The option that leaves out ``rows``, and those that are left out already."""
     return way("skip_rows", sorted({*rows, *options.skip_rows}))
 
@@ -124,7 +128,9 @@ def find_column(name: Any, columns: Collection[str], option: str) -> str:
     """The column that an option names."""
     found = match_names([str(name)], columns)
     if not found:
-        raise ValueError(f"there is no column {name!r} for {option}. {nearest(name, columns)}")
+        raise ValueError(
+            f"there is no column {name!r} for " + option + f". {nearest(name, columns)}"
+        )
     return found[str(name)]
 
 

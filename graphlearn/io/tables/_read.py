@@ -19,7 +19,7 @@ from graphlearn.io.tables._open import (
     settings_for,
     type_source,
 )
-from graphlearn.io.tables._options import Options, Spellings, as_list, find_column
+from graphlearn.io.tables._options import Options, Spellings, as_list, find_column, option_name
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.records import FRACTION
@@ -45,9 +45,9 @@ def open_table(
     for source in sources:
         with naming(source.name):
             if not set(options.on) & set(source.columns):
-                find_column(options.on[0], source.columns, "--on")
+                find_column(options.on[0], source.columns, option_name("on"))
     for name in options.on:
-        find_column(name, columns, "--on")
+        find_column(name, columns, option_name("on"))
     return join([type_source(source, settings, options) for source in sources], options.on)
 
 

@@ -10,5 +10,5 @@ def test_files_with_the_same_columns_stack_under_one_typing(read):
 
 
 def test_files_with_other_columns_need_an_id(read):
-    with pytest.raises(ValueError, match="--on id"):
+    with pytest.raises(ValueError, match="on='id'"):
         read.file([read.save("id,x\n1,2\n", "a.csv"), read.save("id,y\n1,2\n", "b.csv")])

@@ -44,7 +44,7 @@ NOTICED = {
     "cp1252": (CLEAN.encode("cp1252"), "cp1252"),
     "title": ("Ward 3\n\n" + CLEAN, "Ward 3"),
     "title with a comma": ("Ward 3, March\n\n" + CLEAN, "Ward 3"),
-    "padded title": ("Ward 3,,\n" + CLEAN, "--header-row"),
+    "padded title": ("Ward 3,,\n" + CLEAN, "header_row="),
     "details": ("Exported,2024-01-02\nBy,lab\n\n" + CLEAN, "Exported"),
     "group names": ("Who,Measured,\n" + CLEAN, "Who"),
     "units": (CLEAN.replace("Zoë", ",m,mmol/L\nZoë"), "units"),
@@ -99,7 +99,7 @@ def test_a_ragged_row_is_refused_with_its_line(read, small_blocks, content, line
         ("", "empty"),
         ("\n ,\n", "empty"),
         (bytes(range(256)), "not a text file"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "encoding="),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
     ],
     ids=lambda value: repr(value)[:20],
@@ -137,7 +137,7 @@ def test_awkward_but_clear_files(read, content, table):
 
 def test_a_file_without_a_header_gets_a_notice_and_an_option(read):
     read("5.1,3.5,a\n4.9,3.0,b\n")
-    assert "--header-row 0" in read.notices
+    assert "header_row=0" in read.notices
     assert read("5.1,3.5,a\n4.9,3.0,b\n", header_row=0)["column_1"] == [5.1, 4.9]
 
 
@@ -271,12 +271,12 @@ def test_lines_wrapped_in_quotes_get_a_notice(read):
 )
 def test_a_first_row_like_the_others_gets_a_notice(read, content):
     read(content)
-    assert "--header-row 0" in read.notices
+    assert "header_row=0" in read.notices
 
 
 def test_dashes_under_the_header_that_may_be_a_record_get_a_notice(read):
     assert read("a,b\n-,-\nx,y\n") == {"a": ["-", "x"], "b": ["-", "y"]}
-    assert "--skip-rows 2" in read.notices
+    assert "skip_rows=[2]" in read.notices
 
 
 def test_repeated_names_are_numbered(read):
@@ -291,9 +291,9 @@ def test_the_rows_that_a_refusal_names_can_be_skipped(read, question):
     content = f"Q1,Q2\n{question},Your name?\nImportId 1,ImportId 2\n{rows}The end\n"
     skipped = []
     for _ in range(2):
-        with pytest.raises(ValueError, match="--skip-rows") as error:
+        with pytest.raises(ValueError, match="skip_rows=") as error:
             read(content, skip_rows=skipped)
-        skipped = list(map(int, re.search(r"--skip-rows (\S+)", str(error.value))[1].split(",")))
+        skipped = list(map(int, re.search(r"skip_rows=\[(.*?)]", str(error.value))[1].split(",")))
     assert read(content, skip_rows=skipped)["Q1"] == list(range(20, 50))
 
 
@@ -308,7 +308,7 @@ def test_a_streamed_file_is_judged_by_its_first_other_letter(
 
 
 def test_a_later_block_in_another_encoding_is_refused(read, small_blocks):
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         read("a\né\n".encode() + b"x\n" * 9000 + b"\xe9\n")
 
 
@@ -349,7 +349,7 @@ def test_a_row_keeps_its_line_among_cells_of_several_lines(read, small_blocks):
 )
 def test_text_that_would_be_garbled_needs_its_encoding(read, encoding, word):
     content = f"name,x\n{word},1\n".encode(encoding)
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         read(content)
     assert read(content, encoding=encoding)["name"] == [word]
 

@@ -48,7 +48,7 @@ def test_a_messy_workbook_reads_as_the_clean_table(read):
         "ok": [True, False, None],
         "tiny": [1.234567890123e-12, 1 / 3, None],
     }
-    for notice in ("--sheet Notes", "Ward 3", "error cell", "a note"):
+    for notice in ("sheet='Notes'", "Ward 3", "error cell", "a note"):
         assert notice in read.notices
 
 
@@ -144,7 +144,7 @@ def test_sdf(read):
     table = {"smiles": ["CCO", "c1ccccc1"], "id": ["007", "8"], "logS": [None, -1.64]}
     assert read.file(path).to_dict(as_series=False) == table
     broken = path.read_text().replace(" O ", " Zz", 1)
-    with pytest.raises(ValueError, match="record 1.*--skip-rows 1"):
+    with pytest.raises(ValueError, match="record 1.*skip_rows=.1"):
         read(broken, "b.sdf")
     assert read(broken, "b.sdf", skip_rows=[1])["id"] == ["8"]
 
@@ -215,7 +215,7 @@ def test_the_odd_cells_of_a_workbook(read):
         "spilt": [None, 1.5, 2],
         "code": [250.1] * 3,
     }
-    for notice in ("--sheet Old", "no saved result", "error cell", "--labels code"):
+    for notice in ("sheet='Old'", "no saved result", "error cell", "labels=['code']"):
         assert notice in read.notices
 
 
@@ -226,7 +226,7 @@ def test_notes_under_a_sheet_can_be_skipped_and_its_place_is_known(read):
         [None, "By the lab"],
     ]
     path = workbook(read.folder / "a.xlsx", S=[[], *rows])
-    with pytest.raises(ValueError, match="--skip-rows 12"):
+    with pytest.raises(ValueError, match="skip_rows=.12"):
         read.file(path)
     table = open_table(path, Options(skip_rows=[12]))
     assert table.n_rows == 9

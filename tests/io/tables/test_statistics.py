@@ -69,7 +69,7 @@ def test_the_format_says_which_numbers_are_times(read, suffix, display, stored, 
 
 @pytest.mark.parametrize("display", ["%td", "%tm", "%tc"])
 def test_a_number_that_is_no_date_is_refused(read, display):
-    with pytest.raises(ValueError, match="row 2 has 1e.*--numbers X"):
+    with pytest.raises(ValueError, match="row 2 has 1e.*numbers=..X"):
         read.file(saved(read, "dta", [1, 1e17], variable_format=display))
 
 
@@ -123,7 +123,7 @@ def test_a_float_of_four_bytes_is_the_number_that_stata_shows(read):
 def test_a_byte_in_another_encoding_names_the_option(read, suffix):
     path = saved(read, suffix, ["cafe au lait"])
     path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
-    with pytest.raises(ValueError, match="--encoding cp1252"):
+    with pytest.raises(ValueError, match="encoding='cp1252'"):
         read.file(path)
     for encoding in ("latin-1", "cp1252"):
         assert read.file(path, encoding=encoding)["X"].item() == "café au lait"

@@ -41,7 +41,7 @@ def test_a_level_that_is_named_like_a_total_stays(read, seed, level, at):
     frame = sales(seed)
     frame.loc[at, "region"] = level
     assert read(frame.to_csv(index=False))["region"] == frame["region"].tolist()
-    assert ("--skip-rows 13" in read.notices) == (level == "total" and len(at) == 1)
+    assert ("skip_rows=[13]" in read.notices) == (level == "total" and len(at) == 1)
 
 
 def test_a_last_row_of_means_is_skipped_and_can_be_kept(read):

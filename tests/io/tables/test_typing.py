@@ -16,7 +16,7 @@ def test_markers_are_missing_among_numbers(read, marker):
 @pytest.mark.parametrize("marker", ["?", "N/A", "null", "NaN"])
 def test_markers_are_missing_in_text_with_a_notice_and_can_be_kept(read, marker):
     assert read.column(["Mild", marker]) == ["Mild", None]
-    assert "--keep" in read.notices
+    assert "keep=" in read.notices
     assert read.column(["Mild", marker], keep={"x": marker}) == ["Mild", marker]
 
 
@@ -37,7 +37,7 @@ def test_the_na_of_r_is_missing_without_a_notice(read, levels):
 
 def test_na_among_codes_is_a_level_with_the_flag_for_the_other_reading(read):
     assert read.column(["EU", "NA"]) == ["EU", "NA"]
-    assert "--missing x=NA" in read.notices
+    assert "missing={'x': 'NA'}" in read.notices
     assert read.column(["EU", "NA"], missing=["x=NA"]) == ["EU", None]
 
 
@@ -82,7 +82,7 @@ def test_a_remark_among_numbers_is_refused_with_the_way_out(read, odd, times):
         times = 30
     cells = MEASURED + [odd] * times
     with pytest.raises(
-        ValueError, match=r"'x' holds numbers, but line 101 has .*--missing"
+        ValueError, match=r"'x' holds numbers, but line 101 has .*missing="
     ) as error:
         read.column(cells)
     assert odd in str(error.value)
@@ -105,7 +105,7 @@ def test_a_missing_number_covers_its_other_spellings(read):
 
 @pytest.mark.parametrize("cell", ["1.234", "1,234"])
 def test_a_mark_that_could_be_either_needs_the_flag(read, cell):
-    with pytest.raises(ValueError, match=r"ambiguous.*--decimal"):
+    with pytest.raises(ValueError, match=r"ambiguous.*decimal="):
         read.column([cell], separator=";")
     assert read.column([cell], separator=";", decimal=cell[1]) == [1.234]
     assert read.column([cell], separator=";", decimal=",."[cell[1] == ","]) == [1234]
@@ -139,7 +139,7 @@ def test_spellings_of_times(read, cell):
 
 
 def test_dates_with_no_day_above_twelve_need_the_flag(read):
-    with pytest.raises(ValueError, match=r"ambiguous: line 2 has '03/04/2024'.*--date-order"):
+    with pytest.raises(ValueError, match=r"ambiguous: line 2 has '03/04/2024'.*date_order="):
         read.column(["03/04/2024", "05/06/2024"])
     assert read.column(["03/04/2024"], date_order="dmy") == [date(2024, 4, 3)]
     assert read.column(["03/04/2024"], date_order="mdy") == [date(2024, 3, 4)]
@@ -160,7 +160,7 @@ def test_impossible_dates_are_refused(read, cells, cause):
 
 def test_slips_of_case_join_the_common_spelling(read):
     assert read.column(["male", "Male", "male", "MALE.", "female"]) == ["male"] * 4 + ["female"]
-    assert "--keep" in read.notices
+    assert "keep=" in read.notices
     assert read.column(["AA", "Aa", "aa"] * 4) == ["AA", "Aa", "aa"] * 4
 
 
@@ -193,13 +193,13 @@ def test_json_arrays_are_vectors_or_sets(read):
 
 def test_a_short_year_far_ahead_needs_the_latest_year(read):
     born = ["25/03/60", "23/10/70", "01/02/15"]
-    with pytest.raises(ValueError, match="line 2 has '25/03/60'.*--last-year"):
+    with pytest.raises(ValueError, match="line 2 has '25/03/60'.*last_year="):
         read.column(born)
     assert [day.year for day in read.column(born, last_year=2010)] == [1960, 1970, 1915]
     assert [day.year for day in read.column(born, last_year=2080)] == [2060, 2070, 2015]
     assert read.notices == ""
     assert read.column(born[1:]) == [date(1970, 10, 23), date(2015, 2, 1)]
-    assert "--last-year" in read.notices
+    assert "last_year=" in read.notices
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_a_list_as_python_prints_it_is_a_set(read, cell):
 
 def test_codes_that_are_one_number_and_both_common_are_kept_apart_or_refused(read):
     cells = ["250.1", "250.10", "401.9", "428"] * 20
-    with pytest.raises(ValueError, match="'250.1', '250.10' are both common.*--labels x"):
+    with pytest.raises(ValueError, match="'250.1', '250.10' are both common.*labels=..x"):
         read.column(cells)
     assert read.column(cells, labels=["x"]) == cells
     assert read.column(cells, numbers=["x"])[:2] == [250.1, 250.1]

@@ -38,8 +38,8 @@ def test_the_models_unit_may_be_spelled_otherwise_or_left_off(read, cell, unit):
     assert asked(read.save(f"n,x\n1,{cell}\n"), unit).read()["x"].item() == 7
 
 
-def test_a_unit_that_the_model_did_not_see_gets_a_notice(read):
-    with pytest.warns(UserWarning, match="in 'lb', and the model learned them without a unit"):
+def test_a_unit_that_the_model_did_not_see_is_refused(read):
+    with pytest.raises(ValueError, match="in 'lb', but the model learned it without a unit"):
         asked(read.save("n,x\n1,132 lb\n"), "")
 
 

@@ -131,7 +131,7 @@ class Survey:
         if unbounded and (at := column.is_infinite().index_of(True)) is not None:
             raise ValueError(
                 f"column {self.name!r} holds numbers, but {cells.place(cells.lines[at])} has "
-                f"{column[at]}. Correct it, or use {way('missing', column[at], self.name)}."
+                f"{column[at]}. Correct it, or use " + way("missing", column[at], self.name) + "."
             )
 
     def _add_plain(self, text: pl.Series, cells: Cells) -> pl.Series | None:

@@ -4,13 +4,14 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import polars as pl
 
-from graphlearn.core import listing, warn
+from graphlearn.core import Remedy, listing, message_of, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._options import Options, way, way_to_skip
+from graphlearn.io.tables._options import Options, as_list, match_names, way, way_to_skip
 from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
 from graphlearn.io.tables.cells._dates import LAST_YEAR
 from graphlearn.io.tables.cells._numbers import LIMIT, is_remark
@@ -118,7 +119,7 @@ class _TypeInference:
         """One notice a topic, however many columns it concerns."""
         for (name, message), *others in self.notices.values():
             more = f" Likewise in {listing(other for other, _ in others)}." if others else ""
-            warn(f"{self.source.name}: in column {name!r}, {message}{more}")
+            warn(f"{self.source.name}: in column {name!r}, " + message + more)
 
     def reading(self, survey: Survey) -> Reading:
         holds = self.holds[survey.name]
@@ -139,13 +140,16 @@ class _TypeInference:
         if holds in ("number", "nothing"):
             mark = self._decimal_mark(survey)
             if (twins := survey.numbers.twins) and survey.settings.known.holds == "any":
-                codes = f"If they are different codes, use {way('labels', survey.name)}."
+                codes = "If they are different codes, use " + way("labels", survey.name) + "."
                 if survey.numbers.twins_are_common:
                     raise ValueError(
                         f"column {survey.name!r} is ambiguous: {listing(twins)} are both common. "
-                        f"{codes} If they are one number, use {way('numbers', survey.name)}."
+                        + codes
+                        + " If they are one number, use "
+                        + way("numbers", survey.name)
+                        + "."
                     )
-                self.notice(survey, "twins", f"{listing(twins)} were read as one number. {codes}")
+                self.notice(survey, "twins", f"{listing(twins)} were read as one number. " + codes)
             whole = survey.observed > 0 and survey.numbers.whole(mark)
             return NumberReading(**shared, mark=mark, whole=whole)
         if holds == "duration":
@@ -164,12 +168,13 @@ class _TypeInference:
         known, declared = survey.settings.known, survey.declared.unit
         unit = next(iter(survey.numbers.units), declared)
         check_unit(survey.name, unit, known.unit)
-        if unit and not known.unit and known.holds == "number" and self.options.known:
-            self.notice(
-                survey,
-                "unit",
-                f"the numbers are in {unit!r}, and the model learned them without a unit. If "
-                "those were in another, convert these.",
+        vouched = match_names(as_list(self.options.numbers), [survey.name])
+        if unit and not known.unit and known.holds == "number" and not vouched:
+            raise ValueError(
+                f"column {survey.name!r} is in {unit!r}, but the model learned it without a unit. "
+                f"If that was {unit!r} too, use "
+                + way("numbers", survey.name)
+                + ". If not, convert it."
             )
         return unit
 
@@ -188,19 +193,21 @@ class _TypeInference:
     def _misfit(self, survey: Survey, holds: str, cells: Tally) -> ValueError:
         message = (
             f"column {survey.name!r} holds {holds}, but {cells}. Correct such cells, or treat "
-            f"them as missing with {way('missing', cells.cell[:200], survey.name)}."
+            f"them as missing with " + way("missing", cells.cell[:200], survey.name) + "."
         )
         if holds == "numbers" and re.match(LIMIT, cells.cell):
             message = (
                 f"column {survey.name!r} holds numbers, but {cells}. Such a cell is a bound: "
-                "graphlearn fill --limits gives it a value within that bound. To lose the bound, "
-                f"use {way('missing', cells.cell[:200], survey.name)}."
+                + Remedy("impute's lower and upper give", "graphlearn fill --limits gives")
+                + " it a value within that bound. To lose the bound, use "
+                + way("missing", cells.cell[:200], survey.name)
+                + "."
             )
         if survey.settings.known.holds == "any":
-            message += f" If the column holds labels, use {way('labels', survey.name)}."
+            message += " If the column holds labels, use " + way("labels", survey.name) + "."
         if len(cells.lines) == cells.count and not is_remark(cells.cell):
             message += (
-                f" If such rows are no records, use {way_to_skip(cells.lines, self.options)}."
+                " If such rows are no records, use " + way_to_skip(cells.lines, self.options) + "."
             )
         return ValueError(message)
 
@@ -214,7 +221,7 @@ class _TypeInference:
             raise ValueError(
                 f"column {survey.name!r} holds numbers in several units "
                 f"({listing(numbers.units, 4)}): {numbers.with_unit}. Convert them to one unit. "
-                f"If the column holds labels, use {way('labels', survey.name)}."
+                f"If the column holds labels, use " + way("labels", survey.name) + "."
             )
         if numbers.units and numbers.with_unit.count < numbers.count / 2:
             raise self._misfit(survey, "numbers", numbers.with_unit)
@@ -236,8 +243,11 @@ class _TypeInference:
             return mark
         raise ValueError(
             f"column {survey.name!r} is ambiguous: {numbers.either}, where the mark may set off "
-            f"decimals or thousands. Name the decimal mark with {way('decimal', ',')} or "
-            f"{way('decimal', '.')}."
+            f"decimals or thousands. Name the decimal mark with "
+            + way("decimal", ",")
+            + " or "
+            + way("decimal", ".")
+            + "."
         )
 
     def _likely_mark(self, survey: Survey) -> str | None:
@@ -258,7 +268,7 @@ class _TypeInference:
                 survey,
                 role,
                 f"the mark in {shown(numbers.either.cell)} was read as setting off {role}. "
-                f"For the other reading, use {way('decimal', ',')}.",
+                f"For the other reading, use " + way("decimal", ",") + ".",
             )
         return "."
 
@@ -287,12 +297,15 @@ class _TypeInference:
                 survey,
                 "order",
                 f"{shown(dates.either.cell)} is ambiguous, and was read with the {first} first. "
-                f"For the other reading, use {way('date_order', other)}.",
+                f"For the other reading, use " + way("date_order", other) + ".",
             )
             return order
         raise ValueError(
             f"column {survey.name!r} is ambiguous: {dates.either}, and no day is above 12. Use "
-            f"{way('date_order', 'dmy')} if the day comes first, or --date-order mdy if the month."
+            + way("date_order", "dmy")
+            + " if the day comes first, or "
+            + way("date_order", "mdy")
+            + " if the month."
         )
 
     def _last_year(self, survey: Survey) -> int:
@@ -300,11 +313,13 @@ class _TypeInference:
         if self.options.last_year is None and dates.far_ahead:
             raise ValueError(
                 f"column {survey.name!r} is ambiguous: {dates.far_ahead}, whose year may lie in "
-                f"either century. Name the latest year that it may be, as in {option}."
+                f"either century. Name the latest year that it may be, as in " + option + "."
             )
         if self.options.last_year is None and dates.short_years:
             told = f"years of two digits, as in {shown(dates.short_years.cell)}, were taken to lie"
-            self.notice(survey, "century", f"{told} in 1969 or later. For others, use {option}.")
+            self.notice(
+                survey, "century", f"{told} in 1969 or later. For others, use " + option + "."
+            )
         return self.options.last_year or LAST_YEAR
 
     def _check_objects(self, survey: Survey, sort: str) -> None:
@@ -344,14 +359,14 @@ class _TypeInference:
                 survey,
                 "codes",
                 "a few numbers start with 0, so all were kept as codes. "
-                f"If they are amounts, use {way('numbers', survey.name)}.",
+                "If they are amounts, use " + way("numbers", survey.name) + ".",
             )
         return tuple(markers)
 
     def _blanked(self, survey: Survey, marker: str) -> None:
         other = way("keep", marker, survey.name)
         self.notice(
-            survey, marker, f"{marker!r} was read as missing. If it is a level, use {other}."
+            survey, marker, f"{marker!r} was read as missing. If it is a level, use " + other + "."
         )
 
     def _is_missing(self, survey: Survey, marker: str) -> bool:
@@ -367,7 +382,7 @@ class _TypeInference:
             return True
         other = way("missing", "NA", survey.name)
         self.notice(
-            survey, "NA level", f"'NA' was read as a level. If it means missing, use {other}."
+            survey, "NA level", "'NA' was read as a level. If it means missing, use " + other + "."
         )
         return False
 
@@ -400,7 +415,7 @@ class _TypeInference:
                 survey,
                 "respelled",
                 f"{shown(cell)} was read as {shown(respelled[cell])}{more}. "
-                f"To keep it apart, use {way('keep', cell, survey.name)}.",
+                f"To keep it apart, use " + way("keep", cell, survey.name) + ".",
             )
         return respelled
 
@@ -414,15 +429,15 @@ def decide(source: Source, surveys: list[Survey], options: Options) -> dict[str,
         try:
             readings[survey.name] = inference.reading(survey)
         except ValueError as error:
-            refusals.append(str(error))
+            refusals.append(reason := message_of(error))
             readings[survey.name] = RefusedReading(
-                survey.settings.missing, tuple(survey.markers), survey.untidy, reason=str(error)
+                survey.settings.missing, tuple(survey.markers), survey.untidy, reason=reason
             )
     if refusals and not options.lenient:
         # Several at once, so that mending a file does not take a run for each column.
         more = [f"{len(refusals) - 5} more columns have faults."] * (len(refusals) > 5)
-        raise ValueError("\nAlso, ".join(refusals[:5] + more))
+        raise ValueError(reduce(lambda a, b: a + "\nAlso, " + b, refusals[:5] + more))
     for refusal in refusals:
-        warn(f"{source.name}: {refusal}")
+        warn(f"{source.name}: " + refusal)
     inference.give_notices()
     return readings

@@ -49,7 +49,9 @@ def reader_for(path: Path, options: Options) -> Reader:
     if not (marked or options.encoding) and sum(byte < 9 for byte in start) > len(start) / 50 + 2:
         if wide := re.match(rb"([^\0]\0){3}|(\0[^\0]){3}", start):
             encoding = way("encoding", "utf-16-le" if wide[1] else "utf-16-be")
-            raise ValueError(f"it is not a text file, unless it is UTF-16. If so, use {encoding}.")
+            raise ValueError(
+                "it is not a text file, unless it is UTF-16. If so, use " + encoding + "."
+            )
         raise ValueError(
             f"it is not a text file, and the extension {suffix!r} names no other format that is "
             "read. Give it its own extension, or save it as CSV or Parquet."

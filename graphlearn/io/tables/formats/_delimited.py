@@ -11,7 +11,7 @@ import polars as pl
 from graphlearn.core import warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, read_ahead, unpacked
-from graphlearn.io.tables._options import Options, way, way_to_skip
+from graphlearn.io.tables._options import Options, option_name, way, way_to_skip
 from graphlearn.io.tables._source import SPACES, Cells, Declared, Dialect, Source, from_text
 from graphlearn.io.tables.cells._text import unescape
 from graphlearn.io.tables.formats._layout import (
@@ -50,8 +50,12 @@ def _cells(rows: Rows, names: list[str], floats: set[str], options: Options) -> 
             raise ValueError(
                 f"line {lines[at]} has {found} cell{'s' * (found != 1)}, but the header has "
                 f"{width}. {advice} its {mark!r}. If the line is no record, use "
-                f"{way_to_skip([int(lines[at])], options)}. If the separator or the header was "
-                f"misjudged, use {way('separator', ';')} or --header-row."
+                + way_to_skip([int(lines[at])], options)
+                + ". If the separator or the header was misjudged, use "
+                + way("separator", ";")
+                + " or "
+                + option_name("header_row")
+                + "."
             )
     try:
         frame = rows.cells(width, [at for at, name in enumerate(names) if name in floats])

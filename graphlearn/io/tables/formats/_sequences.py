@@ -95,7 +95,7 @@ def open_sdf(path: Path, options: Options) -> Source:
     if bad := [at for at, molecule in molecules.items() if molecule is None]:
         raise ValueError(
             f"RDKit cannot read {len(bad)} record(s), of which the first is record {bad[0]}. "
-            f"Correct them, or use {way_to_skip(bad, options)}."
+            f"Correct them, or use " + way_to_skip(bad, options) + "."
         )
     if not molecules:
         raise ValueError("it holds no molecule.")

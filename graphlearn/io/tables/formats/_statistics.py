@@ -14,7 +14,7 @@ import polars as pl
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
-from graphlearn.io.tables._options import Options, as_list, match_names, way
+from graphlearn.io.tables._options import Options, as_list, match_names, option_name, way
 from graphlearn.io.tables._source import Cells, Codebook, Declared, Source, in_memory, line_numbers
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.formats._clocks import clock_of
@@ -88,7 +88,7 @@ class Entry:
                 raise ValueError(
                     f"column {self.name!r} has the format {self.display}, but row {wild[0] + 1} "
                     f"has {codes[wild[0]]:g}, which is no such time. Declare it missing, or read "
-                    f"the stored numbers with {way('numbers', self.name)}."
+                    f"the stored numbers with " + way("numbers", self.name) + "."
                 )
             return times
         if not self.is_category or not (levels := self.levels(codes)):
@@ -111,7 +111,7 @@ def _codebook(kind: str, path: Path, encoding: str | None) -> Codebook:
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise ValueError(
                 f"some of its text cannot be read as {encoding or 'the encoding that it declares'}"
-                f". Name the right one, as in {way('encoding', 'cp1252')}."
+                f". Name the right one, as in " + way("encoding", "cp1252") + "."
             ) from error
         raise ValueError(f"it is not a readable {kind} file ({error}).") from error
 
@@ -128,7 +128,7 @@ def _open(kind: str, path: Path, options: Options) -> Source:
     if coded := [c.name for c in numeric if not labels.get(c.name, {}).keys().isdisjoint(c)]:
         warn(
             f"{path}: {listing(coded)} kept the codes, since the codebook labels only some values. "
-            "If a code stands for no answer, name it with --missing."
+            f"If a code stands for no answer, name it with " + option_name("missing") + "."
         )
     cells = Cells(frame, line_numbers(1, frame.height), "row {}").without(options.skip_rows)
     return in_memory(

@@ -188,7 +188,7 @@ def open_workbook(path: Path, options: Options) -> Source:
     if others and options.sheet is None:
         warn(
             f"{path}: sheet {name!r} was read, and not {listing(others)}. "
-            f"To read another, use {way('sheet', others[0])}."
+            f"To read another, use " + way("sheet", others[0]) + "."
         )
     _blank_the_unknown(path, rows, markup)
     return _table(
