@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 from sklearn.exceptions import DataConversionWarning
 
-from graphlearn.core import Array, warn
+from graphlearn.core import Array, Remedy, as_flag, warn
 from graphlearn.records import (
     TIMES,
     Chunks,
@@ -102,7 +102,8 @@ def survey_targets(chunks: Chunks, *, labels: bool, fence: Array | None = None) 
             "use GaussianNetwork, which learns from records without a target."
         )
     if not rows:
-        raise ValueError("sample_weight is zero in every row. Give some rows a positive weight.")
+        weights = Remedy("sample_weight", "the column of --weights")
+        raise ValueError(weights + " is zero in every row. Give some rows a positive weight.")
     effective = min((weight / math.hypot(*norms)) ** 2, rows) if norms else rows
     if not labels:
         mean = np.array([sums / weight])
@@ -182,5 +183,6 @@ def as_numbers(y: Column) -> Array:
         return y.values
     numeric = np.array([isinstance(cell, numbers.Real) for cell in y.values], dtype=bool)
     if (faulty := np.append(~numeric, False)[y.codes]).any():
-        raise y.complaint(faulty, "must hold numbers", "Use AdditiveClassifier for labels.")
+        remedy = Remedy("Use AdditiveClassifier", f"Add {as_flag('labels', y.name)}")
+        raise y.complaint(faulty, "must hold numbers", remedy + " for labels.")
     return np.append(np.where(numeric, y.values, np.nan).astype(float), np.nan)[y.codes]

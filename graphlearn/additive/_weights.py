@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from graphlearn.additive._targets import Targets
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy
 from graphlearn.records import Chunks, Table, as_chunks
 
 # Weights are raised to this share of their mean, which adds at most that share to their total.
@@ -67,8 +67,10 @@ def _laid_out(cells: Table) -> Table:
     counts: Array = np.asarray(cells.weight)
     if (counts % 1).any():
         raise ValueError(
-            "the rows are the cells of a table, but sample_weight holds fractions, which do not "
-            "say how many cases it rests on. Give each cell's count, or one row for each case."
+            "the rows are the cells of a table, but "
+            + Remedy("sample_weight", "the column of --weights")
+            + " holds fractions, which do not say how many cases it rests on. Give each cell's "
+            "count, or one row for each case."
         )
     repeats = np.ceil(counts * min(1, _MOST_ROWS / counts.sum())).astype(int)
     rows = cells.take(np.repeat(np.arange(len(cells)), repeats))

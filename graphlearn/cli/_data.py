@@ -1,5 +1,6 @@
 """A command's files as records for an estimator, here or on a cluster."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,7 +11,7 @@ import polars as pl
 
 from graphlearn import records
 from graphlearn.core import Array, track
-from graphlearn.io.tables import Batch, Options, TableFile, open_table, unnamed
+from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, open_table, unnamed
 
 T = TypeVar("T")
 Asked = TypeVar("Asked")
@@ -22,6 +23,26 @@ _HEAD_ROWS = 100_000
 
 def open_files(files: Sequence[str], options: Options) -> TableFile:
     return open_table(files, options, MEMORY_BYTES)
+
+
+def with_unreadable_missing(
+    files: Sequence[str], options: Options, columns: Sequence[str]
+) -> Options:
+    """Add to ``--missing`` each cell of the ``columns`` that is no valid SMILES."""
+    if not columns:
+        return options
+    from graphlearn.kernels import Molecule
+    from graphlearn.kernels.protocol import screen
+
+    with warnings.catch_warnings(action="ignore"):  # The command reads the files again.
+        table = open_files(files, replace(options, known=dict.fromkeys(columns, Known("text"))))
+    names = [find_column(name, table.columns, "--unreadable") for name in columns]
+    missing = dict.fromkeys(options.missing)
+    for batch, name in ((batch, name) for batch in table.batches() for name in names):
+        cells = unnamed(batch.values[name]).drop_nulls().unique(maintain_order=True)
+        if (invalid := screen(Molecule(unreadable="missing"), cells.to_list())) is not None:
+            missing |= dict.fromkeys(f"{name}={cell}" for cell in cells.filter(invalid))
+    return replace(options, missing=list(missing))
 
 
 def require_rows(table: TableFile) -> TableFile:

@@ -83,6 +83,7 @@ files = _all(
         "--gap", "COL=TOKEN", "What stands for an unknown place in a sequence.", multiple=True
     ),
     _reading("--missing", "[COL=]CELL", "Treat this cell as missing.", multiple=True),
+    _reading("--unreadable", "COL", "Treat its invalid SMILES as missing.", multiple=True),
     _reading("--keep", "[COL=]CELL", "Keep this text, such as NA, as a level.", multiple=True),
     _reading("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
     _reading("--date-order", None, "Day or month first.", type=click.Choice(["dmy", "mdy"])),
@@ -152,10 +153,13 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
     }
     with session():
         if "files" in arguments:
+            from graphlearn.cli._data import with_unreadable_missing
             from graphlearn.io.tables import Options
 
+            molecules = arguments.pop("unreadable")
             reading = [name for name in arguments if name in {*flags, "on", "ignore"}]
-            arguments["options"] = Options(**{name: arguments.pop(name) for name in reading})
+            options = Options(**{name: arguments.pop(name) for name in reading})
+            arguments["options"] = with_unreadable_missing(arguments["files"], options, molecules)
         import_module(f"graphlearn.cli.commands._{command}").run(**arguments)
 
 

@@ -12,7 +12,7 @@ import graphlearn as gl
 from graphlearn import additive, networks
 from graphlearn.cli._data import FileRows, open_files
 from graphlearn.cli._terminal import count
-from graphlearn.core import Array, listing, nearest, warn
+from graphlearn.core import Array, listing, message_of, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
 from graphlearn.records import FRACTION, TIMES, Table, as_table
 from graphlearn.relations import Description, ObjectClass, check_names, is_named_as_id
@@ -148,7 +148,7 @@ class Questions:
         try:
             check_names(known, as_table({name: [] for name in table.columns}), apart)
         except ValueError as error:
-            raise ValueError(f"{table.name}: {error}") from None
+            raise ValueError(f"{table.name}: " + message_of(error)) from None
         if len(absent) == len(known):
             raise ValueError(
                 f"{table.name}: it has none of the model's columns ({listing(known, 5)}). "
@@ -190,6 +190,6 @@ class Questions:
             warn(f"{count(self.empty, 'empty row')} had nothing to go on, and {answer}.")
         if unseen := +self.unseen:
             warn(
-                f"{count(unseen.total(), 'cell')} in {listing(unseen)} held a level that the "
-                "model has not seen, and gave no evidence."
+                f"{count(unseen.total(), 'cell')} in {listing(unseen)} held a level that "
+                "training had too seldom or never, and so gave no evidence."
             )

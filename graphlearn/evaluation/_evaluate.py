@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from graphlearn.core import as_seed, check_number, track, warn
+from graphlearn.core import Remedy, as_seed, check_number, track, warn
 from graphlearn.evaluation._entrant import fit
 from graphlearn.evaluation._findings import Findings
 from graphlearn.evaluation._folds import make_folds
@@ -125,6 +125,7 @@ def _check_weights(model: Any, contest: Contest) -> None:
     if contest.task.weight is None:
         return
     if not contest.takes_weights:
-        raise ValueError("sample_weight is for a label, a number or a vector. Leave it out.")
+        option = Remedy("sample_weight", "--weights")
+        raise ValueError(option + " is for a label, a number or a vector. Leave it out.")
     if not has_fit_parameter(model, "sample_weight"):
         warn(f"{type(model).__name__} is fitted without the weights, and only scored with them.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array, deal, generator, subsample
+from graphlearn.core import Array, Remedy, deal, generator, subsample
 from graphlearn.evaluation._task import Task
 
 
@@ -30,7 +30,8 @@ def make_folds(
         )
     units = np.arange(len(task.table)) if task.groups is None else task.groups
     if not np.ptp(units[rows]):
-        raise ValueError("groups has a single value, so no group can be held out. Leave it out.")
+        option = Remedy("groups", "the column of --groups")
+        raise ValueError(option + " has a single value, so no group can be held out. Leave it out.")
     dealt = deal(units[rows], count, rng, None if strata is None else strata[rows])
     folds = []
     for number in range(dealt.max() + 1):

@@ -10,7 +10,7 @@ import polars as pl
 from sklearn.metrics import roc_auc_score
 
 from graphlearn.additive import AdditiveClassifier
-from graphlearn.core import Array, DataWarning, deal, generator, subsample, track
+from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, track
 from graphlearn.records import Table, as_table, is_dask
 from graphlearn.relations import (
     Node,
@@ -76,8 +76,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     masks = {key: gaps[name] for name, key in pattern.items()}
     if len(masks) > MAX_PATTERNS:
         raise ValueError(
-            f"X has {len(masks):,} columns with gaps of their own, and the limit is "
-            f"{MAX_PATTERNS}. Pass fewer columns."
+            f"{len(masks):,} columns have gaps of their own, and the limit is {MAX_PATTERNS}. "
+            + Remedy("Pass fewer columns.", "Leave some out with --ignore.")
         )
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         plain = [name for name in table.names if masks and _is_plain(table, name)]

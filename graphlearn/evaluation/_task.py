@@ -15,7 +15,7 @@ from graphlearn.additive import (
     named_columns,
     unused_name,
 )
-from graphlearn.core import Array, cached_property, nearest, warn
+from graphlearn.core import Array, Remedy, cached_property, nearest, warn
 from graphlearn.networks import Network
 from graphlearn.records import (
     Column,
@@ -185,7 +185,8 @@ def _with_found_groups(model: Any, task: Task) -> Task:
         return replace(task, groups=groups, found="the copies of a row")
     warn(
         f"rows with the same {marker.name!r} are taken as one subject, and stay in one fold, so "
-        "the scores are for new subjects. For new rows of known ones, pass groups=False."
+        "the scores are for new subjects. For new rows of known ones, "
+        + Remedy("pass groups=False.", "add --no-groups.")
     )
     return replace(task, groups=groups, found=f"the rows of each {marker.name!r}")
 

@@ -33,7 +33,7 @@ class Fault(ValueError):
     def __str__(self) -> str:
         steps = (f"[{s}]" if isinstance(s, int) else f".{s[:40]}" for s in self.path[:20])
         where = "".join(steps).removeprefix(".")
-        return f"{where}: {self.problem}" if where else self.problem
+        return f"{where}: " + self.problem if where else self.problem
 
 
 @contextmanager

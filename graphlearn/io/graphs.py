@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import nearest
+from graphlearn.core import Remedy, message_of, nearest
 from graphlearn.io._atomic import PathLike, atomic_write
 from graphlearn.io._documents import Fault, check_header, check_schema, inside, parse, shown
 from graphlearn.io._kernel_names import KERNELS, Spec, from_spec, name_of, to_spec
@@ -105,7 +105,7 @@ def read_graph(path: PathLike) -> nx.Graph:
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from error
     except Fault as fault:
-        raise ValueError(f"{path}: {fault}") from None
+        raise ValueError(f"{path}: " + message_of(fault)) from None
 
 
 def _to_document(graph: nx.Graph) -> dict[str, Any]:
@@ -180,7 +180,8 @@ def _from_bytes(data: bytes) -> nx.Graph:
     if len(data) > MAX_BYTES:
         raise Fault(f"it is larger than {MAX_BYTES >> 20} MB, the limit for a graph file.")
     if data.startswith(b"PK\x03\x04"):
-        raise Fault("it is a zip, not a graph file. A model file is opened with load.")
+        use = Remedy("is opened with load.", "is what predict takes.")
+        raise Fault("it is a zip, not a graph file. A model file " + use)
     document = parse(data)
     check_header(document, FORMAT, VERSION)
     _check_depth(document)

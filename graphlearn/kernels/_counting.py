@@ -24,7 +24,7 @@ class UnsuitableObjects(UnsuitableObject):
         super().__init__(positions[0], expected, remedy)
         self.positions, self.args = positions, (positions, expected, remedy)
 
-    def remedy_in(self, column: Any, objects: Array) -> str:
+    def remedy_in(self, column: Any) -> str:
         """The remedy, once the objects are known to be those of a column."""
         return self.remedy
 
@@ -35,7 +35,7 @@ class UnsuitableObjects(UnsuitableObject):
 
 def warn_blind(kernel: Kernel, reason: str) -> None:
     """The notice for a kernel that finds nothing to compare in the objects of its fit."""
-    warn(f"the kernel {kernel!r} sees nothing: {reason}")
+    warn(f"the kernel {kernel!r} sees nothing: " + reason)
 
 
 def as_list(objects: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import dijkstra
 
-from graphlearn.core import Array, blocks, check_number, listing
+from graphlearn.core import Array, Remedy, blocks, check_number, listing
 from graphlearn.kernels._counting import CountingKernel, require, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, mix, owners_of
 
@@ -64,12 +64,13 @@ class _GraphKernel(CountingKernel):
             warn_blind(
                 self,
                 f"no node has the attribute {self.node_label!r}, so only shapes are compared. "
-                f"Set node_label to {choices}None if that is meant.",
+                f"Set node_label to {choices}" + Remedy("None", "null") + " if that is meant.",
             )
         return self
 
     def _screen(self, objects: Any) -> None:
-        remedy = "Convert such objects with networkx, or declare the kernel Molecule for SMILES."
+        convert = Remedy("Convert such objects with networkx", "Write each as node-link JSON")
+        remedy = convert + ", or declare the kernel Molecule for SMILES."
         require(objects, nx.Graph, "a networkx graph", remedy)
 
 

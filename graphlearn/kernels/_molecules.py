@@ -2,14 +2,13 @@
 
 import functools
 import re
-import shlex
 from contextlib import suppress
 from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
 
-from graphlearn.core import Array, check_choice, check_number
+from graphlearn.core import Array, Remedy, as_flag, check_choice, check_number
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, require
 from graphlearn.kernels._keys import chain, distinct_keys, owners_of
 from graphlearn.kernels._sets import OverlapKernel
@@ -23,21 +22,14 @@ _CIP_STEPS = 1_250_000
 # Fragments of this radius tell isomers apart whose centres have the same close surroundings.
 _WHOLE_RADIUS = 16
 _CACHED = 2**16
-# More flags than these would not be read.
-_FLAGS_ADVISED = 8
-_IN_PYTHON = "(unreadable='missing' for kernels.Molecule in Python)"
+_AS_MISSING = "Correct such cells, or treat them as missing with "
 
 
 class UnreadableMolecules(UnsuitableObjects):
     """Cells that RDKit cannot read."""
 
-    def remedy_in(self, column: Any, objects: Array) -> str:
-        """With the flags that a command takes."""
-        cells = [cell for cell in objects[self.positions] if isinstance(cell, str)]
-        flags = [f"--missing {shlex.quote(f'{column}={cell}')}" for cell in cells[:_FLAGS_ADVISED]]
-        rest = " and so on" if len(cells) > len(flags) else ""
-        advice = f"Correct such cells, or treat them as missing with {' '.join(flags)}{rest}"
-        return f"{advice} {_IN_PYTHON}." if flags else self.remedy
+    def remedy_in(self, column: Any) -> str:
+        return Remedy(self.remedy, f"{_AS_MISSING}{as_flag('unreadable', column)}.")
 
 
 @functools.cache
@@ -48,7 +40,7 @@ def import_rdkit() -> Any:
         import rdkit.Chem.rdMolDescriptors
     except ImportError as error:
         raise ImportError(
-            'kernels.Molecule needs RDKit. In the clone of graphlearn, run: pip install ".[chem]"'
+            'Molecule needs RDKit. In the clone of graphlearn, run: pip install ".[chem]"'
         ) from error
     return rdkit
 
@@ -172,7 +164,7 @@ class Molecule(OverlapKernel):
         check_choice("unreadable", self.unreadable, ["error", "missing"])
         check_choice("stereo", self.stereo, [True, False, np.True_, np.False_])
         rdkit, options = import_rdkit(), (int(self.radius), self._marks if self.stereo else "none")
-        remedy = "Pass SMILES strings or RDKit molecules."
+        remedy = Remedy("Pass SMILES strings or RDKit molecules.", "Its cells must be SMILES.")
         require(objects, str | rdkit.Chem.Mol, "a molecule", remedy)
         with rdkit.rdBase.BlockLogs():
             found = [
@@ -183,8 +175,8 @@ class Molecule(OverlapKernel):
             ]
         faulty = [place for place, keys in enumerate(found) if keys is None]
         if faulty and self.unreadable == "error":
-            remedy = f"Correct such cells, or treat them as missing {_IN_PYTHON}."
-            raise UnreadableMolecules(faulty, "a valid SMILES or molecule", remedy)
+            hide = f"{_AS_MISSING}kernels.Molecule(unreadable='missing')."
+            raise UnreadableMolecules(faulty, "a valid SMILES or molecule", hide)
         return found
 
     def _screen(self, objects: Any) -> Array | None:

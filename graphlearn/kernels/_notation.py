@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlearn.core import Remedy
 from graphlearn.kernels._counting import UnsuitableObjects
 from graphlearn.records import is_missing
 
@@ -40,7 +41,8 @@ class Notation:
     def screen(self, cells: Any) -> None:
         """Refuse the cells that are no sequences."""
         if faulty := [place for place, cell in enumerate(cells) if not _is_sequence(cell)]:
-            remedy = "Convert such objects with str, or declare a kernel that suits them."
+            as_text = Remedy("Convert such objects with str", "Name the column with --labels")
+            remedy = as_text + ", or declare a kernel that suits them."
             raise UnsuitableObjects(faulty, "a string or a list of tokens", remedy)
         if self.separator is not None or self.gap is None or is_letter(self.gap):
             return

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, blocks, stored, warn
+from graphlearn.core import Array, Remedy, as_flag, blocks, stored, warn
 from graphlearn.kernels._alphabet import KnownTokens
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
@@ -19,6 +19,7 @@ from graphlearn.records import is_missing
 _KEY_BITS = 52
 _BLOCK_CELLS = 2**18
 _USUAL_SEPARATORS = "|;,"
+_NAME_SEPARATOR = "Tell the kernel Jaccard what divides its members, as in separator='|'."
 
 
 def _as_counts(rows: Any) -> Counts:
@@ -68,6 +69,18 @@ class OverlapKernel(PreparedKernel):
         return features
 
 
+class UndividedSets(UnsuitableObjects):
+    """Strings, given to a kernel that has no separator."""
+
+    def remedy_in(self, column: Any) -> str:
+        flag = as_flag("sets", f"{column}=|")
+        return Remedy(
+            self.remedy,
+            f"Say what divides its members, as in {flag}, "
+            'or with "separator": "|" in a graph file.',
+        )
+
+
 class Jaccard(OverlapKernel):
     """The size of the intersection of two sets over that of their union. Empty sets are equal.
 
@@ -95,18 +108,25 @@ class Jaccard(OverlapKernel):
         remedies = list(map(self._remedy, objects))
         if remedy := next(filter(None, remedies), None):
             faulty = [place for place, found in enumerate(remedies) if found == remedy]
-            raise UnsuitableObjects(faulty, "a set", remedy)
+            fault = UndividedSets if remedy is _NAME_SEPARATOR else UnsuitableObjects
+            raise fault(faulty, "a set", remedy)
 
     def _remedy(self, found: Any) -> str | None:
         """What to do about an object that is not a set."""
         if isinstance(found, str):
             if self.separator is None:
-                return "Tell the kernel Jaccard what divides its members, as in separator='|'."
+                return _NAME_SEPARATOR
         elif isinstance(found, np.ndarray) and found.ndim == 1:
             if found.dtype.kind in "fiub" and len(found) > 2 and np.isin(found, (0, 1)).all():
-                return "For a vector of flags, pass the set of places: set(np.flatnonzero(flags))."
+                return "For a vector of flags, " + Remedy(
+                    "pass the set of places: set(np.flatnonzero(flags)).",
+                    "declare the kernel Linear.",
+                )
         elif not isinstance(found, list | tuple | Set):
-            return "Put the members in a set or a list."
+            return Remedy(
+                "Put the members in a set or a list.",
+                'Write the members as a JSON array, such as ["a", "b"].',
+            )
         return None
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:

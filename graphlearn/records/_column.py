@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, stored
+from graphlearn.core import Array, Remedy, as_flag, cached_property, stored
 from graphlearn.records._cells import object_array
 from graphlearn.records._times import days_of, to_periods, to_times_of_day
 from graphlearn.records._written import quantities_of
@@ -14,6 +14,7 @@ from graphlearn.records._written import quantities_of
 TIMES = ("date", "datetime", "duration")
 _CONTAINERS = (set, list, np.ndarray)
 _MILLISECONDS_A_DAY = 86_400_000
+_SHOWN_LETTERS = 60
 
 
 @stored("column", holds="dtype")
@@ -172,12 +173,20 @@ class Column:
         """The error for the rows of a mask, which names the column and the first of them."""
         first, count = int(np.argmax(faulty)), int(faulty.sum())
         cell = repr(self.take(slice(first, first + 1)).cells()[0])
-        cell = cell if len(cell) <= 60 else cell[:57] + "..."
+        cell = cell if len(cell) <= _SHOWN_LETTERS else cell[: _SHOWN_LETTERS - 3] + "..."
         more = f" (and {count - 1} more like it)" if count > 1 else ""
         return ValueError(
             f"column {self.name!r} {expected}, but row {self.rows[first]} has {cell}{more}. "
             + remedy
         )
+
+    def way_to_hide(self, faulty: Array) -> Remedy:
+        """How to have the cells of a mask taken as missing. The flag shown is for the first."""
+        cell, *others = self.take(faulty).cells()
+        is_short = isinstance(cell, str | float) and len(str(cell)) <= _SHOWN_LETTERS
+        flag = as_flag("missing", f"{self.name}={cell if is_short else 'CELL'}")
+        rest = " and so on" * any(str(other) != str(cell) for other in others)
+        return Remedy("make them missing", f"treat them as missing with {flag}{rest}")
 
 
 def _rows_at(values: Array, rows: slice | Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from graphlearn.core import Array, threads, track
+from graphlearn.core import Array, message_of, threads, track
 from graphlearn.records._chunks import Chunks, add, split
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._partitions import (
@@ -126,7 +126,7 @@ def _results(steps: list[Steps], index: int, part: Any) -> Iterator[Any]:
             for chunk in part:
                 yield functools.reduce(lambda value, step: step(value), steps[0], chunk)
     except ValueError as error:
-        raise ValueError(f"In partition {index}: {error}") from error
+        raise ValueError(f"In partition {index}: " + message_of(error)) from error
 
 
 def _mapped(steps: list[Steps], index: int, part: Any) -> list[Any]:

@@ -11,7 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy
 from graphlearn.records._cells import is_missing, object_array
 from graphlearn.records._column import Column
 from graphlearn.records._times import to_days
@@ -73,11 +73,10 @@ def _declared_order(data: Any) -> Array | None:
 def checked_finite(column: Column) -> Column:
     """The column itself, unless it holds an infinity."""
     if column.codes is None and (infinite := np.isinf(column.values)).any():
-        raise column.complaint(
-            infinite.reshape(len(column), -1).sum(axis=1) > 0,
-            "must be finite (no inf)",
-            "Correct such cells, or make them missing with NaN.",
-        )
+        faulty = infinite.reshape(len(column), -1).sum(axis=1) > 0
+        hide = Remedy("make them missing with NaN", column.way_to_hide(faulty).command)
+        remedy = "Correct such cells, or " + hide + "."
+        raise column.complaint(faulty, "must be finite (no inf)", remedy)
     return column
 
 

@@ -9,6 +9,7 @@ from graphlearn.relations._graph import (
     add_hyperedge,
     check_columns,
     parse_graph,
+    way_to_declare,
 )
 from graphlearn.relations._ids import find_ids, is_named_as_id, is_named_as_subject, names_rows
 from graphlearn.relations._inference import MAX_MEMBERS
@@ -44,6 +45,7 @@ __all__ = [
     "warn_of_ids",
     "warn_of_one_class",
     "warn_of_wild",
+    "way_to_declare",
     "with_target",
     "without_blanks",
 ]

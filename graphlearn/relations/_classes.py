@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, Remedy, as_flag, stored
 from graphlearn.kernels import Categorical, Jaccard, Kernel, Molecule, Numeric, Ordinal
 from graphlearn.kernels.protocol import (
     Notation,
@@ -40,11 +40,6 @@ from graphlearn.relations._text import as_digits, as_learned, as_meant, is_blank
 
 # The tokens of a sequence that can be built. Each place has its own outputs.
 MAX_TOKENS = 10_000
-
-_FOR_NUMBERS = (
-    "Correct such cells or make them missing. If the column holds no numbers, declare no kind or "
-    "kernel for it."
-)
 
 
 @stored("class", holds="dtypes")
@@ -148,7 +143,7 @@ class ObjectClass:
             expected = f"must hold {fault.expected} for its kernel"
             positions, remedy = [fault.position], fault.remedy
             if isinstance(fault, UnsuitableObjects):
-                positions, remedy = fault.positions, fault.remedy_in(column.name, objects)
+                positions, remedy = fault.positions, fault.remedy_in(column.name)
             raise column.complaint(np.isin(codes, positions), expected, remedy) from None
         if (spelled := respelled(self.kernel, objects)) is not None:
             cells = np.append(object_array(spelled), None)[codes]
@@ -246,7 +241,7 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
     if width > 1 and any(isinstance(part, Numeric) for part in parts_of(kernel)):
         raise ValueError(
             f"class {node.name!r} holds vectors, but Numeric is for single numbers. "
-            "Declare kernels.RBF() or kernels.Linear()."
+            + Remedy("Declare kernels.RBF() or kernels.Linear().", "Declare RBF or Linear.")
         )
     if stacked or kind == "number" or implied == "numeric":
         parts = [part if part.name in dummies else part.quantified() for part in parts]
@@ -308,19 +303,27 @@ def _is_flat_numbers(cell: Any) -> bool:
     return all(isinstance(item, numbers.Real) for item in cell)
 
 
-def _as_numbers(column: Column, remedy: str = _FOR_NUMBERS) -> Column:
+def _as_numbers(column: Column, remedy: str = "") -> Column:
+    def refusal(faulty: Array, expected: str) -> ValueError:
+        usual = (
+            "Correct such cells, or "
+            + column.way_to_hide(faulty)
+            + ". If the column holds no numbers, declare no kind or kernel for it."
+        )
+        return column.complaint(faulty, expected, remedy or usual)
+
     if (column := column.quantified()).is_numbers:
         return column
     if column.is_vectors:
         if column.values.shape[1] == 1:
             return replace(column, dtype="float", values=column.values[:, 0])
-        raise column.complaint(column.observed, "must hold single numbers", remedy)
+        raise refusal(column.observed, "must hold single numbers")
     objects, codes = column.distinct()
     numeric = np.array([isinstance(cell, numbers.Real) for cell in objects], dtype=bool)
     if not numeric.all():
         strays = np.array([quantity_of(cell) is None for cell in objects])
         faulty = np.append(strays if strays.any() else ~numeric, False)[codes]
-        raise column.complaint(faulty, "must hold numbers", remedy)
+        raise refusal(faulty, "must hold numbers")
     values = np.append(objects.astype(float), np.nan)[codes]
     return checked_finite(Column(column.name, "float", values, None, column.rows))
 
@@ -344,7 +347,11 @@ def _as_vectors(column: Column, width: int) -> Column:
                 codes == position,
                 f"must hold vectors of length {width}",
                 "Make the lengths equal, with NaN for a missing coordinate; for sets of "
-                "numbers declare kernels.Jaccard(), and no kind.",
+                "numbers "
+                + Remedy(
+                    "declare kernels.Jaccard(), and no kind.",
+                    f"add {as_flag('sets', column.name)}.",
+                ),
             ) from None
     return checked_finite(Column(column.name, "vector", vectors[codes], None, column.rows))
 

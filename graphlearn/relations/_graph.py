@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import check_choice, listing, nearest
+from graphlearn.core import Remedy, as_flag, check_choice, listing, nearest
 from graphlearn.kernels import Kernel
 
 KINDS = ("label", "number", "vector", "object", "set", "sequence")
@@ -48,6 +48,11 @@ class Declaration:
     @property
     def columns(self) -> list[Hashable]:
         return list(dict.fromkeys(column for node in self.nodes for column in node.columns))
+
+
+def way_to_declare(column: Hashable, kind: str) -> Remedy:
+    """How a column is declared to be of the kind "label" or "number"."""
+    return Remedy(f"declare kind={kind!r} in the graph", "add " + as_flag(f"{kind}s", column))
 
 
 def add_hyperedge(graph: nx.Graph, classes: Iterable[Hashable], name: Hashable = None) -> Hashable:
@@ -112,7 +117,8 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
         )
     nodes = {n: _node(n, data) for n, data in graph.nodes(data=True) if not data.get("hyperedge")}
     if not nodes:
-        raise ValueError("graph has no classes. Add some, or pass graph=None for every column.")
+        default = Remedy("pass graph=None", "leave --graph out")
+        raise ValueError("graph has no classes. Add some, or " + default + " for every column.")
     if not isinstance(kernels, Mapping | None):
         raise TypeError(f"kernels must be a dict of class to kernel; got {kernels!r}.")
     for name, kernel in (kernels or {}).items():
@@ -130,7 +136,7 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
         if len(graph[name]) < 3 or any(member not in nodes for member in graph[name]):
             raise ValueError(
                 f"hyperedge {name!r} must join three or more classes, and no other hyperedge. "
-                "Make it with graphlearn.add_hyperedge."
+                + Remedy("Make it with graphlearn.add_hyperedge.", "Correct its edges.")
             )
         if (twin := hyperedges.setdefault(ordered(graph[name]), name)) != name:
             raise ValueError(f"hyperedges {twin!r} and {name!r} join the same classes. Remove one.")
@@ -138,8 +144,9 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
         # The parts of a set or a sequence tell of each other, so one may be the whole graph.
         if not graph.degree(name) and not (len(nodes) == 1 and node.kind in _NOTATION):
             raise ValueError(
-                f"class {name!r} has no relation. Join it to another with graph.add_edge, "
-                "or remove it."
+                f"class {name!r} has no relation. Join it to another with "
+                + Remedy("graph.add_edge", "an edge in the graph file")
+                + ", or remove it."
             )
     edges = [ordered(edge) for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
     edges.sort(key=lambda edge: (place[edge[0]], place[edge[1]]))

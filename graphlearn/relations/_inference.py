@@ -17,8 +17,9 @@ import networkx as nx
 import numpy as np
 
 from graphlearn import kernels
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy, as_flag
 from graphlearn.records import Column
+from graphlearn.relations._graph import way_to_declare
 from graphlearn.relations._ids import LOOK, are_codes, are_times, is_named_as_id
 
 # So many items at the start of each list show whether order matters.
@@ -96,8 +97,9 @@ def _are_molecules(column: Column, strings: Array) -> bool:
     if find_spec("rdkit") is None:
         raise ValueError(
             f"column {column.name!r} holds molecules, which need RDKit. In the clone of "
-            'graphlearn, run: pip install ".[chem]". To go without it, declare them as labels '
-            "(kind='label' in Python), or give them the kernel Spectrum in a graph."
+            'graphlearn, run: pip install ".[chem]". To go without it, '
+            + way_to_declare(column.name, "label")
+            + ", or give them the kernel Spectrum in a graph."
         )
     return True
 
@@ -153,10 +155,11 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
     if set(counts) == {"numbers", "text"} and counts["numbers"] <= 10:
         return kernels.Categorical()
     if (strays := (families != family) & (families != "empty")).any():
-        remedy = "Correct such cells or make them missing."
+        faulty = np.append(strays, False)[codes]
+        remedy = "Correct such cells, or " + column.way_to_hide(faulty) + "."
         if all(isinstance(cell, Hashable) for cell in objects):
-            remedy += " If they are mixed labels, declare that (kind='label' in Python)."
-        raise column.complaint(np.append(strays, False)[codes], f"holds {family}", remedy)
+            remedy += " If they are mixed labels, " + way_to_declare(column.name, "label") + "."
+        raise column.complaint(faulty, f"holds {family}", remedy)
     known = {
         "graphs": kernels.WeisfeilerLehman,
         "molecules": kernels.Molecule,
@@ -172,5 +175,8 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
         return kernels.Categorical()
     raise TypeError(
         f"column {column.name!r} holds {family}, for which there is no default kernel. "
-        "Declare one, such as kernels.Embedding(function) or kernels.Custom(function)."
+        + Remedy(
+            "Declare one, such as kernels.Embedding(function) or kernels.Custom(function).",
+            f"Leave it out with {as_flag('ignore', column.name)}.",
+        )
     )

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import Array, warn
+from graphlearn.core import Array, message_of, warn
 from graphlearn.records import Column, are_wild, fit_fence
 
 
@@ -42,7 +42,8 @@ def warn_of_wild(target: Column, fence: Array | None = None) -> None:
     wild: Array = np.any(are_wild(values, fit_fence(values) if fence is None else fence), axis=1)
     if wild.any():
         remedy = "The fit takes it as the nearest of the others. If it is a mistake, correct it."
-        warn(str(target.complaint(wild, "is a target whose values lie close together", remedy)))
+        expected = "is a target whose values lie close together"
+        warn(message_of(target.complaint(wild, expected, remedy)))
 
 
 def with_target(graph: nx.Graph, name: Hashable) -> nx.Graph:

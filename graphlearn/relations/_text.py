@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, listing
+from graphlearn.core import Array, Remedy, listing
 from graphlearn.records import (
     Column,
     Table,
@@ -23,6 +23,7 @@ from graphlearn.records import (
     same_unit,
     truth_of,
 )
+from graphlearn.relations._graph import way_to_declare
 from graphlearn.relations._ids import CODE, LOOK, is_named_as_id, words_in
 
 # Up to this many different values lose little as levels.
@@ -40,7 +41,6 @@ _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "item", "movie", "pr
 # Numbers and dates whose meaning depends on the country.
 _LOCAL = re.compile(r"-?(\d{1,3}(\.\d{3})+|\d+),\d+( ?[^\d,]{1,12})?")
 _LOCAL_DATE = re.compile(r"(\d\d?([/.-])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d|\d{4}/\d\d?/\d\d?)( .*)?")
-_AS_LABELS = "If they are codes, declare them as labels (kind='label' in Python)."
 
 
 def as_meant(column: Column, table: Table) -> Column:
@@ -83,7 +83,7 @@ def as_learned(column: Column, dtype: str, unit: str) -> Column:
     if dtype == "bool":
         return _as_booleans(column)
     held = "dates" if is_date(dtype) else "numbers"
-    return _read(column, dtype, unit, f"held {held} in training", "")
+    return _read(column, dtype, unit, f"held {held} in training", may_be_codes=False)
 
 
 def as_digits(column: Column, levels: Array) -> Column:
@@ -108,7 +108,11 @@ def without_blanks(column: Column) -> Column:
     return column.without(np.append(blank, False)[codes]) if any(blank) else column
 
 
-def _read(column: Column, dtype: str, unit: str, held: str, way_out: str = _AS_LABELS) -> Column:
+def _if_codes(column: Column) -> str:
+    return " If they are codes, " + way_to_declare(column.name, "label") + "."
+
+
+def _read(column: Column, dtype: str, unit: str, held: str, may_be_codes: bool = True) -> Column:
     """The dates, or the numbers in ``unit``, that a column spells; any other cell is refused."""
 
     def fits(own_dtype: str, own_unit: str) -> bool:
@@ -121,10 +125,12 @@ def _read(column: Column, dtype: str, unit: str, held: str, way_out: str = _AS_L
     cells, codes = column.distinct()
     strays = [q is None or not fits(q.dtype, q.unit) for q in map(quantity_of, cells)]
     form = "as in 2024-01-31" if is_date(dtype) else f"in {unit}" if unit else "as plain numbers"
+    faulty = np.append(strays, False)[codes]
+    remedy = f"Convert such cells, and write them {form}, or " + column.way_to_hide(faulty) + "."
     raise column.complaint(
-        np.append(strays, False)[codes],
+        faulty,
         f"{held}, in {unit!r}" if unit else held,
-        f"Convert such cells, and write them {form}, or make them missing. {way_out}".strip(),
+        remedy + _if_codes(column) if may_be_codes else remedy,
     )
 
 
@@ -133,8 +139,8 @@ def _as_booleans(column: Column) -> Column:
     truths = np.array([*({False: 0, True: 1, None: -1}[truth_of(cell)] for cell in cells), -1])
     strays = (truths < 0) & ~np.array([*map(is_written_gap, cells), True])
     if strays.any():
-        remedy = f"Write such cells as True or False, or make them missing. {_AS_LABELS}"
-        raise column.complaint(strays[codes], "holds booleans", remedy)
+        remedy = "Write such cells as True or False, or " + column.way_to_hide(strays[codes]) + "."
+        raise column.complaint(strays[codes], "holds booleans", remedy + _if_codes(column))
     return replace(column, dtype="bool", values=object_array([False, True]), codes=truths[codes])
 
 
@@ -145,7 +151,9 @@ def _check_not_local(column: Column, cells: list[Any], readable: int) -> None:
     if len(local) > _FEW and len(local) + readable >= _MOSTLY * len(cells):
         raise ValueError(
             f"column {column.name!r} holds numbers or dates in a local style, such as "
-            f"{listing(local[:2])}. Convert it, or read the file with read_table. {_AS_LABELS}"
+            f"{listing(local[:2])}. "
+            + Remedy("Convert it, or read the file with read_table.", "Write all in one style.")
+            + _if_codes(column)
         )
 
 
@@ -179,8 +187,10 @@ def _are_meant_as_levels(numbers: Column, table: Table) -> bool:
         if _follows_order(other, codes):
             raise ValueError(
                 f"column {numbers.name!r} holds whole numbers written as text, and their order "
-                f"tells of {other.name!r}. If they are amounts, convert them or declare them as "
-                f"numbers (kind='number' in Python). {_AS_LABELS}"
+                f"tells of {other.name!r}. If they are amounts, convert them or "
+                + way_to_declare(numbers.name, "number")
+                + "."
+                + _if_codes(numbers)
             )
     return True
 

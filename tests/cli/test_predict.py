@@ -38,7 +38,7 @@ def test_absent_columns_and_empty_rows_are_answered_with_notices(predict, patien
     assert result.table["prediction"].gather([0, 2]).to_list() == ["ill", "well"]
     base_rate = (patients["state"] == "ill").mean()
     assert float(result.table["probability_ill"][1]) == pytest.approx(base_rate, abs=0.02)
-    for notice in ("'height', 'weight'", "1 empty row", "has not seen"):
+    for notice in ("'height', 'weight'", "1 empty row", "too seldom or never"):
         assert notice in result.stderr
 
 

@@ -20,7 +20,13 @@ from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array, generator, warn
 from graphlearn.records import Column, Table, as_column
-from graphlearn.relations import ObjectClass, group_rows, is_named_as_id, is_named_as_subject
+from graphlearn.relations import (
+    ObjectClass,
+    group_rows,
+    is_named_as_id,
+    is_named_as_subject,
+    way_to_declare,
+)
 from graphlearn.relations.leaks import warn_of_leak
 from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
@@ -106,7 +112,7 @@ def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass
     warn(
         f"rows with the same {subjects.name!r} nearly always have the same target, as the visits "
         "of one patient do. They were taken as one subject, so the model is for new ones. To learn "
-        "the column's values by heart instead, declare them as labels (kind='label' in Python)."
+        "the column's values by heart instead, " + way_to_declare(subjects.name, "label") + "."
     )
     return group_rows(table, table.names, subjects.given(table)[0])
 

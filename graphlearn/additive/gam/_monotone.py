@@ -17,7 +17,7 @@ from sklearn.isotonic import isotonic_regression
 from graphlearn.additive._components import DeclaredStar, column_named
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import warn
+from graphlearn.core import Remedy, warn
 from graphlearn.records import in_order
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
@@ -25,6 +25,8 @@ from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, 
 _REFITTING = Schedule("Fitting around monotone curves", updates=0)
 # A curve with this deviation, in logits or in deviations of the target, is more than noise.
 _CLEAR_CURVE = 0.25
+
+_OPTION = Remedy("monotone", "--monotone")
 
 
 def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> dict[int, int]:
@@ -42,8 +44,12 @@ def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> 
         users = [q for q, leaf in enumerate(star.leaves) if set(columns) & set(leaf.columns)]
         if direction and (len(users) != 1 or any(users[0] in t.members for t in star.interactions)):
             raise ValueError(
-                f"monotone needs {name!r} to be a component of its own, and in no interaction. "
-                "Change components or interactions, or leave it out of monotone."
+                _OPTION
+                + f" needs {name!r} to be a component of its own, and in no interaction. Change "
+                + Remedy("components or interactions", "the graph")
+                + ", or leave it out of "
+                + _OPTION
+                + "."
             )
         directions |= dict.fromkeys(users if direction else (), int(direction))
     return directions
@@ -69,8 +75,9 @@ def check_ordered(
     for leaf in (leaf for leaf in directions if leaves[leaf].seen):
         if not all(isinstance(point, Real) for point in points.get(leaf, [None])):
             raise ValueError(
-                f"monotone needs {leaves[leaf].name!r} to be a number, a date or an ordered "
-                "category, under its usual kernel. Declare its order, or leave it out of monotone."
+                _OPTION
+                + f" needs {leaves[leaf].name!r} to be a number, a date or an ordered category, "
+                "under its usual kernel. Declare its order, or leave it out of " + _OPTION + "."
             )
 
 

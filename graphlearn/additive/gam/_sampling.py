@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES
-from graphlearn.core import generator
+from graphlearn.core import Remedy, generator
 from graphlearn.records import Table
 
 # The search holds its sample in memory: at most these rows and cells, but never under the least.
@@ -33,7 +33,10 @@ def draw_sample(training: TrainingData, seed: int, size: int | None = None) -> t
     if table.weight is None or table.weight.all():
         return table, len(table) < count
     if not table.weight.any():
-        raise ValueError("sample_weight is zero in nearly every row. Leave those rows out.")
+        raise ValueError(
+            Remedy("sample_weight", "the column of --weights")
+            + " is zero in nearly every row. Leave those rows out."
+        )
     return table.take(np.flatnonzero(table.weight)), len(table) < count
 
 

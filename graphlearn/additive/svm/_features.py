@@ -15,7 +15,16 @@ import numpy as np
 
 from graphlearn.additive._components import Term
 from graphlearn.additive._unused import blurred, without_unused_levels
-from graphlearn.core import Array, cached_property, listing, parallel_map, stored, track, warn
+from graphlearn.core import (
+    Array,
+    Remedy,
+    cached_property,
+    listing,
+    parallel_map,
+    stored,
+    track,
+    warn,
+)
 from graphlearn.features import Encoder, SideBySide, fit_encoder, tensor_product, warn_of_empty
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
@@ -191,7 +200,8 @@ def fit_basis(
     if partial:
         warn(
             f"{listing(partial)}: never complete in training, and so of no use to the model. A "
-            "component with any cell missing is missing; split it, or use AdditiveClassifier."
+            "component with any cell missing is missing; split it, or use "
+            + Remedy("AdditiveClassifier.", "--method additive.")
         )
     ranks = [_shared_out([encoders[q].width for q in term.members], rank) for term in terms]
     _check_width(sum(map(math.prod, ranks)))
@@ -213,5 +223,8 @@ def _check_width(width: int) -> None:
     if width > MAX_WIDTH:
         raise ValueError(
             f"the components have {width:,} features or more, and the limit is {MAX_WIDTH:,}. "
-            "Give max_rank a smaller number, or use AdditiveClassifier, which takes wide tables."
+            + Remedy(
+                "Give max_rank a smaller number, or use AdditiveClassifier", "Use --method additive"
+            )
+            + ", which takes wide tables."
         )

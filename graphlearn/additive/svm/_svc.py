@@ -21,6 +21,7 @@ from graphlearn.additive.svm._completions import as_they_are, complete, distinct
 from graphlearn.additive.svm._features import TermFeatures, read_whole
 from graphlearn.core import (
     Array,
+    Remedy,
     as_seed,
     check_choice,
     check_number,
@@ -149,8 +150,11 @@ class AdditiveSVC(ComponentwiseSVM):
         training, seed = self._begin(X, y, sample_weight), as_seed(self.random_state)
         if (table := training.chunks.whole()) is None:
             raise TypeError(
-                "AdditiveSVC needs X in memory. Use AdditiveLSSVC or AdditiveClassifier, which "
-                "fit in chunks."
+                Remedy(
+                    "AdditiveSVC needs X in memory. Use AdditiveLSSVC or AdditiveClassifier",
+                    "the file is too large for svc. Use --method lssvc or --method additive",
+                )
+                + ", which fit in chunks."
             )
         table = weighted_rows(table)
         labels, weight = training.targets.read(table), weights_of(table)
@@ -183,10 +187,10 @@ class AdditiveSVC(ComponentwiseSVM):
         tols = [self.tol] * len(signs) + [max(self.tol, _FOLD_TOL)] * (len(problems) - len(signs))
         coef, bias, gaps = solve_hinges(problems, tols, solver, seed)
         if (gap := gaps[: len(signs)].max()) > self.tol:
-            scaling = "Scale the features (scale_features=True in Python)."
+            remedy = "Lower C, or raise tol." if self.scale_features else "Use scale_features=True."
             warn(
-                f"AdditiveSVC stopped at a duality gap of {gap:.1e}, above tol={self.tol}. "
-                + ("Lower C, or raise tol." if self.scale_features else scaling),
+                f"AdditiveSVC stopped at a duality gap of {gap:.1e}, above "
+                + Remedy(f"tol={self.tol}. {remedy}", f"{self.tol}. Try --method lssvc."),
                 ConvergenceWarning,
             )
         coef, bias = coef.reshape(len(kept), len(signs), -1), bias.reshape(len(kept), -1)

@@ -19,7 +19,7 @@ from graphlearn.cli._data import FileRows, head, open_files
 from graphlearn.cli._terminal import count, say, show
 from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
 from graphlearn.cli.planning._lookalikes import advice_on_kind
-from graphlearn.core import listing, warn
+from graphlearn.core import for_command, listing, warn
 from graphlearn.io import check_output
 from graphlearn.io.graphs import write_found_graph
 from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed
@@ -150,7 +150,7 @@ def run(
             try:
                 source = resolve_class(Node(name, (name,), **nodes[name]), records)
             except ValueError as error:
-                kind, doubt = "doubtful", str(error)
+                kind, doubt = "doubtful", for_command(error)
                 say(f"Note: {table.name}: {doubt}")
             else:
                 kind, kernel = source.kind, type(source.kernel).__name__
@@ -163,7 +163,17 @@ def run(
             graph.add_node(name)
         share = round(100 * missing / max(table.n_rows, 1), 1)
         summary = _summary(unnamed(column), kind) or None
-        lines.append((name, kind, kernel, missing, share, summary, doubt and for_commands(doubt)))
+        lines.append(
+            (
+                name,
+                kind,
+                kernel,
+                missing,
+                share,
+                summary,
+                doubt and for_commands(for_command(doubt)),
+            )
+        )
 
     text, number = pl.String, pl.Float64
     schema = {"column": text, "kind": text, "kernel": text, "missing": pl.Int64}

@@ -10,7 +10,7 @@ import polars as pl
 from graphlearn.cli._data import FileRows, answers, beside, head, require_rows
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
-from graphlearn.core import listing, warn
+from graphlearn.core import listing, message_of, warn
 from graphlearn.io.tables import (
     Batch,
     Carrier,
@@ -51,7 +51,7 @@ def _candidates(
     try:
         column = source.read(rows.table())
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path}: " + message_of(error)) from error
     if not column.observed.any():
         raise ValueError(f"{path}: it has no candidates in {listing(names.values())}.")
     if gaps := int((~column.observed).sum()):

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy
 from graphlearn.io._documents import Fault, parse, shown
 
 MANIFEST = "manifest.json"
@@ -52,7 +52,8 @@ def write_archive(
 ) -> None:
     """Write each pool's flat arrays end to end, and then the manifest with their checksums."""
     if sum(array.nbytes for arrays in pools.values() for array in arrays) > MAX_ARRAY_BYTES:
-        raise Fault(f"its arrays pass the limit of {MAX_ARRAY_BYTES >> 30} GB. Lower max_rank.")
+        remedy = Remedy("Lower max_rank.", "Leave some columns out with --ignore.")
+        raise Fault(f"its arrays pass the limit of {MAX_ARRAY_BYTES >> 30} GB. " + remedy)
     listed = {}
     with zipfile.ZipFile(file, "w") as archive:
         for pool, arrays in sorted(pools.items()):

@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from graphlearn.core import message_of
 from graphlearn.io._atomic import PathLike, atomic_write
 from graphlearn.io._documents import Fault, check_header, check_schema, inside
 from graphlearn.io._values import ValueReader
@@ -85,7 +86,7 @@ def save(model: Any, path: PathLike) -> None:
         with atomic_write(path, private=True) as file:
             write_archive(file, manifest, writer.pools)
     except Fault as fault:
-        raise ValueError(f"the model is too large for {path}: {fault}") from None
+        raise ValueError(f"the model is too large for {path}: " + message_of(fault)) from None
 
 
 def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
@@ -146,7 +147,7 @@ def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
         raise ValueError(f"{path} cannot be read: {error.strerror or error}.") from error
     except Fault as fault:
         advice = f" {DAMAGED}" if fault.path and not isinstance(fault, KernelFault) else ""
-        raise ValueError(f"{path}: {fault}{advice}") from None
+        raise ValueError(f"{path}: " + message_of(fault) + advice) from None
     except RecursionError:
         raise ValueError(f"{path}: it is nested too deeply. {DAMAGED}") from None
     except MemoryError:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from graphlearn.core import Array, listing, nearest
+from graphlearn.core import Array, Remedy, listing, nearest
 from graphlearn.features import Encoder
 from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
@@ -61,7 +61,11 @@ class Given:
         if absent := [name for name in needed if name not in kernels]:
             raise KernelFault(
                 f"the model uses your own kernel for {listing(absent)}, and a model file holds no "
-                f"code. Pass it again, in Python: load(path, kernels={{{absent[0]!r}: kernel}})."
+                "code. "
+                + Remedy(
+                    f"Pass it again: load(path, kernels={{{absent[0]!r}: kernel}}).",
+                    "So only a program that has the kernel can open it.",
+                )
             )
         self._kernels = kernels
         # The classes whose kernels learned something that the file could not hold.

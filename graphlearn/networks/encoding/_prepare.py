@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import Array, listing, parallel_map, track, warn
+from graphlearn.core import Array, Remedy, listing, parallel_map, track, warn
 from graphlearn.features import Encoder, fit_encoder, warn_of_empty
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
@@ -224,15 +224,12 @@ def prepare(
     for encoder in track(parallel_map(fit, range(len(sources))), "Fitting kernels", len(sources)):
         encoders.append(encoder)
         if (features := features + encoder.width) > max_features:
+            narrow = ", or give max_rank a small number such as 1" * (len(sources) <= max_features)
             raise ValueError(
                 f"the first {len(encoders):,} of the {len(sources):,} classes have "
                 f"{features:,} features, and the limit for all of them is {max_features:,}. "
                 "Gather columns into vector classes in a graph"
-                + (
-                    " (max_rank=1, or another small number, in Python)."
-                    if len(sources) <= max_features
-                    else "."
-                )
+                + Remedy(f"{narrow}.", " file, or leave some out with --ignore.")
             )
     relations, width = members_of(declaration), array_width(chunks, target)
     unused = unused_columns(chunks.names, declaration)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, cached_property, stored
+from graphlearn.core import Array, Remedy, cached_property, stored
 from graphlearn.kernels import Jaccard
 from graphlearn.kernels.protocol import jaccard_in, members_in
 from graphlearn.networks.encoding._domain import Domain
@@ -84,7 +84,8 @@ class SetDomain(Domain, kind="set"):
             raise ValueError(
                 f"the sets of {name!r} have {len(counts):,} different members or more, and the "
                 f"limit for sets that are built is {MAX_MEMBERS:,}. Leave out the rare members, or "
-                "declare kind='object', to have its sets chosen among those of training."
+                + Remedy("declare kind='object'", 'give it "kind": "object" in a graph file')
+                + ", to have its sets chosen among those of training."
             )
         members = sorted_levels(counts)
         totals = np.array([counts[member] for member in members], dtype=float)

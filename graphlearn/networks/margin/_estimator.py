@@ -10,7 +10,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import Array, check_choice, check_number, generator, parallel_map, stored, warn
+from graphlearn.core import (
+    Array,
+    Remedy,
+    check_choice,
+    check_number,
+    generator,
+    parallel_map,
+    stored,
+    warn,
+)
 from graphlearn.features import Encoder
 from graphlearn.networks.encoding._prepare import (
     DeclaredTarget,
@@ -36,6 +45,8 @@ from graphlearn.solvers.margin import (
 # Up to this many records, a hyperedge of any width runs on its Gram matrix.
 _GRAM_RECORDS = 3000
 _MAX_WIDTH = 2**24
+# The commands have no flags for this estimator's parameters.
+_OTHER_METHOD = "Try --method gaussian."
 
 
 @stored("margin-solution", network="fitted")
@@ -167,8 +178,13 @@ class MarginNetwork(MaxMarginNetwork):
         check_number("max_iter", self.max_iter, least=1, whole=True, also=["auto"])
         if (table := chunks.whole()) is None:
             raise TypeError(
-                "MarginNetwork needs all its records in memory. For a Dask frame or a stream use "
-                "PerceptronNetwork, which solves the same problem online, or GaussianNetwork."
+                "MarginNetwork needs all its records in memory. "
+                + Remedy(
+                    "For a Dask frame or a stream use PerceptronNetwork",
+                    "For a file of this size use --method perceptron",
+                )
+                + ", which solves the same problem online, or "
+                + Remedy("GaussianNetwork.", "--method gaussian.")
             )
         prepared = prepare(
             chunks, declaration, target, seed, self._ranks, partial(self._encoder, seed)
@@ -244,7 +260,7 @@ class MarginNetwork(MaxMarginNetwork):
                 raise ValueError(
                     f"the relation {schema.named(schema.relations[relation])} has "
                     f"{problem.width(edge):,.0f} features, and the limit is {_MAX_WIDTH:,} for "
-                    "this many records. Give max_rank a smaller number."
+                    "this many records. " + Remedy("Give max_rank a smaller number.", _OTHER_METHOD)
                 )
         return problem, live
 
@@ -259,7 +275,8 @@ class MarginNetwork(MaxMarginNetwork):
             scaling = "" if self.scale_features else ", or use scale_features=True"
             warn(
                 f"MarginNetwork stopped after {solution.steps} steps at a duality gap of "
-                f"{solution.gap:.1e}, above tol={self.tol:g}. {remedy}{scaling}.",
+                f"{solution.gap:.1e}, above "
+                + Remedy(f"tol={self.tol:g}. {remedy}{scaling}.", f"{self.tol:g}. {_OTHER_METHOD}"),
                 ConvergenceWarning,
             )
         return solution
@@ -293,9 +310,11 @@ def _warn_if_collapsed(problem: MarginProblem, solution: MarginSolution, square:
     tolerance = 0.0 if problem.nugget else 2 * min(solution.gap, 1e-4) * solution.objective
     if square <= max(1e-4 * by_chance, tolerance):
         remedy = (
-            "Use nugget='auto'." if not problem.nugget else "Try a hyperedge, or other kernels."
+            Remedy("Use nugget='auto'.", _OTHER_METHOD)
+            if not problem.nugget
+            else "Try a hyperedge, or other kernels."
         )
         warn(
             "MarginNetwork collapsed to zero: no relation has any strength, so predictions "
-            f"ignore the records. {remedy}"
+            "ignore the records. " + remedy
         )

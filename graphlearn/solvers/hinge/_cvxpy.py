@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy
 from graphlearn.solvers.hinge._problem import HingeProblem, HingeSolution
 
 
@@ -81,6 +81,6 @@ def _gap(problem: HingeProblem, point: HingeSolution, pulls: dict[int, Array]) -
 
 def _failure(status: str) -> ValueError:
     return ValueError(
-        f"cvxpy stopped with {status}. Scale the features (scale_features=True in Python), or if "
-        "they are scaled, lower C."
+        f"cvxpy stopped with {status}. "
+        + Remedy("Use scale_features=True, or lower C.", "Try --method lssvc.")
     )

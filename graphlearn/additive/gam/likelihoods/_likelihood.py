@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.additive._targets import Targets
-from graphlearn.core import Array
+from graphlearn.core import Array, Remedy, as_flag
 from graphlearn.solvers.smoothing import Gamma, Loss, Poisson, Squared
 
 
@@ -36,8 +36,9 @@ class Likelihood:
             wanted = "of at least 0, and not all 0" if self.allows_zero else "above 0"
             other = "poisson" if low == 0 < high else "squared_error"
             raise ValueError(
-                f"loss={name!r} needs targets {wanted}, but y runs from {low:g} to {high:g}. "
-                f"Correct them, or use loss={other!r}."
+                Remedy(f"loss={name!r}", as_flag("loss", name))
+                + f" needs targets {wanted}, but they run from {low:g} to {high:g}. "
+                "Correct them, or use " + Remedy(f"loss={other!r}.", f"{as_flag('loss', other)}.")
             )
 
 
