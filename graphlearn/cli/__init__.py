@@ -2,7 +2,7 @@
 
 `_main` declares the commands and imports nothing heavy, so that ``--help`` is instant. Their work
 is in `commands`, and `planning` makes the estimator that they fit. They all share `_data` and
-`_model` to read files and models, and `_terminal` and `_advice` to speak to the user.
+`_model` to read files and models, and `_terminal` to speak to the user.
 """
 
 from graphlearn.cli._main import main

@@ -16,7 +16,6 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from graphlearn.cli._advice import for_commands
 from graphlearn.core import for_command, message_of, progress
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def plain(text: object) -> str:
 
 def say(message: object) -> None:
     """Tell the user something, on standard error."""
-    print(plain(for_commands(for_command(message))), file=sys.stderr, flush=True)
+    print(plain(for_command(message)), file=sys.stderr, flush=True)
 
 
 def count(n: int, noun: str) -> str:

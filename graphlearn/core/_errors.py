@@ -57,10 +57,9 @@ class Remedy(str):
 
 def message_of(source: object) -> str:
     """The text of an exception, a warning or a string, with both wordings if it has two."""
-    # Calling str would drop the second wording of an exception's only argument.
-    if isinstance(source, BaseException) and type(source).__str__ is BaseException.__str__:
-        source = source.args[0] if len(source.args) == 1 else source
-    return source if isinstance(source, Remedy) else str(source)
+    held = source.args[0] if isinstance(source, BaseException) and source.args else source
+    # An exception that prints more than its argument joins the parts itself, in `__str__`.
+    return held if isinstance(held, Remedy) and held == str(source) else str(source)
 
 
 def for_command(source: object) -> str:

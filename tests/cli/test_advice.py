@@ -14,8 +14,7 @@ from click.testing import CliRunner
 import graphlearn as gl
 from graphlearn import kernels
 from graphlearn.cli import main
-from graphlearn.cli._advice import for_commands
-from graphlearn.records import as_column
+from graphlearn.core import for_command
 
 PYTHON = re.compile(r"Python|kernels\.|\w\(\)|max_rank|[Uu]se [A-Z]")
 
@@ -31,12 +30,23 @@ def test_bad_smiles_can_be_made_missing(cli):
     pytest.importorskip("rdkit")
     smiles = ["C" * size + "O" for size in range(1, 25)] + ["C1CC", "NO DATA"]
     pl.DataFrame({"smiles": smiles, "size": np.arange(26) / 2}).write_csv("a.csv")
-    fit = ["fit", "a.csv", "-o", "m", "--missing", "smiles=C1CC"]
-    flags = advised(cli(*fit, status=2), "--missing")
-    assert flags == ["--missing", "smiles=NO DATA"]
+    fit = ["fit", "a.csv", "-o", "m"]
+    flags = advised(cli(*fit, status=2), "--unreadable")
+    assert flags == ["--unreadable", "smiles"]
     cli(*fit, *flags)
-    predict = ["predict", "m", "a.csv", "--target", "size", *flags]
-    assert cli(*predict, *advised(cli(*predict, status=2), "--missing")).table.height == 26
+    predict = ["predict", "m", "a.csv", "--target", "size"]
+    assert advised(cli(*predict, status=2), "--unreadable") == flags
+    by_hand = cli(*predict, "--missing", "C1CC", "--missing", "NO DATA").table
+    assert cli(*predict, *flags).table.equals(by_hand)
+
+
+def test_a_unit_that_the_model_lacks_is_refused_until_it_is_confirmed(cli):
+    weight = np.arange(50, 110)
+    pl.DataFrame({"weight": weight, "dose": weight / 7}).write_csv("a.csv")
+    pl.DataFrame({"weight": [f"{value} kg" for value in weight]}).write_csv("b.csv")
+    cli("fit", "a.csv", "--target", "dose", "-o", "m")
+    flags = advised(cli("predict", "m", "b.csv", status=2), "--numbers")
+    assert cli("predict", "m", "b.csv", *flags).table.equals(cli("predict", "m", "a.csv").table)
 
 
 @pytest.mark.parametrize("method", ["svc", "margin"])
@@ -86,8 +96,8 @@ def test_a_suggested_flag_is_quoted_for_a_shell(cli, cells, flags):
 
 @pytest.mark.parametrize("cell", ["it's $low", 'a "b"', "a\\b"])
 def test_the_librarys_advice_is_quoted_too(cell):
-    column = as_column([cell], ODD)
-    error = column.complaint(
-        column.observed, "holds numbers", "Correct such cells or make them missing."
-    )
-    assert f"--missing {shlex.quote(f'{ODD}={cell}')}." in for_commands(str(error))
+    graph = nx.Graph([(ODD, "y")])
+    graph.add_node(ODD, kind="number")
+    with pytest.raises(ValueError, match="make them missing") as caught:
+        gl.GaussianNetwork(graph).fit({ODD: ["1", "2", cell], "y": [1, 2, 3]})
+    assert f"--missing {shlex.quote(f'{ODD}={cell}')}." in for_command(caught.value)

@@ -90,8 +90,8 @@ VECTORS = [[1.0, 2.0], [3.0, 4.0]]
             "Jaccard.., and no kind",
             {"kernel": kernels.Jaccard()},
         ),
-        (["a", "b", (1, 2)], {}, "kind='label' in Python", {"kind": "label"}),
-        ([*map(str, range(30)), "x"], {}, "kind='label' in Python", {"kind": "label"}),
+        (["a", "b", (1, 2)], {}, "kind='label' in the graph", {"kind": "label"}),
+        ([*map(str, range(30)), "x"], {}, "kind='label' in the graph", {"kind": "label"}),
     ],
 )
 def test_advice_works_when_it_is_followed(cells, declared, advice, followed):

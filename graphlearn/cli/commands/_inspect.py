@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._advice import for_commands
 from graphlearn.cli._data import FileRows, head, open_files
 from graphlearn.cli._terminal import count, say, show
 from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
@@ -171,7 +170,7 @@ def run(
                 missing,
                 share,
                 summary,
-                doubt and for_commands(for_command(doubt)),
+                doubt and for_command(doubt),
             )
         )
 

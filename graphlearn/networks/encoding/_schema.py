@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, cached_property, listing, nearest, stored, warn
+from graphlearn.core import Array, blocks, cached_property, listing, nearest, stored
 from graphlearn.features import Encoder, SideBySide
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
@@ -149,11 +149,13 @@ class Schema:
         check_array_width(table, self.array_width)
         asked = () if target is None else self.encoders[target].source.columns
         check_names([c for c in self.columns if c not in asked], table, asked + self.unused)
-        if table.names and set(self.columns).isdisjoint(table.names):
-            message = f"X has none of the network's columns, which are {listing(self.columns)}."
+        if set(table.names) - set(self.unused) and set(self.columns).isdisjoint(table.names):
+            remedy = "Rename its own, or for empty records add one of these with None."
             if table.naming == "position" or self.array_width is not None:
-                raise ValueError(f"{message} Pass the kind of container that fit had.")
-            warn(f"{message} Every record is taken as empty.")
+                remedy = "Pass the kind of container that fit had."
+            raise ValueError(
+                f"X has none of the network's columns, which are {listing(self.columns)}. {remedy}"
+            )
         return table
 
     def blocks(self, table: Table, shown: Array | None = None) -> list[Table]:
