@@ -13,16 +13,16 @@ from graphlearn.relations import ObjectClass
 LEAST_ROWS = 5
 
 
-def vague(value: float, dtype: str, spread: float, way: np.ufunc = np.rint) -> str:
-    """A number or a time, rounded by ``way`` to a step that suits ``spread``."""
+def vague(value: float, dtype: str, spread: float, rounding: np.ufunc = np.rint) -> str:
+    """A number or a time, rounded by ``rounding`` to a step that suits ``spread``."""
     if is_date(dtype):
         return str(np.datetime64(int(value), "D").astype("datetime64[M]"))
     if dtype == "time":
-        return f"{way(24 * value):02.0f}:00"
+        return f"{rounding(24 * value):02.0f}:00"
     spread = spread or abs(value) or 1
     # A finer step serves a wide spread, unless it would leave whole numbers as they are.
     step = 10.0 ** np.floor(np.log10(spread / 3 if spread >= 30 else spread))
-    return exact(way(value / step) * step + 0.0, dtype)
+    return exact(rounding(value / step) * step + 0.0, dtype)
 
 
 def exact(value: float, dtype: str) -> str:

@@ -80,7 +80,7 @@ ODD = "owner's $USD id"
     ("cells", "flags"),
     [
         ([f"P{at:03}" for at in range(40)], ["--target", "y"]),
-        ([1, 2] * 20, ["--target", ODD]),
+        ([1, 2, 3, 4] * 10, ["--target", ODD]),
         ([*map(str, range(39)), "it's $low"], ["--target", "y"]),
         (np.linspace(0, 1, 40), ["--target", ODD, "--method", "svc"]),
         (np.linspace(0, 1, 40), ["--target", "y", "--monotone", f"{ODD}=sideways"]),
