@@ -84,7 +84,7 @@ class TrainingData:
     targets: Targets
 
     def subjects_in(self, sample: Table, leaves: Sequence[ObjectClass]) -> ObjectClass | None:
-        """The leaf that marks the subjects of a sample, if the user gave no groups."""
+        """The leaf that identifies subjects, such as a patient id; None if groups were given."""
         if sample.groups is not None:
             return None
         return find_subjects(
@@ -132,7 +132,7 @@ class AdditiveModel(BaseEstimator, ABC):
         return None
 
     def _whole_marginal(self, leaf: int) -> Marginal | None:
-        """A label's marginal with all its levels, if the model knows more than are drawn."""
+        """A label's marginal over all its levels, if its curve shows only the commonest."""
         return None
 
     def __sklearn_tags__(self) -> Tags:

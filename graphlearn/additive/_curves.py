@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive._unused import blurred
+from graphlearn.additive._unused import coarsened
 from graphlearn.core import Array, stored
 from graphlearn.records import Column, in_order, to_cells
 from graphlearn.relations import ObjectClass
@@ -82,7 +82,7 @@ def marginal(source: ObjectClass, column: Column, weight: Array | None = None) -
     if (known := source.known_levels) is not None:
         column = column.without(column.index_in(known) < 0)
     elif source.kind == "number":
-        column = blurred(column)
+        column = coarsened(column)
     if not column.observed.any():
         return None
     values, codes = column.distinct()

@@ -59,7 +59,7 @@ def term_curve(model: AdditiveModel, term: int) -> Curve | None:
 
 
 def pair_margins(model: AdditiveModel, term: int) -> list[int]:
-    """The own terms of a pair's two leaves, if both have a curve; otherwise none."""
+    """The main-effect terms of an interaction's two leaves, if both have a curve; else none."""
     members, marginals = model._layout.terms[term].members, model._layout.marginals
     return [*members] if len(members) == 2 and all(marginals[q] for q in members) else []
 
@@ -86,9 +86,10 @@ def inferred_terms(model: AdditiveModel, X: Any) -> Array:
 
 
 def blank_terms(model: AdditiveModel, X: Any) -> Array:
-    """``(n, terms)``: which of those are mostly the effect of the cell's being blank.
+    """``(n, terms)``: which inferred contributions come mostly from the missingness indicator.
 
-    The rest of such a contribution is what the row's other cells imply of the missing one.
+    A missing cell's contribution is the effect of its being missing, plus the expected effect of
+    its value given the row's other cells. This marks those where the first is the larger.
     """
     blank = np.zeros((len(table := model._table(X)), len(model.term_names_)), dtype=bool)
     if (predictor := getattr(model, "_predictor", None)) is None:

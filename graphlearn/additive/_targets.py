@@ -32,13 +32,26 @@ from graphlearn.relations import check_labels, warn_of_one_class, warn_of_wild, 
 
 @dataclass
 class Targets:
-    """What one pass learns of ``y``.
+    """Summary statistics of ``y``, from one pass over the records.
 
-    ``rows`` counts the records of positive weight, and ``weight`` is their total; they say as
-    much as ``effective`` records of equal weight (Kish). ``mean`` holds the weighted share of each
-    of the sorted ``classes``. For numbers there are no classes, it holds their mean alone, and
-    ``limits`` is their range. ``order`` lists the levels of an ordered category. All of that is
-    of the numbers within their ``fence``, if they have one.
+    Attributes
+    ----------
+    rows : int
+        The number of records of positive weight.
+    weight : float
+        Their total weight.
+    effective : float
+        Kish's effective sample size, (Σw)² / Σw².
+    classes : (classes,) or None
+        The sorted classes; None for a number.
+    mean : (classes,) or (1,)
+        The weighted share of each class, or the weighted mean of the number.
+    order : list or None
+        The levels of an ordered category, lowest first.
+    limits : (float, float)
+        The range of the number.
+    fence : (2, 1) or None
+        Outliers are clipped to it before ``mean`` and ``limits`` are taken; see `fit_fence`.
     """
 
     rows: int
@@ -121,7 +134,7 @@ def survey_targets(chunks: Chunks, *, labels: bool, fence: Array | None = None) 
 
 
 def without_wild(targets: Targets, chunks: Chunks, sample: Table) -> Targets:
-    """Numbers with each wild one moved to the edge of the others, and a notice of its row."""
+    """Winsorise the targets' gross outliers, with a notice that names the row."""
     fence = target_fence(targets.read(sample)[:, None], map(sample.__getitem__, sample.names))
     if not are_wild(np.array(targets.limits), fence[:, 0]).any():
         return targets

@@ -1,4 +1,7 @@
-"""What a model does not use, it must not keep: a level or a long number may name a person."""
+"""Data minimisation: a model stores no level or digit that its predictions do not use.
+
+A rare level or a long number may identify a person, and model files are passed on.
+"""
 
 from dataclasses import replace
 
@@ -9,12 +12,15 @@ from graphlearn.kernels import Categorical
 from graphlearn.kernels.protocol import acts_as
 from graphlearn.records import Column
 
-# A curve cannot use more than this many digits, of a number or of its column's usual spread.
+# The significant digits that are kept, of a number or of its column's interquartile range.
 _DIGITS = 4
 
 
-def blurred(column: Column) -> Column:
-    """Whole numbers that seldom repeat, without their last digits; any other column as it is."""
+def coarsened(column: Column) -> Column:
+    """Round a column of large, mostly unique whole numbers, such as account numbers.
+
+    Any other column is returned as it is.
+    """
     if column.dtype not in ("int", "float") or not column.is_numbers:
         return column
     if not len(numbers := column.objects()) or (numbers[:64] % 1).any():

@@ -1,4 +1,8 @@
-"""Sample weights as the fits take them: relative, unless the rows are a table of counts."""
+"""Sample weights: relative weights by default, and frequency weights in a contingency table.
+
+A contingency table has one row for each combination of values (a *cell*), and its weight is the
+number of cases in it. Such a table is expanded to one row a case before the fit.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -10,18 +14,18 @@ from graphlearn.additive._targets import Targets
 from graphlearn.core import Array, Remedy
 from graphlearn.records import Chunks, Table, as_chunks
 
-# Weights are raised to this share of their mean, which adds at most that share to their total.
-# Otherwise one huge weight would leave the columns without a spread to be scaled by.
+# The floor of a positive weight, as a share of the mean weight. Without it, one huge weight would
+# make every column's weighted variance nearly zero.
 _LEAST_WEIGHT = 1e-4
-# A table of counts has at most this many cells, and is laid out as about this many rows at most.
+# The largest contingency table that is recognised, and the most rows that it is expanded to.
 _MOST_CELLS, _MOST_ROWS = 50_000, 100_000
-# If its rows were individuals, chance would have made this many pairs of them equal; in a small
-# table, this share of its rows.
+# Distinct rows are evidence of a contingency table only if individual cases would be expected to
+# show this many equal pairs or, in a small table, this many for each row.
 _EQUAL_PAIRS, _EQUAL_SHARE = 5, 1 / 8
 
 
 def reweighted(chunks: Chunks, targets: Targets, names: Sequence[Hashable]) -> Chunks:
-    """The records with a table of counts laid out as rows, and without negligible weights."""
+    """The records with a contingency table expanded, or else with a floor under their weights."""
     if targets.effective >= targets.rows:
         return chunks
     whole = chunks.whole()
@@ -29,25 +33,29 @@ def reweighted(chunks: Chunks, targets: Targets, names: Sequence[Hashable]) -> C
         table, count = chunks.sample(names, _MOST_CELLS, 0) if whole is None else (whole, 0)
         assert table.weight is not None
         if len(table) >= count and _are_cells(cells := table.take(table.weight > 0), names):
-            return as_chunks(_laid_out(cells))
-    raised = partial(_raised, _LEAST_WEIGHT * targets.weight / targets.rows)
+            return as_chunks(_expanded(cells))
+    raised = partial(_with_floor, _LEAST_WEIGHT * targets.weight / targets.rows)
     return chunks.map(raised) if whole is None else as_chunks(raised(whole))
 
 
 def is_table_of_counts(table: Table, names: Sequence[Hashable]) -> bool:
-    """Whether a table's weights count the cases in each of its cells."""
+    """Whether the rows are the cells of a contingency table, and the weights their counts."""
     assert table.weight is not None
     is_small = len(table) <= _MOST_CELLS and np.ptp(table.weight)
     return bool(is_small and _are_cells(table.take(table.weight > 0), names))
 
 
-def _raised(least: float, table: Table) -> Table:
+def _with_floor(least: float, table: Table) -> Table:
     assert table.weight is not None
     return replace(table, weight=np.where(table.weight > 0, np.maximum(table.weight, least), 0.0))
 
 
 def _are_cells(table: Table, names: Sequence[Hashable]) -> bool:
-    """Whether rows differ in the target alone, yet none repeats, as some individuals would."""
+    """Whether the rows look like the cells of a contingency table.
+
+    They do if some rows share all their inputs, no two share the target too, and independent cases
+    with these marginal frequencies would have shown equal rows.
+    """
     assert table.y is not None
     rows = len(table)
     pairs, keys = rows * (rows - 1) / 2, np.zeros(rows, dtype=np.int64)
@@ -62,8 +70,8 @@ def _are_cells(table: Table, names: Sequence[Hashable]) -> bool:
     return bool(inputs.max() < keys.max() == rows - 1)
 
 
-def _laid_out(cells: Table) -> Table:
-    """Each cell as often as its count. Past the most rows, a row stands for several."""
+def _expanded(cells: Table) -> Table:
+    """Repeat each cell by its count. Above ``_MOST_ROWS`` cases, weights make up the rest."""
     counts: Array = np.asarray(cells.weight)
     if (counts % 1).any():
         raise ValueError(

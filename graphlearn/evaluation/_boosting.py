@@ -16,7 +16,7 @@ from graphlearn.evaluation._design import BaselineInputs
 # Trees are added in these stages, until the best number lies well before the end of one.
 _STAGES = (25, 45, 75, 120, 200, 320, 500)
 _PATIENCE = 15
-# A label's many levels enter by their means of at most this many of the target's.
+# A label of many levels is target-encoded, on at most this many of the target's classes.
 _ENCODED_LEVELS = 4
 
 Losses = Callable[[Any, Array, Array], Iterator[Array]]

@@ -1,4 +1,4 @@
-"""The user's model as a contestant: fitted to a fold, and asked in its own way."""
+"""Fitting the user's model to a fold, and calling it as its kind of estimator requires."""
 
 from typing import Any
 
@@ -39,7 +39,7 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
         y = truth
     else:
         y = to_cells(truth.objects(), truth.dtype) if truth.observed.all() else truth.cells()
-    # A model finds for itself the groups that were found.
+    # Groups that were detected, and not given, are left for the model to detect again.
     given = {"groups": None if task.found else task.groups, "sample_weight": task.weight}
     taken = {k: v[rows] for k, v in given.items() if v is not None and has_fit_parameter(model, k)}
     return model.fit(_records(model, task, rows), y, **taken)

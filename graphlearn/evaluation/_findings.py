@@ -82,7 +82,7 @@ class Findings:
 
     @property
     def deciding(self) -> int:
-        """The first metric that the model has."""
+        """The metric that decides the verdict: the first that is defined for the model."""
         return int(np.argmax(np.isfinite(self.by_fold[self.name]).any(axis=0)))
 
     def leads(self) -> dict[str, tuple[float, bool]]:

@@ -16,7 +16,7 @@ import numpy as np
 from graphlearn.core import Array, stored
 from graphlearn.kernels._keys import distinct_keys, keys_of, look_up
 
-# Whole strings in another case are slips of the pen if they are rarer than this.
+# Strings wholly in another case are taken as typing errors if their share is under this.
 _SLIPS = 0.05
 # A string is foreign past this share of unknown tokens, plus so many times the expected one.
 _STRAY_SHARE, _TIMES_EXPECTED = 0.1, 10
@@ -67,7 +67,7 @@ class KnownTokens:
         return {tokens[at] for at in np.flatnonzero(~look_up(keys_of(tokens), self.keys)[1])}
 
     def spellings(self, strings: Sequence[Sequence[Any]]) -> dict[str, str]:
-        """For each unknown token of some strings that is a known one in another case, that one."""
+        """Map each unknown token to the known token that differs from it only in case, if any."""
         if self.is_cased:
             return {}
         unknown = (
@@ -80,9 +80,10 @@ class KnownTokens:
     def foreign(
         self, strings: Sequence[Sequence[Any]], gram: int, *, wholly: bool = False
     ) -> Array:
-        """A mask. It takes in strings too short for a ``gram``, if training had none such.
+        """A mask of the strings that have too many unknown tokens to be compared with training.
 
-        With ``wholly``, one known token is enough.
+        A string shorter than a ``gram`` is foreign too, if training had none so short. With
+        ``wholly``, a string is foreign only if all its tokens are unknown.
         """
         lengths = np.array(list(map(len, strings)), dtype=int)
         strays = np.zeros(len(strings), dtype=int)

@@ -25,7 +25,7 @@ class UnsuitableObjects(UnsuitableObject):
         self.positions, self.args = positions, (positions, expected, remedy)
 
     def remedy_in(self, column: Any) -> str:
-        """The remedy, once the objects are known to be those of a column."""
+        """The remedy, with any flag that names the ``column`` of these objects."""
         return self.remedy
 
     def __str__(self) -> str:

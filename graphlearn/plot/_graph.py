@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -9,12 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array
 from graphlearn.plot import _style
-from graphlearn.plot._layout import Placement, Relations, place
 from graphlearn.plot._style import GREY, INK, counted, short
 
 _KINDS = {"label": _style.BLUE, "number": _style.GREEN, "vector": "#56B4E9", "object": _style.PINK}
@@ -26,6 +28,61 @@ _ROOMY = 16
 _NUMBERED = 16
 # A hyperedge of more members than this would hide the rest if it were drawn as boldly.
 _WIDE = 5
+Relations = dict[tuple[Hashable, ...], float]
+_FREE_NODES = 24
+
+
+@dataclass
+class Placement:
+    """Each class's point within the unit circle. The ``ring`` lies on it, around any ``hub``."""
+
+    points: dict[Hashable, Array]
+    ring: list[Hashable]
+    hub: Hashable | None = None
+
+
+def place(classes: list[Hashable], relations: Relations) -> Placement:
+    """A star around its centre, a small sparse graph by its distances, and the rest on a ring."""
+    pairs = [relation for relation in relations if len(relation) == 2]
+    hubs = [name for name in classes if all(name in pair for pair in pairs)]
+    if len(pairs) >= 3 and hubs:
+        ring = _on_ring(_clustered([name for name in classes if name != hubs[0]], relations))
+        return Placement(ring | {hubs[0]: np.zeros(2)}, list(ring), hubs[0])
+    skeleton = nx.empty_graph(classes)
+    skeleton.add_edges_from(pairs)
+    for relation in relations.keys() - set(pairs):
+        nx.add_star(skeleton, [frozenset(relation), *relation])
+    sparse = 3 < len(classes) <= _FREE_NODES and len(relations) <= 1.5 * len(classes)
+    if sparse and nx.is_connected(skeleton) and nx.density(skeleton) < 0.9:
+        found = nx.kamada_kawai_layout(skeleton)
+        points = np.array([found[name] for name in classes])
+        points -= points.mean(axis=0)
+        # The longest extent goes across the page.
+        points = points @ np.linalg.svd(points, full_matrices=False)[2].T
+        points *= np.where(points[0] > 0, -1, 1) / np.abs(points).max()
+        return Placement(dict(zip(classes, points, strict=True)), [])
+    ring = _on_ring(_clustered(classes, relations))
+    return Placement(ring, list(ring))
+
+
+def _on_ring(names: list[Hashable]) -> dict[Hashable, Array]:
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(names)) + 0.5) / max(len(names), 1)
+    return dict(zip(names, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+
+
+def _clustered(names: list[Hashable], relations: Relations) -> list[Hashable]:
+    """Order classes by hierarchical clustering on their strengths, or else as the graph does."""
+    place = {name: index for index, name in enumerate(names)}
+    closeness = np.zeros((len(names), len(names)))
+    for relation, strength in relations.items():
+        members = [place[name] for name in relation if name in place]
+        if 1 < len(members) <= 4:
+            closeness[np.ix_(members, members)] += strength
+    between = squareform(closeness, checks=False)
+    if len(names) < 4 or np.ptp(between) == 0:
+        return names
+    tree = hierarchy.linkage(between.max() - between, "average", optimal_ordering=True)
+    return [names[index] for index in hierarchy.leaves_list(tree)]
 
 
 def graph(source: Any) -> Figure:

@@ -1,17 +1,15 @@
-"""Copies of a row, as a join or a bootstrap leaves them.
+"""Duplicated rows, as a join or a bootstrap leaves them.
 
-A copy teaches nothing new, and a model that is checked on one has seen the answer. But in a table
-of few levels, equal rows are real frequencies. So rows are copies only if chance could not have
-made them equal:
+A copy teaches nothing new, and leaks from training rows into validation rows. But in a table of few
+levels, equal rows are real frequencies. So equal rows are copies only if they pass two tests:
 
-1. Were the columns independent, no other row would be expected to equal this one.
-2. Columns may depend on each other, as a town does on its postcode. Rows that are then equal by
-   chance have near twins, which differ in one column. Copies have none.
+First, if the columns were independent, the expected number of rows equal to this one would be tiny.
+Second, there are few *near twins*: rows that differ in just one column. Dependent columns, such as
+a town and its postcode, make both equal rows and near twins, whereas copying makes no twins.
 
-If rows recur as unevenly as chance would have it, as in a bootstrap sample, more is asked:
-
-3. The first test holds by a wide margin, though each column but the rarest may follow from others.
-4. The rows are no list of cases, such as towns with their countries, on which new rows will be too.
+If the multiplicities look random, as in a bootstrap sample, the first test is stricter, and assumes
+that each column but the rarest may follow from the others. The table must then also not be a finite
+list of cases, such as towns with their countries, from which new rows will come too.
 """
 
 import math
@@ -28,26 +26,29 @@ from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._column import Column
 from graphlearn.records._table import Table
 
-# A row is too rare to recur if fewer equal ones than this are expected, and by a wide margin.
+# The most equal rows that chance may predict for a copy; the second is for the stricter test.
 _RARE, _VERY_RARE = 0.01, 0.001
-# A label may follow from another, so beside the rarest, each tells no more than one in so many.
+# Since a label may follow from another column, each but the rarest lowers the chance of an equal
+# row by at most this factor.
 _LABEL_CHOICES = 10
-# The least chance that a measured value recurs, where none in its column does.
+# The floor of the chance that a measured value recurs, for a column in which none does.
 _LEAST_RECURRENCE = 1e-4
-# Longer strings are texts, whose recurrence tells as much as a measurement's.
+# Strings longer than this on average are treated as measurements, and not as labels.
 _LABEL_LENGTH = 12
-# Equal rows are chance if the near twins predict this share of them.
+# Equal rows are put down to chance if the near twins predict this share of them.
 _PREDICTED = 0.1
-# Fewer distinct rows, or under so many for each repeat, are a list of cases to learn by heart.
+# A table is a list of cases if it has fewer distinct rows than the first, or than the second times
+# their mean multiplicity.
 _FEWEST_DISTINCT, _DISTINCT_A_REPEAT = 16, 3
-# Rows that recur so often are a list of cases too.
+# So is one whose random multiplicities have this mean or more.
 _MANY_DRAWS = 4
-# So many rows that recur equally often may show that chance did not choose how often.
+# A peak in the histogram of multiplicities, as a join leaves, needs this many rows.
 _FEWEST_ALIKE = 12
-# Numbers fill their grid if this share are one step apart. A column follows from them if its
-# values then stand in runs, or its ranks change by less than this share of their number.
+# A key column of numbers fills its grid if this share of neighbours are one step apart. Another
+# column is a smooth function of it if its ranks change by less than this share of their range.
 _ON_A_GRID, _SMOOTH = 0.2, 0.07
-# So many times √n rows of a long table show about 200 pairs if every row has one copy.
+# A long table is first tested on this many times √n rows, which would hold about 200 equal pairs if
+# every row had one copy.
 _PROBE, _FEWEST_PROBED = 20, 8192
 
 
@@ -134,14 +135,14 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
 
 
 def _are_uneven(sizes: Array) -> bool:
-    """Whether chance could have chosen these counts, of which no one then stands out."""
+    """Whether the multiplicities look random: their histogram has no sharp peak."""
     rows = np.append(np.bincount(sizes), 0)[1:]
     before, own, after = rows[:-2] + 1, rows[1:-1], rows[2:] + 1
     return not np.any((own >= _FEWEST_ALIKE) & (own**2 > 6 * before * after))
 
 
 def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bool:
-    """Whether rows recur very often, or all follow from a column that has few possible values."""
+    """Whether the rows are draws from a finite list: they recur often, or follow from one key."""
     if sizes.mean() >= _MANY_DRAWS and all(c.dtype not in ("vector", "object") for c in columns):
         return True
     ranks = np.column_stack([np.unique(values, return_inverse=True)[1] for values in distinct])
@@ -161,7 +162,7 @@ def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bo
 
 
 def _log_choices(column: Column) -> float:
-    """The log of how many strings or lists could be made like a column's; else infinite."""
+    """The log of the number of possible strings or lists like a column's; infinite for others."""
     cells = list(column.values[:100])
     if not all(isinstance(cell, str | list | tuple | set | frozenset) for cell in cells):
         return np.inf

@@ -1,4 +1,4 @@
-"""The columns of a row-major array of floats, cut into rows before they are gathered."""
+"""Column access to a row-major array of floats, which takes the wanted rows first."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The one way in for training data, wherever it is."""
+"""Training data from memory, a stream or Dask, as `Chunks`."""
 
 from collections.abc import Hashable
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Wild values: a few that lie far beyond all the others, such as 9999 typed for "unknown"."""
+"""Gross outliers (*wild* values), such as 9999 typed for "unknown", and their winsorising.
+
+A *fence* is a median and the largest distance of an ordinary value from it. A value is wild if it
+lies ``_GAP`` times further out than that.
+"""
 
 from collections.abc import Iterable
 
@@ -10,7 +14,7 @@ from graphlearn.records._column import Column
 # A wild value is this many times as far from the median as any ordinary one. The tail of a
 # skewed column thins out gradually, and seldom leaves such a gap.
 _GAP = 10
-# More far values than this share are a group of their own.
+# At most this share of a column can be wild; more would be a cluster of real values.
 _WILD_SHARE = 0.02
 # Over all coordinates, this many times that share of the rows may hold one.
 _WILD_ROWS = 5
@@ -45,16 +49,16 @@ def fit_fence(values: Array) -> Array:
 
 
 def target_fence(values: Array, columns: Iterable[Column] = ()) -> Array:
-    """`fit_fence` for a target. Far values that one of the other columns singles out are real."""
+    """`fit_fence` for a target, without limits if another column predicts the outliers."""
     fence = fit_fence(values)
     wild = np.asarray(are_wild(values, fence).any(axis=1))
-    if np.count_nonzero(wild) >= _FEWEST_MARKED and any(_marks(c, wild) for c in columns):
+    if np.count_nonzero(wild) >= _FEWEST_MARKED and any(_predicts(c, wild) for c in columns):
         fence[1] = np.inf
     return fence
 
 
-def _marks(column: Column, rows: Array) -> bool:
-    """Whether most of the rows with these rows' level, or in their range, are these rows."""
+def _predicts(column: Column, rows: Array) -> bool:
+    """Whether a column predicts the mask ``rows``: they dominate their levels or their range."""
     marked = rows & column.observed
     if column.is_vectors or (count := marked.sum()) < max(_FEWEST_MARKED, rows.sum() / 2):
         return False

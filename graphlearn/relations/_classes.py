@@ -159,7 +159,7 @@ class ObjectClass:
             return as_digits(column, levels)
         column = as_learned(column, dtype, self.units.get(name, ""))
         named = self.kind == "label" or name in self.dummies or isinstance(self.kernel, Molecule)
-        # Only a category, or a model of an earlier release, has an empty text among its levels.
+        # An empty text is missing, unless the model has it as a level, as a category may.
         return without_blanks(column) if named and not any(map(is_blank, levels[:1])) else column
 
     def _check_sequences(self, column: Column) -> None:

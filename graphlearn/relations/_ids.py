@@ -13,7 +13,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.records import Column, Table, is_time
 
-# Judgements on strings look at this many distinct ones.
+# Tests on strings read at most this many distinct ones.
 LOOK = 2000
 # Leading zeros, or more digits than a float holds.
 CODE = re.compile(r"0\d.*|\d{16,}")
@@ -31,12 +31,14 @@ _TIME_WORD = re.compile(
 _YEARS = (1500, 1900, 2100)
 # Strings that spell a fraction, a date or a time of day.
 _QUANTITY = re.compile(r"\W*\d*[.,]\d+\D*|\d{1,4}[-/.]\d\d?([-/.]\d{1,4})?([ T].*)?|\d\d?:\d\d.*")
-# Fewer values than this show no run.
+# The fewest values that can be recognised as consecutive.
 _FEWEST = 20
-# Measurements of this range would have repeated so many times, which a run never does.
+# Distinct numbers count as a sequence only if as many uniform draws from their range would be
+# expected to show this many equal pairs (the birthday problem).
 _EXPECTED_REPEATS = 7
 # A column that is named as an id names its rows if this share of its values are distinct.
 _DISTINCT = 0.9
+# The other columns that a table needs for an unnamed sequence to be an id; see `find_ids`.
 _BESIDE_A_RUN = 3
 
 
@@ -93,7 +95,7 @@ def find_ids(
 
 
 def _may_be_id(first: Column) -> bool:
-    """A quick look at a column's first rows, which spares reading the rest of a measurement."""
+    """A quick test on a column's first rows, which rules most measurements out."""
     if not first.is_numbers:
         return not first.is_vectors
     values = first.objects()

@@ -33,13 +33,14 @@ _KERNEL_OF_KIND: dict[str | None, Callable[[], kernels.Kernel]] = {
 }
 _ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[^]]+]"
 _SMILES = re.compile(rf"({_ATOM})({_ATOM}|[-\d()=#$%/\\.:])*")
-# Under any other name than smiles, molecules are known by so many with a branch.
+# A column that is not named smiles needs this many branched SMILES to be taken as molecules.
 _BRANCHED = 10
 # Every member of a set that is built gets a probability for every record.
 MAX_MEMBERS = 50_000
-# More records than the sample may bring this many new members for each that it shows once.
+# Each member that a sample shows once stands for this many more in the whole data.
 _UNSEEN = 4
-# So many different strings of so many words are texts, unless each recurs ten times.
+# With this many distinct strings of this many words, a column is text and not labels, unless each
+# string occurs ten times on average.
 _MANY_TEXTS, _SENTENCE = 100, 12
 
 
@@ -71,7 +72,7 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
 
 
 def are_built_sets(column: Column) -> bool:
-    """Whether cells are containers, of few enough members for new sets to be built from them."""
+    """Whether the cells are sets, with few enough members to predict each member separately."""
     cells = column.distinct()[0]
     if column.dtype != "object" or not all(
         isinstance(c, Set | list | tuple | np.ndarray) for c in cells
@@ -139,7 +140,7 @@ def _family(cell: Any) -> str:
 
 
 def _order_varies(objects: Array) -> bool:
-    """Whether lists say more than sets would: no one order of all their members fits them all."""
+    """Whether the order in the lists carries information: no one order of members fits all."""
     if any(isinstance(cell, Set) for cell in objects):
         return False
     lists = objects[:LOOK]

@@ -1,4 +1,4 @@
-"""A column that a model lacks in a question, beside one whose name is nearly its own."""
+"""Renamed columns: a column of the model is absent, and one of nearly its name is present."""
 
 import re
 import unicodedata
@@ -77,7 +77,7 @@ def _spellings(name: Hashable) -> list[str]:
 
 
 def _ends(name: Hashable) -> list[str]:
-    """The first words of a name and its last ones, unless the rest is a number, as in x and x2."""
+    """A name's leading words and its trailing words, unless the rest is a number, as in x2."""
     words = _words(name)
     halves = [("".join(words[:cut]), "".join(words[cut:])) for cut in range(1, len(words))]
     return [end for pair in halves if not any(map(str.isdigit, pair)) for end in pair]

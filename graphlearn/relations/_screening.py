@@ -1,4 +1,4 @@
-"""What no fit should learn from: the ids among the columns, and the copies among the rows."""
+"""The first step of every fit: leave out id columns and duplicated rows."""
 
 from collections.abc import Collection, Hashable, Sequence
 

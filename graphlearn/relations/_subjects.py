@@ -1,8 +1,8 @@
 """Subjects: the patients, users or sites that several rows are about.
 
-A model that is checked on a subject it has seen may only have recognised it. A column marks the
-subjects if it repeats and is named as an id, or if the rows that share its value nearly always
-share their target too. For a number, rows with a close value must not, or it is just a good
+A model that is validated on a subject it has seen may only have recognised it. A column identifies
+subjects if its values repeat and it is named as an id, or if rows with equal values nearly always
+have equal targets. For a number, rows with merely close values must not, or it is just a good
 predictor.
 """
 
@@ -15,19 +15,20 @@ from graphlearn.core import Array, generator, subsample
 from graphlearn.records import Column, Table, find_copies
 from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._ids import is_named_as_id, is_named_as_subject
-from graphlearn.relations._unlikeness import Outcome, keys_of
+from graphlearn.relations._unexplained import Outcome, keys_of
 
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 100
-# The most that equal values leave of the target, and the fewest values that repeat. Less evidence
-# will do if the column is named as an id.
+# The largest share of the target that equal values may leave unexplained, and the fewest values
+# that must repeat. A column that is named as an id needs less evidence.
 _SUBJECTS, _NAMED_SUBJECTS = (0.2, 30), (0.6, 10)
 # At least this share of the rows repeat a value.
 _LEAST_REPEATS = 0.3
-# An id of so few rows each marks subjects whatever the target. One of more may be a shop or a kind.
+# A column named as an id, with at most this many rows a value, identifies subjects whatever the
+# target. With more, it may be a shop or a product type.
 _FEW_ROWS_EACH = 30
-# Close numbers leave this much of the target if equal ones only identify a subject.
+# Close but unequal numbers must leave more than this share of the target unexplained.
 _UNRELATED = 0.5
-# Without a target, so many columns are tried as one, and so many as the subjects' mark.
+# The most columns that are tried as the subjects' id and, if there is no target, as the target.
 _MOST_COLUMNS = 32
 
 
@@ -40,10 +41,11 @@ def find_subjects(
     together: Collection[Collection[Hashable]] = (),
     records: int = 0,
 ) -> ObjectClass | None:
-    """The class that marks the subjects in a table, which is a sample of so many ``records``.
+    """The class that identifies subjects in ``table``, a sample of so many ``records``; or None.
 
-    The ``target`` holds ``labels`` or numbers. Without one, any other class may stand for it.
-    ``together`` names the members of each hyperedge: the objects of a pair model are no subjects.
+    ``labels`` says whether the ``target`` holds labels. Without a target, each other class is tried
+    as one. ``together`` lists the members of each hyperedge, since the objects of a pair model are
+    no subjects.
     """
     rows = subsample(len(table), _MOST_ROWS, generator(0, "subjects"))
     thinned = len(rows) / max(records, len(table), 1)
@@ -83,7 +85,7 @@ def find_subjects(
         most, fewest = _NAMED_SUBJECTS if named else _SUBJECTS
         others = [outcome for name, outcome in outcomes.items() if name != each.name]
         is_ample = len(rows) >= _FEWEST_ROWS and values >= fewest
-        if is_ample and _marks(column, each.kind == "number", others, most, thinned):
+        if is_ample and _identifies_subjects(column, each.kind == "number", others, most, thinned):
             return each
     return None
 
@@ -93,14 +95,14 @@ def _repeated_values(column: Column) -> int:
     return len(np.unique(keys[1:][keys[1:] == keys[:-1]]))
 
 
-def _marks(
+def _identifies_subjects(
     column: Column, is_number: bool, outcomes: Sequence[Outcome], most: float, thinned: float
 ) -> bool:
     order = np.argsort(keys_of(column), kind="stable")[: np.count_nonzero(column.observed)]
     equal = np.diff(keys_of(column)[order]) == 0
     return equal.mean() >= _LEAST_REPEATS * thinned and any(
-        outcome.left(order, equal) < most
-        and (not is_number or outcome.left(order, ~equal) > max(_UNRELATED, most))
+        outcome.unexplained(order, equal) < most
+        and (not is_number or outcome.unexplained(order, ~equal) > max(_UNRELATED, most))
         for outcome in outcomes
     )
 
@@ -116,9 +118,10 @@ def group_rows(table: Table, names: Sequence[Hashable], subjects: Column | None)
 
 
 def half_held_whole(subjects: Column, copies: Array | None, seed: int) -> tuple[Array, Array]:
-    """Groups for a model that will meet both new subjects and known ones, and a mask of the new.
+    """Validation groups for a model that will be asked about both new and known subjects.
 
-    Half of the subjects are to be held out whole. The others' rows go apart, but for ``copies``.
+    A random half of the subjects are each one group. Each row of the others is a group of its own,
+    or shares one with its ``copies``. Returns the group codes, and a mask of the first half's rows.
     """
     values, codes = subjects.distinct()
     lots = generator(seed, "new subjects").permutation(len(values))

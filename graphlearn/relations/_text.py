@@ -32,9 +32,9 @@ _FEW = 10
 _MOSTLY = 0.85
 # Levels repeat if each has this many rows on average, and at most this share of a sample differ.
 _REPEATS, _DISTINCT = 3, 0.9
-# The order of levels tells something if a correlation is this many standard errors above 0.
+# Levels are taken as ordered if another column follows them by this many standard errors.
 _ALIKE = 3.5
-# So many columns are asked about that order, which keeps a wide table quick.
+# The most columns that are tested for that, which keeps a wide table quick.
 _COMPARED = 50
 _PLAIN = re.compile(r"0|-?[1-9]\d{0,14}")
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "item", "movie", "product", "phone"}
@@ -44,7 +44,7 @@ _LOCAL_DATE = re.compile(r"(\d\d?([/.-])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d|\d{4}/\d\d
 
 
 def as_meant(column: Column, table: Table) -> Column:
-    """A column of which nothing is declared, as the values that its text spells, if it does."""
+    """Parse an undeclared column of text as numbers, dates or booleans, if it spells such."""
     if column.dtype not in ("text", "object"):
         return column
     cells = [cell for cell in column.distinct()[0][:LOOK] if not is_written_gap(cell)]
@@ -72,7 +72,7 @@ def as_meant(column: Column, table: Table) -> Column:
 
 
 def as_learned(column: Column, dtype: str, unit: str) -> Column:
-    """A column that held ``dtype`` in training, with any text read as that, in the same unit."""
+    """Parse any text in a column as the ``dtype`` and ``unit`` that it had in training."""
     check_unit(column.name, column.unit, unit)
     if column.codes is None or column.dtype in ("bool", "long"):
         return column
@@ -169,7 +169,7 @@ def _are_codes(column: Column, cells: list[Any], plain: bool) -> bool:
 
 
 def _are_meant_as_levels(numbers: Column, table: Table) -> bool:
-    """Whether whole numbers were made text on purpose: they repeat, and the others were not."""
+    """Whether whole numbers in text are codes: they repeat, and other columns are numeric."""
     values, codes = numbers.distinct()
     held = np.count_nonzero(numbers.observed)
     # A sample's row numbers tell how many records it stands for.

@@ -1,11 +1,11 @@
-"""Cells that do not apply, such as the cigarettes of a non-smoker or the quality of no pool.
+"""Structural missingness: cells that do not apply, such as the cigarettes of a non-smoker.
 
-A column is exempt under a level of a label, or where a number is 0, if it is blank there on more
-rows than chance allows. The rule that explains most is taken first, and the next must explain what
-that one left. A value is merely unknown, and so not exempt, if the rule only tells how the data
-were gathered: by group, by time, until a drop-out, or in views.
+A *condition* is a level of a label, or a number being 0. A column is exempt under a condition if it
+is nearly always blank there, by a hypergeometric test. Conditions are chosen greedily, each on the
+rows that the earlier ones left. One that only reflects how the data were gathered (by site, by
+time, until a drop-out, or in views) is no exemption: those values exist, and are unknown.
 
-Some tables write 0 for such a cell, so a number that is always 0 under a level is found alike.
+Some tables write 0 for such a cell, so a number that is always 0 under a level is found likewise.
 """
 
 import re
@@ -23,16 +23,18 @@ from graphlearn.records import Column, is_date
 from graphlearn.relations._ids import is_named_as_id, words_in
 from graphlearn.relations.gap_rules import spelled
 
-# The chance that gaps at random would show any rule in a table.
+# The family-wise error rate: the chance that random gaps would show any rule in a table.
 _LEVEL = 1e-3
 # A label with more levels is no condition, and a number with more values is a measurement.
 _FEW_LEVELS = 12
-# A slip of the pen must not hide a rule, so a column may be held this share as often as elsewhere.
+# To allow for typing errors, a column may be filled under its condition at this share of its rate
+# elsewhere.
 _SLIPS = 0.01
-# So many measurements that are blank together are a view, or so many that are numbered.
+# Measurements that are blank together are a view, such as one assay, if there are this many, or
+# this many whose names differ only in a number.
 _VIEW, _NUMBERED_VIEW = 8, 3
-# Nothing in the cells tells a site that skipped a test from a kind of person that it does not suit,
-# so the words of the header and the level must.
+# The cells cannot tell a site that skipped a test from patients for whom it does not apply, so the
+# words of the header and the level decide.
 _GROUP_OR_TIME = re.compile(
     "site|cent(er|re)|hospital|clinic|ward|lab|laboratory|school|country|city|region|study|cohort"
     "|group|cluster|batch|plate|source|dataset|part|split|fold|station|sensor|device|machine|rater"
@@ -70,7 +72,7 @@ class Exemption:
 
 
 @dataclass(frozen=True, eq=False)
-class _Premise:
+class _Condition:
     column: Column
     value: Any
     rows: Array
@@ -87,7 +89,7 @@ def find_exemptions(
     """The exemptions of some columns, under those of them that are ``labels`` or ``numbers``."""
     levels = [each for name in labels for each in _levels(columns[name])]
     zeros = [
-        _Premise(column, 0.0, column.values == 0, False)
+        _Condition(column, 0.0, column.values == 0, False)
         for column in map(columns.__getitem__, numbers)
         if (column.values == 0).any() and not is_date(column.dtype)
     ]
@@ -111,16 +113,16 @@ def holders(column: Column, *, by_zeros: bool) -> Array:
     return column.observed & (column.values != 0) if by_zeros else column.observed
 
 
-def _levels(column: Column) -> list[_Premise]:
+def _levels(column: Column) -> list[_Condition]:
     values, codes = column.distinct()
     few = values.tolist() if 1 < len(values) <= _FEW_LEVELS else []
-    return [_Premise(column, value, codes == code, True) for code, value in enumerate(few)]
+    return [_Condition(column, value, codes == code, True) for code, value in enumerate(few)]
 
 
 def _explained(
-    columns: list[Column], conditions: list[_Premise], *, by_zeros: bool
-) -> Iterator[tuple[Column, list[_Premise]]]:
-    """Each column that is blank, or else 0, under some of the conditions, with those."""
+    columns: list[Column], conditions: list[_Condition], *, by_zeros: bool
+) -> Iterator[tuple[Column, list[_Condition]]]:
+    """Each column that is blank (or 0, ``by_zeros``) under some conditions, with those."""
     if not columns or not conditions:
         return
     level = np.log(_LEVEL / len(conditions) / len(columns))
@@ -142,9 +144,10 @@ def _explained(
 
 
 def _log_chances(rows: Array, known: Array, left: Array, held: Array) -> Array:
-    """The chance that so few of a condition's rows would hold a column, ``(conditions, columns)``.
+    """``(conditions, columns)``: log p-values that a column is filled so rarely under a condition.
 
-    A condition holds in ``rows`` of the ``known`` ones, and only the rows that are ``left`` count.
+    Each argument is a 0/1 matrix over the rows: where each condition is true (``rows``) and is
+    ``known``, and where each column is still unexplained (``left``) and filled (``held``).
     """
     size, slips, total, count = (a @ b.T for a in (rows, known) for b in (left, held))
     blank = (slips * (total - size) <= _SLIPS * (count - slips) * size) & (count > slips)
@@ -154,9 +157,9 @@ def _log_chances(rows: Array, known: Array, left: Array, held: Array) -> Array:
     return chances
 
 
-def _gathered(found: list[tuple[Hashable, list[_Premise]]], *, by_zeros: bool) -> list[Exemption]:
+def _gathered(found: list[tuple[Hashable, list[_Condition]]], *, by_zeros: bool) -> list[Exemption]:
     """One exemption for all the columns that have the same conditions on one other."""
-    shared: dict[tuple[_Premise, ...], list[Hashable]] = {}
+    shared: dict[tuple[_Condition, ...], list[Hashable]] = {}
     for name, conditions in found:
         for _, own in groupby(conditions, lambda condition: condition.column.name):
             shared.setdefault(tuple(own), []).append(name)
@@ -172,7 +175,7 @@ def _gathered(found: list[tuple[Hashable, list[_Premise]]], *, by_zeros: bool) -
     ]
 
 
-def _tells_of_gathering(condition: _Premise) -> bool:
+def _tells_of_gathering(condition: _Condition) -> bool:
     column, cell = condition.column, condition.cell
     words = [word for word in words_in(column.name) if not _FILLER.fullmatch(word)]
     level = words_in(cell) if isinstance(cell, str | bool) else []
@@ -190,8 +193,8 @@ def _tells_of_gathering(condition: _Premise) -> bool:
     return places[-1] if column.codes is not None else all(places)
 
 
-def _is_run(condition: _Premise, column: Column) -> bool:
-    """Whether a column is blank up to a threshold on a number, of which 0 is a small part."""
+def _is_run(condition: _Condition, column: Column) -> bool:
+    """Whether the gaps follow a threshold on the condition's number, and not its being 0."""
     if condition.is_label:
         return False
     values = condition.column.values

@@ -1,4 +1,4 @@
-"""Columns that give the target away, and so make a model look better than it will be."""
+"""Target leakage: single columns that all but determine the target."""
 
 from collections.abc import Hashable, Iterable
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from graphlearn.core import generator, warn
 from graphlearn.records import Column, Table
-from graphlearn.relations._unlikeness import Outcome, keys_of
+from graphlearn.relations._unexplained import Outcome, keys_of
 
 _MOST_ROWS, _FEWEST_ROWS = 4000, 100
 # With fewer columns, one may well be meant to explain the target alone.
 _FEWEST_COLUMNS = 3
-# What a column leaves if it gives the target away.
+# A column leaks if it leaves at most this share of the target unexplained.
 _GIVEN_AWAY = 0.01
 
 LEAK_NOTICE = "column .* all but gives the target away"
@@ -33,7 +33,7 @@ def find_leaks(
         # It may do so by its gaps, or in spite of some. Each boundary between levels is crossed
         # once, however well they are separated.
         return any(
-            outcome.left(order, steps, forgiven=outcome.levels - 1) <= _GIVEN_AWAY
+            outcome.unexplained(order, steps, forgiven=outcome.levels - 1) <= _GIVEN_AWAY
             for steps in (np.ones_like(held), held)
             if 2 * steps.sum() > len(rows)
         )

@@ -10,24 +10,24 @@ _HEADER = re.compile(
     "((first|last|full|given|family|sur|user|nick|patient|customer|client|employee) ?)?name"
     "|(.* )?(e ?mail|(tele)?phone|mobile|address|passport|iban|login)( (address|number|no))?"
 )
-# An e-mail address, or a number to call or to pay to.
+# An e-mail address, or a telephone or account number.
 _CONTACT = re.compile(r"[^\s@]+@[^\s@]+\.\w+|\+?[\d\s()-]{10,}")
 # A name or a street address has at most so many words, and one at most in lower case, as in "van".
 _MOST_WORDS = 8
-# Titles have capitals too, but over this share of them have such a word.
+# Titles of books or films are capitalised like names, but over this share hold such a word.
 _TITLES, _PARTICLE = 0.1, re.compile(r"(?i)\b(the|of|and|in|for|with|on|to)\b")
 
 
 def nearly_names_rows(levels: Column, counts: Array) -> bool:
-    """Whether a label, whose ``levels`` came ``counts`` times, is an id or all but one.
+    """Whether a label, whose ``levels`` occur ``counts`` times, is nearly an identifier.
 
-    The more levels there are, the more rows each may have: 1.5 of ten, 5 of a hundred.
+    It is if k levels have at most √k / 2 rows each on average, or if they are contact details.
     """
     return len(counts) ** 1.5 >= 2 * counts.sum() or (len(counts) > 2 and _are_contacts(levels))
 
 
 def levels_name_people(levels: Column, counts: Array) -> bool:
-    """Whether such a label's levels are each one row's or one person's, and not just many."""
+    """Whether a label is nearly an identifier, and its levels are mostly unique or personal."""
     return nearly_names_rows(levels, counts) and (
         2 * len(counts) > counts.sum() or _are_contacts(levels) or _are_names(levels.values)
     )

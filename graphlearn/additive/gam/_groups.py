@@ -1,13 +1,13 @@
-"""Rows that are not independent: finding their groups, and what they cost in information.
+"""Clustered rows, such as a patient's visits: finding the groups, and their design effect.
 
-The rows of a group have like residuals and, in some columns, like values. The variance of a slope
-is then larger than for independent rows by Moulton's factor, 1 + (D − 1)ρ. D is the design effect
-of the residuals' mean, and ρ is the feature's correlation within groups. So a patient's age counts
-once, whereas a measurement that changes at each visit counts at each.
+Rows of one group have correlated residuals and, in some columns, correlated values. The variance of
+a slope is then larger than for independent rows by Moulton's factor, 1 + (D − 1)ρ. D is the design
+effect of the mean residual, and ρ is the feature's intraclass correlation. So a patient's age
+counts once, whereas a measurement that changes at each visit counts at each.
 
-Each group of features has its penalty, its posterior variance and its test's threshold multiplied
-by its own factor. Rows are not reweighted, since that would shift the base rate. A level that one
-group alone holds is dropped.
+Each block of features has its penalty, its posterior variance and its test's threshold multiplied
+by its own factor. Rows are not reweighted, since that would shift the base rate. A level that
+occurs in one group only is dropped.
 """
 
 from collections.abc import Sequence
@@ -30,11 +30,12 @@ from graphlearn.relations import (
 from graphlearn.relations.leaks import warn_of_leak
 from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
-# Within a subject, a constant's rank changes by less than this share of what it does between two.
+# A column is constant within subjects if its mean change of rank within a subject is under this
+# share of that between subjects. It is not zero, to allow for typing errors.
 _SLIPS = 0.05
-# Steps are even if their mean is under this many times the least.
+# Sorted values are evenly spaced if the mean step is under this many times the smallest.
 _EVEN_STEPS = 1.25
-# The random contrasts of a label's levels, or the leading features, that stand for a leaf.
+# A leaf's ρ is estimated from this many leading features, or random contrasts of its levels.
 _PROBES = 8
 
 
@@ -68,7 +69,7 @@ class DesignEffect:
         return effect
 
     def correlation(self, features: Array) -> float:
-        """ρ, pooled over some features."""
+        """The intraclass correlation ρ, pooled over the first few features."""
         centred = features[:, :_PROBES] - features[:, :_PROBES].mean(axis=0)
         sizes, squares = np.diff(self.members.indptr), np.sum(np.square(centred))
         shared = np.sum(np.square(self.members @ centred)) - squares
@@ -76,7 +77,7 @@ class DesignEffect:
         return float(np.clip(shared / (whole or 1.0), 0, 1))
 
     def measure(self, residual: Array) -> None:
-        """Set D from weighted residuals."""
+        """Estimate D as Σ_groups (Σ r)² / Σ r², from the weighted residuals r."""
         total = np.sum(np.square(self.members @ residual))
         self.of_mean = max(float(total / (np.sum(np.square(residual)) or 1.0)), 1.0)
 
@@ -96,10 +97,11 @@ class DesignEffect:
 
 
 def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass]) -> Array | None:
-    """A code for the group of each row of the sample, or None if rows are independent.
+    """A group code for each row of the sample, or None if the rows are independent.
 
-    Groups that were not given are copies of a row, or the rows of a subject whose target never
-    changes. Where it does, an id's term is a random effect, which takes in what its rows share.
+    If the user gave no groups, they are the duplicates of a row, and the rows of a subject whose
+    target never changes. If a subject's target does change, the id's term acts as a random effect,
+    which absorbs the correlation.
     """
     assert table.y is not None
     warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
@@ -118,10 +120,11 @@ def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass
 
 
 def _repeats_target(table: Table, subjects: ObjectClass) -> bool:
-    """Whether a column's equal values repeat one outcome, and are no dates or codes with effects.
+    """Whether the column identifies subjects, and each subject's target is constant.
 
-    A label is a code unless it names people, and so are numbers in even steps. Any other whole
-    number could be one, unless another column is constant beside it too.
+    A predictor that determines the target looks the same, so the column must also be named like a
+    subject's id, or hold unevenly spaced numbers. If those are whole, and so could be codes, some
+    other column must be constant within them too.
     """
     column = subjects.given(table)[0]
     values, codes = column.distinct()

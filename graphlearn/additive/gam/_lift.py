@@ -1,9 +1,10 @@
-"""What a row's gaps add to the log of its mean, beyond their terms' expectations.
+"""The correction for missing cells under a log link: E exp(f) exceeds exp(E f).
 
-A missing cell adds log E exp(f − E f), which is worked out from its term's table: a normal law for
-f would be far out where a count is either 0 or large. Cells that are missing together are tied by
-the copula, which multiplies the variance of their sum by some c. Each then adds
-log E exp(c (f − E f)) / c, which is exact for normal terms, for independent ones and for copies.
+A missing cell with the term f adds log E exp(f − E f) to the log of the mean. This *lift* is
+computed from the term's table, since a normal approximation is poor where a count is either 0 or
+large. Cells that are missing together are correlated through the copula, which multiplies the
+variance of their sum by some c. Each then adds log E exp(c (f − E f)) / c, which is exact for
+normal terms, for independent ones and for identical ones.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +17,8 @@ from graphlearn.solvers.smoothing import Lookup, Mixtures
 
 # The values of c at which lifts are tabulated.
 _POWERS = np.array([0.01, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 8.0])
-# The total of at least so many rows with a gap is corrected if it is out by so many deviations.
+# A column's lift is corrected if it has at least this many missing cells, and the predicted total
+# of those rows is off by this many standard errors.
 _FEWEST_GAPS, _LEAST_Z = 20, 2.5
 
 
@@ -42,7 +44,9 @@ class GapLift:
         encoder = completed.encoder
         lifts = ~encoder.measured(completed.cells) * self.untabulated
         rows, grids, at = mixtures.cells(tables, completed.positions)
-        places = np.interp(_ties(completed), _POWERS, np.arange(len(_POWERS)))[rows, None]
+        places = np.interp(_variance_ratios(completed), _POWERS, np.arange(len(_POWERS)))[
+            rows, None
+        ]
         shares = np.maximum(1 - np.abs(places - np.arange(len(_POWERS))), 0)
         leaves = np.array([grid.leaf for grid in encoder.grids], dtype=int)
         lifts[rows, leaves[grids]] += np.sum(shares * mixtures.lifts(tables, at, _POWERS), axis=1)
@@ -50,16 +54,16 @@ class GapLift:
 
 
 def untabulated_lift(variances: Array) -> Array:
-    """The lift of a term that lies one deviation up or down. It is v / 2 for a small variance."""
+    """log cosh √v: the lift of a term that is ±√v with equal chances. It is v / 2 for a small v."""
     deviations = np.sqrt(variances)
     return np.asarray(np.logaddexp(deviations, -deviations) - np.log(2))
 
 
 def lift_corrections(gaps: Array, target: Array, mean: Array, weight: Array) -> Array:
-    """``(leaves,)``: the logs of the factors that match the totals of the rows with each gap.
+    """``(leaves,)``: log factors that match predicted and observed totals where a leaf is missing.
 
-    The fit knows neither c nor the interactions' lifts, and may have learned them as effects of
-    being missing. The clearest mismatch is corrected first, until none is left beyond chance.
+    The fit ignores c and the interactions' lifts, so its missingness indicators may have absorbed
+    them already. The most significant mismatch is corrected first, until none is significant.
     """
     corrections, gaps = np.zeros(gaps.shape[1]), gaps * (gaps.sum(axis=0) >= _FEWEST_GAPS)
     target, mean = (values * weight / (weight @ target or 1.0) for values in (target, mean))
@@ -75,8 +79,8 @@ def lift_corrections(gaps: Array, target: Array, mean: Array, weight: Array) -> 
     return corrections
 
 
-def _ties(completed: CompletedCells) -> Array:
-    """Each row's c: the variance that its gaps leave, over the sum of what each leaves."""
+def _variance_ratios(completed: CompletedCells) -> Array:
+    """Each row's c: the variance of the sum of its missing terms, over the sum of variances."""
     encoder, positions = completed.encoder, completed.cells.positions
     copula, ties = encoder.copula, np.ones(len(positions))
     rows = np.flatnonzero(np.count_nonzero(positions < 0, axis=1) > 1)

@@ -1,4 +1,4 @@
-"""The worth of measuring what a row lacks: the expected drop in Brier loss.
+"""The value of information of a missing cell: the expected drop in Brier loss if measured.
 
 That drop is Σ_k Var p_k over the values that the measurement may give. They are drawn one leaf
 after another, each from its conditional distribution, at the quantiles of a Sobol sequence.

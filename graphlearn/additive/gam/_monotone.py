@@ -1,8 +1,8 @@
-"""Curves that may only rise, or only fall.
+"""Monotone constraints on the curves of single columns.
 
-Such a column joins no interaction, and no gap is inferred from it, so its own curve is all that it
-does to a row. The curve is fitted freely and then moved to the nearest monotone one; the other
-terms are fitted again around it. Its standard errors are the free curve's.
+Such a column is in no interaction, and is not used to infer missing cells, so its curve is its only
+effect. The curve is fitted freely and projected onto the monotone functions; the other terms are
+then fitted again around it. Its standard errors are those of the free curve.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -56,13 +56,13 @@ def read_directions(monotone: Any, star: DeclaredStar, names: Sequence[Any]) -> 
 
 
 def _last_class(targets: Targets) -> int:
-    """The position of the class that a direction speaks of."""
+    """The position of the class whose probability a direction refers to."""
     assert targets.classes is not None
     return int(in_order(targets.classes.tolist(), targets.order)[-1])
 
 
 def of_scores(directions: Mapping[int, int], targets: Targets) -> dict[int, int]:
-    """Directions for the score, which speaks of the second of two classes in sorted order."""
+    """The directions in terms of the score, which is the logit of the second sorted class."""
     turned = targets.classes is not None and not _last_class(targets)
     return {leaf: -direction if turned else direction for leaf, direction in directions.items()}
 

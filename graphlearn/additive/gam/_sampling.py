@@ -12,7 +12,7 @@ from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES
 from graphlearn.core import Remedy, generator
 from graphlearn.records import Table
 
-# The search holds its sample in memory: at most these rows and cells, but never under the least.
+# The sample has at most this many rows and cells, but never fewer than the least rows.
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 8_000_000
 _LEAST_SAMPLE_ROWS = 8192
@@ -41,7 +41,7 @@ def draw_sample(training: TrainingData, seed: int, size: int | None = None) -> t
 
 
 def ample_sample(training: TrainingData, table: Table, entries: float, seed: int) -> Table:
-    """The rows for the whole kernels: as many as memory allows, at ``entries`` features each."""
+    """The sample for regressions on full kernels: as many rows as fit, at ``entries`` a row."""
     size = math.ceil(MOST_ENTRIES / (entries + len(training.star.columns)))
     if training.chunks.whole() is None:
         size = min(size, GATHERED_ROWS)
@@ -51,7 +51,7 @@ def ample_sample(training: TrainingData, table: Table, entries: float, seed: int
 
 
 def numbered(training: TrainingData) -> TrainingData:
-    """The records under row numbers that last: Dask may order its rows anew in each pass."""
+    """The records with a random key as each row's number, since Dask may reorder its rows."""
     kept = training.chunks.map(partial(_numbered, training.star.columns), keep=True)
     return replace(training, chunks=kept)
 

@@ -1,4 +1,4 @@
-"""Score tests on the residuals, which choose the groups that are worth adding."""
+"""Rao score tests on the residuals, which choose the blocks of features to add to the model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,11 +18,12 @@ from graphlearn.solvers.smoothing import (
     histogram,
 )
 
-# The chance of any false finding among the tests of one kind (Bonferroni).
+# The family-wise error rate of the tests of one kind, by Bonferroni's correction.
 _LEVEL = 0.01
-# The principal axes of several classes' residuals that are tested.
+# With several classes, so many principal components of the residuals are tested.
 _MOST_OUTPUTS = 4
-# Pairs are sought among this many columns, with so many features of each: the cost is quadratic.
+# Interactions are sought among this many columns, with so many features of each: the cost is
+# quadratic.
 _PAIR_COLUMNS = 96
 _PROBES = 2
 # A group is judged by its first features, for the rest would only dilute the test.
@@ -30,17 +31,18 @@ _TESTED = 8
 
 
 class PairTest(NamedTuple):
-    """Two columns, and the χ² of their products."""
+    """An interaction of two columns, and its χ² statistic."""
 
     columns: tuple[int, int]
     statistic: float
 
 
 class Residuals:
-    """What a fit leaves unexplained in some rows, along its few largest principal axes.
+    """The residuals of a fit, and the score tests on them.
 
-    A row's variance is half its own squared residual and half what the model expects: the first
-    alone has no power for a rare label, and the second alone trusts the model too far.
+    A row's variance is the mean of its squared residual (the sandwich estimate) and the variance
+    that the model implies. The first alone has no power for a rare label, and the second alone is
+    wrong when the model is.
     """
 
     def __init__(self, smoother: Smoother, rows: TrainingRows, effect: DesignEffect | None) -> None:
@@ -75,7 +77,7 @@ class Residuals:
         return self._effect.factor(np.prod([self._effect.alike[q] for q in columns], axis=0))
 
     def _squared_scores(self, group: Tabulated) -> Array:
-        """``(features, outputs)`` for a group's first features, each χ² if it has no effect."""
+        """``(features, outputs)``: squared score statistics, each χ²(1) under the null."""
         (sums, spreads), table = self._states(group.column), group.table[:, :_TESTED]
         return np.square(table.T @ sums) / (np.square(table.T) @ spreads + 1e-30)
 
@@ -88,7 +90,7 @@ class Residuals:
     def best(
         self, groups: Sequence[Tabulated], count: int, *, tested: bool = True
     ) -> list[Tabulated]:
-        """At most ``count`` groups, by the χ² of their first features, which may be ``tested``."""
+        """At most ``count`` groups with the largest χ²; if ``tested``, only significant ones."""
         level = _LEVEL / max(len(groups), 1) if tested else 1.0
         excess = np.zeros(len(groups))
         for index, group in enumerate(groups):
@@ -99,7 +101,7 @@ class Residuals:
         ]
 
     def rough(self, bases: Sequence[ColumnBasis]) -> list[ColumnBasis]:
-        """The numbers whose knots differ more than a smooth curve allows, the clearest first."""
+        """The numeric columns that fail a lack-of-fit test over their knots, the worst first."""
         numbers = [basis for basis in bases if not basis.grid.is_label and basis.size > 4]
         ratios = np.zeros(len(numbers))
         for index, basis in enumerate(numbers):
@@ -110,7 +112,7 @@ class Residuals:
         return [numbers[i] for i in np.argsort(-ratios, kind="stable") if ratios[i] > 1]
 
     def surplus(self, product: TensorProduct) -> float:
-        """How far the χ² of all of a product's features passes its test, in nats."""
+        """Half of an interaction's χ² above its critical value: a gain in log likelihood."""
         sides = zip(product.columns, (product.left, product.right), strict=True)
         left, right = (Coordinates.of([side])(self.positions, np.float32) for side in sides)
         statistic = 0.0
@@ -121,7 +123,7 @@ class Residuals:
         return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
 
     def pairs(self, bases: Sequence[ColumnBasis], importance: Array) -> list[PairTest]:
-        """The pairs of columns whose products pass the test, each with its χ², largest first."""
+        """The significant interactions of two columns, each with its χ², the largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
         bases = [basis for basis in ranked if basis.size > 1 and basis.interacts][:_PAIR_COLUMNS]
         if len(bases) < 2:

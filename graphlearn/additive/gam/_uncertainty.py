@@ -1,7 +1,8 @@
-"""What the self-tuning model does not know: of a row's gaps, and of its own curves.
+"""The additive model's uncertainty: from a row's missing cells, and in the fitted curves.
 
-Gaps leave a variance v in a row's score. Its logit is multiplied by √((1 + πv̄/8) / (1 + πv/8)),
-where v̄ is the training mean.
+Missing cells leave a variance v in a row's score. By the probit approximation to the
+logistic-normal integral, its logit is multiplied by √((1 + πv̄/8) / (1 + πv/8)), where v̄ is the
+mean of v in training.
 """
 
 from collections.abc import Sequence
@@ -15,18 +16,22 @@ from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.core import Array
 from graphlearn.solvers.smoothing import Smoother, Tabulated
 
-# The drift is a few Newton steps on this many half-hidden rows, shrunk by a ridge in rows.
+# `fit_drift` takes a few Newton steps on this many rows, with a ridge penalty.
 _DRIFT_ROWS = 600
 _DRIFT_RIDGE = 0.2
 _DRIFT_STEPS = 8
-# Penalties that allow an effect of a whole logit or deviation of the target, and none at all.
+# Prior precisions for standard errors: one that allows an effect of a whole logit or standard
+# deviation of the target, and one that forces an effect to zero.
 _WEAK, _FORBIDDING = 1.0, 1e9
 
 
 def untabulated_variances(
     encoder: RowEncoder, terms: Sequence[Term], importances: Array, paired: list[int]
 ) -> Array:
-    """``(leaves,)``: each one's share of the interactions, and an object's own term."""
+    """``(leaves,)``: the variance that each leaf adds through terms that have no table.
+
+    Those are the interactions that it is in, and an object's own term.
+    """
     variances = np.zeros(len(encoder.leaves))
     for term, importance in zip(terms, importances, strict=True):
         if len(term.members) > 1:
@@ -40,10 +45,11 @@ def untabulated_variances(
 def fit_gap_variances(
     predictor: AdditivePredictor, terms: Sequence[Term], importances: Array
 ) -> None:
-    """Tell the encoder how much of the score's variance each gap hides.
+    """Store in the encoder the variance that each missing cell leaves in the score.
 
-    A term is its slope β on the copula's scores, which gives the variance βᵀCβ, plus a remainder
-    that is taken as independent: its curvature, and its share of the interactions.
+    Each term is regressed on the copula's normal scores. The slopes β give the variance βᵀCβ, with
+    C the conditional covariance of the missing scores. The residual, which is the term's curvature
+    and its share of the interactions, is taken as independent.
     """
     encoder, copula = predictor.encoder, predictor.encoder.copula
     paired = predictor.paired
@@ -72,10 +78,10 @@ def fit_gap_variances(
 def fit_drift(
     predictor: AdditivePredictor, cells: EncodedCells, weight: Array, rng: np.random.Generator
 ) -> None:
-    """Learn the drift that keeps the mean probabilities in place when half the cells are hidden.
+    """Fit ``drift``: a shift of the logits for rows with far more gaps than training had.
 
-    The normal approximation of what is missing leans to one side where the columns are few-valued
-    or their gaps have effects of their own. This matters only far beyond the gaps of training.
+    The normal approximation is biased where columns have few values or missingness indicators. The
+    shift is chosen so that hiding half of the cells leaves the mean probabilities unchanged.
     """
     rows = np.resize(rng.permutation(len(weight)), _DRIFT_ROWS)
     wanted = predictor.probabilities(cells.take(rows[: len(weight)]))
@@ -94,12 +100,12 @@ def fit_drift(
 
 
 def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Array]:
-    """The posterior deviation of each grid's centred term, at its points.
+    """The posterior standard deviation of each grid's centred term, at its points.
 
-    The joint term can stand in for a column's own weights, whose penalty then soars; so can chance,
-    for a small effect. Their variance would say nothing of the error. So it is also taken without
-    the joint term, with the lines and the few levels all but unpenalised. That is exact for those
-    under squared error. Otherwise the joint term's share adds to the error, so the larger counts.
+    If a column's effect is small, or the joint term absorbs it, its fitted prior precision is huge,
+    and its posterior variance understates the error. So the variance is also computed without the
+    joint term, and with only a weak prior on linear terms. Under squared error that is exact for a
+    column without a curve; otherwise the larger of the two is reported.
     """
     kinds = [group.kind for group in smoother.design.groups]
     lines, joint = ([kind.startswith(word) for kind in kinds] for word in ("line", "joint"))

@@ -102,7 +102,7 @@ def complete(
 
 
 def _donors(codes: Array, weight: Array, rising: bool) -> tuple[Array, Array]:
-    """A leaf's observed objects and their shares, in an order that no renaming changes."""
+    """A leaf's observed objects and their frequencies, in an order independent of their names."""
     objects, first, kinds = np.unique(codes[codes >= 0], return_index=True, return_inverse=True)
     totals = np.bincount(kinds, weight[codes >= 0])
     order = np.arange(len(objects)) if rising else np.argsort(first)

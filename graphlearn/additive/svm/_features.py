@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.additive._components import Term
-from graphlearn.additive._unused import blurred, without_unused_levels
+from graphlearn.additive._unused import coarsened, without_unused_levels
 from graphlearn.core import (
     Array,
     Remedy,
@@ -182,7 +182,7 @@ def fit_basis(
 
     def fit(leaf: ObjectClass) -> Encoder:
         column = read_whole(leaf, table)
-        column = blurred(column) if leaf.kind == "number" else column
+        column = coarsened(column) if leaf.kind == "number" else column
         encoder = fit_encoder(
             leaf, column, max_rank=rank, seed=seed, weight=table.weight, centre=scale
         )
@@ -209,7 +209,7 @@ def fit_basis(
 
 
 def _shared_out(widths: list[int], most: int | None) -> tuple[int, ...]:
-    """The leading features to take of each member, so that their products are at most ``most``."""
+    """How many leading features each member gives, so that their product is at most ``most``."""
     if most is None or not all(widths):
         return tuple(widths)
     ranks = list(widths)

@@ -106,7 +106,7 @@ def _auc(truth: Array, probabilities: Array, weight: Array) -> float:
 
 
 def _slope(truth: Array, probabilities: Array, weight: Array) -> float:
-    """That of a logistic regression of the outcomes on the stated log odds, all levels pooled."""
+    """The calibration slope: a logistic regression of outcomes on log odds, levels pooled."""
     stated, y = logit(probabilities.clip(1e-9, 1 - 1e-9)).ravel(), truth.ravel()
     # Without overlap between the outcomes, the slope is infinite.
     if (

@@ -42,7 +42,7 @@ class RankContest(Contest):
         } | {name: judged(found) for name, found in self._rivals(fold, objects, seed).items()}
 
     def _rivals(self, fold: Fold, objects: Array, seed: int) -> dict[str, Array]:
-        """Each predicts the object's features, and orders the candidates by their angle to that."""
+        """The baselines: each predicts the object's features, and ranks candidates by cosine."""
         train = self.task.truth.take(fold.labelled)
         with baselines.inputs_for(self.task, fold, seed) as inputs:
             encoder = fit_object_features(self.task.target, train, _OBJECT_RANK, seed)

@@ -68,7 +68,7 @@ class SetContest(Contest):
         return results
 
     def _rivals(self, outputs: Array, fold: Fold, seed: int) -> list[tuple[str, Array]]:
-        """Each estimates the indicators."""
+        """The baselines: each regresses the members' indicators on the inputs."""
         with baselines.inputs_for(self.task, fold, seed) as inputs:
             near = baselines.nearest(inputs, _NEIGHBOURS).T
             return [

@@ -25,7 +25,7 @@ from graphlearn.relations import (
     with_target,
 )
 
-# The records that a network keeps for its read-outs, and the fewest for any one column.
+# The records that a network keeps for its base learners, and the fewest for any one column.
 SAMPLE_ROWS = 8000
 SAMPLE_FLOOR = 500
 _FEW_RELATIONS = 10
@@ -84,7 +84,7 @@ def screened(
     graph: Any,
     target: DeclaredTarget | None,
 ) -> tuple[Chunks, Declaration]:
-    """The records without their copies, and a declaration without the ids that no graph names."""
+    """Leave out duplicated rows, and the id columns that the user's graph does not name."""
     declaration = declared(chunks.names)
     named = [
         column

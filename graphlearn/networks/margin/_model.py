@@ -23,8 +23,8 @@ from graphlearn.networks.encoding._schema import FeatureBatch, Members, observer
 from graphlearn.networks.margin._operators import Operator
 from graphlearn.solvers.margin import weigh_votes
 
-# How far the spread falls when every relation votes, and the share of that for votes that were
-# passed along. Spreads only order the records for calibration, which fits their scale.
+# A belief's spread falls by the first share when every relation votes, and by the second share of
+# that if the votes come from imputed classes. Spreads only rank records; calibration scales them.
 _FULL_TURNOUT, _INDIRECT = 0.9, 0.5
 
 
@@ -131,7 +131,10 @@ class VotingModel(Model):
         return votes[:, 0] / np.maximum(cast.sum(axis=1, keepdims=True), 1), cast
 
     def _pass_along(self, batch: FeatureBatch, target: int) -> bool:
-        """Give each missing class that has a vote its direction, in place; False if none has."""
+        """Impute, in place, each missing class that gets a vote, as that vote at unit length.
+
+        Returns whether any was imputed.
+        """
         found = []
         for index in range(batch.observed.shape[1]):
             if index != target and not batch.observed[:, index].all():
@@ -154,8 +157,8 @@ class VotingModel(Model):
         power = self.norms[self._edges(target)] ** 2
         share = cast @ power / (power.sum() or 1.0)
         turnout = cast.sum(axis=1) / max(cast.shape[1], 1)
-        # With these factors, a linear read-out can trust many votes, or strong ones, more. It
-        # also sees which relations were silent.
+        # With these factors, a linear base learner can weigh many votes, or strong ones, more.
+        # It also sees which relations did not vote.
         factors = (1.0, turnout[:, None], (turnout * share)[:, None], indirect[:, None])
         context = np.hstack([*(mean * factor for factor in factors), ~cast])
         spread = 1 - _FULL_TURNOUT * share * np.where(indirect, _INDIRECT, 1.0)

@@ -20,7 +20,7 @@ from graphlearn.solvers.smoothing import Coordinates
 # A row costs the cube of its number of missing coordinates.
 _MOST_DIMS = 160
 _MOST_DUMMIES = 6
-# Correlations taken pair by pair need not be consistent, so they are kept well clear of singular.
+# Pairwise-complete correlations may be indefinite, so their eigenvalues get this floor.
 _LEAST_EIGENVALUE = 0.03
 _LEAST_SHRINKAGE = 0.04
 # Few rows in common are little evidence of a correlation: this many more count as showing none.
@@ -136,7 +136,7 @@ def _coordinates(grids: Sequence[ColumnGrid]) -> Coordinates:
 
 
 def _allot_dims(grids: Sequence[ColumnGrid], positions: Array, target: Array) -> None:
-    """Fewer dummies if all do not fit, and then only the grids that say most of the target."""
+    """Share the copula's dimensions out: fewer dummies first, then only the best predictors."""
     for dummies in (_MOST_DUMMIES, 4, 2, 1):
         for grid in grids:
             grid.dims = min(dummies if grid.is_label else 1, len(grid.points) - 1)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from graphlearn.additive._unused import blurred
+from graphlearn.additive._unused import coarsened
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.core.compiling import compiled
 from graphlearn.kernels import Categorical, Numeric, Ordinal
@@ -21,28 +21,30 @@ from graphlearn.kernels.protocol import acts_as, line_limits
 from graphlearn.records import Chunks, Column, Table, level_counts, object_array
 from graphlearn.relations import ObjectClass
 
-# A missing number is a normal score with one of so many deviations and means, within ±REACH.
-# All three are part of the model format: a stored table has one row for each such state.
+# A missing number's conditional distribution is a Gaussian on the normal-score scale, rounded to
+# one of so many standard deviations and so many means within ±REACH. All three are part of the
+# model format: a stored table has one row for each such state.
 DEVIATIONS = 5
 MEANS = 17
 REACH = 2.5
 
 # Linear interpolation between this many knots follows the finest cosine of a curve.
 _KNOTS = 128
-# Up to this many values are all knots if they repeat, for they may be codes.
+# If values repeat, and so may be codes, each is a knot, up to this many.
 _REPEATING_KNOTS = 2048
-# A missing number's distribution is worked out in this many equally likely cells.
+# A missing number's distribution is discretised into this many equally likely bins.
 _CELLS = 64
-# The even cells that narrow the search for a value's knots; their table stays in the cache.
+# The equal-width bins of the guide table that starts the search for a value's knot.
 _GUIDE_CELLS = 1024
-# So many values are searched for side by side.
+# The values that are bisected together, so that the compiler can vectorise the loop.
 _RUN = 512
 # A number's kernel is fitted to at most this many quantiles.
 _KERNEL_ROWS = 2048
-# Among more rows than this, a level that was seen once is as good as unseen.
+# With more rows than this, a level that occurs once is dropped, and then counts as missing.
 _FEW_ROWS = 20
-# A label's levels are counted in all records if a sample misses those of this share of the rows,
-# unless all but that share are ids. It keeps so many of the commonest.
+# A label's levels are counted over all records, and not the sample, if over this share of the rows
+# have a level that the sample lacks, unless nearly all do, as for an id. At most so many levels are
+# kept.
 _LEAST_UNSEEN, MAX_LEVELS = 0.002, 500_000
 # With this many cosines, each of a dozen ordered levels can have an effect of its own.
 _ORDER_TERMS = 12
@@ -94,7 +96,7 @@ class ColumnGrid:
 
     @cached_property
     def _guide(self) -> tuple[Array, Array, Array, float, int]:
-        """What `_locate` needs to know of the knots."""
+        """For `_locate`: padded knots, 1 / spacing, guide table, bins per unit, first step."""
         knots = self.points
         with np.errstate(over="ignore"):
             span, slopes = knots[-1] - knots[0], np.append(1 / np.diff(knots), 0.0)
@@ -197,7 +199,7 @@ def _of_labels(
         held = np.unique(np.column_stack([codes + 1, table.groups]), axis=0)[:, 0]
         counts = np.bincount(held, minlength=len(levels) + 1)[1:]
     elif everywhere is not None and _LEAST_UNSEEN < once < 1 - _LEAST_UNSEEN:
-        # The share of rows whose level the sample shows once is that of rows whose level it lacks.
+        # Good-Turing: the share of singletons estimates that of rows whose level the sample lacks.
         found = everywhere.total(functools.partial(_level_counts, source), "Counting levels")
         names, totals = zip(*found.most_common(MAX_LEVELS), strict=True)
         levels = np.array(names) if levels.dtype != object else object_array(names)
@@ -210,7 +212,7 @@ def _of_labels(
 
 
 def is_unused(grid: ColumnGrid, source: ObjectClass, table: Table) -> bool:
-    """Whether a label has only the one level that it keeps when none repeats."""
+    """Whether none of a label's levels repeats, so that its grid has only a placeholder."""
     if not grid.is_label or len(grid.points) > 1:
         return False
     column = source.read(table)
@@ -223,7 +225,7 @@ def _level_counts(source: ObjectClass, table: Table) -> Counter[Any]:
 
 
 def _of_numbers(leaf: int, kernel: Numeric, column: Column, weight: Array | None) -> ColumnGrid:
-    numbers = blurred(column).objects()
+    numbers = coarsened(column).objects()
     if weight is None:
         values, counts = np.unique(numbers, return_counts=True)
     else:

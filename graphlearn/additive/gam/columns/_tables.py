@@ -1,4 +1,7 @@
-"""A grid's groups of features, each as a table over its states."""
+"""The basis functions of one column, in blocks, each tabulated over the column's states.
+
+A label's one-hot code is split into a dense *head*, its commonest levels, and a sparse *tail*.
+"""
 
 import numpy as np
 import scipy.sparse
@@ -10,18 +13,19 @@ from graphlearn.kernels.protocol import rank_of
 from graphlearn.relations import ObjectClass
 from graphlearn.solvers.smoothing import Tabulated
 
-# Fitted on fewer gaps than this, an indicator wrecks the predictions once its column is hidden.
+# A missingness indicator needs this many missing cells, and this share of the rows. A noisy one
+# would shift every prediction once the column is absent.
 _INDICATOR_GAPS = 20
 _INDICATOR_SHARE = 0.05
-# A label with more levels than this says nothing of how large the lines' slopes are.
+# A label with more levels has a prior precision of its own, apart from the linear terms'.
 _MANY_LEVELS = 32
-# The table of a label's head is dense, so one of very many levels gets a short head.
+# The most entries in the dense table of a label's head.
 _HEAD_CELLS = 2**18
 # The commonest levels that are coordinates of the joint term.
 _JOINT_LEVELS = 6
-# The commonest knots, whose own effects the Hessian takes in full.
+# The knots in the head of `ColumnBasis.fine`.
 _FINE_HEAD = 32
-# The further cosines of a rough curve.
+# The cosines of higher frequency in `ColumnBasis.detail`.
 _DETAIL_TERMS = 32
 
 
@@ -56,7 +60,7 @@ class ColumnBasis:
         return self.extended(table - self.grid.share @ table)
 
     def main(self, head: int) -> list[Tabulated]:
-        """A number's line, or a label's levels with all but the first ``head`` in the tail."""
+        """The linear term of a number, or a label's one-hot code with ``head`` dense levels."""
         if self.size < 2:
             return []
         if not self.grid.is_label:
@@ -73,7 +77,7 @@ class ColumnBasis:
         return [Tabulated("curve", self.column, self._smooth[:, 1:])]
 
     def indicator(self, gaps: int, rows: int, size: float) -> list[Tabulated]:
-        """Whether the cell is missing, if it is so in enough of the rows."""
+        """The centred missingness indicator, if enough of the rows have a gap."""
         if gaps < max(_INDICATOR_GAPS, _INDICATOR_SHARE * rows):
             return []
         missing = np.arange(self.grid.states) >= self.size
@@ -97,7 +101,7 @@ class ColumnBasis:
         )
 
     def fine(self) -> Tabulated:
-        """An effect of its own for each of a number's knots."""
+        """A one-hot code of a number's knots, which can fit any function of them."""
         return self._one_hot("fine", np.argsort(-self.grid.share, kind="stable"), _FINE_HEAD, 1.0)
 
     def _one_hot(self, kind: str, points: Array, head: int, height: float) -> Tabulated:
@@ -114,7 +118,7 @@ class ColumnBasis:
         return Tabulated(kind, self.column, table, tail)
 
     def leading(self, count: int) -> Array:
-        """At most ``count`` features that say most of the column, for products."""
+        """At most ``count`` leading basis functions, for the tensor product of an interaction."""
         if not self.grid.is_label:
             table = self._smooth[:, : min(count, self.size - 1)]
             lacking = count - self._smooth.shape[1]
@@ -137,7 +141,7 @@ class ColumnBasis:
         return self._smooth[:, 1 : 1 + count]
 
     def coordinates(self, levels: int = _JOINT_LEVELS) -> tuple[Array, Array]:
-        """Where each state lies for a kernel, at total variance 1: means and variances."""
+        """Each state's mean and variance as inputs of a Gaussian kernel, at total variance 1."""
         if self.grid.is_label:
             points = self.factor(levels)[: self.size]
         else:

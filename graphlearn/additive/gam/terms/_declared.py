@@ -14,9 +14,10 @@ _TENSOR_FEATURES = 256
 def declare(
     encoder: RowEncoder, bases: Sequence[ColumnBasis], terms: Sequence[Term], apart: Collection[int]
 ) -> tuple[TermIndex, list[tuple[int, int]]]:
-    """Sort the declared interactions into pairs of grids, and tensors that the encoder gains.
+    """Sort the declared interactions into those of two grids, and general tensor products.
 
-    One with a constant or unseen member is neither, and stays zero. So do those set ``apart``.
+    The latter are added to the encoder. An interaction with a constant or unseen member stays zero,
+    and so do those listed in ``apart``.
     """
     grids = {grid.leaf: q for q, grid in enumerate(encoder.grids)}
     objects = {part.leaf: k for k, part in enumerate(encoder.objects)}

@@ -1,7 +1,8 @@
-"""How much of an outcome a column leaves unexplained, without fitting anything.
+"""A difference-based estimate of 1 − R² of an outcome on one column, without fitting a model.
 
-Rows are sorted by the column, and each outcome is compared with the next. The measure is how much
-they differ, as a share of how much two random rows do.
+Rows are sorted by the column, and each outcome is compared with the next. The mean squared
+difference (for labels, the share that differ) is divided by that of two random rows. The ratio is
+near 0 if the column determines the outcome, and near 1 if they are independent.
 """
 
 from dataclasses import dataclass
@@ -11,15 +12,16 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.records import Column
 
-# Chance must predict this many unlike labels, or their lack proves nothing.
+# The fewest changes of label that independence must predict, for their absence to be evidence.
 _LEAST_EXPECTED = 20
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Labels or numbers as ``ranks``, so that a few large ones do not decide; NaN for a gap.
+    """Labels or numbers as mid-``ranks`` in (0, 1), which resist outliers; NaN for a gap.
 
-    ``chance`` is how much two random rows differ, and ``levels`` counts a label's, or is 0.
+    ``chance`` is the expected difference of two random rows, and ``levels`` the number of a label's
+    levels, or 0 for a number.
     """
 
     ranks: Array
@@ -34,10 +36,10 @@ class Outcome:
         chance = 1 - shares @ shares if labels else 2 * shares @ np.square(ranks - 0.5)
         return cls(np.append(ranks, np.nan)[codes], float(chance), labels * len(shares))
 
-    def left(self, order: Array, steps: Array, forgiven: int = 0) -> float:
-        """What is left at a mask of the ``steps`` between rows in that order; NaN on few steps.
+    def unexplained(self, order: Array, steps: Array, forgiven: int = 0) -> float:
+        """The ratio over the consecutive rows of ``order`` that the mask ``steps`` selects.
 
-        So many changes of a label may be ``forgiven``.
+        It is NaN if they are too few. The first ``forgiven`` changes of a label are not counted.
         """
         changes = np.diff(self.ranks[order])[steps]
         changes = changes[changes == changes]
