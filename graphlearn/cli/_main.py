@@ -281,13 +281,16 @@ def rank(**arguments: Any) -> None:
 
     It writes the row, the rank, a score that compares only within that row, and the candidate's own
     columns. The candidates need the target's columns, but a FASTA, SMILES or one-column file serves
-    as it is. Of the flags for reading, only --decimal and --date-order apply to it.
+    as it is. Of the flags for reading, only --decimal, --date-order and --unreadable with the
+    target apply to it.
 
     \b
     Example:
       graphlearn rank network.model wanted.csv --target smiles --candidates stock.smi -k 5
     """
-    _run("rank", arguments)
+    named = arguments["unreadable"]
+    others = [name for name in named if name != arguments["target"]]
+    _run("rank", arguments | {"unreadable": others, "skip_unreadable": len(others) < len(named)})
 
 
 @main.command()

@@ -38,6 +38,9 @@ def test_bad_smiles_can_be_made_missing(cli):
     assert advised(cli(*predict, status=2), "--unreadable") == flags
     by_hand = cli(*predict, "--missing", "C1CC", "--missing", "NO DATA").table
     assert cli(*predict, *flags).table.equals(by_hand)
+    pl.DataFrame({"size": [3.0]}).write_csv("b.csv")
+    rank = ["rank", "m", "b.csv", "--target", "smiles", "--candidates", "a.csv", "-k", "30"]
+    assert cli(*rank, *advised(cli(*rank, status=2), "--unreadable")).table.height == 24
 
 
 def test_a_unit_that_the_model_lacks_is_refused_until_it_is_confirmed(cli):

@@ -45,9 +45,8 @@ def test_the_scores_of_a_label_are_scikit_learns_on_the_same_folds(frame, levels
     model = make_pipeline(StandardScaler(), LogisticRegression())
     result = gl.evaluate(model, frame, "y", folds=3)
     found = []
-    task = pose(model, frame, "y", None)
-    for fold in make_folds(task, 3, 0, task.codes):
-        train, test = frame.iloc[fold.train], frame.iloc[fold.test]
+    for held_out in result.predictions["fold"].to_numpy() == np.arange(3)[:, None]:
+        train, test = frame[~held_out], frame[held_out]
         chances = model.fit(train[["x", "z"]], train.y).predict_proba(test[["x", "z"]])
         area = roc_auc_score(test.y, chances if levels == 3 else chances[:, 1], multi_class="ovr")
         right = accuracy_score(test.y, model.classes_[chances.argmax(axis=1)])
@@ -61,8 +60,8 @@ def test_the_mean_baseline_is_scikit_learns_and_a_loss_is_said(frame):
     frame["y"] = np.abs(frame.x) * 3
     result = gl.evaluate(DummyRegressor(), frame, "y", folds=4)
     errors = [
-        mean_absolute_error(frame.y[f.test], np.full(len(f.test), frame.y[f.train].mean()))
-        for f in make_folds(pose(DummyRegressor(), frame, "y", None), 4, 0)
+        mean_absolute_error(frame.y[test], np.full(test.sum(), frame.y[~test].mean()))
+        for test in result.predictions["fold"].to_numpy() == np.arange(4)[:, None]
     ]
     assert row(result, "baseline: mean")["mae"] == pytest.approx(np.mean(errors))
     assert result.scores.row(0)[1:] == pytest.approx(result.scores.row(1)[1:])

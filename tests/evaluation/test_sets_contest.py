@@ -1,21 +1,27 @@
 import networkx as nx
 import numpy as np
 import pytest
-import scipy.sparse
 from sklearn.metrics import accuracy_score, f1_score
 
 import graphlearn as gl
-from graphlearn.evaluation.contests._sets import _scores
 
 GRAPH = nx.Graph([("x", "tags")])
 GRAPH.add_node("tags", kind="set")
 
 
 def test_the_metrics_are_scikit_learns():
-    built, truth = np.random.default_rng(0).random((2, 60, 4)) < 0.3
-    means = [f1_score(truth, built, average=a, zero_division=1) for a in ("samples", "micro")]
-    found = _scores(*(scipy.sparse.csr_array(each, dtype=float) for each in (built, truth)))
-    assert found == pytest.approx([*means, accuracy_score(truth, built)])
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((80, 3))
+    truth = x + rng.standard_normal(x.shape) > 0
+    tags = [set(np.flatnonzero(row).tolist()) for row in truth]
+    result = gl.evaluate(gl.GaussianNetwork(GRAPH), {"x": x, "tags": tags}, "tags", folds=2)
+    built = np.array([np.isin(range(3), list(s)) for s in result.predictions["prediction"]])
+    expected = [
+        [f1_score(truth[t], built[t], average=a, zero_division=1) for a in ("samples", "micro")]
+        + [accuracy_score(truth[t], built[t])]
+        for t in result.predictions["fold"].to_numpy() == np.arange(2)[:, None]
+    ]
+    assert result.scores.row(0)[1:4] == pytest.approx(np.mean(expected, axis=0))
 
 
 def test_every_learner_beats_the_commonest_members(monkeypatch):

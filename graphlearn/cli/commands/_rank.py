@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import FileRows, answers, beside, head, require_rows
+from graphlearn.cli._data import (
+    FileRows,
+    answers,
+    beside,
+    head,
+    require_rows,
+    with_unreadable_missing,
+)
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, message_of, warn
@@ -26,7 +33,7 @@ from graphlearn.io.tables import (
 
 
 def _candidates(
-    model: FittedModel, target: Hashable, path: str, options: Options
+    model: FittedModel, target: Hashable, path: str, options: Options, skip_unreadable: bool
 ) -> tuple[TableFile, Batch, Any]:
     """The file, its rows that hold a candidate, and their objects."""
     source = model.classes[target]
@@ -43,7 +50,10 @@ def _candidates(
                 f"and it has {listing(table.columns)}."
             )
         names = {source.columns[0]: found[0]}
-        table = open_table(path, replace(shared, known={found[0]: next(iter(known.values()))}))
+        shared = replace(shared, known={found[0]: next(iter(known.values()))})
+        table = open_table(path, shared)
+    if skip_unreadable:
+        table = open_table(path, with_unreadable_missing([path], shared, list(names.values())))
     batch = head(table)
     rows = FileRows.of(
         {name: batch.values[there] for name, there in names.items()}, batch.cells.lines
@@ -68,6 +78,7 @@ def run(
     candidates: str | None,
     partial: bool,
     k: int,
+    skip_unreadable: bool,
     output: str | None,
 ) -> None:
     check_table_output(output, inputs := [model, *filter(None, [candidates]), *files])
@@ -76,7 +87,7 @@ def run(
     objects, details = None, None
     marks = ""
     if candidates is not None:
-        offered, stock, objects = _candidates(fitted, wanted, candidates, options)
+        offered, stock, objects = _candidates(fitted, wanted, candidates, options, skip_unreadable)
         supplier = Carrier([candidates], offered, output)
         details = supplier.columns(stock, offered.columns)
         marks = supplier.marks(offered.columns)
