@@ -42,7 +42,7 @@ class Notation:
         """Refuse the cells that are no sequences."""
         if faulty := [place for place, cell in enumerate(cells) if not _is_sequence(cell)]:
             as_text = Remedy("Convert such objects with str", "Name the column with --labels")
-            remedy = as_text + ", or declare a kernel that suits them."
+            remedy: str = as_text + ", or declare a kernel that suits them."
             raise UnsuitableObjects(faulty, "a string or a list of tokens", remedy)
         if self.separator is not None or self.gap is None or is_letter(self.gap):
             return
