@@ -146,7 +146,7 @@ class ObjectClass:
                 positions, remedy = fault.positions, fault.remedy_in(column.name)
             raise column.complaint(np.isin(codes, positions), expected, remedy) from None
         if (spelled := respelled(self.kernel, objects)) is not None:
-            cells = np.append(object_array(spelled), None)[codes]
+            cells = object_array([*spelled, None])[codes]
             column = replace(as_column(cells, column.name), rows=column.rows)
         return column if unusable is None else column.without(np.append(unusable, False)[codes])
 
