@@ -55,6 +55,8 @@ def test_columns_are_matched_by_name(make, frame):
     np.testing.assert_array_equal(proba(network, frame[COLUMNS[::-1]]), proba(network, frame))
     with pytest.raises(ValueError, match="none of the network's columns"):
         proba(network, frame.to_numpy())
+    with pytest.raises(ValueError, match="none of the network's columns"):
+        proba(network, {"zebra": [1.0]})
 
 
 def test_missing_targets_are_neither_a_class_nor_zero(make):
