@@ -2,8 +2,8 @@
 
 Kernel ridge regression f is fitted to some rows, and the metric becomes a power of the mean outer
 product of its gradients, Σ ∇f ∇fᵀ. That is repeated while the error on other rows falls (a
-recursive feature machine: Radhakrishnan et al., Science 2024). The metric is a matrix, or only its
-diagonal.
+recursive feature machine: Radhakrishnan et al., Science 2024). The metric is a matrix, or only
+its diagonal.
 """
 
 import numpy as np
@@ -14,9 +14,8 @@ from graphlearn.learners.laplace._kernel import KernelPoints, with_ridge
 from graphlearn.solvers.ridge import cholesky
 
 # The rows whose gradients are taken, and the target's principal components that are followed.
-_GRADIENT_ROWS, _MOST_OUTPUTS = 300, 8
-# A round must cut the error to this share, for smaller gains were mostly luck.
-_ROUNDS, _PROGRESS = 3, 0.95
+_GRADIENT_ROWS, _MOST_OUTPUTS = 500, 32
+_ROUNDS = 3
 _RIDGES: tuple[float, ...] = (0.003, 0.03, 0.1, 0.3, 1.0)
 # The full root of the outer product would drop weak directions for good.
 _POWER, _FLOOR = 0.35, 1e-3
@@ -32,11 +31,13 @@ def fit_metric(
     start: Array,
     rows: tuple[Array, Array],
     axes: int | None,
+    least_gain: float,
 ) -> tuple[Array, float]:
     """A metric for `KernelPoints.of`, and the ridge that suits it.
 
     It starts as the diagonal ``start``, is learned on the first of the ``rows``, and is judged on
     the second. It maps onto so many principal ``axes``, the widest first, or stays diagonal.
+    A round must remove the share ``least_gain`` of the error.
     """
     fitted, judged = rows
     target = _principal(target - np.average(target, axis=0, weights=weight), fitted)
@@ -55,7 +56,7 @@ def fit_metric(
         duals = [cho_solve(factor, target[fitted], check_finite=False) for factor in factors]
         errors = [weight[judged] @ np.square(across @ d - target[judged]).sum(1) for d in duals]
         chosen = int(np.argmin(errors))
-        if errors[chosen] >= _PROGRESS * least:
+        if errors[chosen] >= (1 - least_gain) * least:
             break
         best, least, ridges = (metric, ridges[chosen]), errors[chosen], ridges[chosen:][:1]
         if remaining:

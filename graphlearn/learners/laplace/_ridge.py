@@ -92,6 +92,8 @@ class Laplace(Learner):
     axes : int or None
         The most principal axes of a metric that may also turn. By default it only scales each
         feature, and so cannot learn by heart the rows whose held-out answers are asked.
+    least_gain : float
+        The share of the error that a change of the metric must remove, lest it be luck.
     emphasis : (d,) or None
         The factor of each feature at which the metric starts; by default 1.
     """
@@ -101,6 +103,7 @@ class Laplace(Learner):
     metric_rows: int = 1500
     features: int | None = None
     axes: int | None = None
+    least_gain: float = 0.05
     emphasis: Array | None = None
 
     def fit(self, inputs: Inputs, response: Response, rng: np.random.Generator) -> Fit | None:
@@ -115,7 +118,14 @@ class Laplace(Learner):
         first, second = (rng.permutation(np.flatnonzero(half)) for half in (~judged, judged))
         tuning = first[: self.metric_rows], second[: self.metric_rows]
         metric, ridge = fit_metric(
-            means, variances, response.target, response.weight, start[features], tuning, self.axes
+            means,
+            variances,
+            response.target,
+            response.weight,
+            start[features],
+            tuning,
+            self.axes,
+            self.least_gain,
         )
 
         used = subsample(count, self.rows or count, rng)

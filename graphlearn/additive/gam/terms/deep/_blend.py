@@ -43,7 +43,7 @@ _FAMILIAR, _HALVING = 0.95, 0.002
 
 def _correctors(emphasis: Array) -> list[Learner]:
     """The learners of the residuals. The first lends the trees its metric."""
-    return [Laplace(axes=48, emphasis=emphasis)]
+    return [Laplace(axes=48, least_gain=0.0, emphasis=emphasis)]
 
 
 # A round grows a tree for each class, so several classes take fewer and longer steps.
