@@ -9,6 +9,7 @@ import numpy as np
 
 from graphlearn.calibration import Intervals
 from graphlearn.core import Array
+from graphlearn.numerics import Prior, fit_penalised
 from graphlearn.pairs._sides import KNOWN, NEW, UNKNOWN, Described, Side
 from graphlearn.solvers.pairs import STAGES, Basis, PairInputs, Pairs, PairSolver, Stages
 
@@ -19,7 +20,6 @@ UNINFORMED, MEASURED = 8, 9
 CASES = 10
 # The stages' weights are pulled towards the product kernel alone, as by this many records.
 _PRIOR_RECORDS = 30
-_BLEND_ROUNDS = 12
 # A case with fewer held-out records borrows the intervals of one in which less is known.
 FEWEST_RECORDS = 40
 # An object's mean error is shrunk to that of all objects, as by this many records.
@@ -82,21 +82,22 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
     """``(cases, stages)``: weights for the ``(n, outputs, stages)`` scores of held-out pairs."""
     blend = np.tile(np.eye(1, STAGES), (CASES, 1))
     # Newton's approximation shrinks scores too much, so outside least squares they may grow.
-    low, high = ([1, 0, 0], [1, 1, 1]) if pairs.loss.quadratic else ([0.5, 0, 0], [1.5, 2, 1.5])
+    bounds = ([1, 0, 0], [1, 1, 1]) if pairs.loss.quadratic else ([0.5, 0, 0], [1.5, 2, 1.5])
+    low, high = np.array(bounds, dtype=float)
     for case in np.unique(cases):
-        own, scores, weights = pairs.take(cases == case), stages[cases == case], blend[case]
-        prior, outputs = weights.copy(), range(scores.shape[1])
-        for stage in np.tile(np.flatnonzero(scores.any(axis=(0, 1))), _BLEND_ROUNDS):
-            steps, curvatures = np.stack([own.newton(scores @ weights, k) for k in outputs], axis=2)
-            along = scores[:, :, stage]
-            curvature = np.sum(curvatures * along**2)
-            pull = curvature * _PRIOR_RECORDS / len(along)
-            slope = np.sum(curvatures * steps * along) - pull * (weights[stage] - prior[stage])
-            moved = weights[stage] + slope / (curvature + pull + 1e-30)
-            # A move from the prior is shrunk to nothing unless it exceeds its standard error.
-            doubt = np.sum((curvatures * steps * along) ** 2) / (curvature + pull + 1e-30) ** 2
-            moved -= (moved - prior[stage]) * min(doubt / ((moved - prior[stage]) ** 2 + 1e-30), 1)
-            weights[stage] = np.clip(moved, low[stage], high[stage])
+        own, scores, usual = pairs.take(cases == case), stages[cases == case], blend[case]
+        loss, weights = own.loss.total(own.target, own.weight, own.offset), usual
+        # The prior is in records, whose curvature depends on the weights.
+        for _ in range(1 if own.loss.quadratic else 3):
+            curvature = own.weight * own.loss.curvature(scores @ weights + own.offset)
+            information = np.einsum("n,nks,nks->s", curvature, scores, scores)
+            precision = information * _PRIOR_RECORDS / len(scores)
+            weights = fit_penalised(loss, scores, Prior(usual, precision, low))
+        # A move from the prior is shrunk to nothing unless it exceeds its standard error.
+        slopes = np.einsum("nk,nks->ns", loss(scores @ weights)[1], scores)
+        doubt = np.sum(slopes**2, axis=0) / ((information + precision) ** 2 + 1e-30)
+        move = weights - usual
+        blend[case] = np.minimum(weights - move * np.minimum(doubt / (move**2 + 1e-30), 1), high)
     return blend
 
 

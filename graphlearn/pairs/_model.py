@@ -111,7 +111,7 @@ class PairModel(Predictor[Inputs]):
 
     @cached_property
     def cross_fitted(self) -> tuple[Array, Array]:
-        """The held-out scores and cases of the ``records``, which take a few times a fit."""
+        """The held-out scores and cases of the ``records``, which take five more fits."""
         assert self.records is not None
         return self.records.cross_fit(
             self.sides, self.stages[0], self.blend, len(self.measured) > 0
