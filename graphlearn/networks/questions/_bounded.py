@@ -78,8 +78,10 @@ def _fit_tail(
     mean = np.vstack([belief.mean for belief in beliefs])
     spread = np.concatenate([belief.spread for belief in beliefs]) + _LEAST_SPREAD
     unit, half = float(np.sqrt(mean.var(axis=0).sum())) or 1.0, domain.whole / 2
-    beyond = [domain.high + half, [np.inf]] if above else [[-np.inf], domain.low - half]
-    bounds = np.where(np.isnan(values), beyond, values)
+    beyond = (
+        np.append(domain.high + half, np.inf) if above else np.append(-np.inf, domain.low - half)
+    )
+    bounds = np.where(np.isnan(values), beyond[:, None], values)
     regression = CensoredRegression.fit(
         mean / unit, bounds, np.ones(len(rows)), variance=spread, may_log=positive, may_stray=True
     )
