@@ -1,6 +1,6 @@
 """The one penalised fit, for any smooth loss of scores that are linear in a few weights:
 
-    min  loss(inputs · w) + ½ (w − m)ᵀ Λ (w − m)     subject to w ≥ lower
+    min  loss(inputs · w) + ½ (w − m)ᵀ Λ (w − m)     subject to lower ≤ w ≤ upper
 
 Blends, calibrations and choice models are all this, with their own loss, inputs and prior.
 """
@@ -27,11 +27,12 @@ class LinearInputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Prior:
-    """The ``mean`` m, the ``precision`` Λ as a diagonal or a matrix, and the ``lower`` bounds."""
+    """The ``mean`` m, the ``precision`` Λ as a diagonal or a matrix, and the weights' bounds."""
 
     mean: Array
     precision: Array | float
     lower: Array | float = -np.inf
+    upper: Array | float = np.inf
 
 
 def fit_penalised(
@@ -66,7 +67,7 @@ def fit_penalised(
         prior.mean if start is None else start,
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds(np.broadcast_to(prior.lower, len(prior.mean)), np.inf),
+        bounds=Bounds(np.broadcast_to(prior.lower, len(prior.mean)), prior.upper),
         options={"maxiter": steps, "ftol": tolerance, "maxcor": 30},
     )
     return np.asarray(best.x)

@@ -92,12 +92,12 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
             curvature = own.weight * own.loss.curvature(scores @ weights + own.offset)
             information = np.einsum("n,nks,nks->s", curvature, scores, scores)
             precision = information * _PRIOR_RECORDS / len(scores)
-            weights = fit_penalised(loss, scores, Prior(usual, precision, low))
+            weights = fit_penalised(loss, scores, Prior(usual, precision, low, high))
         # A move from the prior is shrunk to nothing unless it exceeds its standard error.
         slopes = np.einsum("nk,nks->ns", loss(scores @ weights)[1], scores)
         doubt = np.sum(slopes**2, axis=0) / ((information + precision) ** 2 + 1e-30)
         move = weights - usual
-        blend[case] = np.minimum(weights - move * np.minimum(doubt / (move**2 + 1e-30), 1), high)
+        blend[case] = weights - move * np.minimum(doubt / (move**2 + 1e-30), 1)
     return blend
 
 
