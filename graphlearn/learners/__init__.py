@@ -1,5 +1,6 @@
 """Base learners. A network blends their answers, and an additive model adds them up."""
 
+from graphlearn.learners._forest import RandomForest
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
 from graphlearn.learners.boosted import Boosted, Trees
 from graphlearn.learners.laplace import KernelPoints, Laplace, LaplaceRidge
@@ -13,6 +14,7 @@ __all__ = [
     "LaplaceRidge",
     "Learner",
     "Predictor",
+    "RandomForest",
     "Response",
     "Trees",
 ]

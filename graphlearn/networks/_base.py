@@ -17,6 +17,7 @@ from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import check_question
 from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.encoding._prepare import DeclaredTarget, declare, screened
+from graphlearn.networks.encoding._schema import Schema
 from graphlearn.networks.questions._audit import audit
 from graphlearn.networks.questions._candidates import read_candidates
 from graphlearn.networks.questions._contributions import contributions
@@ -90,6 +91,12 @@ class Network(BaseEstimator, ABC):
         declaration = declare(self.graph, self.kernels, names, target, self._star_above)
         check_columns(declaration.nodes, names, lenient=lenient)
         return declaration
+
+    def _declared(self, schema: Schema, target: DeclaredTarget | None) -> int | None:
+        """The class that an adapter predicts, or that the graph marks as the target."""
+        nodes = self.graph.nodes(data="target") if isinstance(self.graph, nx.Graph) else ()
+        names = [target.name] if target else [name for name, marked in nodes if marked]
+        return next((schema.names.index(name) for name in names if name in schema.names), None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")

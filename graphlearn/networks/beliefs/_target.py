@@ -36,6 +36,12 @@ _PASSES = 10
 _LEAST_HELD = 0.4
 
 
+def _budget(classes: int) -> tuple[int, int]:
+    """The most records, and the most copies with cells hidden, for each of so many classes."""
+    records = np.clip(np.sqrt(_WORK / classes), _LEAST_RECORDS, _MOST_RECORDS)
+    return int(records), max(_COPIES // classes, _LEAST_COPIES)
+
+
 def each_block(blocks: list[Table], answer: Callable[[Table], Any]) -> Any:
     """Answer the blocks side by side, and join their arrays or tuples of arrays."""
     parts = list(track(parallel_map(answer, blocks), "Predicting", len(blocks)))
@@ -55,12 +61,15 @@ class SampledModel:
     sample : list of Column
         For each class, its objects in a bounded number of training records.
     seed : int
+    declared : int or None
+        The class that was declared as the target, which shares its budget with no other.
     """
 
     schema: Schema
     model: Model
     sample: list[Column]
     seed: int
+    declared: int | None = None
     cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     @property
@@ -82,19 +91,6 @@ class SampledModel:
     def fold_models(self) -> list[Model]:
         """For each fold, the model that did not see it."""
         return self.cache.get("fold_models", lambda: self._without_each(self.fold_of))
-
-    @property
-    def budget(self) -> int:
-        """The most records that a class's costly learners take.
-
-        Their work grows with its square, so that of all the classes together stays bounded.
-        """
-        return int(np.clip(np.sqrt(_WORK / len(self.sample)), _LEAST_RECORDS, _MOST_RECORDS))
-
-    @property
-    def copies(self) -> int:
-        """The most copies with cells hidden on which a class is validated."""
-        return max(_COPIES // len(self.sample), _LEAST_COPIES)
 
     @property
     def sharing(self) -> frozenset[int]:
@@ -129,11 +125,11 @@ class SampledModel:
         """The validation rows of a wide table, with enough records for a class of typical gaps."""
 
         def make() -> ValidationRows:
-            rng, budget = generator(self.seed, "shared trials"), self.budget
+            rng, (budget, copies) = generator(self.seed, "shared trials"), _budget(len(self.sample))
             held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
             records = subsample(len(self.batch), int(budget / held), rng)
             rows = self.validation_rows(
-                records, True, self.groups[1], copies=2 * self.copies, passes=_PASSES, rng=rng
+                records, True, self.groups[1], copies=2 * copies, passes=_PASSES, rng=rng
             )
             rows.beliefs  # noqa: B018
             return rows
@@ -191,6 +187,10 @@ class Target:
         subjects = self.network.groups[1]
         return subjects if subjects is not None and self.shown[subjects.index] else None
 
+    @property
+    def budget(self) -> tuple[int, int]:
+        return _budget(1 if self.index == self.network.declared else len(self.network.sample))
+
     def typed(self, values: Array) -> Array:
         """Values in the type that the class had in training."""
         return self.schema.typed(self.index, values)
@@ -220,8 +220,8 @@ class Target:
         """About ``budget`` validation rows, of those ``rows`` of the sample that hold the class."""
         network, rng = self.network, generator(self.network.seed, "trials", self.index)
         most = min(len(rows), budget * 2 // 5)
-        is_subject = self.subjects is not network.groups[1]
-        if len(network.sharing) > 2 * _PASSES and self.index in network.sharing and not is_subject:
+        is_apart = self.index == network.declared or self.subjects is not network.groups[1]
+        if len(network.sharing) > 2 * _PASSES and self.index in network.sharing and not is_apart:
             records = np.intersect1d(rows, network.shared_rows.origin)
             # A class that few of the shared records hold needs rows of its own.
             if 2 * len(records) >= most:
@@ -232,7 +232,7 @@ class Target:
             records,
             self.shown,
             self.subjects,
-            copies=min(budget - most, network.copies),
+            copies=min(budget - most, self.budget[1]),
             passes=0,
             rng=rng,
         )
@@ -243,7 +243,7 @@ class Target:
     ) -> TrainingSet:
         """The ``outputs`` of some ``rows`` of the sample, with held-out questions about them."""
         most = min(_QUESTIONS // 4 if quick else _QUESTIONS, QUESTION_CELLS // outputs.shape[1])
-        budget = max(min(most, self.network.budget * 5 // 2), 100)
+        budget = max(min(most, self.budget[0] * 5 // 2), 100)
         held_out = self.held_out(rows, budget)
         return TrainingSet(
             schema=self.schema,
@@ -255,7 +255,7 @@ class Target:
             groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
             inputs_of=partial(_SampleInputs, self, held_out),
             held_out=held_out,
-            spare=max(self.network.budget - budget * 2 // 5, 0),
+            spare=max(self.budget[0] - budget * 2 // 5, 0),
             quick=quick,
             rng=generator(self.network.seed, "readout", self.index),
             subjects=self.subjects,

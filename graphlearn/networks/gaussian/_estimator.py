@@ -188,7 +188,7 @@ class GaussianNetwork(Network):
         for pair in pairs:
             neighbours = model.neighbours(pair.target)[: len(schema.encoders)]
             model.pairs.append(fit_pair(pair, Target(unpaired, pair.target), neighbours))
-        fitted = FittedNetwork(schema, model, prepared.sample, seed)
+        fitted = FittedNetwork(schema, model, prepared.sample, seed, self._declared(schema, target))
         fitted.cache.get("batch", lambda: sample)
         fitted.cache.get("groups", lambda: groups)
         return fitted

@@ -12,10 +12,11 @@ from functools import partial
 from typing import cast
 
 import numpy as np
+from scipy.sparse import block_diag, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array, cached_property, stored
-from graphlearn.learners import Laplace
+from graphlearn.learners import Laplace, RandomForest
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
@@ -33,14 +34,18 @@ from graphlearn.solvers.gaussian import BlockGaussian, LeftOut, Structure, patte
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
 _FOLD_STEPS = 3
-# The kernel learner's weight, which a blend starts from and is shrunk to, and the part of a
+# The learners' weights, which a blend starts from and is shrunk to, and the part of a
 # neighbour's emphasis that it has however little it explains.
-_KERNEL_WEIGHT = 1.5
+_KERNEL_WEIGHT, _FOREST_WEIGHT = 1.2, 0.4
 _LEAST_EMPHASIS = 0.4
 # A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
 _KERNEL_LEVELS = 2000
 # The kernel learner may be fitted for every class, so its budgets are small.
-_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600, features=128)
+_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600)
+# The most features that it reads, and that the forest does.
+_INPUTS, _FOREST_INPUTS = 128, 16
+# A target of up to so many features gets a forest, and has its mean at the end of its context.
+_FOREST_WIDTH = 10
 
 
 def _informed(gaussian: BlockGaussian, target: int, log_det: Array) -> tuple[Array, Array]:
@@ -133,6 +138,12 @@ class GaussianModel(Model):
     def _components(self) -> Array:
         return np.asarray(connected_components(self.linked, directed=False)[1])
 
+    @cached_property
+    def _within(self) -> csr_array:
+        """The covariance within each block, and zero between blocks."""
+        parts = map(self.gaussian.block, range(len(self.linked)))
+        return csr_array(block_diag([self.gaussian.covariance[part, part] for part in parts]))
+
     @property
     def _classes(self) -> int:
         return len(self.linked) - len(self.products)
@@ -149,13 +160,13 @@ class GaussianModel(Model):
         self, target: int, filled: Array, observed: Array, information: Array, spread: Array
     ) -> Belief:
         gaussian = self.gaussian
+        mean = filled[:, gaussian.block(target)].copy()
+        near = filled.compress(np.repeat(self.neighbours(target), np.diff(gaussian.bounds)), 1)
         return _Conditional(
-            mean=filled[:, gaussian.block(target)].copy(),
+            mean=mean,
             spread=spread,
             evidence=self._evidence(target, observed),
-            context=filled.compress(
-                np.repeat(self.neighbours(target), np.diff(gaussian.bounds)), 1
-            ),
+            context=np.hstack([near, mean]) if mean.shape[1] <= _FOREST_WIDTH else near,
             gaussian=gaussian,
             target=target,
             observed=observed,
@@ -225,16 +236,29 @@ class GaussianModel(Model):
         not drown a few telling ones.
         """
         gaussian, near = self.gaussian, np.flatnonzero(self.neighbours(target))
-        own = gaussian.block(target)
+        own, widths = gaussian.block(target), np.diff(gaussian.bounds)
         slopes = np.linalg.solve(gaussian.precision[own, own], gaussian.precision[own])
-        parts = [gaussian.block(index) for index in near.tolist()]
-        power = np.array(
-            [np.sum(slopes[:, p] @ gaussian.covariance[p, p] * slopes[:, p]) for p in parts]
-        )
+        parts = np.sum((self._within @ slopes.T) * slopes.T, axis=1)
+        power = np.bincount(np.repeat(np.arange(len(widths)), widths), parts, len(widths))[near]
         return np.repeat(
-            np.sqrt(_LEAST_EMPHASIS + power * len(near) / (power.sum() or 1.0)),
-            np.diff(gaussian.bounds)[near],
+            np.sqrt(_LEAST_EMPHASIS + power * len(near) / (power.sum() or 1.0)), widths[near]
         )
+
+    def _nonlinear(self, training: TrainingSet, unit: float) -> list[Estimate]:
+        """The kernel learner on the neighbours, and a forest on the chief of those and the mean."""
+        if not len(emphasis := self._emphasis(training.target)):
+            return []
+        width = training.inputs.features.shape[1]
+        own = np.arange(len(emphasis), width)
+        laplace = replace(
+            _LAPLACE, emphasis=np.pad(emphasis, (0, len(own))), features=min(len(emphasis), _INPUTS)
+        )
+        estimates = training.learn(laplace, _KERNEL_WEIGHT * unit)
+        if len(own) and training.outputs.shape[1] <= _FOREST_WIDTH:
+            sizes = emphasis * training.inputs.features[:, : len(emphasis)].std(axis=0)
+            chief = np.argsort(-sizes, kind="stable")[:_FOREST_INPUTS]
+            estimates += training.learn(RandomForest(np.append(chief, own)), _FOREST_WEIGHT * unit)
+        return estimates
 
     def estimates(self, training: TrainingSet) -> list[Estimate]:
         target, is_label = training.target, training.levels is not None
@@ -255,9 +279,7 @@ class GaussianModel(Model):
             return estimates
         return [
             *estimates,
-            *training.within_budget().learn(
-                replace(_LAPLACE, emphasis=self._emphasis(target)), _KERNEL_WEIGHT * unit
-            ),
+            *self._nonlinear(training.within_budget(), unit),
             *by_objects(training, self.kept, unit),
         ]
 

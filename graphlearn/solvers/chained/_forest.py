@@ -7,7 +7,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 
-_TREES, _LEAF = 12, 3
+TREES, _LEAF = 12, 3
 # The share of the rows that a tree sees, and of the inputs that a split tries.
 _SHARE = 0.7
 _BINS = 64
@@ -51,19 +51,9 @@ class Forest:
         cls, inputs: Array, features: Array, codes: Array, count: int, rng: np.random.Generator
     ) -> "Forest":
         """Trees that predict ``features``, for rows that have ``codes`` of ``count`` candidates."""
-        (n, width), q = inputs.shape, features.shape[1]
-        edges = np.sort(inputs.T)[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
-        binned, seen = (
-            _binned(inputs, np.ascontiguousarray(edges)),
-            rng.random((_TREES, n)) < _SHARE,
-        )
-        mixtures = rng.standard_normal((_TREES, q, _OUTPUTS), dtype=np.float32)
-        if q <= _OUTPUTS:
-            mixtures[:] = np.eye(q, _OUTPUTS)
-        splits, cuts = _grow(binned, features @ mixtures, seen, int(rng.integers(2**31)))
-        thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
-        thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
-        leaves = _leaves(inputs, splits, thresholds)
+        seen = rng.random((TREES, len(inputs))) < _SHARE
+        splits, thresholds = grow_trees(inputs, features, seen, rng)
+        leaves = leaves_of(inputs, splits, thresholds)
         members, starts, counts = _members(leaves, len(splits), codes, count)
         leaves[seen.T] = -1
         held_out = _histograms(leaves, counts, starts, codes)
@@ -71,11 +61,27 @@ class Forest:
 
     def leaves(self, inputs: Array) -> Array:
         """Each row's leaf in each tree."""
-        return _leaves(inputs, self.splits, self.thresholds)
+        return leaves_of(inputs, self.splits, self.thresholds)
 
     def histograms(self, leaves: Array) -> Array:
         """The mean share of each candidate in a row's leaves."""
         return _histograms(leaves, self.counts, self.starts, np.zeros(0, dtype=np.int64))
+
+
+def grow_trees(
+    inputs: Array, features: Array, seen: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """A `Forest`'s splits and thresholds, from the rows that each tree has ``seen``."""
+    (n, width), q = inputs.shape, features.shape[1]
+    edges = np.sort(inputs.T)[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
+    binned = _binned(inputs, np.ascontiguousarray(edges))
+    mixtures = rng.standard_normal((TREES, q, _OUTPUTS), dtype=np.float32)
+    if q <= _OUTPUTS:
+        mixtures[:] = np.eye(q, _OUTPUTS)
+    splits, cuts = _grow(binned, features @ mixtures, seen, int(rng.integers(2**31)))
+    thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
+    thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
+    return splits, thresholds
 
 
 @compiled
@@ -134,10 +140,10 @@ def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array,
     """Each node's input and left child, and the last bin that goes left."""
     np.random.seed(seed)
     width, n = binned.shape
-    nodes = np.zeros((_TREES * (2 * n // _LEAF + 2), 3), np.uint32)
+    nodes = np.zeros((TREES * (2 * n // _LEAF + 2), 3), np.uint32)
     sums, counts = np.zeros((_BINS, _OUTPUTS), np.float32), np.zeros(_BINS, np.float32)
-    inputs, tries, size = np.arange(width), int(np.ceil(_SHARE * width)), _TREES
-    for tree in range(_TREES):
+    inputs, tries, size = np.arange(width), int(np.ceil(_SHARE * width)), TREES
+    for tree in range(TREES):
         rows = np.flatnonzero(seen[tree])
         pending = [(tree, 0, len(rows), 0)]
         while pending:
@@ -165,16 +171,16 @@ def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array,
 
 
 @compiled
-def _leaves(inputs: Array, splits: Array, thresholds: Array) -> Array:
+def leaves_of(inputs: Array, splits: Array, thresholds: Array) -> Array:
     """A row steps down all the trees at once, so that they wait for memory together."""
-    leaves = np.empty((len(inputs), _TREES), np.int32)
+    leaves = np.empty((len(inputs), TREES), np.int32)
     for row in range(len(inputs)):
-        for tree in range(_TREES):
+        for tree in range(TREES):
             leaves[row, tree] = tree
         moved = inputs.shape[1] > 0
         while moved:
             moved = False
-            for tree in range(_TREES):
+            for tree in range(TREES):
                 node = np.uint32(leaves[row, tree])
                 leaves[row, tree] = splits[node, 1] + (
                     inputs[row, splits[node, 0]] > thresholds[node]
@@ -204,9 +210,9 @@ def _histograms(leaves: Array, counts: Array, starts: Array, own: Array) -> Arra
     histograms = np.zeros((len(leaves), counts.shape[1]), np.float32)
     for row in range(len(leaves)):
         trees = 0
-        for tree in range(_TREES):
+        for tree in range(TREES):
             trees += leaves[row, tree] >= 0
-        for tree in range(_TREES):
+        for tree in range(TREES):
             leaf = leaves[row, tree]
             if leaf >= 0:
                 share = np.float32(1 / (trees * (starts[leaf + 1] - starts[leaf] - (len(own) > 0))))

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from graphlearn.solvers.chained import Variable
 from graphlearn.solvers.chained._censored import censored_rows
 from graphlearn.solvers.chained._choice import fit_votes
-from graphlearn.solvers.chained._forest import _TREES, _grow, _leaves
+from graphlearn.solvers.chained._forest import TREES, _grow, leaves_of
 from graphlearn.solvers.chained._gaussian import redrawn
 from graphlearn.solvers.chained._regression import TermRegression, as_terms
 from graphlearn.solvers.chained._terms import find_equations
@@ -31,9 +31,9 @@ def test_trees_split_as_scikit_learns_do():
     rng = np.random.default_rng(0)
     x = rng.integers(0, 64, (200, 2)).astype(np.uint8)
     y = (rng.standard_normal((200, 4)) + np.sin(x[:, :1] / 9) + x[:, 1:] / 30).astype(np.float32)
-    splits, cuts = _grow(x.T.copy(), np.tile(y, (_TREES, 1, 1)), np.full((_TREES, 200), True), 0)
+    splits, cuts = _grow(x.T.copy(), np.tile(y, (TREES, 1, 1)), np.full((TREES, 200), True), 0)
     thresholds = np.where(splits[:, 1] == np.arange(len(splits)), np.inf, cuts).astype(np.float32)
-    ours = _leaves(x.astype(np.float32), splits, thresholds)[:, 0]
+    ours = leaves_of(x.astype(np.float32), splits, thresholds)[:, 0]
     theirs = DecisionTreeRegressor(min_samples_leaf=3).fit(x, y).apply(x)
     np.testing.assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
 

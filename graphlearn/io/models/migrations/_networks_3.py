@@ -12,6 +12,7 @@ def migrate_networks(content: Content) -> None:
     for fields in content.parts("stream", "classes"):
         fields["unused"] = {"$tuple": []}
     for network in content.parts("network"):
+        network["declared"] = None
         if content.type_of(network["model"]) == "gaussian-model":
             model = content.fields_of(network["model"])
             decoders = network["decoders"]
