@@ -148,6 +148,7 @@ def test_dates_are_numbers_and_come_back_as_dates(make, frame):
     )
 
 
+@pytest.mark.filterwarnings("ignore:left out 'id', 'serial'")
 def test_an_id_does_no_harm(make, frame):
     ids = frame.assign(id=[f"P{i:05}" for i in range(240)], serial=np.arange(240))
     assert (
@@ -231,7 +232,8 @@ def test_unreadable_smiles_are_refused_or_taken_as_missing(make):
 
 def test_a_large_id_column_is_bounded_and_never_filled(make):
     x = np.random.default_rng(0).standard_normal(12_000)
-    network = make().fit({"id": [f"P{i}" for i in range(12_000)], "x": x, "y": x > 0})
+    records = {"id": [f"P{i}" for i in range(12_000)], "x": x, "y": x > 0}
+    network = make(kernels={"id": kernels.Categorical()}).fit(records)
     assert len(network.levels_["id"]) == 10_000
     assert network.impute([{"x": 2.0}]) == [{"x": 2.0, "y": True}]
 
