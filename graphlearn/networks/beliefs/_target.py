@@ -272,15 +272,23 @@ class _SampleInputs(Inputs):
 
     @cached_property
     def features(self) -> Array:
-        """A validated record keeps the context that it got there, from a model new to it."""
+        """Each record's context, from its fold's model, to which it is as new as later ones.
+
+        Validation has found most of them, but it hides who a new subject is.
+        """
         network, target, held_out = self.target.network, self.target, self.held_out
-        whole = ~held_out.is_copy
-        rest = np.setdiff1d(self.rows, held_out.rows)
-        contexts = [held_out.collect(lambda _, belief: belief.context)[whole]]
-        if len(rest):
-            batch = network.batch.take(rest).showing(target.shown)
-            contexts.append(network.model.belief(batch, target.index).context)
-        records = np.append(held_out.rows[whole], rest)
+        found = ~held_out.is_copy
+        if target.subjects is not None:
+            found &= ~target.subjects.is_new[held_out.rows]
+        records, rest = held_out.rows[found], np.setdiff1d(self.rows, held_out.rows[found])
+        contexts = [held_out.collect(lambda _, belief: belief.context)[found]]
+        for fold, model in enumerate(network.fold_models):
+            if len(own := rest[network.fold_of[rest] == fold]):
+                batch, records = (
+                    network.batch.take(own).showing(target.shown),
+                    np.append(records, own),
+                )
+                contexts.append(model.belief(batch, target.index).context)
         order = np.argsort(records)
         return np.vstack(contexts)[order[np.searchsorted(records[order], self.rows)]]
 

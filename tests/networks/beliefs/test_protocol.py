@@ -58,5 +58,5 @@ def test_four_methods_answer_every_question(flowers):
     assert network.score(new, "kind") > 0.9
     low, high = network.predict_interval(new, "height").T
     assert 0.8 < np.mean((low < new["height"]) & (new["height"] < high)) <= 1
-    assert network.impute([{"height": 20.0}])[0]["name"].startswith("canina")
+    assert network.impute([{"height": 20.0}], min_confidence=0)[0]["name"].startswith("canina")
     assert np.isfinite(network.audit(new)["shape"]).all()

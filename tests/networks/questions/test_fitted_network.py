@@ -15,7 +15,7 @@ def everything(network, records):
     answers += [network.rank(records, name).scores for name in records]
     answers += [network.predict(records, "shape"), network.confidence(records, "name")]
     answers += [network.embed(records), *network.contributions(records, "kind").values()]
-    filled = network.impute({"colour": records["colour"]})
+    filled = network.impute({"colour": records["colour"]}, min_confidence=0)
     return np.column_stack([*answers, *network.audit(records).values(), filled["height"]])
 
 
