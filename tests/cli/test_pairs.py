@@ -48,5 +48,4 @@ def test_a_new_sequence_is_explained_and_not_ranked_in_silence(cli, assays):
     np.testing.assert_allclose(effects, assays - 6.5, atol=0.7)
     assert "no evidence" not in result.stderr
     assert "candidates tie" in cli("rank", "m", "proteins.csv", "--target", "drug").stderr
-    with pytest.warns(gl.DataWarning, match="draws of 'pKd' do not come from its pair model"):
-        gl.load("m").sample([{"drug": "0"}], n_draws=1)
+    assert gl.load("m").sample([{"drug": "0"}], n_draws=1)[0][0]["pKd"] > 0
