@@ -43,19 +43,35 @@ class KernelPoints:
     def take(self, rows: Array | slice) -> "KernelPoints":
         return KernelPoints(self.centres[rows], self.spreads[rows])
 
-    def distances(self, other: "KernelPoints", dtype: type = np.float32) -> Array:
-        """``(rows, other rows)``. The squares cancel, so they are always taken in full."""
-        mine, theirs = self.centres.astype(float), other.centres.astype(float)
-        own = np.square(mine).sum(axis=1) + self.spreads + _LEAST_SQUARE
-        left = np.column_stack([-2 * mine, own, np.ones(len(mine))])
-        own = np.square(theirs).sum(axis=1) + other.spreads
-        right = np.column_stack([theirs, np.ones(len(theirs)), own])
-        squares: Array = (left @ right.T).astype(dtype, copy=False)
-        return np.sqrt(squares, out=squares)
+    def kernel(self, other: "KernelPoints", dtype: type) -> Array:
+        """``(rows, other rows)``."""
+        return _decayed(self._squares(other, dtype))
 
-    def kernel(self, other: "KernelPoints", dtype: type = np.float32) -> Array:
-        values = self.distances(other, dtype)
-        return np.exp(np.negative(values, out=values), out=values)
+    def gram(self) -> Array:
+        """The kernel among these rows, in single precision.
+
+        The squares cancel, so they are taken in full; else the matrix could be indefinite.
+        """
+        return _decayed(self._squares(self, np.float64).astype(np.float32))
+
+    def _squares(self, other: "KernelPoints", dtype: type) -> Array:
+        """‖a‖² − 2a·b + ‖b‖² as one product, about a centre that keeps its terms small."""
+        centre = other.centres.mean(axis=0, dtype=dtype)
+        sides = []
+        for points in (self, other):
+            side: Array = np.ones((len(points.spreads), len(centre) + 2), dtype)
+            centred = np.subtract(points.centres, centre, out=side[:, 2:])
+            side[:, len(sides)] = np.einsum("ij,ij->i", centred, centred) + points.spreads
+            sides.append(side)
+        sides[0][:, 0] += _LEAST_SQUARE
+        sides[0][:, 2:] *= -2
+        return np.asarray(sides[0] @ sides[1].T)
+
+
+def _decayed(squares: Array) -> Array:
+    """exp(−√squares), in place. Rounding may have left a square just below 0."""
+    np.sqrt(np.abs(squares, out=squares), out=squares)
+    return np.exp(np.negative(squares, out=squares), out=squares)
 
 
 def with_ridge(kernel: Array, ridge: float, weight: Array) -> Array:

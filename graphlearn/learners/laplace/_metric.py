@@ -51,7 +51,7 @@ def fit_metric(
             KernelPoints.of(means[part], None if variances is None else variances[part], metric)
             for part in rows
         )
-        kernel, across = points.kernel(points), new.kernel(points)
+        kernel, across = points.gram(), new.kernel(points, np.float32)
         factors = (cholesky(with_ridge(kernel.copy(), ridge, weight[fitted])) for ridge in ridges)
         duals = [cho_solve(factor, target[fitted], check_finite=False) for factor in factors]
         errors = [weight[judged] @ np.square(across @ d - target[judged]).sum(1) for d in duals]
@@ -60,7 +60,7 @@ def fit_metric(
             break
         best, least, ridges = (metric, ridges[chosen]), errors[chosen], ridges[chosen:][:1]
         if remaining:
-            gradients = _gradients(points, duals[chosen], weight[fitted])
+            gradients = _gradients(points, kernel, duals[chosen], weight[fitted])
             metric = _normalised(_stretched(metric, gradients), covariance, axes)
     return best
 
@@ -84,17 +84,17 @@ def _normalised(metric: Array, covariance: Array, most_axes: int | None) -> Arra
     return metric * _DISTANCE / np.sqrt(2 * spreads.sum() + 1e-12)
 
 
-def _gradients(points: KernelPoints, duals: Array, weight: Array) -> Array:
+def _gradients(points: KernelPoints, gram: Array, duals: Array, weight: Array) -> Array:
     """``(rows × outputs, axes)``: ∇f at the first rows, times the root of their weights."""
-    some = points.take(slice(_GRADIENT_ROWS))
-    distances = some.distances(points)
-    slopes = np.exp(-distances) / distances
+    kernel = gram[:_GRADIENT_ROWS]
+    slopes = kernel / -np.log(np.maximum(kernel, 1e-30))
     # The kernel has no gradient at its peak, where rounding would otherwise decide.
     np.fill_diagonal(slopes, 0)
-    centres, root = points.centres.astype(np.float32), np.sqrt(weight[:_GRADIENT_ROWS, None])
+    centres = (points.centres - points.centres.mean(axis=0)).astype(np.float32)
+    some, root = centres[: len(kernel)], np.sqrt(weight[: len(kernel), None], dtype=np.float32)
     return np.vstack(
         [
-            root * (slopes @ (dual[:, None] * centres) - (slopes @ dual)[:, None] * some.centres)
+            root * (slopes @ (dual[:, None] * centres) - (slopes @ dual)[:, None] * some)
             for dual in duals.T
         ]
     )
@@ -105,5 +105,5 @@ def _stretched(metric: Array, gradients: Array) -> Array:
     if metric.ndim == 1:
         sizes, axes = np.square(gradients * metric).sum(axis=0), 1.0
     else:
-        sizes, axes = np.linalg.eigh(metric @ (gradients.T @ gradients) @ metric.T)
+        sizes, axes = np.linalg.eigh(metric @ (gradients.T @ gradients).astype(float) @ metric.T)
     return np.asarray(axes * (np.maximum(sizes, 0) / (sizes.mean() or 1.0) + _FLOOR) ** _POWER)

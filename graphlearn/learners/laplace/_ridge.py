@@ -14,7 +14,7 @@ from graphlearn.solvers.ridge import DualSolution, solve_dual
 # Each half of a cut keeps this share of the rows, so a row near the cut has neighbours past it.
 _KEPT = 0.55
 # The rows whose kernel against a cell is held at once.
-_BLOCK_ROWS = 128
+_BLOCK_ROWS = 256
 # A label's loss is nearly flat where it is sure, and a Newton step there would be far too long.
 _LEAST_CURVATURE = 0.07
 
@@ -139,8 +139,8 @@ class Laplace(Learner):
         members = np.take_along_axis(members, asked[used[members]].argsort(kind="stable"), axis=1)
 
         def solve(cell: Array) -> DualSolution:
-            known, rows = points.take(cell), used[cell]
-            matrix = with_ridge(known.kernel(known), ridge, response.weight[rows])
+            rows = used[cell]
+            matrix = with_ridge(points.take(cell).gram(), ridge, response.weight[rows])
             return solve_dual(matrix, step[rows] / unit, groups[rows], np.flatnonzero(asked[rows]))
 
         solved = list(parallel_map(solve, members))
