@@ -11,6 +11,7 @@ from graphlearn.features._encoder import (
 from graphlearn.features._hashing import Hashed, hashing_encoder, is_hashed
 from graphlearn.features._held_out_cells import HeldOutCells
 from graphlearn.features._maps import FeatureMap, fit_feature_map
+from graphlearn.features._nystrom import Nystrom, fit_nystrom, gram_block
 from graphlearn.features._shared_words import SharedWords
 from graphlearn.features._side_by_side import SideBySide
 from graphlearn.features._tensors import tensor_product
@@ -20,6 +21,7 @@ __all__ = [
     "FeatureMap",
     "Hashed",
     "HeldOutCells",
+    "Nystrom",
     "SharedWords",
     "SideBySide",
     "VectorCompletion",
@@ -27,6 +29,8 @@ __all__ = [
     "check_max_rank",
     "fit_encoder",
     "fit_feature_map",
+    "fit_nystrom",
+    "gram_block",
     "hashing_encoder",
     "is_hashed",
     "tensor_product",

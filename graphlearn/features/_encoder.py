@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, check_number, generator, listing, stored, subsample, warn
+from graphlearn.core import (
+    Array,
+    check_number,
+    generator,
+    listing,
+    message_of,
+    stored,
+    subsample,
+    warn,
+)
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.kernels.protocol import check_fitted_kernel, fit_kernel, foreign, is_users
@@ -23,7 +32,7 @@ def blaming(source: ObjectClass) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"class {source.name!r}: {error}") from error
+        raise ValueError(f"class {source.name!r}: " + message_of(error)) from error
 
 
 @stored("encoder", of="source", features="map")

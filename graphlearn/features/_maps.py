@@ -4,20 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from graphlearn.core import Array, blocks, stored, subsample
+from graphlearn.features._nystrom import fit_nystrom, gram_block
 from graphlearn.kernels import Categorical, Kernel
-from graphlearn.kernels.protocol import (
-    acts_as,
-    check_gram,
-    checked_block,
-    compare,
-    has_features,
-    is_users,
-    prepare,
-)
+from graphlearn.kernels.protocol import acts_as, has_features, prepare
 
 MAX_EXACT_OBJECTS = 5000
 # Explicit features up to this width are decomposed as they are.
@@ -62,9 +54,11 @@ class FeatureMap:
         result = np.zeros((len(objects), self.width))
         if result.size:
             for rows in blocks(len(objects), _BLOCK_ROWS):
-                raw = _raw(self.kernel, prepare(self.kernel, objects[rows]), self.landmarks)
-                result[rows] = raw @ self.projection - self.offset
+                result[rows] = self.raw(objects[rows]) @ self.projection - self.offset
         return result
+
+    def raw(self, objects: Array) -> Any:
+        return _raw(self.kernel, prepare(self.kernel, objects), self.landmarks)
 
     def scaled(self, factors: Array | float) -> "FeatureMap":
         """The map with each feature multiplied by its factor."""
@@ -79,8 +73,7 @@ class FeatureMap:
 
 def _raw(kernel: Kernel, prepared: Any, landmarks: Any) -> Any:
     if landmarks is not None:
-        shape = (prepared.shape[0], landmarks.shape[0])
-        return checked_block(compare(kernel, prepared, landmarks), shape)
+        return gram_block(kernel, prepared, landmarks)
     if not np.isfinite(prepared.data if scipy.sparse.issparse(prepared) else prepared).all():
         raise ValueError("the kernel is not finite: its features hold NaN or inf.")
     return prepared
@@ -115,24 +108,13 @@ def fit_feature_map(
     if direct:
         raw = _raw(kernel, prepared, None)
         raw = raw.toarray() if scipy.sparse.issparse(raw) else raw
-        return _principal(kernel, None, None, raw, share, max_rank, centre)
+        return _principal(kernel, raw, share, max_rank, centre)
 
-    # Common objects are likelier landmarks.
-    chosen = np.sort(np.argsort(rng.exponential(size=len(share)) / np.sqrt(share))[:count])
-    against = _raw(kernel, prepared, prepared[chosen])
-    gram = against[chosen]
-    if is_users(kernel):
-        check_gram(gram)
-    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
-        gram, tol=(1e-12 if max_rank is None else 1e-8) * gram.diagonal().max(), lower=True
-    )
-    pivots = pivots[:rank] - 1
-    basis = np.zeros((0, 0))
-    if rank:
-        basis = scipy.linalg.lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].T
-    raw = against[:, pivots] @ basis
-    mapped = _principal(kernel, prepared[chosen[pivots]], basis, raw, share, max_rank, centre)
-    if len(chosen) < len(objects):
+    tolerance = 1e-12 if max_rank is None else 1e-8
+    nystrom, raw = fit_nystrom(kernel, prepared, share, count, rng, tolerance=tolerance)
+    mapped = _principal(kernel, raw, share, max_rank, centre)
+    mapped.landmarks, mapped.projection = nystrom.landmarks, nystrom.projection(mapped.projection)
+    if count < len(objects):
         mapped.kept = min(mapped.kept, 0.99)
     return mapped
 
@@ -157,21 +139,13 @@ def _leading(moment: Array, size: float, max_rank: int | None) -> tuple[Array, A
 
 
 def _principal(
-    kernel: Kernel,
-    landmarks: Any,
-    basis: Array | None,
-    raw: Array,
-    share: Array,
-    max_rank: int | None,
-    centre: bool,
+    kernel: Kernel, raw: Array, share: Array, max_rank: int | None, centre: bool
 ) -> FeatureMap:
     mean = share @ raw
     weighted = (raw - mean * centre) * np.sqrt(share)[:, None]
     variances, axes, kept = _leading(weighted.T @ weighted, float(mean @ mean), max_rank)
-    projection, mean = axes if basis is None else basis @ axes, mean @ axes
-    return FeatureMap(
-        kernel, landmarks, projection, mean * centre, variances, mean * (not centre), kept
-    )
+    mean = mean @ axes
+    return FeatureMap(kernel, None, axes, mean * centre, variances, mean * (not centre), kept)
 
 
 def _of_levels(

@@ -41,7 +41,6 @@ from graphlearn.additive.gam.columns._encoder import (
     fit_row_encoder,
 )
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.additive.gam.columns._whole_features import whole_leaves
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.likelihoods._response import Response
 from graphlearn.additive.gam.terms._base import TermInputs
@@ -49,7 +48,12 @@ from graphlearn.additive.gam.terms._declared import add_term, declare
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._joint import JointTerm
 from graphlearn.additive.gam.terms._pairs import DeclaredPair, add_pair, repeating_pairs
-from graphlearn.additive.gam.terms._whole_kernels import CrossFittedLeaf, cross_fit, with_held_out
+from graphlearn.additive.gam.terms._whole_kernels import (
+    CrossFittedLeaf,
+    cross_fit,
+    whole_leaves,
+    with_held_out,
+)
 from graphlearn.additive.gam.terms.deep import add_deep
 from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample

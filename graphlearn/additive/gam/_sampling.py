@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from graphlearn.additive._base import TrainingData
-from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES
 from graphlearn.core import Remedy, generator
+from graphlearn.learners.objects import MOST_ENTRIES
 from graphlearn.records import Table
 
 # The sample has at most this many rows and cells, but never fewer than the least rows.

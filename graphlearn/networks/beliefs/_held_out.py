@@ -131,9 +131,14 @@ class TrainingSet:
         kept[rest[subsample(len(rest), self.spare, self.rng)]] = True
         return replace(self, rows=self.rows[kept], outputs=self.outputs[kept])
 
-    def learn(self, learner: Learner, weight: float) -> list[Estimate]:
-        """Fit a base learner to the outputs: its estimate, or none if it has nothing to learn."""
-        response = Response(self.outputs, np.ones(len(self.rows)), self.groups[self.rows])
+    def learn(self, learner: Learner, weight: float, *, marked: bool = False) -> list[Estimate]:
+        """Fit a base learner to the outputs: its estimate, or none if it has nothing to learn.
+
+        If the validation rows are ``marked`` in the response, it need hold no others out.
+        """
+        groups = self.groups[self.rows]
+        validation = np.isin(groups, self.groups[self.held_out.rows]) if marked else None
+        response = Response(self.outputs, np.ones(len(groups)), groups, validation=validation)
         if (fit := learner.fit(self.inputs, response, self.rng)) is None:
             return []
         folds = self.held_out.folds

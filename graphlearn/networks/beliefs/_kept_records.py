@@ -7,34 +7,52 @@ their features when a question needs them.
 
 import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array, blocks, cached, parallel_map, stored
+from graphlearn.core import Array, cached, stored
 from graphlearn.features import Encoder, blaming
-from graphlearn.kernels.protocol import fit_kernel, has_features, is_users, prepare, words_of
+from graphlearn.kernels import Kernel
+from graphlearn.kernels.protocol import FeatureKernel, fit_kernel, has_features, is_users, prepare
+from graphlearn.learners import Response
+from graphlearn.learners.objects import (
+    MOST_ENTRIES,
+    ColumnInputs,
+    ObjectRidge,
+    row_entries,
+    whole_kernel,
+)
+from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._held_out import TrainingSet
-from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of, no_estimate
 from graphlearn.networks.encoding._prepare import SAMPLE_FLOOR, PreparedRecords
-from graphlearn.records import Chunks, Column
+from graphlearn.records import Chunks, Column, Table, find_copies
 
-# The features of the kept records have at most this many entries: a million texts of 30 words.
-MOST_ENTRIES = 2**25
-_TRIAL_ROWS, _BLOCK_ROWS = 256, 4096
 # The kinds of target that learn from them.
 _TAUGHT = ("label", "number")
 
 
-def _sparse_rows(encoder: Encoder, column: Column) -> Any:
-    """Each record's object as the kernel prepares it, with an empty row for a missing one."""
-    objects, codes = encoder.distinct(column)
-    with blaming(encoder.source):
-        rows = prepare(encoder.source.kernel, objects)
-    none = scipy.sparse.csr_array((1, rows.shape[1]))
-    return scipy.sparse.vstack([rows, none], "csr")[codes]
+@cached
+class SetCosine(FeatureKernel):
+    """The cosine of the sets behind a ``kernel`` of overlaps, such as Tanimoto's.
+
+    Unlike that kernel, it has sparse features: one for each of the sorted ``members``.
+    """
+
+    def __init__(self, kernel: Kernel, members: Array) -> None:
+        self.kernel, self.members = kernel, members
+
+    def transform(self, objects: Any) -> Any:
+        rows = prepare(self.kernel, objects)
+        places = np.searchsorted(self.members, rows.indices).clip(max=len(self.members) - 1)
+        values = rows.data / np.sqrt(np.repeat(sizes := np.diff(rows.indptr), sizes))
+        entries = values * (self.members[places] == rows.indices), places, rows.indptr
+        return scipy.sparse.csr_array(entries, (rows.shape[0], len(self.members)))
 
 
 def _is_sparse(encoder: Encoder, column: Column) -> bool:
@@ -45,65 +63,31 @@ def _is_sparse(encoder: Encoder, column: Column) -> bool:
     return bool(scipy.sparse.issparse(prepare(encoder.source.kernel, objects)))
 
 
-@cached
-@dataclass
-class LinearFeatures:
-    """All of a class's sparse features, or the encoder's own if it has no such.
+def _entries(encoder: Encoder, column: Column) -> float:
+    """About how many numbers a class adds to a record."""
+    if not _is_sparse(encoder, column):
+        return encoder.width + int(np.prod(column.values.shape[1:]))
+    entries = row_entries(encoder.source.kernel, encoder.distinct(column)[0])
+    return 1 + entries * float(column.observed.mean())
 
-    A kernel of overlaps, such as Tanimoto's, has no features. The cosine of its sets stands in.
 
-    Attributes
-    ----------
-    encoder : Encoder
-        With sparse features, its kernel has been fitted to the kept records.
-    keys : (width,) or None
-        The sparse columns that those records use, rising.
-    """
-
-    encoder: Encoder
-    keys: Array | None
-
-    @classmethod
-    def fit(cls, encoder: Encoder, column: Column) -> tuple["LinearFeatures", Any]:
-        """The map, and the column's features."""
-        if not _is_sparse(encoder, column):
-            dense = cls(encoder, None)
-            parts = (column.take(rows) for rows in blocks(len(column), _BLOCK_ROWS))
-            return dense, np.concatenate(list(parallel_map(dense, parts)))
-        if encoder.source.kind != "label":
-            source = replace(encoder.source, kernel=copy.deepcopy(encoder.source.kernel))
-            fit_kernel(source.kernel, column.objects(), None)
-            encoder = replace(encoder, source=source)
-        rows = _sparse_rows(encoder, column)
-        sparse = cls(encoder, np.unique(rows.indices))
-        return sparse, sparse._narrowed(rows)
-
-    @property
-    def words(self) -> Array | None:
-        """For a text, the word that each feature stands for."""
-        words = words_of(self.encoder.source.kernel)
-        return None if words is None or self.keys is None else words[self.keys]
-
-    def _narrowed(self, rows: Any) -> Any:
-        assert self.keys is not None
-        values = rows.data
-        if not has_features(self.encoder.source.kernel):
-            values = values / np.sqrt(np.repeat(sizes := np.diff(rows.indptr), sizes))
-        places = np.searchsorted(self.keys, rows.indices).clip(max=len(self.keys) - 1)
-        values = (values * (self.keys[places] == rows.indices)).astype(np.float32)
-        parts = (values, places.astype(np.int32), rows.indptr.astype(np.int32))
-        return scipy.sparse.csr_array(parts, (rows.shape[0], len(self.keys)))
-
-    def __call__(self, column: Column) -> Any:
-        if self.keys is None:
-            return self.encoder.encode(column)[0].astype(np.float32)
-        return self._narrowed(_sparse_rows(self.encoder, column))
+def _refitted(encoder: Encoder, column: Column) -> Encoder:
+    """A class with all its sparse features in a column; or as it is, if it has no such."""
+    if not _is_sparse(encoder, column):
+        return encoder
+    source, kernel = encoder.source, encoder.source.kernel
+    with blaming(source):
+        if source.kind != "label":
+            fit_kernel(kernel := copy.deepcopy(kernel), column.objects(), None)
+        if not has_features(kernel):
+            kernel = SetCosine(kernel, np.unique(prepare(kernel, column.distinct()[0]).indices))
+    return whole_kernel(source, kernel)
 
 
 @stored("kept-records")
 @dataclass
 class KeptRecords:
-    """All the training records, or a random part of them that has `MOST_ENTRIES`.
+    """All the training records, or a random part of them if they have too many entries.
 
     Attributes
     ----------
@@ -133,30 +117,74 @@ class KeptRecords:
         ]
         if not sparse:
             return None
-        most = int(MOST_ENTRIES / sum(map(_entries, encoders, sample)))
+        # Half is for the records themselves, and half for their features: a million short texts.
+        most = int(MOST_ENTRIES / 2 / sum(map(_entries, encoders, sample)))
         if most <= len(prepared.table):
             return None
         table, _ = chunks.sample(schema.columns, most, seed, floor=SAMPLE_FLOOR)
         return cls([encoder.source.read(table).owned() for encoder in encoders], sparse)
 
-    @classmethod
-    def of_sample(cls, training: TrainingSet, lossy: list[int]) -> "KeptRecords | None":
-        """The sample itself, if these classes are several texts, which can then share words."""
-        kernels = [training.schema.encoders[index].source.kernel for index in lossy]
-        are_texts = len(lossy) > 1 and all(words_of(kernel) is not None for kernel in kernels)
-        return cls(training.sample.columns, lossy) if are_texts else None
-
-    def features(self, encoder: Encoder, index: int) -> tuple[LinearFeatures, Any]:
-        """A class's map, and its features in all these records."""
-        return self.cache.get(
-            f"class {index}", lambda: LinearFeatures.fit(encoder, self.columns[index])
+    def can_teach(self, training: TrainingSet) -> bool:
+        """Whether they add to the sample, for a number or for a label whose indicators fit."""
+        held = self.columns[training.target].observed.sum()
+        is_number = training.schema.encoders[training.target].source.kind == "number"
+        fits = 2 * held * training.outputs.shape[1] <= MOST_ENTRIES
+        return bool(
+            held > len(training.rows) and fits and (is_number or training.levels is not None)
         )
 
+    def learn(self, training: TrainingSet, ridge: ObjectRidge, weight: float) -> Estimate:
+        """As `TrainingSet.learn`, on these records and the sparse features of the same classes."""
+        rows = np.flatnonzero(self.columns[training.target].observed)
+        columns = [column.take(rows) for column in self.columns]
+        encoders = {
+            c: self.cache.get(
+                f"class {c}", partial(_refitted, training.schema.encoders[c], self.columns[c])
+            )
+            for c in ridge.shares or ()
+        }
+        inputs = ColumnInputs(columns, np.column_stack([column.observed for column in columns]))
+        groups, asked = _groups(training, columns)
+        outputs = _outputs(training, columns[training.target])
+        response = Response(outputs, np.ones(len(rows)), groups, validation=np.isin(groups, asked))
+        fit = replace(ridge, encoders=encoders).fit(inputs, response, training.rng)
+        if fit is None:
+            return no_estimate(training, weight)
+        # Any record of a group stands for it. One of which none was kept is new to every fit.
+        member = np.full(max(groups.max(), asked.max()) + 1, -1)
+        member[groups] = np.arange(len(groups))
+        answers, start = [], 0
+        for batch, belief in training.held_out.folds:
+            places = member[asked[start : (start := start + len(batch))]]
+            answers.append(fit.held_out(Evidence(batch, belief), places))
+        return Estimate(fit.predictor, np.concatenate(answers), weight)
 
-def _entries(encoder: Encoder, column: Column) -> float:
-    """About how many numbers a class adds to a record."""
-    if not _is_sparse(encoder, column):
-        return encoder.width + int(np.prod(column.values.shape[1:]))
-    held = np.flatnonzero(column.observed)
-    some = column.take(held[:: max(1, len(held) // _TRIAL_ROWS)])
-    return 1 + float(_sparse_rows(encoder, some).nnz / len(some) * len(held) / len(column))
+
+def _outputs(training: TrainingSet, column: Column) -> Array:
+    """What the training set's outputs would be for a column of the target without gaps."""
+    if training.levels is None:
+        values = training.sample.columns[training.target].values[training.rows]
+        order = np.argsort(values)
+        return np.interp(column.values, values[order], training.outputs[order, 0])[:, None]
+    domain = training.schema.domains[training.target]
+    indicators = column.index_in(domain.levels)[:, None] == np.arange(len(domain.levels))
+    return np.asarray(indicators - domain.level_counts / domain.level_counts.sum())
+
+
+def _groups(training: TrainingSet, columns: list[Column]) -> tuple[Array, Array]:
+    """The group of each of some kept records, and of each validation row.
+
+    A record is known by its row id, or by its subject if that is held out whole, and its copies go
+    with it. The partitions of a frame repeat each other's row ids, which only makes groups larger.
+    """
+    sample, n = training.sample.take(training.held_out.rows).columns, len(columns[0])
+    ids = np.append(columns[training.target].rows, sample[training.target].rows)
+    if (subjects := training.subjects) is not None:
+        new = training.sample.columns[subjects.index].take(subjects.is_new).distinct()[0]
+        subject = np.concatenate([each[subjects.index].index_in(new) for each in (columns, sample)])
+        ids = np.where(subject >= 0, -1 - subject, ids)
+    codes, names = np.unique(ids, return_inverse=True)[1], tuple(range(len(columns)))
+    if (copies := find_copies(Table(names, range(n), columns.__getitem__), names)) is not None:
+        links = np.ones(n), (codes[:n], codes[copies.groups])
+        codes = connected_components(scipy.sparse.coo_array(links, (len(ids),) * 2))[1][codes]
+    return codes[:n], codes[n:]

@@ -26,8 +26,11 @@ from graphlearn.networks.encoding._prepare import (
 )
 from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._many_levels import tally_levels, with_all_levels
-from graphlearn.networks.gaussian._meetings import count_meetings
+from graphlearn.networks.gaussian._many_levels import (
+    count_cooccurrences,
+    tally_levels,
+    with_all_levels,
+)
 from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
 from graphlearn.networks.questions._fitted_network import FittedNetwork
@@ -182,7 +185,7 @@ class GaussianNetwork(Network):
             n,
             KeptRecords.of(prepared, chunks, seed),
             tally_levels(chunks, schema, sample, gaussian, linked, products),
-            count_meetings(chunks, schema, linked),
+            count_cooccurrences(chunks, schema, linked),
         )
         unpaired = SampledModel(schema, model, prepared.sample, seed)
         for pair in pairs:

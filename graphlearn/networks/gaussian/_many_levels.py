@@ -1,19 +1,20 @@
 """Labels with more levels than features.
 
-``fit`` tallies, over all the records, what the Gaussian leaves of a number or a small label at each
-level. A read-out shrinks those means by their counts, and leaves a held-out record out of its own.
+``fit`` takes totals over all the records, for the base learners of `graphlearn.learners.levels`: at
+each level, what the Gaussian leaves of a number or a small label; and for two such labels, such as
+users and films, their co-occurrence counts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, cached, stored
-from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Evidence
+from graphlearn.core import Array, stored
+from graphlearn.learners.levels import Cooccurrence, Label, LevelMeans, count_pairs
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._linear_readouts import LinearMap
 from graphlearn.networks.encoding._domain import MAX_LEVELS, Domain
@@ -29,6 +30,8 @@ _LEVEL_RECORDS = 2_000_000
 _TARGET_WIDTH, _TALLY_CELLS = 12, 2**24
 # A label with fewer levels than these is served by the sample.
 FEWEST_LEVELS = 200
+# The usual weight of a log lift in the blend: under 1, as the Gaussian knows a part of it.
+_LIFT_WEIGHT = 0.75
 
 
 def with_all_levels(chunks: Chunks, source: ObjectClass, domain: Domain, seed: int) -> Domain:
@@ -43,25 +46,10 @@ def with_all_levels(chunks: Chunks, source: ObjectClass, domain: Domain, seed: i
     return Domain(domain.held, values, np.append(domain.counts, counts))
 
 
-def level_codes(source: ObjectClass, batch: FeatureBatch, index: int) -> Array:
-    """Each record's level, or -1 if the batch does not show one."""
-    assert source.known_levels is not None
-    return np.where(
-        batch.observed[:, index], batch.columns[index].index_in(source.known_levels), -1
-    )
-
-
-@cached
-@dataclass
-class LevelReadout(Predictor[Evidence]):
-    """The ``effects`` ``(levels + 1, outputs)`` of the label at ``index``; the last is for none."""
-
-    index: int
-    source: ObjectClass
-    effects: Array
-
-    def __call__(self, inputs: Evidence) -> Array:
-        return np.asarray(self.effects[level_codes(self.source, inputs.batch, self.index)])
+def _label(schema: Schema, index: int) -> Label:
+    levels = schema.encoders[index].source.known_levels
+    assert levels is not None
+    return Label(index, levels)
 
 
 @stored("level-tally")
@@ -97,21 +85,32 @@ class LevelTally:
         between = (explained - levels * within) / max(n, 1)
         return float(np.clip(within / max(between, 1e-12), 1e-3, 1e6)) if n > levels else 1e6
 
-    def estimate(self, training: TrainingSet, own: Array, weight: float) -> Estimate:
-        """``own`` holds the residuals of the held-out questions' records."""
-        source, ridge = training.schema.encoders[self.label].source, self.shrinkage()
+    def estimates(self, training: TrainingSet, centred: Array, weight: float) -> list[Estimate]:
+        """``centred`` holds the `centred_fills` of the training rows."""
         features = training.sample.block(self.target)[training.rows]
         slopes = LinearMap.fit(features @ self.decode, training.outputs).slopes
-        effects = np.pad(self.sums / (self.counts + ridge)[:, None] @ slopes, [(0, 1), (0, 0)])
-        codes = training.held_out.collect(lambda batch, _: level_codes(source, batch, self.label))
-        others = (self.sums[codes] - own) / (np.maximum(self.counts[codes] - 1, 0) + ridge)[:, None]
-        answers = others @ slopes * ((codes >= 0) & (self.counts[codes] > 1))[:, None]
-        return Estimate(LevelReadout(self.label, source, effects), answers, weight)
+        label = _label(training.schema, self.label)
+        learner = LevelMeans(label, self.counts, self.sums @ slopes, self.shrinkage())
+        return replace(training, outputs=centred @ self.residual @ slopes).learn(learner, weight)
 
 
-def count_pairs(first: Array, second: Array, shape: tuple[int, int]) -> Any:
-    both = (first >= 0) & (second >= 0)
-    return scipy.sparse.csr_array((np.ones(both.sum()), (first[both], second[both])), shape=shape)
+@stored("meetings")
+@dataclass
+class CooccurrenceCounts:
+    """Sparse ``counts`` of the records that hold each pair of levels of two ``labels``."""
+
+    labels: tuple[int, int]
+    counts: Any
+
+    def estimates(self, training: TrainingSet) -> list[Estimate]:
+        schema, target = training.schema, training.target
+        other, counts = self.labels[0], self.counts
+        if other == target:
+            other, counts = self.labels[1], counts.T
+        outputs = schema.level_column(target).index_in(_label(schema, target).levels)
+        label, counts = _label(schema, other), scipy.sparse.csr_array(counts)[:, outputs]
+        learners = [Cooccurrence(label, counts, regressed) for regressed in (True, False)]
+        return [e for each in learners for e in training.learn(each, _LIFT_WEIGHT, marked=True)]
 
 
 def many_levelled(schema: Schema) -> list[int]:
@@ -183,9 +182,9 @@ def _tally(
 ) -> tuple[Any, ...]:
     def of(batch: FeatureBatch) -> tuple[Any, ...]:
         centred, totals = centred_fills(gaussian, products, batch), []
-        labels = {tally.label for tally in tallies}
         codes = {
-            label: level_codes(schema.encoders[label].source, batch, label) for label in labels
+            label: batch.columns[label].index_in(_label(schema, label).levels)
+            for label in {tally.label for tally in tallies}
         }
         for tally in tallies:
             rows = np.where(batch.observed[:, tally.target], np.arange(len(batch)), -1)
@@ -197,3 +196,25 @@ def _tally(
         return tuple(totals)
 
     return tuple(reduce(add, (of(schema.encode(block)) for block in schema.blocks(table))))
+
+
+def count_cooccurrences(chunks: Chunks, schema: Schema, linked: Array) -> list[CooccurrenceCounts]:
+    """One pass, if a label of many levels is related to another large one."""
+    many = many_levelled(schema)
+    large = [i for i in range(len(schema.encoders)) if level_count(schema, i) >= FEWEST_LEVELS]
+    pairs = [
+        (a, b)
+        for a, b in combinations(large, 2)
+        if (a in many or b in many) and linked[a, b] and schema.apart_from(a)[b]
+    ]
+    counts = chunks.total(partial(_count, schema, pairs), "Counting pairs") if pairs else ()
+    return list(map(CooccurrenceCounts, pairs, counts))
+
+
+def _count(schema: Schema, pairs: list[tuple[int, int]], table: Table) -> tuple[Any, ...]:
+    encoders = {index: schema.encoders[index] for pair in pairs for index in pair}
+    codes = {index: e.distinct(e.source.read(table))[1] for index, e in encoders.items()}
+    return tuple(
+        count_pairs(codes[a], codes[b], (level_count(schema, a), level_count(schema, b)))
+        for a, b in pairs
+    )

@@ -24,8 +24,7 @@ from graphlearn.networks.beliefs._linear_readouts import by_decoding
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.networks.gaussian._many_levels import LevelTally, centred_fills
-from graphlearn.networks.gaussian._meetings import Meetings
+from graphlearn.networks.gaussian._many_levels import CooccurrenceCounts, LevelTally, centred_fills
 from graphlearn.networks.gaussian._object_readouts import by_objects
 from graphlearn.networks.gaussian._pairs import NetworkPair
 from graphlearn.networks.gaussian._strengths import strengths
@@ -117,7 +116,7 @@ class GaussianModel(Model):
     kept : KeptRecords or None
         Those past the sample too, if a class has sparse features.
     tallies : list of LevelTally
-    meetings : list of Meetings
+    meetings : list of CooccurrenceCounts
         What all the records say of the labels with more levels than features.
     pairs : list of NetworkPair
         The pair models, each of which answers for its target.
@@ -131,7 +130,7 @@ class GaussianModel(Model):
     n: int
     kept: KeptRecords | None = None
     tallies: list[LevelTally] = field(default_factory=list)
-    meetings: list[Meetings] = field(default_factory=list)
+    meetings: list[CooccurrenceCounts] = field(default_factory=list)
     pairs: list[NetworkPair] = field(default_factory=list)
 
     @cached_property
@@ -266,10 +265,11 @@ class GaussianModel(Model):
         unit = 2 + np.log(training.outputs.shape[1]) if is_label else 0.5
         estimates = [by_decoding(training, 2 * unit if training.quick else unit / 2)]
         if tallies := [tally for tally in self.tallies if tally.target == target]:
-            rows, copies = np.unique(training.held_out.rows, return_inverse=True)
-            centred = centred_fills(self.gaussian, self.products, training.sample.take(rows))
+            centred = centred_fills(
+                self.gaussian, self.products, training.sample.take(training.rows)
+            )
             estimates += [
-                t.estimate(training, (centred @ t.residual)[copies], 2 * unit) for t in tallies
+                e for tally in tallies for e in tally.estimates(training, centred, 2 * unit)
             ]
         met = [meetings for meetings in self.meetings if target in meetings.labels]
         if training.quick:

@@ -46,6 +46,11 @@ class MemberRidge:
             powers, directions = np.linalg.eigh((sets.T @ sets).toarray())
             return cls(directions, powers.clip(0))
         rank, seed = min(_RANK, _CELLS // members, sets.shape[0]), int(rng.integers(2**31))
+        if sets.shape[0] <= 2 * _RANK:
+            # The Gram matrix of few sets is quicker to decompose.
+            powers, left = np.linalg.eigh((sets @ sets.T).toarray())
+            top = np.flatnonzero(powers > 1e-6)[::-1][:rank]
+            return cls(sets.T @ (left[:, top] / np.sqrt(powers[top])), powers[top])
         _, singular, rows = randomized_svd(sets, rank, n_iter=2, random_state=seed)
         return cls(np.ascontiguousarray(rows.T), singular**2)
 

@@ -4,8 +4,6 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import graphlearn as gl
-from graphlearn.networks.beliefs import _kept_records, _sparse_readout
-from graphlearn.networks.beliefs._sparse_readout import regress_on_kept
 from graphlearn.networks.encoding import _prepare
 
 WORDS = 400
@@ -71,28 +69,29 @@ def test_a_label_learns_from_them_too(form):
 
 @pytest.mark.usefixtures("small_sample")
 @pytest.mark.parametrize("partitions", [0, 6])
-def test_a_held_out_answer_ignores_its_own_record(partitions):
-    rng = np.random.default_rng(0)
-    texts = [f"w{row} x{row} y{row} all" for row in range(600)]
-    table = pd.DataFrame({"text": texts, "value": rng.standard_normal(600)})
+@pytest.mark.parametrize("size", [1, 30], ids=["rows", "subjects"])
+def test_the_kept_records_do_not_give_a_validation_row_away(partitions, size):
+    """Each text names its record or its subject, and tells nothing of a new one."""
+
+    def notes(start, n):
+        who, rng = start + np.arange(n) // size, np.random.default_rng(start)
+        texts = [f"w{w} x{w} all of row{start + row}" for row, w in enumerate(who)]
+        value = rng.standard_normal(n)[who - start] + 0.1 * rng.standard_normal(n)
+        table = pd.DataFrame({"text": texts, "value": value})
+        return table if size == 1 else table.assign(patient=[f"p{w}" for w in who])
+
+    table, new = notes(0, 2100), notes(5000, 6000)
     if partitions:
         table = pytest.importorskip("dask.dataframe").from_pandas(table, partitions)
-    fitted = gl.GaussianNetwork(max_rank=4).fit(table)._fitted
-    _, target = fitted.target("value")
-    training = target.training_set(np.arange(len(target.sample)), target.sample.values[:, None])
-    asked = training.held_out.rows >= 0
-    _, answers = regress_on_kept(fitted.model.kept, training, np.array([1.0, 0.0]), asked)
-    assert len(fitted.model.kept.columns[0]) == 600
-    assert np.corrcoef(answers[:, 0], training.answers[:, 0])[0, 1] < 0.3
+    network = gl.GaussianNetwork(kernels={"text": gl.kernels.Text()}, max_rank=4).fit(table)
+    assert len(network._fitted.model.kept.columns[0]) == 2100
+    assert new["value"].between(*network.predict_interval(new, "value").T).mean() > 0.75
 
 
 @pytest.mark.usefixtures("small_sample")
-def test_records_are_kept_only_where_they_pay_and_within_a_bound(monkeypatch):
-    table = records(1, 2000)
-    assert gl.GaussianNetwork().fit(table.drop(columns="text"))._fitted.model.kept is None
-    monkeypatch.setattr(_kept_records, "MOST_ENTRIES", 10_000)
-    kept = gl.GaussianNetwork(max_rank=4).fit(table)._fitted.model.kept
-    assert 300 < len(kept.columns[0]) < 1000
+def test_records_are_kept_only_where_they_pay():
+    table = records(1, 2000).drop(columns="text")
+    assert gl.GaussianNetwork().fit(table)._fitted.model.kept is None
 
 
 @pytest.mark.usefixtures("small_sample")
@@ -107,17 +106,3 @@ def test_awkward_neighbours_of_a_text_are_taken_in():
     together = network.predict(new, "value")
     np.testing.assert_allclose(together, [network.predict([r], "value")[0] for r in new], atol=1e-6)
     np.testing.assert_allclose(network.predict_proba(new, "rare").sum(axis=1), 1)
-
-
-def test_two_texts_share_what_they_learn_of_a_word(monkeypatch):
-    def halves(table):
-        words = table["text"].str.split()
-        return table.assign(text=words.str[:2].str.join(" "), rest=words.str[2:].str.join(" "))
-
-    monkeypatch.setattr(_sparse_readout, "_FEW_ROWS", 100)
-    train, test = records(1, 500), records(2, 300)
-    kernels = dict.fromkeys(["text", "rest"], gl.kernels.Text())
-    one = gl.GaussianNetwork(max_rank=4).fit(train)
-    two = gl.GaussianNetwork(kernels=kernels, max_rank=4).fit(halves(train))
-    errors = error(two, halves(test), ["text", "rest", "size"]), error(one, test, ["text", "size"])
-    assert errors[0] < errors[1] + 1.1

@@ -7,24 +7,31 @@ that did not see its group, so the model learns how far they can be trusted on n
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.decomposition import PCA
 
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam.columns._encoder import EncodedCells, ObjectLeaf, examples_of
-from graphlearn.additive.gam.columns._whole_features import MOST_ENTRIES, WholeFeatures
-from graphlearn.core import Array, deal, generator, subsample
-from graphlearn.features import Encoder, SharedWords
-from graphlearn.kernels.protocol import words_of
+from graphlearn.additive.gam.columns._states import has_grid
+from graphlearn.core import Array, generator, subsample
+from graphlearn.features import Encoder, FeatureMap, blaming, fit_encoder
+from graphlearn.kernels.protocol import fit_kernel, has_features
+from graphlearn.learners import Response
+from graphlearn.learners.objects import (
+    FEWEST_LANDMARKS,
+    ColumnInputs,
+    ObjectRidge,
+    TermSum,
+    is_truncated,
+    row_entries,
+    whole_kernel,
+)
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.ridge import fit_sparse_ridge
 from graphlearn.solvers.smoothing import TrainingRows, interpolate
 
-# A fit without one of this many folds is nearly as good as the fit to all.
-_FOLDS = 5
 # Each row's curvature gains this share of the mean, which bounds the response of a surprising row.
 _CURVATURE_FLOOR = 0.1
 # The most values, from the pilot's largest terms, whose slopes the ridge regression may correct.
@@ -32,19 +39,46 @@ _COVARIATES = 32
 # The pilot's term of a label with more levels has memorised its rows, and would hide their signal.
 _COVARIATE_LEVELS = 32
 # A leaf in a declared interaction also gets this many principal components, from so many rows.
-_COMPONENTS, _COMPONENT_ROWS = 16, 8192
+_COMPONENTS, _COMPONENT_ROWS = 16, 4096
+
+
+def whole_leaves(
+    leaves: list[ObjectClass], table: Table, rank: int, seed: int, *, without: Collection[int]
+) -> dict[int, float]:
+    """The leaves that ``rank`` features would not serve, each with the entries of one row.
+
+    Each is judged by fitting its kernel to twice that many of its objects.
+    """
+    entries = {}
+    for leaf, source in enumerate(leaves):
+        if not source.seen or source.kind in ("label", "number", "vector") or has_grid(source):
+            continue
+        column = source.read(table)
+        objects, codes = column.distinct()
+        if leaf in without or column.is_vectors or len(objects) <= rank:
+            continue
+        some = subsample(len(objects), 2 * rank, generator(seed, "trial"))
+        firsts = np.unique(codes, return_index=True)[1][-len(objects) :]
+        if is_truncated(fit_encoder(source, column.take(firsts[some]), max_rank=rank, seed=seed)):
+            is_own = has_features(source.kernel)
+            entries[leaf] = (
+                row_entries(source.kernel, objects[some]) if is_own else FEWEST_LANDMARKS
+            )
+    return entries
 
 
 @dataclass
 class CrossFittedLeaf:
-    """A leaf's scores for new records, and its held-out ones for the rows that it was fitted to.
+    """A leaf's term of the `Fit`, with its held-out answers under their row ids.
+
+    Unlike the fit, it is small enough to send to the workers that encode the training records.
 
     Attributes
     ----------
     part : ObjectLeaf
         Gives the scores of the fit to all those rows, and then any principal components.
     numbers : (rows,)
-        The rows' numbers, rising.
+        The row ids, rising.
     held_out : (rows, width)
     present : (rows,)
     """
@@ -83,33 +117,39 @@ def cross_fit(
     seed: int,
 ) -> list[CrossFittedLeaf]:
     """Fit some leaves to what the pilot leaves unexplained in a table, read as ``rows``."""
-    room = MOST_ENTRIES // (len(table) * len(sources))
-    wholes = [
-        WholeFeatures.fit(source, source.read(table), rows.weight, room, seed)
-        for source in sources.values()
-    ]
-    words = SharedWords.of([words_of(whole.kernel) for whole in wholes])
-    features = words.joined([whole.matrix for whole in wholes])
-    blocks = [*features, _covariates(pilot, rows, wholes)]
-    # A single group leaves none to hold out, so its rows stand in.
-    units = table.units if np.ptp(table.units) else np.arange(len(table))
-    folds = deal(units, _FOLDS, generator(seed, "folds"))
-    fit = fit_sparse_ridge(blocks, *_working_response(pilot, rows), folds, _FOLDS)
-    apart = words.apart(fit.slopes, features)
-    numbers, order = np.unique(table.rows, return_index=True)
-    fitted = []
-    for leaf, whole, slopes in zip(sources, wholes, apart, strict=True):
-        slopes = slopes / whole.deviation(slopes[-1])
+    columns, present = {}, np.zeros((len(table), max(sources) + 1), bool)
+    for leaf, source in sources.items():
+        column = columns[leaf] = source.read(table)
+        weight = rows.weight[column.observed] if np.ptp(rows.weight) else None
+        with blaming(source):
+            fit_kernel(source.kernel, column.objects(), weight)
+    encoders = {leaf: whole_kernel(source, source.kernel) for leaf, source in sources.items()}
+    for leaf, encoder in encoders.items():
+        present[:, leaf] = encoder.distinct(columns[leaf])[1] >= 0
+    response = Response(*_working_response(pilot, rows), table.units)
+    learner = ObjectRidge(encoders, covariates=_covariates(pilot, rows))
+    fit = learner.fit(ColumnInputs(columns, present), response, generator(seed, "folds"))
+    if fit is None:
+        return []
+    assert isinstance(fit.predictor, TermSum)
+    (numbers, order), fitted = np.unique(table.rows, return_index=True), []
+    for leaf, term in fit.predictor.terms.items():
+        alone = ColumnInputs(columns, present & (np.arange(present.shape[1]) == leaf))
+        unit = _unit(term.map.variances)
+        held_out = unit * fit.held_out(alone, np.arange(len(table)))
+        term = replace(term, map=term.map.scaled(unit))
         if leaf in interacting:
-            axes = _principal_axes(whole, seed)
-            slopes = np.dstack([slopes, [axes / whole.deviation(axes)] * len(slopes)])
-        held_out, present = np.empty((len(table), slopes.shape[2])), whole.share > 0
-        for fold in range(_FOLDS):
-            held_out[folds == fold] = whole.centred(slopes[fold], folds == fold)
-        encoder = Encoder(sources[leaf], None, whole.linear_map(slopes[-1]))
-        part = ObjectLeaf(leaf, encoder, held_out[examples_of(present, leaf, seed)])
-        fitted.append(CrossFittedLeaf(part, numbers, held_out[order], present[order]))
+            axes = _principal_axes(term, term.distinct(columns[leaf])[0], seed)
+            held_out = np.hstack([held_out, replace(term, map=axes).encode(columns[leaf])[0]])
+            term = replace(term, map=_side_by_side(term.map, axes))
+        part = ObjectLeaf(leaf, term, held_out[examples_of(present[:, leaf], leaf, seed)])
+        fitted.append(CrossFittedLeaf(part, numbers, held_out[order], present[order, leaf]))
     return fitted
+
+
+def _unit(variances: Array) -> float:
+    """The factor that gives a total variance of 1."""
+    return 1 / (float(np.sqrt(variances.sum())) or 1.0)
 
 
 def _working_response(pilot: TermSearch, rows: TrainingRows) -> tuple[Array, Array]:
@@ -121,11 +161,11 @@ def _working_response(pilot: TermSearch, rows: TrainingRows) -> tuple[Array, Arr
     return loss(scores, rows.target)[1] / curvature[:, None], weight / weight.mean()
 
 
-def _covariates(pilot: TermSearch, rows: TrainingRows, wholes: Sequence[WholeFeatures]) -> Array:
-    """The pilot's largest terms, and whether each leaf is there, all at unit variance.
+def _covariates(pilot: TermSearch, rows: TrainingRows) -> Array:
+    """The pilot's largest terms, at unit variance.
 
     The pilot credits a column with whatever it shares with an object. Free slopes on its terms
-    let the object take that back, and those on the flags put a missing object at the mean.
+    let the object take that back.
     """
     lookup = pilot.smoother.lookup
     ranked = (pilot.bases[q] for q in np.argsort(-pilot.importance(), kind="stable"))
@@ -134,14 +174,25 @@ def _covariates(pilot: TermSearch, rows: TrainingRows, wholes: Sequence[WholeFea
         interpolate(lookup.values[slice(*lookup.starts[q : q + 2])], rows.positions[:, q])
         for q in columns[: _COVARIATES // rows.target.shape[1]]
     ]
-    values = np.column_stack([*terms, *(whole.share > 0 for whole in wholes)]).astype(float)
+    values = np.hstack([np.zeros((len(rows.weight), 0)), *terms])
     values = values[:, np.ptp(values, axis=0) > 0]
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
-def _principal_axes(whole: WholeFeatures, seed: int) -> Array:
-    """``(width, components)``."""
-    held = np.flatnonzero(whole.share)
-    matrix = whole.matrix[held[subsample(len(held), _COMPONENT_ROWS, generator(seed, "axes"))]]
-    count = min(_COMPONENTS, min(matrix.shape) - 1)
-    return PCA(count, svd_solver="arpack", random_state=0).fit(matrix).components_.T
+def _principal_axes(term: Encoder, objects: Array, seed: int) -> FeatureMap:
+    """The kernel's leading components, from the same raw features as a term."""
+    raw = term.map.raw(objects[subsample(len(objects), _COMPONENT_ROWS, generator(seed, "axes"))])
+    pca = PCA(min(_COMPONENTS, min(raw.shape) - 1), svd_solver="arpack", random_state=0).fit(raw)
+    axes, variances = pca.components_.T, pca.explained_variance_
+    centre, zeros = pca.mean_ @ axes, np.zeros(len(variances))
+    found = replace(term.map, projection=axes, offset=centre, variances=variances, mean=zeros)
+    if term.map.landmarks is not None:
+        # The kernel's values against landmarks have the squares of its components' variances.
+        found = found.scaled((variances + 1e-12 * variances.max()) ** -0.25)
+    return found.scaled(_unit(found.variances))
+
+
+def _side_by_side(first: FeatureMap, second: FeatureMap) -> FeatureMap:
+    parts = [(each.projection, each.offset, each.variances, each.mean) for each in (first, second)]
+    projection, offset, variances, mean = map(np.hstack, zip(*parts, strict=True))
+    return replace(first, projection=projection, offset=offset, variances=variances, mean=mean)

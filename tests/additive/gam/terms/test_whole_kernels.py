@@ -99,3 +99,16 @@ def test_texts_that_each_come_twice_are_still_texts():
     (X, y, _), (new, truth, _) = reviews(700), reviews(500, 1)
     once, twice = (gl.AdditiveRegressor().fit(pd.concat([X] * k), np.tile(y, k)) for k in (1, 2))
     assert twice.score(new, truth) > once.score(new, truth) - 0.05 > 0.3
+
+
+@pytest.mark.parametrize("kernel", [kernels.Text(), kernels.Text() * kernels.Text()])
+def test_a_text_in_a_declared_interaction_has_its_leading_components(kernel):
+    def signed(n, seed):
+        X, _, x = reviews(n, seed)
+        topic = np.arange(n) % 2
+        X["text"] += np.where(topic, " red green blue" * 3, " one two three" * 3)
+        return X, (2 * topic - 1) * x
+
+    graph = star(kernel, "x")
+    gl.add_hyperedge(graph, ["y", "text", "x"])
+    assert gl.AdditiveRegressor(graph).fit(*signed(500, 0)).score(*signed(300, 1)) > 0.8

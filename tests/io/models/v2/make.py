@@ -16,7 +16,7 @@ import numpy as np
 import graphlearn as gl
 from graphlearn import kernels
 from graphlearn.networks.encoding import _prepare
-from graphlearn.networks.gaussian import _many_levels, _meetings
+from graphlearn.networks.gaussian import _many_levels
 
 FOLDER = Path(__file__).parent
 V1 = runpy.run_path(str(FOLDER.parent / "v1" / "make.py"))
@@ -112,7 +112,7 @@ def fitted():
     yield "gapped-vector", gl.GaussianNetwork(**few).fit(X), X, None
     with (
         mock.patch.object(_many_levels, "FEWEST_LEVELS", 20),
-        mock.patch.object(_meetings, "FEWEST_LEVELS", 20),
+        mock.patch("graphlearn.networks.gaussian._meetings.FEWEST_LEVELS", 20),
     ):
         yield "levels", gl.GaussianNetwork(**few).fit(X := levels()), X, ["price", "item"]
     for target in ("rating", "liked"):
