@@ -15,6 +15,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
+import polars as pl
+
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import way
@@ -137,7 +139,9 @@ def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[bytes]:
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Makes the next item while the caller works on one."""
+    """Makes the next item while the caller works on one, if polars may use several threads."""
+    if pl.thread_pool_size() == 1:
+        yield from items
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

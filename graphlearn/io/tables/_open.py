@@ -177,10 +177,10 @@ def type_source(
     surveys = {n: _survey(source, n, settings[n]) for n in source.columns if n in settings}
     held: list[tuple[Cells, Plain]] = []
     n_rows = n_batches = size = 0
-    with naming(source.name), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+    with naming(source.name), ThreadPoolExecutor(threads := pl.thread_pool_size()) as pool:
         for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
             # Polars gives each column only one thread, so they are surveyed side by side.
-            each: Any = pool.map if cells.frame.height > _THREADED_ROWS else map
+            each: Any = pool.map if threads > 1 and cells.frame.height > _THREADED_ROWS else map
             plain = each(Survey.add, surveys.values(), repeat(cells))
             held.append((cells, dict(zip(surveys, plain, strict=True))))
             if options.values_only and options.decimal != ",":

@@ -134,7 +134,7 @@ def open_delimited(path: Path, options: Options) -> Source:
         yield from_text(dict.fromkeys(names, ()), [])
         # The sooner the survey has seen some rows, the sooner it names the floats.
         blocks = _after(line_blocks(path, encoding, small=3 * options.values_only), start - 1)
-        for rows in read_ahead(rows_in(blocks, separator, start)):
+        for rows in read_ahead(rows_in(blocks, separator, start, len(names))):
             yield _cells(rows, names, floats, options)
 
     with unpacked(path) as file:

@@ -17,7 +17,7 @@ _OPENED = rb'"(?:[^"]++|"")*+'
 
 @dataclass(frozen=True)
 class Rows:
-    """Whole rows. ``text`` starts with a line feed, and row ``k`` ends at ``ends[k + 1]``."""
+    """Whole rows. After a header for polars, row ``k`` ends at ``ends[k + 1]``."""
 
     text: bytes
     separator: str
@@ -30,14 +30,22 @@ class Rows:
 
     def cells(self, width: int, floats: Iterable[int] = ()) -> pl.DataFrame:
         """Each row, cut or padded to ``width`` cells of text, or in some places of ``floats``."""
-        header = self.separator.join(map('"{}"'.format, range(width))).encode()
+        text, header = self.text[: self.ends[-1] + 1], _header(width, self.separator)
         return pl.read_csv(
-            b"".join([header, memoryview(self.text)[: self.ends[-1] + 1]]),
+            text if text[: self.ends[0]] == header else header + text[self.ends[0] :],
             separator=self.separator,
             infer_schema=False,
-            schema_overrides={str(at): pl.Float64 for at in floats},
+            schema_overrides={_name(at): pl.Float64 for at in floats},
             truncate_ragged_lines=True,
         )
+
+
+def _name(at: int) -> str:
+    return chr(0x10000 + at)  # No separator is such a letter.
+
+
+def _header(width: int, separator: str) -> bytes:
+    return separator.join(_name(at) for at in range(width)).encode()
 
 
 def _runaway(first: int, last: int) -> ValueError:
@@ -97,11 +105,11 @@ def _cut(text: bytes, separator: str, line: int) -> Rows:
     return Rows(text, separator, feeds[breaks], line + breaks, widths)
 
 
-def rows_in(blocks: Iterable[bytes], separator: str, line: int) -> Iterator[Rows]:
+def rows_in(blocks: Iterable[bytes], separator: str, line: int, width: int = 0) -> Iterator[Rows]:
     """The rows in blocks of whole lines, of which the first is ``line``."""
-    rest = b"\n"
+    header, rest = _header(width, separator), b"\n"
     for block in blocks:
-        rows = _cut(rest + block, separator, line)
+        rows = _cut(header + rest + block, separator, line)
         rest, line = rows.text[rows.ends[-1] :], int(rows.lines[-1])
         if len(rest) > _limits.MAX_CELL_BYTES:
             raise ValueError(f"{_limits.long_cell(f'line {line}')} Is a quote left open?")
