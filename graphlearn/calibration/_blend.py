@@ -112,4 +112,4 @@ class Blend:
         precision[:size, :size] += _TO_EACH_OTHER / width * apart
         prior = Prior(start, precision, np.where(is_weight, 0.0, -np.inf))
         inputs = LinearInputs(lambda x: unpack(x)(estimates, gates), transposed)
-        return unpack(fit_penalised(loss, inputs, prior, steps=60, tolerance=1e-7))
+        return unpack(fit_penalised(loss, inputs, prior, steps=60, tolerance=1e-5))

@@ -28,7 +28,7 @@ QUESTION_CELLS = 3_000_000
 # Classes times the square of each one's records: 2,000 records for 20 classes, and 900 for 100.
 _WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
 # The copies that all the classes have between them, and the fewest of one.
-_COPIES, _LEAST_COPIES = 10_000, 200
+_COPIES, _LEAST_COPIES = 6000, 150
 # Shared validation rows hide one class in so many at a time, which leaves a record's gaps much as
 # they were. With under twice as many classes, rows for each are as quick.
 _PASSES = 10

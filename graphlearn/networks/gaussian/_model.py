@@ -40,7 +40,7 @@ _LEAST_EMPHASIS = 0.4
 # A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
 _KERNEL_LEVELS = 2000
 # The kernel learner may be fitted for every class, so its budgets are small.
-_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=600)
+_LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=250)
 # The most features that it reads, and that the forest does.
 _INPUTS, _FOREST_INPUTS = 128, 16
 # A target of up to so many features gets a forest, and has its mean at the end of its context.
