@@ -29,12 +29,13 @@ _FOLDS = 5
 # Each class's flag of presence is so large that its slope is nearly free. That does the work of
 # centring the features, which would make them dense.
 _FLAG_SCALE = 10
-_TRIAL_OBJECTS = 256
+# So many objects tell how many entries one has.
+TRIAL_OBJECTS = 256
 
 
 def row_entries(kernel: Kernel, objects: Array) -> float:
     """About how many numbers a kernel prepares for each of some objects."""
-    some = objects[:: max(1, len(objects) // _TRIAL_OBJECTS)]
+    some = objects[:: max(1, len(objects) // TRIAL_OBJECTS)]
     # The size of a sparse matrix counts only the entries that it stores.
     return float(prepare(kernel, some).size / len(some))
 

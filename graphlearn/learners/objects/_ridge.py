@@ -10,8 +10,12 @@ from graphlearn.features import Encoder
 from graphlearn.kernels.protocol import has_features, prepare
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Response
 from graphlearn.learners.objects._dual import fit_dual
-from graphlearn.learners.objects._primal import MOST_LANDMARKS, fit_primal, row_entries
-from graphlearn.learners.objects._terms import shown
+from graphlearn.learners.objects._primal import (
+    MOST_LANDMARKS,
+    TRIAL_OBJECTS,
+    fit_primal,
+    row_entries,
+)
 
 # A Gram matrix of so many records, or features with so many entries, take half a gigabyte.
 DUAL_ROWS, MOST_ENTRIES = 8000, 2**26
@@ -72,7 +76,9 @@ class ObjectRidge(Learner):
             if encoder.width:
                 entries, width = entries + encoder.width * outputs, width + encoder.width
             elif has_features(kernel := encoder.map.kernel):
-                objects = encoder.distinct(shown(inputs, c))[0]
+                held = np.flatnonzero(inputs.observed[:, c])
+                some = held[:: 1 + len(held) // TRIAL_OBJECTS]
+                objects = encoder.distinct(inputs.column(c).take(some))[0]
                 entries += row_entries(kernel, objects) * outputs
                 width += prepare(kernel, objects[:1]).shape[1]
             else:

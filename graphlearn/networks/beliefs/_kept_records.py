@@ -144,7 +144,7 @@ class KeptRecords:
             for c in ridge.shares or ()
         }
         inputs = ColumnInputs(columns, np.column_stack([column.observed for column in columns]))
-        groups, asked = _groups(training, columns)
+        groups, asked = _groups(training, columns, self.sparse)
         outputs = _outputs(training, columns[training.target])
         response = Response(outputs, np.ones(len(rows)), groups, validation=np.isin(groups, asked))
         fit = replace(ridge, encoders=encoders).fit(inputs, response, training.rng)
@@ -171,7 +171,7 @@ def _outputs(training: TrainingSet, column: Column) -> Array:
     return np.asarray(indicators - domain.level_counts / domain.level_counts.sum())
 
 
-def _groups(training: TrainingSet, columns: list[Column]) -> tuple[Array, Array]:
+def _groups(training: TrainingSet, columns: list[Column], sparse: list[int]) -> tuple[Array, Array]:
     """The group of each of some kept records, and of each validation row.
 
     A record is known by its row id, or by its subject if that is held out whole, and its copies go
@@ -179,6 +179,12 @@ def _groups(training: TrainingSet, columns: list[Column]) -> tuple[Array, Array]
     """
     sample, n = training.sample.take(training.held_out.rows).columns, len(columns[0])
     ids = np.append(columns[training.target].rows, sample[training.target].rows)
+    for c in (c for c in sparse if columns[c].dtype == "text"):
+        # A shuffled frame numbers its rows anew in each pass, but a string that occurs once tells.
+        strings, codes = columns[c].distinct()
+        once = np.flatnonzero((codes >= 0) & (np.bincount(codes + 1)[codes + 1] == 1))
+        found = sample[c].index_in(strings[codes[once]])
+        ids[n:][found >= 0] = ids[once[found[found >= 0]]]
     if (subjects := training.subjects) is not None:
         new = training.sample.columns[subjects.index].take(subjects.is_new).distinct()[0]
         subject = np.concatenate([each[subjects.index].index_in(new) for each in (columns, sample)])

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,9 +82,11 @@ def test_the_kept_records_do_not_give_a_validation_row_away(partitions, size):
         table = pd.DataFrame({"text": texts, "value": value})
         return table if size == 1 else table.assign(patient=[f"p{w}" for w in who])
 
-    table, new = notes(0, 2100), notes(5000, 6000)
+    table, new, passes = notes(0, 2100), notes(5000, 6000), itertools.count()
     if partitions:
         table = pytest.importorskip("dask.dataframe").from_pandas(table, partitions)
+        # Its rows come in another order in each pass.
+        table = table.map_partitions(lambda part: part.sample(frac=1, random_state=next(passes)))
     network = gl.GaussianNetwork(kernels={"text": gl.kernels.Text()}, max_rank=4).fit(table)
     assert len(network._fitted.model.kept.columns[0]) == 2100
     assert new["value"].between(*network.predict_interval(new, "value").T).mean() > 0.75

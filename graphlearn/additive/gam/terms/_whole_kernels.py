@@ -120,12 +120,11 @@ def cross_fit(
     columns, present = {}, np.zeros((len(table), max(sources) + 1), bool)
     for leaf, source in sources.items():
         column = columns[leaf] = source.read(table)
+        present[:, leaf] = column.observed
         weight = rows.weight[column.observed] if np.ptp(rows.weight) else None
         with blaming(source):
             fit_kernel(source.kernel, column.objects(), weight)
     encoders = {leaf: whole_kernel(source, source.kernel) for leaf, source in sources.items()}
-    for leaf, encoder in encoders.items():
-        present[:, leaf] = encoder.distinct(columns[leaf])[1] >= 0
     response = Response(*_working_response(pilot, rows), table.units)
     learner = ObjectRidge(encoders, covariates=_covariates(pilot, rows))
     fit = learner.fit(ColumnInputs(columns, present), response, generator(seed, "folds"))
