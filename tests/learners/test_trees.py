@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from graphlearn.learners import Boosted, Response
-from graphlearn.numerics import Logistic, Multinomial, Poisson, Squared
+from graphlearn.numerics import Gamma, Logistic, Multinomial, Poisson, Squared
 
 FEW = Boosted(rate=0.3, rounds=5, leaves=6, leaf_rows=20, feature_share=1.0)
 
@@ -38,9 +38,9 @@ def test_the_trees_are_scikit_learns(loss):
     weight, fitted = rng.uniform(0.5, 1.5, 1500), np.arange(1500) % 5 > 0
     settings = {"max_iter": 5, "learning_rate": 0.3, "max_leaf_nodes": 6, "l2_regularization": 1}
     if isinstance(loss, Squared | Poisson):
-        target = y = (
-            y if loss.quadratic else np.exp(y) / np.average(np.exp(y[fitted]), 0, weight[fitted])
-        )
+        if not loss.quadratic:
+            y = np.exp(y / 3) / np.average(np.exp(y[fitted] / 3), weights=weight[fitted])
+        target = y
         name = "squared_error" if loss.quadratic else "poisson"
         model = HistGradientBoostingRegressor(loss=name, **settings)
     else:
@@ -64,6 +64,16 @@ def test_numbers_of_many_values_are_binned_and_columns_of_gaps_are_passed_over()
     X = np.random.default_rng(0).normal(size=(3000, 3)) * [1, 0, np.nan]
     trees = grown(X, np.tanh(X[:, 0]), Squared(), replace(FEW, rounds=40))
     assert np.abs(trees.sums(X)[:, 0] - np.tanh(X[:, 0])).mean() < 0.01
+
+
+@pytest.mark.parametrize("loss", [Poisson(), Gamma()])
+def test_one_huge_amount_does_not_stop_the_trees(loss):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    y = np.exp(2 * X[:, 0])
+    y[1] = 10_000
+    scores = grown(X, y, loss, Boosted(rounds=150, feature_share=1.0)).sums(X)[:, 0]
+    assert scores.max() < np.log(20_000)
+    assert np.median(np.abs(scores - 2 * X[:, 0])) < 0.3
 
 
 def test_no_tree_is_kept_that_the_validation_rows_do_not_bear_out():

@@ -256,7 +256,7 @@ def _tabulate(
         # A sample says least about the penalty of levels that few rows hold.
         schedule = replace(_REFINING, updates=4) if len(smoother.design.tail) else _REFINING
         smoother.fit(total, rows, targets.effective, schedule)
-    matrix, shift = _read_out(smoother, rows.take(checked), response)
+    matrix, shift = _score_map(smoother, rows.take(checked), response)
     errors = standard_errors(smoother, bases)
     directions = of_scores(options.directions, targets)
     lookup = hold_monotone(
@@ -322,7 +322,7 @@ def _encode_chunk(
     return rows if joint is None else replace(rows, offset=joint.scores(rows.positions, np.float32))
 
 
-def _read_out(smoother: Smoother, rows: TrainingRows, response: Response) -> tuple[Array, Array]:
+def _score_map(smoother: Smoother, rows: TrainingRows, response: Response) -> tuple[Array, Array]:
     """The matrix and shift from the solver's scores to the user's."""
     outputs = rows.target.shape[1]
     if smoother.loss.quadratic and outputs > 1:

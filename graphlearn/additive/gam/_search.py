@@ -33,7 +33,7 @@ from graphlearn.solvers.smoothing import (
     histogram,
 )
 
-# benchmarks/tables.py checks what these settings cost in accuracy, and tables_scale.py in time.
+# How often each stage of the search updates the penalties.
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _PAIRS = Schedule("Fitting pairs", updates=2)
 _JOINT = Schedule("Fitting interactions", updates=5)

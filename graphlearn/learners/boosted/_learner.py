@@ -15,6 +15,8 @@ from graphlearn.learners.boosted._trees import Trees
 _MOST_OUTPUTS = 10
 # A tree takes time in proportion to its leaves, and few rows for each output need few leaves.
 _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 125, 10, 31
+# Under a log link, a Newton step towards one very large value would overshoot it by far.
+_LONGEST_LOG_STEP = 3.0
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Boosted(Learner):
         costs: list[float] = []
         for done in range(self.rounds + 1):
             losses, residual = loss(scores, target)
-            costs.append(weight[held] @ losses[held])
+            costs.append(float(weight[held] @ losses[held]))
             if done == self.rounds or done - np.argmin(costs) >= self.patience:
                 break
             if loss.has_dispersion:
@@ -93,6 +95,8 @@ class Boosted(Learner):
                 columns, places, links, values = grow(
                     bins, sums[output, fitted], choices.copy(), self.penalty, self.leaf_rows
                 )
+                if loss.has_dispersion and not loss.quadratic:
+                    values = values.clip(-_LONGEST_LOG_STEP, _LONGEST_LOG_STEP)
                 splits = columns, edges[columns, places], links
                 trees.append(Trees.one(width, outputs, output, *splits, self.rate * values))
                 scores += trees[-1].sums(features)

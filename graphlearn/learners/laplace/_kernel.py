@@ -57,7 +57,7 @@ class KernelPoints:
     def _squares(self, other: "KernelPoints", dtype: type) -> Array:
         """‖a‖² − 2a·b + ‖b‖² as one product, about a centre that keeps its terms small."""
         centre = other.centres.mean(axis=0, dtype=dtype)
-        sides = []
+        sides: list[Array] = []
         for points in (self, other):
             side: Array = np.ones((len(points.spreads), len(centre) + 2), dtype)
             centred = np.subtract(points.centres, centre, out=side[:, 2:])

@@ -103,7 +103,10 @@ def _gradients(points: KernelPoints, gram: Array, duals: Array, weight: Array) -
 def _stretched(metric: Array, gradients: Array) -> Array:
     """The next metric, from gradients along the axes of the last."""
     if metric.ndim == 1:
-        sizes, axes = np.square(gradients * metric).sum(axis=0), 1.0
-    else:
-        sizes, axes = np.linalg.eigh(metric @ (gradients.T @ gradients).astype(float) @ metric.T)
-    return np.asarray(axes * (np.maximum(sizes, 0) / (sizes.mean() or 1.0) + _FLOOR) ** _POWER)
+        return _stretches(np.square(gradients * metric).sum(axis=0))
+    sizes, axes = np.linalg.eigh(metric @ (gradients.T @ gradients).astype(float) @ metric.T)
+    return np.asarray(axes * _stretches(sizes))
+
+
+def _stretches(sizes: Array) -> Array:
+    return np.asarray((np.maximum(sizes, 0) / (sizes.mean() or 1.0) + _FLOOR) ** _POWER)

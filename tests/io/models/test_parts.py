@@ -13,6 +13,7 @@ from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import KERNELS
 from graphlearn.io.models._estimators import ESTIMATORS
 from graphlearn.io.models._kernel_state import KERNEL_STATE
+from graphlearn.learners import Predictor
 
 
 @pytest.mark.parametrize("name", PARTS)
@@ -26,6 +27,9 @@ def test_a_part_saves_every_field_of_its_class(name):
 
 
 def classes_in(hint):
+    if typing.get_origin(hint) is Predictor:
+        # Its argument is what it reads, not what it holds.
+        return []
     inner = [found for part in typing.get_args(hint) for found in classes_in(part)]
     if inspect.isabstract(hint) and hint.__module__.startswith("graphlearn."):
         return [kind for kind in subclasses(hint) if dataclasses.is_dataclass(kind)]

@@ -13,8 +13,7 @@ from graphlearn.learners import Inputs
 from graphlearn.records import Column
 from graphlearn.solvers.smoothing import Coordinates
 
-# The trees' inputs are binned here, since scikit-learn takes seconds over weighted rows. Trees grow
-# a third faster on the coarse bins, which only a calendar or the like finds too few.
+# The trees read each column in so many bins. Only a calendar or the like finds the coarse too few.
 BINS, COARSE_BINS = 255, 64
 # The kernel's coordinates; the least important columns are left to the trees.
 _MOST_DIMS = 128
