@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief
@@ -15,6 +16,9 @@ Beliefs = dict[int, Callable[[Array], Belief]]
 
 class Model(ABC):
     """A network's parameters, over the features of a `Schema`."""
+
+    # Whether a target's base learners take more than linear time, so that classes share a budget.
+    has_costly_learners: ClassVar[bool] = False
 
     @abstractmethod
     def belief(self, batch: FeatureBatch, target: int) -> Belief:

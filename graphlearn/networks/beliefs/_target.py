@@ -97,7 +97,8 @@ class SampledModel:
         """The classes that one conditioning serves at once, and no other class gives away."""
 
         def find() -> frozenset[int]:
-            served = self.model.beliefs(self.batch.take(slice(0)), self.model)
+            none = self.schema.encode_columns([column.take(slice(0)) for column in self.sample])
+            served = self.model.beliefs(none, self.model)
             return frozenset(q for q in served if np.sum(~self.schema.apart_from(q)) == 1)
 
         return self.cache.get("sharing", find)
@@ -189,7 +190,10 @@ class Target:
 
     @property
     def budget(self) -> tuple[int, int]:
-        return _budget(1 if self.index == self.network.declared else len(self.network.sample))
+        """The most records and hidden copies. Classes that are costly to fit share them."""
+        network = self.network
+        is_shared = network.model.has_costly_learners and self.index != network.declared
+        return _budget(len(network.sample) if is_shared else 1)
 
     def typed(self, values: Array) -> Array:
         """Values in the type that the class had in training."""

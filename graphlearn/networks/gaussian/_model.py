@@ -9,7 +9,7 @@ much the record says about it.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array
@@ -122,6 +122,8 @@ class GaussianModel(Model):
         The pair models, each of which answers for its target.
     """
 
+    has_costly_learners: ClassVar = True
+
     gaussian: BlockGaussian
     linked: Array
     products: list[ProductBlock]
@@ -183,7 +185,7 @@ class GaussianModel(Model):
 
     def _served(self) -> list[int]:
         """The narrow classes. Tallies and pair models read more of a record than its belief."""
-        apart = {each.target for each in [*self.pairs, *self.tallies]}
+        apart = {*self.predictors, *(tally.target for tally in self.tallies)}
         return [q for q in self.gaussian.narrow.tolist() if q < self._classes and q not in apart]
 
     def beliefs(self, batch: FeatureBatch, whole: Model) -> Beliefs:

@@ -218,7 +218,7 @@ class MarginNetwork(MaxMarginNetwork):
             self._vote_cap,
             self.scale_features,
         )
-        fitted = FittedNetwork(schema, model, prepared.sample, seed, self._declared(schema, target))
+        fitted = FittedNetwork(schema, model, prepared.sample, seed)
         if chunks.kept is not None:
             duals = np.where(chunks.kept, duals[:, np.cumsum(chunks.kept) - 1], 0.0)
         return MarginFit(fitted, duals, solution.objective, solution.gap, solution.steps)
