@@ -83,8 +83,10 @@ class BlendedValues(Calibrated):
         values = self.centre + self.scale * middle
         if self.intervals is None:
             return values, np.tile(bounds, (len(values), 1))
-        covariates = _covariates(belief.spread, inputs.observed, middle)
-        ends = middle + self.intervals.half_width(covariates, level)[:, None] * [-1, 1]
+        is_new = _is_new(inputs.batch)
+        covariates = _covariates(belief.spread, inputs.observed, is_new, middle)
+        widths = self.intervals.half_width(covariates, level, is_new.astype(int))
+        ends = middle + widths[:, None] * [-1, 1]
         return values, np.where(belief.evidence[:, None], self.centre + self.scale * ends, bounds)
 
 
@@ -136,21 +138,30 @@ def _fit_intervals(training: TrainingSet, predicted: Array) -> Intervals:
     held_out, truth = training.held_out, training.answers
     predicted = predicted * held_out.evidence[:, None]
     observed = held_out.collect(lambda batch, _: batch.observed)
+    is_new = held_out.collect(lambda batch, _: _is_new(batch))
     # Some records again with nothing shown tell the scale model where ignorance ends.
     blind = np.arange(0, len(truth), max(1, len(truth) // 200))
-    nothing = _covariates(np.ones(len(blind)), observed[blind] & False, 0 * truth[blind])
-    covariates = np.vstack([_covariates(held_out.spread, observed, predicted), nothing])
+    nothing = _covariates(
+        np.ones(len(blind)), observed[blind] & False, is_new[blind], 0 * truth[blind]
+    )
+    covariates = np.vstack([_covariates(held_out.spread, observed, is_new, predicted), nothing])
     residuals = np.append(truth - predicted, truth[blind])
     rows = np.append(held_out.rows, held_out.rows[blind])
     asked = np.arange(len(rows)) < len(truth)
-    return Intervals.fit(residuals, covariates, rows, training.groups[rows], [asked])
+    # A new subject is predicted less well than a known one, so each has its own quantiles.
+    cases = [np.pad(own, (0, len(blind))) if own.any() else asked for own in (~is_new, is_new)]
+    return Intervals.fit(residuals, covariates, rows, training.groups[rows], cases)
 
 
-def _covariates(spread: Array, observed: Array, predicted: Array) -> Array:
+def _is_new(batch: FeatureBatch) -> Array:
+    return np.zeros(len(batch), dtype=bool) if batch.is_known is None else ~batch.is_known
+
+
+def _covariates(spread: Array, observed: Array, is_new: Array, predicted: Array) -> Array:
     """What a residual's size may depend on. A covariate with a larger scale is shrunk less."""
     tame = np.tanh(predicted / 2)
     observed = observed[:, :0] if observed.shape[1] > _FEW_CLASSES else observed
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)
     return np.column_stack(
-        [4 * np.log(spread + 1e-6), 4 * spread, tame / 2, tame**2 / 2, observed, alone]
+        [4 * np.log(spread + 1e-6), 4 * spread, tame / 2, tame**2 / 2, 4 * is_new, observed, alone]
     )

@@ -72,10 +72,19 @@ class Stack(Calibrated):
         )
         answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
         shares = gates(held_out.spread, route)
-        if by_subject := held_out.folds[0][0].is_known is not None:
-            shares = _split(
-                shares, np.concatenate([np.asarray(b.is_known) for b, _ in held_out.folds])
-            )
         usual = np.array([estimate.weight for estimate in estimates])
-        blend = fit_blend(answers[used], shares[used], truth[used], held_out.weight[used], usual)
+
+        def fit(own: Array) -> Blend:
+            return fit_blend(answers[own], shares[own], truth[own], held_out.weight[own], usual)
+
+        if by_subject := held_out.folds[0][0].is_known is not None:
+            # What serves a known subject may be noise for a new one, so neither shrinks the other.
+            is_known = held_out.collect(lambda batch, _: np.asarray(batch.is_known))
+            new, known = fit(used & ~is_known), fit(used & is_known)
+            blend = Blend(
+                np.vstack([new.weights, known.weights]), np.vstack([new.offsets, known.offsets])
+            )
+            shares = _split(shares, is_known)
+        else:
+            blend = fit(used)
         return cls(readouts, gates, blend, by_subject), blend(answers, shares)

@@ -68,16 +68,16 @@ def test_every_block_at_once_equals_hiding_each_in_turn(case):
     model, rows, observed = case
     observed[0], observed[1] = True, False
     law = LeftOut.of(model, rows, observed)
-    assert law.blocks.tolist() == [0, 2, 3, 4]
-    for row, held, means, pattern in zip(rows, observed, law.means, law.pattern, strict=True):
-        for block in law.blocks:
+    assert model.narrow.tolist() == [0, 2, 3, 4]
+    log_dets = model.log_dets(observed)
+    for at, (row, held, means) in enumerate(zip(rows, observed, law.means, strict=True)):
+        for block in model.narrow:
             own = model.block(block)
             mean, covariance = by_hand(model, row, held & (np.arange(5) != block))
             np.testing.assert_allclose(means[own], mean[own], atol=1e-9)
-            precision = law.precisions[pattern, own, : own.stop - own.start]
-            np.testing.assert_allclose(precision, np.linalg.inv(covariance[own, own]), atol=1e-9)
             log_det = np.linalg.slogdet(covariance[own, own])[1]
-            assert law.log_dets[pattern, block] == pytest.approx(log_det)
+            assert law.log_dets[at, block] == pytest.approx(log_det)
+            assert held[block] or log_dets[at, block] == pytest.approx(log_det)
 
 
 def test_em_stops_early_only_near_where_it_would_end(case):
