@@ -16,7 +16,8 @@ if TYPE_CHECKING:
         AdditiveSVC,
     )
     from graphlearn.core import DataWarning, progress
-    from graphlearn.evaluation import evaluate, explain_gaps, pool
+    from graphlearn.evaluation import evaluate, explain_gaps
+    from graphlearn.imputation import pool
     from graphlearn.io import load, read_graph, read_table, save, write_graph
     from graphlearn.networks import (
         GaussianNetwork,
@@ -61,7 +62,8 @@ __all__ = [
 _LAYERS = {
     "additive": [name for name in __all__ if name.startswith("Additive")],
     "core": ["DataWarning", "progress"],
-    "evaluation": ["evaluate", "explain_gaps", "pool"],
+    "evaluation": ["evaluate", "explain_gaps"],
+    "imputation": ["pool"],
     "io": ["load", "read_graph", "read_table", "save", "write_graph"],
     "networks": [name for name in __all__ if "Network" in name] + ["Ranking", "suggest_graph"],
     "relations": ["add_hyperedge"],

@@ -1,11 +1,10 @@
-"""Folds, baselines and scores; pooled analyses; and what gaps go with."""
+"""Folds, baselines and scores; and what gaps go with."""
 
 from graphlearn.evaluation._baselines import BOOSTING
 from graphlearn.evaluation._entrant import as_numbers, bounds
 from graphlearn.evaluation._evaluate import evaluate
 from graphlearn.evaluation._findings import Findings, spelled
 from graphlearn.evaluation._gaps import explain_gaps
-from graphlearn.evaluation._pool import pool
 from graphlearn.evaluation._reliability import INTERVAL_LEVELS, Reliability
 from graphlearn.evaluation._result import Evaluation, findings_of
 from graphlearn.evaluation._task import is_name
@@ -22,6 +21,5 @@ __all__ = [
     "explain_gaps",
     "findings_of",
     "is_name",
-    "pool",
     "spelled",
 ]

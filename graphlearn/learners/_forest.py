@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array, cached
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
-from graphlearn.solvers.chained import TREES, grow_trees, leaves_of
+from graphlearn.numerics.forest import TREES, grow_trees, leaves_of
 
 # The share of the groups that a tree sees.
 _SHARE = 0.6

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from graphlearn.core import Array, cached, subsample
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
-from graphlearn.solvers.ridge import MemberRidge
+from graphlearn.numerics.ridge import MemberRidge
 
 # The ridges, in mean counts of a level, and the least lifts, among which validation rows choose.
 _RIDGES, _FLOORS = 4.0 ** np.arange(-1, 6), 4.0 ** np.arange(-3, 4)

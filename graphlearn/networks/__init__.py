@@ -19,10 +19,10 @@ from graphlearn.networks._description import (
 )
 from graphlearn.networks.decoders._kinds import DECODERS, check_question, is_built
 from graphlearn.networks.decoders._top_k import Ranking
+from graphlearn.networks.filling._withheld import Reason, Withheld, why_withheld
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork
-from graphlearn.networks.questions._withheld import Reason, Withheld, why_withheld
 from graphlearn.networks.structure._suggest import MAX_CLASSES, suggest_graph
 
 __all__ = [

@@ -18,15 +18,15 @@ from graphlearn.networks.decoders._kinds import check_question
 from graphlearn.networks.decoders._top_k import Ranking
 from graphlearn.networks.encoding._prepare import DeclaredTarget, declare, screened
 from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.filling._impute import Imputation, impute
+from graphlearn.networks.filling._rules import Rules, check_rules_for
+from graphlearn.networks.filling._withheld import Withheld, warn_of_withheld
 from graphlearn.networks.questions._audit import audit
 from graphlearn.networks.questions._candidates import read_candidates
 from graphlearn.networks.questions._contributions import contributions
 from graphlearn.networks.questions._embedding import MAX_DIMENSIONS, RecordEmbedding
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.networks.questions._impute import Imputation, impute
-from graphlearn.networks.questions._rules import Rules, check_rules_for
 from graphlearn.networks.questions._score import score
-from graphlearn.networks.questions._withheld import Withheld, warn_of_withheld
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
 

@@ -114,7 +114,7 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
     )
     distinct = [_values(column)[firsts] for column in columns]
     is_uneven = _are_uneven(sizes)
-    if is_uneven and _are_cases(columns, distinct, sizes):
+    if _follow_a_grid(columns, distinct) or (is_uneven and _are_cases(columns, distinct, sizes)):
         return None
     twins = _expected_twins(columns, distinct, sizes, dependent=is_uneven)
     rare = twins < (_VERY_RARE if is_uneven else _RARE)
@@ -141,34 +141,40 @@ def _are_uneven(sizes: Array) -> bool:
     return not np.any((own >= _FEWEST_ALIKE) & (own**2 > 6 * before * after))
 
 
-def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bool:
-    """Whether the rows are draws from a finite list: they recur often, or follow from one key."""
-    if sizes.mean() >= _MANY_DRAWS and all(c.dtype not in ("vector", "object") for c in columns):
-        return True
-    ranks = np.column_stack([np.unique(values, return_inverse=True)[1] for values in distinct])
-    for column, values, own in zip(columns, distinct, ranks.T, strict=True):
-        if column.is_vectors or own.max() < 0.9 * len(sizes):
+def _follow_a_grid(columns: list[Column], distinct: list[Array]) -> bool:
+    """Whether every column follows from one number, which takes most of the values that it can."""
+    ranks = None
+    for place, (column, values) in enumerate(zip(columns, distinct, strict=True)):
+        steps = np.diff(np.unique(values[~np.isnan(values)])) if column.is_numbers else np.zeros(0)
+        if len(steps) < _KEY * len(values) or np.mean(steps < 1.5 * steps.min()) < _ON_A_GRID:
             continue
-        if column.is_numbers:
-            steps = np.diff(np.unique(values[~np.isnan(values)]))
-            changes, top = np.abs(np.diff(ranks[np.argsort(own)], axis=0)), ranks.max(axis=0)
-            in_runs = (np.count_nonzero(changes, axis=0) == top) & (top < own.max())
-            is_dense = np.mean(steps < 1.5 * steps.min()) >= _ON_A_GRID
-            if is_dense and np.all(in_runs | (changes.mean(axis=0) <= _SMOOTH * top)):
-                return True
-        elif len(columns) <= 3 and _log_choices(column) < np.log(sizes.sum() / _VERY_RARE):
+        if ranks is None:
+            ranks = np.column_stack([np.unique(each, return_inverse=True)[1] for each in distinct])
+        changes, top = np.abs(np.diff(ranks[np.argsort(values)], axis=0)), ranks.max(axis=0)
+        in_runs = (np.count_nonzero(changes, axis=0) == top) & (top < top[place])
+        if np.all(in_runs | (changes.mean(axis=0) <= _SMOOTH * top)):
             return True
     return False
 
 
-def _log_choices(column: Column) -> float:
-    """The log of the number of possible strings or lists like a column's; infinite for others."""
-    cells = list(column.values[:100])
-    if not all(isinstance(cell, str | list | tuple | set | frozenset) for cell in cells):
-        return np.inf
+def _are_cases(columns: list[Column], distinct: list[Array], sizes: Array) -> bool:
+    """Whether rows recur very often, or are told apart by strings of which few can be made."""
+    if sizes.mean() >= _MANY_DRAWS and all(c.dtype not in ("vector", "object") for c in columns):
+        return True
+    return len(columns) <= _FEW_COLUMNS and any(
+        _has_few_choices(column, sizes.sum()) and len(np.unique(values)) >= _KEY * len(sizes)
+        for column, values in zip(columns, distinct, strict=True)
+    )
+
+
+def _has_few_choices(column: Column, n: int) -> bool:
+    """Whether so few strings or lists like a column's exist that ``n`` rows may repeat one."""
+    cells = list(column.values[:100]) if column.codes is not None else []
+    if not cells or not all(isinstance(c, str | list | tuple | set | frozenset) for c in cells):
+        return False
     cells = [cell.split() if isinstance(cell, str) and " " in cell else cell for cell in cells]
     parts = {repr(part) for cell in cells for part in cell}
-    return float(np.mean(list(map(len, cells))) * np.log(max(len(parts), 1)))
+    return bool(np.mean(list(map(len, cells))) * np.log(len(parts) or 1) < np.log(n / _VERY_RARE))
 
 
 def _expected_twins(
@@ -182,7 +188,7 @@ def _expected_twins(
     logs, rarest = np.full(len(sizes), np.log(n)), np.zeros(len(sizes))
     for column, values in zip(columns, distinct, strict=True):
         _, value, holders = np.unique(values, return_inverse=True, return_counts=True)
-        is_measured = _is_measured(column)
+        is_measured = _is_measured(column) and not _has_few_choices(column, n)
         recurrence = max(float(np.mean(holders > 1)), _LEAST_RECURRENCE) if is_measured else 1
         share = (np.bincount(value, sizes)[value] - sizes + recurrence) / n
         share = np.where(np.isnan(values), np.isnan(values) @ sizes / n, share)

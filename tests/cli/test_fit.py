@@ -93,7 +93,7 @@ def test_bad_smiles_are_all_counted_and_the_advised_flags_work(cli):
     message = cli(*command, status=2).stderr
     assert "(and 2 more like it)" in message
     assert "Python" not in message
-    cli(*command, *shlex.split(re.search(r"--missing .*'", message)[0]))
+    cli(*command, *shlex.split(re.search(r"--unreadable \w+", message)[0]))
 
 
 def test_a_networks_target_is_ready_to_be_predicted(cli, saved):

@@ -43,6 +43,7 @@ from graphlearn.additive.gam.columns._encoder import (
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.likelihoods._response import Response
+from graphlearn.additive.gam.smoother import Mixtures, Schedule, Smoother, TrainingRows
 from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms._declared import add_term, declare
 from graphlearn.additive.gam.terms._draft import Draft
@@ -55,12 +56,11 @@ from graphlearn.additive.gam.terms._whole_kernels import (
     with_held_out,
 )
 from graphlearn.additive.gam.terms.deep import add_deep
-from graphlearn.calibration import fit_mixing
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import warn_of_empty
 from graphlearn.learners import Predictor
+from graphlearn.numerics.calibration import fit_mixing
 from graphlearn.records import Table
-from graphlearn.solvers.smoothing import Mixtures, Schedule, Smoother, TrainingRows
 
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000

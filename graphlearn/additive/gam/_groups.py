@@ -18,6 +18,7 @@ import scipy.sparse
 
 from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.smoother import Dense, Group, Tabulated, TrainingRows, interpolate
 from graphlearn.core import Array, generator, warn
 from graphlearn.records import Column, Table, as_column
 from graphlearn.relations import (
@@ -28,7 +29,6 @@ from graphlearn.relations import (
     way_to_declare,
 )
 from graphlearn.relations.leaks import warn_of_leak
-from graphlearn.solvers.smoothing import Dense, Group, Tabulated, TrainingRows, interpolate
 
 # A column is constant within subjects if its mean change of rank within a subject is under this
 # share of that between subjects. It is not zero, to allow for typing errors.
@@ -138,7 +138,7 @@ def _repeats_target(table: Table, subjects: ObjectClass) -> bool:
         return bool(changes[equal].mean() < _SLIPS * changes[~equal].mean())
 
     if is_named_as_id(column) and is_named_as_subject(column.name):
-        return is_constant(table.y)
+        return len(table.names) > 1 and is_constant(table.y)
     if subjects.kind != "number" or column.dtype not in ("int", "float"):
         return False
     others = (table[other] for other in table.names if other != column.name)

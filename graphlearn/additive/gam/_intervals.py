@@ -13,8 +13,8 @@ from graphlearn.additive.gam.columns._encoder import EncodedCells
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.additive.gam.terms._pairs import PairTerm
-from graphlearn.calibration import Intervals, ScaleModel, Support, by_weight
 from graphlearn.core import Array, generator, stored, subsample
+from graphlearn.numerics.calibration import Intervals, ScaleModel, Support, by_weight
 from graphlearn.records import Column, Table
 
 # Intervals are calibrated on training rows with these shares of their cells hidden.

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells
+from graphlearn.additive.gam.smoother import Lookup, Mixtures
 from graphlearn.core import Array, stored
-from graphlearn.solvers.smoothing import Lookup, Mixtures
 
 # The values of c at which lifts are tabulated.
 _POWERS = np.array([0.01, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 8.0])

@@ -11,8 +11,8 @@ from scipy.stats import qmc
 
 from graphlearn.additive.gam._model import AdditivePredictor
 from graphlearn.additive.gam.columns._encoder import EncodedCells
+from graphlearn.additive.gam.smoother import interpolate
 from graphlearn.core import Array, blocks
-from graphlearn.solvers.smoothing import interpolate
 
 # A power of two, at which a Sobol sequence puts one draw in each equally likely stratum.
 _DRAWS = 64

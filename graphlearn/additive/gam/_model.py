@@ -7,11 +7,11 @@ from scipy.special import expit, softmax
 
 from graphlearn.additive.gam._lift import GapLift
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
+from graphlearn.additive.gam.smoother import Lookup, Mixtures, interpolate
 from graphlearn.additive.gam.terms._base import TermInputs
-from graphlearn.calibration import probit_inflation
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.learners import Predictor
-from graphlearn.solvers.smoothing import Lookup, Mixtures, interpolate
+from graphlearn.numerics.calibration import probit_inflation
 
 
 @stored("slots")

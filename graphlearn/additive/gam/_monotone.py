@@ -17,10 +17,17 @@ from sklearn.isotonic import isotonic_regression
 from graphlearn.additive._components import DeclaredStar, column_named
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.smoother import (
+    Lookup,
+    Schedule,
+    Smoother,
+    Tabulated,
+    Total,
+    TrainingRows,
+)
 from graphlearn.core import Remedy, warn
 from graphlearn.records import in_order
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import Lookup, Schedule, Smoother, Tabulated, Total, TrainingRows
 
 _REFITTING = Schedule("Fitting around monotone curves", updates=0)
 # A curve with this deviation, in logits or in deviations of the target, is more than noise.

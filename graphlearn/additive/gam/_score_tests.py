@@ -8,8 +8,7 @@ from scipy.special import chdtri
 
 from graphlearn.additive.gam._groups import DesignEffect
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.core import Array, blocks, parallel_map
-from graphlearn.solvers.smoothing import (
+from graphlearn.additive.gam.smoother import (
     Coordinates,
     Smoother,
     Tabulated,
@@ -17,6 +16,7 @@ from graphlearn.solvers.smoothing import (
     TrainingRows,
     histogram,
 )
+from graphlearn.core import Array, blocks, parallel_map
 
 # The family-wise error rate of the tests of one kind, by Bonferroni's correction.
 _LEVEL = 0.01

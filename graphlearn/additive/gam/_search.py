@@ -17,21 +17,20 @@ import numpy as np
 from graphlearn.additive.gam._groups import DesignEffect
 from graphlearn.additive.gam._score_tests import PairTest, Residuals
 from graphlearn.additive.gam.columns._tables import ColumnBasis
-from graphlearn.additive.gam.terms._joint import GAMMAS, JointTerm, fit_joint
-from graphlearn.core import Array, blocks, generator, parallel_map
-from graphlearn.records import add
-from graphlearn.solvers.smoothing import (
+from graphlearn.additive.gam.smoother import (
     Dense,
     Group,
-    Loss,
     Schedule,
     Smoother,
-    Squared,
     Tabulated,
     TensorProduct,
     TrainingRows,
     histogram,
 )
+from graphlearn.additive.gam.terms._joint import GAMMAS, JointTerm, fit_joint
+from graphlearn.core import Array, blocks, generator, parallel_map
+from graphlearn.numerics import Loss, Squared
+from graphlearn.records import add
 
 # How often each stage of the search updates the penalties.
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))

@@ -13,8 +13,8 @@ from graphlearn.additive._components import Term
 from graphlearn.additive.gam._model import AdditivePredictor, as_chances
 from graphlearn.additive.gam.columns._encoder import EncodedCells, RowEncoder
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.smoother import Smoother, Tabulated
 from graphlearn.core import Array
-from graphlearn.solvers.smoothing import Smoother, Tabulated
 
 # `fit_drift` takes a few Newton steps on this many rows, with a ridge penalty.
 _DRIFT_ROWS = 600

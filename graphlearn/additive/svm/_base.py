@@ -18,8 +18,8 @@ from scipy.special import softmax
 from graphlearn.additive._base import AdditiveClassification, TrainingData
 from graphlearn.additive._curves import marginal
 from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whole
-from graphlearn.calibration import fit_temperature, probit_inflation
 from graphlearn.core import Array, blocks, check_choice, parallel_map, stored
+from graphlearn.numerics.calibration import fit_temperature, probit_inflation
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass, group_rows, half_held_whole
 

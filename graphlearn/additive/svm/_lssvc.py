@@ -25,8 +25,8 @@ from graphlearn.additive.svm._base import (
 from graphlearn.additive.svm._features import TermFeatures
 from graphlearn.core import Array, as_seed, check_number, parallel_map, threaded, track
 from graphlearn.kernels import Kernel
+from graphlearn.numerics.ridge import RidgePath, Sums, ridge_sums
 from graphlearn.records import Table, add, as_chunks
-from graphlearn.solvers.ridge import RidgePath, Sums, ridge_sums
 
 _SAMPLE_ROWS = 20_000
 _RARE_ROWS = 200

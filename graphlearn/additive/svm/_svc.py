@@ -19,6 +19,7 @@ from graphlearn.additive.svm._base import (
 )
 from graphlearn.additive.svm._completions import as_they_are, complete, distinct_rows
 from graphlearn.additive.svm._features import TermFeatures, read_whole
+from graphlearn.additive.svm.solver import Examples, HingeProblem, solve_hinges
 from graphlearn.core import (
     Array,
     Remedy,
@@ -35,7 +36,6 @@ from graphlearn.core import (
 from graphlearn.features import tensor_product
 from graphlearn.kernels import Kernel
 from graphlearn.records import Table
-from graphlearn.solvers.hinge import Examples, HingeProblem, solve_hinges
 
 _FOLDS = 4
 # Scores for a temperature need not be exact.

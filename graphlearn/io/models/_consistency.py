@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlearn.additive.gam.smoother import RANK_STEP, Coordinates, Surface
 from graphlearn.additive.stored import AdditivePredictor, ColumnGrid, Copula
 from graphlearn.core import Array
 from graphlearn.features import FeatureMap
@@ -16,7 +17,6 @@ from graphlearn.learners import Trees
 from graphlearn.networks import DECODERS
 from graphlearn.networks.stored import FittedNetwork, PerceptronState
 from graphlearn.records import Column
-from graphlearn.solvers.smoothing import RANK_STEP, Coordinates, Surface
 
 
 def _within(indices: Any, size: int) -> bool:

@@ -11,7 +11,7 @@ from scipy.linalg import cho_solve
 
 from graphlearn.core import Array
 from graphlearn.learners.laplace._kernel import KernelPoints, with_ridge
-from graphlearn.solvers.ridge import cholesky
+from graphlearn.numerics.ridge import cholesky
 
 # The rows whose gradients are taken, and the target's principal components that are followed.
 _GRADIENT_ROWS, _MOST_OUTPUTS = 500, 32

@@ -9,7 +9,7 @@ from graphlearn.core import Array, blocks, deal, parallel_map, stored, subsample
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Predictor, Response
 from graphlearn.learners.laplace._kernel import KernelPoints, with_ridge
 from graphlearn.learners.laplace._metric import fit_metric
-from graphlearn.solvers.ridge import DualSolution, solve_dual
+from graphlearn.numerics.ridge import DualSolution, solve_dual
 
 # Each half of a cut keeps this share of the rows, so a row near the cut has neighbours past it.
 _KEPT = 0.55

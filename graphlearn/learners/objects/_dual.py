@@ -15,8 +15,8 @@ from graphlearn.core import Array, blocks, parallel_map, subsample
 from graphlearn.features import Encoder, blaming, gram_block
 from graphlearn.learners._protocol import Fit, Inputs, Response
 from graphlearn.learners.objects._terms import TermSum, distinct_objects, linear_term, shown
+from graphlearn.numerics.ridge import fit_kernel_ridge, kernel_weights, sketched
 from graphlearn.records import Column
-from graphlearn.solvers.ridge import fit_kernel_ridge, kernel_weights, sketched
 
 # The most records in the choice of the shares, which inverts a Gram matrix at each step.
 _TUNING_ROWS = 1000

@@ -17,8 +17,8 @@ from graphlearn.kernels import Kernel
 from graphlearn.kernels.protocol import has_features, prepare, words_of
 from graphlearn.learners._protocol import Fit, Inputs, Response
 from graphlearn.learners.objects._terms import TermSum, distinct_objects, linear_term, shown
+from graphlearn.numerics.ridge import fit_sparse_ridge
 from graphlearn.records import Column
-from graphlearn.solvers.ridge import fit_sparse_ridge
 
 # A kernel without features is exact up to the most landmarks, whose factoring takes seconds.
 FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 4096

@@ -23,7 +23,7 @@ class Belief(ABC):
     evidence : (n,) of bool
         Whether the record holds anything that is related to the target.
     context : (n, inputs)
-        Whatever else the network's read-outs take.
+        Whatever else the network's base learners take.
     """
 
     mean: Array

@@ -14,11 +14,11 @@ from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 
 @dataclass
 class Estimate:
-    """A read-out on its way into a blend.
+    """A base learner on its way into a blend.
 
     Attributes
     ----------
-    readout : Predictor
+    predictor : Predictor
     held_out : (questions, outputs)
         Its answers to the held-out questions, none of which it was fitted to by heart.
     weight : float
@@ -27,7 +27,7 @@ class Estimate:
         Whether its order of a label's levels must stand, so that only its scale is fitted.
     """
 
-    readout: Predictor[Evidence]
+    predictor: Predictor[Evidence]
     held_out: Array
     weight: float
     is_final: bool = False
@@ -68,14 +68,14 @@ class HeldOut:
     def evidence(self) -> Array:
         return np.concatenate([belief.evidence for _, belief in self.folds])
 
-    def estimate(self, readout: Predictor[Evidence], weight: float) -> Estimate:
-        """The estimate of a read-out that is too simple to learn the sample by heart."""
-        return Estimate(readout, self.answers_of(readout), weight)
+    def estimate(self, predictor: Predictor[Evidence], weight: float) -> Estimate:
+        """The estimate of a base learner that is too simple to learn the sample by heart."""
+        return Estimate(predictor, self.answers_of(predictor), weight)
 
 
 @dataclass
 class TrainingSet:
-    """What the read-outs of one target are fitted to.
+    """What the base learners of one target are fitted to.
 
     Attributes
     ----------
@@ -96,7 +96,7 @@ class TrainingSet:
     spare : int
         How many records a costly learner may take beyond those that are held out.
     quick : bool
-        Whether costly read-outs are to be left out, as in an audit of every class.
+        Whether costly base learners are to be left out, as in an audit of every class.
     rng : numpy.random.Generator
     subjects : Subjects or None
     """

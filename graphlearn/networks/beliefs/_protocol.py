@@ -30,7 +30,7 @@ class Model(ABC):
 
     @abstractmethod
     def estimates(self, training: TrainingSet) -> list[Estimate]:
-        """Fit the read-outs that a decoder will blend into a target's outputs."""
+        """Fit the base learners that a decoder will blend into a target's outputs."""
 
     @abstractmethod
     def strengths(self, sample: FeatureBatch) -> Array:

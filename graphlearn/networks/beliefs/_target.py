@@ -261,7 +261,7 @@ class Target:
             held_out=held_out,
             spare=max(self.budget[0] - budget * 2 // 5, 0),
             quick=quick,
-            rng=generator(self.network.seed, "readout", self.index),
+            rng=generator(self.network.seed, "predictor", self.index),
             subjects=self.subjects,
         )
 

@@ -16,7 +16,7 @@ from graphlearn.networks.beliefs._held_out import HeldOut
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.beliefs._subjects import Subjects
 from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.solvers.gaussian import patterns_of
+from graphlearn.numerics.gaussian import patterns_of
 
 # The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
 # patterns of the benchmark gaussian.intervals: all, half, or one of the classes shown.

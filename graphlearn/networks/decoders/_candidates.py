@@ -11,13 +11,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from graphlearn.calibration import HitRate, fit_temperature
 from graphlearn.core import Array, blocks, cached, parallel_map, track
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.calibration import HitRate, fit_temperature
 from graphlearn.records import Column, Table, positions
 
 MAX_CANDIDATES = 5000
@@ -102,8 +102,10 @@ class CandidatePosterior:
         counts[listed, truth[listed]] -= 1
         posterior = softmax(temperature * scores + np.log(counts + 1e-100), axis=1)
         right = listed & (posterior.argmax(axis=1) == truth) & (known.counts[truth] > 1)
-        top, clues = posterior.max(axis=1)[used], held_out.spread[used, None]
-        return cls(known, temperature, HitRate.fit(top, clues, right[used], held_out.weight[used]))
+        top, covariates = posterior.max(axis=1)[used], held_out.spread[used, None]
+        return cls(
+            known, temperature, HitRate.fit(top, covariates, right[used], held_out.weight[used])
+        )
 
     def scorer(self, _: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
         """A function from a slice of the candidates to their log posterior, up to a constant."""

@@ -7,7 +7,6 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import log_softmax
 
-from graphlearn.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Belief, Evidence
@@ -18,6 +17,7 @@ from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
 
@@ -31,7 +31,7 @@ _FEWEST_NOVEL = 20
 
 @cached
 @dataclass
-class PriorReadout(Predictor[Evidence]):
+class PriorPredictor(Predictor[Evidence]):
     """The same ``log_prior`` ``(levels,)`` for every record."""
 
     log_prior: Array
@@ -92,16 +92,16 @@ class LevelClassifier:
         left = np.tile(classifier.log_prior, (len(codes), 1))
         if len(counts) > FEW_LEVELS:
             left[np.arange(len(codes)), codes] += np.log1p(-1 / np.maximum(counts[codes], 2))
-        estimates.append(Estimate(PriorReadout(classifier.log_prior), left, 1.0))
+        estimates.append(Estimate(PriorPredictor(classifier.log_prior), left, 1.0))
         fit_blend = _by_temperature if estimates[0].is_final else Blend.for_levels
         classifier.predictor, logits = Stack.fit(estimates, held_out, codes, fit_blend)
         logs = log_softmax(logits, axis=1)
         right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
-        top, clues = np.exp(logs.max(axis=1)), held_out.spread[:, None]
+        top, covariates = np.exp(logs.max(axis=1)), held_out.spread[:, None]
 
         def hit_rate(among: Array) -> HitRate:
             among = among & held_out.evidence
-            return HitRate.fit(top[among], clues[among], right[among], held_out.weight[among])
+            return HitRate.fit(top[among], covariates[among], right[among], held_out.weight[among])
 
         # Held out, a record whose level no other record has is like one with an unseen level.
         network = target.network
@@ -115,17 +115,17 @@ class LevelClassifier:
 
     def log_proba(self, batch: FeatureBatch, belief: Belief, truth: Column | None = None) -> Array:
         if self.predictor is None:
-            return PriorReadout(self.log_prior)(Evidence(batch, belief))
+            return PriorPredictor(self.log_prior)(Evidence(batch, belief))
         logs = log_softmax(self.predictor(Evidence(batch, belief), truth), axis=1)
         return np.where(belief.evidence[:, None], logs, self.log_prior)
 
     def confidence(self, target: Target, batch: FeatureBatch, belief: Belief, logs: Array) -> Array:
         """The probability that the likeliest level is right, allowing for unseen ones."""
-        top, clues = np.exp(logs.max(axis=1)), belief.spread[:, None]
-        right = top if self.hit_rate is None else self.hit_rate(top, clues)
+        top, covariates = np.exp(logs.max(axis=1)), belief.spread[:, None]
+        right = top if self.hit_rate is None else self.hit_rate(top, covariates)
         if self.novel_hit_rate is not None:
             novel = target.schema.rare_levels(batch, 0) @ target.shown
-            right = np.where(novel, self.novel_hit_rate(top, clues), right)
+            right = np.where(novel, self.novel_hit_rate(top, covariates), right)
         return np.where(belief.evidence, right, np.nan)
 
 

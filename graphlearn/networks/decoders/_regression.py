@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import t as student
 
-from graphlearn.calibration import Blend, Intervals
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._calibrated import Calibrated
@@ -14,6 +13,7 @@ from graphlearn.networks.beliefs._held_out import TrainingSet
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.calibration import Blend, Intervals
 from graphlearn.records import Column, fenced, target_fence
 
 # Among more classes, it costs too much to know which are there, and the spread must do.

@@ -1,23 +1,23 @@
-"""Stacking: a model's read-outs of one target, blended by their held-out answers."""
+"""Stacking: a model's base learners of one target, blended by their held-out answers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.calibration import Blend, Gates
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Evidence, Routed
 from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.calibration import Blend, Gates
 from graphlearn.records import Column
 
 
-def _route(readouts: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
-    """At most one of the read-outs has routes."""
-    routed = (readout.route(batch) for readout in readouts if isinstance(readout, Routed))
+def _route(predictors: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
+    """At most one of the base learners has routes."""
+    routed = (predictor.route(batch) for predictor in predictors if isinstance(predictor, Routed))
     return np.max([np.zeros(len(batch), int), *routed], axis=0)
 
 
@@ -29,20 +29,20 @@ def _split(shares: Array, is_known: Array | None) -> Array:
 @cached
 @dataclass
 class Stack(Calibrated):
-    """Read-outs, with weights that vary with how much a record holds.
+    """Base learners, with weights that vary with how much a record holds.
 
     Attributes
     ----------
-    readouts : list of Predictor
+    predictors : list of Predictor
     gates : Gates
         A record's spread and route to its share in each group of records.
     blend : Blend
-        Each group's weights for the read-outs.
+        Each group's weights for the base learners.
     by_subject : bool
         Whether each group is two: the records of new subjects, and those of known ones.
     """
 
-    readouts: list[Predictor[Evidence]]
+    predictors: list[Predictor[Evidence]]
     gates: Gates
     blend: Blend
     by_subject: bool
@@ -50,8 +50,8 @@ class Stack(Calibrated):
     def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
         """It needs no ``truth``: an audit gives it the belief of a model without the record."""
         batch, belief = inputs.batch, inputs.belief
-        answers = np.stack([readout(inputs) for readout in self.readouts], axis=1)
-        shares = self.gates(belief.spread, _route(self.readouts, batch))
+        answers = np.stack([predictor(inputs) for predictor in self.predictors], axis=1)
+        shares = self.gates(belief.spread, _route(self.predictors, batch))
         return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
 
     @classmethod
@@ -63,12 +63,12 @@ class Stack(Calibrated):
         fit_blend: Callable[..., Blend],
     ) -> tuple["Stack", Array]:
         """The stack, and its answers to the held-out questions."""
-        readouts, used = [estimate.readout for estimate in estimates], held_out.evidence
-        route = held_out.collect(lambda batch, _: _route(readouts, batch))
+        predictors, used = [estimate.predictor for estimate in estimates], held_out.evidence
+        route = held_out.collect(lambda batch, _: _route(predictors, batch))
         gates = Gates.fit(
             held_out.spread[used],
             route[used],
-            max((r.routes for r in readouts if isinstance(r, Routed)), default=0),
+            max((r.routes for r in predictors if isinstance(r, Routed)), default=0),
         )
         answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
         shares = gates(held_out.spread, route)
@@ -87,4 +87,4 @@ class Stack(Calibrated):
             shares = _split(shares, is_known)
         else:
             blend = fit(used)
-        return cls(readouts, gates, blend, by_subject), blend(answers, shares)
+        return cls(predictors, gates, blend, by_subject), blend(answers, shares)

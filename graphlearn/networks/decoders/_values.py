@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
-from graphlearn.calibration import Support, stops_of
 from graphlearn.core import Array, cached
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._target import Target
@@ -25,6 +24,7 @@ from graphlearn.networks.decoders._regression import (
     tame_values,
 )
 from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.calibration import Support, stops_of
 from graphlearn.records import Column, Fills, Table, is_time, to_cells
 from graphlearn.relations import ObjectClass
 

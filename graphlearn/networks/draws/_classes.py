@@ -9,14 +9,14 @@ from collections.abc import Callable, Collection, Hashable
 import numpy as np
 
 from graphlearn.core import Array, cached_property
+from graphlearn.imputation.chain import Variable
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
 from graphlearn.networks.draws._gapped import finished
 from graphlearn.networks.draws._wide import WideVectors
-from graphlearn.networks.questions._rules import Rules
+from graphlearn.networks.filling._rules import Rules
 from graphlearn.records import Column, Fills, Table, object_array, to_cells
-from graphlearn.solvers.chained import Variable
 
 # The most features that stand for a label or an object.
 _LINES = 32

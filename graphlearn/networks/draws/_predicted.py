@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.imputation.chain import Variable
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._target import Target, each_block
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.records import Column, Table
-from graphlearn.solvers.chained import Variable
 
 # The share of a normal law that lies within one standard deviation.
 _ONE_DEVIATION = 0.6827

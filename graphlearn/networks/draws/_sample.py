@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array, generator, parallel_map, track
+from graphlearn.imputation.chain import Chain, Variable
 from graphlearn.networks.draws._classes import (
     DrawnClass,
     DrawnNumbers,
@@ -13,12 +14,12 @@ from graphlearn.networks.draws._classes import (
     DrawnSequences,
 )
 from graphlearn.networks.draws._predicted import score_variables
-from graphlearn.networks.questions._exempt import Exemptions
+from graphlearn.networks.filling._constraints import constraints_of
+from graphlearn.networks.filling._exempt import Exemptions
+from graphlearn.networks.filling._rules import Rules
+from graphlearn.networks.filling._withheld import Withheld, is_personal, without
 from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.networks.questions._rules import Rules
-from graphlearn.networks.questions._withheld import Withheld, is_personal, without
 from graphlearn.records import Fills, Table
-from graphlearn.solvers.chained import Chain, Variable
 
 _OF_OBJECTS = {"sequence": DrawnSequences}
 
@@ -43,7 +44,7 @@ def draw_fills(
     for index, predictor in fitted.model.predictors.items():
         if index in classes and classes[index].has_gaps():
             variables += score_variables(predictor, classes[index].target, table, rows, counted)
-    schema, constraints = fitted.schema, fitted.constraints()
+    schema, constraints = fitted.schema, constraints_of(fitted)
     hyperedges = [
         [places[member] for member in members if member in places]
         for members in schema.relations

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import VectorCompletion
-from graphlearn.solvers.chained import Variable
+from graphlearn.imputation.chain import Variable
 
 # The principal components that stand for a vector, and the other classes' lines that join it.
 _COMPONENTS, _COMPANIONS = 16, 16

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array, cached
 from graphlearn.networks.filling._scales import on_scale
-from graphlearn.solvers.gaussian import Structure
+from graphlearn.numerics.gaussian import Structure
 
 # The rows of the Gaussian that suggests each equation's terms, and its ridge, which must be slight.
 _ROWS, _RIDGE = 2000, 0.03

@@ -34,9 +34,9 @@ from graphlearn.networks.gaussian._many_levels import (
 from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
 from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.numerics.gaussian import BlockGaussian, Moments, Structure, expected_moments
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
-from graphlearn.solvers.gaussian import BlockGaussian, Moments, Structure, expected_moments
 
 # For each kind: the most features of one class, the fewest, and how many all such classes share.
 _RANKS = {

@@ -16,13 +16,13 @@ import scipy.sparse
 from graphlearn.core import Array, stored
 from graphlearn.learners.levels import Cooccurrence, Label, LevelMeans, count_pairs
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear_readouts import LinearMap
+from graphlearn.networks.beliefs._linear import LinearMap
 from graphlearn.networks.encoding._domain import MAX_LEVELS, Domain
 from graphlearn.networks.encoding._schema import FeatureBatch, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
+from graphlearn.numerics.gaussian import BlockGaussian
 from graphlearn.records import Chunks, Table, add, object_array
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.gaussian import BlockGaussian
 
 # A label with more levels than its domain holds gets them from this many records.
 _LEVEL_RECORDS = 2_000_000

@@ -20,15 +20,15 @@ from graphlearn.learners import Laplace, RandomForest
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
 from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._linear_readouts import by_decoding
+from graphlearn.networks.beliefs._linear import by_decoding
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._many_levels import CooccurrenceCounts, LevelTally, centred_fills
-from graphlearn.networks.gaussian._object_readouts import by_objects
+from graphlearn.networks.gaussian._objects import by_objects
 from graphlearn.networks.gaussian._pairs import NetworkPair
 from graphlearn.networks.gaussian._strengths import strengths
-from graphlearn.solvers.gaussian import BlockGaussian, LeftOut, Structure, patterns_of
+from graphlearn.numerics.gaussian import BlockGaussian, LeftOut, Structure, patterns_of
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40

@@ -11,15 +11,7 @@ import numpy as np
 
 from graphlearn.core import Array, generator, stored
 from graphlearn.learners import Response
-from graphlearn.networks.beliefs._belief import Evidence
-from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._regression import winsorised
-from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
-from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
-from graphlearn.pairs import (
+from graphlearn.learners.pairs import (
     Member,
     PairColumns,
     PairLearner,
@@ -29,6 +21,14 @@ from graphlearn.pairs import (
     may_pair,
     most_pairs,
 )
+from graphlearn.networks.beliefs._belief import Evidence
+from graphlearn.networks.beliefs._cache import Cache
+from graphlearn.networks.beliefs._calibrated import Calibrated
+from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.decoders._regression import winsorised
+from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
 

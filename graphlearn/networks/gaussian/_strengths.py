@@ -11,8 +11,8 @@ import numpy as np
 from graphlearn.core import Array, blocks, deal, generator, parallel_map
 from graphlearn.networks.encoding._schema import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
-from graphlearn.solvers.dependence import information, transferred_correlations
-from graphlearn.solvers.gaussian import BlockGaussian, Structure
+from graphlearn.numerics.dependence import information, transferred_correlations
+from graphlearn.numerics.gaussian import BlockGaussian, Structure
 
 # Past this many features, the widest blocks keep only their leading ones. It bounds the time.
 _FEATURES = 1200

@@ -31,16 +31,16 @@ from graphlearn.networks.encoding._schema import Schema, observers
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH, MaxMarginNetwork, whitening
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, narrowed, operator_of
-from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.records import Chunks, Table, positions
-from graphlearn.relations import Declaration
-from graphlearn.solvers.margin import (
+from graphlearn.networks.margin.solver import (
     MarginProblem,
     MarginSolution,
     solve_by_coordinates,
     solve_with_cvxpy,
     uses_gram,
 )
+from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.records import Chunks, Table, positions
+from graphlearn.relations import Declaration
 
 # Up to this many records, a hyperedge of any width runs on its Gram matrix.
 _GRAM_RECORDS = 3000

@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.calibration import FEW_LEVELS
 from graphlearn.core import Array, stored
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear_readouts import (
+from graphlearn.networks.beliefs._linear import (
     by_logistic_regression,
     by_regression,
     by_score,
@@ -21,7 +20,8 @@ from graphlearn.networks.beliefs._linear_readouts import (
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._schema import FeatureBatch, Members, observers
 from graphlearn.networks.margin._operators import Operator
-from graphlearn.solvers.margin import weigh_votes
+from graphlearn.networks.margin.solver import weigh_votes
+from graphlearn.numerics.calibration import FEW_LEVELS
 
 # A belief's spread falls by the first share when every relation votes, and by the second share of
 # that if the votes come from imputed classes. Spreads only rank records; calibration scales them.

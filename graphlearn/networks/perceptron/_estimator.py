@@ -25,12 +25,12 @@ from graphlearn.networks.encoding._prepare import (
 )
 from graphlearn.networks.encoding._schema import check_array_width
 from graphlearn.networks.margin._base import MaxMarginNetwork
+from graphlearn.networks.margin.solver import Rates
 from graphlearn.networks.perceptron._running_features import FeatureSettings, RunningFeatures
 from graphlearn.networks.perceptron._state import PerceptronState, resized
 from graphlearn.networks.perceptron._steps import along
 from graphlearn.records import Chunks, Reservoir, Table, as_chunks
 from graphlearn.relations import Declaration, Node, find_ids, resolve_class, warn_of_ids
-from graphlearn.solvers.margin import Rates
 
 
 class PerceptronNetwork(MaxMarginNetwork):

@@ -16,11 +16,11 @@ from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, TensorOperator, narrowed
+from graphlearn.networks.margin.solver import Rates, step_weights
 from graphlearn.networks.perceptron._running_features import RunningFeatures, with_constant
 from graphlearn.networks.perceptron._steps import CodedFeatures, along, leading, learn_block
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Column, Reservoir, Table
-from graphlearn.solvers.margin import Rates, step_weights
 
 # From this many records in a batch, numbers are binned.
 _BINNED_FROM = 10_000

@@ -9,9 +9,15 @@ from graphlearn.core import Array
 from graphlearn.features import Encoder, blaming
 from graphlearn.networks.encoding._schema import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
+from graphlearn.networks.margin.solver import (
+    UNOBSERVED,
+    Rates,
+    score_by_level,
+    sum_by_level,
+    take_steps,
+)
 from graphlearn.networks.perceptron._running_features import with_constant
 from graphlearn.records import Column
-from graphlearn.solvers.margin import UNOBSERVED, Rates, score_by_level, sum_by_level, take_steps
 
 
 @dataclass

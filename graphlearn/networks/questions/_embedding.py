@@ -18,8 +18,8 @@ from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_feature_map
 from graphlearn.networks.beliefs._target import SampledModel, each_block
 from graphlearn.networks.encoding._schema import Schema
+from graphlearn.numerics.gaussian import BlockGaussian, Structure
 from graphlearn.records import Column, Table
-from graphlearn.solvers.gaussian import BlockGaussian, Structure
 
 MAX_DIMENSIONS = 256
 # Each class has a feature at least, and their covariance then takes half a gigabyte.

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 from graphlearn.core import stored
 from graphlearn.networks.beliefs._target import SampledModel, Target
 from graphlearn.networks.decoders._base import Decoder
 from graphlearn.networks.decoders._kinds import DECODERS
-from graphlearn.networks.questions._constraints import Constraints
 from graphlearn.networks.questions._embedding import RecordEmbedding
 from graphlearn.networks.questions._folds import SampleFolds
 
@@ -36,7 +36,7 @@ class FittedNetwork(SampledModel):
     decoders: list[Decoder] = field(default_factory=list)
     folds: SampleFolds | None = None
     embedding: RecordEmbedding | None = None
-    learned_constraints: Constraints | None = None
+    learned_constraints: Any = None
 
     def __post_init__(self) -> None:
         kinds = (encoder.source.kind for encoder in self.schema.encoders)
@@ -50,7 +50,3 @@ class FittedNetwork(SampledModel):
         """The class that a question is about, with its decoder."""
         index = self.schema.index(name)
         return self.decoders[index], Target(self, index)
-
-    def constraints(self) -> Constraints:
-        """The exact rules between columns that the sample obeys."""
-        return self.cache.fill(self, "learned_constraints", lambda: Constraints.fit(self))

@@ -12,8 +12,8 @@ from graphlearn.core import Array
 from graphlearn.features import Encoder
 from graphlearn.kernels import Numeric
 from graphlearn.networks.encoding._schema import Members
+from graphlearn.numerics.dependence import Dependence, dependence, residuals
 from graphlearn.records import Column
-from graphlearn.solvers.dependence import Dependence, dependence, residuals
 
 # The most products of two classes' features, and the most coordinates of a vector's value.
 _PRODUCTS, _COORDINATES = 64, 16

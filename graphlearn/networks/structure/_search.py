@@ -14,7 +14,7 @@ import numpy as np
 from graphlearn.core import track
 from graphlearn.networks.encoding._schema import Members
 from graphlearn.networks.structure._evidence import Pairs, RelationTests
-from graphlearn.solvers.dependence import Dependence
+from graphlearn.numerics.dependence import Dependence
 
 _ROUNDS = 3
 _TRIPLES = 150

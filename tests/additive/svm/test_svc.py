@@ -4,8 +4,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import graphlearn as gl
 from graphlearn import kernels
+from graphlearn.additive.svm.solver import _newton
 from graphlearn.records import stream_chunks
-from graphlearn.solvers.hinge import _newton
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.networks import Network
 from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._linear_readouts import by_regression
+from graphlearn.networks.beliefs._linear import by_regression
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.encoding._prepare import fit_class, prepare
 from graphlearn.networks.stored import FittedNetwork

@@ -48,8 +48,8 @@ def test_any_network_learns_what_its_features_lose(kind):
     centre = train["value"].mean()
     outputs = train[["value"]].to_numpy() - centre
     target, _, estimate = fit(kind(max_rank=4).fit(train), outputs)
-    readout = pickle.loads(pickle.dumps(estimate.readout))
-    predicted = answers(target, test, readout)[:, 0] + centre
+    predictor = pickle.loads(pickle.dumps(estimate.predictor))
+    predicted = answers(target, test, predictor)[:, 0] + centre
     assert np.mean((predicted - test["value"]) ** 2) < 0.2 * test["value"].var()
 
 
@@ -58,4 +58,4 @@ def test_without_a_neighbour_every_answer_is_zero():
     table.loc[2:, "text"] = None
     target, _, estimate = fit(gl.GaussianNetwork().fit(table), np.ones((N, 2)))
     assert not estimate.held_out.any()
-    assert not answers(target, table, estimate.readout).any()
+    assert not answers(target, table, estimate.predictor).any()

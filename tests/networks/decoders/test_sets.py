@@ -119,7 +119,7 @@ def test_candidates_are_chosen_among(network):
 
 
 def test_many_members_are_completed_and_predicted_through_few_directions(monkeypatch):
-    monkeypatch.setattr("graphlearn.solvers.ridge._members._RANK", 16)
+    monkeypatch.setattr("graphlearn.numerics.ridge._members._RANK", 16)
     rng = np.random.default_rng(0)
     taste = rng.integers(6, size=300)
     likes = [set((20 * t + rng.choice(20, 6, replace=False)).tolist()) for t in taste]

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.additive.gam.columns._states import DEVIATIONS, MEANS, REACH, ColumnGrid
+from graphlearn.additive.gam.smoother import Coordinates
 from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.core.compiling import compiled
-from graphlearn.solvers.gaussian import FEW_GAPS, condition
-from graphlearn.solvers.smoothing import Coordinates
+from graphlearn.numerics.gaussian import FEW_GAPS, condition
 
 # A row costs the cube of its number of missing coordinates.
 _MOST_DIMS = 160

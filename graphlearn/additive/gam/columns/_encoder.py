@@ -14,11 +14,11 @@ from graphlearn.additive.gam.columns._states import (
     is_unused,
     on_grid,
 )
+from graphlearn.additive.gam.smoother import Mixtures, interpolate
 from graphlearn.core import Array, generator, parallel_map, stored, subsample, track
 from graphlearn.features import Encoder, fit_encoder, tensor_product
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import Mixtures, interpolate
 
 # Correlations from this many rows are within about 0.01.
 _COPULA_ROWS = 16_384

@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.additive.gam.columns._states import ColumnGrid, curve_kernel
+from graphlearn.additive.gam.smoother import Tabulated
 from graphlearn.core import Array
 from graphlearn.kernels import Numeric
 from graphlearn.kernels.protocol import rank_of
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import Tabulated
 
 # A missingness indicator needs this many missing cells, and this share of the rows. A noisy one
 # would shift every prediction once the column is absent.

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphlearn.additive._targets import Targets
 from graphlearn.core import Array, Remedy, as_flag
-from graphlearn.solvers.smoothing import Gamma, Loss, Poisson, Squared
+from graphlearn.numerics import Gamma, Loss, Poisson, Squared
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.core import Array
+from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
 from graphlearn.records import Table
-from graphlearn.solvers.smoothing import Logistic, Loss, Multinomial, Squared
 
 # With fewer rows than these, least squares and a softmax fitted to its leave-one-out scores give
 # better probabilities than the multinomial loss, whose smoothing is only approximate.

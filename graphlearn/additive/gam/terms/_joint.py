@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.smoother import Coordinates
 from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.core import Array, blocks, parallel_map, stored
 from graphlearn.learners import Predictor
-from graphlearn.solvers.smoothing import Coordinates
 
 # Two rows lie at a mean squared distance of 1, so these run from a broad trend to a local bump.
 GAMMAS = (1.0, 4.0, 16.0)

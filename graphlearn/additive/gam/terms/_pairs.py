@@ -13,11 +13,12 @@ import numpy as np
 from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam._sampling import draw_sample
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells
+from graphlearn.additive.gam.smoother import interpolate
 from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.core import Array, blocks, generator, parallel_map, stored
 from graphlearn.learners import Predictor, Response
-from graphlearn.pairs import (
+from graphlearn.learners.pairs import (
     Member,
     PairColumns,
     PairLearner,
@@ -28,7 +29,6 @@ from graphlearn.pairs import (
 )
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import interpolate
 
 _BLOCK_ROWS = 32_768
 

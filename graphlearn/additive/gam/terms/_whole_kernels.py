@@ -15,6 +15,7 @@ from sklearn.decomposition import PCA
 from graphlearn.additive.gam._search import TermSearch
 from graphlearn.additive.gam.columns._encoder import EncodedCells, ObjectLeaf, examples_of
 from graphlearn.additive.gam.columns._states import has_grid
+from graphlearn.additive.gam.smoother import TrainingRows, interpolate
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_encoder
 from graphlearn.kernels.protocol import fit_kernel, has_features
@@ -30,7 +31,6 @@ from graphlearn.learners.objects import (
 )
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.smoothing import TrainingRows, interpolate
 
 # Each row's curvature gains this share of the mean, which bounds the response of a surprising row.
 _CURVATURE_FLOOR = 0.1

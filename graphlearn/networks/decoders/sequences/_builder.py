@@ -1,6 +1,6 @@
 """From scores to sequences: a softmax at each place, a beam, and a choice among what it proposes.
 
-Each stage is a conditional logit on a few clues, fitted to held-out questions. Where a training
+Each stage is a conditional logit on a few covariates, fitted to held-out questions. Where a training
 sequence has a gap, its question takes any token there as right.
 
 The softmax takes a token's score and frequency, and for a partial sequence the posterior of the
@@ -16,14 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from graphlearn.calibration import HitRate
 from graphlearn.core import Array, blocks, cached, parallel_map, subsample
 from graphlearn.networks.decoders.sequences._token_scores import (
     PSEUDO_COUNT,
     TokenRegression,
     TokenScores,
 )
-from graphlearn.solvers.sequences import (
+from graphlearn.networks.decoders.sequences.solver import (
     END,
     GAP,
     NOTHING,
@@ -37,6 +36,7 @@ from graphlearn.solvers.sequences import (
     log_shares,
     trimmed,
 )
+from graphlearn.numerics.calibration import HitRate
 
 # The beam's width. With spelled words, the truth is among so many five times in six.
 PROPOSALS = 64
@@ -81,9 +81,9 @@ class Builder:
 
     Attributes
     ----------
-    place_weights : (clues,)
+    place_weights : (covariates,)
         Of an option, in the softmax of its place.
-    proposal_weights : (clues,) or None
+    proposal_weights : (covariates,) or None
         Of a proposal. Long sequences keep the beam's order.
     copying : Copying or None
     hit_rate : HitRate or None
@@ -125,10 +125,12 @@ class Builder:
         options = regression.options
         judged = ((asked.given <= GAP) & (truth >= END))[:, options.places]
         rows, at = np.nonzero(judged & _allowed(regression, asked))
-        clues = np.column_stack([clue[rows, at] for clue in self._place_clues(regression, asked)])
+        covariates = np.column_stack(
+            [covariate[rows, at] for covariate in self._place_covariates(regression, asked)]
+        )
         groups = rows * options.alphabet.places + options.places[at]
         right = truth[rows, options.places[at]] == options.codes[at]
-        self.place_weights = fit_choice(clues, groups, right, weight[rows], self.place_weights)
+        self.place_weights = fit_choice(covariates, groups, right, weight[rows], self.place_weights)
 
     def _fit_proposals(
         self, regression: TokenRegression, asked: TokenScores, truth: Array, weight: Array
@@ -137,15 +139,17 @@ class Builder:
             part = asked.take(rows)
             found = self._proposed(regression, part, PROPOSALS if len(regression.grams) else 1)
             right = (found.codes == truth[rows, None]).all(axis=2) & (found.logs > -np.inf)
-            return found.logs, _proposal_clues(regression, part, found), right
+            return found.logs, _proposal_covariates(regression, part, found), right
 
         parts = parallel_map(propose, blocks(len(truth), block_rows(regression, PROPOSALS)))
-        logs, clues, right = map(np.concatenate, zip(*parts, strict=True))
+        logs, covariates, right = map(np.concatenate, zip(*parts, strict=True))
         if len(regression.grams):
             rows, _ = used = np.nonzero(right.any(axis=1, keepdims=True) & (logs > -np.inf))
-            usual = np.eye(clues.shape[2])[0]
-            self.proposal_weights = fit_choice(clues[used], rows, right[used], weight[rows], usual)
-            logs = _reweighed(logs, clues @ self.proposal_weights)
+            usual = np.eye(covariates.shape[2])[0]
+            self.proposal_weights = fit_choice(
+                covariates[used], rows, right[used], weight[rows], usual
+            )
+            logs = _reweighed(logs, covariates @ self.proposal_weights)
         hit = right[np.arange(len(right)), logs.argmax(axis=1)]
         self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), self._signs(asked), hit, weight)
 
@@ -163,7 +167,7 @@ class Builder:
             signs.append(unknown / (unknown + (asked.given > END).sum(axis=1)).clip(1))
         return _SIGN_SCALE * np.column_stack(signs)
 
-    def _place_clues(self, regression: TokenRegression, asked: TokenScores) -> Iterator[Array]:
+    def _place_covariates(self, regression: TokenRegression, asked: TokenScores) -> Iterator[Array]:
         options = regression.options
         scores, mean = asked.scores[:, : len(options)], regression.mean[: len(options)]
         yield _log(mean + scores) - _log(mean)
@@ -175,8 +179,11 @@ class Builder:
 
     def place_logs(self, regression: TokenRegression, asked: TokenScores) -> Array:
         """Each option's log probability ``(n, options)``, once its place has been reached."""
-        clues = zip(self.place_weights, self._place_clues(regression, asked), strict=True)
-        scores, allowed = sum(weight * clue for weight, clue in clues), _allowed(regression, asked)
+        covariates = zip(self.place_weights, self._place_covariates(regression, asked), strict=True)
+        scores, allowed = (
+            sum(weight * covariate for weight, covariate in covariates),
+            _allowed(regression, asked),
+        )
         logs = log_shares(np.where(allowed, scores, -1e30), regression.options.starts[:-1])
         return np.where(allowed, logs, -np.inf)
 
@@ -197,8 +204,8 @@ class Builder:
         if self.proposal_weights is None:
             return self._proposed(regression, asked, k)
         found = self._proposed(regression, asked, max(k, PROPOSALS))
-        clues = _proposal_clues(regression, asked, found)
-        logs = _reweighed(found.logs, clues @ self.proposal_weights)
+        covariates = _proposal_covariates(regression, asked, found)
+        logs = _reweighed(found.logs, covariates @ self.proposal_weights)
         order = np.argsort(-logs.round(9), axis=1, kind="stable")[:, :k]
         rows = np.arange(len(order))[:, None]
         return Proposals(found.codes[rows, order], logs[rows, order])
@@ -244,21 +251,23 @@ def _add_rewritings(
         found.codes[new, last], found.logs[new, last] = codes[new], logs[new].sum(axis=1)
 
 
-def _proposal_clues(regression: TokenRegression, asked: TokenScores, found: Proposals) -> Array:
-    """``(n, k, clues)``: the scores of the beam and the transducers, and how the grams fit."""
+def _proposal_covariates(
+    regression: TokenRegression, asked: TokenScores, found: Proposals
+) -> Array:
+    """``(n, k, covariates)``: the scores of the beam and the transducers, and how the grams fit."""
     (n, k), first = found.logs.shape, len(regression.options)
     length = (found.codes > END).sum(axis=2)
-    clues = [np.where(found.logs > -np.inf, found.logs, 0.0), length, -length]
+    covariates = [np.where(found.logs > -np.inf, found.logs, 0.0), length, -length]
     expected = np.pad(regression.mean[first:] + asked.scores[:, first:], [(0, 0), (0, 1)])
     codes, size = trimmed(found.codes), regression.options.alphabet.size
     for at, transduction in enumerate(regression.transductions):
-        clues.append(transduction(asked.inputs[:, at], codes, size, asked.fold))
+        covariates.append(transduction(asked.inputs[:, at], codes, size, asked.fold))
     for keys in gram_keys(codes, size) if len(regression.grams) else []:
         own = expected[np.arange(n)[:, None, None], found_in(regression.grams, keys)]
         counts = gram_counts(keys.reshape(n * k, codes.shape[2]), regression.grams)
         repeats = (counts * counts - counts).sum(axis=1).reshape(n, k)
-        clues += [own.sum(axis=2), (_log(own) * (keys >= 0)).sum(axis=2), -repeats]
-    return np.stack(clues, axis=2)
+        covariates += [own.sum(axis=2), (_log(own) * (keys >= 0)).sum(axis=2), -repeats]
+    return np.stack(covariates, axis=2)
 
 
 def _reweighed(logs: Array, scores: Array) -> Array:

@@ -15,9 +15,9 @@ from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sequences._builder import Builder, block_rows
 from graphlearn.networks.decoders.sequences._token_scores import TokenRegression, TokenScores
 from graphlearn.networks.decoders.sequences._tokens import Alphabet, tokens_in, usual_form, written
+from graphlearn.networks.decoders.sequences.solver import END, FIRST, GAP, NOTHING
 from graphlearn.records import Column, Fills, Table, as_column, object_array
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING
 
 MAX_BUILT = 1000
 # What a candidate loses at each place where it contradicts the given sequence, and for a token

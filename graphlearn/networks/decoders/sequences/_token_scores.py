@@ -15,8 +15,8 @@ from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
 from graphlearn.networks.decoders.sequences._tokens import TokenOptions, tokens_in
 from graphlearn.networks.decoders.sequences._transduction import LONGEST, Transduction
+from graphlearn.networks.decoders.sequences.solver import NOTHING, gram_counts, gram_keys
 from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.solvers.sequences import NOTHING, gram_counts, gram_keys
 
 # The most records times outputs in the regression, which keeps a number for each.
 _CELLS = 2**24
@@ -63,7 +63,7 @@ class TokenRegression:
     grams : (grams,)
         The sorted keys of the commonest. Long sequences have none.
     mean : (outputs,)
-    readout : Predictor
+    predictor : Predictor
     panel : (m, places)
         The codes of the sequences that it learned from.
     transductions : list of Transduction
@@ -72,7 +72,7 @@ class TokenRegression:
     options: TokenOptions
     grams: Array
     mean: Array
-    readout: Predictor[Evidence]
+    predictor: Predictor[Evidence]
     panel: Array
     transductions: list[Transduction]
 
@@ -98,7 +98,7 @@ class TokenRegression:
         mean = outputs.mean(axis=0)
         training = target.training_set(rows, outputs - mean)
         estimate, held_out = by_whole_kernels(training), training.held_out
-        regression = cls(options, grams, mean, estimate.readout, codes, transductions)
+        regression = cls(options, grams, mean, estimate.predictor, codes, transductions)
         own = np.searchsorted(rows, held_out.rows)
         given, fold = np.full_like(codes[own], NOTHING), target.network.fold_of[held_out.rows]
         inputs = held_out.collect(lambda batch, _: regression._inputs(batch))
@@ -125,5 +125,5 @@ class TokenRegression:
         return self._taken, shares, self.options.taken(codes), own
 
     def __call__(self, batch: FeatureBatch, belief: Belief, given: Array) -> TokenScores:
-        scores, new = self.readout(Evidence(batch, belief)), np.full(len(batch), -1)
+        scores, new = self.predictor(Evidence(batch, belief)), np.full(len(batch), -1)
         return TokenScores(scores, belief.spread, given, self._inputs(batch), new, new)

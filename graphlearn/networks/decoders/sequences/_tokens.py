@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, cached, cached_property
+from graphlearn.networks.decoders.sequences.solver import END, FIRST, GAP, NOTHING, OTHER, found_in
 from graphlearn.records import Column, object_array
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.sequences import END, FIRST, GAP, NOTHING, OTHER, found_in
 
 Tokens = tuple[Any, ...]
 

@@ -13,9 +13,16 @@ from graphlearn.kernels.protocol import takes_tokens
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import neighbours_of
 from graphlearn.networks.decoders.sequences._tokens import Alphabet, tokens_in
+from graphlearn.networks.decoders.sequences.solver import (
+    END,
+    GAP,
+    NOTHING,
+    OTHER,
+    Transducer,
+    trimmed,
+)
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.relations import ObjectClass
-from graphlearn.solvers.sequences import END, GAP, NOTHING, OTHER, Transducer, trimmed
 
 # The most tokens on either side, and the most neighbours that are read in this way.
 LONGEST, _NEIGHBOURS = 40, 3

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.calibration import Clues, MemberOdds
 from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders.sets._sample import FAINT, SetQuestions, SetSample, log_like
-from graphlearn.solvers.ridge import MemberRidge
+from graphlearn.numerics.calibration import Covariates, MemberOdds
+from graphlearn.numerics.ridge import MemberRidge
 
 # The share of its members that a partly known set lacks has this beta law: a fifth, give or take
 # a tenth. A wider law flattens the odds, which are then wrong for every share.
@@ -28,12 +28,14 @@ _ENOUGH = 1500
 _BEND = 3
 
 
-def _clues(sample: SetSample, scores: Array, sizes: Array, odds: Array, base: Array) -> Clues:
+def _covariates(
+    sample: SetSample, scores: Array, sizes: Array, odds: Array, base: Array
+) -> Covariates:
     positive = scores.clip(0)
     of_set = [positive.sum(axis=1, keepdims=True) + FAINT, sizes, sample.share_larger(sizes)]
     # A score holds its member's popularity already, so the base rate counts where it is faint.
     prior = base * FAINT / (FAINT + positive)
-    return Clues(prior, [scores, log_like(scores), odds - base], list(map(np.log, of_set)))
+    return Covariates(prior, [scores, log_like(scores), odds - base], list(map(np.log, of_set)))
 
 
 @cached
@@ -82,11 +84,11 @@ class SetCompletion:
         weight = asked.weight[used, None] * (sample.counts > truth) * ~known
         sizes = known.sum(axis=1, keepdims=True)
         alone = beside = MemberOdds.fit(
-            _clues(sample, scores, sizes, base, base), truth, weight, rng
+            _covariates(sample, scores, sizes, base, base), truth, weight, rng
         )
         if (told := (odds != base).any(axis=1, keepdims=True)).any():
             beside = MemberOdds.fit(
-                _clues(sample, scores, sizes, odds, base), truth, weight * told, rng
+                _covariates(sample, scores, sizes, odds, base), truth, weight * told, rng
             )
         return cls(ridge, alone, beside)
 
@@ -103,8 +105,8 @@ class SetCompletion:
         # It is then read as the questions were, which had lost members twice.
         kept = 1 - gappy * _LACKING[0] / sum(_LACKING)
         sizes = np.round(kept * known.sum(axis=1)[:, None])
-        clues = _clues(sample, kept * scores, sizes, odds, sample.base_odds())
-        odds = np.where(told[:, None], self.beside(clues), self.alone(clues))
+        covariates = _covariates(sample, kept * scores, sizes, odds, sample.base_odds())
+        odds = np.where(told[:, None], self.beside(covariates), self.alone(covariates))
         return _allowing_for_gaps(odds - np.log(kept), gappy)
 
 

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from graphlearn.calibration import Blend, Clues, HitRate, MemberOdds, MemberTies, fit_temperature
 from graphlearn.core import Array, blocks, cached, generator, subsample
 from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear_readouts import by_decoding
+from graphlearn.networks.beliefs._linear import by_decoding
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels, neighbours_of
 from graphlearn.networks.decoders._stack import Stack
@@ -23,7 +22,15 @@ from graphlearn.networks.decoders.sets._best_sets import best_set
 from graphlearn.networks.decoders.sets._completion import SetCompletion
 from graphlearn.networks.decoders.sets._sample import SetQuestions, SetSample, log_like
 from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.solvers.ridge import MemberRidge
+from graphlearn.numerics.calibration import (
+    Blend,
+    Covariates,
+    HitRate,
+    MemberOdds,
+    MemberTies,
+    fit_temperature,
+)
+from graphlearn.numerics.ridge import MemberRidge
 
 # The most held-out questions that calibrate, and the most questions times members.
 _QUESTIONS, _CELLS = 5000, 4_000_000
@@ -35,17 +42,17 @@ _MODEL_SHARE = 0.15
 
 @cached
 @dataclass
-class BackupReadout(Predictor[Evidence]):
-    """A ``readout`` that counts in full only for a record that holds none of the ``neighbours``."""
+class BackupPredictor(Predictor[Evidence]):
+    """A ``predictor`` that counts in full only for a record that holds none of the ``neighbours``."""
 
-    readout: Predictor[Evidence]
+    predictor: Predictor[Evidence]
     neighbours: Array
 
     def share(self, batch: FeatureBatch) -> Array:
         return np.where(batch.observed[:, self.neighbours].any(axis=1), _MODEL_SHARE, 1.0)[:, None]
 
     def __call__(self, inputs: Evidence) -> Array:
-        return np.asarray(self.share(inputs.batch) * self.readout(inputs))
+        return np.asarray(self.share(inputs.batch) * self.predictor(inputs))
 
 
 def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
@@ -56,7 +63,9 @@ def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
     own.weight = float(max(agreement, 0.0) / (power or 1.0))
     if training.quick:
         return [own]
-    backup = BackupReadout(own.readout, np.array(neighbours_of(target.schema, target.index), int))
+    backup = BackupPredictor(
+        own.predictor, np.array(neighbours_of(target.schema, target.index), int)
+    )
     share = training.held_out.collect(lambda batch, _: backup.share(batch))
     return [
         by_whole_kernels(training, 1 - _MODEL_SHARE),
@@ -64,13 +73,13 @@ def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
     ]
 
 
-def _clues(scores: Array, base: Array) -> Clues:
+def _covariates(scores: Array, base: Array) -> Covariates:
     """A member's score, and how its rivals fare."""
     rivals = [
         scores.max(axis=1, keepdims=True),
         np.log1p(scores.clip(0).sum(axis=1, keepdims=True)),
     ]
-    return Clues(base, [scores, log_like(scores), log_like(scores - 1)], rivals)
+    return Covariates(base, [scores, log_like(scores), log_like(scores - 1)], rivals)
 
 
 @cached
@@ -150,16 +159,16 @@ class MemberClassifier:
         scores = rates + regression.members(shifts, own=sets[origin])
         # With few of the questions kept, each stands for a record of its own.
         weight = np.minimum(held_out.weight[chosen] * len(answers) / len(chosen), 1.0)
-        clues, askable = _clues(scores, sample.base_odds(truth)), sample.counts > truth
+        covariates, askable = _covariates(scores, sample.base_odds(truth)), sample.counts > truth
         counts = (weight * evidence)[:, None] * askable
-        self.odds = MemberOdds.fit(clues, truth, counts, rng)
-        odds, fold_of = self.odds(clues), target.network.fold_of[origin]
+        self.odds = MemberOdds.fit(covariates, truth, counts, rng)
+        odds, fold_of = self.odds(covariates), target.network.fold_of[origin]
         self.ties, shared = MemberTies.fit(odds, truth, counts), odds.copy()
         # The ties have weights enough to flatter the questions that they were fitted to.
         for fold in np.unique(fold_of):
             out = fold_of == fold
             odds[out] = MemberTies.fit(shared, truth, counts * ~out[:, None])(shared[out])
-        odds = np.where(evidence[:, None], odds, clues.base)
+        odds = np.where(evidence[:, None], odds, covariates.base)
 
         proba = expit(odds) * askable
         best = best_set(proba, np.zeros_like(truth[:, :-1]), sample.largest)
@@ -167,7 +176,7 @@ class MemberClassifier:
         top, hints = _chance_of(sample, proba, best, held_out.spread[chosen], right)
         self.hit_rate = HitRate.fit(top, hints, right, weight * evidence)
         # Each record's own set, against that of another.
-        pair = [_evidence(odds, clues.base, each) for each in (truth, rng.permutation(truth))]
+        pair = [_evidence(odds, covariates.base, each) for each in (truth, rng.permutation(truth))]
         first = np.zeros(len(truth), dtype=int)
         self.temperature = fit_temperature(np.column_stack(pair), first, weight * evidence)
         return SetQuestions(origin, weight, truth, odds)
@@ -178,7 +187,7 @@ class MemberClassifier:
         assert self.odds is not None
         assert self.ties is not None
         scores = sample.rates + self.regression.members(self.scale * points)
-        return self.ties(self.odds(_clues(scores, sample.base_odds())))
+        return self.ties(self.odds(_covariates(scores, sample.base_odds())))
 
     def misfit(self, target: Target, batch: FeatureBatch, belief: Belief, sets: Any) -> Array:
         """How much less likely, in nats, the records make their sparse ``sets``."""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells
+from graphlearn.additive.gam.smoother import Coordinates
 from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms.deep._inputs import COARSE_BINS, DeepReader, View, coarse
 from graphlearn.additive.gam.terms.deep._validation import line_search
@@ -30,7 +31,6 @@ from graphlearn.learners import (
     Predictor,
     Response,
 )
-from graphlearn.solvers.smoothing import Coordinates
 
 # The principal axes that the second trees read, and their bins to a standard deviation.
 _OBLIQUE_AXES, _BINS_A_DEVIATION = 12, 10

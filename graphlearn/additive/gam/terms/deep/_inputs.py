@@ -8,10 +8,10 @@ import numpy as np
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells, EncodedCells, RowEncoder
 from graphlearn.additive.gam.columns._tables import ColumnBasis
+from graphlearn.additive.gam.smoother import Coordinates
 from graphlearn.core import Array, stored
 from graphlearn.learners import Inputs
 from graphlearn.records import Column
-from graphlearn.solvers.smoothing import Coordinates
 
 # The trees read each column in so many bins. Only a calendar or the like finds the coarse too few.
 BINS, COARSE_BINS = 255, 64

@@ -1,0 +1,185 @@
+"""One variable given the others: votes choose a candidate, and shared leaves a donor in it.
+
+A *donor* is a row that holds the variable, and a *candidate* is a level, bin or cluster of donors.
+The votes are log odds from a ridge regression, from a forest's leaves (out of bag), and from the
+likelihood of each outcome. So a linear table gets the regression, and an irregular one the trees.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array, blocks, subsample
+from graphlearn.core.compiling import compiled
+from graphlearn.imputation.chain._choice import fit_votes, scores_of
+from graphlearn.imputation.chain._regression import TermRegression, design
+from graphlearn.imputation.chain._variables import Variable
+from graphlearn.numerics.forest import Forest
+
+# From the table, some rows and the candidates' features, an outcome's log-likelihoods.
+Outcome = Callable[[Array, Array, Array], Array]
+
+# Leaves are small, so a number's histogram is smoothed over this many bins, and has a floor.
+_SMOOTHING, _FLOOR = 0.7, 0.02
+# Beside those that share its leaves, a row gives a candidate's other donors this much weight.
+_STRANGERS = 0.02
+# The most donors that are fitted on, which differ from fit to fit.
+_TAUGHT = 20_000
+_BLOCK_ROWS = 4096
+
+
+@dataclass
+class Neighbours:
+    """A variable with a forest that predicts it, which no weight of a row affects.
+
+    Attributes
+    ----------
+    variable : Variable
+    own : slice
+        The variable's columns in the table.
+    inputs : (m, 1) of int
+        The columns that the trees split on.
+    taught : (rows,) of int
+        The donors that are fitted on, as places among the variable's.
+    codes : (rows,) of int
+        Their candidates.
+    forest : Forest
+    """
+
+    variable: Variable
+    own: slice
+    inputs: Array
+    taught: Array
+    codes: Array
+    forest: Forest
+
+    @classmethod
+    def find(
+        cls, variable: Variable, table: Array, own: slice, inputs: Array, rng: np.random.Generator
+    ) -> "Neighbours":
+        taught, inputs = subsample(len(variable.donors), _TAUGHT, rng), inputs[:, None]
+        rows, codes = variable.donors[taught], np.searchsorted(variable.starts, taught, "right") - 1
+        forest = Forest.grow(
+            design(table, rows, inputs), table[rows, own], codes, len(variable.centres), rng
+        )
+        return cls(variable, own, inputs, taught, codes, forest)
+
+
+@dataclass
+class DonorModel:
+    """The distribution of a variable's gaps over its donors.
+
+    Attributes
+    ----------
+    neighbours, regression, outcomes
+        What votes.
+    weight : (donors,)
+    parameters : (votes + candidates,)
+        The weights of the votes, and the candidates' offsets.
+    """
+
+    neighbours: Neighbours
+    regression: TermRegression
+    outcomes: Sequence[Outcome]
+    weight: Array
+    parameters: Array
+
+    @classmethod
+    def fit(
+        cls,
+        neighbours: Neighbours,
+        table: Array,
+        terms: Array,
+        outcomes: Sequence[Outcome],
+        weight: Array,
+        start: Array | None,
+    ) -> "DonorModel":
+        """Fit under a ``weight`` for each row of the table, from the parameters of another fit."""
+        variable, taught = neighbours.variable, neighbours.taught
+        rows = variable.donors[taught]
+        # Weights that vary as much on a part of the donors would claim to know only that part.
+        weight = 1 + (weight[variable.donors] - 1) * np.sqrt(len(taught) / len(variable.donors))
+        features = table[rows, neighbours.own]
+        regression = TermRegression.fit(table, rows, terms, features, weight[taught])
+        model = cls(neighbours, regression, outcomes, weight, np.zeros(0))
+        votes = model._votes(table, rows, neighbours.forest.held_out)
+        # Bayes' rule would take the regression and the outcomes at their word, and nothing else.
+        expected = np.arange(len(votes)) <= len(outcomes)
+        mass = np.add.reduceat(weight, variable.starts[:-1])
+        model.parameters = fit_votes(votes, mass, neighbours.codes, weight[taught], expected, start)
+        return model
+
+    def _votes(self, table: Array, rows: Array, histograms: Array) -> Array:
+        """Each vote's log odds of each candidate in some rows, ``(votes, rows, candidates)``."""
+        variable, regression = self.neighbours.variable, self.regression
+        noise = regression.noise
+        centres, predicted = regression.canonical(variable.centres), regression.predict(table, rows)
+        cost = np.square(centres) * (1 / noise - 1) / 2
+        distances = np.square(centres[:, 0] - predicted[:, :1]) / noise[0]
+        votes = [(np.square(centres[:, 0]) - distances) / 2]
+        votes += [outcome(table, rows, variable.centres) for outcome in self.outcomes]
+        if len(noise) > 1:
+            votes.append((predicted / noise)[:, 1:] @ centres[:, 1:].T - cost[:, 1:].sum(axis=1))
+        share = (np.diff(variable.starts) / len(variable.donors)).astype(np.float32)
+        if variable.bounds is not None and len(share) > 2:
+            line = variable.centres[:, 0]
+            mean = histograms @ line
+            votes += [-np.log1p(distances), mean[:, None] * line]
+            places = np.arange(len(share), dtype=np.float32)
+            blur = np.exp(-np.square((places - places[:, None]) / _SMOOTHING).clip(0, 40) / 2)
+            histograms, share = histograms @ blur, share @ blur
+        return np.array([*votes, np.log(histograms / share + _FLOOR)], dtype=np.float32)
+
+    def draw(self, table: Array, rng: np.random.Generator) -> Array:
+        """A donor's row for each gap."""
+        variable, forest = self.neighbours.variable, self.neighbours.forest
+        totals, picks = np.append(0, np.cumsum(self.weight)), []
+        for block in blocks(len(variable.gaps), _BLOCK_ROWS):
+            rows, (first, beyond) = variable.gaps[block], variable.allowed[:, block]
+            leaves = forest.leaves(design(table, rows, self.neighbours.inputs))
+            scores = scores_of(self._votes(table, rows, forest.histograms(leaves)), self.parameters)
+            ends = variable.starts.clip(first[:, None], beyond[:, None])
+            mass = np.diff(totals[ends])
+            scores = np.where(mass > 0, scores, -np.inf)
+            odds = np.cumsum(mass * np.exp(scores - scores.max(axis=1, keepdims=True)), axis=1)
+            chosen = (odds <= rng.random((len(rows), 1)) * odds[:, -1:]).sum(axis=1)
+            ranges = np.take_along_axis(ends, chosen[:, None] + [0, 1], axis=1)
+            mates = forest.members, forest.starts, self.neighbours.taught
+            picks.append(_pick(ranges, leaves, *mates, totals, rng.random((len(rows), 2))))
+        return np.asarray(variable.donors[np.concatenate(picks)])
+
+
+@compiled
+def _pick(
+    ranges: Array,
+    leaves: Array,
+    members: Array,
+    starts: Array,
+    taught: Array,
+    totals: Array,
+    lots: Array,
+) -> Array:
+    """A donor in each row's range, by its weight and its share of the row's leaves.
+
+    A tree's leaf is chosen first, so that a large one costs no more than a small one.
+    """
+    picks, trees = np.empty(len(ranges), np.int64), leaves.shape[1]
+    spans, odds = np.empty((trees, 2), np.int64), np.empty(trees + 1)
+    for row in range(len(ranges)):
+        low, high = ranges[row]
+        first, beyond = np.searchsorted(taught, low), np.searchsorted(taught, high)
+        odds[0] = _STRANGERS * trees * (high - low) / len(totals)
+        for tree in range(trees):
+            start, end = starts[leaves[row, tree]], starts[leaves[row, tree] + 1]
+            spans[tree, 0] = start + np.searchsorted(members[start:end], first)
+            spans[tree, 1] = start + np.searchsorted(members[start:end], beyond)
+            odds[tree + 1] = odds[tree] + (spans[tree, 1] - spans[tree, 0]) / max(end - start, 1)
+        tree = np.searchsorted(odds, lots[row, 0] * odds[trees], side="right") - 1
+        if tree < 0:
+            lot = totals[low] + lots[row, 1] * (totals[high] - totals[low])
+            picks[row] = min(np.searchsorted(totals, lot, side="right"), high) - 1
+        else:
+            start, end = spans[tree]
+            picks[row] = taught[members[start + int(lots[row, 1] * (end - start))]]
+    return picks

@@ -1,0 +1,104 @@
+"""Linear base learners of a belief."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlearn.core import Array, cached
+from graphlearn.learners import Predictor
+from graphlearn.networks.beliefs._belief import Evidence
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.numerics import LinearInputs, Prior, fit_penalised, level_loss
+from graphlearn.numerics.ridge import least_squares
+
+# The ridge of a regression on votes, in records for each input.
+_RIDGE_RECORDS = 0.2
+# Divides the flag of a silent relation, for each such flag. The benchmark margin.paper checks it.
+_FLAG_SCALE = 0.6
+
+
+@cached
+@dataclass
+class LinearMap:
+    """inputs @ ``slopes`` ``(inputs, outputs)`` + ``offset`` ``(outputs,)``."""
+
+    slopes: Array
+    offset: Array
+
+    @classmethod
+    def fit(
+        cls, inputs: Array, outputs: Any, weight: Array | None = None, ridge: float = 1e-9
+    ) -> "LinearMap":
+        return cls(*least_squares(inputs, outputs, weight, ridge))
+
+    def __call__(self, inputs: Array) -> Array:
+        return inputs @ self.slopes + self.offset
+
+
+@cached
+@dataclass
+class LinearPredictor(Predictor[Evidence]):
+    """A ``linear`` map of the belief's mean or, if ``of_context``, of its context."""
+
+    linear: LinearMap
+    of_context: bool
+
+    def __call__(self, inputs: Evidence) -> Array:
+        return self.linear(inputs.belief.context if self.of_context else inputs.belief.mean)
+
+
+@cached
+@dataclass
+class ScorePredictor(Predictor[Evidence]):
+    """The belief's own score of each of the ``levels``, which are features ``(levels, width)``."""
+
+    levels: Array
+
+    def __call__(self, inputs: Evidence) -> Array:
+        return inputs.belief.score(self.levels)
+
+
+def by_score(training: TrainingSet) -> Estimate:
+    """The belief's own score of each level, scaled to unit spread."""
+    assert training.levels is not None
+    estimate = training.held_out.estimate(ScorePredictor(training.levels), 1.0)
+    estimate.weight = 1 / (float(estimate.held_out.std()) or 1.0)
+    return estimate
+
+
+def by_decoding(training: TrainingSet, weight: float) -> Estimate:
+    """The outputs that the expected features imply, for a belief whose mean is on their scale."""
+    linear = LinearMap.fit(training.sample.block(training.target)[training.rows], training.outputs)
+    return training.held_out.estimate(LinearPredictor(linear, of_context=False), weight)
+
+
+def by_regression(training: TrainingSet) -> Estimate:
+    """Least squares from the context of the held-out questions."""
+    held_out = training.held_out
+    context = held_out.collect(lambda _, belief: belief.context)
+    ridge = _RIDGE_RECORDS * context.shape[1] / held_out.weight.sum()
+    linear = LinearMap.fit(context, training.answers, held_out.weight, ridge)
+    return held_out.estimate(LinearPredictor(linear, of_context=True), 1.0)
+
+
+def by_logistic_regression(training: TrainingSet) -> Estimate:
+    """Multinomial logistic regression from the held-out context, with votes at unit spread."""
+    held_out, answers = training.held_out, training.answers
+    context = held_out.collect(lambda _, belief: belief.context)
+    mean = held_out.collect(lambda _, belief: belief.mean)
+    flags = np.isin(context, (0, 1)).all(axis=0) & context.any(axis=0)
+    # The more relations, the less the silence of one matters, so the harder its flag is shrunk.
+    unit = np.where(
+        flags, max(2.0, _FLAG_SCALE * flags.sum()), float(np.sqrt(np.mean(mean**2))) or 1.0
+    )
+    design = np.column_stack([context / unit, np.ones(len(context))])
+    prior = -answers.min(axis=0).clip(max=-1e-9)
+    loss = level_loss((answers + prior).argmax(axis=1), held_out.weight, np.log(prior))
+    shape = design.shape[1], answers.shape[1]
+    inputs = LinearInputs(
+        lambda w: design @ w.reshape(shape), lambda slope: (design.T @ slope).ravel()
+    )
+    slopes = fit_penalised(loss, inputs, Prior(np.zeros(shape).ravel(), 1.0)).reshape(shape)
+    linear = LinearMap(slopes[:-1] / unit[:, None], slopes[-1])
+    return held_out.estimate(LinearPredictor(linear, of_context=True), 1.0)

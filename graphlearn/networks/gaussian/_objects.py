@@ -1,0 +1,123 @@
+"""The Gaussian network's regressions on whole kernels, for what truncated features lose."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphlearn.core import Array, cached, subsample
+from graphlearn.kernels.protocol import has_features
+from graphlearn.learners import Predictor
+from graphlearn.learners.objects import DUAL_ROWS, ObjectRidge
+from graphlearn.networks.beliefs._belief import Evidence
+from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._kept_records import KeptRecords
+from graphlearn.networks.beliefs._whole_kernels import (
+    is_lossy,
+    neighbours_of,
+    ridge_on_neighbours,
+)
+from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.numerics.ridge import RidgePath, ridge_sums, sketched
+
+# A class leads a record if the others there, each alone, explain less of the target than this.
+_LITTLE = 0.02
+# Enough records to tell that share from none.
+_TRIAL_ROWS = 1000
+
+
+@cached
+@dataclass
+class LeaderChoice(Predictor[Evidence]):
+    """The regression on all the classes, or that on one class alone where little else counts.
+
+    Beside the others, a class learns only what they leave. Where they are missing, it has to tell
+    all that it can. Its own regression then replaces the joint one, as such records are too rare
+    among the validation rows for the blend to choose.
+
+    Attributes
+    ----------
+    explained : (classes,)
+        The share of the outputs' variance that each class's features explain by themselves.
+    leaders : list of int
+    predictors : list of Predictor
+        The joint one, and then one for each of the leaders.
+    outputs : int
+    """
+
+    explained: Array
+    leaders: list[int]
+    predictors: list[Predictor[Evidence]]
+    outputs: int
+
+    @property
+    def routes(self) -> int:
+        return len(self.leaders)
+
+    def route(self, batch: FeatureBatch) -> Array:
+        held = batch.observed * self.explained
+        own = np.where(batch.observed, held, -1.0)[:, self.leaders]
+        is_led = (own.max(axis=1) >= 0) & (held.sum(axis=1) - own.max(axis=1) < _LITTLE)
+        return np.where(is_led, 1 + own.argmax(axis=1), 0)
+
+    def __call__(self, inputs: Evidence) -> Array:
+        answers, route = np.zeros((len(inputs.batch), self.outputs)), self.route(inputs.batch)
+        for place, predictor in enumerate(self.predictors):
+            if len(rows := np.flatnonzero(route == place)):
+                # These regressions read nothing of the belief.
+                answers[rows] = predictor(replace(inputs, batch=inputs.batch.take(rows)))
+        return answers
+
+
+def _explained(training: TrainingSet, index: int) -> float:
+    """The leave-one-out R² of a ridge regression on one class's features.
+
+    Its share of the kernels would not do, as an idle class with few features costs nothing there.
+    """
+    chosen = np.flatnonzero(training.inputs.observed[:, index])
+    chosen = chosen[subsample(len(chosen), _TRIAL_ROWS, training.rng)]
+    features = training.sample.block(index)[training.rows[chosen]]
+    outputs, ones = sketched(training.outputs[chosen], training.rng), np.ones(len(chosen))
+    path = RidgePath.of(ridge_sums(features, outputs, ones, np.zeros(1)))
+    left = path.left_out(features, outputs, ones, path.costs(len(chosen))[::4])
+    error = np.square(left - outputs[:, None]).mean(axis=0).sum(axis=1).min()
+    return max(0.0, 1 - float(error / (outputs.var(axis=0).sum() + 1e-12)))
+
+
+def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
+    """If any neighbour is lossy: the regression on the kept records, on the sample, or both."""
+    encoders = training.schema.encoders
+    lossy = [c for c, encoder in enumerate(encoders) if is_lossy(encoder)]
+    # Finding the neighbours among a thousand columns takes time.
+    if not lossy or not set(lossy) & set(neighbours_of(training.schema, training.target)):
+        return []
+    joint, explained = ridge_on_neighbours(training), np.zeros(len(encoders))
+    classes = list(joint.shares or ())
+    explained[classes] = [_explained(training, c) for c in classes]
+    lossy = [c for c in lossy if c in classes]
+    # For a class that leads even a complete record, the joint regression is already its own.
+    leaders = [c for c in lossy if explained.sum() - explained[c] >= _LITTLE]
+    # The leaders' Gram matrices together are the size of one.
+    rows = int(DUAL_ROWS / np.sqrt(len(leaders) or 1))
+    learners = [joint, *(replace(joint, shares={c: 1.0}, dual_rows=rows) for c in leaders)]
+    choice = LeaderChoice(explained, leaders, [], training.outputs.shape[1])
+
+    def estimate(learn: Callable[[ObjectRidge], Estimate]) -> Estimate:
+        fits = list(map(learn, learners))
+        if not leaders:
+            return fits[0]
+        route = training.held_out.collect(lambda batch, _: choice.route(batch))
+        answers = sum(fit.held_out * (route == at)[:, None] for at, fit in enumerate(fits))
+        predictors = [fit.predictor for fit in fits]
+        return Estimate(replace(choice, predictors=predictors), np.asarray(answers), weight)
+
+    estimates = []
+    if kept is not None and set(lossy) & set(kept.sparse) and kept.can_teach(training):
+        estimates.append(estimate(lambda ridge: kept.learn(training, ridge, weight)))
+        # Where sparse features are the whole kernel, the sample has nothing to add.
+        lossy = [
+            c for c in lossy if not (c in kept.sparse and has_features(encoders[c].map.kernel))
+        ]
+    if lossy:
+        estimates.append(estimate(lambda ridge: training.learn(ridge, weight, marked=True)[0]))
+    return estimates

@@ -1,0 +1,27 @@
+"""Held-out scores to probabilities and intervals."""
+
+from graphlearn.numerics.calibration._blend import FEW_LEVELS, Blend, Gates
+from graphlearn.numerics.calibration._intervals import Intervals, ScaleModel, by_weight
+from graphlearn.numerics.calibration._members import Covariates, MemberOdds, MemberTies
+from graphlearn.numerics.calibration._mixing import fit_mixing
+from graphlearn.numerics.calibration._probit import probit_inflation
+from graphlearn.numerics.calibration._support import Support, stops_of
+from graphlearn.numerics.calibration._temperature import HitRate, fit_temperature
+
+__all__ = [
+    "FEW_LEVELS",
+    "Blend",
+    "Covariates",
+    "Gates",
+    "HitRate",
+    "Intervals",
+    "MemberOdds",
+    "MemberTies",
+    "ScaleModel",
+    "Support",
+    "by_weight",
+    "fit_mixing",
+    "fit_temperature",
+    "probit_inflation",
+    "stops_of",
+]

@@ -1,0 +1,153 @@
+"""Kernel ridge regression, with its ridge and its honest predictions from leaving groups out.
+
+With G = K + 1 + λI and α = G⁻¹Y, the model without the group of rows g predicts at any x
+
+    k(x)ᵀα − k(x)ᵀ G⁻¹_{·g} (G⁻¹_gg)⁻¹ α_g
+
+The constant added to K lets the intercept be left out too; otherwise λ comes out too small.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from graphlearn.core import Array, cached, subsample
+from graphlearn.numerics.ridge._groups import by_size
+
+_RIDGES = np.logspace(-4, 2, 19)
+_TUNING_ROWS = 800
+# This many random mixtures of the outputs have nearly the same error as all of them.
+_MIXTURES = 64
+
+
+@cached
+@dataclass
+class KernelRidge:
+    """A fitted kernel ridge regression.
+
+    Attributes
+    ----------
+    coefficients : (n, outputs)
+        The dual α, for outputs that are already centred.
+    """
+
+    coefficients: Array
+
+    def __call__(self, against: Array) -> Array:
+        """Predictions from kernel values against the training rows."""
+        return against @ self.coefficients + self.coefficients.sum(axis=0)
+
+
+@dataclass
+class DualSolution:
+    """The solution α of G α = Y, with what is needed to leave a group of rows out of it.
+
+    Attributes
+    ----------
+    coefficients : (n, outputs)
+    groups : (p,)
+        In order, the group of each row that may be left out.
+    columns : (p, n)
+        Those rows' columns of G⁻¹.
+    residuals : (p, outputs)
+        (G⁻¹_gg)⁻¹ α_g.
+    """
+
+    coefficients: Array
+    groups: Array
+    columns: Array
+    residuals: Array
+
+    def without(self, against: Array, groups: Array) -> Array:
+        """Predictions from kernel values, each by the model without one of the ``groups``."""
+        predictions = (against @ self.coefficients).astype(float)
+        starts, stops = (np.searchsorted(self.groups, groups, side) for side in ("left", "right"))
+        for place in range((stops - starts).max(initial=0)):
+            asked = np.flatnonzero(starts + place < stops)
+            members = starts[asked] + place
+            influence = np.einsum("ij,ij->i", against[asked], self.columns[members])
+            predictions[asked] -= influence[:, None] * self.residuals[members]
+        return predictions
+
+
+def cholesky(matrix: Array) -> tuple[Array, bool]:
+    """The factor for `scipy.linalg.cho_solve`, written over a symmetric matrix."""
+    return scipy.linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False), True
+
+
+def solve_dual(matrix: Array, outputs: Array, groups: Array, probes: Array) -> DualSolution:
+    """Solve in the precision of G, which is overwritten. The ``probes``' groups can be left out."""
+    factor = cholesky(matrix)
+    coefficients = scipy.linalg.cho_solve(factor, outputs.astype(matrix.dtype), check_finite=False)
+    probes = np.flatnonzero(np.isin(groups, groups[probes]))
+    probes = probes[np.argsort(groups[probes], kind="stable")]
+    # The whole inverse costs as much as a third of its columns.
+    if 3 * len(probes) > len(matrix):
+        invert = scipy.linalg.get_lapack_funcs("potri", [matrix])
+        lower = invert(factor[0], lower=True, overwrite_c=True)[0]
+        columns = (lower + lower.T)[probes]
+        columns[np.arange(len(probes)), probes] /= 2
+    else:
+        units = np.zeros((len(matrix), len(probes)), matrix.dtype, order="F")
+        units[probes, np.arange(len(probes))] = 1.0
+        # The forward substitution leaves zeros above the first probe.
+        solve = partial(scipy.linalg.solve_triangular, lower=True, check_finite=False)
+        rest = slice(probes.min(initial=len(matrix) - 1), None)
+        units[rest] = solve(factor[0][rest, rest], units[rest])
+        columns = solve(factor[0], units, trans=1, overwrite_b=True).T
+    residuals = coefficients[probes].astype(float)
+    for members in by_size(groups[probes]):
+        own = columns[members[:, :, None], probes[members][:, None]]
+        residuals[members] = np.linalg.solve(own, residuals[members])
+    return DualSolution(coefficients, groups[probes], columns, residuals)
+
+
+@dataclass
+class LeaveOneOut:
+    """A ``model`` with an intercept, its ``solution``, and the group of each of its rows."""
+
+    model: KernelRidge
+    solution: DualSolution
+    groups: Array
+
+    def __call__(self, against: Array, rows: Array) -> Array:
+        """Predictions, each by the model without a probe's group, or with all rows at -1."""
+        return self.solution.without(against + 1, np.where(rows >= 0, self.groups[rows], -1))
+
+
+def sketched(outputs: Array, rng: np.random.Generator) -> Array:
+    """Outputs that are few enough to tune on."""
+    width = outputs.shape[1]
+    return outputs if width <= _MIXTURES else outputs @ rng.standard_normal((width, _MIXTURES))
+
+
+def fit_kernel_ridge(
+    gram: Array,
+    outputs: Array,
+    probes: Array,
+    rng: np.random.Generator,
+    groups: Array | None = None,
+) -> LeaveOneOut:
+    """Fit on a Gram matrix, which is overwritten. By default each row is a group of its own."""
+    n = len(gram)
+    groups = np.arange(n) if groups is None else groups
+    unit = float(gram.diagonal().mean() - gram.mean()) or 1.0
+    gram += 1.0
+    rows = subsample(n, max(_TUNING_ROWS, n // 4), rng)
+    spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
+    rotated = basis.T @ sketched(outputs[rows], rng)
+    parts = [basis[members] for members in by_size(groups[rows])]
+
+    def error(ridge: float) -> float:
+        total = 0.0
+        for part in parts:
+            scaled = part / (spectrum.clip(0) + ridge)
+            own, duals = scaled @ part.swapaxes(1, 2), np.tensordot(scaled, rotated, axes=1)
+            total += np.sum(np.square(np.linalg.solve(own, duals)))
+        return total
+
+    gram.flat[:: n + 1] += max(min(_RIDGES * unit, key=error), 1e-7)
+    solution = solve_dual(gram, outputs, groups, probes)
+    return LeaveOneOut(KernelRidge(solution.coefficients), solution, groups)

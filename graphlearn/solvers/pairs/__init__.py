@@ -1,6 +1,0 @@
-"""A target of pairs of objects that repeat: the product kernel, factors and profiles."""
-
-from graphlearn.solvers.pairs._products import Basis, PairInputs
-from graphlearn.solvers.pairs._stages import STAGES, Pairs, PairSolver, Stages
-
-__all__ = ["STAGES", "Basis", "PairInputs", "PairSolver", "Pairs", "Stages"]

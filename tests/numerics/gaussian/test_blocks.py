@@ -1,0 +1,131 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from graphlearn.numerics.gaussian._block_solves import inverse_root
+from graphlearn.numerics.gaussian._blocks import BlockGaussian
+from graphlearn.numerics.gaussian._em import Structure, _leave_one_block_out
+from graphlearn.numerics.gaussian._left_out import LeftOut
+from graphlearn.numerics.ridge._dual import fit_kernel_ridge
+
+BOUNDS = np.array([0, 2, 2, 5, 6, 10])
+FULL = np.ones((5, 5), bool)
+
+
+@pytest.fixture
+def case():
+    rng = np.random.default_rng(0)
+    root = rng.standard_normal((10, 14))
+    model = BlockGaussian(rng.standard_normal(10), root @ root.T / 14, BOUNDS)
+    return (
+        model,
+        rng.multivariate_normal(model.mean, model.covariance, 60),
+        rng.random((60, 5)) < 0.5,
+    )
+
+
+def by_hand(model, row, blocks):
+    held = np.repeat(blocks, np.diff(BOUNDS))
+    gain = model.covariance[:, held] @ np.linalg.inv(model.covariance[np.ix_(held, held)])
+    return model.mean + gain @ (row - model.mean)[held], model.covariance - gain @ model.covariance[
+        held
+    ]
+
+
+def test_conditioning_equals_the_textbook_formula(case):
+    model, rows, observed = case
+    observed[:, 2] = False
+    means, covariances = map(
+        np.array, zip(*map(lambda *a: by_hand(model, *a), rows, observed), strict=True)
+    )
+    result = model.condition(rows, observed, 2, spread=True)
+    np.testing.assert_allclose(result.filled, means, atol=1e-10)
+    np.testing.assert_allclose(result.log_det, np.linalg.slogdet(covariances[:, 2:5, 2:5])[1])
+    np.testing.assert_allclose(
+        model.condition(rows, observed, spread=True).covariance, covariances.sum(axis=0), atol=1e-9
+    )
+    for index, whitener in model.whiteners(observed, 2):
+        np.testing.assert_allclose(
+            whitener @ whitener.T, np.linalg.inv(covariances[index, 2:5, 2:5])
+        )
+
+
+def test_the_tuning_score_equals_hiding_each_block_in_turn(case):
+    model, rows, observed = case
+    errors = [
+        (by_hand(model, row, held & (np.arange(5) != block))[0] - row)[model.block(block)]
+        for row, held in zip(rows, observed, strict=True)
+        for block in np.flatnonzero(held)
+    ]
+    assert _leave_one_block_out(model, rows, observed, 5) == pytest.approx(
+        np.sum(np.concatenate(errors) ** 2)
+    )
+
+
+def test_every_block_at_once_equals_hiding_each_in_turn(case):
+    model, rows, observed = case
+    observed[0], observed[1] = True, False
+    law = LeftOut.of(model, rows, observed)
+    assert model.narrow.tolist() == [0, 2, 3, 4]
+    log_dets = model.log_dets(observed)
+    for at, (row, held, means) in enumerate(zip(rows, observed, law.means, strict=True)):
+        for block in model.narrow:
+            own = model.block(block)
+            mean, covariance = by_hand(model, row, held & (np.arange(5) != block))
+            np.testing.assert_allclose(means[own], mean[own], atol=1e-9)
+            log_det = np.linalg.slogdet(covariance[own, own])[1]
+            assert law.log_dets[at, block] == pytest.approx(log_det)
+            assert held[block] or log_dets[at, block] == pytest.approx(log_det)
+
+
+def test_em_stops_early_only_near_where_it_would_end(case):
+    rows, observed = case[1], np.random.default_rng(1).random((60, 5)) < 0.9
+    rows, structure = rows * np.repeat(observed, np.diff(BOUNDS), axis=1), Structure(BOUNDS, FULL)
+    early, late = (structure.fit(rows, observed, 0.3, 99, **o) for o in ({}, {"tolerance": 0}))
+    assert 0 < np.abs(early.covariance - late.covariance).max() < 0.01
+
+
+def test_em_reaches_the_known_estimate_for_one_partly_missing_block():
+    rows = np.random.default_rng(0).multivariate_normal([1, 2], [[1, 0.7], [0.7, 1]], 300)
+    observed = np.column_stack([np.full(300, True), rows[:, 0] < 1.5])
+    model = Structure(np.arange(3), np.ones((2, 2), bool)).fit(
+        rows * observed, observed, 0.0, 200, tolerance=0
+    )
+    slope, intercept = np.polyfit(*rows[observed[:, 1]].T, 1)
+    assert model.mean[1] == pytest.approx(intercept + slope * rows[:, 0].mean())
+    assert model.covariance[0, 1] == pytest.approx(slope * rows[:, 0].var())
+
+
+def test_a_cycle_gets_the_constrained_maximum_likelihood(case):
+    rows, linked = case[1][:, :4], ~np.roll(np.eye(4, dtype=bool), 2, axis=0)
+    model = Structure(np.arange(5), linked).fit(rows, np.ones((60, 4), bool), 0.0, 1)
+    precision = cp.Variable((4, 4), symmetric=True)
+    likelihood = cp.log_det(precision) - cp.trace(np.cov(rows.T, bias=True) @ precision)
+    cp.Problem(cp.Maximize(likelihood), [precision[0, 2] == 0, precision[1, 3] == 0]).solve(
+        cp.CLARABEL
+    )
+    np.testing.assert_allclose(model.precision, precision.value, atol=2e-3)
+
+
+def test_leave_one_out_equals_refitting_without_the_row(case):
+    rows, rng = case[1], np.random.default_rng(0)
+    gram, y, new = (
+        rbf_kernel(rows[:40, :3]),
+        np.sin(rows[:40, :1]),
+        rbf_kernel(rows[40:41, :3], rows[:40, :3]),
+    )
+    fit = fit_kernel_ridge(gram.copy(), y, np.array([3, 7]), rng)
+    ridge = ((y - fit.model(gram)) / fit.model.coefficients).mean()
+    rest = np.arange(40) != 7
+    refit = KernelRidge(alpha=ridge, kernel="precomputed").fit(gram[rest][:, rest] + 1, y[rest])
+    np.testing.assert_allclose(fit(new, np.array([7])), refit.predict(new[:, rest] + 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [0, 1, 24, 25, 70])
+def test_a_root_of_any_number_of_strips_inverts_its_submatrix(count):
+    rng = np.random.default_rng(0)
+    matrix, side = np.cov(rng.standard_normal((80, 200))), np.sort(rng.permutation(80)[:count])
+    root = inverse_root(matrix, side)
+    np.testing.assert_allclose(root @ root.T, np.linalg.inv(matrix[np.ix_(side, side)]), atol=1e-10)
