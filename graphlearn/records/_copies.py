@@ -5,7 +5,8 @@ levels, equal rows are real frequencies. So equal rows are copies only if they p
 
 First, if the columns were independent, the expected number of rows equal to this one would be tiny.
 Second, there are few *near twins*: rows that differ in just one column. Dependent columns, such as
-a town and its postcode, make both equal rows and near twins, whereas copying makes no twins.
+a town and its postcode, make both equal rows and near twins, whereas copying makes no twins. Nor may
+every column be a function of one number on a grid.
 
 If the multiplicities look random, as in a bootstrap sample, the first test is stricter, and assumes
 that each column but the rarest may follow from the others. The table must then also not be a finite
@@ -44,6 +45,8 @@ _FEWEST_DISTINCT, _DISTINCT_A_REPEAT = 16, 3
 _MANY_DRAWS = 4
 # A peak in the histogram of multiplicities, as a join leaves, needs this many rows.
 _FEWEST_ALIKE = 12
+# A key is a column with this share of distinct values. Only so few columns may hang on a short one.
+_KEY, _FEW_COLUMNS = 0.9, 3
 # A key column of numbers fills its grid if this share of neighbours are one step apart. Another
 # column is a smooth function of it if its ranks change by less than this share of their range.
 _ON_A_GRID, _SMOOTH = 0.2, 0.07

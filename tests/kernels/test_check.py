@@ -53,6 +53,8 @@ def test_every_built_in_kernel_passes_and_is_left_unfitted(case):
 
 def test_every_built_in_kernel_becomes_exact_features(case):
     kernel, objects = case
+    if isinstance(kernel, kernels.Categorical | kernels.Ordinal):
+        objects = [level for level in objects if level != ""]  # An empty label is a gap.
     rows, _ = encoded(kernel, objects)
     np.testing.assert_allclose(rows @ rows.T, kernel.fit(objects)(objects), atol=1e-8)
 

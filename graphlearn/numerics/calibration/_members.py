@@ -27,8 +27,8 @@ _SLOPE_PRECISION = 10.0
 class Covariates(NamedTuple):
     """What is known of each record and member, as arrays that broadcast to ``(n, members)``.
 
-    The log odds start from ``base``. They never fall with a ``rising`` covariate, the first of which
-    is about a probability, and may go either way with a ``free`` one.
+    The log odds start from ``base``. They never fall with a ``rising`` covariate, the first of
+    which is about a probability, and may go either way with a ``free`` one.
     """
 
     base: Array

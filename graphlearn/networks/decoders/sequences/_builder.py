@@ -1,7 +1,7 @@
 """From scores to sequences: a softmax at each place, a beam, and a choice among what it proposes.
 
-Each stage is a conditional logit on a few covariates, fitted to held-out questions. Where a training
-sequence has a gap, its question takes any token there as right.
+Each stage is a conditional logit on a few covariates, fitted to validation rows. Where a training
+sequence has a gap, its row takes any token there as right.
 
 The softmax takes a token's score and frequency, and for a partial sequence the posterior of the
 copying model. Short proposals are then ordered anew by the beam's score, their length, the fit of

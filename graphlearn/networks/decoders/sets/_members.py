@@ -43,7 +43,7 @@ _MODEL_SHARE = 0.15
 @cached
 @dataclass
 class BackupPredictor(Predictor[Evidence]):
-    """A ``predictor`` that counts in full only for a record that holds none of the ``neighbours``."""
+    """A ``predictor`` that counts in full only where a record lacks all the ``neighbours``."""
 
     predictor: Predictor[Evidence]
     neighbours: Array

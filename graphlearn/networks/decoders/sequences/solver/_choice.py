@@ -14,7 +14,7 @@ def fit_choice(
 ) -> Array:
     """The weights w ≥ 0 for which softmax(covariates·w) best picks the right option of each group.
 
-    ``covariates`` is ``(options, weights)``. The options of a group stand together, and one of them is
+    ``covariates`` is ``(options, weights)``. The options of a group stand together, and one is
     ``right``; its ``weight`` is the group's. A negative weight would only learn that leaving a
     record out moves its scores away from the truth.
     """
