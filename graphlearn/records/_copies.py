@@ -5,8 +5,8 @@ levels, equal rows are real frequencies. So equal rows are copies only if they p
 
 First, if the columns were independent, the expected number of rows equal to this one would be tiny.
 Second, there are few *near twins*: rows that differ in just one column. Dependent columns, such as
-a town and its postcode, make both equal rows and near twins, whereas copying makes no twins. Nor may
-every column be a function of one number on a grid.
+a town and its postcode, make both equal rows and near twins, whereas copying makes no twins. Nor
+may every column be a function of one number on a grid.
 
 If the multiplicities look random, as in a bootstrap sample, the first test is stricter, and assumes
 that each column but the rarest may follow from the others. The table must then also not be a finite
