@@ -5,7 +5,7 @@ Either family supplies the inputs in the same form, so one learner serves both.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -37,6 +37,39 @@ class Inputs(ABC):
     @abstractmethod
     def column(self, index: int) -> Column:
         """One class's objects themselves. Only the ``observed`` ones may be read."""
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnInputs(Inputs):
+    """Inputs for a learner that reads the objects themselves.
+
+    Attributes
+    ----------
+    columns : sequence or dict of Column
+        By the index of their class.
+    mask : (n, classes) of bool, or None
+        The cells to show; by default all that the columns hold.
+    covariates : (n, d) or None
+        The `features`; by default there are none.
+    """
+
+    columns: Sequence[Column] | Mapping[int, Column]
+    mask: Array | None = None
+    covariates: Array | None = None
+
+    @property
+    def features(self) -> Array:
+        rows = len(self.columns[0] if self.mask is None else self.mask)
+        return np.zeros((rows, 0)) if self.covariates is None else self.covariates
+
+    @property
+    def observed(self) -> Array:
+        if self.mask is not None:
+            return self.mask
+        return np.column_stack([self.columns[c].observed for c in range(len(self.columns))])
+
+    def column(self, index: int) -> Column:
+        return self.columns[index]
 
 
 Given = TypeVar("Given", contravariant=True)

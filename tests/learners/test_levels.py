@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from graphlearn.learners import Response
+from graphlearn.learners import ColumnInputs, Response
 from graphlearn.learners.levels import Cooccurrence, Label, LevelMeans, count_pairs
-from graphlearn.learners.objects import ColumnInputs
 from graphlearn.records import as_column
 
 LABEL = Label(0, np.arange(60.0))

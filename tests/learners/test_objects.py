@@ -5,8 +5,8 @@ import pytest
 
 import graphlearn as gl
 from graphlearn.features import fit_encoder
-from graphlearn.learners import Response
-from graphlearn.learners.objects import ColumnInputs, ObjectRidge, kernel_shares, whole_kernel
+from graphlearn.learners import ColumnInputs, Response
+from graphlearn.learners.objects import ObjectRidge, kernel_shares, whole_kernel
 from graphlearn.records import as_table
 from graphlearn.relations import parse_graph, resolve_class
 
@@ -36,7 +36,7 @@ def encoders_of(frame, kernel=gl.kernels.Text):
 
 def inputs_of(encoders, frame):
     columns = [encoder.source.read(as_table(frame)) for encoder in encoders.values()]
-    return ColumnInputs(columns, np.column_stack([column.observed for column in columns]))
+    return ColumnInputs(columns)
 
 
 def fitted(encoders, frame, target, groups=None, **options):

@@ -94,7 +94,7 @@ class Chain:
         chain._sweep(rng)
         return chain._values
 
-    def lines(self, values: Sequence[Array], but: Sequence[int]) -> Array:
+    def linear_features(self, values: Sequence[Array], but: Sequence[int]) -> Array:
         """The lines of all the variables but some, in a draw."""
         pairs = enumerate(zip(self._variables, values, strict=True))
         return np.hstack([v.features_of(x)[:, : v.lines * (j not in but)] for j, (v, x) in pairs])

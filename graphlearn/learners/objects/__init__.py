@@ -3,13 +3,12 @@
 from graphlearn.learners.objects._dual import kernel_shares
 from graphlearn.learners.objects._primal import FEWEST_LANDMARKS, row_entries
 from graphlearn.learners.objects._ridge import DUAL_ROWS, MOST_ENTRIES, ObjectRidge
-from graphlearn.learners.objects._terms import ColumnInputs, TermSum, is_truncated, whole_kernel
+from graphlearn.learners.objects._terms import TermSum, is_truncated, whole_kernel
 
 __all__ = [
     "DUAL_ROWS",
     "FEWEST_LANDMARKS",
     "MOST_ENTRIES",
-    "ColumnInputs",
     "ObjectRidge",
     "TermSum",
     "is_truncated",

@@ -1,6 +1,5 @@
 """What the dual and the primal form share: how they read a class, and the predictor they give."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,21 +80,3 @@ class TermSum(Predictor[Inputs]):
             if len(rows := np.flatnonzero(inputs.observed[:, index])):
                 answers[rows] += term.encode(inputs.column(index).take(rows))[0]
         return answers
-
-
-class ColumnInputs(Inputs):
-    """Records that are only the columns of some classes, and a mask of the cells to show."""
-
-    def __init__(self, columns: Sequence[Column] | Mapping[int, Column], observed: Array) -> None:
-        self._columns, self._observed = columns, observed
-
-    @property
-    def features(self) -> Array:
-        return np.zeros((len(self._observed), 0))
-
-    @property
-    def observed(self) -> Array:
-        return self._observed
-
-    def column(self, index: int) -> Column:
-        return self._columns[index]

@@ -2,11 +2,10 @@
 
 from graphlearn.learners.pairs._fit import PairLearner
 from graphlearn.learners.pairs._layout import Member, find_members, may_pair, most_pairs
-from graphlearn.learners.pairs._model import PairColumns, PairModel, PairScores
+from graphlearn.learners.pairs._model import PairModel, PairScores
 
 __all__ = [
     "Member",
-    "PairColumns",
     "PairLearner",
     "PairModel",
     "PairScores",

@@ -1,6 +1,5 @@
 """The fitted pair model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,26 +21,6 @@ from graphlearn.learners.pairs._records import PairRecords
 from graphlearn.learners.pairs._sides import NEW, Side
 from graphlearn.learners.pairs.solver import Stages
 from graphlearn.numerics.calibration import Intervals
-from graphlearn.records import Column
-
-
-@dataclass(frozen=True)
-class PairColumns(Inputs):
-    """A column for each class, and any centred ``covariates``, which get plain slopes."""
-
-    columns: Sequence[Column]
-    covariates: Array | None = None
-
-    @property
-    def features(self) -> Array:
-        return np.zeros((len(self.columns[0]), 0)) if self.covariates is None else self.covariates
-
-    @property
-    def observed(self) -> Array:
-        return np.column_stack([column.observed for column in self.columns])
-
-    def column(self, index: int) -> Column:
-        return self.columns[index]
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,9 @@ from graphlearn.core import Array, cached, stored
 from graphlearn.features import Encoder, blaming
 from graphlearn.kernels import Kernel
 from graphlearn.kernels.protocol import FeatureKernel, fit_kernel, has_features, is_users, prepare
-from graphlearn.learners import Response
+from graphlearn.learners import ColumnInputs, Response
 from graphlearn.learners.objects import (
     MOST_ENTRIES,
-    ColumnInputs,
     ObjectRidge,
     row_entries,
     whole_kernel,

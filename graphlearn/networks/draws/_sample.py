@@ -61,7 +61,7 @@ def draw_fills(
         fills: dict[Hashable, tuple[Array, Array]] = {}
         for index, drawn in classes.items():
             own = places[index]
-            context = partial(chain.lines, values, but=own[-1:])
+            context = partial(chain.linear_features, values, but=own[-1:])
             fills |= drawn.fills([values[at] for at in own], context, rng)
         own_rows = [Withheld(n, fills[n][0], "personal") for n in personal if n not in rules.where]
         kept = exemptions.heed(table, without(fills, own_rows), rng)

@@ -10,10 +10,9 @@ from functools import cache
 import numpy as np
 
 from graphlearn.core import Array, generator, stored
-from graphlearn.learners import Response
+from graphlearn.learners import ColumnInputs, Response
 from graphlearn.learners.pairs import (
     Member,
-    PairColumns,
     PairLearner,
     PairModel,
     PairScores,
@@ -126,7 +125,7 @@ class NetworkPair(Calibrated):
 
     def informed(self, batch: FeatureBatch) -> Array:
         """Which records hold an object that the pair model knows or can describe."""
-        return self.model.informed(PairColumns(self._columns(batch)))
+        return self.model.informed(ColumnInputs(self._columns(batch)))
 
     def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
         scores = self._answers(inputs, truth).scores
@@ -157,7 +156,7 @@ class NetworkPair(Calibrated):
 
     def _answers(self, inputs: Evidence, truth: Column | None) -> PairScores:
         given, rows = (
-            PairColumns(self._columns(inputs.batch), inputs.features[:, self.context]),
+            ColumnInputs(self._columns(inputs.batch), None, inputs.features[:, self.context]),
             None,
         )
         if truth is not None and self.model.records is not None:
@@ -191,7 +190,10 @@ def fit_pair(found: FoundPair, target: Target, neighbours: Array) -> NetworkPair
         n, seed = len(table), target.network.seed
         groups = np.arange(n) if table.groups is None else table.groups
         response = Response(outputs, np.ones(n), groups, loss, scores)
-        learner, inputs = PairLearner(found.members, sources, seed), PairColumns(columns, context)
+        learner, inputs = (
+            PairLearner(found.members, sources, seed),
+            ColumnInputs(columns, covariates=context),
+        )
         return learner.fit(inputs, response, generator(seed, "pairs")).predictor
 
     if target.source.kind == "label":

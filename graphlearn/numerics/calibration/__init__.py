@@ -2,7 +2,7 @@
 
 from graphlearn.numerics.calibration._blend import FEW_LEVELS, Blend, Gates
 from graphlearn.numerics.calibration._intervals import Intervals, ScaleModel, by_weight
-from graphlearn.numerics.calibration._members import Covariates, MemberOdds, MemberTies
+from graphlearn.numerics.calibration._members import Covariates, MemberCorrections, MemberOdds
 from graphlearn.numerics.calibration._mixing import fit_mixing
 from graphlearn.numerics.calibration._probit import probit_inflation
 from graphlearn.numerics.calibration._support import Support, stops_of
@@ -15,8 +15,8 @@ __all__ = [
     "Gates",
     "HitRate",
     "Intervals",
+    "MemberCorrections",
     "MemberOdds",
-    "MemberTies",
     "ScaleModel",
     "Support",
     "by_weight",

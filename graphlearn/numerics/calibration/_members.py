@@ -83,7 +83,7 @@ class MemberOdds:
 
 @cached
 @dataclass
-class MemberTies:
+class MemberCorrections:
     """Corrects the shared model for each common member, by its odds and the others' chances.
 
     Attributes
@@ -97,7 +97,7 @@ class MemberTies:
     weights: Array
 
     @classmethod
-    def fit(cls, odds: Array, truth: Array, weight: Array) -> "MemberTies":
+    def fit(cls, odds: Array, truth: Array, weight: Array) -> "MemberCorrections":
         """All three are ``(n, members)``."""
         members = np.argsort(-(weight * truth).sum(axis=0), kind="stable")[:_TIED]
         chances, weights = expit(odds[:, members]), np.zeros((len(members), len(members) + 2))

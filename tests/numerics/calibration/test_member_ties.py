@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from graphlearn.numerics.calibration import MemberTies
+from graphlearn.numerics.calibration import MemberCorrections
 
 
 def test_ties_find_a_members_own_slope_and_its_debt_to_another(monkeypatch):
@@ -12,12 +12,12 @@ def test_ties_find_a_members_own_slope_and_its_debt_to_another(monkeypatch):
     true = odds.copy()
     true[:, 0] = 1.5 * odds[:, 0] - 2 * expit(odds[:, 1]) + 0.5
     truth = rng.random(odds.shape) < expit(true)
-    corrected = MemberTies.fit(odds, truth, np.ones(odds.shape))(odds)
+    corrected = MemberCorrections.fit(odds, truth, np.ones(odds.shape))(odds)
     assert expit(corrected) == pytest.approx(expit(true), abs=0.04)
     assert (corrected[:, 2] == odds[:, 2]).all()
 
 
 def test_odds_that_are_far_off_are_brought_back():
     odds, truth = np.full((200, 1), -12.0), np.arange(200)[:, None] % 2 == 0
-    corrected = MemberTies.fit(odds, truth, np.ones(odds.shape))(odds)
+    corrected = MemberCorrections.fit(odds, truth, np.ones(odds.shape))(odds)
     assert expit(corrected) == pytest.approx(0.5, abs=0.02)

@@ -17,10 +17,9 @@ from graphlearn.additive.gam.smoother import interpolate
 from graphlearn.additive.gam.terms._base import TermInputs
 from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.core import Array, blocks, generator, parallel_map, stored
-from graphlearn.learners import Predictor, Response
+from graphlearn.learners import ColumnInputs, Predictor, Response
 from graphlearn.learners.pairs import (
     Member,
-    PairColumns,
     PairLearner,
     PairModel,
     find_members,
@@ -97,9 +96,9 @@ class PairTerm(Predictor[TermInputs]):
     def leaves(self) -> list[int]:
         return self.model.classes
 
-    def _inputs(self, leaves: list[ObjectClass], table: Table) -> PairColumns:
+    def _inputs(self, leaves: list[ObjectClass], table: Table) -> ColumnInputs:
         empty = Column.empty(None, table.rows)
-        return PairColumns(
+        return ColumnInputs(
             [leaf.read(table) if q in self.leaves else empty for q, leaf in enumerate(leaves)]
         )
 
@@ -168,7 +167,7 @@ def add_pair(draft: Draft, pair: DeclaredPair) -> None:
     scores = (rest + mean - centre) / unit
     wanted = Response(response.matrix(table), response.weight(table), groups, response.loss, scores)
     learner = PairLearner(pair.members, leaves, draft.seed, response.likelihood.mean)
-    inputs = PairColumns([leaf.read(table) for leaf in leaves])
+    inputs = ColumnInputs([leaf.read(table) for leaf in leaves])
     fit = learner.fit(inputs, wanted, generator(draft.seed, "pairs"))
     # An additive model neither audits nor draws, so it keeps no records.
     model = replace(fit.predictor, records=None)

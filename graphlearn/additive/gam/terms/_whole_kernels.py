@@ -19,10 +19,9 @@ from graphlearn.additive.gam.smoother import TrainingRows, interpolate
 from graphlearn.core import Array, generator, subsample
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_encoder
 from graphlearn.kernels.protocol import fit_kernel, has_features
-from graphlearn.learners import Response
+from graphlearn.learners import ColumnInputs, Response
 from graphlearn.learners.objects import (
     FEWEST_LANDMARKS,
-    ColumnInputs,
     ObjectRidge,
     TermSum,
     is_truncated,

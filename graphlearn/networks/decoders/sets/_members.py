@@ -26,8 +26,8 @@ from graphlearn.numerics.calibration import (
     Blend,
     Covariates,
     HitRate,
+    MemberCorrections,
     MemberOdds,
-    MemberTies,
     fit_temperature,
 )
 from graphlearn.numerics.ridge import MemberRidge
@@ -96,7 +96,7 @@ class MemberClassifier:
         the regression's directions. A set that no other class tells of has none.
     scale : float
     odds : MemberOdds or None
-    ties : MemberTies or None
+    ties : MemberCorrections or None
     hit_rate : HitRate or None
         Corrects the product of the members' probabilities, as members do not come independently.
     temperature : float
@@ -108,7 +108,7 @@ class MemberClassifier:
     stack: Stack | None = None
     scale: float = 1.0
     odds: MemberOdds | None = None
-    ties: MemberTies | None = None
+    ties: MemberCorrections | None = None
     hit_rate: HitRate | None = None
     temperature: float = 1.0
 
@@ -163,11 +163,11 @@ class MemberClassifier:
         counts = (weight * evidence)[:, None] * askable
         self.odds = MemberOdds.fit(covariates, truth, counts, rng)
         odds, fold_of = self.odds(covariates), target.network.fold_of[origin]
-        self.ties, shared = MemberTies.fit(odds, truth, counts), odds.copy()
+        self.ties, shared = MemberCorrections.fit(odds, truth, counts), odds.copy()
         # The ties have weights enough to flatter the questions that they were fitted to.
         for fold in np.unique(fold_of):
             out = fold_of == fold
-            odds[out] = MemberTies.fit(shared, truth, counts * ~out[:, None])(shared[out])
+            odds[out] = MemberCorrections.fit(shared, truth, counts * ~out[:, None])(shared[out])
         odds = np.where(evidence[:, None], odds, covariates.base)
 
         proba = expit(odds) * askable
