@@ -104,6 +104,6 @@ def test_too_many_features_are_refused_before_the_pairs_are_listed(monkeypatch):
     X = np.random.default_rng(0).standard_normal((40, 20))
     with monkeypatch.context() as patch:
         patch.setattr(_prepare, "combinations", None)
-        with pytest.raises(ValueError, match="of the 20 classes.*is 30.*max_rank=1"):
+        with pytest.raises(ValueError, match="of the 20 classes.*is 30.*max_rank.*as 1"):
             gl.GaussianNetwork().fit(X)
     assert len(gl.GaussianNetwork(max_rank=1).fit(X).relations_) == 190
