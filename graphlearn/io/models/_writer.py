@@ -25,7 +25,8 @@ from graphlearn.kernels.protocol import parts_of
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
-_NAMES = {part.kind: name for name, part in (PARTS | CACHE_PARTS | ESTIMATORS).items()}
+_STATE_NAMES = {part.kind: name for name, part in (PARTS | ESTIMATORS).items()}
+_CACHE_NAMES = {part.kind: name for name, part in CACHE_PARTS.items()}
 
 
 class ModelWriter(ValueWriter):
@@ -44,12 +45,14 @@ class ModelWriter(ValueWriter):
         self._written: dict[int, tuple[Any, Any]] = {}
         self._owner: Hashable = None
         self._declaring = False
+        # Later releases drop the caches, so a cache's class is refused until `caches` is called.
+        self._names = _STATE_NAMES
         # The parts whose caches are still to be written, each with its reference.
         self._holders: list[tuple[Any, Part, Any]] = []
 
     def caches(self) -> list[Any]:
         """Write the caches of all that was written: for each, its holder, attribute and value."""
-        values = []
+        values, self._names = [], _STATE_NAMES | _CACHE_NAMES
         while self._holders:
             holder, part, reference = self._holders.pop(0)
             values += [[reference, name, self(getattr(holder, name))] for name in part.caches]
@@ -78,7 +81,7 @@ class ModelWriter(ValueWriter):
             return self._graph(value)
         if _objects.is_molecule(value):
             return {"$molecule": self(_objects.molecule_fields(value))}
-        if (name := _NAMES.get(type(value))) is None:
+        if (name := self._names.get(type(value))) is None:
             if isinstance(value, Kernel):
                 return self._kernel(value)
             raise Unstorable(value)

@@ -8,6 +8,7 @@ import networkx as nx
 import pytest
 from sklearn.base import clone
 
+import graphlearn as gl
 from graphlearn.core import CACHE_PARTS, PARTS
 from graphlearn.io._documents import schema
 from graphlearn.io._kernel_names import KERNELS
@@ -28,7 +29,7 @@ def test_a_part_saves_every_field_of_its_class(name):
 
 def classes_in(hint):
     if typing.get_origin(hint) is Predictor:
-        # Its argument is what it reads, not what it holds.
+        # The hint does not say which predictor it is, so the writer checks that.
         return []
     inner = [found for part in typing.get_args(hint) for found in classes_in(part)]
     if inspect.isabstract(hint) and hint.__module__.startswith("graphlearn."):
@@ -50,6 +51,14 @@ def test_state_holds_only_state_and_a_cache_only_what_can_be_saved():
         for name, hint in hints.items():
             is_state = part.kind in state and name not in part.caches
             assert set(classes_in(hint)) <= (state if is_state else saved), (part.kind, name)
+
+
+def test_state_that_holds_a_cache_is_not_saved(records, path):
+    model = gl.AdditiveRegressor(interactions="deep").fit({"x": records["x"]}, records["z"])
+    cache = next(p.kind for p in CACHE_PARTS.values() if issubclass(p.kind, Predictor))
+    model._predictor.further[-1].corrections[0] = object.__new__(cache)
+    with pytest.raises(TypeError, match=f"{cache.__name__}.*cannot store"):
+        gl.save(model, path)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
