@@ -17,7 +17,7 @@ import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import without_wild
-from graphlearn.additive.gam._groups import groups_of
+from graphlearn.additive.gam._groups import groups_of, with_subject_groups
 from graphlearn.additive.gam._lift import GapLift, lift_corrections, untabulated_lift
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
 from graphlearn.additive.gam._monotone import (
@@ -61,6 +61,7 @@ from graphlearn.features import warn_of_empty
 from graphlearn.learners import Predictor
 from graphlearn.numerics.calibration import fit_mixing
 from graphlearn.records import Table
+from graphlearn.relations.leaks import warn_of_leak
 
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000
@@ -184,6 +185,9 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         training = numbered(training)
         table, sampled = draw_sample(training, seed)
         pairs = repeating_pairs(training, leaves, table, options.directions, seed)
+    assert table.y is not None
+    warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
+    table = with_subject_groups(training, table, leaves)
     target = response.matrix(table)
     encoder, cells = fit_row_encoder(
         leaves,
@@ -203,7 +207,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
     ]
     check_ordered(options.directions, leaves, bases)
     encoder.monotone = [basis.column for basis in bases if basis.grid.leaf in options.directions]
-    groups = groups_of(training, table, leaves)
+    groups = groups_of(table)
     lifted = [basis.column for basis in bases if basis.grid.leaf not in paired]
     mixtures = encoder.mixtures(lifted) if options.likelihood.is_log else None
     return _EncodedSample(

@@ -11,7 +11,7 @@ occurs in one group only is dropped.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
@@ -28,7 +28,6 @@ from graphlearn.relations import (
     is_named_as_subject,
     way_to_declare,
 )
-from graphlearn.relations.leaks import warn_of_leak
 
 # A column is constant within subjects if its mean change of rank within a subject is under this
 # share of that between subjects. It is not zero, to allow for typing errors.
@@ -96,27 +95,31 @@ class DesignEffect:
         return self.factor(np.array(alike))
 
 
-def groups_of(training: TrainingData, table: Table, leaves: Sequence[ObjectClass]) -> Array | None:
-    """A group code for each row of the sample, or None if the rows are independent.
+def groups_of(table: Table) -> Array | None:
+    """A code for each row: its group's, or else its duplicates'. None if no two rows share one."""
+    if table.groups is None:
+        return group_rows(table, table.names, None)
+    return group_rows(table, (), as_column(table.groups, "groups"))
 
-    If the user gave no groups, they are the duplicates of a row, and the rows of a subject whose
-    target never changes. If a subject's target does change, the id's term acts as a random effect,
-    which absorbs the correlation.
+
+def with_subject_groups(
+    training: TrainingData, table: Table, leaves: Sequence[ObjectClass]
+) -> Table:
+    """The sample with its subjects as groups, if none were given and no subject's target changes.
+
+    If a subject's target does change, the id's term acts as a random effect, which absorbs the
+    correlation.
     """
-    assert table.y is not None
-    warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
-    if table.groups is not None:
-        return group_rows(table, (), as_column(table.groups, "groups"))
     subjects = training.subjects_in(table, leaves)
     declared = [leaf.name for leaf in training.star.leaves if leaf.kind == "label"]
     if subjects is None or subjects.name in declared or not _repeats_target(table, subjects):
-        return group_rows(table, table.names, None)
+        return table
     warn(
         f"rows with the same {subjects.name!r} nearly always have the same target, as the visits "
         "of one patient do. They were taken as one subject, so the model is for new ones. To learn "
         "the column's values by heart instead, " + way_to_declare(subjects.name, "label") + "."
     )
-    return group_rows(table, table.names, subjects.given(table)[0])
+    return replace(table, groups=group_rows(table, table.names, subjects.given(table)[0]))
 
 
 def _repeats_target(table: Table, subjects: ObjectClass) -> bool:

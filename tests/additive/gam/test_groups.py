@@ -69,6 +69,18 @@ def test_a_label_of_ids_says_nothing_once_its_rows_are_groups():
     assert model.importances_[3] == 0
 
 
+@pytest.mark.parametrize("spell", [np.asarray, lambda ids: [f"p{i}" for i in ids]])
+@pytest.mark.parametrize("estimator", [gl.AdditiveClassifier, gl.AdditiveRegressor])
+def test_an_id_that_is_taken_as_the_subjects_has_no_term(estimator, spell):
+    X, y, patient = visits()
+    X, y = X.assign(patient_id=spell(patient)), y.astype(int)
+    with pytest.warns(gl.DataWarning, match="same 'patient_id'.*one subject"):
+        found = estimator().fit(X, y)
+    told = estimator().fit(X, y, groups=patient)
+    assert found.importances_[3] == 0
+    np.testing.assert_allclose(found.contributions(X), told.contributions(X), atol=1e-4)
+
+
 def test_a_measurement_that_varies_within_sites_keeps_its_rows():
     rng = np.random.default_rng(0)
     site, x = np.arange(2000) % 10, rng.normal(size=2000)
