@@ -19,11 +19,11 @@ from graphlearn.core import Array
 from graphlearn.numerics._penalised import LinearInputs, Objective, Prior, fit_penalised
 from graphlearn.numerics._truncated import TruncatedNormal, log_density, log_mass, on_scale
 
-# Prior precisions, in rows: of the slopes about 0, of the power of the variance about that of a
-# Gaussian, and of the log odds of π, which only keeps them finite.
+# Prior precisions: of the slopes about 0; of the exponent in σ ∝ variance ** p about p = ½; and of
+# the log odds of π, which only keeps them finite.
 _ON_SLOPES, _ON_POWER, _ON_ODDS = 0.5, 20.0, 0.01
 # A bound on log σ, so that a perfect fit cannot run away.
-_REACH = 8.0
+_MOST_LOG_SIGMA = 8.0
 
 
 @dataclass
@@ -49,7 +49,7 @@ class CensoredRegression:
         may_log: bool = True,
         may_stray: bool = False,
     ) -> "CensoredRegression":
-        """The likelier of the two scales.
+        """Fit the number and its log, and keep the likelier.
 
         Parameters
         ----------
@@ -105,7 +105,7 @@ class CensoredRegression:
     def law(
         self, covariates: Array, bounds: Array, variance: Array | float = 1.0
     ) -> TruncatedNormal:
-        """That of each row's number within its ``bounds``, ``(2, n)``."""
+        """The distribution of each row's number within its ``bounds``, ``(2, n)``."""
         X, Z = _designs(covariates, variance)
         in_logs = np.full(len(X), self.in_logs)
         return TruncatedNormal(
@@ -123,19 +123,19 @@ def _censored_loss(bounds: Array, is_exact: Array, weight: Array, may_stray: boo
     y, limits = bounds[0, is_exact], bounds[:, ~is_exact]
 
     def loss(scores: Array) -> tuple[float, Array]:
-        log_width = scores[1].clip(-_REACH, _REACH)
-        sharpness, odds = np.exp(-log_width), scores[2, 0] if may_stray else -np.inf
-        errors = (y - scores[0, is_exact]) * sharpness[is_exact]
-        ends = ((limits - scores[0, ~is_exact]) * sharpness[~is_exact]).clip(-1e100, 1e100)
+        log_sigma = scores[1].clip(-_MOST_LOG_SIGMA, _MOST_LOG_SIGMA)
+        inverse_sigma, odds = np.exp(-log_sigma), scores[2, 0] if may_stray else -np.inf
+        errors = (y - scores[0, is_exact]) * inverse_sigma[is_exact]
+        ends = ((limits - scores[0, ~is_exact]) * inverse_sigma[~is_exact]).clip(-1e100, 1e100)
         mass = np.logaddexp(odds, log_mass(*ends))
         density = np.exp((log_density(ends) - mass).clip(max=50))
         # The rows of this table are each record's loss, and its derivatives by the three scores.
         table = np.zeros((4, len(weight)))
-        table[:3, is_exact] = errors**2 / 2 + log_width[is_exact], -errors, 1 - errors**2
+        table[:3, is_exact] = errors**2 / 2 + log_sigma[is_exact], -errors, 1 - errors**2
         by_mean, by_width = density[1] - density[0], density[1] * ends[1] - density[0] * ends[0]
         table[:, ~is_exact] = -mass, by_mean, by_width, -np.exp(odds - mass)
-        table[1] *= sharpness
-        table[2] *= log_width == scores[1]
+        table[1] *= inverse_sigma
+        table[2] *= log_sigma == scores[1]
         table[3] += expit(odds)
         return float(weight @ (table[0] - log_expit(-odds))), table[1:] * weight
 

@@ -8,12 +8,20 @@ from scipy.special import expit, softmax, xlogy
 
 from graphlearn.core import Array
 
-# A trial step may go anywhere, and must not overflow.
-_LOG_REACH = 200.0
+# A bound on exponents, since a line search may try any score and must not overflow.
+_MOST_EXPONENT = 200.0
 
 
 class Loss(ABC):
-    """A negative log likelihood, times the dispersion if it ``has_dispersion``."""
+    """A negative log likelihood, times the dispersion if it has one.
+
+    Attributes
+    ----------
+    quadratic : bool
+        Whether one Newton step reaches the minimum.
+    has_dispersion : bool
+        Whether the noise has a scale that must be estimated, as a number's has.
+    """
 
     quadratic = False
     has_dispersion = False
@@ -39,15 +47,18 @@ class Loss(ABC):
         return loss
 
     def dispersion(self, scores: Array, target: Array, weight: Array) -> float:
-        """The variance of the residuals, over that which the curvature implies.
+        """φ in Var(residual) = φ · curvature, by least squares on the squared residuals.
 
-        Rows count by their curvature, as they do in the slopes: large costs are the most dispersed.
+        A row so counts by its curvature, as it does in the fit. That matters for amounts such as
+        costs, whose large values are the most dispersed.
         """
         squares, curvature = np.square(self(scores, target)[1]).mean(axis=1), self.curvature(scores)
         return float((weight * curvature) @ squares / (weight @ np.square(curvature)))
 
 
 class Squared(Loss):
+    """½ ‖target − scores‖²."""
+
     quadratic = True
     has_dispersion = True
 
@@ -60,26 +71,26 @@ class Squared(Loss):
 
 
 class Poisson(Loss):
-    """Half the deviance, for scores that are logs of the mean."""
+    """Half the Poisson deviance, for scores that are logs of the mean."""
 
     has_dispersion = True
 
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
-        scores = scores.clip(-_LOG_REACH, _LOG_REACH)
+        scores = scores.clip(-_MOST_EXPONENT, _MOST_EXPONENT)
         residual = target - np.exp(scores)
         return (xlogy(target, target) - target * scores - residual)[:, 0], residual
 
     def curvature(self, scores: Array) -> Array:
-        return np.exp(scores[:, 0].clip(-_LOG_REACH, _LOG_REACH))
+        return np.exp(scores[:, 0].clip(-_MOST_EXPONENT, _MOST_EXPONENT))
 
 
 class Gamma(Loss):
-    """The same for a positive number. The curvature is its expectation."""
+    """Half the Gamma deviance under a log link. The curvature is the expected one, which is 1."""
 
     has_dispersion = True
 
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
-        excess = np.minimum(np.log(np.maximum(target, 1e-300)) - scores, _LOG_REACH)
+        excess = np.minimum(np.log(np.maximum(target, 1e-300)) - scores, _MOST_EXPONENT)
         return (np.expm1(excess) - excess)[:, 0], np.expm1(excess)
 
     def curvature(self, scores: Array) -> Array:
@@ -87,6 +98,8 @@ class Gamma(Loss):
 
 
 class Logistic(Loss):
+    """The log loss of two classes, for one score that is the log odds."""
+
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
         scores = np.maximum(scores, -500.0)
         odds = 1.0 + np.exp(-scores)
@@ -98,6 +111,8 @@ class Logistic(Loss):
 
 
 class Multinomial(Loss):
+    """The log loss of softmax(scores)."""
+
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
         # With the classes first, the reductions run along whole rows of memory.
         shifted = np.ascontiguousarray(scores.T)

@@ -59,8 +59,8 @@ def fit_penalised(
 
     def objective(weights: Array) -> tuple[float, Array]:
         value, slope = loss(scores(weights))
-        pull = times(prior.precision, away := weights - prior.mean)
-        return value + pull @ away / 2, transposed(slope) + pull
+        of_prior = times(prior.precision, away := weights - prior.mean)
+        return value + of_prior @ away / 2, transposed(slope) + of_prior
 
     best = minimize(
         objective,

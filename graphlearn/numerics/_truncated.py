@@ -7,7 +7,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from graphlearn.core import Array
 
-# A log-normal law needs a mean above zero; this one, in deviations, keeps its tail moderate.
+# A log-normal law needs a mean above zero; this least one, in standard deviations, also keeps its
+# tail moderate.
 _LEAST_MEAN = 0.1
 # Past so many deviations all mass lies at the nearer bound, and the logs would lose their digits.
 _FAR = 1e3

@@ -1,4 +1,6 @@
-"""How much two blocks of features tell of each other, as far as held-out rows confirm it.
+"""Mutual information of two blocks of features, from cross-validated canonical correlations ρ.
+
+    I = −½ Σ log(1 − ρ²)
 
 Canonical correlations that are measured on the rows that chose their directions grow with the
 blocks' widths, whatever the truth. Here some rows choose the directions and others measure them.
@@ -16,7 +18,7 @@ _ERRORS = 2.0
 _MOST_SQUARED = 0.999
 _FOLDS = 5
 # Ridges, in rows, for features whose variances sum to one. Whitening is only partial, so that
-# a block's leading features keep more say than its many faint ones.
+# a block's leading features count for more than its many weak ones.
 _REGRESSION_RIDGE, _WHITENING_RIDGE = 0.1, 10.0
 
 
@@ -31,17 +33,19 @@ def information(correlations: Array, rows: Array | int) -> Array:
     return np.asarray(np.log(1 / (1 - excess.clip(0, _MOST_SQUARED) * confirmed)).sum(axis=-1) / 2)
 
 
-def transferred_correlations(chooser: Array, judge: Array, width: int) -> Array:
-    """The correlations under one covariance of the canonical directions of another.
+def transferred_correlations(training: Array, validation: Array, width: int) -> Array:
+    """The correlations, under one covariance, of the canonical directions of another.
 
     Both are ``(pairs, size, size)``, over a first block of ``width`` features and a second.
     """
     a, b = slice(width), slice(width, None)
-    first, second = (np.linalg.inv(np.linalg.cholesky(chooser[:, part, part])) for part in (a, b))
-    left, _, right = np.linalg.svd(first @ chooser[:, a, b] @ _t(second), full_matrices=False)
+    first, second = (np.linalg.inv(np.linalg.cholesky(training[:, part, part])) for part in (a, b))
+    left, _, right = np.linalg.svd(first @ training[:, a, b] @ _t(second), full_matrices=False)
     u, v = _t(first) @ left, _t(right @ second)
-    variances = (judge[:, a, a] @ u * u).sum(axis=1) * (judge[:, b, b] @ v * v).sum(axis=1)
-    return np.asarray((judge[:, a, b] @ v * u).sum(axis=1) / np.sqrt(variances))
+    variances = (validation[:, a, a] @ u * u).sum(axis=1) * (validation[:, b, b] @ v * v).sum(
+        axis=1
+    )
+    return np.asarray((validation[:, a, b] @ v * u).sum(axis=1) / np.sqrt(variances))
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,9 @@ def dependence(first: Array, second: Array, given: Array) -> Dependence:
     u, v = a @ (white_a @ left), b @ (white_b @ _t(right))
     spreads = np.sqrt(np.square(u).sum(axis=(0, 1)) * np.square(v).sum(axis=(0, 1)))
     correlations = (u * v).sum(axis=(0, 1)) / (spreads + 1e-12)
-    # Each row's own spread is its standard error, so that a few extreme rows prove nothing.
-    votes = (u * v * np.square(values)[:, None]).sum(axis=2)
-    errors = votes.sum() / (np.linalg.norm(votes) + 1e-12)
+    # A self-normalised sum, so that a few extreme rows prove nothing.
+    products = (u * v * np.square(values)[:, None]).sum(axis=2)
+    errors = products.sum() / (np.linalg.norm(products) + 1e-12)
     return Dependence(float(information(correlations, n)), float(errors))
 
 

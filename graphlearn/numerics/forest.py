@@ -1,84 +1,42 @@
-"""A small forest whose leaves gather the donors that are like a row."""
+"""Deep regression trees for a random forest, grown from histograms of binned inputs.
 
-from dataclasses import dataclass
+A split takes the input and the cut that remove the most squared error. The trees come in sets of
+`TREES`, in one list of nodes whose first are the roots:
+
+    splits       (nodes, 2)   a node's input and its left child, which the right one follows;
+                              a leaf is its own child
+    thresholds   (nodes,)     a row goes right if its input is above this
+"""
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 
+# The trees of a set, and the fewest rows of a leaf.
 TREES, _LEAF = 12, 3
-# The share of the rows that a tree sees, and of the inputs that a split tries.
+# The share of the inputs that a split tries.
 _SHARE = 0.7
 _BINS = 64
-# A tree predicts this many mixtures of the features, so that its cost does not grow with them.
+# A tree predicts this many mixtures of the targets, so that its cost does not grow with them.
 _OUTPUTS = 4
 _DEEPEST = 40
-# The 64 powers of two leave different remainders by 67.
+# Finds the place of a single set bit: the 64 powers of two leave different remainders by 67.
 _PLACE_OF_BIT = np.zeros(67, np.uint8)
 _PLACE_OF_BIT[[pow(2, place, 67) for place in range(_BINS)]] = range(_BINS)
 
 
-@dataclass
-class Forest:
-    """Best-split regression trees, all in one list of nodes whose first are the roots.
-
-    Attributes
-    ----------
-    splits : (nodes, 2) of int
-        A node's input and left child, which the right one follows. A leaf is its own child.
-    thresholds : (nodes,)
-        A row goes right if its input is above this.
-    members : (rows × trees,) of int
-        The training rows in order, leaf by leaf, whether or not the tree saw them.
-    starts : (nodes + 1,) of int
-        Where each node's members start.
-    counts : (nodes, candidates) of int
-        How many members each candidate has.
-    held_out : (rows, candidates)
-        The training rows' histograms, without themselves, in the trees that did not see them.
-    """
-
-    splits: Array
-    thresholds: Array
-    members: Array
-    starts: Array
-    counts: Array
-    held_out: Array
-
-    @classmethod
-    def grow(
-        cls, inputs: Array, features: Array, codes: Array, count: int, rng: np.random.Generator
-    ) -> "Forest":
-        """Trees that predict ``features``, for rows that have ``codes`` of ``count`` candidates."""
-        seen = rng.random((TREES, len(inputs))) < _SHARE
-        splits, thresholds = grow_trees(inputs, features, seen, rng)
-        leaves = leaves_of(inputs, splits, thresholds)
-        members, starts, counts = _members(leaves, len(splits), codes, count)
-        leaves[seen.T] = -1
-        held_out = _histograms(leaves, counts, starts, codes)
-        return cls(splits, thresholds, members, starts, counts, held_out)
-
-    def leaves(self, inputs: Array) -> Array:
-        """Each row's leaf in each tree."""
-        return leaves_of(inputs, self.splits, self.thresholds)
-
-    def histograms(self, leaves: Array) -> Array:
-        """The mean share of each candidate in a row's leaves."""
-        return _histograms(leaves, self.counts, self.starts, np.zeros(0, dtype=np.int64))
-
-
 def grow_trees(
-    inputs: Array, features: Array, seen: Array, rng: np.random.Generator
+    inputs: Array, targets: Array, seen: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """A `Forest`'s splits and thresholds, from the rows that each tree has ``seen``."""
-    (n, width), q = inputs.shape, features.shape[1]
+    """One set's splits and thresholds. ``seen``, ``(TREES, n)``, marks each tree's rows."""
+    (n, width), q = inputs.shape, targets.shape[1]
     edges = np.sort(inputs.T)[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
     binned = _binned(inputs, np.ascontiguousarray(edges))
     mixtures = rng.standard_normal((TREES, q, _OUTPUTS), dtype=np.float32)
     if q <= _OUTPUTS:
         mixtures[:] = np.eye(q, _OUTPUTS)
-    splits, cuts = _grow(binned, features @ mixtures, seen, int(rng.integers(2**31)))
+    splits, cuts = _grow(binned, targets @ mixtures, seen, int(rng.integers(2**31)))
     thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
     thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
     return splits, thresholds
@@ -172,7 +130,7 @@ def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array,
 
 @compiled
 def leaves_of(inputs: Array, splits: Array, thresholds: Array) -> Array:
-    """A row steps down all the trees at once, so that they wait for memory together."""
+    """``(n, TREES)``. A row steps down all the trees at once, which overlaps their cache misses."""
     leaves = np.empty((len(inputs), TREES), np.int32)
     for row in range(len(inputs)):
         for tree in range(TREES):
@@ -187,37 +145,3 @@ def leaves_of(inputs: Array, splits: Array, thresholds: Array) -> Array:
                 )
                 moved |= splits[node, 1] != node
     return leaves
-
-
-@compiled
-def _members(leaves: Array, nodes: int, codes: Array, count: int) -> tuple[Array, Array, Array]:
-    starts, counts = np.zeros(nodes + 1, np.int32), np.zeros((nodes, count), np.uint16)
-    for leaf in leaves.flat:
-        starts[leaf] += 1
-    for node in range(nodes):
-        starts[node + 1] += starts[node]
-    members = np.empty(leaves.size, np.int32)
-    for row in range(len(leaves) - 1, -1, -1):
-        for leaf in leaves[row]:
-            starts[leaf] -= 1
-            members[starts[leaf]] = row
-            counts[leaf, codes[row]] += 1
-    return members, starts, counts
-
-
-@compiled
-def _histograms(leaves: Array, counts: Array, starts: Array, own: Array) -> Array:
-    histograms = np.zeros((len(leaves), counts.shape[1]), np.float32)
-    for row in range(len(leaves)):
-        trees = 0
-        for tree in range(TREES):
-            trees += leaves[row, tree] >= 0
-        for tree in range(TREES):
-            leaf = leaves[row, tree]
-            if leaf >= 0:
-                share = np.float32(1 / (trees * (starts[leaf + 1] - starts[leaf] - (len(own) > 0))))
-                for code in range(counts.shape[1]):
-                    histograms[row, code] += share * counts[leaf, code]
-                if len(own):
-                    histograms[row, own[row]] -= share
-    return histograms

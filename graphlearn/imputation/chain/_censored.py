@@ -36,13 +36,13 @@ def censored_rows(variable: Variable) -> Array:
     few = inside < max(_FEW_DONORS, _FEW_SHARE * len(ordered))
     if len(np.unique(ordered)) > _GRADES:
         few |= ordered[first.clip(max=len(ordered) - 1)] == ordered[end - 1]
-    starved = (held == 0) | (few & beyond & narrow)
-    return variable.gaps[starved | (narrow & beyond & starved.any())]
+    lacks_donors = (held == 0) | (few & beyond & narrow)
+    return variable.gaps[lacks_donors | (narrow & beyond & lacks_donors.any())]
 
 
 @dataclass
 class CensoredGaps:
-    """The gaps in some ``rows``, with their ``bounds`` and a ``regression`` on some columns."""
+    """The gaps in some ``rows``, their ``bounds``, and a ``regression`` on columns ``inputs``."""
 
     rows: Array
     bounds: Array
@@ -55,9 +55,9 @@ class CensoredGaps:
     ) -> "CensoredGaps":
         assert variable.bounds is not None
         donors, bounds = variable.donors, variable.bounds[:, rows]
-        taught = (weight[rows] > 0) & (bounds[0] < bounds[1])
-        both = np.append(donors, rows[taught])
-        known = np.hstack([np.tile(variable.values[donors], (2, 1)), bounds[:, taught]])
+        fitted = (weight[rows] > 0) & (bounds[0] < bounds[1])
+        both = np.append(donors, rows[fitted])
+        known = np.hstack([np.tile(variable.values[donors], (2, 1)), bounds[:, fitted]])
         covariates, positive = table[np.ix_(both, inputs)], bool(bounds[1].min() > 0)
         regression = CensoredRegression.fit(covariates, known, weight[both], may_log=positive)
         return cls(rows, bounds, inputs, regression)

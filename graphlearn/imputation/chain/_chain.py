@@ -1,10 +1,10 @@
-"""The Gibbs sampler, and the weights that make its draws proper.
+"""The Gibbs sampler, and the bootstrap that gives its draws the uncertainty of the models.
 
 The chain is burnt in once, and from there each draw is independent:
 
 1. Every row gets a random Gamma weight, as in the Bayesian bootstrap.
-2. The models are fitted under those weights. All gaps are redrawn at once from a Gaussian, so that
-   two closely related ones do not hold each other in place, and Gibbs sweeps follow.
+2. The models are fitted under those weights. All gaps are redrawn at once from a Gaussian, since
+   Gibbs sweeps move strongly correlated ones only slowly. Then the sweeps follow.
 3. The models are fitted again, and more sweeps follow.
 """
 
@@ -19,19 +19,19 @@ import numpy as np
 from graphlearn.core import Array, parallel_map
 from graphlearn.imputation.chain._censored import CensoredGaps, censored_rows
 from graphlearn.imputation.chain._donors import DonorModel, Neighbours, Outcome
-from graphlearn.imputation.chain._gaussian import redrawn
+from graphlearn.imputation.chain._gaussian import redraw_jointly
 from graphlearn.imputation.chain._regression import TermRegression
 from graphlearn.imputation.chain._terms import Hyperedge, find_equations
 from graphlearn.imputation.chain._variables import Variable
 
 _GAUSSIAN_STEPS, _BURN_IN, _SWEEPS = 8, 3, 3
-# The Bayesian bootstrap has weights of variance 1. Two fits do not carry all of that through to
-# the gaps, so there is more.
+# The Bayesian bootstrap has weights of variance 1. Two fits carry only part of that through to the
+# gaps, so the variance is raised.
 _WEIGHT_VARIANCE = 1 / 0.7
 
 
 class _Models(NamedTuple):
-    """What draws one variable's gaps: those that lack donors, and the others."""
+    """One variable's models: for the gaps whose bounds hold too few donors, and for the others."""
 
     censored: CensoredGaps | None
     donors: DonorModel | None
@@ -58,7 +58,9 @@ class Chain:
         self._variables, self._counted = variables, variables[0].counted
         self._starts = starts = np.cumsum([1] + [v.centres.shape[1] for v in variables])
         self._own = list(map(slice, starts, starts[1:]))
-        self._lines = [slice(s, s + v.lines) for s, v in zip(starts, variables, strict=False)]
+        self._linear = [
+            slice(s, s + v.linear_width) for s, v in zip(starts, variables, strict=False)
+        ]
         self._censored = list(map(censored_rows, variables))
         self._values = [variable.values.copy() for variable in variables]
         self._models: list[_Models] = []
@@ -95,22 +97,24 @@ class Chain:
         return chain._values
 
     def linear_features(self, values: Sequence[Array], but: Sequence[int]) -> Array:
-        """The lines of all the variables but some, in a draw."""
+        """The linear features of all the variables ``but`` some, in a draw."""
         pairs = enumerate(zip(self._variables, values, strict=True))
-        return np.hstack([v.features_of(x)[:, : v.lines * (j not in but)] for j, (v, x) in pairs])
+        return np.hstack(
+            [v.features_of(x)[:, : v.linear_width * (j not in but)] for j, (v, x) in pairs]
+        )
 
     def _set(self, j: int, rows: Array, values: Array) -> None:
         self._values[j][rows] = values
         self._table[rows, self._own[j]] = self._variables[j].features_of(values)
 
     def _redraw(self, weight: Array, steps: int, rng: np.random.Generator) -> None:
-        """Draw all the gaps at once, so that those which hang together do not hold each other."""
-        widths = [variable.lines for variable in self._variables]
-        lines = np.hstack([self._table[:, own] for own in self._lines])
+        """Draw all the gaps at once, since Gibbs sweeps move correlated ones only slowly."""
+        widths = [variable.linear_width for variable in self._variables]
+        linear = np.hstack([self._table[:, own] for own in self._linear])
         gaps = np.repeat(np.isnan([v.values for v in self._variables]).T, widths, axis=1)
         for _ in range(steps):
-            lines = redrawn(lines, gaps, weight * self._counted, rng)
-        for j, own in enumerate(np.split(lines, np.cumsum(widths)[:-1], axis=1)):
+            linear = redraw_jointly(linear, gaps, weight * self._counted, rng)
+        for j, own in enumerate(np.split(linear, np.cumsum(widths)[:-1], axis=1)):
             variable = self._variables[j]
             self._set(j, variable.gaps, variable.nearest(own[variable.gaps]))
 
@@ -120,8 +124,8 @@ class Chain:
 
         def outcome(j: int) -> TermRegression:
             donors = self._variables[j].donors
-            lines = table[donors, self._lines[j]]
-            return TermRegression.fit(table, donors, equations.terms[j], lines, weight[donors])
+            linear = table[donors, self._linear[j]]
+            return TermRegression.fit(table, donors, equations.terms[j], linear, weight[donors])
 
         outcomes = {j: outcome(j) for j in equations.outcomes}
         streams = rng.spawn(len(self._variables))
@@ -141,13 +145,15 @@ class Chain:
                 if regrow or earlier is None
                 else earlier.neighbours
             )
-            voters: list[Outcome] = [
-                partial(regression.likelihoods, self._lines[at], own)
+            likelihoods: list[Outcome] = [
+                partial(regression.likelihoods, self._linear[at], own)
                 for at, regression in outcomes.items()
                 if ((regression.terms >= own.start) & (regression.terms < own.stop)).any()
             ]
             terms, start = equations.terms[j], None if earlier is None else earlier.parameters
-            return _Models(censored, DonorModel.fit(trees, table, terms, voters, weight, start))
+            return _Models(
+                censored, DonorModel.fit(trees, table, terms, likelihoods, weight, start)
+            )
 
         self._models = list(parallel_map(fit, range(len(self._variables))))
 

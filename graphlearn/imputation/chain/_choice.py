@@ -1,7 +1,11 @@
-"""How much to heed each vote on the candidates: a conditional logit model.
+"""Stacking the base learners of a variable, by a conditional logit model over its candidates.
 
-Row i takes candidate k with probability ∝ mass[k] · exp(offset[k] + Σ θ[v] · votes[v, i, k]).
-The weighted likelihood of the candidates that rows do hold is maximised under a Gaussian prior.
+A *vote* is one base learner's log odds of each candidate. Row i takes candidate k with probability
+
+    ∝ mass[k] · exp(offset[k] + Σ_v θ[v] · votes[v, i, k])
+
+where the mass is the weight of k's donors. θ and the offsets maximise the weighted likelihood of
+the observed candidates, under a Gaussian prior.
 
 Every sweep of the chain refits it from the last, where a Newton step or two suffice. With
 `fit_penalised` in their place, drawing takes a third longer.

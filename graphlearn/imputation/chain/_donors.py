@@ -1,8 +1,9 @@
-"""One variable given the others: votes choose a candidate, and shared leaves a donor in it.
+"""The conditional distribution of one variable given the others, as a distribution over its donors.
 
-A *donor* is a row that holds the variable, and a *candidate* is a level, bin or cluster of donors.
-The votes are log odds from a ridge regression, from a forest's leaves (out of bag), and from the
-likelihood of each outcome. So a linear table gets the regression, and an irregular one the trees.
+Three kinds of base learner give log odds, or *votes*, for each candidate: a ridge regression, a
+random forest (out of bag), and the likelihood of each outcome. Their weights are fitted, so a
+linear table gets the regression and an irregular one the trees. Within the candidate that is
+drawn, donors that share the row's leaves are the likeliest.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,9 +14,9 @@ import numpy as np
 from graphlearn.core import Array, blocks, subsample
 from graphlearn.core.compiling import compiled
 from graphlearn.imputation.chain._choice import fit_votes, scores_of
+from graphlearn.imputation.chain._forest import Forest
 from graphlearn.imputation.chain._regression import TermRegression, design
 from graphlearn.imputation.chain._variables import Variable
-from graphlearn.numerics.forest import Forest
 
 # From the table, some rows and the candidates' features, an outcome's log-likelihoods.
 Outcome = Callable[[Array, Array, Array], Array]
@@ -23,9 +24,9 @@ Outcome = Callable[[Array, Array, Array], Array]
 # Leaves are small, so a number's histogram is smoothed over this many bins, and has a floor.
 _SMOOTHING, _FLOOR = 0.7, 0.02
 # Beside those that share its leaves, a row gives a candidate's other donors this much weight.
-_STRANGERS = 0.02
+_OTHER_DONORS = 0.02
 # The most donors that are fitted on, which differ from fit to fit.
-_TAUGHT = 20_000
+_TRAINING_DONORS = 20_000
 _BLOCK_ROWS = 4096
 
 
@@ -40,7 +41,7 @@ class Neighbours:
         The variable's columns in the table.
     inputs : (m, 1) of int
         The columns that the trees split on.
-    taught : (rows,) of int
+    training : (rows,) of int
         The donors that are fitted on, as places among the variable's.
     codes : (rows,) of int
         Their candidates.
@@ -50,7 +51,7 @@ class Neighbours:
     variable: Variable
     own: slice
     inputs: Array
-    taught: Array
+    training: Array
     codes: Array
     forest: Forest
 
@@ -58,12 +59,15 @@ class Neighbours:
     def find(
         cls, variable: Variable, table: Array, own: slice, inputs: Array, rng: np.random.Generator
     ) -> "Neighbours":
-        taught, inputs = subsample(len(variable.donors), _TAUGHT, rng), inputs[:, None]
-        rows, codes = variable.donors[taught], np.searchsorted(variable.starts, taught, "right") - 1
+        training, inputs = subsample(len(variable.donors), _TRAINING_DONORS, rng), inputs[:, None]
+        rows, codes = (
+            variable.donors[training],
+            np.searchsorted(variable.starts, training, "right") - 1,
+        )
         forest = Forest.grow(
             design(table, rows, inputs), table[rows, own], codes, len(variable.centres), rng
         )
-        return cls(variable, own, inputs, taught, codes, forest)
+        return cls(variable, own, inputs, training, codes, forest)
 
 
 @dataclass
@@ -73,7 +77,7 @@ class DonorModel:
     Attributes
     ----------
     neighbours, regression, outcomes
-        What votes.
+        The base learners.
     weight : (donors,)
     parameters : (votes + candidates,)
         The weights of the votes, and the candidates' offsets.
@@ -96,18 +100,20 @@ class DonorModel:
         start: Array | None,
     ) -> "DonorModel":
         """Fit under a ``weight`` for each row of the table, from the parameters of another fit."""
-        variable, taught = neighbours.variable, neighbours.taught
-        rows = variable.donors[taught]
+        variable, training = neighbours.variable, neighbours.training
+        rows = variable.donors[training]
         # Weights that vary as much on a part of the donors would claim to know only that part.
-        weight = 1 + (weight[variable.donors] - 1) * np.sqrt(len(taught) / len(variable.donors))
+        weight = 1 + (weight[variable.donors] - 1) * np.sqrt(len(training) / len(variable.donors))
         features = table[rows, neighbours.own]
-        regression = TermRegression.fit(table, rows, terms, features, weight[taught])
+        regression = TermRegression.fit(table, rows, terms, features, weight[training])
         model = cls(neighbours, regression, outcomes, weight, np.zeros(0))
         votes = model._votes(table, rows, neighbours.forest.held_out)
         # Bayes' rule would take the regression and the outcomes at their word, and nothing else.
         expected = np.arange(len(votes)) <= len(outcomes)
         mass = np.add.reduceat(weight, variable.starts[:-1])
-        model.parameters = fit_votes(votes, mass, neighbours.codes, weight[taught], expected, start)
+        model.parameters = fit_votes(
+            votes, mass, neighbours.codes, weight[training], expected, start
+        )
         return model
 
     def _votes(self, table: Array, rows: Array, histograms: Array) -> Array:
@@ -145,7 +151,7 @@ class DonorModel:
             odds = np.cumsum(mass * np.exp(scores - scores.max(axis=1, keepdims=True)), axis=1)
             chosen = (odds <= rng.random((len(rows), 1)) * odds[:, -1:]).sum(axis=1)
             ranges = np.take_along_axis(ends, chosen[:, None] + [0, 1], axis=1)
-            mates = forest.members, forest.starts, self.neighbours.taught
+            mates = forest.members, forest.starts, self.neighbours.training
             picks.append(_pick(ranges, leaves, *mates, totals, rng.random((len(rows), 2))))
         return np.asarray(variable.donors[np.concatenate(picks)])
 
@@ -156,9 +162,9 @@ def _pick(
     leaves: Array,
     members: Array,
     starts: Array,
-    taught: Array,
+    training: Array,
     totals: Array,
-    lots: Array,
+    uniforms: Array,
 ) -> Array:
     """A donor in each row's range, by its weight and its share of the row's leaves.
 
@@ -168,18 +174,18 @@ def _pick(
     spans, odds = np.empty((trees, 2), np.int64), np.empty(trees + 1)
     for row in range(len(ranges)):
         low, high = ranges[row]
-        first, beyond = np.searchsorted(taught, low), np.searchsorted(taught, high)
-        odds[0] = _STRANGERS * trees * (high - low) / len(totals)
+        first, beyond = np.searchsorted(training, low), np.searchsorted(training, high)
+        odds[0] = _OTHER_DONORS * trees * (high - low) / len(totals)
         for tree in range(trees):
             start, end = starts[leaves[row, tree]], starts[leaves[row, tree] + 1]
             spans[tree, 0] = start + np.searchsorted(members[start:end], first)
             spans[tree, 1] = start + np.searchsorted(members[start:end], beyond)
             odds[tree + 1] = odds[tree] + (spans[tree, 1] - spans[tree, 0]) / max(end - start, 1)
-        tree = np.searchsorted(odds, lots[row, 0] * odds[trees], side="right") - 1
+        tree = np.searchsorted(odds, uniforms[row, 0] * odds[trees], side="right") - 1
         if tree < 0:
-            lot = totals[low] + lots[row, 1] * (totals[high] - totals[low])
-            picks[row] = min(np.searchsorted(totals, lot, side="right"), high) - 1
+            point = totals[low] + uniforms[row, 1] * (totals[high] - totals[low])
+            picks[row] = min(np.searchsorted(totals, point, side="right"), high) - 1
         else:
             start, end = spans[tree]
-            picks[row] = taught[members[start + int(lots[row, 1] * (end - start))]]
+            picks[row] = training[members[start + int(uniforms[row, 1] * (end - start))]]
     return picks

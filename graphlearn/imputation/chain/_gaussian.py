@@ -1,4 +1,7 @@
-"""Gaps drawn jointly from a Gaussian, which parts a chain from its past at one stroke."""
+"""A blocked Gibbs step: all the gaps of a row are drawn together from a Gaussian.
+
+The draw does not depend on the row's last fills, so successive imputations are less correlated.
+"""
 
 import numpy as np
 
@@ -10,19 +13,19 @@ _STEPS, _TOLERANCE = 40, 1e-3
 _BLOCK_ROWS = 4096
 
 
-def redrawn(lines: Array, gaps: Array, weight: Array, rng: np.random.Generator) -> Array:
+def redraw_jointly(table: Array, gaps: Array, weight: Array, rng: np.random.Generator) -> Array:
     """A completed table with its ``gaps`` drawn anew, under its own weighted mean and covariance.
 
     With precision P = RRᵀ, a row's gaps g solve P_gg x = (Rε)_g − P_go x_o. Conjugate gradients
     solve this for all the rows at once, whatever their patterns.
     """
     share = (weight / weight.sum()).astype(np.float32)
-    mean = share @ lines
-    centred = lines - mean
+    mean = share @ table
+    centred = table - mean
     variances, axes = np.linalg.eigh(((centred.T * share) @ centred).astype(float))
     root = (axes / np.sqrt(variances.clip(0) + _RIDGE)).astype(np.float32)
     precision = root @ root.T
-    for rows in blocks(len(lines), _BLOCK_ROWS):
+    for rows in blocks(len(table), _BLOCK_ROWS):
         x, free = centred[rows], gaps[rows]
         x[free] = 0
         residual = (rng.standard_normal(x.shape, np.float32) @ root.T - x @ precision) * free

@@ -11,7 +11,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 
-# In rows' worth of shrinkage. More would predict better, but would bias the analyst's slopes.
+# The ridges, in rows. Larger ones would predict better, but would bias the analyst's slopes.
 _RIDGES = np.array([0.01, 0.3, 1.0, 3.0, 10.0])
 # The least share of a direction's variance that is taken to be noise.
 _LEAST_NOISE = 1e-3
@@ -40,7 +40,9 @@ def design(table: Array, rows: Array, terms: Array) -> Array:
 
 @dataclass
 class TermRegression:
-    """Features given terms, in canonical directions: of unit variance, the best predicted first.
+    """A regression of one variable's features on some terms.
+
+    The features are turned to their canonical directions: of unit variance, best predicted first.
 
     Attributes
     ----------
@@ -92,7 +94,10 @@ class TermRegression:
     def likelihoods(
         self, own: slice, of: slice, table: Array, rows: Array, centres: Array
     ) -> Array:
-        """The log-likelihood of the columns ``own``, with each centre in the columns ``of``."""
+        """``(rows, centres)``: the log-likelihood of the outcome, which is the columns ``own``.
+
+        Each of the ``centres`` is put in turn in place of the covariate in the columns ``of``.
+        """
         inside = (self.terms >= of.start) & (self.terms < of.stop)
         varies = inside.any(axis=1)
         others = design(table, rows, self.terms * ~inside)

@@ -1,7 +1,8 @@
 """Which terms each variable is regressed on, and which variables are outcomes of the rest.
 
-If y depends on x·z, then x given y and z has no simple form. So y is *peeled*: it leaves x's
-regression, and its own likelihood votes on x's candidates instead.
+If y depends on x·z, then x given y and z has no simple form. But p(x | y, z) ∝ p(x | z) p(y | x, z)
+does. So y is made an *outcome*: it leaves x's regression, and its own likelihood weighs x's
+candidates instead. This is substantive-model-compatible imputation (Bartlett et al., 2015).
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ Term = tuple[int, ...]
 # The variables of each of its members.
 Hyperedge = Sequence[Sequence[int]]
 
-# A variable is regressed on at most so many lines, and needs so many donors for each.
+# A variable is regressed on at most so many linear features, and needs so many donors for each.
 _INPUTS, _DONORS_AN_INPUT = 48, 3
 _FOUND_TERMS, _OUTCOMES = 6, 3
 # Terms are screened on so many rows, and the best few are tested exactly.
@@ -27,8 +28,8 @@ _SEARCH_ROWS, _TESTED = 4000, 3
 _DECLARED_TERMS = 36
 # The lead in χ² by which one member of a hyperedge is clearly its outcome.
 _CLEAR_LEAD = 10
-# A variable with more lines is too far from Gaussian to be an outcome.
-_OUTCOME_LINES = 4
+# A variable with more linear features is too far from Gaussian to be an outcome.
+_OUTCOME_WIDTH = 4
 
 
 @dataclass
@@ -38,11 +39,11 @@ class Equations:
     Attributes
     ----------
     inputs : list of array of int
-        For each variable, the lines of others that it is most correlated with, as columns.
+        For each variable, the columns of the others' linear features that it most correlates with.
     terms : list of array of int
         For each variable, what it is regressed on.
     outcomes : list of int
-        The peeled variables. None is in the terms of a later one, or of one that is not peeled.
+        None is in the terms of a later one, or of a variable that is no outcome.
     """
 
     inputs: list[Array]
@@ -59,9 +60,11 @@ def find_equations(
 ) -> Equations:
     """Equations for a completed table, in which each variable's features begin at its start."""
     search = _Selection(table, variables, starts, rng)
-    able = [j for j, variable in enumerate(variables) if variable.lines <= _OUTCOME_LINES]
+    eligible = [
+        j for j, variable in enumerate(variables) if variable.linear_width <= _OUTCOME_WIDTH
+    ]
     declared: list[list[Term]] = [[] for _ in variables]
-    # The outcome of each hyperedge, and the other members, which are not peeled before it.
+    # The outcome of each hyperedge, and the other members, which may not precede it.
     forced: dict[int, list[int]] = {}
     for members in hyperedges:
         products = {
@@ -71,20 +74,20 @@ def find_equations(
         }
         for j in products:
             declared[j] += products[j]
-        if choices := {j: products[j] for j in products if j in able}:
+        if choices := {j: products[j] for j in products if j in eligible}:
             forced.setdefault(search.outcome_among(choices), []).extend(products)
 
     found = [search.select(j, []) for j in range(len(variables))]
     outcomes: list[int] = []
-    fresh = set(able)
+    fresh = set(eligible)
     while True:
         due = [j for j in forced if j not in outcomes]
         barred = {*outcomes, *forced, *(member for j in due for member in forced[j])}
         room = len(set(outcomes) - set(forced)) < _OUTCOMES
-        left = due + [j for j in able if room and found[j][0] and j not in barred]
+        left = due + [j for j in eligible if room and found[j][0] and j not in barred]
         if not left:
             break
-        # Peeling seldom strengthens another variable's terms, so only the leader is tested anew.
+        # A new outcome seldom strengthens the others' terms, so only the leader is tested anew.
         if (best := max(left, key=lambda j: found[j][0])) in fresh:
             outcomes, fresh = [*outcomes, best], set()
         else:
@@ -99,7 +102,7 @@ def find_equations(
 
 
 class _Selection:
-    """Forward selection of bends and products, each tested on the rows that hold its factors."""
+    """Forward selection of nonlinear features and interactions, each on the rows that hold it."""
 
     def __init__(
         self, table: Array, variables: Sequence[Variable], starts: Array, rng: np.random.Generator
@@ -107,37 +110,37 @@ class _Selection:
         self.table = table
         self.owner = np.repeat(np.arange(-1, len(variables)), np.diff(starts, prepend=0))
         self.held = np.column_stack([*(~np.isnan(v.values) for v in variables), table[:, 0] > 0])
-        self.lines = [
-            start + np.arange(v.lines) for start, v in zip(starts, variables, strict=False)
+        self.linear = [
+            start + np.arange(v.linear_width) for start, v in zip(starts, variables, strict=False)
         ]
         self.rows = [rng.permutation(v.donors)[:_SEARCH_ROWS] for v in variables]
-        self.is_line = np.isin(np.arange(starts[-1]), np.concatenate(self.lines))
+        self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
     def _inputs(self, j: int) -> Array:
-        rows, others = self.rows[j], np.flatnonzero(self.is_line & (self.owner != j))
+        rows, others = self.rows[j], np.flatnonzero(self.is_linear & (self.owner != j))
         most = min(_INPUTS, len(rows) // _DONORS_AN_INPUT)
         if len(others) <= most:
             return others
         table = self.table[rows]
         cross = (table[:, self.owner == j].T @ table)[:, others] / len(rows)
-        # What chance alone would give to each feature is left out, so that bends add no noise.
+        # Each squared correlation is less its value by chance, so that many features add no noise.
         power = (np.square(cross) - 1 / len(rows)).clip(0).sum(axis=0)
         return np.sort(others[np.argsort(-power, kind="stable")[:most]])
 
-    def without(self, peeled: Sequence[int], terms: Sequence[Term]) -> list[Term]:
+    def without(self, excluded: Sequence[int], terms: Sequence[Term]) -> list[Term]:
         """The distinct terms that have no factor from some variables."""
-        gone = set(peeled)
+        gone = set(excluded)
         return [t for t in dict.fromkeys(terms) if gone.isdisjoint(self.owner[c] for c in t)]
 
     def products(self, members: Hyperedge) -> list[Term]:
-        """The members' leading lines, and their products of every order."""
+        """The members' leading linear features, and their products of every order."""
         most = max(2, int(_DECLARED_TERMS ** (1 / max(len(members), 1))))
-        lines = [[line for j in member for line in self.lines[j]] for member in members]
-        if np.prod([float(len(own)) for own in lines]) > _DECLARED_TERMS:
-            lines = [own[:most] for own in lines]
-        orders = [1, len(lines), *range(2, len(lines))]
-        groups = (group for order in orders for group in combinations(lines, order))
+        linear = [[column for j in member for column in self.linear[j]] for member in members]
+        if np.prod([float(len(own)) for own in linear]) > _DECLARED_TERMS:
+            linear = [own[:most] for own in linear]
+        orders = [1, len(linear), *range(2, len(linear))]
+        groups = (group for order in orders for group in combinations(linear, order))
         terms = (term for group in groups for term in product(*group) if term)
         return list(islice(terms, 2 * _DECLARED_TERMS))
 
@@ -152,8 +155,8 @@ class _Selection:
             base = design(self.table, rows, as_terms(zip(self.inputs[j])))
             shares = (self._test(j, base, term)[1] for term in terms if len(term) > 1)
             gains[j] = max(shares, default=0.0)
-            line = self.table[rows, self.lines[j][0]]
-            errors[j] = _residuals(design(self.table, rows, as_terms(terms)), line).var()
+            column = self.table[rows, self.linear[j][0]]
+            errors[j] = _residuals(design(self.table, rows, as_terms(terms)), column).var()
         holders = max(1, self.held[:, list(products)].all(axis=1).sum())
         least = max(gains.values()) - _CLEAR_LEAD / holders
         return min((j for j in products if gains[j] >= least), key=errors.__getitem__)
@@ -163,20 +166,20 @@ class _Selection:
         held = self.held[np.ix_(self.rows[j], self.owner[list(term)])].all(axis=1)
         if held.sum() < base.shape[1] + 10:
             return 0.0, 0.0
-        pair = design(self.table, self.rows[j][held], as_terms([term, self.lines[j][:1]])[1:])
+        pair = design(self.table, self.rows[j][held], as_terms([term, self.linear[j][:1]])[1:])
         new, y = _residuals(base[held], pair).T
         if min(new @ new, y @ y) < 1e-4 * len(y):
             return 0.0, 0.0
         score = float(new @ y) ** 2
         return score / np.square(new * y).sum(), score / (new @ new) / (y @ y)
 
-    def select(self, j: int, peeled: Sequence[int]) -> tuple[float, list[Term]]:
+    def select(self, j: int, excluded: Sequence[int]) -> tuple[float, list[Term]]:
         """The partial R² of the best term that passes the test, and all that do."""
-        rows, lines = self.rows[j], self.inputs[j][~np.isin(self.owner[self.inputs[j]], peeled)]
-        bends = np.flatnonzero(np.isin(self.owner, self.owner[lines]) & ~self.is_line)
-        left, right = np.append(0, lines), np.append(lines, bends)
+        rows, linear = self.rows[j], self.inputs[j][~np.isin(self.owner[self.inputs[j]], excluded)]
+        nonlinear = np.flatnonzero(np.isin(self.owner, self.owner[linear]) & ~self.is_linear)
+        left, right = np.append(0, linear), np.append(linear, nonlinear)
         untried = (self.owner[left, None] < self.owner[right]) & (
-            (left[:, None] > 0) == self.is_line[right]
+            (left[:, None] > 0) == self.is_linear[right]
         )
         a, b = (
             self.table[np.ix_(rows, side)] * self.held[np.ix_(rows, self.owner[side])]
@@ -185,8 +188,8 @@ class _Selection:
         threshold, strength = 2 * np.log(max(untried.sum(), 10)), 0.0
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():
-            base = design(self.table, rows, as_terms([*zip(lines), *terms]))
-            weighted = a * _residuals(base, self.table[rows, self.lines[j][0]])[:, None]
+            base = design(self.table, rows, as_terms([*zip(linear), *terms]))
+            weighted = a * _residuals(base, self.table[rows, self.linear[j][0]])[:, None]
             rough = np.square(weighted.T @ b) / (np.square(weighted).T @ np.square(b) + 1e-6)
             order = np.argsort(np.where(untried, -rough, 1), axis=None)[
                 : min(_TESTED, untried.sum())

@@ -1,4 +1,9 @@
-"""A variable as the sampler sees it: values, their features, and the candidates they fall in."""
+"""A variable as the sampler sees it: its values, their features, and its donors.
+
+A gap is filled with the value of a *donor*, a row that holds the variable, as in hot-deck
+imputation. Donors are grouped into *candidates*: the levels of a label, the bins of a number, or
+clusters of objects. A draw takes a candidate first, and then a donor in it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +19,7 @@ _BY_RANK = 0.7
 _COSINES = 3
 # A value with this share of the rows, such as a cost of zero, gets a feature of its own.
 _SPIKE = 0.1
-# A number's line is clipped so many interdecile ranges out, lest a wild value rule a regression.
+# A number is clipped so many interdecile ranges out, lest a wild value rule a regression.
 _REACH = 6
 _CLUSTER_STEPS = 5
 
@@ -28,11 +33,12 @@ class Variable:
     values : (n,)
         Numbers, or indices of objects; NaN for a gap.
     counted : (n,) of bool
-        The rows that may teach.
+        The rows that models are fitted on, and that may be donors.
     features_of : callable
         From values to features ``(m, q)`` of about unit variance.
-    lines : int
-        How many of the first features other variables are regressed on. The rest are *bends*.
+    linear_width : int
+        How many of the first features are *linear*: a number's standardised value, or all of an
+        object's. Other variables are regressed on these, and on a later one only if a test says so.
     candidate_of : callable
         From values to their bins or clusters.
     bounds : (2, n) or None
@@ -44,26 +50,26 @@ class Variable:
     values: Array
     counted: Array
     features_of: Callable[[Array], Array]
-    lines: int
+    linear_width: int
     candidate_of: Callable[[Array], Array]
     bounds: Array | None = None
     error: Array | None = None
 
     @classmethod
     def of_numbers(cls, values: Array, counted: Array, bounds: Array | None = None) -> "Variable":
-        """A variable with a line, a square, cosines, and an indicator for each frequent value."""
+        """Its features are the number, its square, cosines, and indicators of frequent values."""
         held = values[counted & ~np.isnan(values)]
         distinct, counts = np.unique(held, return_counts=True)
         low, middle, high = np.quantile(held, [0.1, 0.5, 0.9])
         scale = high - low or np.ptp(held) or 1.0
         share = counts / len(held)
 
-        def line(x: Array) -> Array:
+        def standard(x: Array) -> Array:
             return np.asarray(
                 (x.clip(low - _REACH * scale, high + _REACH * scale) - middle) / scale
             )
 
-        spread = line(distinct) - line(distinct[:1])
+        spread = standard(distinct) - standard(distinct[:1])
         places = _BY_RANK * (np.cumsum(share) - share / 2)
         places += (1 - _BY_RANK) * spread / (spread[-1] or 1)
 
@@ -72,7 +78,7 @@ class Variable:
                 np.pi * np.interp(x, distinct, places)[:, None] * np.arange(1, _COSINES + 1)
             )
             spikes = x[:, None] == distinct[share > _SPIKE]
-            return np.column_stack([line(x), line(x) ** 2, waves, spikes])
+            return np.column_stack([standard(x), standard(x) ** 2, waves, spikes])
 
         mean = share @ raw(distinct)
         basis = _orthonormal((raw(distinct) - mean) * np.sqrt(share)[:, None])
@@ -93,14 +99,14 @@ class Variable:
         """A variable whose row ``i`` holds the object with ``features[codes[i]]``; -1 is a gap."""
         counts = np.bincount(codes[counted & (codes >= 0)], minlength=len(features))
         centred = features - np.average(features, axis=0, weights=counts)
-        lines = centred @ _orthonormal(centred * np.sqrt(counts / counts.sum())[:, None])
+        linear = centred @ _orthonormal(centred * np.sqrt(counts / counts.sum())[:, None])
         few = np.count_nonzero(counts) <= 2 * _CANDIDATES
         clusters = np.arange(len(counts)) if few else _clusters(centred, counts)
         return cls(
             np.where(codes < 0, np.nan, codes),
             counted,
-            lambda x: lines[x.astype(int)],
-            lines.shape[1],
+            lambda x: linear[x.astype(int)],
+            linear.shape[1],
             lambda x: clusters[x.astype(int)],
         )
 
@@ -134,17 +140,17 @@ class Variable:
         ordered, (low, high) = self.values[self.donors], self.bounds[:, self.gaps]
         return np.array([np.searchsorted(ordered, low), np.searchsorted(ordered, high, "right")])
 
-    def nearest(self, lines: Array) -> Array:
-        """For each gap, a value whose lines are close to those given."""
+    def nearest(self, linear: Array) -> Array:
+        """For each gap, a value whose linear features are close to those given."""
         if self.bounds is not None:
             ordered = self.values[self.donors]
             own = self.features_of(ordered)[:, 0]
             middles = (own[1:] + own[:-1]) / 2
             return np.asarray(
-                ordered[np.searchsorted(middles, lines[:, 0])].clip(*self.bounds[:, self.gaps])
+                ordered[np.searchsorted(middles, linear[:, 0])].clip(*self.bounds[:, self.gaps])
             )
-        centres = self.centres[:, : self.lines]
-        closest = np.argmax(lines @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
+        centres = self.centres[:, : self.linear_width]
+        closest = np.argmax(linear @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
         return np.asarray(self.values[self.donors[self.starts[closest]]])
 
 
@@ -155,7 +161,7 @@ def _orthonormal(columns: Array) -> Array:
         new = unit - basis @ (basis.T @ gram[place])
         if (norm := new @ gram @ new) > 1e-6 * gram[place, place] + 1e-24 * gram.trace():
             basis = np.column_stack([basis, new / np.sqrt(norm)])
-    # A constant keeps one idle feature, and so needs no special treatment.
+    # A constant keeps one feature of zeros, and so needs no special treatment.
     return basis if basis.size else np.zeros((len(gram), 1))
 
 

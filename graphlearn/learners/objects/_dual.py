@@ -195,6 +195,6 @@ def fit_dual(
             answers[some] = ridge(against, places[rows[some]])
         return answers
 
-    duals = ridge.model.coefficients
+    duals = ridge.solution.coefficients
     terms = {c: each.term(duals) for c, each in (linear | kernels).items()}
     return Fit(TermSum(terms, duals.sum(axis=0)), held_out)

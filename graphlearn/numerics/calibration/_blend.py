@@ -1,4 +1,8 @@
-"""Stacking: several held-out estimates, weighted by how much a record holds."""
+"""Stacking: a weighted sum of base learners, fitted to their answers on validation rows.
+
+The best weights depend on how much a record holds. So records fall into soft groups, the *gates*,
+as in a mixture of experts, and each gate has weights of its own.
+"""
 
 from dataclasses import dataclass
 
@@ -9,10 +13,10 @@ from graphlearn.numerics import LinearInputs, Objective, Prior, Squared, fit_pen
 
 # Levels get offsets of their own up to this many.
 FEW_LEVELS = 32
-# How firmly weights are held to their defaults, and to each other across gates, in records.
+# Prior precisions: of a weight about its default, of a weight about its mean over the gates, and
+# of an offset about zero.
 _TO_DEFAULT = 0.5
 _TO_EACH_OTHER = 5.0
-# And how firmly offsets are held to zero.
 _TO_ZERO = 2.0
 # The variance that is assumed of a standardised value about its prediction.
 _NOISE = 0.1
@@ -21,14 +25,18 @@ _NOISE = 0.1
 @cached
 @dataclass
 class Gates:
-    """Soft groups of records: hat functions of their spread, or one gate for a special route.
+    """Each record's share in each gate, ``(n, hats + routes)``, from its spread and its route.
+
+    The *spread* measures how uncertain the record leaves the target, and is cut into overlapping
+    hat functions. A *route* above 0 marks records that one base learner treats apart. They get a
+    gate to themselves.
 
     Attributes
     ----------
     knots : (hats,)
         The spreads at which the hats peak.
     routes : int
-        The number of special routes. Route 0 is the general one, which the hats share.
+        The number of routes above 0.
     """
 
     knots: Array

@@ -167,7 +167,7 @@ def _independent_records(residuals: Array, rows: Array, groups: Array) -> int:
 
 
 def by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
-    """The positions of ``count`` rows that stand for the weighted population; some may repeat."""
+    """Systematic resampling: ``count`` positions, drawn in proportion to their weights."""
     order = rng.permutation(len(weight))
     totals = np.cumsum(weight[order])
     return np.sort(order[np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))])

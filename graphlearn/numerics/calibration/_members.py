@@ -1,4 +1,4 @@
-"""Held-out scores to the probability that each member is in a set.
+"""Platt scaling for sets: from scores to the probability that each member is in a set.
 
 One logistic model of a score and a base rate serves all members, so a rare one is calibrated by the
 common ones. Each of the commonest then gets a penalised correction: its own slope and intercept,
@@ -14,13 +14,11 @@ from scipy.special import expit
 from graphlearn.core import Array, cached
 from graphlearn.numerics import Logistic, Prior, fit_penalised
 
-# A dozen weights are settled by this many cells.
+# The shared model has about a dozen weights, and is fitted on about this many cells.
 _CELLS = 100_000
-# How firmly the weights are held to the base rates, in cells.
+# The prior precision of its weights, about those that give the base rates.
 _PRECISION = 0.3
-# So many members have records enough for weights of their own.
-_TIED = 32
-# How firmly a member's slope is held to the shared one. Its other weights are held with 1.
+# The prior precision of a member's slope about the shared one. That of its other weights is 1.
 _SLOPE_PRECISION = 10.0
 
 
@@ -88,8 +86,8 @@ class MemberCorrections:
 
     Attributes
     ----------
-    members : (tied,) of int
-    weights : (tied, tied + 2)
+    members : (m,) of int
+    weights : (m, m + 2)
         For each, on the probabilities of all of them, on a constant, and on its own log odds.
     """
 
@@ -97,9 +95,9 @@ class MemberCorrections:
     weights: Array
 
     @classmethod
-    def fit(cls, odds: Array, truth: Array, weight: Array) -> "MemberCorrections":
-        """All three are ``(n, members)``."""
-        members = np.argsort(-(weight * truth).sum(axis=0), kind="stable")[:_TIED]
+    def fit(cls, odds: Array, truth: Array, weight: Array, most: int = 32) -> "MemberCorrections":
+        """From ``(n, members)`` arrays, for at ``most`` so many of the commonest members."""
+        members = np.argsort(-(weight * truth).sum(axis=0), kind="stable")[:most]
         chances, weights = expit(odds[:, members]), np.zeros((len(members), len(members) + 2))
         design = np.column_stack([chances, np.ones((len(odds), 2))])
         prior = Prior(weights[0].copy(), np.append(np.ones(len(members) + 1), _SLOPE_PRECISION))

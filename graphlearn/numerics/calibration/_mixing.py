@@ -1,11 +1,14 @@
-"""Least-squares class scores to logits: min log loss of S(aI + M) + b, plus (ridge/2)‖M‖²."""
+"""Matrix scaling: logits S(aI + M) + b from least-squares class scores S.
+
+a, M and b minimise the log loss plus a ridge on M, so with few records this is temperature scaling.
+"""
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.numerics import LinearInputs, Multinomial, Prior, fit_penalised
 
-# In records: the classes are mixed only on good evidence, while the offsets are nearly free.
+# Prior precisions: the classes are mixed only on good evidence, while the offsets are nearly free.
 _RIDGE = 3.0
 _OFFSET_RIDGE = 0.1
 

@@ -1,4 +1,4 @@
-"""Where training ends: the values at which a target stops, and inputs that lie beyond it.
+"""The support of the training data: floors and ceilings of a target, and ranges of its inputs.
 
 A model is flat beyond the range of a number, or falls back to the mean. The truth may instead go on
 as it was going, so the interval of such a row is widened by the difference between the two.
@@ -33,7 +33,7 @@ class Support:
     Attributes
     ----------
     stops : (2,)
-        The least and the greatest answer; infinite at an end where values do not pile up.
+        The target's floor and ceiling; infinite at an end where values do not pile up.
     ranges : dict of (2, d)
         The least and the greatest ordinary values of each class of numbers or vectors.
     limits : (2,)
@@ -117,7 +117,7 @@ class Support:
 
 
 def stops_of(target: Array) -> Array:
-    """`Support.stops`. Counts stop at 0 even if training has none so low."""
+    """A target's floor and ceiling. Counts stop at 0 even if training has none so low."""
     values, counts = np.unique(target, return_counts=True)
     ends, rows = values[[0, -1]], counts[[0, -1]]
     is_short = len(values) <= _SCALE_POINTS and ends[1] - ends[0] < _SCALE_POINTS

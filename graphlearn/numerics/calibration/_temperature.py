@@ -1,6 +1,7 @@
-"""Scores to probabilities by one factor, and a top probability to the chance of being right."""
+"""Temperature scaling of scores, and the chance that the likeliest answer is right."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -28,6 +29,14 @@ def fit_temperature(
     target[np.arange(len(codes)), codes] += 1 - smoothing
     loss, prior = Multinomial().total(target, weight, offset), Prior(np.ones(1), 0.0, _LEAST_FACTOR)
     return float(fit_penalised(loss, scores[:, :, None] / unit, prior)[0] / unit)
+
+
+def probit_inflation(variance: Any, factor: float) -> Any:
+    """κ = 1 + πv/8, for which E σ(z) ≈ σ(E z / √κ) when z is normal with variance v.
+
+    Here v is ``factor`` times ``variance``. So √κ is the temperature of an uncertain logit.
+    """
+    return 1 + np.pi / 8 * factor * variance
 
 
 @cached

@@ -114,7 +114,10 @@ class BlockGaussian:
     def condition(
         self, features: Array, observed: Array, target: int | None = None, *, spread: bool = False
     ) -> Conditioned:
-        """Fill the blocks that are not ``observed``, which must include any ``target``."""
+        """Fill the blocks that are not ``observed``, which must include any ``target``.
+
+        With ``spread``, the rows' conditional covariances are summed too.
+        """
         size = len(self.mean)
         tail = _NO_TAIL if target is None else np.arange(size)[self.block(target)]
         held = np.repeat(observed, np.diff(self.bounds), axis=1)

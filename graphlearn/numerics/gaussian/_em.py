@@ -22,6 +22,7 @@ _RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _TASK_ROWS = 1024
 # Tuning takes no more rows than keep an E-step near this many operations.
 _TUNING_WORK = 1e10
+# About the most operations of all the E-steps of a fit.
 _FITTING_WORK = 8e10
 # About this many of a held-out row's blocks are enough to judge a ridge by.
 _JUDGED_BLOCKS = 256
@@ -31,7 +32,17 @@ _SETTLED = 0.005
 
 @dataclass
 class Moments:
-    """Sums over rows, which add across chunks."""
+    """Expected sufficient statistics. Those of separate chunks add up.
+
+    Attributes
+    ----------
+    n : int
+    held : (blocks,)
+        The number of rows that hold each block.
+    first : (features,)
+    second : (features, features)
+        Σ E[x] and Σ E[xxᵀ].
+    """
 
     n: int
     held: Array
@@ -66,7 +77,7 @@ def expected_moments(model: BlockGaussian, features: Array, observed: Array) -> 
 
 @dataclass
 class Structure:
-    """The blocks' ``bounds``, and which pairs of blocks are ``linked``."""
+    """A graphical model to fit: the blocks' ``bounds``, and which pairs of them are ``linked``."""
 
     bounds: Array
     linked: Array
@@ -128,7 +139,10 @@ class Structure:
         rng: np.random.Generator,
         groups: Array | None = None,
     ) -> tuple[float, BlockGaussian]:
-        """The best ridge c on a fifth of the rows held out, and the model that it gave."""
+        """The best ridge c on a fifth of the rows held out, and the model that it gave.
+
+        The error is that of predicting each of the first ``judged`` blocks from the rest.
+        """
         work = self._work(observed) / len(observed) + 4.0 * self.bounds[-1] ** 2
         size = int(np.clip(_TUNING_WORK / (work + 1), 1000, 4000))
         rows = subsample(len(features), size, rng)

@@ -39,7 +39,7 @@ class LeftOut:
         narrow = model.narrow
         patterns, index = patterns_of(observed)
         means = np.where(np.repeat(observed, widths, axis=1), features - model.mean, 0.0)
-        pulls = means @ model.precision
+        weighted = means @ model.precision
         log_dets = np.zeros(patterns.shape)
         groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
         for number, pattern in enumerate(patterns):
@@ -50,7 +50,7 @@ class LeftOut:
             # Q x at the observed features, and the conditional mean at the missing ones.
             solved = means[rows] @ root @ root.T
             if by_precision:
-                solved = pulls[rows] * held - solved
+                solved = weighted[rows] * held - solved
             _finish(
                 matrix,
                 root,

@@ -14,7 +14,8 @@ from graphlearn.core import Array
 
 # A block's variances sum to about 1, so this is far below a covariance's sampling error.
 _SWEEPS, _TOLERANCE = 50, 1e-5
-# Any length below 2 raises the likelihood. This one halves the sweeps of tangled graphs.
+# Over-relaxation: any step below 2 raises the likelihood, and this one halves the sweeps of graphs
+# with many loops.
 _OVERSHOOT = 1.3
 
 
@@ -70,7 +71,7 @@ class CovarianceSelection:
                     own = near & ~linked[left & ~near].any(axis=0)
                     once += steps(own, near)
                     left &= ~own
-        # A missing link can be mended from either end, so the widest clique stands still.
+        # A missing link can be updated from either end, so the widest clique needs no regression.
         still, repeated = np.zeros_like(left), []
         for block in order[left[order]][::-1]:
             if linked[block, still].all():

@@ -25,7 +25,7 @@ def condition(
     """
     shape = len(counts), counts[-1]
     means, variances, spreads = np.empty(shape), np.empty(shape), np.zeros(len(counts))
-    _pull(precision, scores, gaps, counts, means)
+    _right_sides(precision, scores, gaps, counts, means)
     few = int(np.searchsorted(counts, FEW_GAPS, side="right"))
     for solve, rows in [(_side_by_side, slice(few)), (_one_by_one, slice(few, None))]:
         if len(counts[rows]):
@@ -35,14 +35,14 @@ def condition(
 
 
 @compiled
-def _pull(precision: Array, scores: Array, gaps: Array, counts: Array, pull: Array) -> None:
+def _right_sides(precision: Array, scores: Array, gaps: Array, counts: Array, sides: Array) -> None:
     """P_mo z_o, which the two loops below replace by the means."""
     for i in range(len(counts)):
         for a in range(counts[i]):
             gap, total = gaps[i, a], 0.0
             for j in range(len(precision)):
                 total += precision[gap, j] * scores[i, j]
-            pull[i, a] = total
+            sides[i, a] = total
 
 
 @compiled
@@ -57,7 +57,7 @@ def _side_by_side(
 ) -> None:
     """Rows with equally few gaps, one in each vector lane: several times quicker than in turn.
 
-    The pull is swept along as one more row of the matrix, which turns it into minus the means.
+    P_mo z_o is swept along as one more row of the matrix, which turns it into minus the means.
     """
     size, u = FEW_GAPS + 1, np.uint64
     block = np.empty((size * size, _LANES))

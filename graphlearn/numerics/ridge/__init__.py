@@ -2,7 +2,6 @@
 
 from graphlearn.numerics.ridge._dual import (
     DualSolution,
-    KernelRidge,
     cholesky,
     fit_kernel_ridge,
     sketched,
@@ -12,13 +11,11 @@ from graphlearn.numerics.ridge._kernel_weights import kernel_weights
 from graphlearn.numerics.ridge._least_squares import least_squares
 from graphlearn.numerics.ridge._members import MemberRidge
 from graphlearn.numerics.ridge._primal import RidgePath, Sums, ridge_sums
-from graphlearn.numerics.ridge._sparse import RidgeFolds, fit_sparse_ridge, solve_sparse_ridge
+from graphlearn.numerics.ridge._sparse import fit_sparse_ridge, solve_sparse_ridge
 
 __all__ = [
     "DualSolution",
-    "KernelRidge",
     "MemberRidge",
-    "RidgeFolds",
     "RidgePath",
     "Sums",
     "cholesky",

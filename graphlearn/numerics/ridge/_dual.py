@@ -1,4 +1,4 @@
-"""Kernel ridge regression, with its ridge and its honest predictions from leaving groups out.
+"""Kernel ridge regression, whose ridge and held-out predictions come from leaving groups out.
 
 With G = K + 1 + λI and α = G⁻¹Y, the model without the group of rows g predicts at any x
 
@@ -13,31 +13,13 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, cached, subsample
+from graphlearn.core import Array, subsample
 from graphlearn.numerics.ridge._groups import by_size
 
 _RIDGES = np.logspace(-4, 2, 19)
 _TUNING_ROWS = 800
 # This many random mixtures of the outputs have nearly the same error as all of them.
 _MIXTURES = 64
-
-
-@cached
-@dataclass
-class KernelRidge:
-    """A fitted kernel ridge regression.
-
-    Attributes
-    ----------
-    coefficients : (n, outputs)
-        The dual α, for outputs that are already centred.
-    """
-
-    coefficients: Array
-
-    def __call__(self, against: Array) -> Array:
-        """Predictions from kernel values against the training rows."""
-        return against @ self.coefficients + self.coefficients.sum(axis=0)
 
 
 @dataclass
@@ -77,48 +59,53 @@ def cholesky(matrix: Array) -> tuple[Array, bool]:
     return scipy.linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False), True
 
 
-def solve_dual(matrix: Array, outputs: Array, groups: Array, probes: Array) -> DualSolution:
-    """Solve in the precision of G, which is overwritten. The ``probes``' groups can be left out."""
+def solve_dual(matrix: Array, outputs: Array, groups: Array, validation: Array) -> DualSolution:
+    """Solve G α = Y in the floating-point type of G, which is overwritten.
+
+    The groups of the ``validation`` rows, given by position, can then be left out.
+    """
     factor = cholesky(matrix)
     coefficients = scipy.linalg.cho_solve(factor, outputs.astype(matrix.dtype), check_finite=False)
-    probes = np.flatnonzero(np.isin(groups, groups[probes]))
-    probes = probes[np.argsort(groups[probes], kind="stable")]
+    validation = np.flatnonzero(np.isin(groups, groups[validation]))
+    validation = validation[np.argsort(groups[validation], kind="stable")]
     # The whole inverse costs as much as a third of its columns.
-    if 3 * len(probes) > len(matrix):
+    if 3 * len(validation) > len(matrix):
         invert = scipy.linalg.get_lapack_funcs("potri", [matrix])
         lower = invert(factor[0], lower=True, overwrite_c=True)[0]
-        columns = (lower + lower.T)[probes]
-        columns[np.arange(len(probes)), probes] /= 2
+        columns = (lower + lower.T)[validation]
+        columns[np.arange(len(validation)), validation] /= 2
     else:
-        units = np.zeros((len(matrix), len(probes)), matrix.dtype, order="F")
-        units[probes, np.arange(len(probes))] = 1.0
-        # The forward substitution leaves zeros above the first probe.
+        units = np.zeros((len(matrix), len(validation)), matrix.dtype, order="F")
+        units[validation, np.arange(len(validation))] = 1.0
+        # The forward substitution leaves zeros above the first of these rows.
         solve = partial(scipy.linalg.solve_triangular, lower=True, check_finite=False)
-        rest = slice(probes.min(initial=len(matrix) - 1), None)
+        rest = slice(validation.min(initial=len(matrix) - 1), None)
         units[rest] = solve(factor[0][rest, rest], units[rest])
         columns = solve(factor[0], units, trans=1, overwrite_b=True).T
-    residuals = coefficients[probes].astype(float)
-    for members in by_size(groups[probes]):
-        own = columns[members[:, :, None], probes[members][:, None]]
+    residuals = coefficients[validation].astype(float)
+    for members in by_size(groups[validation]):
+        own = columns[members[:, :, None], validation[members][:, None]]
         residuals[members] = np.linalg.solve(own, residuals[members])
-    return DualSolution(coefficients, groups[probes], columns, residuals)
+    return DualSolution(coefficients, groups[validation], columns, residuals)
 
 
 @dataclass
-class LeaveOneOut:
-    """A ``model`` with an intercept, its ``solution``, and the group of each of its rows."""
+class KernelRidge:
+    """f(x) = (k(x) + 1)ᵀα: the ``solution`` α, and the group of each training row."""
 
-    model: KernelRidge
     solution: DualSolution
     groups: Array
 
     def __call__(self, against: Array, rows: Array) -> Array:
-        """Predictions, each by the model without a probe's group, or with all rows at -1."""
+        """Predictions from kernel values, each by the model without the group of one of ``rows``.
+
+        Those must be validation rows, or -1 for the model of all the rows.
+        """
         return self.solution.without(against + 1, np.where(rows >= 0, self.groups[rows], -1))
 
 
 def sketched(outputs: Array, rng: np.random.Generator) -> Array:
-    """Outputs that are few enough to tune on."""
+    """The outputs, or if they are many, random mixtures of them, which are quicker to tune on."""
     width = outputs.shape[1]
     return outputs if width <= _MIXTURES else outputs @ rng.standard_normal((width, _MIXTURES))
 
@@ -126,10 +113,10 @@ def sketched(outputs: Array, rng: np.random.Generator) -> Array:
 def fit_kernel_ridge(
     gram: Array,
     outputs: Array,
-    probes: Array,
+    validation: Array,
     rng: np.random.Generator,
     groups: Array | None = None,
-) -> LeaveOneOut:
+) -> KernelRidge:
     """Fit on a Gram matrix, which is overwritten. By default each row is a group of its own."""
     n = len(gram)
     groups = np.arange(n) if groups is None else groups
@@ -149,5 +136,4 @@ def fit_kernel_ridge(
         return total
 
     gram.flat[:: n + 1] += max(min(_RIDGES * unit, key=error), 1e-7)
-    solution = solve_dual(gram, outputs, groups, probes)
-    return LeaveOneOut(KernelRidge(solution.coefficients), solution, groups)
+    return KernelRidge(solve_dual(gram, outputs, groups, validation), groups)

@@ -1,4 +1,4 @@
-"""Leaving a group of rows out of a linear fit, without fitting it again."""
+"""Groups of rows batched by size, so that leaving each out takes one stacked solve."""
 
 from collections.abc import Iterator
 

@@ -13,8 +13,8 @@ from scipy.optimize import minimize
 
 from graphlearn.core import Array
 
-# How far a log weight is expected to stray from an equal share. It keeps few records from
-# choosing among many kernels by chance.
+# The prior standard deviation of a log weight about an equal share. Without the prior, a few
+# records would choose among many kernels by chance.
 _PRIOR_DEVIATION = 3.0
 _LOG_BOUNDS = (-12.0, 8.0)
 _STEPS = 12

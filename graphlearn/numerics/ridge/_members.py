@@ -25,7 +25,7 @@ _CELLS = 2**23
 @cached
 @dataclass
 class MemberRidge:
-    """The leading directions of some sets.
+    """The leading right singular vectors V of the sets' indicators, with the ridge λ.
 
     Attributes
     ----------
@@ -67,7 +67,7 @@ class MemberRidge:
         return np.asarray(scores)
 
     def leverage(self, sets: Any) -> Array:
-        """The share of its own indicators that each training set has in its scores."""
+        """Each training set's diagonal entry of the hat matrix, zᵀ(ZᵀZ + λI)⁻¹z."""
         return np.asarray(np.square(sets @ self.directions) @ (1 / (self.powers + self.ridge)))
 
     def coordinates(self, sets: Any) -> Array:

@@ -28,7 +28,20 @@ def ridge_sums(rows: Array, targets: Array, weight: Array, covariance: Array) ->
 
 @dataclass(frozen=True)
 class RidgePath:
-    """The centred problem on its principal ``axes``, where each penalty is a division."""
+    """The centred normal equations in their eigenbasis, where each penalty costs one division.
+
+    Attributes
+    ----------
+    weight : float
+        Σs.
+    row_mean : (features,)
+    target_mean : (outputs,)
+    spectrum : (features,)
+    axes : (features, features)
+        The eigenvalues and eigenvectors of the centred Σsxxᵀ + V.
+    cross : (features, outputs)
+        The centred Σsxyᵀ, along those axes.
+    """
 
     weight: float
     row_mean: Array
@@ -71,7 +84,6 @@ class RidgePath:
             products = np.stack([(own * own[:, [k]]) @ inverse for k in range(size)], axis=3)
             hat = (products.swapaxes(1, 2) + 1 / self.weight) * weight[members][:, None, None]
             kept = (1 + 1e-12) * np.eye(size) - hat
-            residuals[members] = np.linalg.solve(kept, residuals[members].swapaxes(1, 2)).swapaxes(
-                1, 2
-            )
+            solved = np.linalg.solve(kept, residuals[members].swapaxes(1, 2))
+            residuals[members] = solved.swapaxes(1, 2)
         return np.asarray(targets[:, None, :] - residuals)

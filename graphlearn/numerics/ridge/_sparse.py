@@ -17,7 +17,7 @@ import scipy.sparse
 from graphlearn import core
 from graphlearn.core import Array, parallel_map, track
 
-# From a faint signal down to an almost exact one, for rows of about unit length and weight.
+# The ridges, for rows of about unit length and weight: from a weak signal to hardly any noise.
 _RIDGES = 27.0 / 3.0 ** np.arange(9)
 # The path ends once a smaller ridge removes less than this share of the held-out error.
 _LEAST_GAIN = 1e-3

@@ -3,15 +3,13 @@
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
-from sklearn.tree import DecisionTreeRegressor
 
 from graphlearn.imputation.chain import Variable
 from graphlearn.imputation.chain._censored import censored_rows
 from graphlearn.imputation.chain._choice import fit_votes
-from graphlearn.imputation.chain._gaussian import redrawn
+from graphlearn.imputation.chain._gaussian import redraw_jointly
 from graphlearn.imputation.chain._regression import TermRegression, as_terms
 from graphlearn.imputation.chain._terms import find_equations
-from graphlearn.numerics.forest import TREES, _grow, leaves_of
 
 
 def numbers(values, bounds=None):
@@ -25,17 +23,6 @@ def test_a_numbers_features_are_orthonormal_and_a_frequent_value_is_a_candidate(
     np.testing.assert_allclose(features.T @ features / 500, np.eye(6), atol=1e-6)
     np.testing.assert_allclose(features[:, 0], stats.zscore(x), atol=1e-9)
     assert variable.starts[1] == np.sum(x == 0)
-
-
-def test_trees_split_as_scikit_learns_do():
-    rng = np.random.default_rng(0)
-    x = rng.integers(0, 64, (200, 2)).astype(np.uint8)
-    y = (rng.standard_normal((200, 4)) + np.sin(x[:, :1] / 9) + x[:, 1:] / 30).astype(np.float32)
-    splits, cuts = _grow(x.T.copy(), np.tile(y, (TREES, 1, 1)), np.full((TREES, 200), True), 0)
-    thresholds = np.where(splits[:, 1] == np.arange(len(splits)), np.inf, cuts).astype(np.float32)
-    ours = leaves_of(x.astype(np.float32), splits, thresholds)[:, 0]
-    theirs = DecisionTreeRegressor(min_samples_leaf=3).fit(x, y).apply(x)
-    np.testing.assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
 
 
 def test_the_weights_of_the_votes_maximise_the_posterior():
@@ -80,10 +67,10 @@ def test_a_product_is_kept_if_it_is_clear_or_declared(strength, hyperedges, kept
 
 def test_joint_draws_have_the_conditional_mean_and_covariance():
     rng = np.random.default_rng(0)
-    lines = rng.multivariate_normal(np.zeros(3), 0.8 + 0.2 * np.eye(3), 5000).astype(np.float32)
-    drawn = redrawn(lines, np.tile([False, True, True], (5000, 1)), np.ones(5000), rng)
-    np.testing.assert_allclose(np.cov(drawn.T), np.cov(lines.T), atol=0.04)
-    assert abs(np.corrcoef((drawn - 0.8 * lines[:, :1])[:, 1], lines[:, 1])[0, 1]) < 0.05
+    table = rng.multivariate_normal(np.zeros(3), 0.8 + 0.2 * np.eye(3), 5000).astype(np.float32)
+    drawn = redraw_jointly(table, np.tile([False, True, True], (5000, 1)), np.ones(5000), rng)
+    np.testing.assert_allclose(np.cov(drawn.T), np.cov(table.T), atol=0.04)
+    assert abs(np.corrcoef((drawn - 0.8 * table[:, :1])[:, 1], table[:, 1])[0, 1]) < 0.05
 
 
 def test_only_bounds_that_lack_donors_need_a_censored_regression():

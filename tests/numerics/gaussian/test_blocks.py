@@ -1,14 +1,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics.pairwise import rbf_kernel
 
+from graphlearn.numerics.gaussian import BlockGaussian, LeftOut, Structure
 from graphlearn.numerics.gaussian._block_solves import inverse_root
-from graphlearn.numerics.gaussian._blocks import BlockGaussian
-from graphlearn.numerics.gaussian._em import Structure, _leave_one_block_out
-from graphlearn.numerics.gaussian._left_out import LeftOut
-from graphlearn.numerics.ridge._dual import fit_kernel_ridge
+from graphlearn.numerics.gaussian._em import _leave_one_block_out
 
 BOUNDS = np.array([0, 2, 2, 5, 6, 10])
 FULL = np.ones((5, 5), bool)
@@ -107,20 +103,6 @@ def test_a_cycle_gets_the_constrained_maximum_likelihood(case):
         cp.CLARABEL
     )
     np.testing.assert_allclose(model.precision, precision.value, atol=2e-3)
-
-
-def test_leave_one_out_equals_refitting_without_the_row(case):
-    rows, rng = case[1], np.random.default_rng(0)
-    gram, y, new = (
-        rbf_kernel(rows[:40, :3]),
-        np.sin(rows[:40, :1]),
-        rbf_kernel(rows[40:41, :3], rows[:40, :3]),
-    )
-    fit = fit_kernel_ridge(gram.copy(), y, np.array([3, 7]), rng)
-    ridge = ((y - fit.model(gram)) / fit.model.coefficients).mean()
-    rest = np.arange(40) != 7
-    refit = KernelRidge(alpha=ridge, kernel="precomputed").fit(gram[rest][:, rest] + 1, y[rest])
-    np.testing.assert_allclose(fit(new, np.array([7])), refit.predict(new[:, rest] + 1), rtol=1e-5)
 
 
 @pytest.mark.parametrize("count", [0, 1, 24, 25, 70])

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from graphlearn.numerics.ridge._primal import RidgePath, ridge_sums
+from graphlearn.numerics.ridge import RidgePath, ridge_sums
 
 RNG = np.random.default_rng(0)
 X, Y, WEIGHT = RNG.normal(1, size=(15, 4)), RNG.normal(size=(15, 2)), RNG.random(15) * 3
