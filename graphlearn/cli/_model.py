@@ -106,6 +106,8 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
     if dtype in ("text", "category") and all(isinstance(level, str) for level in levels):
         return Known("text", tuple(levels))
     if dtype in ("int", "float"):
+        if source.units is None:
+            return Known("number")
         # A class reads units that the reader leaves as text, as in 70lb.
         unit = source.units.get(column, "")
         return Known("any" if unit.isalpha() and unit != FRACTION else "number", unit=unit)

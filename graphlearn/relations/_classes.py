@@ -64,8 +64,8 @@ class ObjectClass:
     separator, gap
         A set's or a sequence's. Its cells stay as the user spelled them, and its kernel is told
         how to read them.
-    units : dict
-        The unit of each column whose numbers showed one in training.
+    units : dict or None
+        The unit of each column whose numbers showed one in training; None if that is not known.
     """
 
     name: Hashable
@@ -79,7 +79,7 @@ class ObjectClass:
     dummies: dict[Hashable, Array] = field(default_factory=dict)
     separator: str | None = None
     gap: Hashable = None
-    units: dict[Hashable, str] = field(default_factory=dict)
+    units: dict[Hashable, str] | None = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.kind == "sequence":
@@ -157,7 +157,7 @@ class ObjectClass:
             dtype = "bool" if isinstance(levels[-1], bool) else "float"
         if dtype == "text" and column.dtype in ("int", "float") and len(levels):
             return as_digits(column, levels)
-        column = as_learned(column, dtype, self.units.get(name, ""))
+        column = as_learned(column, dtype, (self.units or {}).get(name, ""))
         named = self.kind == "label" or name in self.dummies or isinstance(self.kernel, Molecule)
         # An empty text is missing, unless the model has it as a level, as a category may.
         return without_blanks(column) if named and not any(map(is_blank, levels[:1])) else column

@@ -141,7 +141,7 @@ def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSe
     if both := [name for name in labels if name in numbers]:
         raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
     known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)
-    known |= {name: Known("number", unit=known.get(name, Known()).unit) for name in numbers}
+    known |= {name: Known("number", unit=known.get(name, Known()).unit or None) for name in numbers}
     for name in (*labels, *options.on):
         known[name] = Known("text", known.get(name, Known()).levels)
     for option, entries in (("--sets", options.sets), ("--sequences", options.sequences)):

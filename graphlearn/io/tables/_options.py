@@ -22,7 +22,8 @@ class Known:
     holds: str = "any"
     levels: tuple[str, ...] = ()
     durations: bool = False  # Whether text such as 04:00:00 is a length of time.
-    unit: str = ""  # Of a number, as `TableFile.units` gave it. A file in another one is refused.
+    # As `TableFile.units` gave it, "" for plain numbers, or None if unknown. Another is refused.
+    unit: str | None = None
 
 
 @dataclass(frozen=True)

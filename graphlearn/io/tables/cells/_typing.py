@@ -11,7 +11,7 @@ import polars as pl
 
 from graphlearn.core import Remedy, listing, message_of, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._options import Options, as_list, match_names, way, way_to_skip
+from graphlearn.io.tables._options import Options, way, way_to_skip
 from graphlearn.io.tables._source import BLANKS, SHEET_ERRORS, Source
 from graphlearn.io.tables.cells._dates import LAST_YEAR
 from graphlearn.io.tables.cells._numbers import LIMIT, is_remark
@@ -167,9 +167,8 @@ class _TypeInference:
     def _unit(self, survey: Survey) -> str:
         known, declared = survey.settings.known, survey.declared.unit
         unit = next(iter(survey.numbers.units), declared)
-        check_unit(survey.name, unit, known.unit)
-        vouched = match_names(as_list(self.options.numbers), [survey.name])
-        if unit and not known.unit and known.holds == "number" and not vouched:
+        check_unit(survey.name, unit, known.unit or "")
+        if unit and known.unit == "":
             raise ValueError(
                 f"column {survey.name!r} is in {unit!r}, but the model learned it without a unit. "
                 f"If that was {unit!r} too, use "
