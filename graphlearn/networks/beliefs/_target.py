@@ -199,10 +199,13 @@ class Target:
         """Values in the type that the class had in training."""
         return self.schema.typed(self.index, values)
 
+    def marked(self, batch: FeatureBatch) -> FeatureBatch:
+        """The batch with ``is_known`` set from what it shows, if the records have subjects."""
+        return batch if self.subjects is None else self.subjects.marked(batch)
+
     def believe(self, block: Table) -> tuple[FeatureBatch, Belief]:
         """A block of records without the target, and what they say of it."""
-        batch = self.schema.encode(block, self.shown)
-        batch = batch if self.subjects is None else self.subjects.marked(batch)
+        batch = self.marked(self.schema.encode(block, self.shown))
         return batch, self.network.model.belief(batch, self.index)
 
     def blocks(self, table: Table) -> list[Table]:

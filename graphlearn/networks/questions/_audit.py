@@ -23,7 +23,7 @@ from graphlearn.records import Table
 def audit(fitted: FittedNetwork, table: Table) -> dict[Hashable, Array]:
     schema, targets = fitted.schema, fitted.targets()
     judges = [
-        (target.index, target.shown, decoder.misfit(target))
+        (target, decoder.misfit(target))
         for decoder, target in track(targets, "Calibrating the audit")
         if target.encoder.width
     ]
@@ -35,10 +35,10 @@ def audit(fitted: FittedNetwork, table: Table) -> dict[Hashable, Array]:
         batch = schema.encode(block)
         misfits, fold_of = np.full(batch.observed.shape, np.nan), folds.find(batch)
         beliefs = _LeftOutBeliefs(batch, models, fold_of, scalars)
-        for index, others, misfit in judges:
-            for rows, shown, belief, whole in beliefs.about(index, others):
-                found = misfit(shown, belief, whole)
-                misfits[rows, index] = np.where(belief.evidence, found, np.nan)
+        for target, misfit in judges:
+            for rows, shown, belief, whole in beliefs.about(target.index, target.shown):
+                found = misfit(target.marked(shown), belief, whole)
+                misfits[rows, target.index] = np.where(belief.evidence, found, np.nan)
         for (decoder, target), column in zip(targets, batch.columns, strict=True):
             misfits[decoder.unseen(target, column), target.index] = UNSEEN_MISFIT
         return misfits

@@ -41,7 +41,7 @@ def _without(target: Target, block: Table, batch: FeatureBatch, index: int) -> F
     # A level that training lacked is never shown, yet a pair model reads its spelling.
     is_shown = np.array_equal(batch.observed[:, index], batch.columns[index].observed)
     if np.count_nonzero(~apart) == 1 and is_shown:
-        return batch.showing(apart)
+        return target.marked(batch.showing(apart))
     hidden = schema.encoders[index].source.columns
     names = tuple(name for name in block.names if name not in hidden)
-    return schema.encode(replace(block, names=names), target.shown)
+    return target.marked(schema.encode(replace(block, names=names), target.shown))

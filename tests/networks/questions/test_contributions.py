@@ -58,3 +58,17 @@ def test_other_kinds_are_refused(flowers, target):
     network = gl.GaussianNetwork(max_rank=2).fit(flowers(30))
     with pytest.raises(ValueError, match=f"'label' or 'number', but '{target}'"):
         network.contributions(flowers(2), target)
+
+
+def test_without_its_id_a_known_subject_counts_as_a_new_one():
+    rng, patient = np.random.default_rng(1), np.repeat(np.arange(200), 5)
+    X = {
+        "patient_id": patient,
+        "age": rng.uniform(30, 80, 200)[patient],
+        "y": rng.normal(size=200)[patient] + 0.01 * rng.normal(size=1000),
+    }
+    network = gl.GaussianNetwork().fit(X)
+    for ids in (patient[:20], patient[:20] + 1000):
+        asked = {"patient_id": ids, "age": X["age"][:20]}
+        lost = network.predict(asked, "y") - network.predict(without(asked, "patient_id"), "y")
+        np.testing.assert_allclose(network.contributions(asked, "y")["patient_id"], lost, atol=1e-9)
