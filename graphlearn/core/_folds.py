@@ -1,4 +1,4 @@
-"""The one function that deals records into folds."""
+"""Grouped and stratified folds, for every cross-validation and hold-out in the package."""
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 """The classes that a model file may hold: the state of a fit, and the caches beside it.
 
 *State* is what a fit learned. The format names it, and every later release reads it. A *cache* is
-what a question works out from the state, such as a calibration. It is saved to spare the time, and
+what is worked out later from the state, such as a calibration. It is saved to spare the time, and
 read only by the code that wrote it, so its classes may change freely.
 """
 

@@ -8,21 +8,18 @@ from graphlearn.features._encoder import (
     fit_encoder,
     warn_of_empty,
 )
-from graphlearn.features._hashing import Hashed, hashing_encoder, is_hashed
+from graphlearn.features._hashing import hashing_encoder, is_hashed
 from graphlearn.features._held_out_cells import HeldOutCells
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._nystrom import Nystrom, fit_nystrom, gram_block
-from graphlearn.features._shared_words import SharedWords
 from graphlearn.features._side_by_side import SideBySide
 from graphlearn.features._tensors import tensor_product
 
 __all__ = [
     "Encoder",
     "FeatureMap",
-    "Hashed",
     "HeldOutCells",
     "Nystrom",
-    "SharedWords",
     "SideBySide",
     "VectorCompletion",
     "blaming",

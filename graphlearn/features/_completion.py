@@ -31,7 +31,7 @@ class VectorCompletion:
     noise : float
         A variance.
     fence : (2, d)
-        Keeps a wild coordinate from passing its error on to the missing ones.
+        Bounds to which coordinates are clipped, so that an outlier does not spoil the fills.
     """
 
     mean: Array
@@ -44,7 +44,7 @@ class VectorCompletion:
     def fit(cls, vectors: Array) -> "VectorCompletion":
         """If the vectors have gaps, held-out cells choose the number of factors and the noise.
 
-        A spare factor does most harm there, because it learns the fills of its own rows.
+        A needless factor does most harm then, because it learns the fills of its own rows.
         """
         fence = fit_fence(vectors)
         vectors, gaps = fenced(vectors, fence), np.isnan(vectors)
@@ -59,6 +59,7 @@ class VectorCompletion:
         return model._usual(vectors)
 
     def _usual(self, vectors: Array) -> "VectorCompletion":
+        """The fit with `_FACTORS` factors, by rounds of filling and PCA."""
         model, missing = self, np.isnan(vectors).mean()
         for _ in range(_STEPS if missing else 1):
             axes, variances = _principal(model.standard(model(vectors)), _FACTORS)
@@ -106,8 +107,8 @@ class VectorCompletion:
         noises, losses = self.noise * _NOISE_MOVES, np.zeros((len(_NOISE_MOVES), rank + 1))
         losses[:, 0] = fill_loss(truth).sum()
         for rows in self._blocks(len(vectors)):
-            evidence, precision = self._evidence(standard[rows])
-            sides = np.concatenate([evidence, self.loadings[hidden[rows]].swapaxes(1, 2)], axis=2)
+            side, precision = self._normal_equations(standard[rows])
+            sides = np.concatenate([side, self.loadings[hidden[rows]].swapaxes(1, 2)], axis=2)
             for loss, noise in zip(losses, noises, strict=True):
                 white = np.linalg.solve(np.linalg.cholesky(precision + noise * np.eye(rank)), sides)
                 fills = np.cumsum(white[..., :1] * white[..., 1:], axis=1)
@@ -116,15 +117,14 @@ class VectorCompletion:
         self.noise, self.loadings = float(noises[move]), self.loadings[:, :best].copy()
 
     def standard(self, vectors: Array) -> Array:
-        return (fenced(vectors, self.fence) - self.mean) / np.where(
-            self.scale > 0, self.scale, np.inf
-        )
+        scale = np.where(self.scale > 0, self.scale, np.inf)
+        return (fenced(vectors, self.fence) - self.mean) / scale
 
     def _blocks(self, n: int) -> list[slice]:
         return list(blocks(n, 2**21 // max(self.loadings.size, 1)))
 
-    def _evidence(self, standard: Array) -> tuple[Array, Array]:
-        """Each row's normal equations for its factors, without the noise: side and matrix."""
+    def _normal_equations(self, standard: Array) -> tuple[Array, Array]:
+        """Each row's normal equations for its factors, without the noise: right side, matrix."""
         held = ~np.isnan(standard)
         side = np.where(held, standard, 0.0) @ self.loadings
         return side[..., None], (self.loadings.T * held[:, None, :]) @ self.loadings
@@ -137,8 +137,8 @@ class VectorCompletion:
         ridge = self.noise * np.eye(self.loadings.shape[1])
         for block in self._blocks(len(partial)):
             rows = vectors[partial[block]]
-            evidence, precision = self._evidence(self.standard(rows))
-            factors = np.linalg.solve(precision + ridge, evidence)[..., 0]
+            side, precision = self._normal_equations(self.standard(rows))
+            factors = np.linalg.solve(precision + ridge, side)[..., 0]
             expected = self.mean + self.scale * (factors @ self.loadings.T)
             vectors[partial[block]] = np.where(np.isnan(rows), expected, rows)
         return vectors

@@ -1,4 +1,4 @@
-"""A class's column to its features."""
+"""The encoder of one class: from its column of objects to their features."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ _CHECKED_OBJECTS = 24
 
 @contextmanager
 def blaming(source: ObjectClass) -> Iterator[None]:
-    """Name the class in a kernel's complaint."""
+    """Add the class's name to a ``ValueError`` that its kernel raises."""
     try:
         yield
     except ValueError as error:
@@ -103,7 +103,7 @@ def fit_encoder(
     weight: Array | None = None,
     centre: bool = True,
 ) -> Encoder:
-    """Fit the class's kernel, in place, to the column that it read, and make it finite."""
+    """Fit the class's kernel, in place, to its column, and find at most ``max_rank`` features."""
     kernel = source.kernel
     if weight is not None:
         column, weight = column.take(weight > 0), weight[weight > 0]

@@ -6,7 +6,8 @@ import numpy as np
 
 from graphlearn.core import Array, subsample
 
-# A small share of each row, so that the rows stay much as they will be filled.
+# The share of each row that is hidden. It is small,
+# so that the rows stay much as they will be filled.
 _SHARE = 0.1
 # About so many cells tell two fills apart. They come from so many rows, at least and at most.
 _CELLS, _ROWS = 2000, (100, 1000)
@@ -17,7 +18,7 @@ _CLEAR = 2.0
 
 
 def fill_loss(errors: Array) -> Array:
-    """Squared for small standardised errors, and linear for large ones, so no spike decides.
+    """The pseudo-Huber loss √(1 + e²) − 1 of standardised errors, so that no outlier decides.
 
     It is 0 for NaN, which marks a cell that was missing anyway.
     """

@@ -1,4 +1,4 @@
-"""A fitted kernel to finite features: its principal components, through landmarks if need be."""
+"""Kernel PCA: a fitted kernel's leading components, through Nyström landmarks if need be."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +14,7 @@ from graphlearn.kernels.protocol import acts_as, has_features, prepare
 MAX_EXACT_OBJECTS = 5000
 # Explicit features up to this width are decomposed as they are.
 _DIRECT_WIDTH = 1024
-# A level seen once teaches nothing; past this many levels it gets no feature.
+# Past this many levels, one that was seen only once gets no feature.
 _FEW_LEVELS = 64
 _BLOCK_ROWS = 2048
 

@@ -1,4 +1,7 @@
-"""Many classes' features in one array. Few records cost mostly calls, so numbers share theirs."""
+"""The features of many classes, side by side in one array.
+
+With few records, the time goes into Python calls. So all the numbers are then encoded in one call.
+"""
 
 from collections.abc import Sequence
 

@@ -1,7 +1,8 @@
 """Many numbers to a small table of features, through bins that need no search.
 
-A number's bin is read from the bits of its distance to the median: eight bins an octave, over
-sixteen octaves on each side. That is fine near the bulk of the values and wide in the tails.
+A number's bin is read from the floating-point bits of its distance to the median: eight bins for
+each doubling, over sixteen doublings on each side. So bins are narrow in the bulk of the values
+and wide in the tails.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from graphlearn.core.compiling import compiled
 from graphlearn.features._maps import FeatureMap
 
 _SIDE = 128
-# Distances are shifted by this, so the first octave is linear; its bits count as bin 0.
+# Distances are shifted by this, so the first doubling is linear; its bits count as bin 0.
 _NEAREST = 2.0**-4
 _FIRST = int(np.float64(_NEAREST).view(np.int64) >> 49)
 

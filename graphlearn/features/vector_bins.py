@@ -1,4 +1,7 @@
-"""Many short vectors to a small table of features, through the leaves of a balanced k-d tree."""
+"""Many short vectors to a small table of features, through the leaves of a balanced k-d tree.
+
+The kernel is then evaluated once for each leaf, and not for each row.
+"""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 """The forest learner: the mean of deep regression trees, each grown on a share of the groups.
 
-A row's held-out answer comes from the trees that did not see its group, so it costs no second fit.
+A row's held-out answer is out of bag, from the trees without its group, so it costs no second fit.
 Trees find the steps and thresholds that a kernel blurs, as between the grades of a label.
 """
 
@@ -19,12 +19,12 @@ _SHARE = 0.6
 @cached
 @dataclass
 class ForestMean(Predictor[Inputs]):
-    """Sets of trees as `grow_trees` gives them.
+    """The mean of a row's leaves, over sets of trees as `grow_trees` gives them.
 
     Attributes
     ----------
     features : (dims,) of int
-        Those that are read.
+        The columns of the features that the trees read.
     sets : list of (splits, thresholds, means)
         The last is each leaf's mean target, ``(nodes, outputs)``.
     """

@@ -1,7 +1,8 @@
-"""What a base learner is: fitted on inputs and a response, it gives a predictor and its
-held-out answers.
+"""The protocol of base learners: ``learner.fit(inputs, response, rng)`` gives a `Fit`.
 
-Either family supplies the inputs in the same form, so one learner serves both.
+That holds a `Predictor` for new records, and held-out answers for the training records, on which
+blends and calibrations are fitted. The networks and the additive models both supply `Inputs`, so
+one learner serves both.
 """
 
 from abc import ABC, abstractmethod
@@ -96,9 +97,10 @@ class Response:
         The records of one group are held out together.
     loss : Loss
     scores : (n, outputs) or 0
+        The scores so far, as an offset.
     validation : (n,) of bool, or None
-        Whole groups that a learner keeps out of its tuning, and the only rows for which held-out
-        answers are asked. By default it chooses its own, and answers for any row.
+        The validation rows, in whole groups. A learner judges its settings on them, and only they
+        are asked for held-out answers. By default it chooses its own, and answers for any row.
     """
 
     target: Array
@@ -126,7 +128,7 @@ class Fit:
 
 
 class Learner(ABC):
-    """A way to fit, with its settings."""
+    """A base learner with its settings. It keeps nothing from a fit."""
 
     @abstractmethod
     def fit(self, inputs: Inputs, response: Response, rng: np.random.Generator) -> Fit | None:

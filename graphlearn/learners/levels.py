@@ -1,5 +1,8 @@
 """Base learners on one label that has far more levels than features.
 
+`LevelMeans` is target encoding, and `Cooccurrence` predicts one label from its co-occurrence counts
+with another. The *lift* of a level b, given a, is P(b | a) / P(b).
+
 Each starts from totals over all the records, of which the rows that it is fitted on are a part.
 Its held-out answers take those rows' groups out of the totals.
 """
@@ -20,7 +23,7 @@ _TUNING_CELLS, _FEWEST_TUNING_ROWS = 2**21, 400
 
 
 def count_pairs(first: Array, second: Array, shape: tuple[int, int]) -> Any:
-    """Sparse counts of the rows with each pair of codes; a row with a -1 is not counted."""
+    """Sparse co-occurrence counts of two arrays of codes; a row with a -1 is not counted."""
     both = (first >= 0) & (second >= 0)
     return scipy.sparse.csr_array((np.ones(both.sum()), (first[both], second[both])), shape=shape)
 
@@ -78,7 +81,7 @@ class LevelMeans(Learner):
 
 @cached
 @dataclass
-class OwnLifts(Predictor[Inputs]):
+class CountedLifts(Predictor[Inputs]):
     """log(1 + count(a, b) / P(b)) for a ``label``'s level a, and each level b of the target."""
 
     label: Label
@@ -132,8 +135,9 @@ class Cooccurrence(Learner):
     ----------
     label : Label
     counts : sparse (label's levels, target's levels)
+        The co-occurrence counts.
     regressed : bool
-        Whether to learn the pairs that have not occurred, or else those that have.
+        Whether to predict the pairs that have not occurred, by regression, or else those that have.
     """
 
     label: Label
@@ -144,8 +148,8 @@ class Cooccurrence(Learner):
         asked = slice(None) if response.validation is None else response.validation
         codes, truth = self.label.codes(inputs)[asked], response.target.argmax(axis=1)[asked]
         rest = (self.counts - count_pairs(codes, truth, self.counts.shape)).maximum(0)
-        trial: Predictor[Inputs] = OwnLifts(self.label, rest)
-        final: Predictor[Inputs] = OwnLifts(self.label, self.counts)
+        trial: Predictor[Inputs] = CountedLifts(self.label, rest)
+        final: Predictor[Inputs] = CountedLifts(self.label, self.counts)
         if self.regressed:
             trial = tuned = self._tuned(rest, codes[codes >= 0], truth[codes >= 0], rng)
             whole = replace(MemberRidge.fit(self.counts.sign(), rng), ridge=tuned.regression.ridge)
@@ -155,7 +159,7 @@ class Cooccurrence(Learner):
     def _tuned(
         self, counts: Any, codes: Array, truth: Array, rng: np.random.Generator
     ) -> RegressedLifts:
-        """At the ridge and the floor that make the new pairs among these likeliest."""
+        """The lifts whose ridge and floor best predict those of these pairs that are new."""
         regression = MemberRidge.fit(counts.sign(), rng)
         some = subsample(
             len(codes), max(_TUNING_CELLS // counts.shape[1], _FEWEST_TUNING_ROWS), rng

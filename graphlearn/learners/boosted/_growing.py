@@ -35,8 +35,8 @@ def _best_split(
 
     ``sums`` are the ``(rows, 2)`` residuals and curvatures. Each side keeps ``least`` rows.
     """
-    count, pull, mass = len(rows), sums[:, 0].sum(), sums[:, 1].sum()
-    whole, best = pull * pull / (mass + penalty), (0.0, 0, 0, False)
+    count, total_g, total_h = len(rows), sums[:, 0].sum(), sums[:, 1].sum()
+    whole, best = total_g * total_g / (total_h + penalty), (0.0, 0, 0, False)
     histogram = np.empty((GAP + 1, 3))
     for column in columns if count >= 2 * least else columns[:0]:
         histogram[:] = 0.0
@@ -55,7 +55,8 @@ def _best_split(
                 g, h, n = g + histogram[place, 0], h + histogram[place, 1], n + histogram[place, 2]
                 if count - n < least:
                     break
-                gain = g * g / (h + penalty) + (pull - g) ** 2 / (mass - h + penalty) - whole
+                right = (total_g - g) ** 2 / (total_h - h + penalty)
+                gain = g * g / (h + penalty) + right - whole
                 if n >= least and gain > best[0]:
                     # A gap that training never showed here goes with most rows.
                     best = (gain, column, place, gaps_left > 0 if has_gaps else 2 * n > count)

@@ -32,7 +32,7 @@ class Boosted(Learner):
     rounds, patience : int
         The most rounds, and the most in a row that fail to lower the validation loss.
     leaves : int or None
-        The most of a tree; by default it grows with the rows.
+        The most leaves of a tree; by default more rows get more.
     leaf_rows : int
         The fewest rows of a leaf.
     penalty : float
@@ -40,7 +40,8 @@ class Boosted(Learner):
     feature_share : float
         The share of the features that each node may split on.
     folds : int
-        Given no validation rows, trees are grown without each of so many folds. The first predict.
+        Without validation rows, it boosts once without each of so many folds. The first of these
+        fits is the predictor.
     """
 
     rate: float = 0.1
@@ -77,7 +78,7 @@ class Boosted(Learner):
         bins, edges = binned(features[fitted])
         base = _constant(response, fitted)
         scores, trees = np.tile(base, (rows, 1)), list[Trees]()
-        # The penalty is worth so many typical rows, whatever the unit of a count.
+        # Curvatures are relative to a typical row's, so the penalty ignores the unit of a count.
         unit = loss.curvature(scores[:1])[0] if loss.has_dispersion else 1.0
         costs: list[float] = []
         for done in range(self.rounds + 1):

@@ -48,7 +48,7 @@ class Trees(Predictor[Inputs]):
 
     @classmethod
     def one(cls, inputs: int, outputs: int, output: int, *arrays: Array) -> "Trees":
-        """A single tree, from its columns, thresholds, links and values."""
+        """One tree for an ``output``, from its columns, thresholds, links and values."""
         root = np.array([0 if len(arrays[0]) else ~0], np.int32)
         return cls(inputs, np.zeros(outputs), root, np.array([output], np.int32), *arrays)
 

@@ -2,7 +2,8 @@
 
     k(a, b) = exp(−√(‖u_a − u_b‖² + v_a + v_b))
 
-It is that of points which each stand √v off the space along an axis of their own, so it is
+u is a row's mean in the metric, and v half the variance that its gaps leave there. This is the
+ordinary Laplace kernel once each point is moved by √v along an extra axis of its own. So it is
 positive definite, and a row with many gaps is far from every other.
 """
 

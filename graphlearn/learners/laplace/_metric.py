@@ -17,7 +17,8 @@ from graphlearn.numerics.ridge import cholesky
 _GRADIENT_ROWS, _MOST_OUTPUTS = 500, 32
 _ROUNDS = 3
 _RIDGES: tuple[float, ...] = (0.003, 0.03, 0.1, 0.3, 1.0)
-# The full root of the outer product would drop weak directions for good.
+# The exponent of the outer product, and a floor on its eigenvalues. The square root would drop
+# weak directions for good.
 _POWER, _FLOOR = 0.35, 1e-3
 # The root mean square distance between two rows, at which the kernel is still nearly linear.
 _DISTANCE = 1 / 3

@@ -1,4 +1,8 @@
-"""The Laplace learner: kernel ridge regression in overlapping cells, each solved exactly."""
+"""The Laplace learner: local kernel ridge regression.
+
+An exact solve costs the cube of the rows. So a k-d tree cuts them into overlapping *cells*, and
+each cell is solved exactly by itself. Held-out answers leave a group out in closed form.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +31,7 @@ class LaplaceRidge(Predictor[Inputs]):
     Attributes
     ----------
     features : (dims,) of int
-        Those that are read.
+        The columns of the features that are read.
     metric : (dims, axes) or (dims,)
     points : KernelPoints
         The training rows.
@@ -88,12 +92,12 @@ class Laplace(Learner):
     metric_rows : int
         The most from which the metric is learned, with as many to judge it.
     features : int or None
-        The most features that are read, which are those of the widest emphasised spread.
+        The most features that are read: those with the largest standard deviation × emphasis.
     axes : int or None
-        The most principal axes of a metric that may also turn. By default it only scales each
-        feature, and so cannot learn by heart the rows whose held-out answers are asked.
+        The most principal axes of a full metric. By default the metric is diagonal, and so has too
+        few weights to overfit the rows whose held-out answers are asked.
     least_gain : float
-        The share of the error that a change of the metric must remove, lest it be luck.
+        The share of the error that a change of the metric must remove to be kept.
     emphasis : (d,) or None
         The factor of each feature at which the metric starts; by default 1.
     """
@@ -135,7 +139,7 @@ class Laplace(Learner):
         step = _newton_step(response)
         unit = float(np.abs(step).max()) or 1.0
         asked = np.ones(count, bool) if response.validation is None else judged
-        # `solve_dual` is quickest for probes that come last.
+        # `solve_dual` is quickest if the validation rows come last.
         members = np.take_along_axis(members, asked[used[members]].argsort(kind="stable"), axis=1)
 
         def solve(cell: Array) -> DualSolution:

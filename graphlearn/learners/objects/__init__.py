@@ -1,4 +1,7 @@
-"""Ridge regression on the whole kernels of texts, molecules and other objects."""
+"""Ridge regression on the whole kernels of texts, molecules and other objects.
+
+A class's *whole kernel* is the kernel itself, as opposed to its leading principal components.
+"""
 
 from graphlearn.learners.objects._dual import kernel_shares
 from graphlearn.learners.objects._primal import FEWEST_LANDMARKS, row_entries

@@ -20,7 +20,7 @@ from graphlearn.records import Column
 
 # The most records in the choice of the shares, which inverts a Gram matrix at each step.
 _TUNING_ROWS = 1000
-# A class that fewer records hold has nothing to teach.
+# A class that fewer records hold is left out.
 _FEWEST_ROWS = 3
 _BLOCK_ROWS = 512
 
@@ -72,7 +72,7 @@ class _CentredKernel:
         return kernel
 
     def _centred(self, block: Array, held: Array) -> Array:
-        """From values against the distinct objects, which are overwritten, to the records."""
+        """Centre values against the distinct objects in place, and give each record a column."""
         block -= self.means
         block -= (block @ self.frequencies)[:, None]
         block *= (self.scale * held)[:, None]
@@ -97,7 +97,7 @@ class _CentredKernel:
 
 @dataclass
 class _CentredFeatures:
-    """The same for a class that its features serve: ``scale`` · (features − ``mean``).
+    """A class that is read through its features, as ``scale`` · (features − ``mean``).
 
     ``training`` holds those of the training records.
     """
@@ -126,7 +126,7 @@ class _CentredFeatures:
 def _training_rows(
     inputs: Inputs, encoders: Mapping[int, Encoder], most: int, rng: np.random.Generator
 ) -> tuple[Array, list[int], list[int]]:
-    """Some records that hold any class; and of their classes, those with no features and with."""
+    """A sample of the records, the classes read by their kernels, and those read by features."""
     rows = np.flatnonzero(inputs.observed[:, list(encoders)].any(axis=1))
     rows = rows[subsample(len(rows), most, rng)]
     held = [c for c in encoders if inputs.observed[rows, c].any()]

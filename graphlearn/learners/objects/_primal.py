@@ -12,10 +12,11 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, deal
-from graphlearn.features import Encoder, Nystrom, SharedWords, blaming, fit_nystrom, gram_block
+from graphlearn.features import Encoder, Nystrom, blaming, fit_nystrom, gram_block
 from graphlearn.kernels import Kernel
 from graphlearn.kernels.protocol import has_features, prepare, words_of
 from graphlearn.learners._protocol import Fit, Inputs, Response
+from graphlearn.learners.objects._shared_words import SharedWords
 from graphlearn.learners.objects._terms import TermSum, distinct_objects, linear_term, shown
 from graphlearn.numerics.ridge import fit_sparse_ridge
 from graphlearn.records import Column
@@ -29,7 +30,7 @@ _FOLDS = 5
 # Each class's flag of presence is so large that its slope is nearly free. That does the work of
 # centring the features, which would make them dense.
 _FLAG_SCALE = 10
-# So many objects tell how many entries one has.
+# The entries of an object are estimated from so many.
 TRIAL_OBJECTS = 256
 
 
@@ -147,10 +148,11 @@ def fit_primal(
     entries: int,
     rng: np.random.Generator,
 ) -> Fit:
-    """The fit to all the records, whose Nyström features have about ``entries`` in all."""
+    """The fit to all the records. Their Nyström features hold about ``entries`` numbers."""
     n, whole = len(inputs.observed), sum(not encoder.width for encoder in encoders.values())
     landmarks = int(np.clip(entries // (n * max(whole, 1)), FEWEST_LANDMARKS, MOST_LANDMARKS))
-    # The shares were chosen on few records, where a class with many features can show little.
+    # The shares were chosen on few records, which understate a class with many features. Their
+    # roots are more even.
     roots = {c: float(np.sqrt(shares[c])) for c in encoders}
     classes = {
         c: _ClassFeatures.fit(encoders[c], shown(inputs, c), response.weight, share, landmarks, rng)

@@ -19,8 +19,8 @@ from graphlearn.learners.objects._primal import (
 
 # A Gram matrix of so many records, or features with so many entries, take half a gigabyte.
 DUAL_ROWS, MOST_ENTRIES = 8000, 2**26
-# All the steps of the primal fits take as long, for one entry and one output, as this many
-# operations of a Cholesky factoring.
+# The primal's cost for each entry of the features and each output, over all its steps, in
+# operations of the dual's Cholesky factorisation.
 _ENTRY_COST = 15_000
 
 
@@ -83,10 +83,8 @@ class ObjectRidge(Learner):
                 width += prepare(kernel, objects[:1]).shape[1]
             else:
                 # A dense product takes a few outputs as quickly as one.
-                entries, width = (
-                    entries + MOST_LANDMARKS * max(1, outputs / 8),
-                    width + MOST_LANDMARKS,
-                )
+                entries += MOST_LANDMARKS * max(1, outputs / 8)
+                width += MOST_LANDMARKS
         asked = n if response.validation is None else np.count_nonzero(response.validation)
         is_quicker = n * (n / 3 + 2 * asked) < _ENTRY_COST * entries
         # The primal keeps at least two arrays of outputs for the records, and of slopes.

@@ -33,9 +33,9 @@ from graphlearn.relations import ObjectClass
 _FOLDS = 10
 # Small tables get several trials, until these have seen about this many records.
 _TRIAL_RECORDS, _MOST_TRIALS = 60_000, 5
-# No more pairs are held out than these, and fewer are asked again with an object hidden.
+# No more pairs are held out than these, and fewer are scored again with an object hidden.
 _HELD_PAIRS, _HIDDEN_PAIRS = 20_000, 3000
-# A stage with less weight than this for known objects is left out.
+# A stage with less weight than this for known objects is left out of the final fit.
 _LEAST_WEIGHT = 0.1
 
 
@@ -73,21 +73,25 @@ class PairLearner(Learner):
         sides, n, loss = [side for side, _ in fitted], len(response.target), response.loss
         objects = np.array([codes % len(side.features) for side, codes in fitted])
         keys = pair_keys(*(codes for _, codes in fitted))
-        keys, cells = np.unique(np.where(keys < 0, -1 - np.arange(n), keys), return_inverse=True)
+        keys, pair_codes = np.unique(
+            np.where(keys < 0, -1 - np.arange(n), keys), return_inverse=True
+        )
         target, noise = response.target.astype(float), None if loss.has_dispersion else 1.0
         offset = np.broadcast_to(response.scores, target.shape)
-        given = Pairs(objects, cells, inputs.features, target, offset, response.weight, loss, noise)
+        given = Pairs(
+            objects, pair_codes, inputs.features, target, offset, response.weight, loss, noise
+        )
         # In this order, a pass goes through the larger side's memory in sequence.
         order = np.argsort(objects[np.argmax([len(side.keys) for side in sides])], kind="stable")
         pairs = given.take(order)
 
         solver = solver_for(sides, pairs, rng)
-        lots = [
-            deal(_units(cells, response.groups, rng)[order], max(_FOLDS, n // _HELD_PAIRS), rng)
-        ]
-        lots += [deal(np.arange(len(side.features)), _FOLDS, rng) for side in sides]
+        groups = _held_out_groups(pair_codes, response.groups, rng)[order]
+        # The fold of each record, and then that of each object of either side.
+        dealt = [deal(groups, max(_FOLDS, n // _HELD_PAIRS), rng)]
+        dealt += [deal(np.arange(len(side.features)), _FOLDS, rng) for side in sides]
         folds = range(np.clip(_TRIAL_RECORDS // n, 1, _MOST_TRIALS))
-        trials = [_trial(solver, sides, pairs, lots, k, rng) for k in track(folds, "Trying pairs")]
+        trials = [_trial(solver, sides, pairs, dealt, k, rng) for k in track(folds, "Trying pairs")]
         rows, scores, cases, of_objects = map(np.concatenate, zip(*trials, strict=True))
 
         held = pairs.take(rows)
@@ -114,31 +118,33 @@ def _by_weight_in_each(cases: Array, weight: Array, rng: np.random.Generator) ->
     return np.concatenate([own[by_weight(weight[own], len(own), rng)] for own in members])
 
 
-def _units(cells: Array, groups: Array, rng: np.random.Generator) -> Array:
+def _held_out_groups(pair_codes: Array, groups: Array, rng: np.random.Generator) -> Array:
     """A code for the records that are held out together.
 
     Half of the pairs that repeat go whole, to stand for unseen ones. The others' records go with
     their groups, and mostly stand for a pair that is measured again.
     """
     if len(np.unique(groups)) < _FOLDS:
-        groups = np.arange(len(cells))
-    records = np.bincount(cells)
+        groups = np.arange(len(pair_codes))
+    records = np.bincount(pair_codes)
     is_whole = (records > 1) & (deal(np.arange(len(records)), 2, rng) == 0)
-    return np.where(is_whole[cells], -1 - cells, np.unique(groups, return_inverse=True)[1])
+    return np.where(
+        is_whole[pair_codes], -1 - pair_codes, np.unique(groups, return_inverse=True)[1]
+    )
 
 
 def _trial(
     solver: PairSolver,
     sides: list[Side],
     pairs: Pairs,
-    lots: list[Array],
+    dealt: list[Array],
     fold: int,
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array, Array]:
-    """Fit without a fold, and ask about it: each question's record, scores, case and covariates."""
-    out = lots[0] == fold
-    for side, codes, lot in zip(sides, pairs.objects, lots[1:], strict=True):
-        gone = out | (lot == fold)[codes]
+    """Fit without a fold, and give each validation row's record, scores, case and covariates."""
+    out = dealt[0] == fold
+    for side, codes, own_folds in zip(sides, pairs.objects, dealt[1:], strict=True):
+        gone = out | (own_folds == fold)[codes]
         # One object may hold most of the records.
         out = gone if side.encoders and gone.mean() < 0.6 else out
     training, rows = pairs.take(~out), np.flatnonzero(out)
@@ -157,9 +163,8 @@ def _trial(
 
 def _object_covariates(stages: list[Stages], sides: list[Side], pairs: Pairs) -> list[Array]:
     plain = [replace(output, factors=None, profiles=None) for output in stages]
-    scores = stage_scores(plain, as_known_to(pairs, sides, pairs.objects), pairs.context)[0][
-        :, :, 0
-    ]
+    described = as_known_to(pairs, sides, pairs.objects)
+    scores = stage_scores(plain, described, pairs.covariates)[0][:, :, 0]
     errors = pairs.loss(scores + pairs.offset, pairs.target)[1][:, 0]
     return [
         object_covariates(codes, errors, len(side.features))

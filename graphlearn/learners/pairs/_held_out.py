@@ -1,8 +1,8 @@
-"""What held-out pairs and objects say: which stages pay, and how large the errors are.
+"""The stages' weights and the intervals of a pair model, from held-out pairs and objects.
 
-A record's *case* is the states of its two objects, or else that training measured this very pair.
-Each of the ten cases has its own weights for the stages and its own intervals, learned from
-held-out records in the same case. So a pair's second measurement never vouches for unseen pairs.
+Each of a record's two objects is known, new but described by features, or unknown. That makes nine
+*cases*, and a tenth is a pair that training measured already. Errors differ widely between them, so
+each has its own weights and intervals, learned from validation rows in the same case.
 """
 
 import numpy as np
@@ -43,11 +43,11 @@ def solver_for(sides: list[Side], pairs: Pairs, rng: np.random.Generator) -> Pai
 
 
 def stage_scores(
-    stages: list[Stages], sides: list[Described], context: Array
+    stages: list[Stages], sides: list[Described], covariates: Array
 ) -> tuple[Array, Array]:
     """The records' ``(n, outputs, stages)`` scores, and their cases."""
     given = [side.features for side in sides], [side.known for side in sides]
-    pairs = PairInputs(np.array([side.codes for side in sides]), context)
+    pairs = PairInputs(np.array([side.codes for side in sides]), covariates)
     scores = np.stack([output.scores(*given, pairs) for output in stages], axis=1)
     return scores, case_of(*(side.states[side.codes] for side in sides))
 
@@ -69,8 +69,8 @@ def held_out_scores(
 ) -> tuple[Array, Array, list[Array]]:
     """`stage_scores` of pairs that a fit to ``training`` left out, and the objects that it knew."""
     described = as_known_to(training, sides, held.objects)
-    scores, cases = stage_scores(stages, described, held.context)
-    cases[(cases == 0) & np.isin(held.cells, training.cells)] = MEASURED
+    scores, cases = stage_scores(stages, described, held.covariates)
+    cases[(cases == 0) & np.isin(held.pair_codes, training.pair_codes)] = MEASURED
     return scores, cases, [side.known[side.codes] for side in described]
 
 
@@ -95,9 +95,9 @@ def fit_blend(pairs: Pairs, stages: Array, cases: Array) -> Array:
             weights = fit_penalised(loss, scores, Prior(usual, precision, low, high))
         # A move from the prior is shrunk to nothing unless it exceeds its standard error.
         slopes = np.einsum("nk,nks->ns", loss(scores @ weights)[1], scores)
-        doubt = np.sum(slopes**2, axis=0) / ((information + precision) ** 2 + 1e-30)
+        variance = np.sum(slopes**2, axis=0) / ((information + precision) ** 2 + 1e-30)
         move = weights - usual
-        blend[case] = weights - move * np.minimum(doubt / (move**2 + 1e-30), 1)
+        blend[case] = weights - move * np.minimum(variance / (move**2 + 1e-30), 1)
     return blend
 
 
@@ -113,9 +113,9 @@ def object_covariates(codes: Array, errors: Array, count: int) -> Array:
 
 
 def record_covariates(scores: Array, cases: Array, objects: list[Array]) -> Array:
-    """What the size of a record's error may depend on."""
-    tame = np.tanh(scores / 2)
-    return np.column_stack([tame, tame**2, *objects, cases[:, None] == np.arange(MEASURED)])
+    """The inputs of the intervals' scale model: what the size of an error may depend on."""
+    bounded = np.tanh(scores / 2)
+    return np.column_stack([bounded, bounded**2, *objects, cases[:, None] == np.arange(MEASURED)])
 
 
 def fit_intervals(errors: Array, covariates: Array, rows: Array, cases: Array) -> Intervals:

@@ -18,7 +18,7 @@ _GATHERED_CELLS = 2**28
 _FEWEST_PAIRS = 200
 # Objects repeat if they have this many records on average.
 _REPEATS = 2
-# Two labels with no more levels than these make a small table, which needs no such model.
+# Two labels with no more levels than these make a small table, which needs no pair model.
 _FEW_LEVELS = 16
 # A class is first compared with the objects on this many records, where most fail.
 _FIRST_LOOK = 2000

@@ -53,11 +53,11 @@ class PairModel(Predictor[Inputs]):
     measured : (pairs,)
         The sorted `pair_keys` of training, if pairs were measured more than once; else empty.
     records : PairRecords or None
-        Without them, there are no held-out answers.
+        The training records. Without them, there are no held-out answers.
     intervals : Intervals or None
-        For a number, as is the next.
+        Only for a number.
     objects : [(objects + 1, 2), (objects + 1, 2)]
-        See `object_covariates`.
+        Only for a number: each side's `object_covariates`.
     """
 
     sides: list[Side]
@@ -75,7 +75,7 @@ class PairModel(Predictor[Inputs]):
 
     @property
     def compared(self) -> list[int]:
-        """Those whose new objects it can compare with the known ones, as it does long labels."""
+        """The classes whose new objects a kernel compares with the known ones, as for titles."""
         return [
             index
             for side in self.sides
@@ -86,7 +86,7 @@ class PairModel(Predictor[Inputs]):
     @property
     def slopes(self) -> Array:
         """``(covariates, outputs)``."""
-        return np.column_stack([output.products.context for output in self.stages])
+        return np.column_stack([output.products.covariates for output in self.stages])
 
     @cached_property
     def cross_fitted(self) -> tuple[Array, Array]:
@@ -104,7 +104,7 @@ class PairModel(Predictor[Inputs]):
         return self.answers(inputs, rows).scores
 
     def answers(self, inputs: Inputs, rows: Array | None = None) -> PairScores:
-        """A record that is at one of the ``rows`` of training, not at -1, is held out."""
+        """``rows`` gives each record's position in training, or -1. Such a record is held out."""
         described = [side.describe(inputs) for side in self.sides]
         scores, cases = stage_scores(self.stages, described, inputs.features)
         known = [side.known[side.codes] for side in described]
@@ -133,7 +133,7 @@ class PairModel(Predictor[Inputs]):
         return np.where(is_new, -1, self.records.find(np.array(objects), target))
 
     def half_width(self, answers: PairScores, gaps: Array, level: float) -> Array:
-        """That of a number's intervals, where missing covariates add the deviation ``gaps``."""
+        """Half a number's interval. Missing covariates add the standard deviation ``gaps``."""
         assert self.intervals is not None
         objects = [table[rows] for table, rows in zip(self.objects, answers.known, strict=True)]
         covariates = record_covariates(answers.scores[:, 0], answers.cases, objects)

@@ -1,6 +1,6 @@
 """A pair model's training records, and their scores by cross-fitting.
 
-A model half believes a wrong value that it has learned, and its errors in training are too small.
+A model partly fits a wrong value in its training records, and its errors there are too small.
 So an audit or a draw takes a training record's score from a fit that left the record out.
 """
 
@@ -42,7 +42,7 @@ class PairRecords:
     objects : (2, n) of int
     target : (n, outputs)
     offset : (n, outputs)
-        All else that is in a record's score, its covariates' slopes included.
+        All else that is in a record's score, the covariates' effect included.
     weight : (n,)
     loss : str
     noise : float or None
@@ -58,7 +58,7 @@ class PairRecords:
 
     @classmethod
     def of(cls, pairs: Pairs, slopes: Array) -> "PairRecords":
-        parts = pairs.target, pairs.offset + pairs.context @ slopes, pairs.weight
+        parts = pairs.target, pairs.offset + pairs.covariates @ slopes, pairs.weight
         target, offset, weight = (part.astype(np.float32) for part in parts)
         loss = type(pairs.loss).__name__
         return cls(pairs.objects.astype(np.int32), target, offset, weight, loss, pairs.noise)
@@ -71,7 +71,7 @@ class PairRecords:
 
     def find(self, objects: Array, target: Array) -> Array:
         """The position of the record with these objects and this target, or -1."""
-        # A wild value was pulled in for training.
+        # An outlier was clipped for training.
         target = target.clip(self.target.min(axis=0), self.target.max(axis=0))
         keys, rows, _ = self._index
         return np.asarray(np.append(rows, -1)[find(_fingerprints(objects, target), keys)[:-1]])
@@ -88,10 +88,10 @@ class PairRecords:
         objects = self.objects.astype(np.int64)
         is_whole = (objects < [[len(side.keys)] for side in sides]).all(axis=0)
         keys = np.where(is_whole, pair_keys(*objects), -1 - np.arange(n))
-        cells = np.unique(keys, return_inverse=True)[1]
+        codes = np.unique(keys, return_inverse=True)[1]
         target, offset, weight = (a.astype(float) for a in (self.target, self.offset, self.weight))
         loss = _LOSSES[self.loss]()
-        pairs = Pairs(objects, cells, np.zeros((n, 0)), target, offset, weight, loss, self.noise)
+        pairs = Pairs(objects, codes, np.zeros((n, 0)), target, offset, weight, loss, self.noise)
         solver, fold_of = solver_for(sides, pairs, rng), deal(self._index[2], _FOLDS, rng)
         scores, cases = np.zeros(target.shape), np.zeros(n, dtype=int)
         for fold in track(np.unique(fold_of), "Holding out pairs"):

@@ -116,7 +116,7 @@ class Side:
         own = self.encoders[0].source if self.classes[0] in self.described else None
         keys, codes = identify(inputs.column(self.classes[0]), own)
         known = find(keys, self.keys)[codes]
-        # Records of a new object may disagree on its companions, and each is taken at its word.
+        # Records of a new object may disagree on its companions, so each variant is encoded apart.
         identity, new = known.copy(), np.flatnonzero(known < 0)
         if len(new) and self.described:
             parts = [identify(inputs.column(index).take(new))[1] for index in {*self.described}]
@@ -142,7 +142,7 @@ class Side:
 
 
 def _encoders(source: ObjectClass, column: Column, rank: int, seed: int) -> list[Encoder]:
-    """For a class's kernel, and for a linear one that says the like in fewer features."""
+    """An encoder of a class's kernel, and one of its linear kernel if that has fewer features."""
     found = [fit_encoder(source, column, max_rank=rank, seed=seed)]
     if found[0].width and (linear := linear_kernel(source.kernel)) is not None:
         straight = fit_encoder(replace(source, kernel=linear), column, max_rank=rank, seed=seed)

@@ -13,9 +13,9 @@ from graphlearn.core import Array
 
 # A factor is dropped once its means hold less than this share of its second moment.
 _DEAD = 1e-3
-# The prior and the noise wait for this many sweeps, or weak factors die before they find a use.
+# The prior and the noise wait for this many sweeps, or weak factors are dropped too soon.
 _FIXED_SWEEPS = 15
-# Until then, the noise is taken as this share of the variance. More would smother them too.
+# Until then, the noise is taken as this share of the variance. More would drop them too.
 _FIRST_NOISE = 0.3
 
 
@@ -39,10 +39,12 @@ class Factors:
         rank: int,
         rng: np.random.Generator,
     ) -> None:
-        """Start from the leading singular vectors, with busy objects scaled down."""
+        """Start from the leading singular vectors, with frequent objects scaled down."""
         rank = min(rank, *counts)
-        busy = [np.bincount(side, weight, count) for side, count in zip(pairs, counts, strict=True)]
-        scales = [(each + each.mean()) ** -0.5 for each in busy]
+        totals = [
+            np.bincount(side, weight, count) for side, count in zip(pairs, counts, strict=True)
+        ]
+        scales = [(each + each.mean()) ** -0.5 for each in totals]
         cells = weight * response * scales[0][pairs[0]] * scales[1][pairs[1]]
         matrix = scipy.sparse.csr_array((cells, tuple(pairs)), shape=counts)
         axes = randomized_svd(matrix, rank, n_iter=4, random_state=rng.integers(2**31))[2].T
@@ -50,7 +52,7 @@ class Factors:
         self.noise, spread = _FIRST_NOISE * variance, np.sqrt((1 - _FIRST_NOISE) * variance / rank)
         self.priors = np.full((2, rank), 1 / spread)
         axes *= scales[1][:, None]
-        axes *= np.sqrt(spread / (np.average(axes**2, axis=0, weights=busy[1]) + 1e-30))
+        axes *= np.sqrt(spread / (np.average(axes**2, axis=0, weights=totals[1]) + 1e-30))
         self.means = [np.zeros((counts[0], rank)), np.ascontiguousarray(axes)]
         rows, columns = np.tril_indices(rank)
         self._moments = np.ascontiguousarray(axes[:, rows] * axes[:, columns], np.float32)
@@ -58,7 +60,7 @@ class Factors:
 
     @property
     def is_tuned(self) -> bool:
-        """Whether the priors and the noise have had as many sweeps as they first waited."""
+        """Whether the priors and the noise have been estimated for long enough to settle."""
         return self._sweeps >= 2 * _FIXED_SWEEPS or not self.priors.size
 
     def scores(self, pairs: Array) -> Array:
@@ -77,8 +79,8 @@ class Factors:
         for side in (0, 1):
             own, other, count = pairs[side], pairs[1 - side], len(self.means[side])
             self._moments = sums(own, other, precision, self._moments, count)
-            pulls = sums(own, other, precision * response, self.means[1 - side], count)
-            self.means[side] = posteriors(self._moments, pulls, self.priors[side])
+            linear = sums(own, other, precision * response, self.means[1 - side], count)
+            self.means[side] = posteriors(self._moments, linear, self.priors[side])
             held = np.bincount(own, minlength=count) > 0
             seconds.append(self._moments[:, rows == columns][held].mean(axis=0, dtype=float))
             firsts.append(np.mean(self.means[side][held] ** 2, axis=0))
@@ -87,7 +89,7 @@ class Factors:
             return
         # The expected squared error, from the equations that the last update solved.
         freedom = held.sum() * np.sum(1 - self.priors[1] * seconds[1])
-        left = precision @ response**2 - np.sum(pulls * self.means[1]) + freedom
+        left = precision @ response**2 - np.sum(linear * self.means[1]) + freedom
         self.noise = max((noise or self.noise) * left / len(response), self.noise / 10, 1e-6)
         alive = np.min(np.divide(firsts, seconds), axis=0) > _DEAD
         self.priors = 1 / np.array(seconds)[:, alive]

@@ -30,12 +30,12 @@ def sums(first: Array, second: Array, values: Array, right: Array, count: int) -
 
 
 @compiled
-def posteriors(moments: Array, pulls: Array, prior: Array) -> Array:
+def posteriors(moments: Array, linear: Array, prior: Array) -> Array:
     """The means of Gaussians with precision ``moments + diag(prior)`` and these linear terms.
 
     ``moments`` holds a lower triangle in each row, which becomes that of the second moment.
     """
-    count, rank = pulls.shape
+    count, rank = linear.shape
     means, matrix, row = np.zeros((count, rank)), np.empty((rank, rank)), np.empty(rank)
     for index in range(count):
         packed, place = moments[index], 0
@@ -60,7 +60,7 @@ def posteriors(moments: Array, pulls: Array, prior: Array) -> Array:
         place = 0
         for i in range(rank):
             for k in range(rank):
-                means[index, i] += matrix[i, k] * pulls[index, k]
+                means[index, i] += matrix[i, k] * linear[index, k]
             for j in range(i + 1):
                 packed[place] = matrix[i, j] + means[index, i] * means[index, j]
                 place += 1

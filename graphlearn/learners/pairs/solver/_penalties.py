@@ -3,7 +3,8 @@
 A *block* joins a group of features, or the objects themselves, of one side with one of the other.
 Each block has a penalty. A *band* is the features of a group whose variances lie within a factor of
 two. The penalty on a product of two features is divided by the *relevances* of their bands, so a
-kernel's rough features can be dropped while its smooth ones are kept.
+kernel's rough features can be dropped while its smooth ones are kept. This is automatic relevance
+determination, by bands.
 """
 
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ class Bands:
         return cls(codes.ravel(), bands[0], np.ones(bands.shape[1]))
 
     def updated(self, freedom: Array, sizes: Array) -> "Bands":
-        """From each feature's totals. No band is more relevant than a smoother one."""
+        """From each feature's degrees of freedom and size. No band outranks a smoother one."""
         total = np.bincount(self.codes, freedom) + _PRIOR_FREEDOM
         relevance = (np.bincount(self.codes, sizes) * self.relevance + _PRIOR_FREEDOM) / total
         for own in self.groups == np.unique(self.groups)[:, None]:

@@ -1,16 +1,16 @@
-"""Ridge regression on the product of two kernels, with penalties learned from the evidence.
+"""Kronecker ridge regression, with penalties that maximise the evidence (marginal likelihood).
 
 The score of objects a and b with features φ and ψ is
 
     φ(a)ᵀ W ψ(b) + p(a)ᵀ ψ(b) + φ(a)ᵀ q(b) + βᵀ x,
 
-where p and q are the objects' own slopes, and x is whatever else the record holds. The first
-feature of each side is a constant, so the main effects are among these.
+where p and q are the objects' own slopes, and x is the record's covariates. The first feature of
+each side is a constant, so the main effects are among these.
 
-The products are never formed: a step of conjugate gradients is two
-matrix products and a pass over the pairs. The features of a group are uncorrelated, so a weight's
-posterior precision is about s × h + λ, where h is the Hessian's diagonal and λ the penalty. Here s
-is the *spare* share of the distinct pairs, which the other weights have not used up:
+The products are never formed: a step of conjugate gradients is two matrix products and a pass over
+the pairs. The features of a group are uncorrelated, so a weight's posterior precision is about
+s × h + λ, where h is the Hessian's diagonal and λ the penalty. The *spare share* s is the residual
+degrees of freedom over the number of distinct pairs:
 
     s = 1 − Σ s h / (s h + λ) / pairs.
 
@@ -31,7 +31,8 @@ _LEAST_NOISE = 0.1
 # The first penalties, in units of the noise: on the product of the two kernels, on the objects' own
 # slopes, and on a further kernel. The evidence moves slowly, so it starts near Kronecker ridge.
 _ON_KERNELS, _ON_SLOPES, _ON_FURTHER = 3.0, 30.0, 90.0
-# However the probe falls, a block has this share of the freedom that it would have alone.
+# Hutchinson's estimate is noisy, so a block keeps at least this share of the degrees of freedom
+# that uncorrelated features would have.
 _LEAST_FREEDOM = 0.05
 # Newton's method finds the spare share from below in these steps.
 _NEWTON_STEPS = 6
@@ -70,26 +71,26 @@ class Basis:
 
 
 class PairInputs(NamedTuple):
-    """Each record's ``objects``, ``(2, n)``, and its other features, ``(n, width)``."""
+    """Each record's ``objects``, ``(2, n)``, and its ``covariates``, ``(n, width)``."""
 
     objects: Array
-    context: Array
+    covariates: Array
 
 
 class Problem(NamedTuple):
-    """Weighted least squares. The records of one pair share a code in ``cells``."""
+    """Weighted least squares. The records of one pair share a code in ``pair_codes``."""
 
     inputs: PairInputs
     response: Array
     weight: Array
-    cells: Array
+    pair_codes: Array
 
     @property
     def distinct(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.cells)))
+        return int(np.count_nonzero(np.bincount(self.pair_codes)))
 
 
-@stored("product-weights")
+@stored("product-weights", context="covariates")
 @dataclass
 class ProductWeights:
     """W, p, q and β.
@@ -99,13 +100,13 @@ class ProductWeights:
     shared : (first's width, second's width)
     first : (first's objects, second's leading features)
     second : (second's objects, first's leading features)
-    context : (context's width,)
+    covariates : (covariates,)
     """
 
     shared: Array
     first: Array
     second: Array
-    context: Array
+    covariates: Array
 
     def embed(self, features: list[Array], known: list[Array]) -> list[Array]:
         """Points of both sides' objects, whose dot products are the scores.
@@ -135,11 +136,13 @@ class ProductRidge:
     ----------
     vector : (weights,)
     penalties : Penalties
-    left : float
-        The share of the noise that the residuals held when it was last tuned.
+    residual_share : float
+        The residual degrees of freedom over the number of records, when it was last tuned.
     """
 
-    def __init__(self, first: Basis, second: Basis, context: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, first: Basis, second: Basis, covariates: int, rng: np.random.Generator
+    ) -> None:
         self.bases = first, second
         own = max(first.groups.max(), second.groups.max()) + 1
         rows = [
@@ -150,7 +153,7 @@ class ProductRidge:
         columns = [second.groups, second.groups[: second.leading], first.groups[: first.leading]]
         blocks = [np.add.outer(r * (own + 1), c) for r, c in zip(rows, columns, strict=True)]
         blocks[2] += (own + 1) ** 2
-        blocks.append(np.full(context, 2 * (own + 1) ** 2))
+        blocks.append(np.full(covariates, 2 * (own + 1) ** 2))
         self._shapes = [block.shape for block in blocks]
         codes = np.unique(np.concatenate(blocks, axis=None), return_inverse=True)[1]
         starts: list[Any] = [
@@ -161,7 +164,7 @@ class ProductRidge:
         values = np.empty(codes.max() + 1)
         values[codes] = np.concatenate(list(map(np.broadcast_to, starts, self._shapes)), axis=None)
         self.penalties = Penalties(codes, values, (first.bands, second.bands))
-        self.vector, self.left = np.zeros(len(codes)), 1.0
+        self.vector, self.residual_share = np.zeros(len(codes)), 1.0
         self._signs = rng.choice([-1.0, 1.0], len(self.vector))
         self._probed = np.zeros(len(self.vector))
 
@@ -181,14 +184,12 @@ class ProductRidge:
     def scores(self, pairs: PairInputs, vector: Array | None = None) -> Array:
         from graphlearn.learners.pairs.solver._loops import dots
 
-        weights, (first, second) = (
-            self._split(self.vector if vector is None else vector),
-            self.bases,
-        )
+        weights = self._split(self.vector if vector is None else vector)
+        first, second = self.bases
         left = first.features @ weights.shared
         left[:, : second.leading] += weights.first
         a, b = pairs.objects
-        scores = dots(a, b, left, second.features) + pairs.context @ weights.context
+        scores = dots(a, b, left, second.features) + pairs.covariates @ weights.covariates
         return np.asarray(scores + dots(a, b, first.head, weights.second))
 
     def _gradient(self, pairs: PairInputs, values: Array, power: int = 1) -> Array:
@@ -196,15 +197,15 @@ class ProductRidge:
         from graphlearn.learners.pairs.solver._loops import sums
 
         first, second = self.bases
-        wide, head, narrow, context = (
+        wide, head, narrow, covariates = (
             part if power == 1 else part**power
-            for part in (first.features, first.head, second.features, pairs.context)
+            for part in (first.features, first.head, second.features, pairs.covariates)
         )
         a, b = pairs.objects
         by_first = sums(a, b, values, narrow, len(wide))
         by_second = sums(b, a, values, head, len(narrow))
         return np.concatenate(
-            [wide.T @ by_first, by_first[:, : second.leading], by_second, values @ context],
+            [wide.T @ by_first, by_first[:, : second.leading], by_second, values @ covariates],
             axis=None,
         )
 
@@ -212,9 +213,9 @@ class ProductRidge:
         """The Hessian's diagonal times the spare share, and that share."""
         diagonal = self._gradient(problem.inputs, problem.weight, 2)
         ratios = diagonal / self.penalties.each
-        # The context varies within a pair, so it draws on all the records.
+        # Covariates vary within a pair, so they draw on all the records.
         loads = np.full(len(ratios), 1 / problem.distinct)
-        loads[len(loads) - problem.inputs.context.shape[1] :] = 1 / len(problem.weight)
+        loads[len(loads) - problem.inputs.covariates.shape[1] :] = 1 / len(problem.weight)
         loads *= ratios
         spare = 1 / (1 + loads.sum())
         for _ in range(_NEWTON_STEPS):
@@ -269,9 +270,9 @@ class ProductRidge:
         freedom = most * shares.clip(_LEAST_FREEDOM, 1)[self.penalties.blocks]
 
         residuals = problem.response - self.scores(problem.inputs)
-        self.left = 1 - (1 - spare) * problem.distinct / n
-        noise = noise or problem.weight @ residuals**2 / (n * self.left)
-        sums, totals = (np.bincount(problem.cells, problem.weight * v) for v in (residuals, 1))
+        self.residual_share = 1 - (1 - spare) * problem.distinct / n
+        noise = noise or problem.weight @ residuals**2 / (n * self.residual_share)
+        sums, totals = (np.bincount(problem.pair_codes, problem.weight * v) for v in (residuals, 1))
         # Generalised cross-validation gives the squared error of a pair that was left out.
         unseen = np.sum(sums**2 / (totals + 1e-30)) / (n * spare**2)
         noise = max(noise, _LEAST_NOISE * unseen, 1e-30)

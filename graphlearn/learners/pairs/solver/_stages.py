@@ -32,9 +32,9 @@ _PROFILED_OBJECTS = 1025
 # The updates of the penalties in a first fit and in a later one.
 _FIRST_UPDATES, _LATER_UPDATES = 6, 2
 # A solve takes the steps that this many multiplications buy, within bounds; the last, three times
-# as many. Sharing out an effect between the features and the objects is what takes them.
+# as many. What converges slowly is the split of an effect between features and objects.
 _SOLVE_WORK, _FEWEST_STEPS, _MOST_STEPS = 24_000_000, 4, 20
-# The factors, which double if the objects have this many pairs on average.
+# The number of factors, which doubles if the objects have this many pairs on average.
 _RANK, _MANY_PAIRS = 16, 60
 # The factors get rounds of a few sweeps, until one moves the scores by this share of the noise.
 _ROUNDS, _WARM_ROUNDS, _SWEEPS, _SETTLED = 14, 3, 3, 4e-3
@@ -50,10 +50,10 @@ class Pairs:
     Attributes
     ----------
     objects : (2, n) of int
-    cells : (n,) of int
+    pair_codes : (n,) of int
         A code that the records of one pair share.
-    context : (n, width)
-        Features of whatever else the records hold, which get plain slopes.
+    covariates : (n, width)
+        Features of whatever else the records hold, which enter linearly.
     target, offset : (n, outputs)
         The scores are added to the offset.
     weight : (n,)
@@ -63,8 +63,8 @@ class Pairs:
     """
 
     objects: Array
-    cells: Array
-    context: Array
+    pair_codes: Array
+    covariates: Array
     target: Array
     offset: Array
     weight: Array
@@ -73,13 +73,13 @@ class Pairs:
 
     def take(self, rows: Array) -> "Pairs":
         objects = np.ascontiguousarray(self.objects[:, rows])
-        parts = self.cells, self.context, self.target, self.offset, self.weight
-        cells, context, target, offset, weight = (part[rows] for part in parts)
-        return Pairs(objects, cells, context, target, offset, weight, self.loss, self.noise)
+        parts = self.pair_codes, self.covariates, self.target, self.offset, self.weight
+        codes, covariates, target, offset, weight = (part[rows] for part in parts)
+        return Pairs(objects, codes, covariates, target, offset, weight, self.loss, self.noise)
 
     @property
     def inputs(self) -> PairInputs:
-        return PairInputs(self.objects, self.context)
+        return PairInputs(self.objects, self.covariates)
 
     def newton(self, scores: Array, output: int) -> tuple[Array, Array]:
         """Each pair's Newton step for one output from some scores, and the step's weight."""
@@ -125,7 +125,7 @@ class Stages:
 
         def of(weights: ProductWeights, features: list[Array]) -> Array:
             own = _dots(pairs.objects, *weights.embed(features, known))
-            return np.asarray(own + pairs.context @ weights.context)
+            return np.asarray(own + pairs.covariates @ weights.covariates)
 
         plain = of(self.products, features)
         scores = np.column_stack([plain, np.zeros((len(plain), STAGES - 1))])
@@ -152,18 +152,18 @@ class PairSolver:
 
     def __init__(self, bases: list[Basis], pairs: Pairs, rng: np.random.Generator) -> None:
         self._bases, self._rng = bases, rng
-        context, outputs = pairs.context.shape[1], pairs.target.shape[1]
-        self._ridges = [ProductRidge(bases[0], bases[1], context, rng) for _ in range(outputs)]
+        covariates, outputs = pairs.covariates.shape[1], pairs.target.shape[1]
+        self._ridges = [ProductRidge(bases[0], bases[1], covariates, rng) for _ in range(outputs)]
         self._profiled: list[ProductRidge] = []
         self._factored: list[tuple[ProductRidge, Factors]] = []
         self._updates = _FIRST_UPDATES
-        work = len(pairs.weight) * (8 + context + bases[0].leading + bases[1].features.shape[1])
+        work = len(pairs.weight) * (8 + covariates + bases[0].leading + bases[1].features.shape[1])
         self._steps = int(np.clip(_SOLVE_WORK // work, _FEWEST_STEPS, _MOST_STEPS))
 
     def fit(
         self, pairs: Pairs, *, warm: bool = False, factors: bool = True, profiles: bool = True
     ) -> list[Stages]:
-        """Each output's stages. A ``warm`` fit starts from the last, whose pairs so live on."""
+        """Each output's stages. A ``warm`` fit starts from the last, and so has seen its pairs."""
         counts = [
             np.bincount(side, pairs.weight, len(basis.features))
             for side, basis in zip(pairs.objects, self._bases, strict=True)
@@ -192,7 +192,7 @@ class PairSolver:
         for update in range(self._updates + 1):
             for output, ridge in enumerate(ridges):
                 step, weight = pairs.newton(scores, output)
-                problem = Problem(pairs.inputs, scores[:, output] + step, weight, pairs.cells)
+                problem = Problem(pairs.inputs, scores[:, output] + step, weight, pairs.pair_codes)
                 if update < self._updates:
                     ridge.tune(problem, self._steps, pairs.noise)
                 else:
@@ -219,8 +219,8 @@ class PairSolver:
                     factors.sweep(objects, left, weight, pairs.noise)
                 taken = factors.scores(objects)
                 noise = pairs.noise or factors.noise
-                problem = Problem(pairs.inputs, before + step - taken, weight, pairs.cells)
-                ridge.tune(problem, _FEWEST_STEPS // 2, pairs.noise or noise / ridge.left)
+                problem = Problem(pairs.inputs, before + step - taken, weight, pairs.pair_codes)
+                ridge.tune(problem, _FEWEST_STEPS // 2, pairs.noise or noise / ridge.residual_share)
                 moved[:, output] = ridge.scores(pairs.inputs) + taken
                 change = np.mean(weight * (moved[:, output] - before) ** 2)
                 if factors.is_tuned and change < _SETTLED * noise:
@@ -235,7 +235,7 @@ class PairSolver:
             mapped = [f(*own) for f, *own in zip(stages.profiles, features, points, strict=True)]
             # The profiles were fitted to these pairs, so the evidence would flatter their bands.
             first, second = (Basis(f, np.arange(f.shape[1]).clip(max=1), 1, False) for f in mapped)
-            ridges.append(ProductRidge(first, second, pairs.context.shape[1], self._rng))
+            ridges.append(ProductRidge(first, second, pairs.covariates.shape[1], self._rng))
         for ridge, last in zip(ridges, self._profiled, strict=False):
             if len(ridge.penalties.values) == len(last.penalties.values):
                 ridge.penalties = replace(ridge.penalties, values=last.penalties.values)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from graphlearn.learners.pairs.solver._products import Basis, PairInputs, Problem, ProductRidge
+from graphlearn.learners.pairs.solver import Basis, PairInputs
+from graphlearn.learners.pairs.solver._products import Problem, ProductRidge
 
 
 def basis(rng, count, width, leading):
@@ -22,7 +23,7 @@ def test_scores_equal_those_of_ridge_on_the_written_out_product_kernel():
     def gram(features):
         return features @ features.T
 
-    kernel = gram(first.features[a]) * gram(second.features[b]) + gram(pairs.context)
+    kernel = gram(first.features[a]) * gram(second.features[b]) + gram(pairs.covariates)
     kernel += (a[:, None] == a) * gram(second.head[b]) + gram(first.head[a]) * (b[:, None] == b)
     expected = kernel @ np.linalg.solve(kernel + np.diag(0.7 / weight), response)
     np.testing.assert_allclose(ridge.scores(pairs), expected, atol=2e-3)
