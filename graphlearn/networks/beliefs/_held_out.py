@@ -25,12 +25,15 @@ class Estimate:
         Its usual weight, towards which the blend is shrunk.
     is_final : bool
         Whether its order of a label's levels must stand, so that only its scale is fitted.
+    is_probability : bool
+        Whether a label's answers are probabilities less the base rates, and not logits.
     """
 
     predictor: Predictor[Evidence]
     held_out: Array
     weight: float
     is_final: bool = False
+    is_probability: bool = False
 
 
 @dataclass

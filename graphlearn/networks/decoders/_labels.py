@@ -14,7 +14,7 @@ from graphlearn.networks.beliefs._calibrated import Calibrated
 from graphlearn.networks.beliefs._held_out import Estimate
 from graphlearn.networks.beliefs._target import Target
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
-from graphlearn.networks.decoders._stack import Stack
+from graphlearn.networks.decoders._stack import LogProbability, Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
 from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.numerics.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
@@ -94,7 +94,10 @@ class LevelClassifier:
             left[np.arange(len(codes)), codes] += np.log1p(-1 / np.maximum(counts[codes], 2))
         estimates.append(Estimate(PriorPredictor(classifier.log_prior), left, 1.0))
         fit_blend = _by_temperature if estimates[0].is_final else Blend.for_levels
-        classifier.predictor, logits = Stack.fit(estimates, held_out, codes, fit_blend)
+        regressions, log = [at for at, each in enumerate(estimates) if each.is_probability], None
+        if regressions and len(counts) > FEW_LEVELS:
+            log = LogProbability(regressions, prior=len(estimates) - 1)
+        classifier.predictor, logits = Stack.fit(estimates, held_out, codes, fit_blend, log)
         logs = log_softmax(logits, axis=1)
         right = (logs.argmax(axis=1) == codes) & (counts[codes] > 1)
         top, covariates = np.exp(logs.max(axis=1)), held_out.spread[:, None]

@@ -14,6 +14,11 @@ from graphlearn.networks.encoding._schema import FeatureBatch
 from graphlearn.numerics.calibration import Blend, Gates
 from graphlearn.records import Column
 
+# In even shares of the levels: below this, a regression's probability is mostly noise.
+_FLOOR = 0.1
+# The default weight of its log in the blend, which it shares with the regressions themselves.
+_LOG_WEIGHT = 0.5
+
 
 def _route(predictors: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
     """At most one of the base learners has routes."""
@@ -24,6 +29,32 @@ def _route(predictors: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
 def _split(shares: Array, is_known: Array | None) -> Array:
     known = True if is_known is None else is_known[:, None]
     return np.hstack([shares * np.logical_not(known), shares * known])
+
+
+@cached
+@dataclass
+class LogProbability:
+    """One more input to a label's blend: log(max(base rate + mean regression, 0) + floor).
+
+    A regression on one-hot levels estimates probabilities. Among many levels, a softmax of those
+    is too sure of the best and too kind to the hopeless, whereas a softmax of their logs is not.
+
+    Attributes
+    ----------
+    regressions : list of int
+        The positions of those base learners in the stack.
+    prior : int
+        The position of the one that gives the log base rates.
+    """
+
+    regressions: list[int]
+    prior: int
+
+    def appended_to(self, answers: Array) -> Array:
+        """From ``(n, learners, levels)`` to ``(n, learners + 1, levels)``."""
+        shares = np.exp(answers[:, self.prior]) + answers[:, self.regressions].mean(axis=1)
+        logs = np.log(shares.clip(0) + _FLOOR / answers.shape[2])
+        return np.concatenate([answers, logs[:, None]], axis=1)
 
 
 @cached
@@ -40,17 +71,20 @@ class Stack(Calibrated):
         Each group's weights for the base learners.
     by_subject : bool
         Whether each group is two: the records of new subjects, and those of known ones.
+    log : LogProbability or None
     """
 
     predictors: list[Predictor[Evidence]]
     gates: Gates
     blend: Blend
     by_subject: bool
+    log: LogProbability | None
 
     def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
         """It needs no ``truth``: an audit gives it the belief of a model without the record."""
         batch, belief = inputs.batch, inputs.belief
         answers = np.stack([predictor(inputs) for predictor in self.predictors], axis=1)
+        answers = answers if self.log is None else self.log.appended_to(answers)
         shares = self.gates(belief.spread, _route(self.predictors, batch))
         return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
 
@@ -61,6 +95,7 @@ class Stack(Calibrated):
         held_out: HeldOut,
         truth: Array,
         fit_blend: Callable[..., Blend],
+        log: LogProbability | None = None,
     ) -> tuple["Stack", Array]:
         """The stack, and its answers to the held-out questions."""
         predictors, used = [estimate.predictor for estimate in estimates], held_out.evidence
@@ -73,6 +108,8 @@ class Stack(Calibrated):
         answers = np.stack([estimate.held_out for estimate in estimates], axis=1)
         shares = gates(held_out.spread, route)
         usual = np.array([estimate.weight for estimate in estimates])
+        if log is not None:
+            answers, usual = log.appended_to(answers), np.append(usual, _LOG_WEIGHT)
 
         def fit(own: Array) -> Blend:
             return fit_blend(answers[own], shares[own], truth[own], held_out.weight[own], usual)
@@ -87,4 +124,4 @@ class Stack(Calibrated):
             shares = _split(shares, is_known)
         else:
             blend = fit(used)
-        return cls(predictors, gates, blend, by_subject), blend(answers, shares)
+        return cls(predictors, gates, blend, by_subject, log), blend(answers, shares)

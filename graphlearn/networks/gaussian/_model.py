@@ -279,11 +279,9 @@ class GaussianModel(Model):
         estimates += [estimate for meetings in met for estimate in meetings.estimates(training)]
         if met and training.outputs.shape[1] > _KERNEL_LEVELS:
             return estimates
-        return [
-            *estimates,
-            *self._nonlinear(training.within_budget(), unit),
-            *by_objects(training, self.kept, unit),
-        ]
+        regressions = self._nonlinear(training.within_budget(), unit)
+        regressions += by_objects(training, self.kept, unit)
+        return estimates + [replace(each, is_probability=is_label) for each in regressions]
 
     def strengths(self, sample: FeatureBatch) -> Array:
         return strengths(self.gaussian, self.linked, self.products, self.relations, sample)

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import r2_score
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from sklearn.metrics import log_loss, r2_score
 
 import graphlearn as gl
 
@@ -46,3 +48,15 @@ def test_each_user_gets_the_films_of_their_own_circle(tmp_path):
     np.testing.assert_array_equal(
         gl.load(tmp_path / "model").rank(asked, "film", k=30).objects, lists
     )
+
+
+def test_probabilities_among_many_levels_are_near_the_true_posterior():
+    rng = np.random.default_rng(0)
+    centres, level = rng.normal(size=(100, 4)), rng.integers(100, size=3000)
+    x, names = rng.normal(centres[level], 0.7), np.array([f"l{code:02}" for code in level])
+    network = gl.GaussianNetwork().fit({"x": x[:1000], "level": names[:1000]})
+    chances, truth = network.predict_proba({"x": x[1000:]}, "level"), level[1000:]
+    exact = softmax(-cdist(x[1000:], centres, "sqeuclidean") / (2 * 0.7**2), axis=1)
+    assert log_loss(truth, chances) < log_loss(truth, exact) + 0.55
+    right = chances.argmax(axis=1) == truth
+    assert chances.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.04)
