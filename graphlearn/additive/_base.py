@@ -324,19 +324,19 @@ class AdditiveModel(BaseEstimator, ABC):
     def _curve(self, term: int, whole: bool = False) -> Curve | None:
         """The curve of a term of one number or label; None for any other term."""
         layout = self._layout
-        if term >= len(layout.leaves) or (spread := layout.marginals[term]) is None:
+        if term >= len(layout.leaves) or (marginal := layout.marginals[term]) is None:
             return None
-        spread = (whole and self._whole_marginal(term)) or spread
-        leaf, rows, error = layout.leaves[term], range(len(spread.values)), self._error(term)
-        codes = np.arange(len(rows)) if spread.values.dtype == object else None
-        column = Column(leaf.columns[0], leaf.dtypes[0], spread.values, codes, rows)
+        marginal = (whole and self._whole_marginal(term)) or marginal
+        leaf, rows, error = layout.leaves[term], range(len(marginal.values)), self._error(term)
+        codes = np.arange(len(rows)) if marginal.values.dtype == object else None
+        column = Column(leaf.columns[0], leaf.dtypes[0], marginal.values, codes, rows)
         values = self._contributions(Table(leaf.columns, rows, lambda _: column))[:, term]
         return Curve(
             leaf.name,
             leaf.kind,
             column.dtype,
-            spread.values,
-            spread.share,
+            marginal.values,
+            marginal.share,
             values,
             None if error is None else error[: len(rows)],
             leaf.order is not None,

@@ -1,4 +1,4 @@
-"""How a leaf's training values were spread, and a term's curve over them."""
+"""A leaf's marginal distribution in training, and its term's curve over those values."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -103,7 +103,7 @@ def flattened(y: Any) -> Any:
 def survey_targets(chunks: Chunks, *, labels: bool, fence: Array | None = None) -> Targets:
     """Refuse missing or unsuitable targets, and sum up the rest."""
     whole = chunks.whole()
-    count = partial(_census, labels, fence)
+    count = partial(_chunk_summary, labels, fence)
     seen, gaps, rows, weight, norms, sums, ends, types = (
         chunks.total(count, "Reading targets") if whole is None else count(whole)
     )
@@ -157,7 +157,8 @@ class _Totals(dict[Any, float]):
         return _Totals({key: self.get(key, 0) + other.get(key, 0) for key in {**self, **other}})
 
 
-def _census(labels: bool, fence: Array | None, table: Table) -> tuple[Any, ...]:
+def _chunk_summary(labels: bool, fence: Array | None, table: Table) -> tuple[Any, ...]:
+    """One chunk's part of what `survey_targets` unpacks. The entries add up over the chunks."""
     y, weight = table.y, table.weight
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")

@@ -17,10 +17,10 @@ from graphlearn.core import Array, stored
 from graphlearn.kernels._keys import distinct_keys, keys_of, look_up
 
 # Strings wholly in another case are taken as typing errors if their share is under this.
-_SLIPS = 0.05
+_TYPO_SHARE = 0.05
 # A string is foreign past this share of unknown tokens, plus so many times the expected one.
 _STRAY_SHARE, _TIMES_EXPECTED = 0.1, 10
-# So few unknown tokens are strays in a string of any length, unless they are all that it has.
+# This many unknown tokens never make a string foreign, unless it has no others.
 _STRAYS = 2
 
 
@@ -55,9 +55,9 @@ class KnownTokens:
         for token, _ in holders.most_common():
             cases[token.casefold() if isinstance(token, str) else token].append(token)
         usual = {other: first for first, *others in cases.values() for other in others}
-        is_cased = any(holders[t] >= _SLIPS * holders[first] for t, first in usual.items()) or any(
-            usual[token] in tokens for tokens in held for token in usual.keys() & tokens
-        )
+        is_cased = any(
+            holders[t] >= _TYPO_SHARE * holders[first] for t, first in usual.items()
+        ) or any(usual[token] in tokens for tokens in held for token in usual.keys() & tokens)
         known = [gap, None, *(token for token in holders if is_cased or token not in usual)]
         keys = distinct_keys(keys_of(known))
         return cls(keys, is_cased, novelty, min(map(len, strings), default=0))

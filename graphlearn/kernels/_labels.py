@@ -11,10 +11,10 @@ from graphlearn.kernels._base import FeatureKernel, Kernel, UnsuitableObject
 from graphlearn.kernels._numeric import Numeric
 from graphlearn.records import sorted_levels
 
-# Beside the line and the curve, each of variance 1, this lets a level differ from its neighbours.
-# It grows with the levels, each of which holds less of the variance.
+# The scale of `Ordinal`'s one-hot code, which lets a level differ from its neighbours. It grows
+# with the number of levels, since each then holds less of the variance.
 _LEAST_HEIGHT, _MOST_HEIGHT, _LEVELS_PER_HEIGHT = 0.5, 2.0, 24
-# Sequences that repeat are taken for labels. Runs of so many letters are matched in any case.
+# Labels that are all runs of this many letters are likely sequences, and are matched in any case.
 _SEQUENCE_LETTERS = 6
 
 

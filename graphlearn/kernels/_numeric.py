@@ -9,6 +9,7 @@ from graphlearn.core import Array, check_number
 from graphlearn.kernels._base import FeatureKernel
 from graphlearn.kernels._vectors import as_vectors, mean_and_scale
 
+# The share of each tail that the line clips, and the most knots of the rank transform.
 _TAIL = 0.005
 _KNOTS = 256
 # The line ends this many interdecile ranges out: in a small table, one wild value is more
@@ -98,7 +99,7 @@ class Numeric(FeatureKernel):
 
 
 class NumericStack:
-    """Several fitted `Numeric` kernels as one. Past a kernel's own features come some to ignore."""
+    """Several fitted `Numeric` kernels as one. A narrower one is padded with unused features."""
 
     def __init__(self, kernels: Sequence[Any]) -> None:
         self._kernels = kernels

@@ -16,10 +16,10 @@ from graphlearn.kernels._strings import StringKernel
 
 # Kana and Chinese characters, which are written without spaces.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
-# A text that shares no word with others is ordinary if this share of training texts are such.
-_LONERS = 0.01
+# A text with no known word is foreign, unless this share of training texts shared no word either.
+_ISOLATED_SHARE = 0.01
 # Most texts show a known word within so many letters, which spares reading the rest.
-_GLANCE = 24
+_PREFIX_LETTERS = 24
 _ASCII_WORD = re.compile(r"\w+")
 
 
@@ -76,15 +76,15 @@ class Text(StringKernel, CountingKernel):
             np.bincount(counts.owners, part, counts.n)
             for part in (None, np.bincount(words)[words] > 1)
         )
-        loners = np.count_nonzero((sizes > 0) & (shared == 0))
-        self._ordinary = np.array([not sizes.all(), loners >= _LONERS * counts.n])
+        isolated = np.count_nonzero((sizes > 0) & (shared == 0))
+        self._ordinary = np.array([not sizes.all(), isolated >= _ISOLATED_SHARE * counts.n])
         return self
 
     def _foreign(self, objects: Any) -> Array | None:
         if self._ordinary is None:
             return None
         texts, rows = self._screened(objects), np.arange(len(objects))
-        for end in (_GLANCE, None):
+        for end in (_PREFIX_LETTERS, None):
             counts = self._count([texts[row][:end] for row in rows])
             known = np.bincount(counts.owners, look_up(counts.keys, self._vocabulary)[1], counts.n)
             has_words = np.bincount(counts.owners, minlength=counts.n)[known == 0] > 0

@@ -31,8 +31,8 @@ from graphlearn.core import (
 from graphlearn.records import Table, as_column, dask_score, is_dask, object_array, rowwise
 from graphlearn.relations import without_blanks
 
-# The pairs that interactions="auto" may add.
-_MOST_PAIRS = 20
+# The most interactions of two columns that the search may add.
+_MOST_INTERACTIONS = 20
 # When each choice of interactions adds the deep term.
 _DEEP: dict[str, Any] = {"smooth": "never", "auto": "if it pays", "deep": "always"}
 # A label's curve holds its commonest levels.
@@ -103,7 +103,7 @@ class _SelfTuning(AdditiveModel):
         fit = fit_additive(
             training,
             SearchSettings(
-                _MOST_PAIRS if auto else asked,
+                _MOST_INTERACTIONS if auto else asked,
                 auto,
                 _DEEP.get(asked, "never"),
                 self._likelihood(training.targets),
@@ -132,7 +132,7 @@ class _SelfTuning(AdditiveModel):
         return self
 
     def _likelihood(self, targets: Targets) -> Likelihood:
-        """The law of a number. A label has its own."""
+        """The likelihood of a numeric target; a classifier's follows from its classes."""
         if self.monotone and targets.classes is not None and len(targets.classes) > 2:
             raise ValueError(
                 Remedy("monotone", "--monotone")
@@ -142,7 +142,7 @@ class _SelfTuning(AdditiveModel):
         return LIKELIHOODS["squared_error"]
 
     def _calibrate(self, fit: FitResult) -> None:
-        """Learn what the estimator's own questions need from held-out residuals."""
+        """Fit whatever the estimator derives from held-out residuals, such as its intervals."""
 
     def _contributions(self, table: Table) -> Array:
         return self._predictor.contributions(self._predictor.encoder.read(table))

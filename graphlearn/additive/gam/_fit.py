@@ -74,9 +74,9 @@ _REFINING = Schedule("Refining on all records", updates=1, hessian_rows=12_000)
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """What may be added to the star's terms, a number's law, and the monotone directions."""
+    """The terms that the search may add, the likelihood, and the monotone directions."""
 
-    most_pairs: int
+    most_interactions: int
     joint: bool
     deep: Literal["never", "if it pays", "always"]
     likelihood: Likelihood
@@ -99,14 +99,15 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
     1. Draw a sample, and fit the leaves' kernels and the copula to it.
     2. If some leaves need their whole kernels, search for a pilot model without them, and turn
        each into held-out scores of what the pilot leaves unexplained.
-    3. Search: fit the declared terms, and add the gap effects, rougher curves, pairs and joint
-       term that the residuals ask for.
+    3. Search: fit the declared terms, and add the missingness indicators, rougher curves,
+       interactions and joint term that pass their score tests.
     4. Take the held-out scores and the standard errors while the joint term's weights are still
        free, and then fix it as an offset.
     5. If the sample left rows out, refine the other weights on all of them.
     6. Name the terms that were found, and bring the scores to the target's scale.
     7. Centre the terms, and learn from their sizes the variance that gaps leave.
-    8. Add the further terms, each on what the others leave; repeat step 7, and learn the drift.
+    8. Add any pair models and the deep term, each fitted to the residuals of the terms before it.
+       Repeat step 7, and fit the drift of the logits under many gaps.
     """
     sample = _encode_sample(training, options)
     crossed = _cross_fit(sample, options) if sample.whole else []
@@ -117,7 +118,7 @@ def fit_additive(training: TrainingData, options: SearchSettings) -> FitResult:
         _add_lift(draft, sample, strengths)
     for pair in sample.pairs:
         add_pair(draft, pair)
-    # Beside a pair, the sample has no held-out scores to show that the deep term pays.
+    # Beside a pair model, the sample has no held-out scores to show that the deep term pays.
     if options.deep == "always" or (options.deep != "never" and not sample.pairs):
         add_deep(draft, forced=options.deep == "always")
     if options.likelihood.is_log or len(draft.predictor.further) > count:
@@ -148,7 +149,7 @@ class _EncodedSample:
         The leaves that need their whole kernels, each with the entries of one row.
     pairs : list of DeclaredPair
     mixtures : Mixtures or None
-        Under a log link, for the grids that no pair answers for.
+        Under a log link, for the grids that no pair model covers.
     """
 
     training: TrainingData
@@ -220,11 +221,13 @@ def _search(
 ) -> tuple[TermSearch, TermIndex]:
     response, bases = sample.response, sample.bases
     terms, repeating = sample.training.star.terms, [pair.term for pair in sample.pairs]
-    slots, pairs = declare(encoder, bases, terms, repeating)
+    slots, declared = declare(encoder, bases, terms, repeating)
     rows = _rows(encoder.complete(cells), response, sample.mixtures)
     search = TermSearch(bases, encoder.starts, rows, *response.start(), sample.groups, options.seed)
-    search.start(len(encoder.objects), pairs)
-    search.enrich(np.sum(cells.positions < 0, axis=0), options.most_pairs, joint=options.joint)
+    search.start(len(encoder.objects), declared)
+    search.enrich(
+        np.sum(cells.positions < 0, axis=0), options.most_interactions, joint=options.joint
+    )
     return search, slots
 
 
@@ -257,7 +260,7 @@ def _tabulate(
         total = training.chunks.map(code, keep=True).total
         # More rows mean larger groups.
         smoother.inflation = 1 + (smoother.inflation - 1) * targets.rows / len(table)
-        # A sample says least about the penalty of levels that few rows hold.
+        # A sample estimates the penalty of rare levels poorly, so they get more updates.
         schedule = replace(_REFINING, updates=4) if len(smoother.design.tail) else _REFINING
         smoother.fit(total, rows, targets.effective, schedule)
     matrix, shift = _score_map(smoother, rows.take(checked), response)
@@ -275,7 +278,7 @@ def _tabulate(
         return smoother.optimism(rows.take(chosen)) @ matrix
 
     terms, name = training.star.terms, training.star.target
-    slots.surfaces += [add_term(terms, encoder, name, pair) for pair in search.pairs]
+    slots.surfaces += [add_term(terms, encoder, name, columns) for columns in search.interactions]
     further: list[Predictor[TermInputs]] = []
     if (joint := search.joint) is not None:
         slots.further.append(add_term(terms, encoder, name, joint.columns, "joint"))

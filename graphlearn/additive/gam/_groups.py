@@ -31,7 +31,7 @@ from graphlearn.relations import (
 
 # A column is constant within subjects if its mean change of rank within a subject is under this
 # share of that between subjects. It is not zero, to allow for typing errors.
-_SLIPS = 0.05
+_ERROR_RATE = 0.05
 # Sorted values are evenly spaced if the mean step is under this many times the smallest.
 _EVEN_STEPS = 1.25
 # A leaf's ρ is estimated from this many leading features, or random contrasts of its levels.
@@ -45,14 +45,14 @@ class DesignEffect:
     Attributes
     ----------
     members : (groups, rows) sparse
-    alike : (grids,)
+    icc : (grids,)
         Each column's ρ.
     of_mean : float
         D, which `measure` sets.
     """
 
     members: scipy.sparse.csr_array
-    alike: Array
+    icc: Array
     of_mean: float = 1.0
 
     @classmethod
@@ -64,7 +64,7 @@ class DesignEffect:
             if basis.grid.is_label:
                 contrasts = generator(0, "contrasts").standard_normal((basis.size, _PROBES))
                 table = basis.extended(contrasts)
-            effect.alike[q] = effect.correlation(interpolate(table, positions[:, q]))
+            effect.icc[q] = effect.correlation(interpolate(table, positions[:, q]))
         return effect
 
     def correlation(self, features: Array) -> float:
@@ -80,19 +80,19 @@ class DesignEffect:
         total = np.sum(np.square(self.members @ residual))
         self.of_mean = max(float(total / (np.sum(np.square(residual)) or 1.0)), 1.0)
 
-    def factor(self, alike: Array | float) -> Array:
-        return np.asarray(1 + (self.of_mean - 1) * alike)
+    def factor(self, icc: Array | float) -> Array:
+        return np.asarray(1 + (self.of_mean - 1) * icc)
 
     def factors(self, groups: Sequence[Group], rows: TrainingRows) -> Array:
         """The factor of each group of features."""
-        dense, alike = iter(rows.dense), []
+        dense, icc = iter(rows.dense), []
         for group in groups:
             if isinstance(group, Dense):
-                alike.append(self.correlation(next(dense)))
+                icc.append(self.correlation(next(dense)))
             else:
                 columns = [group.column] if isinstance(group, Tabulated) else list(group.columns)
-                alike.append(float(self.alike[columns].prod()))
-        return self.factor(np.array(alike))
+                icc.append(float(self.icc[columns].prod()))
+        return self.factor(np.array(icc))
 
 
 def groups_of(table: Table) -> Array | None:
@@ -138,7 +138,7 @@ def _repeats_target(table: Table, subjects: ObjectClass) -> bool:
     def is_constant(other: Column | None) -> bool:
         assert other is not None
         changes = np.abs(np.diff(other.distinct()[1][rows]))
-        return bool(changes[equal].mean() < _SLIPS * changes[~equal].mean())
+        return bool(changes[equal].mean() < _ERROR_RATE * changes[~equal].mean())
 
     if is_named_as_id(column) and is_named_as_subject(column.name):
         return len(table.names) > 1 and is_constant(table.y)

@@ -1,7 +1,8 @@
 """A regressor's intervals, whose width follows the prediction, the columns and the gaps.
 
-The width is a modelled size of the residual, times a quantile of leave-one-out residuals over that
-size. Those come from training rows as they are, and with some of their cells hidden.
+The half-width is σ(x) · q, where σ is a model of the absolute residual and q is a quantile of the
+leave-one-out |residual| / σ. The residuals come from training rows as they are, and with some of
+their cells hidden.
 """
 
 from dataclasses import dataclass
@@ -20,13 +21,13 @@ from graphlearn.records import Column, Table
 # Intervals are calibrated on training rows with these shares of their cells hidden.
 _HIDDEN = (0.0, 0.25, 0.5, 0.8)
 _HIDDEN_ROWS = 600
-# At most so many of the columns' lines and squares tell of the noise, each with at least this z.
-_MOST_PICKS, _LEAST_Z = 8, 3.5
+# The most normal scores of columns, or their squares, that are covariates of σ, and their least z.
+_MOST_SELECTED, _LEAST_Z = 8, 3.5
 # Under a log link, a trend must not overflow.
 _MOST_LOG_TREND = 100.0
 
 
-@stored("noise-model")
+@stored("noise-model", picks="selected")
 @dataclass
 class NoiseModel:
     """`Intervals` on the covariates that an additive model has.
@@ -37,7 +38,7 @@ class NoiseModel:
         The mean and the deviation of the scores in training.
     noise : float
         The variance of a complete row's target about its score.
-    picks : (picks,)
+    selected : (covariates,)
         Which of the columns' normal scores, and then of their squares, are covariates.
     intervals : Intervals
     """
@@ -45,7 +46,7 @@ class NoiseModel:
     centre: float
     scale: float
     noise: float
-    picks: Array
+    selected: Array
     intervals: Intervals
 
     @classmethod
@@ -63,7 +64,7 @@ class NoiseModel:
             rng = generator(draft.seed, "hide", str(share))
             rows = subsample(len(target), _HIDDEN_ROWS if share else len(target), rng)
             shown = cells.take(rows).hiding(share, rng)
-            # A row's pull on its own prediction goes with the cells that are left.
+            # A row's optimism is taken as proportional to the share of its cells that is shown.
             scores, variance = draft.held_out(shown, checked[rows], (1 - share) * optimism[rows])
             residual = target[rows] - likelihood.mean(scores)
             columns = _columns(predictor, shown)
@@ -73,10 +74,10 @@ class NoiseModel:
         frame = float(scores.mean()), float(scores.std()) or 1.0, noise
         plain = _covariates(*frame, scores, variance)
         relative = np.abs(residual) / ScaleModel.fit(residual, plain)(plain)
-        picks = _picks(relative, columns, len(checked) / len(np.unique(checked)))
+        selected = _select_covariates(relative, columns, len(checked) / len(np.unique(checked)))
         residual, scores, variance, columns, rows = map(np.concatenate, zip(*copies, strict=True))
-        covariates = np.hstack([_covariates(*frame, scores, variance), columns[:, picks]])
-        return cls(*frame, picks, Intervals.fit(residual, covariates, rows, draft.groups[rows]))
+        covariates = np.hstack([_covariates(*frame, scores, variance), columns[:, selected]])
+        return cls(*frame, selected, Intervals.fit(residual, covariates, rows, draft.groups[rows]))
 
     def half_width(
         self,
@@ -87,7 +88,7 @@ class NoiseModel:
         level: float,
     ) -> Array:
         covariates = _covariates(self.centre, self.scale, self.noise, scores, variance)
-        covariates = np.hstack([covariates, _columns(predictor, cells)[:, self.picks]])
+        covariates = np.hstack([covariates, _columns(predictor, cells)[:, self.selected]])
         return self.intervals.half_width(covariates, level)
 
 
@@ -134,7 +135,7 @@ def interval_ends(
     level: float,
     table: Table,
 ) -> Array:
-    """``(rows, 2)``."""
+    """``(rows, 2)``: the lower and upper ends of the prediction intervals."""
     encoder, is_log = predictor.encoder, likelihood.is_log
     scores, variance = predictor.scores(cells := encoder.read(table))
     middle = likelihood.mean(scores)
@@ -144,15 +145,15 @@ def interval_ends(
         half = noise.half_width(predictor, cells, scores[:, 0], variance, level)
     ends = middle + np.outer(half, [-1, 1])
 
-    def tamed(scores: Array) -> Array:
+    def trend_scale(scores: Array) -> Array:
         """The log of a mean near 0 is very steep, so a trend is that of log(mean + usual mean)."""
         return np.logaddexp(scores[:, 0], np.log(predictor.base)) if is_log else scores[:, 0]
 
     def predict(rows: Array, moved: dict[int, Column]) -> Array:
-        return tamed(predictor.scores(encoder.with_values(cells.take(rows), moved))[0])
+        return trend_scale(predictor.scores(encoder.with_values(cells.take(rows), moved))[0])
 
     columns = {q: encoder.leaves[q].read(table) for q in support.ranges}
-    trends = support.trends(columns, predict, tamed(scores), level)
+    trends = support.trends(columns, predict, trend_scale(scores), level)
     if is_log:
         factors = np.expm1(trends.clip(max=_MOST_LOG_TREND) * [-1, 1])
         trends = np.abs(np.maximum((middle + predictor.base) * factors, -middle))
@@ -160,7 +161,7 @@ def interval_ends(
 
 
 def _covariates(centre: float, scale: float, noise: float, scores: Array, variance: Array) -> Array:
-    """A covariate with a larger scale is shrunk less."""
+    """The gaps' variance, the score and its size. The first is scaled up to be shrunk less."""
     standard = np.clip((scores - centre) / scale, -4, 4)
     return np.column_stack([8 * np.log1p(variance / noise), standard, np.abs(standard)])
 
@@ -171,10 +172,10 @@ def _columns(predictor: AdditivePredictor, cells: EncodedCells) -> Array:
     return np.hstack([scores, (np.square(scores) - 1) * (scores != 0) / 2])
 
 
-def _picks(sizes: Array, columns: Array, repeats: float) -> Array:
-    """The columns that the residuals' relative sizes clearly follow, though rows repeat."""
+def _select_covariates(sizes: Array, columns: Array, repeats: float) -> Array:
+    """The columns that correlate significantly with |residual| / σ, given rows' ``repeats``."""
     sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
     products = (sizes - sizes.mean())[:, None] * (columns - columns.mean(axis=0))
     z = np.abs(products.sum(axis=0)) / (np.linalg.norm(products, axis=0) + 1e-12)
-    best = np.argsort(-z, kind="stable")[:_MOST_PICKS]
+    best = np.argsort(-z, kind="stable")[:_MOST_SELECTED]
     return best[z[best] > _LEAST_Z * np.sqrt(repeats)]

@@ -30,7 +30,7 @@ class GapLift:
     Attributes
     ----------
     grids : list of int
-        Those whose gaps are lifted by their tables. A pair allows for the gaps of its own.
+        Those whose gaps are lifted by their tables. A pair model allows for its own gaps.
     untabulated : (leaves,)
         What each leaf's gap adds through interactions, and through features that have no table,
         with any correction that training showed.
@@ -44,10 +44,9 @@ class GapLift:
         encoder = completed.encoder
         lifts = ~encoder.measured(completed.cells) * self.untabulated
         rows, grids, at = mixtures.cells(tables, completed.positions)
-        places = np.interp(_variance_ratios(completed), _POWERS, np.arange(len(_POWERS)))[
-            rows, None
-        ]
-        shares = np.maximum(1 - np.abs(places - np.arange(len(_POWERS))), 0)
+        steps = np.arange(len(_POWERS))
+        places = np.interp(_variance_ratios(completed)[rows], _POWERS, steps)
+        shares = np.maximum(1 - np.abs(places[:, None] - steps), 0)
         leaves = np.array([grid.leaf for grid in encoder.grids], dtype=int)
         lifts[rows, leaves[grids]] += np.sum(shares * mixtures.lifts(tables, at, _POWERS), axis=1)
         return lifts
@@ -82,12 +81,12 @@ def lift_corrections(gaps: Array, target: Array, mean: Array, weight: Array) -> 
 def _variance_ratios(completed: CompletedCells) -> Array:
     """Each row's c: the variance of the sum of its missing terms, over the sum of variances."""
     encoder, positions = completed.encoder, completed.cells.positions
-    copula, ties = encoder.copula, np.ones(len(positions))
+    copula, ratios = encoder.copula, np.ones(len(positions))
     rows = np.flatnonzero(np.count_nonzero(positions < 0, axis=1) > 1)
     own = np.equal.outer(copula.scores.columns, copula.scores.columns)
     together, apart = (
         replace(copula, effect=effect).complete(positions[rows], encoder.monotone) + 1e-12
         for effect in (copula.effect, copula.effect * own)
     )
-    ties[rows] = together / apart
-    return ties
+    ratios[rows] = together / apart
+    return ratios

@@ -33,8 +33,10 @@ def measurement_values(
             draws = cells.take(np.repeat(rows, _DRAWS))
             for leaf, stratum in zip(panel, strata.T.astype(int), strict=False):
                 _draw(predictor, draws, leaf, np.tile(stratum, len(rows)))
-            chances = predictor.probabilities(draws).reshape(len(rows), _DRAWS, len(predictor.base))
-            values[rows, index] = (chances - chances[:, :1]).var(axis=1).sum(axis=1)
+            probabilities = predictor.probabilities(draws).reshape(
+                len(rows), _DRAWS, len(predictor.base)
+            )
+            values[rows, index] = (probabilities - probabilities[:, :1]).var(axis=1).sum(axis=1)
     return values
 
 

@@ -24,7 +24,7 @@ class TermIndex:
     Attributes
     ----------
     tables : (grids,)
-    surfaces : (pairs,)
+    surfaces : (interactions of two grids,)
     slopes : (objects + tensors,)
     further : (further terms,)
     """
@@ -44,11 +44,11 @@ class AdditivePredictor:
     ----------
     encoder : RowEncoder
     lookup : Lookup
-        The intercept, the columns' tables, the pairs, and the slopes on dense features.
+        The intercept, the columns' tables, their interactions, and the slopes on dense features.
     further : list of Predictor
         The terms that are not tables, in the order of their fitting, so a joint term is the first.
-        One may list the ``leaves`` that it answers for wholly, gaps included, and the
-        ``coordinates`` that it reads, whose sizes are checked when a model file is opened.
+        A pair model lists the ``leaves`` that it covers, gaps included. The others list the
+        ``coordinates`` that they read, whose sizes are checked when a model file is opened.
     slots : TermIndex
     transfers : (states + 1, outputs)
         The part of the joint term that is a sum of functions of single columns. Contributions
@@ -87,11 +87,11 @@ class AdditivePredictor:
 
     @property
     def paired(self) -> list[int]:
-        """The leaves that a further term answers for."""
+        """The leaves that a pair model covers."""
         return [leaf for term in self.further for leaf in getattr(term, "leaves", ())]
 
     def empty(self, cells: EncodedCells) -> Array:
-        """The rows with nothing in them. A pair can use a level that its leaf does not know."""
+        """The rows with nothing in them. A pair model may know a level that its grid lacks."""
         rows = cells.empty
         for leaf in self.paired:
             rows = rows[~self.encoder.leaves[leaf].read(cells.table.take(rows)).observed]
@@ -102,7 +102,7 @@ class AdditivePredictor:
         return self.encoder.mixtures(self.lift.grids if self.lift else ())
 
     def lifts(self, completed: CompletedCells) -> Array:
-        """``(rows, leaves)``, under a log link."""
+        """``(rows, leaves)``: what each missing cell adds to the log of the mean."""
         assert self.lift is not None
         tables = replace(self.lookup, values=self.lookup.values + self.transfers)
         return self.lift(completed, tables, self._mixtures)
@@ -152,7 +152,10 @@ class AdditivePredictor:
         return parts
 
     def softened(self, completed: CompletedCells) -> tuple[Array, Array]:
-        """Logits that allow for the gaps, and how unusual each row's gaps are, from 0 to 1."""
+        """Logits shrunk by the probit approximation, and each row's weight of ``drift``.
+
+        That weight is 0 until the variance that the row's gaps leave exceeds ``unusual_variance``.
+        """
         scores, unknown = self.raw_scores(completed)
         # With several outputs the logit is a difference of two scores.
         own, typical, unusual = (
@@ -164,12 +167,12 @@ class AdditivePredictor:
 
     def probabilities(self, cells: EncodedCells) -> Array:
         logits, excess = self.softened(self.encoder.complete(cells))
-        chances = as_chances(logits + excess * self.drift)
-        chances[self.empty(cells)] = self.base
-        return chances
+        probabilities = as_probabilities(logits + excess * self.drift)
+        probabilities[self.empty(cells)] = self.base
+        return probabilities
 
 
-def as_chances(logits: Array) -> Array:
+def as_probabilities(logits: Array) -> Array:
     """``(rows, classes)``; a single logit is that of the second of two classes."""
     if logits.shape[1] > 1:
         return softmax(logits, axis=1)

@@ -24,13 +24,13 @@ _LEVEL = 0.01
 _MOST_OUTPUTS = 4
 # Interactions are sought among this many columns, with so many features of each: the cost is
 # quadratic.
-_PAIR_COLUMNS = 96
+_SEARCHED_COLUMNS = 96
 _PROBES = 2
 # A group is judged by its first features, for the rest would only dilute the test.
 _TESTED = 8
 
 
-class PairTest(NamedTuple):
+class InteractionTest(NamedTuple):
     """An interaction of two columns, and its χ² statistic."""
 
     columns: tuple[int, int]
@@ -61,20 +61,20 @@ class Residuals:
         self.outputs = residual.shape[1]
         nearest = np.rint(rows.positions)
         self._sums = histogram(nearest, self._starts, self.values)
-        self._spreads = histogram(nearest, self._starts, variances)
+        self._sum_variances = histogram(nearest, self._starts, variances)
         unit = np.sqrt(variances.mean(axis=0))
         self._values = (self.values / unit).astype(np.float32)
         self._variances = (variances / unit**2).astype(np.float32)
 
     def _states(self, column: int) -> tuple[Array, Array]:
         span = slice(self._starts[column], self._starts[column + 1])
-        return self._sums[span], self._spreads[span] * self._inflation(column)
+        return self._sums[span], self._sum_variances[span] * self._inflation(column)
 
     def _inflation(self, *columns: Array | int) -> Array | float:
         """By how much groups inflate the χ² of the product of some columns."""
         if self._effect is None:
             return 1.0
-        return self._effect.factor(np.prod([self._effect.alike[q] for q in columns], axis=0))
+        return self._effect.factor(np.prod([self._effect.icc[q] for q in columns], axis=0))
 
     def _squared_scores(self, group: Tabulated) -> Array:
         """``(features, outputs)``: squared score statistics, each χ²(1) under the null."""
@@ -122,10 +122,14 @@ class Residuals:
         statistic /= float(self._inflation(*product.columns))
         return float(statistic - chdtri(product.width * self.outputs, _LEVEL)) / 2
 
-    def pairs(self, bases: Sequence[ColumnBasis], importance: Array) -> list[PairTest]:
+    def interactions(
+        self, bases: Sequence[ColumnBasis], importance: Array
+    ) -> list[InteractionTest]:
         """The significant interactions of two columns, each with its χ², the largest first."""
         ranked = (bases[q] for q in np.argsort(-importance, kind="stable"))
-        bases = [basis for basis in ranked if basis.size > 1 and basis.interacts][:_PAIR_COLUMNS]
+        bases = [basis for basis in ranked if basis.size > 1 and basis.interacts][
+            :_SEARCHED_COLUMNS
+        ]
         if len(bases) < 2:
             return []
         tables = [(basis.column, basis.probes(_PROBES)) for basis in bases]
@@ -149,5 +153,5 @@ class Residuals:
         found = []
         for i in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]:
             first, second = sorted((bases[a[i]].column, bases[b[i]].column))
-            found.append(PairTest((first, second), float(statistics[i])))
+            found.append(InteractionTest((first, second), float(statistics[i])))
         return found

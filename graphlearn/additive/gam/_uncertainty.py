@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphlearn.additive._components import Term
-from graphlearn.additive.gam._model import AdditivePredictor, as_chances
+from graphlearn.additive.gam._model import AdditivePredictor, as_probabilities
 from graphlearn.additive.gam.columns._encoder import EncodedCells, RowEncoder
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.smoother import Smoother, Tabulated
@@ -58,7 +58,7 @@ def fit_gap_variances(
     remainders, gap_variances = np.zeros(len(slopes)), []
     for q, grid in enumerate(encoder.grids):
         values = predictor.table(q)[: len(grid.points)]
-        # A pair allows for its own gaps.
+        # A pair model allows for its own gaps.
         values = (values - grid.share @ values) * (grid.leaf not in paired)
         if grid.dims:
             dims, scores = slice(*copula.firsts[q : q + 2]), grid.copula_scores()
@@ -92,9 +92,9 @@ def fit_drift(
     wanted = wanted[np.arange(len(rows)) % len(wanted), -outputs:]
     drift = predictor.drift
     for _ in range(_DRIFT_STEPS):
-        chances = as_chances(logits + excess * drift)[:, -outputs:]
-        curvature = (pull * excess[:, 0]) @ (chances * (1 - chances)) + _DRIFT_RIDGE
-        step = (pull @ (wanted - chances) - _DRIFT_RIDGE * drift) / curvature
+        probabilities = as_probabilities(logits + excess * drift)[:, -outputs:]
+        curvature = (pull * excess[:, 0]) @ (probabilities * (1 - probabilities)) + _DRIFT_RIDGE
+        step = (pull @ (wanted - probabilities) - _DRIFT_RIDGE * drift) / curvature
         drift = drift + np.clip(step, -2, 2)
     predictor.drift = drift
 
@@ -110,7 +110,7 @@ def standard_errors(smoother: Smoother, bases: Sequence[ColumnBasis]) -> list[Ar
     kinds = [group.kind for group in smoother.design.groups]
     lines, joint = ([kind.startswith(word) for kind in kinds] for word in ("line", "joint"))
     penalties = np.where(lines, np.minimum(smoother.penalties, _WEAK), smoother.penalties)
-    plain = _deviations(smoother.under(np.where(joint, _FORBIDDING, penalties)), bases)
+    plain = _deviations(smoother.with_penalties(np.where(joint, _FORBIDDING, penalties)), bases)
     if not any(joint):
         return plain
     groups, full = smoother.design.groups, _deviations(smoother, bases)

@@ -1,4 +1,4 @@
-"""The laws that a number may follow, given its score. A new one is an entry of `LIKELIHOODS`."""
+"""The likelihoods of a numeric target. A new one is an entry of `LIKELIHOODS`."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Likelihood:
         return np.exp(scores) if self.is_log else scores
 
     def check(self, name: str, targets: Targets) -> None:
-        """Refuse targets that the law cannot give."""
+        """Refuse targets outside the distribution's support."""
         low, high = targets.limits
         if self.is_log and (low < 0 or (high if self.allows_zero else low) <= 0):
             wanted = "of at least 0, and not all 0" if self.allows_zero else "above 0"

@@ -68,7 +68,7 @@ class Response:
 
     @property
     def loss(self) -> Loss:
-        """That of the fitted model's scores against `observed`."""
+        """The loss of the fitted model's scores against `observed`."""
         count = 0 if self.targets.classes is None else len(self.targets.classes)
         return self.likelihood.loss if count < 2 else Logistic() if count == 2 else Multinomial()
 

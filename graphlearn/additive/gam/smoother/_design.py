@@ -32,7 +32,7 @@ class TrainingRows:
     target : (n, outputs)
     weight : (n,)
     offset : (n, outputs) or None
-        A part of the score that is already settled.
+        A fixed part of the score.
     mixtures : Mixtures or None
         Under a log link, the states whose lifts are a part of the score.
     """

@@ -25,7 +25,7 @@ class Mixtures:
     Attributes
     ----------
     chances : (states + 1, states + 1) sparse
-        Each state's row holds the chances of its column's points.
+        Each state's row holds the probabilities of its column's points.
     firsts : (columns,)
         The position of each column's first such state; infinite if it has none.
     """
@@ -61,7 +61,7 @@ class Mixtures:
         return np.bincount(rows, self.lifts(lookup, at)[:, 0], len(positions))[:, None]
 
     def gradient(self, lookup: Lookup, positions: Array, residual: Array) -> Array:
-        """That of Σ residual · `scores`, by the lookup's values."""
+        """The gradient of Σ residual · `scores` by the lookup's values."""
         rows, _, at = self.cells(lookup, positions)
         heights, state = np.exp(_depths(lookup)), at.astype(np.intp)
 

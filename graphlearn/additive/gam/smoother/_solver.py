@@ -74,23 +74,39 @@ def _diagonal(loss: Loss, design: DesignMatrix, weights: Array, rows: TrainingRo
 
 
 class Smoother:
-    """A fit in progress. Groups can be added, and the loss or the rows changed, between fits."""
+    """A fit in progress. Between fits, groups may be added or dropped, and the rows changed.
+
+    Attributes
+    ----------
+    weights : (features, outputs)
+    penalties, inflation : (groups,)
+        λ_g, which is a prior precision, and d_g.
+    kind_penalties : dict
+        λ_t, by kind.
+    noise : float
+        The dispersion; 1 for a loss that has none.
+    """
 
     def __init__(
-        self, starts: Array, loss: Loss, intercept: Array, levels: Mapping[str, float], noise: float
+        self,
+        starts: Array,
+        loss: Loss,
+        intercept: Array,
+        penalties: Mapping[str, float],
+        noise: float,
     ) -> None:
         self.design = DesignMatrix(starts, [])
         self.loss, self.noise = loss, noise
         self.weights = intercept[None, :].astype(float)
         # The scores of several classes have one degree of freedom fewer: only differences count.
         self._outputs = max(len(intercept) - 1, 1)
-        self.levels = dict(levels)
+        self.kind_penalties = dict(penalties)
         self.penalties, self.inflation = np.zeros(0), np.zeros(0)
 
     def copy(self) -> "Smoother":
         """A fit that goes on without changing this one."""
         twin = copy.copy(self)
-        twin.levels, twin.penalties = dict(self.levels), self.penalties.copy()
+        twin.kind_penalties, twin.penalties = dict(self.kind_penalties), self.penalties.copy()
         return twin
 
     @property
@@ -101,7 +117,8 @@ class Smoother:
         """Append groups, with weights of zero."""
         self.design = DesignMatrix(self.design.starts, [*self.design.groups, *groups])
         self.weights = np.pad(self.weights, ((0, self.design.size - len(self.weights)), (0, 0)))
-        self.penalties = np.append(self.penalties, [self.levels[group.kind] for group in groups])
+        initial = [self.kind_penalties[group.kind] for group in groups]
+        self.penalties = np.append(self.penalties, initial)
         self.inflation = np.append(self.inflation, np.ones(len(groups)))
 
     def drop(self, groups: Collection[int]) -> None:
@@ -118,22 +135,24 @@ class Smoother:
         for step in track(range(schedule.updates + _SETTLING_STEPS), schedule.task):
             fresh = step == 0 or (step in schedule.refresh and not self.loss.quadratic)
             if fresh:
-                self._measure(total, sample, mass, schedule.hessian_rows)
+                self._form_hessian(total, sample, mass, schedule.hessian_rows)
             if fresh or step <= schedule.updates:
                 self._invert()
             moved = self._step(total, schedule.tolerance * mass)
             if step < schedule.updates:
-                self._update(sample, mass)
+                self._update_penalties(sample, mass)
             elif not moved:
                 break
 
     def optimism(self, rows: TrainingRows) -> Array:
-        """Each row's score, less the one that it would have had the fit not seen its like."""
-        scores, copies = (
-            rows.scores(self.lookup),
-            np.average(self._inflations(), weights=self._freedom + 1e-12),
-        )
-        leverage = np.minimum(self.leverage(rows) * copies, _MOST_LEVERAGE)
+        """Each row's score less its leave-one-out score, by one Newton step.
+
+        That is h / (1 − h) times the working residual. For grouped rows the leverage h is
+        multiplied by the mean inflation, since the whole group is to be left out.
+        """
+        scores = rows.scores(self.lookup)
+        inflation = np.average(self._inflations(), weights=self._freedom + 1e-12)
+        leverage = np.minimum(self.leverage(rows) * inflation, _MOST_LEVERAGE)
         step = leverage / (1 - leverage) / self.loss.curvature(scores)
         moved = self.loss(scores, rows.target)[1] * step[:, None]
         return moved if self.loss.quadratic else moved.clip(-_MOST_OPTIMISM, _MOST_OPTIMISM)
@@ -151,10 +170,10 @@ class Smoother:
 
     @property
     def nats(self) -> float:
-        """The loss at the current weights, never quite zero."""
+        """The loss over the dispersion, which is a negative log likelihood. It is never zero."""
         return self._value / self.noise + 1e-9
 
-    def worth(self, groups: Sequence[int]) -> float:
+    def wald_gain(self, groups: Sequence[int]) -> float:
         """The share by which the loss on new rows would rise without some groups (Wald)."""
         bounds = self.design.bounds
         chosen = np.concatenate([np.arange(bounds[g], bounds[g + 1]) for g in groups])
@@ -162,7 +181,7 @@ class Smoother:
         statistic = np.vdot(weights, np.linalg.solve(self.covariance(chosen), weights))
         return float(statistic - self._outputs * self._freedom[chosen].sum()) / 2 / self.nats
 
-    def promise(self, sample: TrainingRows, features: Array, inflation: float) -> float:
+    def evidence_gain(self, sample: TrainingRows, features: Array, inflation: float) -> float:
         """What more ``features`` of the last sample would gain, as a share of the loss.
 
         The gain is in log marginal likelihood, for what the present features cannot express.
@@ -172,15 +191,15 @@ class Smoother:
         drawn = features[chosen] * root
         own = drawn.T @ drawn - np.dot(cross := drawn.T @ matrix, self._inverse.solve(cross.T))
         spectrum, axes = np.linalg.eigh(own / (noise := self.noise * inflation))
-        pulls = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / noise)
+        squares = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / noise)
         # The floor stands for the error of a Hessian from a sample.
         spectrum = np.maximum(spectrum, 0) + 1e-4 * spectrum[-1] + 1e-12
         penalties = spectrum[-1] * np.logspace(-3, 1, 9)[:, None]
-        fit = pulls.sum(axis=1) / (spectrum + penalties)
+        fit = squares.sum(axis=1) / (spectrum + penalties)
         cost = self._outputs * np.log1p(spectrum / penalties)
         return float((fit - cost).sum(axis=1).max()) * inflation / 2 / self.nats
 
-    def under(self, penalties: Array) -> "Smoother":
+    def with_penalties(self, penalties: Array) -> "Smoother":
         """The same weights, with the covariance that other penalties would give them."""
         twin = self.copy()
         twin.penalties = penalties
@@ -203,8 +222,10 @@ class Smoother:
         value, histograms = total(partial(_statistics, self.loss, self.design.lookup(weights)))
         return value, self.design.gradient(histograms)
 
-    def _measure(self, total: Total, sample: TrainingRows, mass: float, hessian_rows: int) -> None:
-        """The Hessian of the loss, from a systematic draw of the rows that matter most to it."""
+    def _form_hessian(
+        self, total: Total, sample: TrainingRows, mass: float, hessian_rows: int
+    ) -> None:
+        """The Hessian of the loss, from rows drawn in proportion to curvature and leverage."""
         curvature = sample.weight * self.loss.curvature(sample.scores(self.lookup))
         curvature *= mass / sample.weight.sum()
         thinned = len(sample) > hessian_rows
@@ -213,24 +234,23 @@ class Smoother:
             self._floor = self.design.diagonal(sample.positions, curvature)
         chosen: slice | Array = slice(None)
         if thinned:
-            # Rows in rare states each hold up a direction of their own, so more of them are drawn.
+            # A row in a rare state may be the only one to determine a weight, so it is favoured.
             inverse = 1 / (self._floor + self._ridges() + _FLAT)
             rarity = self.design.leverage(sample.positions, inverse) + 1e-12
-            appeal = curvature * (rarity + 0.3 * np.average(rarity, weights=curvature))
-            chance = np.minimum(appeal * (hessian_rows / appeal.sum()), 1.0)
+            priority = curvature * (rarity + 0.3 * np.average(rarity, weights=curvature))
+            chance = np.minimum(priority * (hessian_rows / priority.sum()), 1.0)
             chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
             sample, curvature = sample.take(chosen), curvature[chosen] / chance[chosen]
         matrix = self.design.matrix(sample)
         matrix *= (root := np.sqrt(curvature, dtype=np.float32)[:, None])
         self._drawn, self._gram = (chosen, root, matrix), Gram(matrix)
-        # A rare level that the draw missed must not look free to move.
+        # A rare level that the draw missed keeps most of its true curvature.
         shortfall = 0.7 * self._floor[self.design.head] - self._gram.diagonal
         self._floor[self.design.head] = np.maximum(shortfall, 0) * thinned
         if len(tail := self.design.tail) and mass > 1.001 * sample.weight.sum():
             # A sample misses most of the levels that few rows hold.
-            self._floor[tail] = total(partial(_diagonal, self.loss, self.design, self.weights))[
-                tail
-            ]
+            diagonal = total(partial(_diagonal, self.loss, self.design, self.weights))
+            self._floor[tail] = diagonal[tail]
         self._history.clear()
         self._overshot = False
 
@@ -262,17 +282,17 @@ class Smoother:
         """The two loops of L-BFGS. The history leaves out the penalty, so it outlives a change."""
         moves = [(s, y + self._ridge[:, None] * s) for s, y in self._history]
         pairs = [(s, y, 1 / product) for s, y in moves if (product := np.vdot(s, y)) > 1e-300]
-        pulls = []
+        alphas = []
         for s, y, rho in reversed(pairs):
-            pulls.append(rho * np.vdot(s, gradient))
-            gradient = gradient - pulls[-1] * y
+            alphas.append(rho * np.vdot(s, gradient))
+            gradient = gradient - alphas[-1] * y
         direction = self._precondition(gradient)
         if pairs and self._overshot:
             # The Hessian understates the curvature, so it takes the scale of the last step.
             _, y, rho = pairs[-1]
             direction *= np.clip(1 / (rho * np.vdot(y, self._precondition(y))), 0.1, 1.0)
-        for (s, y, rho), pull in zip(pairs, reversed(pulls), strict=True):
-            direction += (pull - rho * np.vdot(y, direction)) * s
+        for (s, y, rho), alpha in zip(pairs, reversed(alphas), strict=True):
+            direction += (alpha - rho * np.vdot(y, direction)) * s
         return -direction
 
     def _step(self, total: Total, tolerance: float) -> bool:
@@ -298,12 +318,12 @@ class Smoother:
             length *= float(np.clip(0.5 * length * slope / (length * slope - change), 0.05, 0.6))
         return False
 
-    def _update(self, sample: TrainingRows, mass: float) -> None:
+    def _update_penalties(self, sample: TrainingRows, mass: float) -> None:
         if self.loss.has_dispersion:
             squares = 2 * self._value / self._outputs
             if not self.loss.quadratic:
-                # The dispersion rests on the largest means, which a fit can learn by heart. The
-                # deviance of all the rows keeps it from falling to nothing.
+                # The dispersion depends on the largest means, which may be overfitted. The deviance
+                # of all the rows is its floor.
                 scores = sample.scores(self.lookup)
                 dispersion = self.loss.dispersion(scores, sample.target, sample.weight)
                 squares = max(squares, mass * dispersion)
@@ -315,7 +335,7 @@ class Smoother:
         sizes = np.bincount(owners, np.square(self.weights[1:]).sum(axis=1), count) / self._outputs
         kinds = np.array([group.kind for group in self.design.groups])
         for kind in dict.fromkeys(kinds.tolist()):
-            mine, level = kinds == kind, self.levels[kind]
+            mine, pooled = kinds == kind, self.kind_penalties[kind]
             ratio = (freedom[mine].sum() + 1e-9) / (sizes[mine] @ self.penalties[mine] + 1e-12)
-            self.levels[kind] = level = min(level * float(np.clip(ratio, 0.1, 10)), 1e12)
-            self.penalties[mine] = (freedom[mine] + _POOLING) / (sizes[mine] + _POOLING / level)
+            self.kind_penalties[kind] = pooled = min(pooled * float(np.clip(ratio, 0.1, 10)), 1e12)
+            self.penalties[mine] = (freedom[mine] + _POOLING) / (sizes[mine] + _POOLING / pooled)

@@ -1,4 +1,4 @@
-"""A model in the making, from which each further term learns what is left to explain."""
+"""A partly fitted model, to whose residuals each further term is fitted."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -35,12 +35,12 @@ class Draft:
     groups : (rows,)
         A code that the rows of one group share. Every held-out step keeps them together.
     optimism : callable
-        For some of the rows, how far their scores have moved by the model's having seen them.
+        From positions of rows to their scores less their leave-one-out scores.
     seed : int
     read : callable
         Any of the training records as cells, like those of the sample.
     last_held_out : callable or None
-        If the last term knows the sample by heart, its held-out answers, as in a `Fit`.
+        If the last term interpolates the sample, its held-out answers, as in a `Fit`.
         ``optimism`` is then that of the other terms.
     validation : (m,) or None
         The only rows that have held-out scores; by default all do.

@@ -123,8 +123,8 @@ def fit_joint(
 
     size = np.linalg.norm(residual, axis=1)
     # Without the cap, the few rows of a rare label would be all the landmarks.
-    appeal = np.minimum(size / (size.mean() or 1.0), 2) + 0.2
-    priorities = rng.exponential(size=len(appeal)) / appeal
+    weight = np.minimum(size / (size.mean() or 1.0), 2) + 0.2
+    priorities = rng.exponential(size=len(weight)) / weight
     drawn = np.flatnonzero(priorities <= np.partition(priorities, count - 1)[count - 1])
     drawn = rng.permutation(drawn)[: each * len(GAMMAS)]
     landmarks = np.split(means(positions[drawn]), len(GAMMAS))

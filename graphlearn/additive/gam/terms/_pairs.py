@@ -33,7 +33,7 @@ _BLOCK_ROWS = 32_768
 
 
 class DeclaredPair(NamedTuple):
-    """A term that is a pair, with its members in ``table``, which holds all the records."""
+    """A pair model's term, and its members in ``table``, which holds all the records."""
 
     term: int
     members: list[Member]
@@ -105,7 +105,7 @@ class PairTerm(Predictor[TermInputs]):
     def __call__(self, term_inputs: TermInputs) -> Array:
         completed = term_inputs.completed
         inputs = self._inputs(completed.encoder.leaves, completed.cells.table)
-        # A value that `measurement_values` drew is in no record, so its own term must speak for it.
+        # A value that `measurement_values` drew is in no record, so its leaf's own term is kept.
         drawn = completed.encoder.measured(completed.cells)
         drawn &= ~inputs.observed
         replaced = _own_terms(completed, self.tables, self.slopes, ~drawn)
@@ -120,7 +120,7 @@ class PairTerm(Predictor[TermInputs]):
         is_log: bool,
         level: float,
     ) -> Array:
-        """That of intervals round the whole model's ``scores``, with the deviation of ``gaps``."""
+        """The half-width of intervals around ``scores``; ``gaps`` is missing cells' deviation."""
         answers = self.model.answers(self._inputs(leaves, table))
         answers = replace(answers, scores=(scores[:, None] - self.centre) / self.unit)
         unit = np.exp(self.centre) if is_log else self.unit
@@ -141,7 +141,7 @@ def _own_terms(
 
 
 def add_pair(draft: Draft, pair: DeclaredPair) -> None:
-    """Fit a pair to what the other leaves' terms leave, on all the records."""
+    """Fit a pair model to the residuals of the other leaves' terms, on all the records."""
     predictor, response, table = draft.predictor, draft.response, pair.table
     encoder, leaves = predictor.encoder, predictor.encoder.leaves
     own = set(pair.leaves) - set(predictor.paired)

@@ -22,8 +22,8 @@ def coordinate_rounds(problem: HingeProblem, rng: np.random.Generator) -> Iterat
     cells = np.concatenate([table.ravel() for table in examples.tables])
     starts = np.cumsum([0, *(table.size for table in examples.tables)])
     layout = cells, starts, examples.columns, examples.index
-    stiffness = 0.1 * float(examples.squared_lengths.mean()) or 1.0
-    curvature = examples.squared_lengths + stiffness
+    rho = 0.1 * float(examples.squared_lengths.mean()) or 1.0
+    curvature = examples.squared_lengths + rho
     alpha, coef, bias = np.zeros(len(caps)), np.zeros(examples.width), 0.0
     margins, imbalance = np.zeros(len(caps)), 0.0
     while True:
@@ -33,9 +33,9 @@ def coordinate_rounds(problem: HingeProblem, rng: np.random.Generator) -> Iterat
         for _ in range(min(len(caps) // (len(moving) + 1) + 1, _MOST_SWEEPS_A_ROUND)):
             rng.shuffle(moving)
             imbalance = _sweep(
-                layout, signs, caps, curvature, moving, alpha, coef, bias, stiffness, imbalance
+                layout, signs, caps, curvature, moving, alpha, coef, bias, rho, imbalance
             )
-            bias += 0.3 * stiffness * imbalance
+            bias += 0.3 * rho * imbalance
         margins = signs * (examples.scores(coef) + bias)
         yield problem.certified(coef.copy(), bias, alpha.copy(), margins)
 
@@ -50,7 +50,7 @@ def _sweep(
     alpha: Array,
     coef: Array,
     bias: float,
-    stiffness: float,
+    rho: float,
     imbalance: float,
 ) -> float:
     """Update ``alpha`` and ``coef`` in place, and return the new s."""
@@ -63,7 +63,7 @@ def _sweep(
             target = row[columns[t] :]
             for k in range(width):
                 target[k] = source[k]
-        score = bias + stiffness * imbalance
+        score = bias + rho * imbalance
         for k in range(len(coef)):
             score += row[k] * coef[k]
         moved = min(max(alpha[j] - (signs[j] * score - 1.0) / curvature[j], 0.0), caps[j])

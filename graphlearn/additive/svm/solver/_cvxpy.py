@@ -54,15 +54,15 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
         raise _failure(repr(programme.status))
     alpha: Array = np.zeros(len(held))
     alpha[held] = np.clip(constraints[-1].dual_value, 0, caps)
-    pulls = {t: above.dual_value - below.dual_value for t, (above, below) in bounds.items()}
+    multipliers = {t: above.dual_value - below.dual_value for t, (above, below) in bounds.items()}
     point = HingeSolution(coef.value, float(bias.value), alpha, np.nan)
-    return replace(point, gap=_gap(problem, point, pulls))
+    return replace(point, gap=_gap(problem, point, multipliers))
 
 
-def _gap(problem: HingeProblem, point: HingeSolution, pulls: dict[int, Array]) -> float:
+def _gap(problem: HingeProblem, point: HingeSolution, multipliers: dict[int, Array]) -> float:
     """The relative duality gap. On badly scaled features, cvxpy's own status says little of it.
 
-    ``pulls[t]`` are the multipliers u of |f_t| ≤ M_t, feasible if ‖u‖₁ ≤ Σ_{j: t unknown} α_j.
+    ``multipliers[t]`` is the dual u of |f_t| ≤ M_t, feasible if ‖u‖₁ ≤ Σ_{j: t unknown} α_j.
     """
     examples, signs = problem.examples, problem.signs
     alpha, margins, length = problem.balanced(point.alpha), signs * point.bias, 0.0
@@ -72,8 +72,8 @@ def _gap(problem: HingeProblem, point: HingeSolution, pulls: dict[int, Array]) -
         known = index >= 0
         margins += np.where(known, signs * values[index], -np.abs(values).max())
         factors = np.bincount(index[known], (alpha * signs)[known], len(table))
-        if t in pulls and (size := np.abs(pulls[t]).sum()):
-            factors = factors - pulls[t] * min(1.0, alpha[~known].sum() / size)
+        if t in multipliers and (size := np.abs(multipliers[t]).sum()):
+            factors = factors - multipliers[t] * min(1.0, alpha[~known].sum() / size)
         length += np.square(factors @ table).sum()
     primal = point.coef @ point.coef / 2 + problem.caps @ np.maximum(1 - margins, 0)
     return float((primal - alpha.sum() + length / 2) / primal)

@@ -35,11 +35,11 @@ def newton_steps(
         before = margins
         for _ in range(_STEPS):
             shares = anchor + sharpness * (1 - margins)
-            pulls = caps * shares.clip(0, 1) * signs
-            gradient = np.append(coef - examples.combine(pulls), -pulls.sum())
+            signed_alpha = caps * shares.clip(0, 1) * signs
+            gradient = np.append(coef - examples.combine(signed_alpha), -signed_alpha.sum())
             # The rounded problem need be solved no better than it approximates the real one.
             loss = caps @ np.maximum(1 - margins, 0)
-            rounding = loss - pulls @ (signs * (1 - margins))
+            rounding = loss - signed_alpha @ (signs * (1 - margins))
             error = gradient[:-1] @ gradient[:-1] / 2 + abs(gradient[-1]) * (1 + abs(bias))
             if error <= max(0.2 * rounding, 1e-4 * tol * (coef @ coef / 2 + loss)):
                 break

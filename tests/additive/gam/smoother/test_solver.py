@@ -6,8 +6,14 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 
-from graphlearn.additive.gam.smoother._design import Dense, Tabulated, TensorProduct, TrainingRows
-from graphlearn.additive.gam.smoother._solver import Schedule, Smoother
+from graphlearn.additive.gam.smoother import (
+    Dense,
+    Schedule,
+    Smoother,
+    Tabulated,
+    TensorProduct,
+    TrainingRows,
+)
 from graphlearn.numerics import Logistic, Multinomial, Squared
 
 RNG = np.random.default_rng(0)

@@ -3,9 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
+from graphlearn.additive.svm.solver import Examples, HingeProblem, solve_hinges
 from graphlearn.additive.svm.solver._coordinate import coordinate_rounds
-from graphlearn.additive.svm.solver._problem import Examples, HingeProblem
-from graphlearn.additive.svm.solver._solve import solve_hinges
 
 
 def problem_of(n, widths, cost):

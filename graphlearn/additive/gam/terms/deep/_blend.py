@@ -35,14 +35,14 @@ from graphlearn.learners import (
 # The principal axes that the second trees read, and their bins to a standard deviation.
 _OBLIQUE_AXES, _BINS_A_DEVIATION = 12, 10
 _LONGEST_STEP = 1.5
-# A fold is small, so a share pays this many nats times its squared distance from a half.
+# A fold is small, so a share has a prior of this many nats times its squared distance from ½.
 _SHARE_PRIOR = 10.0
-# The quantile of the training rows' spreads that is still familiar, and the excess that halves g.
+# The quantile of the training rows' gap variances up to which g is 1, and the excess that halves g.
 _FAMILIAR, _HALVING = 0.95, 0.002
 
 
 def _correctors(emphasis: Array) -> list[Learner]:
-    """The learners of the residuals. The first lends the trees its metric."""
+    """The base learners of the residuals. The oblique trees take the first one's metric."""
     return [Laplace(axes=48, least_gain=0.0, emphasis=emphasis)]
 
 
@@ -68,7 +68,7 @@ class DeepTerm(Predictor[TermInputs]):
         None, or the plain trees, or those and the oblique ones.
     shares : (trees,)
     familiar : float
-        The largest spread at which the trees count in full.
+        The largest variance from a row's gaps at which g is still 1.
     """
 
     reader: DeepReader
@@ -90,7 +90,7 @@ class DeepTerm(Predictor[TermInputs]):
     def blended(
         self, inputs: TermInputs, correct: Callable[[View], list[Array]], shares: Iterable[Array]
     ) -> Array:
-        """The term, given a way to the corrections, and each set of trees' share of each row."""
+        """The term, with the corrections that ``correct`` gives and these shares of the trees."""
         smooth, binned = self.reader(inputs.completed)
         points = KernelPoints.of(smooth.features, smooth.variances, self.metric)
         added = np.zeros(inputs.scores.shape)
@@ -117,7 +117,7 @@ def _towards(goal: Array, scores: Array) -> Array:
 
 
 class DeepProblem(NamedTuple):
-    """Training rows, and what they leave to be learned.
+    """Training rows, with their targets and the scores so far.
 
     Attributes
     ----------
@@ -193,7 +193,7 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     )
 
     def held_out(inputs: TermInputs, rows: Array) -> Array:
-        # A row hears only the trees of its own fold, for the others were fitted to it.
+        # A validation row takes only the trees that held its fold out.
         own = [share * (folds[rows, None] == fold) for fold, share in enumerate(shares)]
         return term.blended(inputs, lambda view: [f.held_out(view, rows) for f in fits], own)
 

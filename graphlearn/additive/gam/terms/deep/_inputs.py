@@ -13,7 +13,7 @@ from graphlearn.core import Array, stored
 from graphlearn.learners import Inputs
 from graphlearn.records import Column
 
-# The trees read each column in so many bins. Only a calendar or the like finds the coarse too few.
+# The trees read each column in so many bins. The oblique and the quick trees take fewer.
 BINS, COARSE_BINS = 255, 64
 # The kernel's coordinates; the least important columns are left to the trees.
 _MOST_DIMS = 128

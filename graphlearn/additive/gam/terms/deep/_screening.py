@@ -15,8 +15,8 @@ _DIMS, _INPUTS = 48, 24
 _LEAST_WEIGHT = 0.1
 # Many rows are each other's nearest, which inflates the variance of the sum by about this factor.
 _MUTUAL = 1.5
-# The standard errors by which a sign must show; a false one costs only time.
-_LEAST_ERRORS = 2.5
+# The critical value of each test. A false positive costs only time.
+_LEAST_Z = 2.5
 # A few coarse trees, and the share of the held-out loss that they must remove.
 _QUICK = Boosted(rate=0.5, rounds=8, leaves=24, leaf_rows=10, feature_share=1.0)
 _LEAST_GAIN = 0.005
@@ -35,7 +35,7 @@ def neighbours_agree(means: Array, importance: Array, response: Response) -> boo
     for points in (means * (importance[:_DIMS] + _LEAST_WEIGHT), means[: _ROWS // 2]):
         nearest = _nearest(points.astype(np.float32), response.groups[: len(points)])
         products = np.einsum("ik,ik->i", residual[: len(points)], residual[nearest])
-        if _errors(products) > _LEAST_ERRORS * np.sqrt(_MUTUAL):
+        if _z_statistic(products) > _LEAST_Z * np.sqrt(_MUTUAL):
             return True
     return False
 
@@ -63,13 +63,13 @@ def quick_trees_help(binned: View, response: Response, rng: np.random.Generator)
     scores = response.scores_of(held)
     move = fit.held_out(view.take(held), held) - scores
     slopes = np.einsum("ik,ik->i", response.loss(scores, response.target[held])[1], move)
-    if _errors(response.weight[held] * slopes) < _LEAST_ERRORS:
+    if _z_statistic(response.weight[held] * slopes) < _LEAST_Z:
         return False
     length = line_search(response, held, scores, move, 1.0)
     return gain(response, held, scores + length * move)[0] > _LEAST_GAIN
 
 
-def _errors(terms: Array) -> float:
-    """A sum in its standard errors, were its terms independent with a mean of zero."""
+def _z_statistic(terms: Array) -> float:
+    """Σt / √Σt², which is standard normal for independent terms of mean zero."""
     terms = terms / (np.abs(terms).max() or 1.0)
     return float(terms.sum() / (np.linalg.norm(terms) or 1.0))
