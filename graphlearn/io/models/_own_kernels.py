@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from graphlearn.core import Array, Remedy, listing, nearest
+from graphlearn.core import PARTS, Array, Remedy, listing, nearest
 from graphlearn.features import Encoder
 from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
@@ -36,7 +36,9 @@ class KernelFault(Fault):
 
 
 def own_parts(kernel: Kernel) -> list[Kernel]:
-    return [part for part in parts_of(kernel) if name_of(part) is None]
+    """The parts of a kernel that the format knows neither as kernels nor as stored classes."""
+    stored = {part.kind for part in PARTS.values()}
+    return [part for part in parts_of(kernel) if name_of(part) is None and type(part) not in stored]
 
 
 def learned_by(kernel: Kernel) -> dict[str, Any]:
@@ -131,7 +133,9 @@ def witnesses(model: Any, encoders: list[Encoder]) -> list[Witness]:
     kept = {source.name: (source, objects) for source, objects in _samples(model)}
     for encoder in encoders:
         source, landmarks = encoder.source, encoder.map.landmarks
-        if own_parts(source.kernel) and landmarks is not None and not has_features(source.kernel):
+        # Sparse landmarks are a built-in kernel's prepared rows, and not objects.
+        has_objects = isinstance(landmarks, np.ndarray) and not has_features(source.kernel)
+        if has_objects and own_parts(source.kernel):
             kept.setdefault(source.name, (source, landmarks))
     found = []
     for source, objects in kept.values():

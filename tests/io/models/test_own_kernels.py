@@ -114,3 +114,34 @@ def test_a_table_estimator_asks_for_such_a_kernel_fitted(X, records, again, kind
         again(model, kernels={"note": kind()})
     loaded = again(model, kernels={"note": model.graph_.nodes["note"]["kernel"]})
     np.testing.assert_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+class Tags(kernels.Jaccard):
+    pass
+
+
+def tagged_ratings():
+    rng = np.random.default_rng(0)
+    tags = rng.permutation(np.arange(1, 64))[:20, None] >> np.arange(6) & 1
+    tastes = rng.normal(size=(20, 6))
+    user, film = np.divmod(rng.permutation(400)[:330], 20)
+    X = {"user": [f"u{u}" for u in user], "film": [set(np.flatnonzero(tags[f])) for f in film]}
+    star = nx.star_graph(["rating", *X])
+    star.add_node("rating", target=True)
+    return star, X, np.sum(tastes[user] * tags[film], axis=1)
+
+
+def test_a_pair_model_of_sets_needs_no_kernel_to_be_passed(again):
+    star, X, y = tagged_ratings()
+    gl.add_hyperedge(star, list(star))
+    model = gl.AdditiveRegressor(star).fit(X, y)
+    new = {"user": ["u0", "u1"], "film": [{0}, {0, 1, 2, 3, 4, 5}]}
+    np.testing.assert_array_equal(again(model).predict(new), model.predict(new))
+
+
+def test_a_subclass_of_a_kernel_of_sets_is_saved(again):
+    star, X, y = tagged_ratings()
+    star.add_node("film", kernel=Tags())
+    model = gl.AdditiveRegressor(star).fit(X, y)
+    opened = again(model, kernels={"film": Tags()})
+    np.testing.assert_array_equal(opened.predict(X), model.predict(X))
