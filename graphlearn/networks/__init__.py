@@ -17,9 +17,8 @@ from graphlearn.networks._description import (
     records_for,
     sampled_objects,
 )
-from graphlearn.networks.decoders._kinds import DECODERS, check_question, is_built
-from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.filling._withheld import Reason, Withheld, why_withheld
+from graphlearn.networks.decoders import DECODERS, Ranking, check_question, is_built
+from graphlearn.networks.filling import Reason, Withheld, why_withheld
 from graphlearn.networks.gaussian._estimator import MAX_FEATURES, GaussianNetwork
 from graphlearn.networks.margin._estimator import MarginNetwork
 from graphlearn.networks.perceptron._estimator import PerceptronNetwork

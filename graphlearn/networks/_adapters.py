@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from graphlearn.core import Array, listing, warn
 from graphlearn.networks._base import Network
-from graphlearn.networks.encoding._prepare import DeclaredTarget
+from graphlearn.networks.encoding import DeclaredTarget
 from graphlearn.networks.gaussian._estimator import GaussianNetwork
 from graphlearn.records import (
     Chunks,

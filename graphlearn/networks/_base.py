@@ -12,21 +12,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphlearn.core import Array, as_seed, check_choice, check_number, nearest, threaded
 from graphlearn.features import check_max_rank
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.decoders._kinds import check_question
-from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.encoding._prepare import DeclaredTarget, declare, screened
-from graphlearn.networks.encoding._schema import Schema
-from graphlearn.networks.filling._impute import Imputation, impute
-from graphlearn.networks.filling._rules import Rules, check_rules_for
-from graphlearn.networks.filling._withheld import Withheld, warn_of_withheld
-from graphlearn.networks.questions._audit import audit
-from graphlearn.networks.questions._candidates import read_candidates
-from graphlearn.networks.questions._contributions import contributions
-from graphlearn.networks.questions._embedding import MAX_DIMENSIONS, RecordEmbedding
-from graphlearn.networks.questions._fitted_network import FittedNetwork
-from graphlearn.networks.questions._score import score
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders import Decoder, Ranking, check_question
+from graphlearn.networks.encoding import DeclaredTarget, Schema, declare, screened
+from graphlearn.networks.filling import (
+    Imputation,
+    Rules,
+    Withheld,
+    check_rules_for,
+    impute,
+    warn_of_withheld,
+)
+from graphlearn.networks.questions import (
+    MAX_DIMENSIONS,
+    FittedNetwork,
+    RecordEmbedding,
+    audit,
+    contributions,
+    read_candidates,
+    score,
+)
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, fitted_graph
 

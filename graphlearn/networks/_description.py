@@ -9,9 +9,8 @@ from graphlearn.core import Array, threads
 from graphlearn.features import Encoder
 from graphlearn.networks._adapters import Adapter
 from graphlearn.networks._base import Network
-from graphlearn.networks.filling._impute import Imputation
-from graphlearn.networks.filling._withheld import Withheld
-from graphlearn.networks.questions._contributions import contributions
+from graphlearn.networks.filling import Imputation, Withheld
+from graphlearn.networks.questions import contributions
 from graphlearn.records import Column, Table
 from graphlearn.relations import Description
 

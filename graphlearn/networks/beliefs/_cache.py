@@ -1,4 +1,4 @@
-"""What a fitted network works out on first use."""
+"""Values that a fitted network computes on first use."""
 
 import os
 import threading

@@ -1,8 +1,8 @@
-"""Records past the sample, which a network keeps for the sake of a class with sparse features.
+"""Records beyond the sample, which a network keeps if a class has sparse features.
 
-What a text says of a label goes on growing long after the sample's size. A regression on sparse
-features takes linear time, so it can use all the records. They are kept as they came, and get
-their features when a question needs them.
+Predictions from a text keep improving long past the sample's size, and a ridge regression on sparse
+features takes linear time, so it can use all the records. They are kept as they came, and get their
+features when a target is first predicted.
 """
 
 import copy
@@ -27,18 +27,18 @@ from graphlearn.learners.objects import (
 )
 from graphlearn.networks.beliefs._belief import Evidence
 from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
 from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of, no_estimate
-from graphlearn.networks.encoding._prepare import SAMPLE_FLOOR, PreparedRecords
+from graphlearn.networks.encoding import SAMPLE_FLOOR, PreparedRecords
 from graphlearn.records import Chunks, Column, Table, find_copies
 
-# The kinds of target that learn from them.
-_TAUGHT = ("label", "number")
+# The kinds of target whose base learners use them.
+_TARGET_KINDS = ("label", "number")
 
 
 @cached
 class SetCosine(FeatureKernel):
-    """The cosine of the sets behind a ``kernel`` of overlaps, such as Tanimoto's.
+    """|A ∩ B| / √(|A| |B|), for the sets behind a ``kernel`` of overlaps such as Tanimoto's.
 
     Unlike that kernel, it has sparse features: one for each of the sorted ``members``.
     """
@@ -55,7 +55,10 @@ class SetCosine(FeatureKernel):
 
 
 def _is_sparse(encoder: Encoder, column: Column) -> bool:
-    """A user's kernel is left out, as a model file could not hold a second fit of it."""
+    """Whether a class's kernel prepares its objects as sparse rows.
+
+    A user's kernel never counts, as a model file could not hold a second fit of it.
+    """
     if not encoder.width or is_users(encoder.source.kernel):
         return False
     objects, _ = encoder.distinct(column.take(np.flatnonzero(column.observed)[:1]))
@@ -71,7 +74,7 @@ def _entries(encoder: Encoder, column: Column) -> float:
 
 
 def _refitted(encoder: Encoder, column: Column) -> Encoder:
-    """A class with all its sparse features in a column; or as it is, if it has no such."""
+    """A sparse class's encoder, refitted on a whole column; any other class's as it is."""
     if not _is_sparse(encoder, column):
         return encoder
     source, kernel = encoder.source, encoder.source.kernel
@@ -112,7 +115,7 @@ class KeptRecords:
             for index, encoder in enumerate(encoders)
             if is_lossy(encoder)
             and _is_sparse(encoder, sample[index])
-            and any(encoders[c].source.kind in _TAUGHT for c in neighbours_of(schema, index))
+            and any(encoders[c].source.kind in _TARGET_KINDS for c in neighbours_of(schema, index))
         ]
         if not sparse:
             return None
@@ -123,8 +126,8 @@ class KeptRecords:
         table, _ = chunks.sample(schema.columns, most, seed, floor=SAMPLE_FLOOR)
         return cls([encoder.source.read(table).owned() for encoder in encoders], sparse)
 
-    def can_teach(self, training: TrainingSet) -> bool:
-        """Whether they add to the sample, for a number or for a label whose indicators fit."""
+    def can_improve(self, training: TrainingSet) -> bool:
+        """Whether they hold the target more often than the sample, and the outputs fit."""
         held = self.columns[training.target].observed.sum()
         is_number = training.schema.encoders[training.target].source.kind == "number"
         fits = 2 * held * training.outputs.shape[1] <= MOST_ENTRIES
@@ -149,7 +152,7 @@ class KeptRecords:
         fit = replace(ridge, encoders=encoders).fit(inputs, response, training.rng)
         if fit is None:
             return no_estimate(training, weight)
-        # Any record of a group stands for it. One of which none was kept is new to every fit.
+        # Any kept record stands for its group. A group with none gets -1: no fit has seen it.
         member = np.full(max(groups.max(), asked.max()) + 1, -1)
         member[groups] = np.arange(len(groups))
         answers, start = [], 0
@@ -171,15 +174,16 @@ def _outputs(training: TrainingSet, column: Column) -> Array:
 
 
 def _groups(training: TrainingSet, columns: list[Column], sparse: list[int]) -> tuple[Array, Array]:
-    """The group of each of some kept records, and of each validation row.
+    """The validation group of each kept record in ``columns``, and of each validation row.
 
-    A record is known by its row id, or by its subject if that is held out whole, and its copies go
-    with it. The partitions of a frame repeat each other's row ids, which only makes groups larger.
+    Records share a group if they have the same row id, are copies, or are of a subject that is held
+    out whole. The partitions of a frame repeat each other's row ids, which only makes groups
+    larger.
     """
     sample, n = training.sample.take(training.held_out.rows).columns, len(columns[0])
     ids = np.append(columns[training.target].rows, sample[training.target].rows)
     for c in (c for c in sparse if columns[c].dtype == "text"):
-        # A shuffled frame numbers its rows anew in each pass, but a string that occurs once tells.
+        # A shuffled frame numbers its rows anew in each pass, so match by unique strings too.
         strings, codes = columns[c].distinct()
         once = np.flatnonzero((codes >= 0) & (np.bincount(codes + 1)[codes + 1] == 1))
         found = sample[c].index_in(strings[codes[once]])

@@ -8,13 +8,13 @@ import numpy as np
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs._belief import Evidence
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
+from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
 from graphlearn.numerics import LinearInputs, Prior, fit_penalised, level_loss
 from graphlearn.numerics.ridge import least_squares
 
-# The ridge of a regression on votes, in records for each input.
+# The prior precision of a regression on votes, in records for each covariate.
 _RIDGE_RECORDS = 0.2
-# Divides the flag of a silent relation, for each such flag. The benchmark margin.paper checks it.
+# A covariate that flags a relation with no vote is divided by this times the number of such flags.
 _FLAG_SCALE = 0.6
 
 
@@ -68,13 +68,16 @@ def by_score(training: TrainingSet) -> Estimate:
 
 
 def by_decoding(training: TrainingSet, weight: float) -> Estimate:
-    """The outputs that the expected features imply, for a belief whose mean is on their scale."""
+    """The belief's mean, through the least-squares map from the target's features to its outputs.
+
+    It suits a model whose mean is the expected features, as the Gaussian's is.
+    """
     linear = LinearMap.fit(training.sample.block(training.target)[training.rows], training.outputs)
     return training.held_out.estimate(LinearPredictor(linear, of_context=False), weight)
 
 
 def by_regression(training: TrainingSet) -> Estimate:
-    """Least squares from the context of the held-out questions."""
+    """Ridge regression of the outputs on the belief's context, fitted to the validation rows."""
     held_out = training.held_out
     context = held_out.collect(lambda _, belief: belief.context)
     ridge = _RIDGE_RECORDS * context.shape[1] / held_out.weight.sum()
@@ -83,12 +86,15 @@ def by_regression(training: TrainingSet) -> Estimate:
 
 
 def by_logistic_regression(training: TrainingSet) -> Estimate:
-    """Multinomial logistic regression from the held-out context, with votes at unit spread."""
+    """Multinomial logistic regression on the belief's context, fitted to the validation rows.
+
+    The votes are scaled to unit root mean square, and every slope has a prior precision of 1.
+    """
     held_out, answers = training.held_out, training.answers
     context = held_out.collect(lambda _, belief: belief.context)
     mean = held_out.collect(lambda _, belief: belief.mean)
     flags = np.isin(context, (0, 1)).all(axis=0) & context.any(axis=0)
-    # The more relations, the less the silence of one matters, so the harder its flag is shrunk.
+    # The more relations, the less one missing vote matters, so the harder its flag is shrunk.
     unit = np.where(
         flags, max(2.0, _FLAG_SCALE * flags.sum()), float(np.sqrt(np.mean(mean**2))) or 1.0
     )

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs._belief import Belief, Calibrated
+from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
+from graphlearn.networks.encoding import FeatureBatch
 
 # For each class that is served, a function from some rows of a batch to their belief about it.
 Beliefs = dict[int, Callable[[Array], Belief]]
@@ -37,19 +36,20 @@ class Model(ABC):
         """The strength of each relation of the schema."""
 
     def beliefs(self, batch: FeatureBatch, whole: "Model") -> Beliefs:
-        """Each `belief` of rows that lack the class, if the classes can share the work.
+        """`belief` for many classes from one pass over the batch, if the model can do that.
 
-        The spreads are those of the ``whole`` model, of which this may be a fold.
+        Each function takes rows that lack its class. The spreads are those of the ``whole`` model,
+        of which this may be a fold's.
         """
         return {}
 
     def left_out(self, batch: FeatureBatch) -> Beliefs:
-        """The same for rows that hold the class, from the rest of each. These have no context."""
+        """As `beliefs`, for rows that hold the class, given the rest of each; with no context."""
         return {}
 
     @property
     def predictors(self) -> Mapping[int, Calibrated]:
-        """By target, those that the fit learned from all the records, and that need no stack."""
+        """By target, any predictor that ``fit`` learned and calibrated, in place of a stack."""
         return {}
 
     def expectations(self, batch: FeatureBatch) -> Array:

@@ -1,7 +1,8 @@
-"""The groups among a network's kept records, for questions about new subjects and known ones.
+"""Validation groups in a network's sample: copies of a record, and subjects such as patients.
 
-A known subject's other records tell much, and a new subject has none. A model is asked both kinds
-of question, so both are held out, and a decoder weighs and calibrates them apart.
+A known subject's other records tell much, and a new subject has none. A model must predict for
+both, so half the subjects are held out whole and the rest row by row, and a decoder weighs and
+calibrates the two cases apart.
 """
 
 from collections.abc import Hashable
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.encoding import FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import find_subjects, group_rows, half_held_whole
 
@@ -27,8 +28,10 @@ class Subjects:
         Its values in the sample, if it is a number. A label knows its own.
     whole : (n,)
         A code for each record's subject.
-    mixed, is_new : (n,)
-        As from `half_held_whole`.
+    mixed : (n,)
+        Each record's validation group: its subject if that is held out whole, else its copies.
+    is_new : (n,) of bool
+        Whether its subject is held out whole.
     """
 
     index: int
@@ -42,7 +45,7 @@ class Subjects:
         return np.asarray(sample.observed[:, self.index] & ~self.is_new)
 
     def marked(self, batch: FeatureBatch) -> FeatureBatch:
-        """The batch, which now tells the records of known subjects."""
+        """The batch with ``is_known`` set for the records whose subject is in the sample."""
         is_known = batch.observed[:, self.index]
         if self.values is not None:
             is_known = is_known & np.isin(batch.columns[self.index].values, self.values)

@@ -1,4 +1,4 @@
-"""A model with its sample, and one of its classes as the target of questions."""
+"""A model with its sample of training records, and one of its classes as a target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,25 +12,25 @@ from graphlearn.features import Encoder
 from graphlearn.learners import Inputs
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._held_out import HeldOut, TrainingSet
 from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.beliefs._subjects import Subjects, find_groups
+from graphlearn.networks.beliefs._training_set import HeldOut, TrainingSet
 from graphlearn.networks.beliefs._validation import ValidationRows
-from graphlearn.networks.encoding._domain import Domain
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.encoding import Domain, FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
 
 _FOLDS = 5
-# The most held-out questions about a target, and the most questions times outputs.
-_QUESTIONS = 5000
-QUESTION_CELLS = 3_000_000
-# Classes times the square of each one's records: 2,000 records for 20 classes, and 900 for 100.
+# The most validation rows for a target, and the most rows times outputs.
+_VALIDATION_ROWS = 5000
+VALIDATION_CELLS = 3_000_000
+# A costly learner takes time in the square of its records, so classes × records² is held to this:
+# 2,000 records each for 20 classes, and 900 for 100.
 _WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
-# The copies that all the classes have between them, and the fewest of one.
+# Validation rows with further classes hidden: how many all targets share, and the fewest for one.
 _COPIES, _LEAST_COPIES = 6000, 150
 # Shared validation rows hide one class in so many at a time, which leaves a record's gaps much as
-# they were. With under twice as many classes, rows for each are as quick.
+# they were. With under twice as many classes, separate rows for each target are as quick.
 _PASSES = 10
 # They are sized for a class that at least this share of the records hold.
 _LEAST_HELD = 0.4
@@ -94,7 +94,7 @@ class SampledModel:
 
     @property
     def sharing(self) -> frozenset[int]:
-        """The classes that one conditioning serves at once, and no other class gives away."""
+        """The classes that `Model.beliefs` serves, and that share no column with another."""
 
         def find() -> frozenset[int]:
             none = self.schema.encode_columns([column.take(slice(0)) for column in self.sample])
@@ -110,7 +110,10 @@ class SampledModel:
         subjects: Subjects | None,
         **hiding: Any,
     ) -> ValidationRows:
-        """Half of any ``subjects`` are asked about as new, by models that saw none of theirs."""
+        """Rows from some ``records`` of the sample, which show at most the ``classes``.
+
+        Half of any ``subjects`` are validated as new, by models that saw none of their records.
+        """
         fold_of, models = self.fold_of, self.fold_models
         if subjects is not None:
             apart = self._deal(subjects.whole)
@@ -190,7 +193,7 @@ class Target:
 
     @property
     def budget(self) -> tuple[int, int]:
-        """The most records and hidden copies. Classes that are costly to fit share them."""
+        """The most records and copies for validation. Costly targets share these between them."""
         network = self.network
         is_shared = network.model.has_costly_learners and self.index != network.declared
         return _budget(len(network.sample) if is_shared else 1)
@@ -204,7 +207,7 @@ class Target:
         return batch if self.subjects is None else self.subjects.marked(batch)
 
     def believe(self, block: Table) -> tuple[FeatureBatch, Belief]:
-        """A block of records without the target, and what they say of it."""
+        """A block of records encoded without the target, and the model's belief about it."""
         batch = self.marked(self.schema.encode(block, self.shown))
         return batch, self.network.model.belief(batch, self.index)
 
@@ -248,8 +251,11 @@ class Target:
     def training_set(
         self, rows: Array, outputs: Array, levels: Array | None = None, *, quick: bool = False
     ) -> TrainingSet:
-        """The ``outputs`` of some ``rows`` of the sample, with held-out questions about them."""
-        most = min(_QUESTIONS // 4 if quick else _QUESTIONS, QUESTION_CELLS // outputs.shape[1])
+        """The ``outputs`` of some ``rows`` of the sample, with validation rows from among them."""
+        most = min(
+            _VALIDATION_ROWS // 4 if quick else _VALIDATION_ROWS,
+            VALIDATION_CELLS // outputs.shape[1],
+        )
         budget = max(min(most, self.budget[0] * 5 // 2), 100)
         held_out = self.held_out(rows, budget)
         return TrainingSet(
@@ -279,9 +285,10 @@ class _SampleInputs(Inputs):
 
     @cached_property
     def features(self) -> Array:
-        """Each record's context, from its fold's model, to which it is as new as later ones.
+        """Each record's context, from the fold's model that did not see it.
 
-        Validation has found most of them, but it hides who a new subject is.
+        The validation rows hold most of them already. Those of new subjects are made again, as
+        validation hides the subject.
         """
         network, target, held_out = self.target.network, self.target, self.held_out
         found = ~held_out.is_copy

@@ -12,14 +12,14 @@ import numpy as np
 
 from graphlearn.core import Array, cached_property, parallel_map
 from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._held_out import HeldOut
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.beliefs._subjects import Subjects
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs._training_set import HeldOut
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.gaussian import patterns_of
 
 # The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
-# patterns of the benchmark gaussian.intervals: all, half, or one of the classes shown.
+# range from nearly complete records to nearly empty ones.
 _KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
 # A record as it is weighs a little more than all its copies together, as new records resemble it.
 _WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
@@ -89,7 +89,8 @@ class ValidationRows:
         shown, own, is_copy = _hide(sample.observed[records] & classes, copies, passes, rng)
         origin = records[own]
         if subjects is not None:
-            # A known subject always says who it is, and a new one's label is as good as missing.
+            # A known subject's id is always shown. A new one's is hidden if it is a label, as
+            # an unseen level would be.
             shown[:, subjects.index] &= subjects.values is not None
             shown[:, subjects.index] |= subjects.is_known(sample)[origin]
         fold_of, models = folds

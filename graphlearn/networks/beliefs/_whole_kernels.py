@@ -1,6 +1,6 @@
-"""Which of a target's neighbours a network reads through their whole kernels.
+"""Ridge regression on the whole kernels of a target's neighbours, not on truncated features.
 
-The regression needs no model, so any decoder of any network can call `by_whole_kernels`.
+It needs no model, so any decoder of any network can call `by_whole_kernels`.
 """
 
 import numpy as np
@@ -13,12 +13,12 @@ from graphlearn.learners.objects import (
     kernel_shares,
     whole_kernel,
 )
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
+from graphlearn.networks.encoding import Schema
 
 
 def is_lossy(encoder: Encoder) -> bool:
-    """Whether a class's whole kernel is worth a regression: a truncated object's or vector's."""
+    """Whether a class is an object or a vector whose features keep only part of its kernel."""
     return encoder.source.kind not in ("label", "number") and is_truncated(encoder)
 
 
@@ -29,7 +29,7 @@ def neighbours_of(schema: Schema, target: int) -> list[int]:
 
 
 def _for_regression(encoder: Encoder) -> Encoder:
-    """A number, or a label with a feature for each level, costs less by its features."""
+    """A class's whole kernel, or its features where those are as good and cost less."""
     source = encoder.source
     is_served = source.kind == "label" and not is_truncated(encoder) and not is_hashed(source)
     if is_served or source.kind == "number":
@@ -38,7 +38,7 @@ def _for_regression(encoder: Encoder) -> Encoder:
 
 
 def ridge_on_neighbours(training: TrainingSet) -> ObjectRidge:
-    """The learner on the target's neighbours, with their shares tuned."""
+    """The learner on a weighted sum of the neighbours' kernels, with the weights tuned."""
     schema = training.schema
     near = neighbours_of(schema, training.target)
     encoders = {index: _for_regression(schema.encoders[index]) for index in near}
@@ -47,10 +47,11 @@ def ridge_on_neighbours(training: TrainingSet) -> ObjectRidge:
 
 
 def by_whole_kernels(training: TrainingSet, weight: float = 1.0) -> Estimate:
-    """That learner's estimate, at its usual ``weight`` in a blend; 0 if it finds no records."""
+    """The estimate of `ridge_on_neighbours`, or zeros if no record holds a neighbour."""
     estimates = training.learn(ridge_on_neighbours(training), weight, marked=True)
     return estimates[0] if estimates else no_estimate(training, weight)
 
 
 def no_estimate(training: TrainingSet, weight: float) -> Estimate:
+    """The estimate that predicts zero for every output."""
     return training.held_out.estimate(TermSum({}, np.zeros(training.outputs.shape[1])), weight)

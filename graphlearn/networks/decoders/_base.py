@@ -8,14 +8,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Belief, Target
 from graphlearn.networks.decoders._top_k import Ranking
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Column, Fills, Table
 from graphlearn.relations import ObjectClass
 
-# From records without the target, their belief, and the whole records, to a misfit in nats.
+# From records without the target, their belief, and the whole records, to the audit's scores.
 Misfit = Callable[[FeatureBatch, Belief, FeatureBatch], Array]
 # From records without the target and their belief, to the fields of a `Guess`.
 Guesser = Callable[[FeatureBatch, Belief], tuple[Array, Array]]
@@ -47,7 +46,7 @@ class Decoder(ABC):
     # Which of predict_proba, predict_interval, confidence and contributions the kind answers, and
     # "partial" if it can finish an object that a record holds in part.
     questions: ClassVar[tuple[str, ...]] = ()
-    # How an evaluation judges the answers: a key of its contests.
+    # How an evaluation judges the answers: a key of its table of contests.
     judged_by: ClassVar[str] = "ranks"
     # Whether the kind is a plain cell of a table, and not a structured object.
     is_scalar: ClassVar[bool] = False

@@ -1,7 +1,9 @@
 """Any object: chosen among candidates, by default those that training showed.
 
-A candidate's posterior is one temperature times its score, beside the log of its training count.
-Its misfit is minus its calibrated mutual information with the rest of the record.
+    log P(candidate | record) = temperature × the belief's score + log(training count) + constant
+
+The audit's score, or *misfit*, is minus the first term: the object's calibrated pointwise mutual
+information with the rest of the record.
 """
 
 from collections.abc import Callable
@@ -12,17 +14,16 @@ import numpy as np
 from scipy.special import softmax
 
 from graphlearn.core import Array, blocks, cached, parallel_map, track
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._target import QUESTION_CELLS, Target, each_block
+from graphlearn.networks.beliefs import VALIDATION_CELLS, Belief, Target, each_block
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import HitRate, fit_temperature
 from graphlearn.records import Column, Table, positions
 
 MAX_CANDIDATES = 5000
-# One temperature and a hit rate need few held-out questions.
-_QUESTIONS = 1000
+# One temperature and a hit rate need few validation rows.
+_VALIDATION_ROWS = 1000
 
 
 @cached
@@ -90,7 +91,9 @@ class CandidatePosterior:
         rows = np.flatnonzero(target.sample.observed)
         if not target.is_learnable(rows):
             return cls(known)
-        held_out = target.held_out(rows, min(_QUESTIONS, QUESTION_CELLS // len(known.counts)))
+        held_out = target.held_out(
+            rows, min(_VALIDATION_ROWS, VALIDATION_CELLS // len(known.counts))
+        )
         scores = held_out.collect(lambda _, belief: belief.score(known.features))
         truth, used = known.index[held_out.rows], held_out.evidence
         listed = used & (truth >= 0)

@@ -6,18 +6,20 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.features import HeldOutCells, VectorCompletion
-from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Target, each_block
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Table
 
 # The most features of other classes that join a vector. More would crowd out its own factors.
 _COMPANIONS = 32
-# The most sampled records that test the aids and serve as donors; a block is compared with all.
+# The most sampled records that serve for validation and as donors, and the rows in a block.
 _ROWS, _BLOCK_ROWS = 2000, 512
-# The donors of a fill, and the weight that it keeps against them, lest one far donor decide.
+# The donors of a fill, and the weight that the fill keeps against theirs, so that one distant donor
+# cannot decide it.
 _NEIGHBOURS, _DOUBT = 12, 0.1
 # Distances count a coordinate up to so many deviations, so that a rare spike does not rule them.
 _REACH = 3.0
+# The values of `CoordinateFiller.share` that are tried.
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 # The share of cells that are hidden to measure errors: enough to count, and leaving most of a row.
 _HIDDEN = 0.2
@@ -31,7 +33,7 @@ def _beside(vectors: Array, batch: FeatureBatch, picks: Array) -> Array:
 
 
 def _most_correlated(features: Array, vectors: Array) -> Array:
-    """The positions of the features that have most to do with the vectors."""
+    """The positions of the features that correlate most with the vectors' coordinates."""
     features, vectors = (values - values.mean(axis=0) for values in (features, vectors))
     features, vectors = (
         values / np.linalg.norm(values, axis=0).clip(1e-300) for values in (features, vectors)
@@ -90,7 +92,7 @@ class _Donors:
 @cached
 @dataclass
 class CoordinateFiller:
-    """Two aids to a vector's own completion, each kept if held-out cells show that it pays.
+    """Two refinements of a vector's own completion, each kept if it does better on hidden cells.
 
     Attributes
     ----------

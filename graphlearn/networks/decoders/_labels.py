@@ -9,14 +9,11 @@ from scipy.special import log_softmax
 
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Belief, Evidence
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._held_out import Estimate
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Belief, Calibrated, Estimate, Evidence, Target
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._stack import LogProbability, Stack
 from graphlearn.networks.decoders._top_k import Ranking, ranking
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import FEW_LEVELS, Blend, HitRate, fit_temperature
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
@@ -41,12 +38,14 @@ class PriorPredictor(Predictor[Evidence]):
 
 
 def _by_temperature(answers: Array, gates: Array, codes: Array, weight: Array, _: Array) -> Blend:
+    """The blend that only scales the first base learner, and so keeps its order of the levels."""
     weights = np.zeros((gates.shape[1], answers.shape[1]))
     weights[:, 0] = fit_temperature(answers[:, 0], codes, weight)
     return Blend(weights, np.zeros((gates.shape[1], answers.shape[2])))
 
 
 def below_unseen(misfit: Array) -> Array:
+    """Audit scores squashed to stay under that of an unseen level."""
     return np.where(misfit > 0, UNSEEN_MISFIT * np.tanh(misfit / UNSEEN_MISFIT), misfit)
 
 

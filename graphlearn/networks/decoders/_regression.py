@@ -7,16 +7,14 @@ import numpy as np
 from scipy.stats import t as student
 
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief, Evidence
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._held_out import TrainingSet
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Belief, Calibrated, Evidence, Target, TrainingSet
 from graphlearn.networks.decoders._stack import Stack
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import Blend, Intervals
 from graphlearn.records import Column, fenced, target_fence
 
-# Among more classes, it costs too much to know which are there, and the spread must do.
+# Up to so many classes, the width of an interval depends on which of them a record holds. With
+# more, that costs too much, and the belief's spread must do.
 _FEW_CLASSES = 32
 # An audit takes errors to follow the Student law that has the same interval at this level.
 _AUDIT_LEVEL = 0.9
@@ -33,7 +31,7 @@ def winsorised(values: Array, columns: Iterable[Column] = ()) -> Array:
     return fenced(values, target_fence(values, columns))
 
 
-def tame_values(target: Target) -> Array:
+def winsorised_values(target: Target) -> Array:
     """`sample_values`, without the wild ones that no other class accounts for."""
     sample, held = target.network.sample, target.sample.observed
     others = (sample[index].take(held) for index in np.flatnonzero(target.shown))
@@ -101,7 +99,7 @@ class Regression:
 
     @classmethod
     def fit(cls, target: Target, *, quick: bool = False) -> "Regression":
-        rows, tame = np.flatnonzero(target.sample.observed), tame_values(target)
+        rows, tame = np.flatnonzero(target.sample.observed), winsorised_values(target)
         centre = tame[0] + (tame - tame[0]).mean(axis=0)
         scale, model = deviation(tame - centre), target.network.model
         if target.index in model.predictors:
@@ -125,7 +123,10 @@ class Regression:
         return self.predictor.interval(Evidence(batch, belief), level)
 
     def misfit(self, batch: FeatureBatch, belief: Belief, truth: Column) -> Array:
-        """The log odds that a number comes from a wide law, not from what the record implies."""
+        """log t₂(z) − log t₅(z; prediction, width), for the standardised number z.
+
+        These are the log odds that it comes from a wide law, and not from the predicted one.
+        """
         scale = self.scale[0] or 1.0
         ends = self.predictor.interval(Evidence(batch, belief), _AUDIT_LEVEL, truth)[1]
         low, high = ((ends - self.centre) / scale).T
@@ -135,11 +136,12 @@ class Regression:
 
 
 def _fit_intervals(training: TrainingSet, predicted: Array) -> Intervals:
+    """Fit the widths of intervals to the residuals of the validation rows."""
     held_out, truth = training.held_out, training.answers
     predicted = predicted * held_out.evidence[:, None]
     observed = held_out.collect(lambda batch, _: batch.observed)
     is_new = held_out.collect(lambda batch, _: _is_new(batch))
-    # Some records again with nothing shown tell the scale model where ignorance ends.
+    # Some records come again with every class hidden, which fixes the width at no evidence.
     blind = np.arange(0, len(truth), max(1, len(truth) // 200))
     nothing = _covariates(
         np.ones(len(blind)), observed[blind] & False, is_new[blind], 0 * truth[blind]
@@ -158,7 +160,7 @@ def _is_new(batch: FeatureBatch) -> Array:
 
 
 def _covariates(spread: Array, observed: Array, is_new: Array, predicted: Array) -> Array:
-    """What a residual's size may depend on. A covariate with a larger scale is shrunk less."""
+    """The covariates of a residual's size. Those that are scaled up are shrunk less."""
     tame = np.tanh(predicted / 2)
     observed = observed[:, :0] if observed.shape[1] > _FEW_CLASSES else observed
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)

@@ -7,10 +7,8 @@ import numpy as np
 
 from graphlearn.core import Array, cached
 from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Evidence, Routed
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._held_out import Estimate, HeldOut
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Calibrated, Estimate, Evidence, HeldOut, Routed
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import Blend, Gates
 from graphlearn.records import Column
 
@@ -27,6 +25,7 @@ def _route(predictors: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
 
 
 def _split(shares: Array, is_known: Array | None) -> Array:
+    """Each group's share in two columns: one for new subjects, and one for known ones."""
     known = True if is_known is None else is_known[:, None]
     return np.hstack([shares * np.logical_not(known), shares * known])
 
@@ -97,7 +96,7 @@ class Stack(Calibrated):
         fit_blend: Callable[..., Blend],
         log: LogProbability | None = None,
     ) -> tuple["Stack", Array]:
-        """The stack, and its answers to the held-out questions."""
+        """The stack, and its predictions for the validation rows."""
         predictors, used = [estimate.predictor for estimate in estimates], held_out.evidence
         route = held_out.collect(lambda batch, _: _route(predictors, batch))
         gates = Gates.fit(

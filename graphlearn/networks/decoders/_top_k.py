@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, blocks
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Belief, Target
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Table, object_array
 
 _BLOCK_SCORES = 2**21
@@ -54,7 +53,7 @@ def ranking(target: Target, table: Table, scorer: Scorer, objects: Array, k: int
 
 
 def settled(scores: Array) -> Array:
-    """Scores without their last bits, so that equal candidates tie whatever BLAS made of them."""
+    """Scores rounded to 33 bits, so that equal candidates tie despite rounding error in BLAS."""
     split = scores * (2.0**20 + 1)
     return split - (split - scores)
 

@@ -13,17 +13,16 @@ from scipy.special import ndtri
 from sklearn.metrics import r2_score
 
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Belief, Target
 from graphlearn.networks.decoders._base import Guesser, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._coordinates import CoordinateFiller, completion_errors
 from graphlearn.networks.decoders._regression import (
     Regression,
     deviation,
-    tame_values,
+    winsorised_values,
 )
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import Support, stops_of
 from graphlearn.records import Column, Fills, Table, is_time, to_cells
 from graphlearn.relations import ObjectClass
@@ -85,7 +84,7 @@ class VectorDecoder(_ValueDecoder):
 
     def errors(self, target: Target, table: Table) -> Array:
         spread = target.ask(table, lambda _, belief: belief.spread)
-        tame = tame_values(target)
+        tame = winsorised_values(target)
         absent = np.sqrt(spread)[:, None] * deviation(tame - tame.mean(axis=0))
         held = target.source.read(table).observed[:, None]
         return np.where(held, np.fmin(absent, completion_errors(target)), absent)
@@ -122,6 +121,7 @@ class NumberDecoder(_ValueDecoder):
     quick_regression : Regression or None
         The one that audits.
     stops : (2,) or None
+        The least and the most that is predicted.
     support : Support or None
         For intervals alone, since it reads every other class.
     """
@@ -148,7 +148,7 @@ class NumberDecoder(_ValueDecoder):
                 and column.observed.any()
             }
             limits = np.append(target.domain.low, target.domain.high)
-            return Support.of(tame_values(target)[:, 0], inputs, limits, target.domain.held)
+            return Support.of(winsorised_values(target)[:, 0], inputs, limits, target.domain.held)
 
         return target.network.cache.fill(self, "support", fit)
 
@@ -161,7 +161,7 @@ class NumberDecoder(_ValueDecoder):
 
     def guesser(self, target: Target, level: float | None) -> Guesser:
         regression, cache = self.fit(target), target.network.cache
-        stops = cache.fill(self, "stops", lambda: stops_of(tame_values(target)[:, 0]))
+        stops = cache.fill(self, "stops", lambda: stops_of(winsorised_values(target)[:, 0]))
         support = None if level is None else self._support(target)
 
         def guess(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:

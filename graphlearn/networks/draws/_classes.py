@@ -1,27 +1,29 @@
-"""Each class as variables of the chain, and their draws as fills.
+"""Each class as variables of the chained equations, and their draws as fills.
 
 The chain's rows are the records that were asked about, followed by those of the sample.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable
+from dataclasses import replace
 
 import numpy as np
 
 from graphlearn.core import Array, cached_property
 from graphlearn.imputation.chain import Variable
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.decoders.sequences._decoder import SequenceDecoder
-from graphlearn.networks.draws._gapped import finished
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders import Decoder, SequenceDecoder
 from graphlearn.networks.draws._wide import WideVectors
-from graphlearn.networks.filling._rules import Rules
+from graphlearn.networks.filling import Rules
 from graphlearn.records import Column, Fills, Table, object_array, to_cells
 
 # The most features that stand for a label or an object.
-_LINES = 32
+_COVARIATES = 32
 # Up to this width each coordinate of a vector is a variable, which is slower but more faithful.
 _NARROW = 24
+# Each round draws every so-manyth gap of a sequence, given those of the rounds before. Gaps that
+# are drawn at once are then far apart.
+_ROUNDS = 6
 
 
 class DrawnClass(ABC):
@@ -45,7 +47,7 @@ class DrawnClass(ABC):
     def fills(
         self, drawn: list[Array], context: Callable[[], Array], rng: np.random.Generator
     ) -> Fills:
-        """From a draw of the variables; ``context`` gives the other classes' lines in it."""
+        """From a draw of the variables; ``context`` gives the other classes' covariates in it."""
 
 
 class DrawnObjects(DrawnClass):
@@ -75,11 +77,11 @@ class DrawnObjects(DrawnClass):
 
     def _encode(self, column: Column) -> Array:
         features = self.target.encoder.encode(column)[0]
-        if self.target.source.kind == "label" and features.shape[1] > _LINES:
+        if self.target.source.kind == "label" and features.shape[1] > _COVARIATES:
             # The leading features tell only the commonest levels apart; mixtures tell them all.
-            mixing = np.random.default_rng(0).standard_normal((features.shape[1], _LINES // 2))
-            return np.hstack([features[:, : _LINES // 2], features @ mixing])
-        return features[:, :_LINES]
+            mixing = np.random.default_rng(0).standard_normal((features.shape[1], _COVARIATES // 2))
+            return np.hstack([features[:, : _COVARIATES // 2], features @ mixing])
+        return features[:, :_COVARIATES]
 
     def keys(self) -> Array:
         labelled = len(self.target.domain.levels)
@@ -114,8 +116,27 @@ class DrawnSequences(DrawnObjects):
     ) -> Fills:
         target, table, rows = self.target, self.table, self._rows
         donated = map(target.source.notation.tokens, self.objects[drawn[0][rows].astype(int)])
-        tokens = finished(self.decoder, target, table.take(rows), object_array(donated), rng)
+        tokens = self._finished(table.take(rows), object_array(donated), rng)
         return self.decoder.fills(target, table, rows, tokens)
+
+    def _finished(self, records: Table, sequences: Array, rng: np.random.Generator) -> Array:
+        """The tokens of one sequence for each record, with one drawn for each None."""
+        name, tokens = self.target.source.columns[0], object_array(map(list, sequences))
+        gaps = [[at for at, token in enumerate(own) if token is None] for own in tokens]
+        for turn in range(min(_ROUNDS, max(map(len, gaps), default=0))):
+            rows = np.flatnonzero([len(own) > turn for own in gaps])
+            asked = records.take(rows)
+            column = Column(name, "object", tokens[rows], np.arange(len(rows)), asked.rows)
+            drawn = self.decoder.draw_gaps(self.target, _with_column(asked, column), rng)
+            for row, own in zip(rows, drawn, strict=True):
+                for at in gaps[row][turn::_ROUNDS]:
+                    tokens[row][at] = own[at]
+        return object_array(map(tuple, tokens))
+
+
+def _with_column(table: Table, column: Column) -> Table:
+    names = tuple(dict.fromkeys([*table.names, column.name]))
+    return replace(table, names=names, load=lambda n: column if n == column.name else table[n])
 
 
 class DrawnNumbers(DrawnClass):

@@ -11,10 +11,8 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.imputation.chain import Variable
-from graphlearn.networks.beliefs._belief import Belief, Evidence
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Belief, Calibrated, Evidence, Target, each_block
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Column, Table
 
 # The share of a normal law that lies within one standard deviation.

@@ -14,14 +14,16 @@ from graphlearn.networks.draws._classes import (
     DrawnSequences,
 )
 from graphlearn.networks.draws._predicted import score_variables
-from graphlearn.networks.filling._constraints import constraints_of
-from graphlearn.networks.filling._exempt import Exemptions
-from graphlearn.networks.filling._rules import Rules
-from graphlearn.networks.filling._withheld import Withheld, is_personal, without
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.filling import (
+    Exemptions,
+    Rules,
+    Withheld,
+    constraints_of,
+    is_personal,
+    without,
+)
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Fills, Table
-
-_OF_OBJECTS = {"sequence": DrawnSequences}
 
 
 def draw_fills(
@@ -64,7 +66,7 @@ def draw_fills(
             context = partial(chain.linear_features, values, but=own[-1:])
             fills |= drawn.fills([values[at] for at in own], context, rng)
         own_rows = [Withheld(n, fills[n][0], "personal") for n in personal if n not in rules.where]
-        kept = exemptions.heed(table, without(fills, own_rows), rng)
+        kept = exemptions.reconcile(table, without(fills, own_rows), rng)
         kept, exempt = exemptions.withhold(table, exemptions.zero(table, kept, rules), rules)
         kept = rules.allowed(constraints.apply(table, kept, rules, rng=rng))
         kept, more = exemptions.withhold(table, kept, rules)
@@ -81,20 +83,20 @@ def _classes(fitted: FittedNetwork, table: Table, rules: Rules) -> dict[int, Dra
         source = target.source
         usable = target.sample.observed.any() and not fitted.schema.is_identifier(target.index)
         if usable and not taken.issuperset(source.columns):
-            classes[target.index] = (
-                DrawnNumbers(target, table, rules, taken)
-                if source.kind in ("number", "vector")
-                else _OF_OBJECTS.get(source.kind, DrawnObjects)(target, table, decoder)
-            )
+            if source.kind in ("number", "vector"):
+                classes[target.index] = DrawnNumbers(target, table, rules, taken)
+            else:
+                drawn = DrawnSequences if source.kind == "sequence" else DrawnObjects
+                classes[target.index] = drawn(target, table, decoder)
             taken.update(source.columns)
     return classes
 
 
 def _rows(keys: list[Array], n: int) -> tuple[Array, Array]:
-    """The ``n`` records and then rows of the sample; and which count, so that none does twice.
+    """The chain's rows, which are the ``n`` records and some of the sample, and which to fit on.
 
-    Of a record that is in the sample too, the sample's row goes. But if the records lack a whole
-    class, that row knows more, and stays to count in the record's place.
+    No record is fitted on twice. Of one that is in the sample too, the sample's row is dropped. But
+    if the records lack a whole class, that row knows more, and is fitted on in the record's place.
     """
     held = [key for key in keys if not np.isnan(key[:n]).all()]
     cells = np.hstack([np.zeros((len(keys[0]), 1)), *held])

@@ -12,7 +12,7 @@ from graphlearn.core import Array, generator, subsample
 from graphlearn.features import VectorCompletion
 from graphlearn.imputation.chain import Variable
 
-# The principal components that stand for a vector, and the other classes' lines that join it.
+# The principal components that stand for a vector, and the other classes' covariates that join it.
 _COMPONENTS, _COMPANIONS = 16, 16
 _FITTED_ROWS = 4000
 
@@ -55,7 +55,7 @@ class WideVectors:
         return Variable.of_objects(codes, self.counted, self.scores)
 
     def draw(self, donors: Array, context: Array, rng: np.random.Generator) -> Array:
-        """The vectors of some rows, with their gaps drawn given the lines of the other classes.
+        """The vectors of some rows, with their gaps drawn given the other classes' covariates.
 
         A gap gets its mean under factors fitted to a bootstrap sample, plus the error that these
         make in a vector outside that sample, when it is given the same gaps.

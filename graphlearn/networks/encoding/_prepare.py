@@ -107,6 +107,7 @@ def members_of(declaration: Declaration) -> list[Members]:
 
 
 def array_width(records: Chunks | Table, target: DeclaredTarget | None) -> int | None:
+    """The number of columns without any target, if the records have no headers."""
     return len(records.names) - bool(target) if records.naming == "position" else None
 
 

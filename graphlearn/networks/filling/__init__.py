@@ -1,1 +1,29 @@
-"""Point fills: better than linear, within their bounds, and consistent within a record."""
+"""Single fills: predictions that keep to their bounds, and to the rules that training obeyed."""
+
+from graphlearn.networks.filling._constraints import constraints_of
+from graphlearn.networks.filling._exempt import Exemptions
+from graphlearn.networks.filling._impute import Imputation, impute
+from graphlearn.networks.filling._rules import Rules, check_rules_for
+from graphlearn.networks.filling._withheld import (
+    Reason,
+    Withheld,
+    is_personal,
+    warn_of_withheld,
+    why_withheld,
+    without,
+)
+
+__all__ = [
+    "Exemptions",
+    "Imputation",
+    "Reason",
+    "Rules",
+    "Withheld",
+    "check_rules_for",
+    "constraints_of",
+    "impute",
+    "is_personal",
+    "warn_of_withheld",
+    "why_withheld",
+    "without",
+]

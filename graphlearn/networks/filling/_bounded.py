@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder, Guess
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders import Decoder, Guess
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._rules import Rules
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.numerics import CensoredRegression, TruncatedNormal
 from graphlearn.records import Column, Table, as_column, is_time, to_cells
 
@@ -24,7 +24,7 @@ def within_bounds(
     decoder: Decoder, target: Target, table: Table, rules: Rules, name: Hashable, cells: Array
 ) -> Array:
     """The fills of a column in all of some records, as they are to be expected under its bounds."""
-    if not np.isfinite(rules.news(name)).any():
+    if not np.isfinite(rules.informative_bounds(name)).any():
         return cells
     fills = _floats(cells)
     law = _law(decoder, target, table, rules, name, fills)
@@ -39,10 +39,10 @@ def _law(
     decoder: Decoder, target: Target, table: Table, rules: Rules, name: Hashable, fills: Array
 ) -> TruncatedNormal:
     """Each cell's law: round its fill, or by a censored regression beyond the training range."""
-    errors, (low, high) = decoder.errors(target, table), rules.news(name)
+    errors, (low, high) = decoder.errors(target, table), rules.informative_bounds(name)
     errors = errors if fills.ndim > 1 else errors[:, target.source.columns.index(name)]
     (least, most, whole), (first, last) = rules.seen(name), rules.limits(name)
-    # Beyond the training range, a far bound is news too, and so is zero.
+    # Beyond the training range, a far bound is informative too, and so is zero.
     low = np.where(first < least, first - whole / 2, low)
     high = np.where(last > most, last + whole / 2, high)
     positive = np.full(fills.shape, rules.is_positive(name))
@@ -105,7 +105,7 @@ def fill_intervals(
     decoder, target = fitted.target(name)
     column, filled = target.source.columns[0], fills.quantified().values
     ends = guess.certainty.T.copy()
-    if len(rows := np.flatnonzero(np.isfinite(rules.news(column)).any(axis=0))):
+    if len(rows := np.flatnonzero(np.isfinite(rules.informative_bounds(column)).any(axis=0))):
         records, predicted = table.take(rows), guess.values[rows, 0]
         law = _law(decoder, target, records, rules.take(rows), column, predicted)
         ends[:, rows] = [law.quantile((1 + side * level) / 2) for side in (-1, 1)]

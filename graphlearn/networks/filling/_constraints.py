@@ -14,15 +14,15 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._target import SampledModel
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.beliefs import SampledModel
+from graphlearn.networks.encoding import Schema
 from graphlearn.networks.filling._filled_cells import Expected, FilledCells, coded
 from graphlearn.networks.filling._hierarchies import Hierarchy
 from graphlearn.networks.filling._orders import Orders
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.filling._scales import find_scale
 from graphlearn.networks.filling._sums import Sums, find_sums
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Fills, Table
 
 # The columns of a wider vector are measurements, and searching them would take long.

@@ -1,4 +1,7 @@
-"""Cells that do not apply: they stay gaps, and they tell of the cell that they depend on."""
+"""Cells that do not apply, such as the cigarettes of a non-smoker.
+
+They stay gaps, and they are evidence about the cell that decides whether they apply.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -6,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Target
 from graphlearn.networks.filling._constraints import plain_places
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.filling._withheld import Withheld, without
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Column, Fills, Table, as_column, to_cells
 from graphlearn.relations import ObjectClass
 from graphlearn.relations.exemptions import Exemption, find_exemptions, holders
@@ -115,8 +118,10 @@ class Exemptions:
                 for name in names:
                     yield exemption, name, fills[name][0][holds[fills[name][0]]]
 
-    def heed(self, table: Table, fills: Fills, rng: np.random.Generator | None = None) -> Fills:
-        """Let the columns that depend on a gap bear on its fill, or with ``rng`` on its draw.
+    def reconcile(
+        self, table: Table, fills: Fills, rng: np.random.Generator | None = None
+    ) -> Fills:
+        """Make a deciding cell's fill, or with ``rng`` its draw, agree with the dependent cells.
 
         Whoever has cigarettes is a smoker, and whoever has none is likelier not to be.
         """
@@ -124,10 +129,13 @@ class Exemptions:
         for exemption in self.found:
             if exemption.other in fills and len(fills[exemption.other][0]):
                 rows, cells = fills[exemption.other]
-                fills[exemption.other] = rows, self._heeded(exemption, table.take(rows), cells, rng)
+                fills[exemption.other] = (
+                    rows,
+                    self._reconciled(exemption, table.take(rows), cells, rng),
+                )
         return fills
 
-    def _heeded(
+    def _reconciled(
         self, exemption: Exemption, table: Table, cells: Array, rng: np.random.Generator | None
     ) -> Array:
         columns = (self._read(name, table) for name in exemption.columns)

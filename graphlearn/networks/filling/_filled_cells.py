@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.encoding import Schema
 from graphlearn.networks.filling._hierarchies import Hierarchy
 from graphlearn.networks.filling._orders import Orders
 from graphlearn.networks.filling._rules import Rules
@@ -67,21 +67,22 @@ class FilledCells:
         return self.name(place) in self.fills and len(self.fills[self.name(place)][0]) > 0
 
     def settle(self, hierarchy: Hierarchy) -> None:
+        """Make the fills of a label and of the columns that it determines agree."""
         index, firm = self.places[hierarchy.label][0], np.zeros(len(self.places), dtype=bool)
         counts = self.rules.schema.domains[index].level_counts
 
         def scores(rows: Array) -> Array:
             if self.expected is not None:
                 return self.expected(index, rows)
-            return self._raffled(np.tile(counts, (len(rows), 1)))
+            return self._randomised(np.tile(counts, (len(rows), 1)))
 
         # Counts alone choose worse than whatever chose the fill, which is then kept if it can be.
         if self.expected is not None:
             firm[hierarchy.settled] = [len(self.levels(place)) for place in hierarchy.settled]
         hierarchy.apply(self.cells, self.free, firm, scores)
 
-    def _raffled(self, weights: Array) -> Array:
-        """With ``rng``, each weight of a row becomes its largest with a chance in proportion."""
+    def _randomised(self, weights: Array) -> Array:
+        """With ``rng``, weights over exponential draws, so a row's largest is a random pick."""
         return weights if self.rng is None else weights / self.rng.exponential(size=weights.shape)
 
     def _range(self, place: int, wide: bool) -> tuple[Array, Array]:
@@ -110,6 +111,7 @@ class FilledCells:
         return least, most
 
     def put_in_order(self, orders: Orders) -> None:
+        """Move each free cell just far enough to obey the orders, one column after another."""
         least, most = self.known(orders)
         for place in orders.columns:
             low, high = self._inward(place, *orders.limits(least, most, place))
@@ -143,7 +145,7 @@ class FilledCells:
                     shares = self.expected(self.places[place][0], rows[gaps])
                     values[gaps, at] = shares @ np.arange(shares.shape[1])
             low, high = np.stack(ranges, axis=2)
-            give = self._raffled(free[rows].astype(float))
+            give = self._randomised(free[rows].astype(float))
             scales = {k: self.scales[p] for k, p in enumerate(columns) if p in self.scales}
             self.cells[np.ix_(rows, columns)] = sums.solve(
                 values, give, (low, high), whole, {} if wide else scales

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphlearn.core import Array, parallel_map, track
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._base import Decoder, Guess
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders import Decoder, Guess
 from graphlearn.networks.filling._bounded import fill_intervals, within_bounds
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.filling._withheld import LEAST_CONFIDENCE, Withheld, is_copied, without
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Fills, Table, as_column
 
 
@@ -151,7 +151,7 @@ def _under_rules(
         return fitted.decoders[index].predict_proba(Target(fitted, index), table.take(rows))
 
     exemptions = Exemptions.of(fitted)
-    fills = exemptions.zero(table, exemptions.heed(table, fills), rules)
+    fills = exemptions.zero(table, exemptions.reconcile(table, fills), rules)
     fills, exempt = exemptions.withhold(table, fills, rules)
     fills = constraints_of(fitted).apply(table, fills, rules, expected=probabilities)
     # A constraint may have changed a cell on which others depend.

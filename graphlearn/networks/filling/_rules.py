@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, nearest
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.encoding import Schema
 from graphlearn.records import (
     Column,
     Fills,
@@ -123,10 +123,10 @@ class Rules:
         """Whether a column was never negative. The zero of a date means nothing."""
         return np.asarray((self.seen(name)[0] >= 0) & (not is_date(self.dtype(name))))
 
-    def news(self, name: Hashable) -> tuple[Array, Array]:
-        """The bounds as they bear on a continuous law; one that all of training met tells nothing.
+    def informative_bounds(self, name: Hashable) -> tuple[Array, Array]:
+        """The bounds that cut into the training range, with the others made infinite.
 
-        A whole number stands for all that rounds to it.
+        A whole number stands for all that rounds to it, so its bounds are half a unit wider.
         """
         (least, most, whole), (low, high) = self.seen(name), self.widest(name)
         low, high = np.where(low > least, low, -np.inf), np.where(high < most, high, np.inf)

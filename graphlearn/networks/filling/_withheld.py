@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from graphlearn.core import Array, listing, warn
-from graphlearn.networks.beliefs._target import Target
+from graphlearn.networks.beliefs import Target
 from graphlearn.records import Fills
 from graphlearn.relations.personal import levels_name_people, names_people, nearly_names_rows
 

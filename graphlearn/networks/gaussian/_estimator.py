@@ -12,19 +12,18 @@ import numpy as np
 from graphlearn.core import Array, generator, track
 from graphlearn.features import Encoder
 from graphlearn.networks._base import Network
-from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._subjects import find_groups
-from graphlearn.networks.beliefs._target import SampledModel, Target
-from graphlearn.networks.encoding._domain import Domain
-from graphlearn.networks.encoding._prepare import (
+from graphlearn.networks.beliefs import KeptRecords, SampledModel, Target, find_groups
+from graphlearn.networks.encoding import (
     DeclaredTarget,
+    Domain,
+    Members,
+    Schema,
     fit_class,
     live_relations,
     prepare,
     split_pairs,
     warn_of_idle_relations,
 )
-from graphlearn.networks.encoding._schema import Members, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._many_levels import (
     count_cooccurrences,
@@ -33,7 +32,7 @@ from graphlearn.networks.gaussian._many_levels import (
 )
 from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.numerics.gaussian import BlockGaussian, Moments, Structure, expected_moments
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
@@ -47,8 +46,9 @@ _RANKS = {
 }
 # Their covariance takes half a gigabyte.
 MAX_FEATURES = 8000
+# The EM steps over all the records, which follow those on the sample.
 _PASSES = 2
-# The most features of a class that a pair model reads, and so leaves little to do.
+# The most features of a class that a pair model reads, as the Gaussian then adds little.
 _PAIRED_RANK = 48
 # A label's levels times its features stay within this, if it has more levels than a domain holds.
 _LEVEL_CELLS = 2**21
@@ -58,7 +58,7 @@ class GaussianNetwork(Network):
     """A Gaussian model of all the classes' features: the most accurate of the networks.
 
     The relations are fitted jointly, by EM, so correlated neighbours do not count twice. Labels,
-    numbers and vectors are read out by kernel ridge regression, and other objects are ranked by
+    numbers and vectors are predicted by kernel ridge regression, and other objects are ranked by
     their mutual information with the record. It tunes itself.
 
     Parameters
@@ -209,8 +209,11 @@ def _encoder(
 
 
 def _links(classes: int, relations: list[Members], products: list[ProductBlock]) -> Array:
-    """Which blocks may depend on each other directly: classes that share a relation, and a
-    product with whatever is linked to all its factors."""
+    """A mask of the blocks of the precision matrix that may differ from zero.
+
+    Classes are linked if they share a relation, and a product to whatever is linked to all its
+    factors.
+    """
     linked = np.eye(classes, dtype=bool)
     _, pairs, hyperedges = split_pairs(relations)
     linked[pairs] = linked.T[pairs] = True

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, stored
-from graphlearn.networks.encoding._schema import FeatureBatch, Members, Schema, observers
+from graphlearn.networks.encoding import FeatureBatch, Members, Schema, observers
 
 _WIDTH = 128
 

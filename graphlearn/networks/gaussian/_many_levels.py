@@ -1,8 +1,8 @@
-"""Labels with more levels than features.
+"""Labels with more levels than features, such as users and films.
 
-``fit`` takes totals over all the records, for the base learners of `graphlearn.learners.levels`: at
-each level, what the Gaussian leaves of a number or a small label; and for two such labels, such as
-users and films, their co-occurrence counts.
+The sample holds too few records of each level, so ``fit`` takes two kinds of total over all the
+records, for the base learners of `graphlearn.learners.levels`: the Gaussian's residuals of a number
+or a small label, summed by level; and the co-occurrence counts of two such labels.
 """
 
 from dataclasses import dataclass, replace
@@ -15,10 +15,8 @@ import scipy.sparse
 
 from graphlearn.core import Array, stored
 from graphlearn.learners.levels import Cooccurrence, Label, LevelMeans, count_pairs
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear import LinearMap
-from graphlearn.networks.encoding._domain import MAX_LEVELS, Domain
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.beliefs import Estimate, LinearMap, TrainingSet
+from graphlearn.networks.encoding import MAX_LEVELS, Domain, FeatureBatch, Schema
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.numerics.gaussian import BlockGaussian
 from graphlearn.records import Chunks, Table, add, object_array
@@ -30,7 +28,7 @@ _LEVEL_RECORDS = 2_000_000
 _TARGET_WIDTH, _TALLY_CELLS = 12, 2**24
 # A label with fewer levels than these is served by the sample.
 FEWEST_LEVELS = 200
-# The usual weight of a log lift in the blend: under 1, as the Gaussian knows a part of it.
+# The default weight in the blend of log P(a, b) / P(a) P(b): under 1, as the Gaussian knows a part.
 _LIFT_WEIGHT = 0.75
 
 
@@ -55,7 +53,7 @@ def _label(schema: Schema, index: int) -> Label:
 @stored("level-tally")
 @dataclass
 class LevelTally:
-    """What the Gaussian leaves of one target, at each level of one label.
+    """The Gaussian's residuals of one target, summed at each level of one label.
 
     Attributes
     ----------
@@ -78,7 +76,10 @@ class LevelTally:
     squares: float
 
     def shrinkage(self) -> float:
-        """The variance within levels over that between them, by the analysis of variance."""
+        """The prior precision of a level's effect, in records.
+
+        It is the variance within levels over that between them, by the analysis of variance.
+        """
         n, levels = self.counts.sum(), np.count_nonzero(self.counts)
         explained = np.sum(self.sums**2 / np.maximum(self.counts, 1)[:, None])
         within = (self.squares - explained) / max(n - levels, 1)
@@ -113,7 +114,7 @@ class CooccurrenceCounts:
         return [e for each in learners for e in training.learn(each, _LIFT_WEIGHT, marked=True)]
 
 
-def many_levelled(schema: Schema) -> list[int]:
+def high_cardinality_labels(schema: Schema) -> list[int]:
     """The labels that have more repeated levels than features."""
     return [
         index
@@ -137,11 +138,11 @@ def tally_levels(
     linked: Array,
     products: list[ProductBlock],
 ) -> list[LevelTally]:
-    """One pass, if some small class is related to a label of many levels."""
+    """The tallies of each narrow class that is related to a label of many levels, in one pass."""
     # A product with the target in it would give its residual away.
     multiplied = {member for product in products for member in product.members}
     tallies, cells = [], 0
-    for label in many_levelled(schema):
+    for label in high_cardinality_labels(schema):
         for target, encoder in enumerate(schema.encoders):
             plain = (
                 encoder.source.kind in ("number", "label") and 0 < encoder.width <= _TARGET_WIDTH
@@ -170,6 +171,7 @@ def tally_levels(
 def centred_fills(
     gaussian: BlockGaussian, products: list[ProductBlock], batch: FeatureBatch
 ) -> Array:
+    """A batch's features less their means, with each gap at its conditional expectation."""
     return np.asarray(gaussian.condition(*extended(batch, products)).filled - gaussian.mean)
 
 
@@ -199,8 +201,8 @@ def _tally(
 
 
 def count_cooccurrences(chunks: Chunks, schema: Schema, linked: Array) -> list[CooccurrenceCounts]:
-    """One pass, if a label of many levels is related to another large one."""
-    many = many_levelled(schema)
+    """The counts for each label of many levels and each related large label, in one pass."""
+    many = high_cardinality_labels(schema)
     large = [i for i in range(len(schema.encoders)) if level_count(schema, i) >= FEWEST_LEVELS]
     pairs = [
         (a, b)

@@ -17,12 +17,16 @@ from scipy.sparse.csgraph import connected_components
 
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.learners import Laplace, RandomForest
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._linear import by_decoding
-from graphlearn.networks.beliefs._protocol import Beliefs, Model
-from graphlearn.networks.encoding._schema import FeatureBatch, Members
+from graphlearn.networks.beliefs import (
+    Belief,
+    Beliefs,
+    Estimate,
+    KeptRecords,
+    Model,
+    TrainingSet,
+    by_decoding,
+)
+from graphlearn.networks.encoding import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.networks.gaussian._many_levels import CooccurrenceCounts, LevelTally, centred_fills
 from graphlearn.networks.gaussian._objects import by_objects
@@ -32,12 +36,13 @@ from graphlearn.numerics.gaussian import BlockGaussian, LeftOut, Structure, patt
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
+# The EM steps of a fold's model.
 _FOLD_STEPS = 3
-# The learners' weights, which a blend starts from and is shrunk to, and the part of a
-# neighbour's emphasis that it has however little it explains.
+# The base learners' default weights, from which a blend starts and towards which it is shrunk.
 _KERNEL_WEIGHT, _FOREST_WEIGHT = 1.2, 0.4
+# The square of a neighbour's scale in the kernel learner, when it explains nothing.
 _LEAST_EMPHASIS = 0.4
-# A kernel ridge for each of more levels than these takes minutes, and adds little to meetings.
+# A kernel ridge on more levels than these takes minutes, and adds little to co-occurrence counts.
 _KERNEL_LEVELS = 2000
 # The kernel learner may be fitted for every class, so its budgets are small.
 _LAPLACE = Laplace(rows=4000, cell_rows=2500, metric_rows=250)
@@ -47,8 +52,16 @@ _INPUTS, _FOREST_INPUTS = 128, 16
 _FOREST_WIDTH = 10
 
 
-def _informed(gaussian: BlockGaussian, target: int, log_det: Array) -> tuple[Array, Array]:
-    """The information in nats and the spread, from a conditional covariance's log determinant."""
+def _information_and_spread(
+    gaussian: BlockGaussian, target: int, log_det: Array
+) -> tuple[Array, Array]:
+    """The information in nats and the spread, from the log determinant of Σ given the record.
+
+        information = (log det Σ_marginal − log det Σ) / 2
+        spread = exp(−2 information / the target's effective dimensions)
+
+    For one feature, the spread is the share of its variance that is left.
+    """
     marginal = -2 * np.log(gaussian.marginal_whitener(target).diagonal()).sum()
     information = np.maximum(marginal - log_det, 0.0) / 2
     variances = gaussian.covariance.diagonal()[gaussian.block(target)]
@@ -97,7 +110,7 @@ class _Conditional(Belief):
         return scores
 
 
-@stored("gaussian-model", records="n")
+@stored("gaussian-model", records="n", meetings="cooccurrences")
 @dataclass
 class GaussianModel(Model):
     """One Gaussian over the features of all the classes.
@@ -116,8 +129,8 @@ class GaussianModel(Model):
     kept : KeptRecords or None
         Those past the sample too, if a class has sparse features.
     tallies : list of LevelTally
-    meetings : list of CooccurrenceCounts
-        What all the records say of the labels with more levels than features.
+    cooccurrences : list of CooccurrenceCounts
+        Totals over all the records, for the labels with more levels than features.
     pairs : list of NetworkPair
         The pair models, each of which answers for its target.
     """
@@ -132,7 +145,7 @@ class GaussianModel(Model):
     n: int
     kept: KeptRecords | None = None
     tallies: list[LevelTally] = field(default_factory=list)
-    meetings: list[CooccurrenceCounts] = field(default_factory=list)
+    cooccurrences: list[CooccurrenceCounts] = field(default_factory=list)
     pairs: list[NetworkPair] = field(default_factory=list)
 
     @cached_property
@@ -177,7 +190,7 @@ class GaussianModel(Model):
     def belief(self, batch: FeatureBatch, target: int) -> Belief:
         features, observed = extended(batch, self.products)
         result = self.gaussian.condition(features, observed, target)
-        known = _informed(self.gaussian, target, result.log_det)
+        known = _information_and_spread(self.gaussian, target, result.log_det)
         belief = self._belief(target, result.filled, observed, *known)
         if target in self.predictors and not belief.evidence.all():
             belief.evidence |= self.predictors[target].informed(batch)
@@ -195,7 +208,7 @@ class GaussianModel(Model):
         log_dets = spreading.log_dets(observed)
 
         def belief(target: int, rows: Array) -> Belief:
-            known = _informed(spreading, target, log_dets[rows, target])
+            known = _information_and_spread(spreading, target, log_dets[rows, target])
             return self._belief(target, filled[rows], observed[rows], *known)
 
         return {target: partial(belief, target) for target in self._served()}
@@ -208,7 +221,9 @@ class GaussianModel(Model):
 
         def belief(target: int, rows: Array) -> Belief:
             rest = batch.observed[rows] & (np.arange(self._classes) != target)
-            information, spread = _informed(gaussian, target, law.log_dets[rows, target])
+            information, spread = _information_and_spread(
+                gaussian, target, law.log_dets[rows, target]
+            )
             mean, evidence = law.means[rows, gaussian.block(target)], self._evidence(target, rest)
             none = np.zeros((len(rows), 0))
             return _Conditional(mean, spread, evidence, none, gaussian, target, rest, information)
@@ -231,10 +246,11 @@ class GaussianModel(Model):
         return replace(self, gaussian=structure.fit(features, observed, self.ridge, _FOLD_STEPS))
 
     def _emphasis(self, target: int) -> Array:
-        """A factor for each feature of the context.
+        """The kernel learner's scale for each of the neighbours' features.
 
-        It is larger for a block that explains more of the target, so that many idle columns do
-        not drown a few telling ones.
+            √(least + the variance that its block explains / the mean of that over the neighbours)
+
+        So many irrelevant columns do not swamp a few informative ones.
         """
         gaussian, near = self.gaussian, np.flatnonzero(self.neighbours(target))
         own, widths = gaussian.block(target), np.diff(gaussian.bounds)
@@ -246,7 +262,7 @@ class GaussianModel(Model):
         )
 
     def _nonlinear(self, training: TrainingSet, unit: float) -> list[Estimate]:
-        """The kernel learner on the neighbours, and a forest on the chief of those and the mean."""
+        """A kernel ridge on the neighbours, and a forest on the best of them and the mean."""
         if not len(emphasis := self._emphasis(training.target)):
             return []
         width = training.inputs.features.shape[1]
@@ -273,11 +289,11 @@ class GaussianModel(Model):
             estimates += [
                 e for tally in tallies for e in tally.estimates(training, centred, 2 * unit)
             ]
-        met = [meetings for meetings in self.meetings if target in meetings.labels]
+        counted = [counts for counts in self.cooccurrences if target in counts.labels]
         if training.quick:
             return estimates
-        estimates += [estimate for meetings in met for estimate in meetings.estimates(training)]
-        if met and training.outputs.shape[1] > _KERNEL_LEVELS:
+        estimates += [estimate for counts in counted for estimate in counts.estimates(training)]
+        if counted and training.outputs.shape[1] > _KERNEL_LEVELS:
             return estimates
         regressions = self._nonlinear(training.within_budget(), unit)
         regressions += by_objects(training, self.kept, unit)

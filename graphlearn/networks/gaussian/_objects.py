@@ -9,18 +9,20 @@ from graphlearn.core import Array, cached, subsample
 from graphlearn.kernels.protocol import has_features
 from graphlearn.learners import Predictor
 from graphlearn.learners.objects import DUAL_ROWS, ObjectRidge
-from graphlearn.networks.beliefs._belief import Evidence
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._kept_records import KeptRecords
-from graphlearn.networks.beliefs._whole_kernels import (
+from graphlearn.networks.beliefs import (
+    Estimate,
+    Evidence,
+    KeptRecords,
+    TrainingSet,
     is_lossy,
     neighbours_of,
     ridge_on_neighbours,
 )
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.ridge import RidgePath, ridge_sums, sketched
 
-# A class leads a record if the others there, each alone, explain less of the target than this.
+# A class dominates a record if the R² of the other classes there, each alone, sum to less than
+# this.
 _LITTLE = 0.02
 # Enough records to tell that share from none.
 _TRIAL_ROWS = 1000
@@ -28,18 +30,19 @@ _TRIAL_ROWS = 1000
 
 @cached
 @dataclass
-class LeaderChoice(Predictor[Evidence]):
-    """The regression on all the classes, or that on one class alone where little else counts.
+class DominantOrJoint(Predictor[Evidence]):
+    """The joint regression, or one class's own in the records that it dominates.
 
-    Beside the others, a class learns only what they leave. Where they are missing, it has to tell
-    all that it can. Its own regression then replaces the joint one, as such records are too rare
-    among the validation rows for the blend to choose.
+    In the joint regression a class learns only what the others leave unexplained, which is too
+    little when they are missing. Such records are too rare among the validation rows for the blend
+    to choose, so this rule does.
 
     Attributes
     ----------
     explained : (classes,)
         The share of the outputs' variance that each class's features explain by themselves.
     leaders : list of int
+        The classes that have a regression of their own.
     predictors : list of Predictor
         The joint one, and then one for each of the leaders.
     outputs : int
@@ -72,7 +75,8 @@ class LeaderChoice(Predictor[Evidence]):
 def _explained(training: TrainingSet, index: int) -> float:
     """The leave-one-out R² of a ridge regression on one class's features.
 
-    Its share of the kernels would not do, as an idle class with few features costs nothing there.
+    Its weight in the sum of kernels would not do: an irrelevant class with few features does no
+    harm there, and so may keep its weight.
     """
     chosen = np.flatnonzero(training.inputs.observed[:, index])
     chosen = chosen[subsample(len(chosen), _TRIAL_ROWS, training.rng)]
@@ -85,7 +89,10 @@ def _explained(training: TrainingSet, index: int) -> float:
 
 
 def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
-    """If any neighbour is lossy: the regression on the kept records, on the sample, or both."""
+    """Regressions on whole kernels, if a neighbour's features are truncated.
+
+    They are fitted on the ``kept`` records, on the sample, or on both.
+    """
     encoders = training.schema.encoders
     lossy = [c for c, encoder in enumerate(encoders) if is_lossy(encoder)]
     # Finding the neighbours among a thousand columns takes time.
@@ -95,12 +102,12 @@ def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -
     classes = list(joint.shares or ())
     explained[classes] = [_explained(training, c) for c in classes]
     lossy = [c for c in lossy if c in classes]
-    # For a class that leads even a complete record, the joint regression is already its own.
+    # For a class that dominates even a complete record, the joint regression is already its own.
     leaders = [c for c in lossy if explained.sum() - explained[c] >= _LITTLE]
     # The leaders' Gram matrices together are the size of one.
     rows = int(DUAL_ROWS / np.sqrt(len(leaders) or 1))
     learners = [joint, *(replace(joint, shares={c: 1.0}, dual_rows=rows) for c in leaders)]
-    choice = LeaderChoice(explained, leaders, [], training.outputs.shape[1])
+    choice = DominantOrJoint(explained, leaders, [], training.outputs.shape[1])
 
     def estimate(learn: Callable[[ObjectRidge], Estimate]) -> Estimate:
         fits = list(map(learn, learners))
@@ -112,7 +119,7 @@ def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -
         return Estimate(replace(choice, predictors=predictors), np.asarray(answers), weight)
 
     estimates = []
-    if kept is not None and set(lossy) & set(kept.sparse) and kept.can_teach(training):
+    if kept is not None and set(lossy) & set(kept.sparse) and kept.can_improve(training):
         estimates.append(estimate(lambda ridge: kept.learn(training, ridge, weight)))
         # Where sparse features are the whole kernel, the sample has nothing to add.
         lossy = [

@@ -1,7 +1,8 @@
-"""A number or a label in a hyperedge with two classes whose objects repeat.
+"""Pair models in a Gaussian network, such as that of a rating given a user and a film.
 
-The network keeps too few records to learn this later, so ``fit`` gives the class a pair
-model of all the records. It is calibrated there too, and takes the place of a stack.
+The target is a number or a label, in a hyperedge with two classes whose objects repeat. The sample
+is too small to learn this later, so ``fit`` fits and calibrates the model on all the records, and
+it takes the place of a stack.
 """
 
 from dataclasses import dataclass, field, replace
@@ -20,13 +21,9 @@ from graphlearn.learners.pairs import (
     may_pair,
     most_pairs,
 )
-from graphlearn.networks.beliefs._belief import Evidence
-from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.beliefs._calibrated import Calibrated
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders._regression import winsorised
-from graphlearn.networks.encoding._prepare import SAMPLE_ROWS, members_of
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Cache, Calibrated, Evidence, Target
+from graphlearn.networks.decoders import winsorised
+from graphlearn.networks.encoding import SAMPLE_ROWS, FeatureBatch, members_of
 from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
 from graphlearn.records import Chunks, Column, Table
 from graphlearn.relations import Declaration, ObjectClass
@@ -39,7 +36,7 @@ _CONTEXT_CELLS = 2**25
 
 @dataclass(frozen=True)
 class FoundPair:
-    """A target with its pair.
+    """A target, and the two members that its pair model will read.
 
     Attributes
     ----------
@@ -55,13 +52,14 @@ class FoundPair:
 
     @property
     def covered(self) -> list[int]:
+        """All the classes that describe either member."""
         return [index for member in self.members for index in member.classes]
 
 
 def find_pairs(
     chunks: Chunks, declaration: Declaration, sources: list[ObjectClass], seed: int
 ) -> list[FoundPair]:
-    """For each class that has one, its first hyperedge that is a pair."""
+    """For each number or label, its first hyperedge of three that holds pair data, if any."""
     found: dict[int, FoundPair] = {}
     relations = members_of(declaration) if declaration.hyperedges else []
     draw = cache(lambda size: chunks.sample(declaration.columns, size, seed))

@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from graphlearn.core import Array, blocks, deal, generator, parallel_map
-from graphlearn.networks.encoding._schema import FeatureBatch, Members
+from graphlearn.networks.encoding import FeatureBatch, Members
 from graphlearn.networks.gaussian._hyperedges import ProductBlock, extended
 from graphlearn.numerics.dependence import information, transferred_correlations
 from graphlearn.numerics.gaussian import BlockGaussian, Structure
@@ -30,8 +30,11 @@ def strengths(
     relations: list[Members],
     sample: FeatureBatch,
 ) -> Array:
-    """Conditional mutual information; for a hyperedge, the mean over its members of that
-    between the member and the others' product."""
+    """Each relation's conditional mutual information, in nats.
+
+    For a hyperedge it is the mean, over its members, of that between the member and the others'
+    product.
+    """
     block_of = {p.members: len(linked) - len(products) + index for index, p in enumerate(products)}
 
     def links(members: Members) -> list[Pair]:
@@ -49,6 +52,7 @@ def strengths(
 
 
 def _narrowed(features: Array, bounds: Array) -> tuple[Array, Array]:
+    """The features and the bounds of their blocks, with the widest blocks cut to one width."""
     widths = np.diff(bounds)
     caps = np.arange(1, widths.max() + 1)
     cap = max(np.sum(np.minimum.outer(caps, widths).sum(axis=1) <= _FEATURES), 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.core import Array, check_choice, check_number, threaded
 from graphlearn.networks._base import Network
-from graphlearn.networks.beliefs._target import each_block
+from graphlearn.networks.beliefs import each_block
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.records import rowwise
 from graphlearn.relations import ObjectClass

@@ -21,13 +21,14 @@ from graphlearn.core import (
     warn,
 )
 from graphlearn.features import Encoder
-from graphlearn.networks.encoding._prepare import (
+from graphlearn.networks.encoding import (
     DeclaredTarget,
+    Schema,
     fit_class,
+    observers,
     prepare,
     warn_of_idle_relations,
 )
-from graphlearn.networks.encoding._schema import Schema, observers
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH, MaxMarginNetwork, whitening
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, narrowed, operator_of
@@ -38,7 +39,7 @@ from graphlearn.networks.margin.solver import (
     solve_with_cvxpy,
     uses_gram,
 )
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Chunks, Table, positions
 from graphlearn.relations import Declaration
 

@@ -1,8 +1,9 @@
-"""The model that the margin and perceptron networks share: relations vote, by (11) to (13).
+"""The model that the margin and perceptron networks share: relations vote on the target.
 
-A vote is W_e contracted with the features of the relation's other classes. A candidate's score is
-the dot product of its features, at unit length if they are scaled, with the combined votes. If no
-relation can vote, the missing classes that do have votes take their direction, and vote in turn.
+It follows (11) to (13) of Szedmak, Ni and Gunn. A vote is W_e contracted with the features of the
+relation's other classes. A candidate's score is the dot product of its features, at unit length if
+they are scaled, with the combined votes. If no relation can vote, each missing class that does get
+votes is imputed as their direction, and votes in turn.
 """
 
 from dataclasses import dataclass, replace
@@ -10,15 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.core import Array, stored
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear import (
+from graphlearn.networks.beliefs import (
+    Belief,
+    Estimate,
+    Model,
+    TrainingSet,
     by_logistic_regression,
     by_regression,
     by_score,
 )
-from graphlearn.networks.beliefs._protocol import Model
-from graphlearn.networks.encoding._schema import FeatureBatch, Members, observers
+from graphlearn.networks.encoding import FeatureBatch, Members, observers
 from graphlearn.networks.margin._operators import Operator
 from graphlearn.networks.margin.solver import weigh_votes
 from graphlearn.numerics.calibration import FEW_LEVELS

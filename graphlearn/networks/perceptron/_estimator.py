@@ -11,19 +11,19 @@ import networkx as nx
 import numpy as np
 
 from graphlearn.core import Array, as_seed, check_number, generator, listing, threaded, track, warn
-from graphlearn.networks.encoding._domain import Domain
-from graphlearn.networks.encoding._prepare import (
+from graphlearn.networks.encoding import (
     SAMPLE_FLOOR,
     SAMPLE_ROWS,
     DeclaredTarget,
+    Domain,
     array_width,
+    check_array_width,
     check_not_empty,
     live_relations,
     members_of,
     prepare,
     warn_of_idle_relations,
 )
-from graphlearn.networks.encoding._schema import check_array_width
 from graphlearn.networks.margin._base import MaxMarginNetwork
 from graphlearn.networks.margin.solver import Rates
 from graphlearn.networks.perceptron._running_features import FeatureSettings, RunningFeatures
@@ -151,7 +151,9 @@ class PerceptronNetwork(MaxMarginNetwork):
         names = [name for name in chunks.names if self.graph is not None or name not in unused]
         declaration = self._declare(tuple(dict.fromkeys([*known, *names])), None, lenient=True)
         for batch in _tables(chunks, declaration):
-            if len(batch) and (stream is None or _teaches(batch, known, self.graph, declaration)):
+            if len(batch) and (
+                stream is None or _holds_known_columns(batch, known, self.graph, declaration)
+            ):
                 stream = self._advance(
                     stream or self._new_stream(chunks, unused), declaration, batch
                 )
@@ -258,7 +260,9 @@ class PerceptronNetwork(MaxMarginNetwork):
         return RunningFeatures(encoder, Domain(), np.zeros((1, 1)), 0)
 
 
-def _teaches(batch: Table, known: list[Hashable], graph: Any, declaration: Declaration) -> bool:
+def _holds_known_columns(
+    batch: Table, known: list[Hashable], graph: Any, declaration: Declaration
+) -> bool:
     """Whether a batch holds anything of the model's. One that does not would only dilute it."""
     columns = known if graph is None and known else declaration.columns
     if any(batch[name].observed.any() for name in columns):

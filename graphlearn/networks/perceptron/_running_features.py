@@ -14,9 +14,7 @@ import scipy.linalg
 
 from graphlearn.core import Array, stored
 from graphlearn.features import Encoder, hashing_encoder, is_hashed
-from graphlearn.networks.encoding._domain import Domain
-from graphlearn.networks.encoding._prepare import Ranks, fit_class
-from graphlearn.networks.encoding._schema import column_of_levels
+from graphlearn.networks.encoding import Domain, Ranks, column_of_levels, fit_class
 from graphlearn.networks.margin._base import WHITENING_RIDGE
 from graphlearn.records import Column, Table
 from graphlearn.relations import Node, ObjectClass, resolve_class

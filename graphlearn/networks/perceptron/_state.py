@@ -11,21 +11,21 @@ from graphlearn.core import Array, blocks, generator, parallel_map, shuffled_in_
 from graphlearn.features import Encoder
 from graphlearn.features.number_bins import NumberBins
 from graphlearn.features.vector_bins import bin_vectors
-from graphlearn.networks.beliefs._cache import Cache
-from graphlearn.networks.encoding._schema import Members, Schema
+from graphlearn.networks.beliefs import Cache
+from graphlearn.networks.encoding import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
 from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, TensorOperator, narrowed
 from graphlearn.networks.margin.solver import Rates, step_weights
 from graphlearn.networks.perceptron._running_features import RunningFeatures, with_constant
 from graphlearn.networks.perceptron._steps import CodedFeatures, along, leading, learn_block
-from graphlearn.networks.questions._fitted_network import FittedNetwork
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Column, Reservoir, Table
 
 # From this many records in a batch, numbers are binned.
 _BINNED_FROM = 10_000
 _BLOCK_CELLS = 2**22
-# How many times all the records a sample counts for, while it steadies a pass.
+# In `steadied_by`, the sample weighs this many times as much as all the records.
 _BALLAST = 4
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.features import Encoder, blaming
-from graphlearn.networks.encoding._schema import Members
+from graphlearn.networks.encoding import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.margin.solver import (
     UNOBSERVED,

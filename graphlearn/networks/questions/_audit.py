@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.core import Array, parallel_map, track
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._protocol import Model
-from graphlearn.networks.beliefs._target import each_block
-from graphlearn.networks.decoders._labels import UNSEEN_MISFIT
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Belief, Model, each_block
+from graphlearn.networks.decoders import UNSEEN_MISFIT
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._folds import SampleFolds
 from graphlearn.records import Table
@@ -68,7 +66,7 @@ class _Joined(Belief):
 
 
 class _LeftOutBeliefs:
-    """What the rest of each record says of each class to its own model, ``models[fold_of]``.
+    """The belief about each class given the rest of its record, from ``models[fold_of]``.
 
     The ``shared`` classes take one pass over the batch between them.
     """
@@ -85,7 +83,7 @@ class _LeftOutBeliefs:
     def about(
         self, index: int, shown: Array
     ) -> Iterator[tuple[Array, FeatureBatch, Belief, FeatureBatch]]:
-        """Groups of the rows that hold a class: with it hidden, their belief, and whole."""
+        """Groups of the rows that hold a class: (rows, batch without it, belief, whole batch)."""
         batch, held = self.batch, self.batch.observed[:, index]
         if index in self.shared and held.any():
             pairs = zip(self.folds, self.found, strict=True)

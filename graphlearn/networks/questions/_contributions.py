@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.beliefs._target import Target, each_block
-from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Target, each_block
+from graphlearn.networks.decoders import Decoder
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Table
 
 

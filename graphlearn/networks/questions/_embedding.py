@@ -16,8 +16,8 @@ import scipy.linalg
 
 from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_feature_map
-from graphlearn.networks.beliefs._target import SampledModel, each_block
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.beliefs import SampledModel, each_block
+from graphlearn.networks.encoding import Schema
 from graphlearn.numerics.gaussian import BlockGaussian, Structure
 from graphlearn.records import Column, Table
 
@@ -26,7 +26,7 @@ MAX_DIMENSIONS = 256
 _MOST_CLASSES = 8000
 # The most features of one class, and of all together: that many are decomposed in a second.
 _RANK, _FEATURES = 128, 1024
-# κ and ε, for classes of unit variance. The benchmark embedding.neighbours checks them.
+# κ and ε, for classes of unit variance.
 _RIDGE, _OWN_SHARE = 0.1, 0.1
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphlearn.core import stored
-from graphlearn.networks.beliefs._target import SampledModel, Target
-from graphlearn.networks.decoders._base import Decoder
-from graphlearn.networks.decoders._kinds import DECODERS
+from graphlearn.networks.beliefs import SampledModel, Target
+from graphlearn.networks.decoders import DECODERS, Decoder
 from graphlearn.networks.questions._embedding import RecordEmbedding
 from graphlearn.networks.questions._folds import SampleFolds
 
@@ -19,7 +18,7 @@ from graphlearn.networks.questions._folds import SampleFolds
 )
 @dataclass
 class FittedNetwork(SampledModel):
-    """A `SampledModel`, with all that its questions have fitted so far.
+    """A `SampledModel`, with all that its methods have fitted on first use.
 
     Attributes
     ----------

@@ -1,13 +1,12 @@
-"""Knowing a training record again, so as to judge it by a model that did not see it."""
+"""Recognising a training record, so that an audit judges it by a model that did not see it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from graphlearn.core import Array, cached
-from graphlearn.networks.beliefs._protocol import Model
-from graphlearn.networks.beliefs._target import SampledModel
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.beliefs import Model, SampledModel
+from graphlearn.networks.encoding import FeatureBatch
 
 
 def _keys(batch: FeatureBatch) -> Array:

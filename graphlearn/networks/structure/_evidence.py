@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from graphlearn.core import Array
 from graphlearn.features import Encoder
 from graphlearn.kernels import Numeric
-from graphlearn.networks.encoding._schema import Members
+from graphlearn.networks.encoding import Members
 from graphlearn.numerics.dependence import Dependence, dependence, residuals
 from graphlearn.records import Column
 
@@ -233,7 +233,10 @@ class RelationTests:
 
 
 def _saturated(outputs: Array, inputs: Array) -> Array:
-    """A label's additive fit as probabilities. Their bend near 0 and 1 is no interaction."""
+    """Softmaxes of a label's additive fit, to be conditioned on.
+
+    Probabilities bend near 0 and 1, which would otherwise be taken for an interaction.
+    """
     fitted = outputs - residuals(outputs, inputs)
     levels = np.unique(outputs, axis=0)[:_COORDINATES]
     logits = fitted @ np.linalg.pinv(levels - levels.mean(axis=0))

@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 
 from graphlearn.core import track
-from graphlearn.networks.encoding._schema import Members
+from graphlearn.networks.encoding import Members
 from graphlearn.networks.structure._evidence import Pairs, RelationTests
 from graphlearn.numerics.dependence import Dependence
 

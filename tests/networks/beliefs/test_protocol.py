@@ -6,10 +6,8 @@ from functools import partial
 import numpy as np
 
 from graphlearn.networks import Network
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._linear import by_regression
-from graphlearn.networks.beliefs._protocol import Model
-from graphlearn.networks.encoding._prepare import fit_class, prepare
+from graphlearn.networks.beliefs import Belief, Model, by_regression
+from graphlearn.networks.encoding import fit_class, prepare
 from graphlearn.networks.stored import FittedNetwork
 
 

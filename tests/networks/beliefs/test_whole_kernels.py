@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.networks.beliefs._belief import Evidence
-from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
+from graphlearn.networks.beliefs import Evidence, by_whole_kernels
 
 NETWORKS = [gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork]
 N = 150

@@ -12,7 +12,7 @@ from graphlearn.cli import main
 from graphlearn.core import PARTS, Part, named
 from graphlearn.io.models._writer import _NAMES
 from graphlearn.networks import DECODERS
-from graphlearn.networks.decoders._candidates import CandidateDecoder
+from graphlearn.networks.decoders import CandidateDecoder
 from graphlearn.records import object_array
 from graphlearn.relations import KINDS
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.networks.filling._rules import Rules
+from graphlearn.networks.filling import Rules
 from graphlearn.records import as_table, with_fills
 
 PARTS, DUMMIES = ["rent", "food", "other"], ["north", "south", "east", "west"]

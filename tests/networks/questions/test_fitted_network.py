@@ -7,7 +7,7 @@ import pytest
 
 import graphlearn as gl
 from graphlearn.networks import fit_decoder
-from graphlearn.networks.encoding._schema import Schema
+from graphlearn.networks.encoding import Schema
 
 
 def everything(network, records):

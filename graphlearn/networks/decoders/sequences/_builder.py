@@ -33,23 +33,24 @@ from graphlearn.networks.decoders.sequences.solver import (
     found_in,
     gram_counts,
     gram_keys,
-    log_shares,
     trimmed,
 )
+from graphlearn.numerics import log_shares
 from graphlearn.numerics.calibration import HitRate
 
-# The beam's width. With spelled words, the truth is among so many five times in six.
+# The beam's width.
 PROPOSALS = 64
 # A regression's score is about a probability, and under this it is mostly noise.
 _FLOOR = 0.02
-# A hit rate holds its weights to about 1, and a tenth of a sign can double the odds.
-_SIGN_SCALE = 10.0
-# A handful of weights is settled by this many options, and two chances by this many steps.
+# Scales the hit rate's covariates up against its prior precision of about 1, since a change of a
+# tenth in one can double the odds.
+_COVARIATE_SCALE = 10.0
+# Enough options to fit the softmax's few weights, and enough steps for the copying model's two.
 _FITTED_CELLS, _COPYING_STEPS = 500_000, 20_000_000
 _BLOCK_CELLS = 2**21
 # The most, in nats, that one place can hold against a transducer's answer.
 _UNLIKELY = 10.0
-# The shares of a sequence that held-out questions hide; at 0, one token.
+# The shares of a sequence that validation rows hide; at 0, one token.
 _HIDDEN = (0.0, 0.1, 0.2, 0.3, 0.5, 0.7)
 
 
@@ -151,21 +152,23 @@ class Builder:
             )
             logs = _reweighed(logs, covariates @ self.proposal_weights)
         hit = right[np.arange(len(right)), logs.argmax(axis=1)]
-        self.hit_rate = HitRate.fit(np.exp(logs.max(axis=1)), self._signs(asked), hit, weight)
+        self.hit_rate = HitRate.fit(
+            np.exp(logs.max(axis=1)), self._hit_covariates(asked), hit, weight
+        )
 
-    def _signs(self, asked: TokenScores) -> Array:
-        """What else tells whether an answer is right.
+    def _hit_covariates(self, asked: TokenScores) -> Array:
+        """The spread, the mean run of gaps and the share that is unknown, for the hit rate.
 
         Gaps in a run, or with little known around them, are right or wrong together, which the
         product of their probabilities does not show.
         """
-        signs = [(asked.spread - 0.5) ** power for power in (1, 2)]
+        columns = [(asked.spread - 0.5) ** power for power in (1, 2)]
         if self.copying is not None:
             gaps, unknown = asked.given == GAP, np.isin(asked.given, [GAP, OTHER]).sum(axis=1)
             runs = (gaps[:, :-1] > gaps[:, 1:]).sum(axis=1)
-            signs.append(np.log(gaps.sum(axis=1).clip(1) / runs.clip(1)))
-            signs.append(unknown / (unknown + (asked.given > END).sum(axis=1)).clip(1))
-        return _SIGN_SCALE * np.column_stack(signs)
+            columns.append(np.log(gaps.sum(axis=1).clip(1) / runs.clip(1)))
+            columns.append(unknown / (unknown + (asked.given > END).sum(axis=1)).clip(1))
+        return _COVARIATE_SCALE * np.column_stack(columns)
 
     def _place_covariates(self, regression: TokenRegression, asked: TokenScores) -> Iterator[Array]:
         options = regression.options
@@ -213,7 +216,7 @@ class Builder:
     def confidence(self, asked: TokenScores, best: Proposals) -> Array:
         """The chance that the first of each record's sequences is right."""
         top = np.exp(best.logs[:, 0])
-        return top if self.hit_rate is None else self.hit_rate(top, self._signs(asked))
+        return top if self.hit_rate is None else self.hit_rate(top, self._hit_covariates(asked))
 
 
 def block_rows(regression: TokenRegression, k: int) -> int:
@@ -271,10 +274,10 @@ def _proposal_covariates(
 
 
 def _reweighed(logs: Array, scores: Array) -> Array:
-    """The probability that the beam holds, shared anew by a softmax of the scores.
+    """The beam's total probability, shared among its proposals by a softmax of the scores.
 
-    Those beyond the usual beam take no part in the sums and never come first, so that asking
-    for more sequences leaves the best one as it is.
+    Those beyond the usual beam take no part in the sums and never come first, so that asking for
+    more sequences leaves the best one as it is.
     """
     scores, usual = np.where(logs > -np.inf, scores, -np.inf), np.s_[:, :PROPOSALS]
     shift = logsumexp(logs[usual], axis=1) - logsumexp(scores[usual], axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlearn.core import Array, blocks, cached, generator
 from graphlearn.kernels.protocol import takes_tokens
-from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.beliefs import Target, each_block
 from graphlearn.networks.decoders._base import Guess
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._top_k import Ranking, top_k
@@ -146,6 +146,21 @@ class SequenceDecoder(CandidateDecoder):
         column = source.read(table)
         form = usual_form(source, column if column.observed.any() else target.sample)
         return {source.columns[0]: (rows, written(source, values, form))}
+
+    def draw_gaps(self, target: Target, table: Table, rng: np.random.Generator) -> list[Any]:
+        """The records' sequences, with each gap drawn by itself from its place's probabilities."""
+        regression = self._regression(target)
+        options = regression.options
+        logs, given = self._ask(
+            replace(target, partial=True),
+            table,
+            1,
+            lambda group: (group.builder.place_logs(regression, group.asked), group.given),
+        )
+        logs += rng.gumbel(size=logs.shape)
+        ends = zip(options.starts, options.starts[1:], strict=False)
+        codes = np.column_stack([options.codes[a + logs[:, a:b].argmax(axis=1)] for a, b in ends])
+        return list(map(options.alphabet.decode, codes, given))
 
     def rank(self, target: Target, table: Table, candidates: Column | None, k: int) -> Ranking:
         if candidates is None:

@@ -10,13 +10,11 @@ import numpy as np
 
 from graphlearn.core import Array, cached, cached_property, generator, subsample
 from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Belief, Evidence
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels
+from graphlearn.networks.beliefs import Belief, Evidence, Target, by_whole_kernels
 from graphlearn.networks.decoders.sequences._tokens import TokenOptions, tokens_in
 from graphlearn.networks.decoders.sequences._transduction import LONGEST, Transduction
 from graphlearn.networks.decoders.sequences.solver import NOTHING, gram_counts, gram_keys
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 
 # The most records times outputs in the regression, which keeps a number for each.
 _CELLS = 2**24
@@ -38,7 +36,7 @@ class TokenScores(NamedTuple):
     inputs : (n, transductions, places)
         The codes of the neighbours that are sequences.
     own, fold : (n,)
-        For a held-out question, its record's place in the panel, and its fold; else -1.
+        For a validation row, its record's place in the panel, and its fold; else -1.
     """
 
     scores: Array
@@ -78,7 +76,7 @@ class TokenRegression:
 
     @classmethod
     def fit(cls, target: Target) -> tuple["TokenRegression", TokenScores, Array]:
-        """The regression, its held-out questions, and their weights."""
+        """The regression, its scores on the validation rows, and their weights."""
         rows = np.flatnonzero(target.sample.observed)
         sequences = tokens_in(target.source, target.sample)[rows]
         options = TokenOptions.of(target.source.name, sequences)
@@ -106,7 +104,7 @@ class TokenRegression:
         return regression, asked, held_out.weight
 
     def without_folds(self) -> "TokenRegression":
-        """Without the models that only held-out questions need."""
+        """Without the models that only validation rows need."""
         return replace(self, transductions=[each.last() for each in self.transductions])
 
     def _inputs(self, batch: FeatureBatch) -> Array:
@@ -120,7 +118,7 @@ class TokenRegression:
         return np.ascontiguousarray(self.options.taken(self.panel).T)
 
     def copied(self, codes: Array, own: Array) -> tuple[Array, Array, Array, Array]:
-        """What the copying model takes, to be asked about rows of codes."""
+        """The arguments of `Copying` for rows of codes: panel, shares, known and own."""
         shares = self.options.shares(self.options.counts + PSEUDO_COUNT)
         return self._taken, shares, self.options.taken(codes), own
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array, cached, subsample
 from graphlearn.kernels.protocol import takes_tokens
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.beliefs._whole_kernels import neighbours_of
+from graphlearn.networks.beliefs import Target, neighbours_of
 from graphlearn.networks.decoders.sequences._tokens import Alphabet, tokens_in
 from graphlearn.networks.decoders.sequences.solver import (
     END,
@@ -21,7 +20,7 @@ from graphlearn.networks.decoders.sequences.solver import (
     Transducer,
     trimmed,
 )
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.relations import ObjectClass
 
 # The most tokens on either side, and the most neighbours that are read in this way.

@@ -19,7 +19,7 @@ from graphlearn.networks.decoders._top_k import settled
 
 
 def _by_size(proba: Array, known: Array, largest: float) -> tuple[Array, Array, Array]:
-    """Members from the likeliest, the worth of the first 0, 1, ... and the truth's size."""
+    """The members from the likeliest, the worth of each prefix of them, and the expected size."""
     members, empty = proba[:, :-1], proba[:, -1:]
     order = np.argsort(-settled(members + known), axis=1, kind="stable")
     sums = np.cumsum(np.take_along_axis(members, order, axis=1), axis=1)
@@ -57,8 +57,11 @@ def best_sets(
 def _search(
     proba: Array, worth: Array, size: float, known: int, k: int
 ) -> list[tuple[float, tuple[int, ...]]]:
-    """Best first. Every set is reached from the best of its size by steps that cannot gain: one
-    member gives way to the next likeliest."""
+    """The ``k`` best sets by best-first search, as positions among the sorted members.
+
+    Every set is reached from the best of its size by steps that cannot gain: one member gives way
+    to the next likeliest.
+    """
     sizes = known + np.argsort(-settled(worth[known:]), kind="stable")[:k]
     heap = [(-settled(worth[count]), count, tuple(range(count)), worth[count]) for count in sizes]
     met: set[tuple[int, ...]] = set()

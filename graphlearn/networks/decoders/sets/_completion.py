@@ -1,8 +1,9 @@
 """The members that a partly known set lacks, from those that it holds.
 
-The ridge and the odds are fitted by hiding members of held-out sets. A set that was itself in
-training gets its leave-one-out scores. Where sets seldom recur, meeting one again shows that the
-training sets have gaps too, and the probabilities are raised to allow for that.
+Each member is regressed on the others, and a logistic model turns the scores into log odds. Both
+are tuned by hiding members of held-out sets. A set that was itself in training gets its
+leave-one-out scores. Where sets seldom recur, such a set shows that the training sets lack members
+too, and the probabilities are raised to allow for that.
 """
 
 from dataclasses import dataclass, replace
@@ -12,8 +13,8 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, cached, generator, parallel_map
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.decoders.sets._sample import FAINT, SetQuestions, SetSample, log_like
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders.sets._sample import FAINT, SetSample, SetValidation, soft_log
 from graphlearn.numerics.calibration import Covariates, MemberOdds
 from graphlearn.numerics.ridge import MemberRidge
 
@@ -24,7 +25,7 @@ _LACKING = (4, 16)
 _RIDGES = 2.0 ** np.arange(-3, 8)
 # Folds are held out until they have this many records between them.
 _ENOUGH = 1500
-# Odds that stand for a probability are bent to stay under 1, this sharply.
+# The exponent b in r / (1 + rᵇ)^(1/b), which keeps a ratio r under 1.
 _BEND = 3
 
 
@@ -35,15 +36,15 @@ def _covariates(
     of_set = [positive.sum(axis=1, keepdims=True) + FAINT, sizes, sample.share_larger(sizes)]
     # A score holds its member's popularity already, so the base rate counts where it is faint.
     prior = base * FAINT / (FAINT + positive)
-    return Covariates(prior, [scores, log_like(scores), odds - base], list(map(np.log, of_set)))
+    return Covariates(prior, [scores, soft_log(scores), odds - base], list(map(np.log, of_set)))
 
 
 @cached
 @dataclass
 class SetCompletion:
-    """The ``ridge`` of each member's regression on the others, and the odds of its scores.
+    """The ``ridge`` of each member's regression on the others, and two maps from scores to odds.
 
-    They count for more ``alone`` than ``beside`` what the record's other classes say.
+    ``alone`` serves records with no other evidence, and ``beside`` the rest.
     """
 
     ridge: float
@@ -51,7 +52,7 @@ class SetCompletion:
     beside: MemberOdds
 
     @classmethod
-    def fit(cls, target: Target, asked: SetQuestions) -> "SetCompletion":
+    def fit(cls, target: Target, asked: SetValidation) -> "SetCompletion":
         """Hide members of held-out sets, and learn from how well they are found again."""
         sample, seed, fold_of = SetSample.of(target), target.network.seed, target.network.fold_of
         rng, sets = generator(seed, "hiding", target.index), sample.sets
@@ -98,11 +99,11 @@ class SetCompletion:
         """The log odds, given the ``odds`` by the other classes, where they ``told`` anything."""
         regression, seen = replace(regression, ridge=self.ridge), sample.times_seen(known[:, :-1])
         scores = regression(known)
-        # A set of training has taught that it lacks these members, which is the very question.
+        # A training set has taught the regression that it lacks these members, so leave it out.
         scores[seen > 0] /= 1 - regression.leverage(known[seen > 0])[:, None]
         # Where sets seldom recur, one that is met again is a training record's, so those have gaps.
         gappy = (seen == 1)[:, None] * sample.share_single
-        # It is then read as the questions were, which had lost members twice.
+        # It is then read as validation rows were, which had lost members twice.
         kept = 1 - gappy * _LACKING[0] / sum(_LACKING)
         sizes = np.round(kept * known.sum(axis=1)[:, None])
         covariates = _covariates(sample, kept * scores, sizes, odds, sample.base_odds())
@@ -111,10 +112,11 @@ class SetCompletion:
 
 
 def _allowing_for_gaps(odds: Array, gappy: Array) -> Array:
-    """Log odds that were learned from sets which, with the chance ``gappy``, lacked members too.
+    """Correct log odds for training sets that, with the chance ``gappy``, lacked members too.
 
-    They weigh the hidden members against all that a set does not list, lacking ones included. That
-    ratio is then the probability that an unlisted member is lacking, and not its odds.
+    The odds were fitted as hidden members against all that a set does not list, the lacking ones
+    included. That ratio r is then the probability that an unlisted member is lacking, and not its
+    odds. So the probability goes from r / (1 + r) towards min(r, 1).
     """
     bend = 1 + gappy * (_BEND - 1)
     logs = np.minimum(-np.logaddexp(0, -bend * odds) / bend, -1e-12)

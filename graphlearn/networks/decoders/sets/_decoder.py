@@ -15,8 +15,7 @@ from scipy.special import logit
 
 from graphlearn.core import Array, blocks, cached
 from graphlearn.kernels.protocol import jaccard_in
-from graphlearn.networks.beliefs._belief import Belief
-from graphlearn.networks.beliefs._target import Target, each_block
+from graphlearn.networks.beliefs import Belief, Target, each_block
 from graphlearn.networks.decoders._base import Guess, Misfit
 from graphlearn.networks.decoders._candidates import CandidateDecoder
 from graphlearn.networks.decoders._labels import below_unseen
@@ -24,8 +23,7 @@ from graphlearn.networks.decoders._top_k import Ranking, top_k
 from graphlearn.networks.decoders.sets._best_sets import best_set, best_sets
 from graphlearn.networks.decoders.sets._members import BLOCK_CELLS, MemberClassifier
 from graphlearn.networks.decoders.sets._sample import SetSample, domain_of
-from graphlearn.networks.encoding._schema import FeatureBatch
-from graphlearn.networks.encoding._set_domain import SetDomain, sets_in
+from graphlearn.networks.encoding import FeatureBatch, SetDomain, sets_in
 from graphlearn.records import Column, Fills, Table, as_column, object_array, positions
 from graphlearn.relations import ObjectClass
 

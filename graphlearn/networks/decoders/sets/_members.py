@@ -12,16 +12,21 @@ from scipy.special import expit
 
 from graphlearn.core import Array, blocks, cached, generator, subsample
 from graphlearn.learners import Predictor
-from graphlearn.networks.beliefs._belief import Belief, Evidence
-from graphlearn.networks.beliefs._held_out import Estimate, TrainingSet
-from graphlearn.networks.beliefs._linear import by_decoding
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.beliefs._whole_kernels import by_whole_kernels, neighbours_of
+from graphlearn.networks.beliefs import (
+    Belief,
+    Estimate,
+    Evidence,
+    Target,
+    TrainingSet,
+    by_decoding,
+    by_whole_kernels,
+    neighbours_of,
+)
 from graphlearn.networks.decoders._stack import Stack
 from graphlearn.networks.decoders.sets._best_sets import best_set
 from graphlearn.networks.decoders.sets._completion import SetCompletion
-from graphlearn.networks.decoders.sets._sample import SetQuestions, SetSample, log_like
-from graphlearn.networks.encoding._schema import FeatureBatch
+from graphlearn.networks.decoders.sets._sample import SetSample, SetValidation, soft_log
+from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import (
     Blend,
     Covariates,
@@ -32,11 +37,11 @@ from graphlearn.numerics.calibration import (
 )
 from graphlearn.numerics.ridge import MemberRidge
 
-# The most held-out questions that calibrate, and the most questions times members.
-_QUESTIONS, _CELLS = 5000, 4_000_000
+# The most validation rows that calibrate, and the most rows times members.
+_VALIDATION_ROWS, _CELLS = 5000, 4_000_000
 # A block of records holds about this many probabilities.
 BLOCK_CELLS = 2**21
-# The model's usual share beside the whole kernels. More lowers F1 on the genres of films.
+# The model's default share beside the whole kernels, which predict members better.
 _MODEL_SHARE = 0.15
 
 
@@ -56,8 +61,11 @@ class BackupPredictor(Predictor[Evidence]):
 
 
 def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
-    """The whole kernels say most. The model knows what reaches the set through a missing class."""
-    # Only the scale is fitted to the held-out questions: a wide regression would learn them.
+    """The regression on whole kernels, and the model's own prediction.
+
+    The first is the more accurate, but only the second reaches the set through a missing class.
+    """
+    # Only the scale is fitted to the validation rows: a wide regression would overfit them.
     own = by_decoding(training, 1.0)
     agreement, power = np.sum(own.held_out * training.answers), np.sum(own.held_out**2)
     own.weight = float(max(agreement, 0.0) / (power or 1.0))
@@ -74,12 +82,12 @@ def _estimates(target: Target, training: TrainingSet) -> list[Estimate]:
 
 
 def _covariates(scores: Array, base: Array) -> Covariates:
-    """A member's score, and how its rivals fare."""
+    """The covariates of a member's log odds: its score, and the largest and the sum in its set."""
     rivals = [
         scores.max(axis=1, keepdims=True),
         np.log1p(scores.clip(0).sum(axis=1, keepdims=True)),
     ]
-    return Covariates(base, [scores, log_like(scores), log_like(scores - 1)], rivals)
+    return Covariates(base, [scores, soft_log(scores), soft_log(scores - 1)], rivals)
 
 
 @cached
@@ -114,16 +122,18 @@ class MemberClassifier:
 
     @classmethod
     def fit(cls, target: Target, *, quick: bool = False) -> "MemberClassifier":
-        """A ``quick`` one is for an audit: it knows no record by heart, and completes no set."""
+        """A ``quick`` one is for an audit: it fits no kernel ridge, and completes no set."""
         classifier, sample = cls(), SetSample.of(target)
         if len(sample.rows) < 2 or not sample.sets[:, :-1].nnz:
             return classifier
         rng = generator(target.network.seed, "set", target.index)
         classifier.regression = regression = MemberRidge.fit(sample.sets[sample.rows], rng)
-        most = min(_QUESTIONS, _CELLS // len(sample.counts))
+        most = min(_VALIDATION_ROWS, _CELLS // len(sample.counts))
         asked = classifier._learn_from_others(target, regression, most, rng, quick)
         if not quick:
-            classifier.completion = SetCompletion.fit(target, asked or sample.questions(most, rng))
+            classifier.completion = SetCompletion.fit(
+                target, asked or sample.validation_rows(most, rng)
+            )
         return classifier
 
     def _learn_from_others(
@@ -133,7 +143,7 @@ class MemberClassifier:
         most: int,
         rng: np.random.Generator,
         quick: bool,
-    ) -> SetQuestions | None:
+    ) -> SetValidation | None:
         """Fit all but the completion, unless no record holds anything that is related."""
         sample = SetSample.of(target)
         rows, sets = sample.rows, sample.sets
@@ -157,14 +167,14 @@ class MemberClassifier:
         # A record must not count in the rates, or they would give its members away.
         rates = (sample.counts - truth) / (sample.held - 1)
         scores = rates + regression.members(shifts, own=sets[origin])
-        # With few of the questions kept, each stands for a record of its own.
+        # With few of the rows kept, each stands for a record of its own.
         weight = np.minimum(held_out.weight[chosen] * len(answers) / len(chosen), 1.0)
         covariates, askable = _covariates(scores, sample.base_odds(truth)), sample.counts > truth
         counts = (weight * evidence)[:, None] * askable
         self.odds = MemberOdds.fit(covariates, truth, counts, rng)
         odds, fold_of = self.odds(covariates), target.network.fold_of[origin]
         self.ties, shared = MemberCorrections.fit(odds, truth, counts), odds.copy()
-        # The ties have weights enough to flatter the questions that they were fitted to.
+        # The ties have enough weights to overfit these rows, so they are cross-fitted.
         for fold in np.unique(fold_of):
             out = fold_of == fold
             odds[out] = MemberCorrections.fit(shared, truth, counts * ~out[:, None])(shared[out])
@@ -173,16 +183,16 @@ class MemberClassifier:
         proba = expit(odds) * askable
         best = best_set(proba, np.zeros_like(truth[:, :-1]), sample.largest)
         right = (best == truth[:, :-1]).all(axis=1)
-        top, hints = _chance_of(sample, proba, best, held_out.spread[chosen], right)
-        self.hit_rate = HitRate.fit(top, hints, right, weight * evidence)
+        top, hit_covariates = _chance_of(sample, proba, best, held_out.spread[chosen], right)
+        self.hit_rate = HitRate.fit(top, hit_covariates, right, weight * evidence)
         # Each record's own set, against that of another.
         pair = [_evidence(odds, covariates.base, each) for each in (truth, rng.permutation(truth))]
         first = np.zeros(len(truth), dtype=int)
         self.temperature = fit_temperature(np.column_stack(pair), first, weight * evidence)
-        return SetQuestions(origin, weight, truth, odds)
+        return SetValidation(origin, weight, truth, odds)
 
     def _odds(self, sample: SetSample, points: Array) -> Array:
-        """From the stack's answers."""
+        """Each member's log odds, from the stack's predictions."""
         assert self.regression is not None
         assert self.odds is not None
         assert self.ties is not None
@@ -219,8 +229,8 @@ class MemberClassifier:
         return proba
 
     def confidence(self, target: Target, belief: Belief, proba: Array, best: Array) -> Array:
-        top, hints = _chance_of(SetSample.of(target), proba, best, belief.spread)
-        right = top if self.hit_rate is None else self.hit_rate(top, hints)
+        top, hit_covariates = _chance_of(SetSample.of(target), proba, best, belief.spread)
+        right = top if self.hit_rate is None else self.hit_rate(top, hit_covariates)
         # A set is no likelier to be right than its most doubtful member.
         most = np.where(best, proba[:, :-1], 1 - proba[:, :-1]).min(axis=1, initial=1.0)
         return np.where(belief.evidence, np.minimum(right, most), np.nan)
@@ -235,8 +245,8 @@ def _evidence(odds: Array, base: Array, sets: Array) -> Array:
 def _chance_of(
     sample: SetSample, proba: Array, best: Array, spread: Array, own: Array | float = 0.0
 ) -> tuple[Array, Array]:
-    """The probability of the sets ``best`` were members independent, and hints to correct it."""
+    """The probability of the sets ``best`` under independence, and the hit rate's covariates."""
     product = np.where(best, proba[:, :-1], 1 - proba[:, :-1]).prod(axis=1)
     seen = np.maximum(sample.times_seen(best) - own, 0)
-    hints = [spread, np.log1p(seen), np.log1p(best.sum(axis=1))]
-    return np.where(best.any(axis=1), product, proba[:, -1]), np.column_stack(hints)
+    hit_covariates = [spread, np.log1p(seen), np.log1p(best.sum(axis=1))]
+    return np.where(best.any(axis=1), product, proba[:, -1]), np.column_stack(hit_covariates)

@@ -7,18 +7,19 @@ import numpy as np
 from scipy.special import logit
 
 from graphlearn.core import Array, cached_property
-from graphlearn.networks.beliefs._target import Target
-from graphlearn.networks.encoding._set_domain import SetDomain
+from graphlearn.networks.beliefs import Target
+from graphlearn.networks.encoding import SetDomain
 
 # Below this a score is mostly noise, and above it the odds follow its logarithm.
 FAINT = 0.02
-# With nothing else to ask of it, a record is asked this often, with other members hidden.
+# With no other class to hide, a record gives this many validation rows, with other members hidden.
 _REPEATS = 10
-# It takes about this many sets of a size to show that none is larger.
+# A pseudo-count: it takes about this many sets of a size to show that none is larger.
 _DOUBT = 50
 
 
-def log_like(scores: Array) -> Array:
+def soft_log(scores: Array) -> Array:
+    """asinh(score / FAINT): linear near zero, and logarithmic above the noise."""
     return np.arcsinh(scores / FAINT)
 
 
@@ -27,15 +28,15 @@ def domain_of(target: Target) -> SetDomain:
     return target.domain if isinstance(target.domain, SetDomain) else SetDomain()
 
 
-class SetQuestions(NamedTuple):
-    """Held-out answers about the sample's sets.
+class SetValidation(NamedTuple):
+    """Validation rows for the sample's sets.
 
     Attributes
     ----------
-    rows, weight : (questions,)
+    rows, weight : (n,)
         As in `HeldOut`.
-    truth : (questions, members + 1) of bool
-    odds : (questions, members + 1)
+    truth : (n, members + 1) of bool
+    odds : (n, members + 1)
         The log odds of each member, by the other classes.
     """
 
@@ -81,12 +82,12 @@ class SetSample:
         """The members' log odds in training. A held-out record must not count its ``own``."""
         return np.asarray(logit((self.counts - own + 0.25) / (self.held + 0.5)))
 
-    def questions(self, most: int, rng: np.random.Generator) -> SetQuestions:
-        """Questions to which no other class adds anything."""
+    def validation_rows(self, most: int, rng: np.random.Generator) -> SetValidation:
+        """Validation rows whose odds are the base rates, for a set with no related class."""
         chosen = np.resize(rng.permutation(self.rows), min(most, _REPEATS * len(self.rows)))
         truth = self.sets[chosen].toarray() > 0
         weight = np.full(len(chosen), min(1.0, len(self.rows) / len(chosen)))
-        return SetQuestions(chosen, weight, truth, self.base_odds(truth))
+        return SetValidation(chosen, weight, truth, self.base_odds(truth))
 
     @cached_property
     def _sizes(self) -> Array:

@@ -15,7 +15,6 @@ from graphlearn.networks.decoders.sequences.solver._grams import (
     trimmed,
 )
 from graphlearn.networks.decoders.sequences.solver._transducer import Transducer
-from graphlearn.numerics import log_shares
 
 __all__ = [
     "END",
@@ -30,6 +29,5 @@ __all__ = [
     "found_in",
     "gram_counts",
     "gram_keys",
-    "log_shares",
     "trimmed",
 ]

@@ -5,7 +5,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.numerics import Prior, choice_loss, fit_penalised
 
-# How firmly the standardised weights are held to the usual ones, in groups.
+# The prior precision of the standardised weights about their defaults, in groups.
 _PRECISION = 0.2
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import graphlearn as gl
-from graphlearn.networks.decoders.sets._best_sets import best_set, best_sets
+from graphlearn.networks.decoders import best_set, best_sets
 
 NETWORKS = [gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork]
 TAGS = list("abcde")

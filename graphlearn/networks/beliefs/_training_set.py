@@ -1,4 +1,4 @@
-"""What base learners are fitted to, and their answers on validation rows."""
+"""The training set of one target's base learners, and their predictions on validation rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,20 +9,20 @@ from graphlearn.core import Array, cached_property, parallel_map, subsample
 from graphlearn.learners import Inputs, Learner, Predictor, Response
 from graphlearn.networks.beliefs._belief import Belief, Evidence
 from graphlearn.networks.beliefs._subjects import Subjects
-from graphlearn.networks.encoding._schema import FeatureBatch, Schema
+from graphlearn.networks.encoding import FeatureBatch, Schema
 
 
 @dataclass
 class Estimate:
-    """A base learner on its way into a blend.
+    """A fitted base learner, with all that stacking needs of it.
 
     Attributes
     ----------
     predictor : Predictor
-    held_out : (questions, outputs)
-        Its answers to the held-out questions, none of which it was fitted to by heart.
+    held_out : (validation rows, outputs)
+        Its prediction for each row, from a fit without that row's group.
     weight : float
-        Its usual weight, towards which the blend is shrunk.
+        The prior mean of its weight in the blend.
     is_final : bool
         Whether its order of a label's levels must stand, so that only its scale is fitted.
     is_probability : bool
@@ -38,18 +38,18 @@ class Estimate:
 
 @dataclass
 class HeldOut:
-    """The questions about one target.
+    """The validation rows of one target, with the beliefs of the models that did not see them.
 
     Attributes
     ----------
-    rows : (questions,)
-        Each question's record in the sample.
-    weight : (questions,)
+    rows : (validation rows,)
+        Each row's record in the sample.
+    weight : (validation rows,)
         Such that a record counts about once in all.
-    is_copy : (questions,) of bool
-        False for the one question that shows a record as it is.
+    is_copy : (validation rows,) of bool
+        Whether the row is a copy of its record with further classes hidden.
     folds : list of (FeatureBatch, Belief)
-        The questions of each fold, in the order of ``rows``.
+        The rows of each fold, in the order of ``rows``.
     """
 
     rows: Array
@@ -58,6 +58,7 @@ class HeldOut:
     folds: list[tuple[FeatureBatch, Belief]]
 
     def collect(self, answer: Callable[[FeatureBatch, Belief], Array]) -> Array:
+        """Apply a function to each fold, and join the results in the order of ``rows``."""
         return np.concatenate(list(parallel_map(lambda fold: answer(*fold), self.folds)))
 
     def answers_of(self, predictor: Predictor[Evidence]) -> Array:
@@ -72,7 +73,7 @@ class HeldOut:
         return np.concatenate([belief.evidence for _, belief in self.folds])
 
     def estimate(self, predictor: Predictor[Evidence], weight: float) -> Estimate:
-        """The estimate of a base learner that is too simple to learn the sample by heart."""
+        """The estimate of a base learner that is too simple to overfit, and so needs no refits."""
         return Estimate(predictor, self.answers_of(predictor), weight)
 
 
@@ -92,7 +93,7 @@ class TrainingSet:
     levels : (outputs, width) or None
         For a label, the features of its levels.
     groups : (n,)
-        A code for each record of the sample. A question must be answered without its whole group.
+        A code for each record of the sample. A group is always held out whole.
     inputs_of : callable
         From some of those rows to their records without the target.
     held_out : HeldOut
@@ -120,7 +121,7 @@ class TrainingSet:
 
     @property
     def answers(self) -> Array:
-        """The true outputs of the held-out questions."""
+        """The true outputs of the validation rows."""
         return self.outputs[np.searchsorted(self.rows, self.held_out.rows)]
 
     @cached_property
@@ -128,16 +129,17 @@ class TrainingSet:
         return self.inputs_of(self.rows)
 
     def within_budget(self) -> "TrainingSet":
-        """The part that a costly learner is fitted to."""
+        """The records of the validation rows, and a random ``spare`` more, for a costly learner."""
         kept = np.isin(self.rows, self.held_out.rows)
         rest = np.flatnonzero(~kept)
         kept[rest[subsample(len(rest), self.spare, self.rng)]] = True
         return replace(self, rows=self.rows[kept], outputs=self.outputs[kept])
 
     def learn(self, learner: Learner, weight: float, *, marked: bool = False) -> list[Estimate]:
-        """Fit a base learner to the outputs: its estimate, or none if it has nothing to learn.
+        """Fit a base learner. The list holds its estimate, or is empty if it has nothing to learn.
 
-        If the validation rows are ``marked`` in the response, it need hold no others out.
+        With ``marked``, the learner is told which records the validation rows come from, and need
+        give held-out predictions only for those.
         """
         groups = self.groups[self.rows]
         validation = np.isin(groups, self.groups[self.held_out.rows]) if marked else None
