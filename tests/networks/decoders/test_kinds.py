@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import graphlearn as gl
 from graphlearn.cli import main
-from graphlearn.core import PARTS, Part, named
-from graphlearn.io.models._writer import _NAMES
+from graphlearn.core import CACHE_PARTS, Part, named
+from graphlearn.io.models._writer import _CACHE_NAMES
 from graphlearn.networks import DECODERS
 from graphlearn.networks.decoders import CandidateDecoder
 from graphlearn.records import object_array
@@ -30,8 +30,10 @@ class ShoutDecoder(CandidateDecoder):
 def graph(monkeypatch):
     monkeypatch.setattr("graphlearn.relations._graph.KINDS", (*KINDS, "shout"))
     monkeypatch.setitem(DECODERS, "shout", ShoutDecoder)
-    monkeypatch.setitem(PARTS, "shout-decoder", Part(ShoutDecoder, named("known", "posterior")))
-    monkeypatch.setitem(_NAMES, ShoutDecoder, "shout-decoder")
+    monkeypatch.setitem(
+        CACHE_PARTS, "shout-decoder", Part(ShoutDecoder, named("known", "posterior"))
+    )
+    monkeypatch.setitem(_CACHE_NAMES, ShoutDecoder, "shout-decoder")
     graph = nx.Graph([("legs", "call")])
     graph.add_node("call", kind="shout", kernel=gl.kernels.Spectrum(2))
     return graph
