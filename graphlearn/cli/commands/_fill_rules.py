@@ -17,7 +17,6 @@ from graphlearn.core import Array, listing, nearest, warn
 from graphlearn.io.tables import (
     LIMIT,
     Batch,
-    NumberReading,
     Options,
     Reading,
     TableFile,
@@ -109,8 +108,7 @@ class Condition:
 
 
 def _mark(table: TableFile, column: str) -> str:
-    reading = table.readings[column]
-    return reading.mark if isinstance(reading, NumberReading) else "."
+    return table.readings[column].mark
 
 
 def _number(typed: str, column: str, mark: str) -> float:
@@ -156,7 +154,7 @@ def with_limits_missing(files: Sequence[str], options: Options) -> Options:
         numbers = {
             name: cells
             for name, cells in found.items()
-            if isinstance(table.readings[name], NumberReading) and table.gaps[name] < table.n_rows
+            if table.readings[name].holds == "number" and table.gaps[name] < table.n_rows
         }
     if not numbers:
         warn("--limits found no cell such as <0.7 or >100 in a column of numbers.")
@@ -210,12 +208,12 @@ class FillRules:
     def bounds(self, batch: Batch, name: str) -> tuple[Array, Array] | None:
         """Each row's inclusive bounds, NaN for none; None if no row has any."""
         cells, reading = unnamed(batch.cells.frame[name]), self.table.readings[name]
-        if not self.limits or cells.dtype != pl.String or not isinstance(reading, NumberReading):
+        if not self.limits or cells.dtype != pl.String or reading.holds != "number":
             return None
         sign, equal, number = tidy(cells).str.extract_groups(LIMIT).struct.unnest()
         if sign.null_count() == len(sign):
             return None
-        value = NumberReading(mark=reading.mark).read(number.alias("")).to_numpy()
+        value = Reading("number", mark=reading.mark).read(number.alias("")).to_numpy()
         below, above = (
             sign.is_in(signs).fill_null(False).to_numpy() for signs in (["<", "≤"], [">", "≥"])
         )

@@ -16,7 +16,7 @@ from graphlearn.io.tables._options import (
 )
 from graphlearn.io.tables._read import open_table, read_table
 from graphlearn.io.tables.cells._numbers import LIMIT
-from graphlearn.io.tables.cells._readings import NumberReading, Reading
+from graphlearn.io.tables.cells._readings import Reading
 from graphlearn.io.tables.cells._styles import spell_like
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.writing._carry import Carrier
@@ -32,7 +32,6 @@ __all__ = [
     "FilledBatches",
     "Fills",
     "Known",
-    "NumberReading",
     "Options",
     "Reading",
     "TableFile",

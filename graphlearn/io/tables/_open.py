@@ -23,13 +23,10 @@ from graphlearn.io.tables._options import (
     with_settings,
 )
 from graphlearn.io.tables._source import Cells, Codebook, Dialect, Sheet, Source
-from graphlearn.io.tables.cells._readings import NumberReading, Reading, RefusedReading
-from graphlearn.io.tables.cells._survey import ColumnSettings, Survey
+from graphlearn.io.tables.cells._readings import Reading
+from graphlearn.io.tables.cells._survey import Survey
 from graphlearn.io.tables.cells._typing import decide
 from graphlearn.io.tables.formats._choose import reader_for
-
-# The numbers or dates that the survey has already cast, by column.
-Plain = dict[str, pl.Series | None]
 
 _THREADED_ROWS = 10_000
 
@@ -85,9 +82,7 @@ class TableFile:
     @property
     def doubts(self) -> dict[str, str]:
         """Why each column that was read leniently would have been refused."""
-        return {
-            name: r.reason for name, r in self.readings.items() if isinstance(r, RefusedReading)
-        }
+        return {name: reading.doubt for name, reading in self.readings.items() if reading.doubt}
 
     def read(self) -> pl.DataFrame:
         """All the values."""
@@ -130,52 +125,50 @@ def renamed(source: Source, names: dict[str, str]) -> Source:
     return replace(source, columns=columns, batches=batches)
 
 
-def settings_for(columns: Sequence[str], options: Options) -> dict[str, ColumnSettings]:
+def known_columns(columns: Sequence[str], options: Options) -> dict[str, Known]:
     """What the options settle about each column that is to be typed."""
+
+    def named(option: str) -> list[str]:
+        given = as_list(getattr(options, option))
+        return [find_column(name, columns, option_name(option)) for name in given]
+
     missing = by_column(options.missing, columns, option_name("missing"))
     keep = by_column(options.keep, columns, option_name("keep"))
-    labels = [find_column(name, columns, option_name("labels")) for name in as_list(options.labels)]
-    numbers = [
-        find_column(name, columns, option_name("numbers")) for name in as_list(options.numbers)
-    ]
+    labels, numbers, ignored = named("labels"), named("numbers"), named("ignore")
     if both := [name for name in labels if name in numbers]:
         raise ValueError(f"{listing(both)} cannot be both labels and numbers.")
     known = dict.fromkeys(columns, Known()) if options.known is None else dict(options.known)
-    known |= {name: Known("number", unit=known.get(name, Known()).unit or None) for name in numbers}
+    for name in numbers:
+        known[name] = Known("number", unit=known.get(name, Known()).unit or None)
     for name in (*labels, *options.on):
         known[name] = Known("text", known.get(name, Known()).levels)
     for option, entries in (("--sets", options.sets), ("--sequences", options.sequences)):
         for name, separator in with_settings(entries, columns, option).items():
             known[name] = Known("text" if separator else "tokens")
-    for name in options.ignore:
-        known.pop(find_column(name, columns, "--ignore"), None)
     return {
-        name: ColumnSettings(
-            known[name], frozenset(missing[name]), frozenset(keep[name]), name in options.on
-        )
+        name: replace(known[name], missing=frozenset(missing[name]), keep=frozenset(keep[name]))
         for name in columns
-        if name in known
+        if name in known and name not in ignored
     }
 
 
-def _survey(source: Source, name: str, settings: ColumnSettings) -> Survey:
+def _survey(source: Source, name: str, known: Known) -> Survey:
     declared = source.columns[name]
     labels = (declared.labels or {}).items()
-    coded = {text for code, text in labels if str(code).removesuffix(".0") in settings.missing}
-    settings = replace(
-        settings, missing=settings.missing | coded, escaped=source.separators != {""}
+    coded = {text for code, text in labels if str(code).removesuffix(".0") in known.missing}
+    known, durations = (
+        replace(known, missing=known.missing | coded),
+        known.durations or declared.durations,
     )
-    return Survey(
-        name, settings, declared, durations=settings.known.durations or declared.durations
-    )
+    return Survey(name, known, declared, source.separators != {""}, durations)
 
 
 def type_source(
-    source: Source, settings: dict[str, ColumnSettings], options: Options, memory: float = math.inf
+    source: Source, known: dict[str, Known], options: Options, memory: float = math.inf
 ) -> TableFile:
     """Survey a source, and hold it in memory if its cells take no more than ``memory`` bytes."""
-    surveys = {n: _survey(source, n, settings[n]) for n in source.columns if n in settings}
-    held: list[tuple[Cells, Plain]] = []
+    surveys = {name: _survey(source, name, known[name]) for name in source.columns if name in known}
+    held = []  # Each batch, with the numbers and dates that its survey has cast.
     n_rows = n_batches = size = 0
     with naming(source.name), ThreadPoolExecutor(threads := pl.thread_pool_size()) as pool:
         for cells in track(source.batches(), f"Reading {Path(source.name).name}"):
@@ -190,23 +183,23 @@ def type_source(
             size += int(cells.frame.estimated_size()) + 16 * cells.frame.height * cells.frame.width
             if size > memory:
                 held.clear()
-        decided = decide(source, list(surveys.values()), options)
-    readings = {name: decided.get(name, Reading()) for name in source.columns}
-    if not all(isinstance(readings[name], NumberReading) for name in source.floats):
+        readings = dict.fromkeys(source.columns, Reading())
+        readings |= decide(source, list(surveys.values()), options)
+    if any(readings[name].holds != "number" for name in source.floats):
         source.floats.clear()
         held.clear()
-    gaps = {name: n_rows - s.present(readings[name].markers) for name, s in surveys.items()}
+    gaps = {}
+    for name, survey in surveys.items():
+        levels = (n for marker, n in survey.markers.items() if marker not in readings[name].markers)
+        gaps[name] = n_rows - survey.observed - survey["stored"].count - sum(levels)
 
-    def typed(cells: Cells, plain: Plain) -> Batch:
-        columns = [
-            readings[column.name].read(column, plain.get(column.name)) for column in cells.frame
-        ]
+    def typed(cells: Cells, plain: dict[str, pl.Series | None]) -> Batch:
+        columns = [readings[c.name].read(c, plain.get(c.name)) for c in cells.frame]
         return Batch(pl.DataFrame(columns), cells)
 
     def stream() -> Iterator[Batch]:
         with naming(source.name):
-            for cells in source.batches():
-                yield typed(cells, {})
+            yield from (typed(cells, {}) for cells in source.batches())
 
     batches = [typed(*batch) for batch in held]
     rows = (lambda: iter(batches)) if batches else stream

@@ -24,6 +24,8 @@ class Known:
     durations: bool = False  # Whether text such as 04:00:00 is a length of time.
     # As `TableFile.units` gave it, "" for plain numbers, or None if unknown. Another is refused.
     unit: str | None = None
+    missing: frozenset[str] = frozenset()  # The cells that these two options list for it.
+    keep: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,14 @@ def option_name(argument: str) -> Remedy:
     return Remedy(argument, f"--{argument.replace('_', '-')}")
 
 
-def way_to_skip(rows: Iterable[int], options: Options) -> Remedy:
-    """The option that leaves out ``rows``, and those that are left out already."""
-    return way("skip_rows", sorted({*rows, *options.skip_rows}))
+def advice(case: str, argument: str, value: Any, column: str | None = None) -> Remedy:
+    """A sentence to follow a message: the option to use in some ``case``."""
+    return f" {case}, use " + way(argument, value, column) + "."
+
+
+def advice_to_skip(case: str, rows: Iterable[int], options: Options) -> Remedy:
+    """To leave out ``rows``, and those that are left out already."""
+    return advice(case, "skip_rows", sorted({*rows, *options.skip_rows}))
 
 
 def _loose(name: str) -> str:

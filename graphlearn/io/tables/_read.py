@@ -13,10 +13,10 @@ from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._join import join, stack
 from graphlearn.io.tables._open import (
     TableFile,
+    known_columns,
     naming,
     open_source,
     renamed,
-    settings_for,
     type_source,
 )
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column, option_name
@@ -38,17 +38,17 @@ def open_table(
     sources[1:] = [_with_named_id(source, sources[0], options.on) for source in sources[1:]]
     columns = list(dict.fromkeys(name for source in sources for name in source.columns))
     with naming(", ".join(source.name for source in sources)):
-        settings = settings_for(columns, options)
+        known = known_columns(columns, options)
     if not options.on:
         source = sources[0] if len(sources) == 1 else stack(sources)
-        return type_source(source, settings, options, memory)
+        return type_source(source, known, options, memory)
     for source in sources:
         with naming(source.name):
             if not set(options.on) & set(source.columns):
                 find_column(options.on[0], source.columns, option_name("on"))
     for name in options.on:
         find_column(name, columns, option_name("on"))
-    return join([type_source(source, settings, options) for source in sources], options.on)
+    return join([type_source(source, known, options) for source in sources], options.on)
 
 
 def _with_named_id(source: Source, first: Source, on: Sequence[str]) -> Source:

@@ -20,6 +20,9 @@ SPACES = " \t\r\n\x00\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 # "1.234" is a thousand and more where the decimal mark is a comma.
 POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
+# What is true of each of some cells, by name. Null counts as false.
+Traits = dict[str, pl.Series]
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -32,6 +35,9 @@ class Cells:
     def place(self, line: int) -> str:
         """A row's line as a message gives it."""
         return self.where.replace("{}", str(line), 1)
+
+    def __getitem__(self, rows: slice) -> "Cells":
+        return Cells(self.frame[rows], self.lines[rows], self.where)
 
     def filter(self, kept: pl.Series) -> "Cells":
         return Cells(self.frame.filter(kept), self.lines.filter(kept), self.where)

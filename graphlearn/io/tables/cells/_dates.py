@@ -1,12 +1,10 @@
 """Dates in the usual spellings, and durations by the clock (``36:00:00``) or by ISO 8601."""
 
 import datetime
-from dataclasses import dataclass, field
 
 import polars as pl
 
-from graphlearn.io.tables._source import Cells
-from graphlearn.io.tables.cells._tally import Tally
+from graphlearn.io.tables._source import Cells, Traits
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
@@ -22,7 +20,7 @@ _PARTS = (
     r"(?:(?:T|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT|(?<east>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?$"
 )
-_POSSIBLE = r"^[\w,. ]{1,20}[-/. ]\w{1,9}[-/.,] ?[0-9]|^[\w,. ]{3,30} [0-9]{2}"
+MAY_BE_DATE = r"^[\w,. ]{1,20}[-/. ]\w{1,9}[-/.,] ?[0-9]|^[\w,. ]{3,30} [0-9]{2}"
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
 TIME = pl.Datetime("us")
 LAST_YEAR = 2068  # For years of two digits, as POSIX has it.
@@ -33,10 +31,7 @@ def cast_iso(text: pl.Series, first: str) -> pl.Series | None:
     if len(first) < 10 or first[4] != "-" or first[7] != "-" or not first[:4].isdecimal():
         return None
     form = _ISO.get(len(first), _ISO[19] + "%.f").format(first[10:11].replace("%", ""))
-    if len(first) == 10:
-        values = text.str.to_date(form, strict=False)
-    else:
-        values = text.str.to_datetime(form, time_unit="us", strict=False)
+    values = text.str.strptime(TIME if first[10:] else pl.Date, form, strict=False, cache=False)
     # Polars would take 03-04-24 for the year 3.
     early = values.cast(pl.Date).to_physical() < -350_000
     return values.set(early.fill_null(False), None) if early.any() else values
@@ -89,42 +84,23 @@ def parse_dates(text: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     )
 
 
-@dataclass
-class DateSurvey:
-    """What the cells that can be dates say about their column."""
+def plain_date_traits(values: pl.Series) -> Traits:
+    timed = {"timed": values != values.dt.truncate("1d")} if values.dtype == TIME else {}
+    return {"date": values.is_not_null(), **timed}
 
-    count: int = 0
-    timed: bool = False
-    orders: dict[str, Tally] = field(default_factory=lambda: {"dmy": Tally(), "mdy": Tally()})
-    either: Tally = field(default_factory=Tally)
-    short_years: Tally = field(default_factory=Tally)
-    far_ahead: Tally = field(default_factory=Tally)  # Of those, as a date of birth would seem.
-    dotted: bool = True
 
-    def add_plain(self, values: pl.Series) -> None:
-        self.count += values.count()
-        if values.dtype == TIME and not self.timed:
-            self.timed = bool((values != values.dt.truncate("1d")).any())
-
-    def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
-        """Take note of the distinct cells that are dates, and return the rest."""
-        possible = found["text"].str.contains(_POSSIBLE)
-        if not possible.any():
-            return found
-        parsed = found.filter(possible)
-        parsed = parsed.hstack(parse_dates(parsed["text"]))
-        dates = parsed.filter(pl.coalesce("dmy", "mdy").is_not_null())
-        self.add_plain(dates["dmy"].fill_null(dates["mdy"]))
-        self.count += int(dates["count"].sum()) - dates.height
-        self.orders["dmy"].add(dates.filter(pl.col("mdy").is_null()), cells)
-        self.orders["mdy"].add(dates.filter(pl.col("dmy").is_null()), cells)
-        self.short_years.add(dates.filter("short"), cells)
-        ahead = pl.coalesce("dmy", "mdy").dt.year() > datetime.date.today().year + 10
-        self.far_ahead.add(dates.filter("short", ahead), cells)
-        either = dates.filter(pl.col("dmy") != pl.col("mdy"))
-        self.either.add(either, cells)
-        self.dotted &= bool(either["mark"].str.starts_with(".").all())
-        return found.filter(~found["line"].is_in(dates["line"].implode()))
+def date_traits(found: Cells) -> Traits:
+    mark, short, dmy, mdy = parse_dates(found.frame["text"])
+    values = dmy.fill_null(mdy)
+    return plain_date_traits(values) | {
+        "only dmy": dmy.is_not_null() & mdy.is_null(),
+        "only mdy": mdy.is_not_null() & dmy.is_null(),
+        "either order": dmy != mdy,
+        "either order, without dots": (dmy != mdy) & ~mark.str.starts_with("."),
+        "short year": short & values.is_not_null(),
+        # As a date of birth would seem.
+        "far ahead": short & (values.dt.year() > datetime.date.today().year + 10),
+    }
 
 
 def read_dates(text: pl.Series, plain: pl.Series | None, order: str, last_year: int) -> pl.Series:

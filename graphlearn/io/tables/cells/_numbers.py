@@ -2,15 +2,12 @@
 
 import math
 import re
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import cast
 
 import polars as pl
 
-from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells
-from graphlearn.io.tables.cells._tally import Tally
+from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Traits
 
+MAY_BE_NUMBER = r"^[(+−–－$€£¥₹ .,-]*\d"
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，－−–’", "0123456789.,---'", strict=True))
 # A bound in place of a number: its sign, any equals sign, and the number with any unit.
 LIMIT = r"^([<>≤≥])(=?) ?([-+−$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[^0-9<>]{0,12})$"
@@ -28,8 +25,6 @@ _REMARK = re.compile(
     r"(?i)[<>≤≥~≈]=? ?(-?[.,]?\d|lo[dq])|([+-]?(inf|infinity|∞)|n\.?d\.?|bdl|not \w+)$"
 )
 _SAMPLE = 200
-# Telling cells apart costs more than casting them, so fractions are compared in so many rows only.
-COMPARED_ROWS = 10_000
 
 
 def _value(digits: pl.Expr, mark: str) -> pl.Expr:
@@ -70,7 +65,7 @@ def cast_plain(text: pl.Series) -> pl.Series:
     return values.set(~values.is_finite().fill_null(True), None)
 
 
-def _twins(text: pl.Series, values: pl.Series) -> tuple[tuple[str, ...], bool]:
+def twins_of(text: pl.Series, values: pl.Series) -> tuple[tuple[str, ...], bool]:
     """Two spellings of one number, such as ``1E2`` and ``10E1``, or ``250.1`` and ``250.10``, and
     whether both are common."""
     if text.set(values.is_null(), None).n_unique() == values.n_unique():
@@ -89,106 +84,48 @@ def _twins(text: pl.Series, values: pl.Series) -> tuple[tuple[str, ...], bool]:
     return tuple(text[:2]), common
 
 
-@dataclass
-class NumberSurvey:
-    """What the cells that can be numbers say about their column."""
+def _matching(text: pl.Series, pattern: str, likely: pl.Series) -> pl.Series:
+    """Patterns are slow, so the ``likely`` cells are tried before the whole column."""
+    found = text.filter(likely).str.contains(pattern).any()
+    return likely & (text.str.contains(pattern) if found else False)
 
-    count: int = 0
-    first: Tally = field(default_factory=Tally)
-    fractions: bool = False
-    huge: bool = False  # Past the whole numbers that a float holds exactly.
-    long_codes: bool = False  # Digits alone, but too many for an integer.
-    distinct: set[float] = field(default_factory=set)
-    padded: int = 0
-    marks: dict[str, Tally] = field(default_factory=lambda: {".": Tally(), ",": Tally()})
-    either: Tally = field(default_factory=Tally)
-    either_fractions: set[str] = field(default_factory=set)
-    units: Counter[str] = field(default_factory=Counter)
-    with_unit: Tally = field(default_factory=Tally)
-    twins: tuple[str, ...] = ()  # Cells that may be different codes, yet are one number.
-    twins_are_common: bool = False
 
-    def add_plain(self, text: pl.Series, values: pl.Series, cells: Cells) -> None:
-        """Take note of the cells that `cast_plain` could read."""
-        if not self.first:
-            self.first.add_first(text, values.is_not_null(), cells)
-        if values.dtype.is_float() and self.count < COMPARED_ROWS and not self.twins_are_common:
-            step = len(text) // COMPARED_ROWS + 1
-            self.twins, self.twins_are_common = _twins(text[::step], values[::step])
-        self.count += values.count()
-        self._sample(values)
-        if values.dtype.is_float():
-            # One cell that can only have a decimal point settles it, and is seldom far down.
-            for size in (_SAMPLE, len(text)):
-                if not self.marks["."]:
-                    pointed = values[:size].is_not_null() & text[:size].str.contains(
-                        ".", literal=True
-                    )
-                    either = text[:size].str.contains(POINT_OR_THOUSANDS)
-                    self.marks["."].add_first(text, pointed & ~either, cells)
-            if not self.marks["."] and either.any():
-                self.either.add_first(text, either, cells, int(either.sum()))
-                if not text.filter(either).str.ends_with(".000").all():
-                    self.either_fractions.add(".")
-            if not self.fractions:
-                if self.either and not self.marks["."]:
-                    values = values.filter(~text.str.contains(".", literal=True))
-                self._note_values(values, text)
-        elif max(cast(int, values.max() or 0), -cast(int, values.min() or 0)) >= 2**53:
-            self._note_values(values.cast(pl.Float64), text)
-        if not self.fractions:
-            zeros = text.filter(text < "1")
-            self.padded += int(zeros.str.contains(r"^0[0-9]+$").sum())
-            if values.dtype.is_float() and not self.twins and text.str.contains("[eE]").any():
-                self.twins, self.twins_are_common = _twins(text, values)
+def _code_traits(text: pl.Series, values: pl.Series) -> Traits:
+    """A ``huge`` number is past those that a float holds exactly; in digits alone, it is a code."""
+    huge = (values >= 2**53) | (values <= -(2**53))
+    padded = _matching(text, "^0[0-9]+$", text.str.starts_with("0"))
+    return {"huge": huge, "long code": _matching(text, "^[0-9]{16,}$", huge), "padded": padded}
 
-    def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
-        """Take note of the distinct cells that are numbers, and return the rest."""
-        possible = found["text"].str.contains(r"^[(+−–－$€£¥₹ .,-]*\d")
-        if not possible.any():
-            return found
-        parsed = found.filter(possible)
-        parsed = parsed.hstack(parse_numbers(parsed["text"]))
-        point, comma = parsed["."], parsed[","]
-        valid = point.fill_null(comma).is_finite().fill_null(False)
-        numbers = parsed.filter(valid)
-        self.count += int(numbers["count"].sum())
-        self.first.add(numbers.head(0 if self.first else 1), cells)
-        self._sample(point.fill_null(comma).filter(valid))
-        self.marks["."].add(parsed.filter(valid & comma.is_null()), cells)
-        self.marks[","].add(parsed.filter(valid & point.is_null()), cells)
-        either = (point != comma).fill_null(False)
-        self.either.add(parsed.filter(either), cells)
-        for mark in ".,":
-            if (parsed[mark].filter(either) % 1 != 0).any():
-                self.either_fractions.add(mark)
-        self._note_values(point.fill_null(comma).filter(valid & ~either), numbers["text"])
-        self.padded += int(numbers.filter(pl.col("text").str.contains(r"^0[0-9]+$"))["count"].sum())
-        with_unit = numbers.filter(pl.col("unit") != "")
-        self.with_unit.add(with_unit, cells)
-        if len(self.units) < 10:
-            self.units.update(with_unit["unit"].unique(maintain_order=True).head(10))
-        return found.filter(~found["line"].is_in(numbers["line"].implode()))
 
-    def _sample(self, values: pl.Series) -> None:
-        if len(self.distinct) < _SAMPLE:
-            dense = values if values.count() > len(values) / 2 else values.drop_nulls()
-            self.distinct.update(dense.head(5 * _SAMPLE).drop_nulls().unique().to_list())
+def plain_number_traits(text: pl.Series, values: pl.Series, pointed: bool) -> Traits:
+    """Of what `cast_plain` read. In a ``pointed`` column, an earlier cell has shown the mark."""
+    traits = _code_traits(text, values)
+    if values.dtype.is_float():
+        traits["fraction by ."] = traits["fraction by ,"] = values != values.floor()
+        if not pointed:
+            traits["either mark"] = either = text.str.contains(POINT_OR_THOUSANDS)
+            traits["only ."] = values.is_not_null() & text.str.contains(".", literal=True) & ~either
+            traits["fraction by ,"] = traits["fraction by ."] & ~either
+    return traits
 
-    def _note_values(self, values: pl.Series, text: pl.Series) -> None:
-        for some in (values.head(_SAMPLE), values):
-            self.fractions = self.fractions or bool((some != some.floor()).any())
-        if not self.fractions and (values.abs() >= 2**53).any():
-            self.huge = True
-            self.long_codes |= bool(text.str.contains(r"^[0-9]{16,}$").any())
 
-    @property
-    def looks_grouped(self) -> bool:
-        """Whether the marks in doubt stand among many bare integers, as those of thousands do."""
-        return 3 <= self.either.count <= 0.9 * self.count
-
-    def whole(self, mark: str) -> bool:
-        return not (self.fractions or self.huge or mark in self.either_fractions)
+def number_traits(found: Cells) -> Traits:
+    """With ``only`` one decimal mark a cell is a number; by ``either`` it has two values."""
+    unit, point, comma = parse_numbers(text := found.frame["text"])
+    number = point.fill_null(comma).is_finite().fill_null(False)
+    values = point.fill_null(comma).set(~number, None)
+    return _code_traits(text, values) | {
+        "number": number,
+        "only .": number & comma.is_null(),
+        "only ,": number & point.is_null(),
+        "either mark": point != comma,
+        "either mark, with a comma": (point != comma) & text.str.contains(","),
+        "fraction by .": values % 1 != 0,
+        "fraction by ,": number & (comma.fill_null(point) % 1 != 0),
+        "unit": number & (unit != ""),
+        "values": values,
+        "units": unit.filter(number & (unit != "")).unique(maintain_order=True),
+    }
 
 
 def read_numbers(text: pl.Series, plain: pl.Series | None, mark: str) -> pl.Series:

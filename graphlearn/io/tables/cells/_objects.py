@@ -5,15 +5,13 @@ import json
 import re
 import uuid
 import warnings
-from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from graphlearn.io._documents import Fault, parse
 from graphlearn.io.tables._limits import check_nesting
-from graphlearn.io.tables._source import Cells
-from graphlearn.io.tables.cells._tally import Tally
+from graphlearn.io.tables._source import Cells, Traits
 
 UUID_BYTES = 16
 DTYPES: dict[str, pl.DataType] = {
@@ -23,10 +21,11 @@ DTYPES: dict[str, pl.DataType] = {
     # Arrays that mix text, numbers and null. Only a declared set or sequence is read as these.
     "lists": pl.Object(),
 }
-_POSSIBLE = r'^\{\s*"|^\[\s*(["\[\]{]|-?[0-9.]+([eE][+-]?[0-9]+)?\s*[,\]]|null|NaN)'
+_JSON = r'^\{\s*"|^\[\s*(["\[\]{]|-?[0-9.]+([eE][+-]?[0-9]+)?\s*[,\]]|null|NaN)'
 # A list, a tuple, a set or an array of strings, as Python prints it.
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED = rf"^(?:[\[({{]\s*(?:(?:{_STRING}),?\s*)+[\])}}]|set\(\)|\(\))$"
+MAY_BE_OBJECT = f"{_JSON}|{_PRINTED}"
 
 
 def _edges_key(data: dict[str, Any]) -> str:
@@ -66,29 +65,12 @@ def _sort_of(cell: str, place: str) -> str:
     return "other" if any(isinstance(item, list | dict) for item in data) else "lists"
 
 
-@dataclass
-class ObjectSurvey:
-    """How many cells hold each sort of object."""
-
-    sorts: dict[str, Tally] = field(
-        default_factory=lambda: {sort: Tally() for sort in (*DTYPES, "empty")}
-    )
-    node_link: int = 0
-
-    def add(self, found: pl.DataFrame, cells: Cells) -> pl.DataFrame:
-        """Take note of the distinct cells that are objects, and return the rest."""
-        possible = found.filter(pl.col("text").str.contains(f"{_POSSIBLE}|{_PRINTED}"))
-        if possible.is_empty():
-            return found
-        meant = possible.filter(pl.col("text").str.contains(r'"nodes"\s*:\s*\['))
-        self.node_link += int(meant["count"].sum())
-        rows = possible.select("text", "line").iter_rows()
-        sorts = pl.Series([_sort_of(text, cells.place(line)) for text, line in rows])
-        for sort, tally in self.sorts.items():
-            tally.add(possible.filter(sorts == sort), cells)
-        return found.filter(
-            ~found["line"].is_in(possible["line"].filter(sorts != "other").implode())
-        )
+def object_traits(found: Cells) -> Traits:
+    """A cell that lists ``nodes`` is meant as a graph, even if it is none."""
+    text = found.frame["text"]
+    sorts = pl.Series(map(_sort_of, text, map(found.place, found.lines)))
+    traits = {sort: sorts == sort for sort in (*DTYPES, "empty")}
+    return traits | {"object": sorts != "other", "nodes": text.str.contains(r'"nodes"\s*:\s*\[')}
 
 
 def _graph(cell: str) -> Any:

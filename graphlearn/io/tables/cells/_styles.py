@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ _EXAMPLES = 1000
 _NUMBER = re.compile(r"(\D*?)([.,]?\d(?:[\d.,'’\s]*\d)?)([eE][+-]?\d+)?(.*)")
 _DATE_PART = re.compile(r"\d+|[^\W\d]+|\W+")
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?([+-])(\d\d):?(\d\d)?$")
+_FIELDS = {"day": "d", "month": "mbB", "year": "Yy", "weekday": "aA"}  # By the codes of strftime.
+_FIELDS |= {"hour": "HI", "minute": "M", "second": "S", "half": "p"}
 _ORDINALS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 
 
@@ -53,28 +55,16 @@ def _numbers(fills: list[float], examples: dict[str, float], mark: str) -> list[
     return list(map(spelled, fills))
 
 
-def _date_parts() -> list[tuple[str, Callable[[datetime.datetime], str]]]:
+def _parts(time: datetime.datetime) -> list[tuple[str, str]]:
     """Each field of a time, in each way of spelling it."""
-
-    def way(code: str, change: Callable[[str], str] = str) -> Callable[[datetime.datetime], str]:
-        return lambda time: change(time.strftime(code))
-
-    def bare(digits: str) -> str:
-        return str(int(digits))
-
-    numbers = {"day": "d", "month": "m", "year": "Yy", "hour": "HI", "minute": "M", "second": "S"}
-    words = {"month": "bB", "weekday": "aA", "half": "p"}
-    spellings: list[tuple[dict[str, str], list[Callable[[str], str]]]] = [
-        (numbers, [str, bare]),
-        (words, [str, str.upper, str.lower]),
-    ]
+    parts = [(field, time.strftime(f"%{code}")) for field in _FIELDS for code in _FIELDS[field]]
     return [
-        (field, way(f"%{code}", change))
-        for fields, changes in spellings
-        for field, codes in fields.items()
-        for code in codes
-        for change in changes
-    ] + [("ordinal", lambda time: _ORDINALS.get(time.day, "th"))]
+        (field, spelled)
+        for field, text in [*parts, ("ordinal", _ORDINALS.get(time.day, "th"))]
+        for spelled in (
+            (text, str(int(text))) if text.isdigit() else (text, text.upper(), text.lower())
+        )
+    ]
 
 
 def _dates(fills: list[datetime.datetime], examples: dict[str, datetime.datetime]) -> list[str]:
@@ -84,24 +74,24 @@ def _dates(fills: list[datetime.datetime], examples: dict[str, datetime.datetime
     cells = [cell for cell in examples if shapes[cell] == shape]
     offset = datetime.timedelta()
     if zone := _ZONE.search(cells[0]):
-        offset = int(zone[1] + "1") * datetime.timedelta(
-            0, 0, 0, 0, int(zone[3] or 0), int(zone[2])
+        offset = datetime.timedelta(
+            minutes=int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3] or 0))
         )
         cells = [cell for cell in cells if cell.endswith(cells[0][zone.start(1) :])]
-    times = [examples[cell] + offset for cell in cells]
-    unused, texts = _date_parts(), [""] * len(fills)
+    times, used = [_parts(examples[cell] + offset) for cell in cells], set()
+    plan: list[int | str] = []
     for parts in zip(*map(_DATE_PART.findall, cells), strict=True):
-        shown = [
-            (sum(way(time) == part for time, part in zip(times, parts, strict=True)), field, way)
-            for field, way in unused
-        ]
-        agreeing, field, way = max(shown, key=lambda entry: entry[0], default=(0, "", str))
-        if agreeing > len(parts) / 2:
-            unused = [entry for entry in unused if entry[0] != field]
-            texts = [text + way(fill + offset) for text, fill in zip(texts, fills, strict=True)]
-        else:
-            texts = [text + parts[0] for text in texts]
-    return texts
+        shown = Counter(
+            at
+            for time, part in zip(times, parts, strict=True)
+            for at, (field, spelled) in enumerate(time)
+            if spelled == part and field not in used
+        )
+        best = max(sorted(shown), key=shown.__getitem__, default=0)
+        plan.append(best if shown[best] > len(parts) / 2 else parts[0])
+        used.add(times[0][best][0] if plan[-1] == best else "")
+    new = (_parts(fill + offset) for fill in fills)
+    return ["".join(p if isinstance(p, str) else time[p][1] for p in plan) for time in new]
 
 
 def spell_like(
@@ -118,7 +108,7 @@ def spell_like(
     at = (cells.is_first_distinct() & values.is_not_null()).arg_true().head(_EXAMPLES)
     examples = dict(zip(cells.gather(at).str.strip_chars(), values.gather(at), strict=True))
     if not dated:
-        return pl.Series(_numbers(fills.to_list(), examples, getattr(reading, "mark", ".")))
+        return pl.Series(_numbers(fills.to_list(), examples, reading.mark))
     text = pl.Series(_dates(fills.to_list(), examples))
     # A style may lack the seconds or the time, but a year of two digits can name the wrong century.
     step = datetime.timedelta(minutes=1) if ":" in text[0] else datetime.timedelta(days=1)

@@ -1,132 +1,153 @@
-"""One pass over a column, batch by batch, that gathers what its typing depends on."""
+"""One pass over a column, batch by batch, that tallies the traits that its typing depends on.
+
+Each observed cell of text is a "number", a "date", an "object" or a "word". Cells as a program
+writes them are cast in bulk; the others are parsed once for each distinct spelling.
+"""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
+from typing import Any
 
 import polars as pl
 
+from graphlearn.io._documents import shown
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import Known, way
-from graphlearn.io.tables._source import MARKERS, Cells, Declared
-from graphlearn.io.tables.cells._dates import DateSurvey, cast_iso, read_durations
-from graphlearn.io.tables.cells._numbers import COMPARED_ROWS, NumberSurvey, cast_plain
-from graphlearn.io.tables.cells._objects import UUID_BYTES, ObjectSurvey
-from graphlearn.io.tables.cells._tally import Tally, distinct_cells
-from graphlearn.io.tables.cells._text import spell, tidy
+from graphlearn.io.tables._source import MARKERS, Cells, Declared, Traits
+from graphlearn.io.tables.cells import _dates, _numbers, _objects
+from graphlearn.io.tables.cells._text import hide, tidy
 
-_MARKERS = sorted(MARKERS)
-_LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
+_KINDS = {
+    "number": (_numbers.MAY_BE_NUMBER, _numbers.number_traits),
+    "date": (_dates.MAY_BE_DATE, _dates.date_traits),
+    "object": (_objects.MAY_BE_OBJECT, _objects.object_traits),
+}
 _PLAIN_NUMBER = re.compile(r"[+-]?\.?[0-9][0-9.]*([eE][+-]?[0-9]+)?")
-_FIRST_ROWS = 5000
-_FEW_LEVELS = 1000
-_COMPARED_LEVELS = 10  # So many comparisons cost as much as one look-up.
+MOST_DISTINCT = 2000
+_MOST_LINES = 20  # More rows than this are not headings or notes, and too many for a message.
+_FIRST_ROWS = 2500  # These often settle a column, so that the rest need only be counted.
+_COMPARED_ROWS = 10_000  # For twins, since telling cells apart costs more than casting them.
+_COMPARED_LEVELS = 8  # So many comparisons cost as much as one look-up.
 
 
-@dataclass(frozen=True)
-class ColumnSettings:
-    """What the user or a model has settled about a column."""
+@dataclass
+class Tally:
+    """How many cells had a trait, the first of them, and the first few lines."""
 
-    known: Known = field(default_factory=Known)
-    missing: frozenset[str] = frozenset()
-    keep: frozenset[str] = frozenset()
-    verbatim: bool = False  # An id: no cell is a marker or another's spelling.
-    escaped: bool = False  # Whether an apostrophe stands before text that would be a formula.
+    count: int = 0
+    cell: str = ""
+    place: str = ""
+    lines: list[int] = field(default_factory=list)
+
+    def add(self, such: pl.Series, found: Cells) -> None:
+        if not such.any():
+            return
+        if len(self.lines) < _MOST_LINES:
+            at = such.arg_true()[:_MOST_LINES].to_list()
+            self.lines += [found.lines[k] for k in at[: _MOST_LINES - len(self.lines)]]
+            if not self.count:
+                self.cell, self.place = found.frame["text"][at[0]], found.place(self.lines[0])
+        counts = found.frame["count"].filter(such) if "count" in found.frame else such
+        self.count += int(counts.sum())
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        more = f" (and {self.count - 1:,} more like it)" if self.count > 1 else ""
+        return f"{self.place} has {shown(self.cell)}{more}"
 
 
-def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
-    """Blank the cells that the user calls missing; -999 also stands for -999.0."""
-    # Polars would take a name such as "*" for a pattern.
-    column = column.alias("cells")
-    if isinstance(column.dtype, pl.Struct):
-        column = spell(column)
-    if column.dtype.is_float() and math.isnan(column.sum()):
-        column = column.fill_nan(None)
-    if not missing or column.dtype.is_nested() or column.dtype == pl.Object:
-        return column
-    listed = pl.Series(sorted(missing))
-    text = tidy(spell(column), escaped=True)
-    hidden = text.is_in(listed.implode())
-    if (numbers := listed.cast(pl.Float64, strict=False).drop_nulls()).len():
-        values = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
-        hidden |= values.is_in(numbers.implode()) & ~text.str.contains("^0[0-9]")
-    return pl.select(pl.when(~hidden.fill_null(False)).then(column).alias(column.name)).to_series()
+def _count(counter: Counter[str], found: Cells) -> None:
+    """Count distinct cells, until there are too many to be levels."""
+    if len(counter) <= MOST_DISTINCT:
+        for text, count in found.frame.head(MOST_DISTINCT + 1).iter_rows():
+            counter[text] += count
 
 
 @dataclass
 class Survey:
-    """A column's cells by sort. Each observed cell of text counts under exactly one."""
+    """What a column's cells have shown so far. ``survey[trait]`` is the `Tally` of a trait."""
 
     name: str
-    settings: ColumnSettings
+    known: Known
     declared: Declared
-    stored: pl.DataType | None = None
-    stored_count: int = 0
-    stored_ids: bool = False  # UUIDs, or whole decimals that a float would merge.
-    markers: Counter[str] = field(default_factory=Counter)
-    numbers: NumberSurvey = field(default_factory=NumberSurvey)
-    dates: DateSurvey = field(default_factory=DateSurvey)
-    objects: ObjectSurvey = field(default_factory=ObjectSurvey)
-    words: Tally = field(default_factory=Tally)
-    # Every cell that a program would not have written as a number or a date.
-    spellings: Tally = field(default_factory=Tally)
-    not_numbers: Tally = field(default_factory=Tally)
+    escaped: bool  # Whether an apostrophe stands before text that would be a formula.
+    durations: bool  # They are expected, and no cell so far spells anything else.
     untidy: bool = False
-    durations: bool = False  # They are expected, and no cell so far spells anything else.
+    stored: pl.DataType | None = None
+    stored_ids: bool = False  # UUIDs, or whole decimals that a float would merge.
+    tallies: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    # The first distinct "values" and "units" of its numbers.
+    samples: dict[str, dict[Any, None]] = field(default_factory=lambda: defaultdict(dict))
+    markers: Counter[str] = field(default_factory=Counter)
+    words: Counter[str] = field(default_factory=Counter)
+    spellings: Counter[str] = field(default_factory=Counter)  # All that was not cast in bulk.
+    twins: tuple[str, ...] = ()  # Cells that may be different codes, yet are one number.
+    twins_are_common: bool = False
+
+    def __getitem__(self, trait: str) -> Tally:
+        return self.tallies[trait]
 
     @property
     def observed(self) -> int:
-        objects = sum(tally.count for tally in self.objects.sorts.values())
-        return self.numbers.count + self.dates.count + objects + self.words.count
-
-    def present(self, blanked: Collection[str]) -> int:
-        """How many cells hold a value, if these markers mean missing."""
-        levels = sum(count for marker, count in self.markers.items() if marker not in blanked)
-        return self.stored_count + self.observed + levels
-
-    def add(self, cells: Cells) -> pl.Series | None:
-        """Survey a batch. Returns its plain numbers or dates, if it was cast on the way."""
-        column = hide(cells.frame[self.name], self.settings.missing)
-        if column.dtype != pl.String:
-            self._add_stored(column, cells)
-            return None
-        if column.null_count() == len(column):
-            return None
-        plain = None if self._is_free_text else self._add_plain(column, cells)
-        if plain is None:
-            self._add_text(column, cells.lines, cells)
-        elif plain.null_count() > column.null_count():
-            rest = plain.is_null() & column.is_not_null()
-            self._add_text(column.filter(rest), cells.lines.filter(rest), cells)
-        return plain
+        return sum(self[kind].count for kind in (*_KINDS, "word"))
 
     @property
     def is_plain_fractions(self) -> bool:
         """Whether so many cells, and no others, have a decimal point that their text can go."""
-        numbers, odd = self.numbers, self.markers or self.spellings or self.settings.missing
-        shown = numbers.count > COMPARED_ROWS and numbers.fractions and bool(numbers.marks["."])
-        return shown and not (odd or numbers.twins) and self.settings.known.holds == "any"
+        odd = self.markers or self.spellings or self.known.missing or self.twins
+        many = self["number"].count > _COMPARED_ROWS
+        return many and self._shows_fractions and not odd and self.known.holds == "any"
+
+    @property
+    def _shows_fractions(self) -> bool:
+        return bool(self["only ."] and self["fraction by ,"])
 
     @property
     def _is_free_text(self) -> bool:
         """Thousands of distinct words that outnumber all else: nothing later can change that."""
-        many = self.words.overflowed and self.words.count > 0.9 * self.observed
-        return many and self.settings.known.holds in ("any", "text") and not self.durations
+        many = len(self.words) > MOST_DISTINCT and self["word"].count > 0.9 * self.observed
+        return many and self.known.holds in ("any", "text") and not self.durations
+
+    def add(self, cells: Cells) -> pl.Series | None:
+        """Survey a batch. Returns its plain numbers or dates, if it was cast on the way."""
+        column = hide(cells.frame[self.name], self.known.missing)
+        if column.dtype != pl.String:
+            self._add_stored(column, cells)
+            return None
+        found = replace(cells, frame=column.to_frame("text"))
+        plain = None if self._is_free_text else self._add_plain(column, found)
+        if plain is None and not self.words:
+            self._add_text(found[:_FIRST_ROWS])
+            self._add_text(found[_FIRST_ROWS:])
+        elif plain is None:
+            self._add_text(found)
+        elif plain.null_count() > column.null_count():
+            self._add_text(found.filter(plain.is_null() & column.is_not_null()))
+        return plain
+
+    def _note(self, traits: Traits, found: Cells) -> None:
+        for name, column in traits.items():
+            if column.dtype == pl.Boolean:
+                self[name].add(column, found)
+            elif len(sample := self.samples[name]) < 200:
+                sample.update(dict.fromkeys(column.drop_nulls().head(1000).to_list()))
 
     def _add_stored(self, column: pl.Series, cells: Cells) -> None:
-        if self.numbers.count:  # Its first batches came as text.
-            self.numbers.count += column.count()
+        if self["number"]:  # Its first batches came as text.
+            self["number"].count += column.count()
         else:
-            self.stored, self.stored_count = column.dtype, self.stored_count + column.count()
+            self.stored = column.dtype
+            self["stored"].count += column.count()
         if column.dtype == pl.Binary:
-            self.stored_ids |= set(column.bin.size().drop_nulls().unique()) == {UUID_BYTES}
-        elif isinstance(column.dtype, pl.Decimal):
-            values = column.cast(pl.Float64)
-            self.stored_ids |= bool((values.abs() >= 2**53).any()) and not column.dtype.scale
+            self.stored_ids |= set(column.bin.size().drop_nulls().unique()) == {_objects.UUID_BYTES}
+        elif isinstance(column.dtype, pl.Decimal) and not column.dtype.scale:
+            self.stored_ids |= (column.cast(pl.Float64).abs() >= 2**53).any()
         unbounded = column.dtype.is_float() and not math.isfinite(column.sum())
         if unbounded and (at := column.is_infinite().index_of(True)) is not None:
             raise ValueError(
@@ -134,62 +155,74 @@ class Survey:
                 f"{column[at]}. Correct it, or use " + way("missing", column[at], self.name) + "."
             )
 
-    def _add_plain(self, text: pl.Series, cells: Cells) -> pl.Series | None:
+    def _add_plain(self, text: pl.Series, found: Cells) -> pl.Series | None:
+        """Cast the cells, if one of the first is a plain number or date."""
         head = text.head(20).drop_nulls()
         for first in head if len(head) else text.drop_nulls().head(20):
             if _PLAIN_NUMBER.fullmatch(first):
-                if self.settings.known.levels or self.dates.count:
-                    return None
-                values = cast_plain(text)
-                self.numbers.add_plain(text, values, cells)
-                return values
-            if self.numbers.count or self.settings.known.holds == "number":
-                continue
-            if (dates := cast_iso(text, first)) is not None:
-                self.dates.add_plain(dates)
+                wanted = not (self.known.levels or self["date"])
+                return self._add_plain_numbers(text, found) if wanted else None
+            wanted = not self["number"] and self.known.holds != "number"
+            if wanted and (dates := _dates.cast_iso(text, first)) is not None:
+                self._note(_dates.plain_date_traits(dates), found)
                 return dates
         return None
 
-    def _add_text(self, text: pl.Series, lines: pl.Series, cells: Cells) -> None:
-        sizes = text.str.len_bytes()
-        if (long := sizes > _limits.MAX_CELL_BYTES).any():
-            raise _limits.long_cell(cells.place(lines.filter(long)[0]))
-        if not self.words and len(text) > 4 * _FIRST_ROWS:
-            # The first rows may show that this is free text, which needs little more.
-            self._add_text(text.head(_FIRST_ROWS), lines.head(_FIRST_ROWS), cells)
-            text, lines, sizes = text[_FIRST_ROWS:], lines[_FIRST_ROWS:], sizes[_FIRST_ROWS:]
-        if self._is_free_text:
-            if (neat := tidy(text, self.settings.escaped)) is not text:
-                self.untidy, sizes = True, neat.str.len_bytes()
-            short = neat.filter(sizes <= _LONGEST_MARKER)
-            markers = short.filter(short.str.to_lowercase().is_in(_MARKERS))
-            self.markers.update(dict(markers.alias("").value_counts().iter_rows()))
-            self.words.count += neat.count() - len(markers)
+    def _add_plain_numbers(self, text: pl.Series, found: Cells) -> pl.Series:
+        values, early = _numbers.cast_plain(text), self["number"].count < _COMPARED_ROWS
+        self._note({"number": values.is_not_null(), "values": values}, found)
+        for part in (slice(_FIRST_ROWS), slice(_FIRST_ROWS, None)) if early else [slice(None)]:
+            if not self._shows_fractions and len(some := text[part]):
+                traits = _numbers.plain_number_traits(some, values[part], bool(self["only ."]))
+                self._note(traits, found[part])
+        if values.dtype.is_float() and not self.twins_are_common:
+            # Among whole numbers, a rare 1E2 may be a code, so there all the cells are compared.
+            coded = not (self["fraction by ."] or self.twins) and text.str.contains("[eE]").any()
+            if early or coded:
+                step = 1 if coded else len(text) // _COMPARED_ROWS + 1
+                self.twins, self.twins_are_common = _numbers.twins_of(text[::step], values[::step])
+        return values
+
+    def _tidy(self, text: pl.Series) -> pl.Series:
+        neat = tidy(text, self.escaped)
+        self.untidy |= neat is not text
+        return neat
+
+    def _news(self, text: pl.Series) -> pl.Series:
+        """Which cells may be something other than one more word."""
+        if self._is_free_text:  # A marker is short, or else a spreadsheet's error.
+            text = self._tidy(text)
+            return (text.str.len_bytes() <= len("null")) | text.str.starts_with("#")
+        if not 0 < len(self.words) < MOST_DISTINCT / 2 or self["word"].count < self.observed:
+            return text.is_not_null()
+        if len(self.words) < _COMPARED_LEVELS:
+            return reduce(and_, (text != level for level in self.words))
+        return ~text.is_in(list(self.words))
+
+    def _add_text(self, found: Cells) -> None:
+        if not (text := found.frame["text"]).count():
             return
-        if 0 < len(self.words.distinct) < _FEW_LEVELS and self.words.count == self.observed:
-            # Levels that are already known need only be counted.
-            levels = list(self.words.distinct)
-            quick = len(levels) < _COMPARED_LEVELS
-            new = reduce(and_, (text != x for x in levels)) if quick else ~text.is_in(levels)
-            self.words.count += text.count() - int(new.sum())
-            if not new.any():
-                return
-            text, lines = text.filter(new), lines.filter(new)
-        found = distinct_cells(text, lines)
-        if (neat := tidy(raw := found["text"], self.settings.escaped)) is not raw:
-            self.untidy, found = True, found.with_columns(neat)
-        marked = neat.str.to_lowercase().is_in(_MARKERS)
-        for marker, count in found.filter(marked).select("text", "count").iter_rows():
-            self.markers[marker] += count
-        if marked.all():
-            return
-        found = found.filter(~marked)
-        self.spellings.add(found, cells)
-        self.durations = self.durations and not read_durations(found["text"]).has_nulls()
-        if found["text"].str.contains(r"\d|^[\[{]").any():
-            found = self.numbers.add(found, cells)
-            self.not_numbers.add(found, cells)
-            found = self.objects.add(self.dates.add(found, cells), cells)
-        else:
-            self.not_numbers.add(found, cells)
-        self.words.add(found, cells)
+        if (at := (text.str.len_bytes() > _limits.MAX_CELL_BYTES).index_of(True)) is not None:
+            raise _limits.long_cell(found.place(found.lines[at]))
+        news = self._news(text)
+        self["word"].count += text.count() - int(news.sum())
+        if news.any():
+            groups = found.frame.with_columns(line=found.lines).filter(news).group_by("text")
+            text, counts, lines = groups.agg(count=pl.len(), line=pl.min("line")).sort("line")
+            self._add_distinct(Cells(pl.DataFrame([self._tidy(text), counts]), lines, found.where))
+
+    def _add_distinct(self, found: Cells) -> None:
+        """Survey tidy cells of ``text``, each with its ``count`` and its first line."""
+        marked = found.frame["text"].str.to_lowercase().is_in(MARKERS)
+        _count(self.markers, found.filter(marked))
+        _count(self.spellings, found := found.filter(~marked))
+        if self.durations:
+            self.durations = not _dates.read_durations(found.frame["text"]).has_nulls()
+        for kind, (pattern, traits_of) in _KINDS.items():
+            if (possible := found.frame["text"].str.contains(pattern)).any():
+                self._note(traits := traits_of(some := found.filter(possible)), some)
+                found = found.without(some.lines.filter(traits[kind]).to_list())
+            if kind == "number":
+                self["no number"].add(found.lines.is_not_null(), found)
+        self["word"].add(found.lines.is_not_null(), found)
+        _count(self.words, found)

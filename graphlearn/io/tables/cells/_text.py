@@ -1,5 +1,6 @@
 """Text cells: tidying, the spellings of one level, and the apostrophe that keeps a formula text."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -68,6 +69,23 @@ def tidy(text: pl.Series, escaped: bool = False) -> pl.Series:
     text = text.str.strip_chars(SPACES).str.replace_all("[\u00a0\u2009\u202f]", " ")
     text = text.str.normalize("NFC")
     return unescape(text) if escaped else text
+
+
+def hide(column: pl.Series, missing: frozenset[str]) -> pl.Series:
+    """Blank the cells that the user calls missing; -999 also stands for -999.0."""
+    column = column.alias("cells")  # Polars would take a name such as "*" for a pattern.
+    if isinstance(column.dtype, pl.Struct):
+        column = spell(column)
+    if column.dtype.is_float() and math.isnan(column.sum()):
+        column = column.fill_nan(None)
+    if not missing or column.dtype.is_nested() or column.dtype == pl.Object:
+        return column
+    listed, text = pl.Series(sorted(missing)), tidy(spell(column), escaped=True)
+    hidden = text.is_in(listed.implode())
+    if (numbers := listed.cast(pl.Float64, strict=False).drop_nulls()).len():
+        values = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
+        hidden |= values.is_in(numbers.implode()) & ~text.str.contains("^0[0-9]")
+    return pl.select(pl.when(~hidden.fill_null(False)).then(column).alias(column.name)).to_series()
 
 
 def _word(cell: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from graphlearn.core import warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, read_ahead, unpacked
-from graphlearn.io.tables._options import Options, option_name, way, way_to_skip
+from graphlearn.io.tables._options import Options, advice_to_skip, option_name, way
 from graphlearn.io.tables._source import SPACES, Cells, Declared, Dialect, Source, from_text
 from graphlearn.io.tables.cells._text import unescape
 from graphlearn.io.tables.formats._layout import (
@@ -42,20 +42,13 @@ def _cells(rows: Rows, names: list[str], floats: set[str], options: Options) -> 
         if not (held := row.rstrip(SPACES + mark + '\x1a"')):
             kept[at] = False
         elif found < width or row.count(mark, len(held)) < found - width:
-            advice = (
-                "An empty cell needs"
-                if found < width
-                else ("Add any name that the header lacks, or put quotes around a cell that holds")
-            )
+            cure = "Add any name that the header lacks, or put quotes around a cell that holds"
+            layout = way("separator", ";") + " or " + option_name("header_row")
             raise ValueError(
                 f"line {lines[at]} has {found} cell{'s' * (found != 1)}, but the header has "
-                f"{width}. {advice} its {mark!r}. If the line is no record, use "
-                + way_to_skip([int(lines[at])], options)
-                + ". If the separator or the header was misjudged, use "
-                + way("separator", ";")
-                + " or "
-                + option_name("header_row")
-                + "."
+                f"{width}. {'An empty cell needs' if found < width else cure} its {mark!r}."
+                + advice_to_skip("If the line is no record", [int(lines[at])], options)
+                + (" If the separator or the header was misjudged, use " + layout + ".")
             )
     try:
         frame = rows.cells(width, [at for at, name in enumerate(names) if name in floats])

@@ -10,7 +10,7 @@ from itertools import count, pairwise
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
 from graphlearn.io.tables._limits import check_columns
-from graphlearn.io.tables._options import Options, option_name, way, way_to_skip
+from graphlearn.io.tables._options import Options, advice, advice_to_skip, option_name
 from graphlearn.io.tables._source import MARKERS, ONE_COLUMN, SPACES
 
 HEAD_ROWS = 100
@@ -140,19 +140,19 @@ def find_header(name: str, rows: Sequence[Row], lines: Sequence[int], options: O
     if above := [cell for row in rows[:at] for cell in row if cell]:
         warn(
             f"{name}: row {lines[at]} was taken as the header, and what stands above it "
-            f"({shown(above[0])}) was skipped. If that is wrong, use " + way("header_row", 1) + "."
+            f"({shown(above[0])}) was skipped." + advice("If that is wrong", "header_row", 1)
         )
     if _is_like_those_below(header, [under, *below]):
         warn(
-            f"{name}: row {lines[at]} was taken as the header, though it looks like data. "
-            f"If there is no header, use " + way("header_row", 0) + "."
+            f"{name}: row {lines[at]} was taken as the header, though it looks like data."
+            + advice("If there is no header", "header_row", 0)
         )
     filled = list(filter(None, under))
     rule = filled and all(map(_RULE.fullmatch, filled)) and under not in below
     if rule or _is_units(under, below):
         warn(
             f"{name}: row {lines[at + 1]} was skipped as a row of units or dashes "
-            f"({listing(filled, 3)}). If it is data, use " + way("header_row", lines[at]) + "."
+            f"({listing(filled, 3)})." + advice("If it is data", "header_row", lines[at])
         )
         units = [
             "" if rule or cell == "-" else re.sub(r"^[(\[](.*).$", r"\1", cell) for cell in under
@@ -160,8 +160,8 @@ def find_header(name: str, rows: Sequence[Row], lines: Sequence[int], options: O
         return Header(header, at + 2, lines[at], units)
     if set(filled) == {"-"} and len(filled) > 1:
         warn(
-            f"{name}: row {lines[at + 1]} holds only dashes, and was read as a record. "
-            f"To leave it out, use " + way_to_skip([lines[at + 1]], options) + "."
+            f"{name}: row {lines[at + 1]} holds only dashes, and was read as a record."
+            + advice_to_skip("To leave it out", [lines[at + 1]], options)
         )
     return Header(header, at + 1, lines[at])
 
@@ -248,9 +248,8 @@ def notice_fields(name: str, lines: list[str]) -> None:
             row_names = unnamed == 1 and mark == " " and not is_number(split[0][0])
             several = even and (not unnamed or (row_names and any(map(is_number, split[0]))))
         if several or (mark == " " and all(sum(map(is_number, row)) > 2 for row in split)):
-            way_out = (
-                "remove the quotes around each line" if wrapped else "use " + way("separator", mark)
-            )
-            told = f"{name}: it was read as one column. If {mark!r} sets its cells apart, "
-            warn(told + way_out + ".")
+            case = f"If {mark!r} sets its cells apart"
+            unwrap = f" {case}, remove the quotes around each line."
+            way_out = unwrap if wrapped else advice(case, "separator", mark)
+            warn(f"{name}: it was read as one column." + way_out)
             return

@@ -11,7 +11,7 @@ import polars as pl
 
 from graphlearn.core import Array, listing, warn
 from graphlearn.io._documents import shown
-from graphlearn.io.tables._options import Options, by_column, option_name, way, way_to_skip
+from graphlearn.io.tables._options import Options, advice, advice_to_skip, by_column, option_name
 from graphlearn.io.tables._source import SPACES, Cells
 from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._text import tidy
@@ -125,12 +125,10 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
             kept = set().union(*by_column(options.keep, columns, option_name("keep")).values())
             found = found.filter(~pl.col("word").is_in(list(kept)))
         if len(found):
-            word = found["word"][0]
             warn(
                 f"{name}: {len(found):,} row(s) of totals ({listing(found['line'], 3)}) add up "
-                f"those above, and were skipped. If they are records, use "
-                + way("keep", word)
-                + "."
+                f"those above, and were skipped."
+                + advice("If they are records", "keep", found["word"][0])
             )
         return found["line"].to_list()
 
@@ -161,7 +159,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
             if not re.search(_MEAN, word):
                 warn(
                     f"{name}: {last.place(line)} ({shown(word)}) does not add up, and was read as "
-                    f"a record. To leave it out, use " + way_to_skip([line], options) + "."
+                    "a record." + advice_to_skip("To leave it out", [line], options)
                 )
         yield last
 

@@ -4,6 +4,7 @@ tells neither a row's line nor its length, so those are counted here."""
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -74,34 +75,43 @@ def _with_regular_quotes(text: bytes, separator: bytes, line: int) -> bytes:
     return re.sub(cell % parts, regular, text)
 
 
-def _count_before(found: Array, positions: Array) -> Array:
-    """How many of ``found`` are true before each position, counted 64 at a time."""
-    bits = np.packbits(found, bitorder="little")
-    words, at = np.pad(bits, (0, -len(bits) % 8)).view("<u8"), positions >> 6
-    later = np.bitwise_count(words[at] >> (positions & 63).view(np.uint64))
-    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[at] - later
+def _bits(text: bytes, byte: int) -> Array:
+    """Where the text holds a byte, as bits in words of 64, which are many times faster to scan."""
+    bits = np.packbits(np.frombuffer(text, np.uint8) == byte, bitorder="little")
+    return np.pad(bits, (0, -len(bits) % 8)).view("<u8")
 
 
-def _cut(text: bytes, separator: str, line: int) -> Rows:
-    data, mark = np.frombuffer(text, np.uint8), ord(separator)
-    quotes = np.flatnonzero(data == _QUOTE) if b'"' in text else np.zeros(0, int)
-    around = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-    if mark == ord(" ") or not np.isin(around, [mark, _LINE_FEED, _QUOTE], kind="table").all():
-        text = _with_regular_quotes(text, separator.encode(), line)
-        data = np.frombuffer(text, np.uint8)
-        quotes = np.flatnonzero(data == _QUOTE)
-    feeds = np.flatnonzero(data == _LINE_FEED)
-    opened = np.searchsorted(quotes, feeds)
-    breaks = np.flatnonzero(opened & 1 == 0)
-    marks, at_quotes = np.split(_count_before(data == mark, np.r_[feeds, quotes]), [len(feeds)])
-    quoted = np.r_[0, np.diff(at_quotes)[::2].cumsum()]
-    widths = np.diff(marks[breaks] - quoted[opened[breaks] >> 1]) + 1
+def _count_before(bits: Array, positions: Array) -> Array:
+    later = np.bitwise_count(bits[positions >> 6] >> (positions & 63).view(np.uint64))
+    return np.cumsum(np.bitwise_count(bits), dtype=np.int64)[positions >> 6] - later
+
+
+def _quoted(quotes: Array) -> Array:
+    """The bits from each odd quote up to the next: a running exclusive or."""
+    inside = reduce(lambda bits, shift: bits ^ bits << shift, (1, 2, 4, 8, 16, 32), quotes)
+    return inside ^ -(np.bitwise_xor.accumulate(inside >> 63) ^ inside >> 63)
+
+
+def _cut(text: bytes, separator: str, line: int, regular: bool = False) -> Rows:
+    """Rows end at the line feeds outside quotes, once no quote touches a bare cell's text."""
+    marks, inside = _bits(text, ord(separator)), np.zeros(-(-len(text) // 64), np.uint64)
+    irregular = separator == " "
+    if _QUOTE in text:
+        inside = _quoted(quotes := _bits(text, _QUOTE))
+        bare = ~(inside | quotes | marks | _bits(text, _LINE_FEED))
+        beside = bare << 1 | np.roll(bare, 1) >> 63 | bare >> 1 | np.roll(bare, -1) << 63
+        irregular |= (quotes & beside).any()
+    if irregular and not regular:
+        return _cut(_with_regular_quotes(text, separator.encode(), line), separator, line, True)
+    feeds = np.flatnonzero(np.frombuffer(text, np.uint8) == _LINE_FEED)
+    breaks = np.flatnonzero(inside[feeds >> 6] >> (feeds & 63).view(np.uint64) & 1 == 0)
+    widths = np.diff(_count_before(marks & ~inside, feeds[breaks])) + 1
     # Among tabs, quotes are often literal, so lines that each look like a row are no one cell.
-    for at in np.flatnonzero(np.diff(breaks) > 1) if separator == "\t" else ():
-        if widths[at] > 1 and set(np.diff(marks[breaks[at] : breaks[at + 1] + 1])) == {
-            widths[at] - 1
-        }:
-            raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
+    if separator == "\t" and len(breaks) < len(feeds):
+        fields = np.diff(_count_before(marks, feeds)) + 1
+        for at in np.flatnonzero((np.diff(breaks) > 1) & (widths > 1)):
+            if set(fields[breaks[at] : breaks[at + 1]]) == {widths[at]}:
+                raise _runaway(line + breaks[at], line + breaks[at + 1] - 1)
     return Rows(text, separator, feeds[breaks], line + breaks, widths)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphlearn.core import warn
 from graphlearn.io.tables._bytes import whole_lines
-from graphlearn.io.tables._options import Options, way_to_skip
+from graphlearn.io.tables._options import Options, advice_to_skip
 from graphlearn.io.tables._source import Declared, Source, from_text, in_memory
 from graphlearn.io.tables.formats._delimited import open_delimited
 from graphlearn.io.tables.formats._layout import column_names
@@ -94,8 +94,8 @@ def open_sdf(path: Path, options: Options) -> Source:
         molecules = {at: molecule for at, molecule in numbered if at not in options.skip_rows}
     if bad := [at for at, molecule in molecules.items() if molecule is None]:
         raise ValueError(
-            f"RDKit cannot read {len(bad)} record(s), of which the first is record {bad[0]}. "
-            f"Correct them, or use " + way_to_skip(bad, options) + "."
+            f"RDKit cannot read {len(bad)} record(s), of which the first is record {bad[0]}."
+            + advice_to_skip("To leave them out", bad, options)
         )
     if not molecules:
         raise ValueError("it holds no molecule.")

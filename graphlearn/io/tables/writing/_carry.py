@@ -11,7 +11,6 @@ from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._source import Sheet
 from graphlearn.io.tables.cells._numbers import parse_numbers
-from graphlearn.io.tables.cells._readings import NumberReading, Reading
 from graphlearn.io.tables.cells._text import spell, tidy, unescape
 from graphlearn.io.tables.writing._fills import Fills, cell_values, in_stored_type, patched, unnamed
 from graphlearn.io.tables.writing._write import PARQUET, stores_types
@@ -56,7 +55,7 @@ class Carrier:
         """The marks for `write_table` under which these columns' numbers read back the same."""
         table, names, semicolons = self.table, list(names), self.table.separators == {";"}
         held = (table.readings[name] for name, gaps in table.gaps.items() if gaps < table.n_rows)
-        marks = {r.mark for r in held if isinstance(r, NumberReading) and not r.whole}
+        marks = {r.mark for r in held if r.holds == "number" and not r.whole}
         if self.typed or marks == {"."} or not names:
             return ""
         # A column that was not typed goes by the others, or else by what only a comma explains.
@@ -66,9 +65,9 @@ class Carrier:
             cells, reading = unnamed(batch.cells.frame[name]), table.readings[name]
             if cells.dtype != pl.String:
                 return False
-            if type(reading) is not Reading:  # It was typed.
+            if reading.holds:
                 cells = cells.filter(unnamed(batch.values[name]).is_not_null())
-                return getattr(reading, "mark", ".") == "," and cells.str.contains("[.,]").any()
+                return reading.mark == "," and cells.str.contains("[.,]").any()
             numbers = parse_numbers(tidy(cells.filter(cells.str.contains(_MARKED)).head(1000)))
             return (numbers[","].is_not_null() & (commas | numbers["."].is_null())).any()
 
