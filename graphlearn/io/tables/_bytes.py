@@ -27,6 +27,7 @@ BLOCK_BYTES = 1 << 23
 
 _UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile)
+_ACCENTED = re.compile(r"[A-Za-z]*+[\x80-\x9f¡-ÿ][A-Za-z\x80-\x9f¡-ÿ]*+")
 # Other encodings, read as Western: a word of accents and signs alone, or a sign inside a word.
 _GARBLED = re.compile(
     r"^(?![äöüßåæøéÄÖÜÅÆØÉ]+$|(.)\1+$)[^A-Za-z]{3}|[a-zó][¹³¾¿]+[a-zêó]|(\x83.){2}"
@@ -96,12 +97,7 @@ def find_encoding(path: Path, given: str | None) -> str:
     found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"])
     name = codecs.lookup(found.detector.sniffed_encoding or given or str(found.original_encoding))
     if not given and not name.name.startswith("utf"):
-        words = set(
-            re.findall(
-                r"[A-Za-z]*+[\x80-\x9f¡-ÿ][A-Za-z\x80-\x9f¡-ÿ]*+",
-                sample[-(10**6) :].decode("latin-1"),
-            )
-        )
+        words = set(_ACCENTED.findall(sample[-(10**6) :].decode("latin-1")))
         garbled = sorted(filter(_GARBLED.search, words), key=lambda word: (len(word), word))
         if len(garbled) > len(words) / 4:
             raise ValueError(

@@ -9,8 +9,8 @@ import polars as pl
 from graphlearn.core import listing, warn
 from graphlearn.io._documents import shown
 from graphlearn.io.tables._open import Batch, TableFile, naming
-from graphlearn.io.tables._options import way
-from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Declared, Source, line_numbers
+from graphlearn.io.tables._options import advice
+from graphlearn.io.tables._source import POINT_OR_THOUSANDS, Cells, Declared, Source, numbered
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.records import same_unit
 
@@ -30,9 +30,8 @@ def stack(sources: Sequence[Source]) -> Source:
             shared = [name for name in first.columns if name in source.columns]
             raise ValueError(
                 f"{first.name} and {source.name} have different columns "
-                f"({listing(sorted(differing), 4)}). To join them, name their id column: "
-                + way("on", shared[0] if shared else "ID")
-                + "."
+                f"({listing(sorted(differing), 4)})."
+                + advice("To join them by an id column", "on", shared[0] if shared else "ID")
             )
     schemas = [next(source.batches()).frame.schema for source in sources]
     mixed = {name for name in first.columns if len({schema[name] for schema in schemas}) > 1}
@@ -115,8 +114,8 @@ def _with_one_spelling(tables: Sequence[TableFile], parts: list[Batch], name: st
 
 def _rows(table: TableFile, own: pl.Series, wanted: pl.Series) -> pl.Series:
     """The row of a file for each wanted id, with a notice of the ids that either side lacks."""
-    numbered = own.to_frame().with_row_index("row")
-    rows = wanted.to_frame().join(numbered, on="id", how="left", maintain_order="left")["row"]
+    listed = own.to_frame().with_row_index("row")
+    rows = wanted.to_frame().join(listed, on="id", how="left", maintain_order="left")["row"]
     if len(unmatched := wanted.filter(rows.is_null()).drop_nulls()):
         warn(
             f"{table.name}: {unmatched.n_unique():,} of the {wanted.drop_nulls().n_unique():,} ids "
@@ -147,13 +146,11 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
     alike = all(name in table.columns for table in tables for name in on)
     if alike and not _ids(first.values, on).drop_nulls().is_duplicated().any():
         keys = pl.concat([pl.DataFrame([part.values[name] for name in on]) for part in parts])
-        values = keys.unique(maintain_order=True).to_dict()
-        for table, part in files:
-            _own_ids(table, part, on)
-        cells, lines, where = dict(values), line_numbers(1, len(values[on[0]])), "row {}"
+        keys = keys.unique(maintain_order=True)
+        first = Batch(keys, numbered(keys))
     else:
-        values, cells = first.values.to_dict(), first.cells.frame.to_dict()
-        lines, where, files = first.cells.lines, first.cells.where, files[1:]
+        files = files[1:]
+    values, cells = first.values.to_dict(), first.cells.frame.to_dict()
     for table, part in files:
         if not (names := [name for name in on if name in table.columns and name in values]):
             raise ValueError(
@@ -165,11 +162,10 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
         for name in (name for name in table.columns if name not in names):
             values[name] = part.values[name].alias("").gather(rows)
             cells[name] = part.cells.frame[name].alias("").gather(rows)
-    order = dict.fromkeys(name for table in tables for name in table.columns)
-    frames = (pl.DataFrame({name: found[name] for name in order}) for found in (values, cells))
-    joined = Batch(next(frames), Cells(next(frames), lines, where))
     readings = {name: reading for table in tables for name, reading in table.readings.items()}
+    typed, raw = (pl.DataFrame({name: own[name] for name in readings}) for own in (values, cells))
+    joined = [Batch(typed, replace(first.cells, frame=raw))]
     name = " + ".join(table.name for table in tables)
-    gaps = {name: values[name].null_count() for name in order}
+    gaps = {column.name: column.null_count() for column in typed}
     separators = frozenset().union(*(table.separators for table in tables))
-    return TableFile(name, len(lines), gaps, readings, lambda: iter([joined]), 1, True, separators)
+    return TableFile(name, typed.height, gaps, readings, lambda: iter(joined), 1, True, separators)

@@ -40,11 +40,7 @@ class Batch:
 
     @classmethod
     def concat(cls, batches: Sequence["Batch"]) -> "Batch":
-        cells = replace(
-            batches[0].cells,
-            frame=pl.concat([batch.cells.frame for batch in batches]),
-            lines=pl.concat([batch.cells.lines for batch in batches]),
-        )
+        cells = Cells.concat([batch.cells for batch in batches])
         return cls(pl.concat([batch.values for batch in batches]), cells)
 
     def filter(self, kept: pl.Series) -> "Batch":

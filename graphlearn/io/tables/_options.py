@@ -149,18 +149,17 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
+def _split(entry: str, columns: Collection[str]) -> tuple[str, str] | None:
+    """``name=text`` in two, though both may hold "=", as in ``dose=<=3``."""
+    cuts = [(entry[: at.start()], entry[at.end() :]) for at in re.finditer("=", entry)]
+    named = (cut for cut in cuts if match_names(cut[:1], columns))
+    return next(named, cuts[0] if re.match(r"\w[\w ]*=", entry) else None)
+
+
 def with_settings(entries: Sequence[str], columns: Collection[str], option: str) -> dict[str, str]:
     """For flags such as ``genres=|``, each column with the text after its ``=``, if any."""
-    found = {}
-    for entry in entries:
-        # Both a name and a setting may hold "=".
-        cuts = [
-            (entry, ""),
-            *((entry[: at.start()], entry[at.end() :]) for at in re.finditer("=", entry)),
-        ]
-        name, setting = next((cut for cut in cuts if match_names(cut[:1], columns)), cuts[-1])
-        found[find_column(name, columns, option)] = setting
-    return found
+    cuts = ((not match_names([e], columns) and _split(e, columns)) or (e, "") for e in entries)
+    return {find_column(name, columns, option): setting for name, setting in cuts}
 
 
 def by_column(given: Spellings, columns: Collection[str], option: str) -> dict[str, set[str]]:
@@ -171,13 +170,7 @@ def by_column(given: Spellings, columns: Collection[str], option: str) -> dict[s
             cells[find_column(name, columns, option)].update(map(str, as_list(values)))
         return cells
     for entry in map(str, as_list(given)):
-        # Both a name and a cell may hold "=", as in "dose=<=3".
-        cuts = [(entry[: at.start()], entry[at.end() :]) for at in re.finditer("=", entry)]
-        named = [cut for cut in cuts if match_names(cut[:1], columns)]
-        if named or (cuts and re.fullmatch(r"\w[\w ]*", cuts[0][0])):
-            name, cell = (named or cuts)[0]
-            cells[find_column(name, columns, option)].add(cell.strip())
-        else:
-            for listed in cells.values():
-                listed.add(entry.strip())
+        name, cell = _split(entry, columns) or (None, entry)
+        for column in columns if name is None else [find_column(name, columns, option)]:
+            cells[column].add(cell.strip())
     return cells

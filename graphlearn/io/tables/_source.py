@@ -1,6 +1,5 @@
 """What every format gives: batches of cells as they were typed, and where each row stood."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,6 +34,11 @@ class Cells:
     def place(self, line: int) -> str:
         """A row's line as a message gives it."""
         return self.where.replace("{}", str(line), 1)
+
+    @staticmethod
+    def concat(parts: Sequence["Cells"]) -> "Cells":
+        frames, lines = zip(*((part.frame, part.lines) for part in parts), strict=True)
+        return Cells(pl.concat(frames), pl.concat(lines), parts[0].where)
 
     def __getitem__(self, rows: slice) -> "Cells":
         return Cells(self.frame[rows], self.lines[rows], self.where)
@@ -129,13 +133,6 @@ def from_text(columns: Mapping[str, Sequence[str]], lines: Sequence[int]) -> Cel
     return Cells(pl.DataFrame(text), pl.Series(lines, dtype=pl.Int64))
 
 
-def line_numbers(first: int, count: int) -> pl.Series:
-    return pl.int_range(first, first + count, eager=True)
-
-
-def spell_stored(number: float) -> str:
-    """A stored number among cells of text, spelled so that no decimal mark can misread it."""
-    if number.is_integer() and abs(number) < 2**53:
-        return str(int(number))
-    text = repr(number)
-    return text + "0" if text[-4:-3] == "." and re.match(POINT_OR_THOUSANDS, text) else text
+def numbered(frame: pl.DataFrame, first: int = 1) -> Cells:
+    """Rows that have no lines of their own."""
+    return Cells(frame, pl.int_range(first, first + frame.height, eager=True), "row {}")

@@ -296,3 +296,10 @@ def test_durations_match_the_levels_that_a_model_learned(read):
     path = workbook(read.folder / "a.xlsx", S=rows)
     table = open_table(path, Options(known={"took": Known("text", levels)}))
     assert tuple(table.read()["took"]) == levels
+
+
+def test_parquet_with_integers_of_128_bits(read):
+    columns = {"id": pl.Series([2**100 + 1, 2**100, None], dtype=pl.Int128)}
+    columns["n"] = pl.Series([1, None, 3], dtype=pl.UInt128)
+    pl.DataFrame(columns).write_parquet(path := read.folder / "wide.parquet")
+    assert read.file(path).rows() == [(str(2**100 + 1), 1), (str(2**100), None), (None, 3)]

@@ -49,22 +49,14 @@ def parse_dates(text: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     version = short & (pl.col("mark") == ".") & ((a + b).str.len_bytes() < 4)
     written = c.cast(pl.Int64, strict=False)
     full = pl.when(short).then(last_year - (last_year - written) % 100).otherwise(written)
-    year = (
-        pl.when(year_first)
-        .then(a)
-        .when(~version & (c.str.len_bytes() > 1))
-        .then(full.cast(pl.String))
-    )
+    dated = ~version & (c.str.len_bytes() > 1)
+    year = pl.when(year_first).then(a).when(dated).then(full.cast(pl.String))
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
     half = pl.col("half").str.to_lowercase()
-    hour = (
-        pl.when(half.is_null())
-        .then(number("hour"))
-        .otherwise(number("hour") % 12 + 12 * (half == "pm"))
-    )
+    hour = pl.coalesce(number("hour") % 12 + 12 * (half == "pm"), number("hour"))
     offset = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("east").eq_missing("-"))
     seconds = 60 * (60 * hour + number("minute") - offset) + number("second")
     on_clock = (number("hour") <= 24) & (number("minute") < 60) & (number("second") < 61)
@@ -77,11 +69,8 @@ def parse_dates(text: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
         date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
         return date.cast(TIME) + time
 
-    return (
-        parts.lazy()
-        .select("mark", short=short & ~year_first, dmy=moment(True), mdy=moment(False))
-        .collect()
-    )
+    found = {"short": short & ~year_first, "dmy": moment(True), "mdy": moment(False)}
+    return parts.lazy().select("mark", **found).collect()
 
 
 def plain_date_traits(values: pl.Series) -> Traits:
@@ -137,8 +126,5 @@ def spell_duration(span: datetime.timedelta) -> str:
     """By the clock, with as many hours as it takes."""
     seconds, fraction = divmod(abs(span), datetime.timedelta(seconds=1))
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return (
-        "-" * (span.days < 0)
-        + clock
-        + f".{fraction.microseconds:06}".removesuffix("000").removesuffix(".000")
-    )
+    decimals = f".{fraction.microseconds:06}".removesuffix("000").removesuffix(".000")
+    return "-" * (span.days < 0) + clock + decimals

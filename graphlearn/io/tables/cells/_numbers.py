@@ -86,14 +86,15 @@ def twins_of(text: pl.Series, values: pl.Series) -> tuple[tuple[str, ...], bool]
 
 def _matching(text: pl.Series, pattern: str, likely: pl.Series) -> pl.Series:
     """Patterns are slow, so the ``likely`` cells are tried before the whole column."""
-    found = text.filter(likely).str.contains(pattern).any()
-    return likely & (text.str.contains(pattern) if found else False)
+    if likely.any() and text.filter(likely).str.contains(pattern).any():
+        return text.str.contains(pattern)
+    return likely & False
 
 
 def _code_traits(text: pl.Series, values: pl.Series) -> Traits:
     """A ``huge`` number is past those that a float holds exactly; in digits alone, it is a code."""
     huge = (values >= 2**53) | (values <= -(2**53))
-    padded = _matching(text, "^0[0-9]+$", text.str.starts_with("0"))
+    padded = _matching(text, "^0[0-9]+$", text < "1")
     return {"huge": huge, "long code": _matching(text, "^[0-9]{16,}$", huge), "padded": padded}
 
 

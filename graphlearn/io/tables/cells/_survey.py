@@ -202,8 +202,8 @@ class Survey:
     def _add_text(self, found: Cells) -> None:
         if not (text := found.frame["text"]).count():
             return
-        if (at := (text.str.len_bytes() > _limits.MAX_CELL_BYTES).index_of(True)) is not None:
-            raise _limits.long_cell(found.place(found.lines[at]))
+        if (long := text.str.len_bytes() > _limits.MAX_CELL_BYTES).any():
+            raise _limits.long_cell(found.place(found.lines.filter(long)[0]))
         news = self._news(text)
         self["word"].count += text.count() - int(news.sum())
         if news.any():

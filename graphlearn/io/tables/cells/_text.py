@@ -1,19 +1,23 @@
 """Text cells: tidying, the spellings of one level, and the apostrophe that keeps a formula text."""
 
+import datetime
+import json
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from graphlearn.io.tables._source import SPACES
+from graphlearn.io.tables._source import POINT_OR_THOUSANDS, SPACES
 from graphlearn.io.tables.cells._dates import spell_duration
 from graphlearn.io.tables.cells._numbers import parse_numbers
 from graphlearn.io.tables.cells._objects import spell_object
 
-_UNTIDY = r"^[ ']| $|[^ -~]"
+_THOUSANDS = re.compile(POINT_OR_THOUSANDS)
 
 
 def _formulas(text: pl.Series, apostrophes: str) -> pl.Series:
@@ -59,12 +63,26 @@ def spell(column: pl.Series) -> pl.Series:
     return text.alias(column.name)
 
 
+def spell_cell(cell: Any, exact: bool = True) -> str:
+    """A stored value as text; if ``exact``, so that no decimal mark can misread it."""
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    if type(cell) is float and exact:
+        return text + "0" if _THOUSANDS.match(text := repr(cell)) else text
+    if type(cell) is datetime.timedelta:
+        return spell_duration(cell)
+    text = json.dumps(cell) if type(cell) in (bool, list, dict) else str(cell)
+    return "" if cell is None else text
+
+
 def tidy(text: pl.Series, escaped: bool = False) -> pl.Series:
     """Cells without the spaces around them, and with one spelling for accents and spaces.
 
     If they are ``escaped``, as in CSV, they also lose the apostrophe that stands before a formula.
     """
-    if not text.str.contains(_UNTIDY).any():
+    # No pattern is as quick. Bytes past ASCII are negative; " " and "'" sort before "(".
+    printable = np.frombuffer(text.str.join("").item().encode(), np.int8).min(initial=32) >= 32
+    if printable and not (text.str.ends_with(" ") | (text < "(")).any():
         return text
     text = text.str.strip_chars(SPACES).str.replace_all("[\u00a0\u2009\u202f]", " ")
     text = text.str.normalize("NFC")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from graphlearn.io.tables._bytes import extension, unpacked
-from graphlearn.io.tables._options import Options, way
+from graphlearn.io.tables._options import Options, advice
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.formats._delimited import open_delimited
 from graphlearn.io.tables.formats._json import open_json
@@ -48,10 +48,8 @@ def reader_for(path: Path, options: Options) -> Reader:
     marked = start.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"))
     if not (marked or options.encoding) and sum(byte < 9 for byte in start) > len(start) / 50 + 2:
         if wide := re.match(rb"([^\0]\0){3}|(\0[^\0]){3}", start):
-            encoding = way("encoding", "utf-16-le" if wide[1] else "utf-16-be")
-            raise ValueError(
-                "it is not a text file, unless it is UTF-16. If so, use " + encoding + "."
-            )
+            if_so = advice("If so", "encoding", "utf-16-le" if wide[1] else "utf-16-be")
+            raise ValueError("it is not a text file, unless it is UTF-16." + if_so)
         raise ValueError(
             f"it is not a text file, and the extension {suffix!r} names no other format that is "
             "read. Give it its own extension, or save it as CSV or Parquet."

@@ -1,6 +1,5 @@
 """JSON Lines, or one JSON array of records."""
 
-import json
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,7 +11,8 @@ from graphlearn.io._documents import Fault, parse
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole_lines
 from graphlearn.io.tables._options import Options
-from graphlearn.io.tables._source import Cells, Source, in_memory, spell_stored
+from graphlearn.io.tables._source import Cells, Source, in_memory
+from graphlearn.io.tables.cells._text import spell_cell
 
 
 def _parsed(text: str, line: int) -> Any:
@@ -31,18 +31,12 @@ def _records(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, Any]]]:
     return "line {}", ((at, _parsed(line, at)) for at, line in chain([(at, first)], numbered))
 
 
-def _spell(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return spell_stored(value) if isinstance(value, float) else json.dumps(value)
-
-
 def _column(name: str, values: list[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     try:
         if types <= {int, float} and any(type(x) is float and x % 1 for x in values):
             return pl.Series(name, values, pl.Float64, strict=False)
-        return pl.Series(name, [_spell(value) for value in values], pl.String)
+        return pl.Series(name, [x if x is None else spell_cell(x) for x in values], pl.String)
     except UnicodeError:
         raise ValueError(f"column {name!r} has an escape that is no Unicode letter.") from None
 

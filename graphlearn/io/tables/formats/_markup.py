@@ -40,10 +40,6 @@ def position(reference: str) -> tuple[int, int]:
     return int(reference[len(letters) :]), _column(letters)
 
 
-def _local(attributes: dict[str, str]) -> dict[str, str]:
-    return {re.sub(".*[:}]", "", key): value for key, value in attributes.items()}
-
-
 class Package:
     """The parts of an ``.xlsx`` file."""
 
@@ -52,8 +48,8 @@ class Package:
         self.main = {kind: part for _, kind, part in self._links("")}["officeDocument"]
         links, self.book = self._links(self.main), self._tree(self.main)
         parts = {key: part for key, _, part in links}
-        sheets = (_local(sheet.attrib) for sheet in self.book.iterfind("{*}sheets/*"))
-        self.sheets = {sheet["name"]: parts.get(sheet["id"], "") for sheet in sheets}
+        sheets = [sheet.attrib for sheet in self.book.iterfind("{*}sheets/*")]
+        self.sheets = {s["name"]: parts.get(s[k], "") for s in sheets for k in s if "}id" in k}
         self.styles = next((part for _, kind, part in links if kind == "styles"), None)
 
     def _tree(self, part: str) -> ElementTree.Element:
@@ -79,10 +75,8 @@ class Package:
 
     def _percent_styles(self) -> set[str]:
         styles = self._tree(self.styles) if self.styles else ElementTree.Element("")
-        codes = {"9": "0%", "10": "0.00%"}
-        codes |= {
-            f.attrib["numFmtId"]: f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")
-        }
+        own = {f.get("numFmtId"): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")}
+        codes = {"9": "0%", "10": "0.00%"} | own
         shown = (codes.get(xf.get("numFmtId", ""), "") for xf in styles.iterfind("{*}cellXfs/*"))
         return {str(at) for at, code in enumerate(shown) if _PERCENT.match(code)}
 

@@ -13,7 +13,7 @@ import polars as pl
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import is_packed, whole
 from graphlearn.io.tables._options import Options
-from graphlearn.io.tables._source import Cells, Declared, Source, line_numbers
+from graphlearn.io.tables._source import Cells, Declared, Source, numbered
 from graphlearn.io.tables.cells._dates import TIME
 from graphlearn.io.tables.formats._clocks import DAY, Clock
 
@@ -38,7 +38,14 @@ def parquet_file(path: Path) -> Iterator[Any]:
 
     try:
         with io.BytesIO(whole(path)) if is_packed(path) else path.open("rb") as file:
-            yield pq.ParquetFile(file)
+            try:
+                opened = pq.ParquetFile(file)
+            except NotImplementedError:  # Arrow has no integers of 128 bits, but such decimals.
+                file.seek(0)
+                wide = pl.col(pl.Int128, pl.UInt128).cast(pl.Decimal(38, 0))
+                pl.scan_parquet(file).with_columns(wide).sink_parquet(copy := io.BytesIO())
+                opened = pq.ParquetFile(copy)
+            yield opened
     except (ArrowException, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"it is not a readable Parquet file ({reason}).") from error
@@ -101,8 +108,7 @@ def open_parquet(path: Path, options: Options) -> Source:
                 }
                 for name, values in ranges.items():
                     columns[name] = pl.Series(values[done : done + len(batch)], dtype=pl.Int64)
-                cells = Cells(pl.DataFrame(columns), line_numbers(done + 1, len(batch)), "row {}")
-                yield cells.without(options.skip_rows)
+                yield numbered(pl.DataFrame(columns), done + 1).without(options.skip_rows)
                 done += len(batch)
 
     names = [*(field.name for field in fields), *ranges]

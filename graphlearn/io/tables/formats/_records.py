@@ -17,7 +17,7 @@ from graphlearn.io.tables.cells._numbers import read_numbers
 from graphlearn.io.tables.cells._text import tidy
 from graphlearn.io.tables.formats._layout import HEAD_ROWS
 
-_STEMS, _MEAN = ["total", "sum", "gesamt", "average", "mean"], "(?i)average|mean"
+_STEMS, _MEAN = "(?i-u)total|sum|gesamt|average|mean", "(?i)average|mean"
 _WORD = r"(?i)\b(?:(?:grand |sub-?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|average|mean)\b:?"
 # Among so many rows, only the first two columns are searched for such words.
 _MANY_ROWS = 20_000
@@ -45,7 +45,8 @@ def _captions(cells: Cells) -> pl.DataFrame:
     for named in cells.frame.get_columns()[: 2 if cells.frame.height > _MANY_ROWS else 10]:
         if (column := named.alias("")).dtype != pl.String or not (column >= "A").any():
             continue
-        if len(at := column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()):
+        if column.str.join(" ").str.contains(_STEMS).item():  # One long search is quicker.
+            at = column.str.contains(_STEMS).arg_true()
             text, above = tidy(column[at]), tidy(column.shift().forward_fill()[at])
             word = text.str.extract(_WORD, 0)
             rest = text.str.replace(_WORD, "").str.strip_chars(" :-")
@@ -143,7 +144,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
                 last = cells
             elif cells.frame.height < HEAD_ROWS and _may_grow(last.frame, cells.frame):
                 # Notes are looked for in the last batch, which must not be too short for that.
-                last = Cells(last.frame.vstack(cells.frame), pl.concat([last.lines, cells.lines]))
+                last = Cells.concat([last, cells])
             else:
                 yield last
                 last = cells

@@ -81,6 +81,12 @@ def _bits(text: bytes, byte: int) -> Array:
     return np.pad(bits, (0, -len(bits) % 8)).view("<u8")
 
 
+def _positions(bits: Array) -> Array:
+    at = np.flatnonzero(bits.view(np.uint8) != 0)
+    within = np.flatnonzero(np.unpackbits(bits.view(np.uint8)[at], bitorder="little").view(bool))
+    return at[within >> 3] << 3 | within & 7
+
+
 def _count_before(bits: Array, positions: Array) -> Array:
     later = np.bitwise_count(bits[positions >> 6] >> (positions & 63).view(np.uint64))
     return np.cumsum(np.bitwise_count(bits), dtype=np.int64)[positions >> 6] - later
@@ -94,16 +100,16 @@ def _quoted(quotes: Array) -> Array:
 
 def _cut(text: bytes, separator: str, line: int, regular: bool = False) -> Rows:
     """Rows end at the line feeds outside quotes, once no quote touches a bare cell's text."""
-    marks, inside = _bits(text, ord(separator)), np.zeros(-(-len(text) // 64), np.uint64)
-    irregular = separator == " "
+    marks, ends = _bits(text, ord(separator)), _bits(text, _LINE_FEED)
+    inside, irregular = np.zeros_like(marks), separator == " "
     if _QUOTE in text:
         inside = _quoted(quotes := _bits(text, _QUOTE))
-        bare = ~(inside | quotes | marks | _bits(text, _LINE_FEED))
+        bare = ~(inside | quotes | marks | ends)
         beside = bare << 1 | np.roll(bare, 1) >> 63 | bare >> 1 | np.roll(bare, -1) << 63
         irregular |= (quotes & beside).any()
     if irregular and not regular:
         return _cut(_with_regular_quotes(text, separator.encode(), line), separator, line, True)
-    feeds = np.flatnonzero(np.frombuffer(text, np.uint8) == _LINE_FEED)
+    feeds = _positions(ends)
     breaks = np.flatnonzero(inside[feeds >> 6] >> (feeds & 63).view(np.uint64) & 1 == 0)
     widths = np.diff(_count_before(marks & ~inside, feeds[breaks])) + 1
     # Among tabs, quotes are often literal, so lines that each look like a row are no one cell.

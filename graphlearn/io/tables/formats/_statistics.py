@@ -15,7 +15,7 @@ from graphlearn.core import listing, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._options import Options, as_list, match_names, option_name, way
-from graphlearn.io.tables._source import Cells, Codebook, Declared, Source, in_memory, line_numbers
+from graphlearn.io.tables._source import Codebook, Declared, Source, in_memory, numbered
 from graphlearn.io.tables.cells._text import spell, tidy
 from graphlearn.io.tables.formats._clocks import clock_of
 
@@ -130,10 +130,8 @@ def _open(kind: str, path: Path, options: Options) -> Source:
             f"{path}: {listing(coded)} kept the codes, since the codebook labels only some values. "
             f"If a code stands for no answer, name it with " + option_name("missing") + "."
         )
-    cells = Cells(frame, line_numbers(1, frame.height), "row {}").without(options.skip_rows)
-    return in_memory(
-        path, cells, {name: Declared(labels=own) for name, own in labels.items()}, book
-    )
+    declared = {name: Declared(labels=own) for name, own in labels.items()}
+    return in_memory(path, numbered(frame).without(options.skip_rows), declared, book)
 
 
 KINDS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}

@@ -17,18 +17,10 @@ import python_calamine as calamine
 from graphlearn.core import listing, nearest, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
-from graphlearn.io.tables._options import Options, match_names, way
-from graphlearn.io.tables._source import (
-    Block,
-    Cells,
-    Declared,
-    Sheet,
-    Source,
-    from_text,
-    in_memory,
-    spell_stored,
-)
-from graphlearn.io.tables.cells._dates import read_durations, spell_duration
+from graphlearn.io.tables._options import Options, advice, match_names
+from graphlearn.io.tables._source import Block, Cells, Declared, Sheet, Source, from_text, in_memory
+from graphlearn.io.tables.cells._dates import read_durations
+from graphlearn.io.tables.cells._text import spell_cell
 from graphlearn.io.tables.formats._layout import HEAD_ROWS, Header, column_names, find_header
 from graphlearn.io.tables.formats._markup import Markup, Package, open_document_markup
 from graphlearn.io.tables.formats._records import records_of
@@ -43,9 +35,8 @@ class _Book:
         self.archive, self.package = None, None
         if data.startswith(b"PK"):
             self.archive = zipfile.ZipFile(io.BytesIO(data))
-            _limits.check_unpacked(
-                size := sum(p.file_size for p in self.archive.filelist), len(data)
-            )
+            size = sum(part.file_size for part in self.archive.filelist)
+            _limits.check_unpacked(size, len(data))
             _limits.check_whole(size)
             if not {"content.xml", "xl/workbook.bin"} & set(self.archive.namelist()):
                 self.package = Package(self.archive)
@@ -117,15 +108,6 @@ def _blank_the_unknown(path: Path, rows: Rows, markup: Markup) -> None:
         warn(f"{path}: {len(errors)} error cell(s), such as #DIV/0!, were read as missing.")
 
 
-def spell_cell(cell: Any, exact: bool = True) -> str:
-    """A stored value as text; if ``exact``, so that no decimal mark can misread it."""
-    if type(cell) is float and (exact or cell.is_integer()):
-        return spell_stored(cell)
-    if type(cell) is datetime.timedelta:
-        return spell_duration(cell)
-    return "" if cell is None else str(cell).lower() if type(cell) is bool else str(cell)
-
-
 def _records(path: Path, rows: Rows, markup: Markup, options: Options) -> tuple[Header, Cells]:
     """The header, and below it the text of every column, named by its position."""
     lines = sorted(set(range(1, len(rows) + 1)) - set(options.skip_rows))
@@ -139,9 +121,8 @@ def _records(path: Path, rows: Rows, markup: Markup, options: Options) -> tuple[
     text = {str(at): [spell_cell(rows[line - 1][at]) for line in lines] for at in range(width)}
     held = {at: cells for at, cells in text.items() if header.cells[int(at)] or any(cells)}
     cells = replace(from_text(held, lines), where="row {}")
-    return header, next(
-        records_of(str(path), lambda: iter([cells]), replace(options, empty_rows=False))()
-    )
+    records = records_of(str(path), lambda: iter([cells]), replace(options, empty_rows=False))
+    return header, next(records())
 
 
 def _column(
@@ -186,11 +167,8 @@ def open_workbook(path: Path, options: Options) -> Source:
             f"it is not a readable workbook ({reason}). If it has a password, save it without."
         ) from error
     if others and options.sheet is None:
-        warn(
-            f"{path}: sheet {name!r} was read, and not {listing(others)}. "
-            f"To read another, use " + way("sheet", others[0]) + "."
-        )
+        another = advice("To read another", "sheet", others[0])
+        warn(f"{path}: sheet {name!r} was read, and not {listing(others)}." + another)
     _blank_the_unknown(path, rows, markup)
-    return _table(
-        path, Sheet(name, (), others, rows, markup.computed, markup.merged), rows, markup, options
-    )
+    sheet = Sheet(name, (), others, rows, markup.computed, markup.merged)
+    return _table(path, sheet, rows, markup, options)

@@ -93,12 +93,12 @@ class Carrier:
             return cells if fills is None else patched(spell(cells), fills.at, fills.text)
         if self.table.sheet is not None and self.suffix == ".xlsx":
             return self._from_sheet(self.table.sheet, batch, name, fills)
-        if fills is not None and values.dtype == pl.String:
-            text = spell(cells).zip_with(values.is_not_null(), spell(values))
-            return text if fills is None else patched(text, fills.at, fills.text)
         if fills is None:
             restored = self.suffix == ".xlsx" and name in self._restorers
             return self._restorers[name](values) if restored else values
+        if values.dtype == pl.String:
+            text = spell(cells).zip_with(values.is_not_null(), values)
+            return patched(text, fills.at, fills.text)
         kept = values if fills.values.dtype == pl.Object else values.cast(fills.values.dtype)
         return patched(kept, fills.at, fills.values)
 

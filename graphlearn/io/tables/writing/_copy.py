@@ -24,7 +24,8 @@ from graphlearn.io.tables.writing._write import (
     stores_types,
 )
 
-_WORKBOOKS, _CODEBOOKS = (".xlsx", ".xlsm"), (".sav", ".zsav", ".dta")
+_CODEBOOKS = (".sav", ".zsav", ".dta")
+_TYPED = (".xlsx", ".xlsm", *_CODEBOOKS, *PARQUET)  # The formats that are copied, beside text.
 
 
 def is_always_copied(output: PathLike | None) -> bool:
@@ -41,7 +42,7 @@ def check_copy_output(
         raise ValueError(f"{output} can only be written from one {wanted} file. Use -o NAME.csv.")
     if len(files) > 1:
         raise ValueError("--same-format copies one file. Fill each alone, or leave the flag out.")
-    if suffix in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET) and wanted != suffix:
+    if suffix in _TYPED and wanted != suffix:
         raise ValueError(f"--same-format writes a copy of {files[0]}. Use -o NAME{suffix}.")
     # Of the packed formats, only gzip is written.
     if output is not None and wanted == suffix not in (".zip", ".bz2", ".xz"):
@@ -94,9 +95,7 @@ class Copy:
                 f"--same-format writes text, as {table.name} is, and {output} is not. "
                 "Use -o NAME.csv, or leave the flag out."
             )
-        if not (
-            text or (path.is_file() and extension(path) in (*_WORKBOOKS, *_CODEBOOKS, *PARQUET))
-        ):
+        if not text and not (path.is_file() and extension(path) in _TYPED):
             way = "Save it as .xlsx first, or leave" if table.sheet else "Leave"
             raise ValueError(
                 f"--same-format cannot write a file such as {table.name}: it copies one file of "

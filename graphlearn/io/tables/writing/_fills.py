@@ -11,7 +11,7 @@ import polars as pl
 
 from graphlearn.core import Array
 from graphlearn.io.tables._open import Batch
-from graphlearn.io.tables.formats._workbook import spell_cell
+from graphlearn.io.tables.cells._text import spell_cell
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,17 @@ def patched(column: pl.Series, at: pl.Series, new: pl.Series) -> pl.Series:
     if pl.Object in (column.dtype, new.dtype):
         cells = [*column.to_list(), *new.to_list()]
         return pl.Series([cells[k] for k in order], dtype=pl.Object)
-    return pl.concat(
-        [unnamed(column).cast(new.dtype if column.dtype == pl.Null else column.dtype), unnamed(new)]
-    ).gather(order)
+    old = unnamed(column).cast(new.dtype if column.dtype == pl.Null else column.dtype)
+    return pl.concat([old, unnamed(new)]).gather(order)
 
 
 def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     """The text, with something new in place of each stretch from a start to an end."""
-    pieces: list[AnyStr] = []
-    done = 0
+    pieces, done = [], 0
     for start, end, new in sorted(edits, key=itemgetter(0, 1)):
-        pieces.extend((text[done:start], new))
+        pieces += [text[done:start], new]
         done = end
-    pieces.append(text[done:])
-    return text[:0].join(pieces)
+    return text[:0].join([*pieces, text[done:]])
 
 
 def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:

@@ -23,7 +23,6 @@ PARQUET = (".parquet", ".pq")
 
 Frames = Iterable[pl.DataFrame]
 
-
 _ACTS_ON_TERMINAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
@@ -71,12 +70,7 @@ def output_file(path: PathLike | None, inputs: Iterable[PathLike]) -> Iterator[I
 
 def _spelled(frame: pl.DataFrame, chosen: Callable[[pl.DataType], bool]) -> pl.DataFrame:
     """The frame with its objects, and the columns of the ``chosen`` types, as text."""
-    return pl.DataFrame(
-        [
-            spell(unnamed(c)).alias(c.name) if c.dtype == pl.Object or chosen(c.dtype) else c
-            for c in frame
-        ]
-    )
+    return pl.DataFrame([spell(c) if c.dtype == pl.Object or chosen(c.dtype) else c for c in frame])
 
 
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str, comma: bool) -> None:
@@ -92,22 +86,14 @@ def _write_delimited(frames: Frames, file: IO[bytes], separator: str, comma: boo
         file.write(text.encode())
 
 
-def _json_lines(frame: pl.DataFrame) -> bytes:
-    return _spelled(frame, lambda dtype: dtype == pl.Duration).write_ndjson().encode()
-
-
-def _write_json_lines(frames: Frames, file: IO[bytes]) -> None:
-    for frame in frames:
-        file.write(_json_lines(frame))
-
-
-def _write_json_array(frames: Frames, file: IO[bytes]) -> None:
-    lead = b"[\n"
-    for frame in frames:
-        for line in _json_lines(frame).splitlines():
-            file.write(lead + line)
-            lead = b",\n"
-    file.write(b"\n]\n" if lead == b",\n" else b"[]\n")
+def _write_json(frames: Frames, file: IO[bytes], array: bool = False) -> None:
+    """A record a line. In an ``array``, commas and brackets stand between and around them."""
+    file.write(b"[" * array)
+    for at, frame in enumerate(frame for frame in frames if frame.height):
+        lines = _spelled(frame, lambda dtype: dtype == pl.Duration).write_ndjson().encode()
+        lead = b",\n" if at else b"\n"
+        file.write(lead + lines[:-1].replace(b"\n", b",\n") if array else lines)
+    file.write(b"\n]\n" * array)
 
 
 def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
@@ -123,9 +109,8 @@ def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
 _TYPED: dict[str, Callable[[Frames, IO[bytes]], None]] = {
     ".xlsx": write_workbook,
     **dict.fromkeys(PARQUET, _write_parquet),
-    ".jsonl": _write_json_lines,
-    ".ndjson": _write_json_lines,
-    ".json": _write_json_array,
+    **dict.fromkeys([".jsonl", ".ndjson"], _write_json),
+    ".json": partial(_write_json, array=True),
 }
 _READ_ONLY = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"),
@@ -151,11 +136,7 @@ def check_table_output(path: PathLike | None, inputs: Iterable[PathLike] = ()) -
 
 
 def write_table(
-    frames: Frames,
-    path: PathLike | None,
-    inputs: Iterable[PathLike] = (),
-    *,
-    marks: str = "",
+    frames: Frames, path: PathLike | None, inputs: Iterable[PathLike] = (), *, marks: str = ""
 ) -> None:
     """Write frames of one schema as one table; without a path, as CSV to standard output.
 
