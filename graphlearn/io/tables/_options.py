@@ -170,7 +170,7 @@ def by_column(given: Spellings, columns: Collection[str], option: str) -> dict[s
             cells[find_column(name, columns, option)].update(map(str, as_list(values)))
         return cells
     for entry in map(str, as_list(given)):
-        name, cell = _split(entry, columns) or (None, entry)
-        for column in columns if name is None else [find_column(name, columns, option)]:
-            cells[column].add(cell.strip())
+        cut = _split(entry, columns)
+        for column in [find_column(cut[0], columns, option)] if cut else columns:
+            cells[column].add((cut[1] if cut else entry).strip())
     return cells

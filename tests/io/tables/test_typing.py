@@ -229,3 +229,7 @@ def test_codes_that_are_one_number_get_a_notice(read, cells):
 def test_ordinary_last_zeros_get_no_notice(read, cells):
     read.column(cells)
     assert read.notices == ""
+
+
+def test_three_decimals_among_markers(read):
+    assert read.column(["None", "NA", "2.758", "4.125"]) == [None, None, 2.758, 4.125]

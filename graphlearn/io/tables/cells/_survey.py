@@ -122,7 +122,7 @@ class Survey:
             return None
         found = replace(cells, frame=column.to_frame("text"))
         plain = None if self._is_free_text else self._add_plain(column, found)
-        if plain is None and not self.words:
+        if plain is None and not self.words and len(column) > 8 * _FIRST_ROWS:
             self._add_text(found[:_FIRST_ROWS])
             self._add_text(found[_FIRST_ROWS:])
         elif plain is None:

@@ -44,7 +44,8 @@ def patched(column: pl.Series, at: pl.Series, new: pl.Series) -> pl.Series:
 
 def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     """The text, with something new in place of each stretch from a start to an end."""
-    pieces, done = [], 0
+    pieces: list[AnyStr] = []
+    done = 0
     for start, end, new in sorted(edits, key=itemgetter(0, 1)):
         pieces += [text[done:start], new]
         done = end
