@@ -271,7 +271,7 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
             model.predict_proba(X) if is_classifier(model) else model.predict_interval(X)
         ).all()
     else:
-        filled = as_table(model.impute(X))
+        filled = as_table(model.impute(X, min_confidence=0))
         assert not any(np.isinf(misfit).any() for misfit in model.audit(X).values())
         assert np.isfinite(model.embed(X)).all()
         for name in (name for name in names if as_table(X)[name].observed.any()):
