@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import graphlearn as gl
-from graphlearn.networks.filling import Rules
+from graphlearn.networks.filling import Rules, constraints_of
 from graphlearn.records import as_table, with_fills
 
 PARTS, DUMMIES = ["rent", "food", "other"], ["north", "south", "east", "west"]
@@ -59,7 +59,7 @@ def test_fills_obey_the_rules_of_training_however_many_cells_are_missing(network
 
 
 def test_just_the_true_rules_are_found(network):
-    found, names = network._fitted.constraints(), network._fitted.schema.names
+    found, names = constraints_of(network._fitted), network._fitted.schema.names
     groups = [{names[place] for place in sums.columns} for sums in found.sums]
     assert sorted(groups, key=min) == [{"boys", "girls", "children"}, {*DUMMIES}, {*PARTS, "total"}]
     settled = {names[h.label]: [names[place] for place in h.settled] for h in found.hierarchies}
@@ -72,7 +72,7 @@ def test_just_the_true_rules_are_found(network):
 def test_unrelated_columns_have_no_rules(n):
     rng = np.random.default_rng(n)
     X = np.hstack([rng.random((n, 30)) < 0.25, rng.poisson(0.5, (n, 15)), rng.random((n, 15))])
-    found = gl.GaussianNetwork().fit(holed(pd.DataFrame(X), 0.2, 0))._fitted.constraints()
+    found = constraints_of(gl.GaussianNetwork().fit(holed(pd.DataFrame(X), 0.2, 0))._fitted)
     assert not found.sums
     assert not found.hierarchies
     assert not len(found.orders.gaps)
@@ -109,7 +109,7 @@ def test_drawn_records_are_made_consistent_and_stay_varied(network):
     drawn = {name: (rows, donors[name].to_numpy()[rows]) for name, rows in gaps.items()}
     fitted, table = network._fitted, as_table(X)
     rules = Rules.read(fitted.schema, X, table, None, None, None)
-    fills = fitted.constraints().apply(table, drawn, rules, rng=np.random.default_rng(0))
+    fills = constraints_of(fitted).apply(table, drawn, rules, rng=np.random.default_rng(0))
     assert_consistent(filled := with_fills(X, fills))
     assert filled["species"].value_counts().max() < 60
 
