@@ -6,9 +6,10 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
@@ -22,6 +23,7 @@ from graphlearn.io.tables import _limits
 from graphlearn.io.tables._options import way
 
 T = TypeVar("T")
+Lines = Sequence[bytes | memoryview]  # Whole lines, in pieces that need only be copied once.
 
 BLOCK_BYTES = 1 << 23
 
@@ -90,14 +92,14 @@ def find_encoding(path: Path, given: str | None) -> str:
     """The encoding, as the first block that is not ASCII shows it."""
     from bs4 import UnicodeDammit
 
-    blocks = raw_blocks(path)
+    blocks = raw_blocks(path, small=sys.maxsize)
     sample = next((block for block in blocks if not block.isascii()), b"ASCII")
     # A block may end in the middle of a letter.
     sample += re.split(rb"[^\x80-\xbf]", next(blocks, b"")[:3])[0]
     found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"])
     name = codecs.lookup(found.detector.sniffed_encoding or given or str(found.original_encoding))
     if not given and not name.name.startswith("utf"):
-        words = set(_ACCENTED.findall(sample[-(10**6) :].decode("latin-1")))
+        words = set(_ACCENTED.findall(sample.decode("latin-1")))
         garbled = sorted(filter(_GARBLED.search, words), key=lambda word: (len(word), word))
         if len(garbled) > len(words) / 4:
             raise ValueError(
@@ -113,7 +115,7 @@ def find_encoding(path: Path, given: str | None) -> str:
     return name.name.removesuffix("-sig")
 
 
-def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[bytes]:
+def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[Lines]:
     """Blocks of whole UTF-8 lines, each line ending in a line feed."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     rest, mark = b"", codecs.BOM_UTF8
@@ -125,13 +127,13 @@ def line_blocks(path: Path, encoding: str, small: int = 0) -> Iterator[bytes]:
                 advice = way("encoding", "NAME")
                 raise ValueError(f"it is not {encoding} text. Name it: " + advice + ".") from error
         if end := block.rfind(b"\n") + 1:
-            yield b"".join((rest, memoryview(block)[:end]))
+            yield rest, memoryview(block)[:end]
         rest, mark = (b"" if end else rest) + block[end:], b""
         if len(rest) > _limits.MAX_ROW_BYTES:
             limit = _limits.MAX_ROW_BYTES // 10**6
             raise ValueError(f"it has a line longer than the limit of {limit} MB.")
     if rest:
-        yield rest + b"\n"
+        yield rest, b"\n"
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -145,9 +147,9 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def lines_of(blocks: Iterator[bytes]) -> Iterator[str]:
+def lines_of(blocks: Iterator[Lines]) -> Iterator[str]:
     for block in blocks:
-        yield from map(bytes.decode, io.BytesIO(block))
+        yield from map(bytes.decode, io.BytesIO(b"".join(block)))
 
 
 def whole_lines(path: Path, encoding: str | None) -> Iterator[str]:

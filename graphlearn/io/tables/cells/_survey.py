@@ -157,8 +157,8 @@ class Survey:
 
     def _add_plain(self, text: pl.Series, found: Cells) -> pl.Series | None:
         """Cast the cells, if one of the first is a plain number or date."""
-        head = text.head(20).drop_nulls()
-        for first in head if len(head) else text.drop_nulls().head(20):
+        head = [cell for cell in text[:20].to_list() if cell is not None]
+        for first in head or text.drop_nulls().head(20):
             if _PLAIN_NUMBER.fullmatch(first):
                 wanted = not (self.known.levels or self["date"])
                 return self._add_plain_numbers(text, found) if wanted else None

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.core import warn
-from graphlearn.io.tables import _limits
-from graphlearn.io.tables._bytes import find_encoding, line_blocks, lines_of, read_ahead, unpacked
+from graphlearn.io.tables import _bytes, _limits
 from graphlearn.io.tables._options import Options, advice_to_skip, option_name, way
 from graphlearn.io.tables._source import SPACES, Cells, Declared, Dialect, Source, from_text
 from graphlearn.io.tables.cells._text import unescape
@@ -58,13 +57,12 @@ def _cells(rows: Rows, names: list[str], floats: set[str], options: Options) -> 
     return cells if kept.all() else cells.filter(pl.Series(kept))
 
 
-def _after(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
-    for block in blocks:
-        if lines:
-            *passed, block = block.split(b"\n", lines)
-            lines -= len(passed)
-        if block:
-            yield block
+def _after(blocks: Iterator[_bytes.Lines], lines: int) -> Iterator[_bytes.Lines]:
+    while lines and (block := next(blocks, None)):
+        *passed, rest = b"".join(block).split(b"\n", lines)
+        lines -= len(passed)
+        yield [rest]
+    yield from blocks
 
 
 def _first_lines(lines: Iterator[str], least: int) -> list[str]:
@@ -85,8 +83,8 @@ def _first_lines(lines: Iterator[str], least: int) -> list[str]:
 
 def open_delimited(path: Path, options: Options) -> Source:
     name, skipped, given = str(path), set(options.skip_rows), options.header_row or 0
-    encoding = find_encoding(path, options.encoding)
-    lines = lines_of(line_blocks(path, encoding, small=1))
+    encoding = _bytes.find_encoding(path, options.encoding)
+    lines = _bytes.lines_of(_bytes.line_blocks(path, encoding, small=1))
     head = _first_lines(lines, given + len(skipped))
     separator = options.separator
     if head and (hint := re.fullmatch(r'"?sep=([ -~\t])"?\1*\n', head[0], re.IGNORECASE)):
@@ -95,7 +93,8 @@ def open_delimited(path: Path, options: Options) -> Source:
     separator = separator or find_separator(sample)
 
     more = iter(lambda: "".join(islice(lines, HEAD_ROWS)), "")
-    top = next(rows_in(map(str.encode, chain(["".join(head)], more)), separator, 1), None)
+    blocks = ([text.encode()] for text in chain(["".join(head)], more))
+    top = next(rows_in(blocks, separator, 1), None)
     if top is None:
         raise ValueError("it is empty.")
     _limits.check_columns(widest := int(top.widths.max()))
@@ -126,11 +125,13 @@ def open_delimited(path: Path, options: Options) -> Source:
     def batches() -> Iterator[Cells]:
         yield from_text(dict.fromkeys(names, ()), [])
         # The sooner the survey has seen some rows, the sooner it names the floats.
-        blocks = _after(line_blocks(path, encoding, small=3 * options.values_only), start - 1)
-        for rows in read_ahead(rows_in(blocks, separator, start, len(names))):
+        blocks = _after(
+            _bytes.line_blocks(path, encoding, small=3 * options.values_only), start - 1
+        )
+        for rows in _bytes.read_ahead(rows_in(blocks, separator, start, len(names))):
             yield _cells(rows, names, floats, options)
 
-    with unpacked(path) as file:
+    with _bytes.unpacked(path) as file:
         mark = "\ufeff".encode(encoding, "ignore")
         dialect = Dialect(encoding, mark * (file.read(len(mark)) == mark), separator)
     columns = {n: Declared(unit="".join(header.units[at : at + 1])) for at, n in enumerate(names)}

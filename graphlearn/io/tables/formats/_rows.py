@@ -11,8 +11,10 @@ import polars as pl
 
 from graphlearn.core import Array
 from graphlearn.io.tables import _limits
+from graphlearn.io.tables._bytes import Lines
 
 _QUOTE, _LINE_FEED = b'"\n'
+_CACHED = 1 << 17  # So many bytes are compared at a time, which stay in the processor's cache.
 _OPENED = rb'"(?:[^"]++|"")*+'
 
 
@@ -37,7 +39,7 @@ class Rows:
             separator=self.separator,
             infer_schema=False,
             schema_overrides={_name(at): pl.Float64 for at in floats},
-            truncate_ragged_lines=True,
+            truncate_ragged_lines=bool(self.widths.max() > width),
         )
 
 
@@ -77,7 +79,8 @@ def _with_regular_quotes(text: bytes, separator: bytes, line: int) -> bytes:
 
 def _bits(text: bytes, byte: int) -> Array:
     """Where the text holds a byte, as bits in words of 64, which are many times faster to scan."""
-    bits = np.packbits(np.frombuffer(text, np.uint8) == byte, bitorder="little")
+    pieces = np.split(np.frombuffer(text, np.uint8), range(_CACHED, len(text), _CACHED))
+    bits = np.concatenate([np.packbits(piece == byte, bitorder="little") for piece in pieces])
     return np.pad(bits, (0, -len(bits) % 8)).view("<u8")
 
 
@@ -121,11 +124,11 @@ def _cut(text: bytes, separator: str, line: int, regular: bool = False) -> Rows:
     return Rows(text, separator, feeds[breaks], line + breaks, widths)
 
 
-def rows_in(blocks: Iterable[bytes], separator: str, line: int, width: int = 0) -> Iterator[Rows]:
+def rows_in(blocks: Iterable[Lines], separator: str, line: int, width: int = 0) -> Iterator[Rows]:
     """The rows in blocks of whole lines, of which the first is ``line``."""
     header, rest = _header(width, separator), b"\n"
     for block in blocks:
-        rows = _cut(header + rest + block, separator, line)
+        rows = _cut(b"".join((header, rest, *block)), separator, line)
         rest, line = rows.text[rows.ends[-1] :], int(rows.lines[-1])
         if len(rest) > _limits.MAX_CELL_BYTES:
             raise ValueError(f"{_limits.long_cell(f'line {line}')} Is a quote left open?")
