@@ -125,7 +125,7 @@ plan = _all(
         "--loss",
         type=click.Choice(LOSSES, case_sensitive=False),
         metavar="NAME",
-        help=f"For a number, one of {', '.join(LOSSES)}. The last two suit counts and costs.",
+        help=f"For a number, one of {', '.join(LOSSES)}. poisson suits counts, and gamma costs.",
     ),
     click.option(
         "--monotone",

@@ -50,6 +50,8 @@ class Decoder(ABC):
     judged_by: ClassVar[str] = "ranks"
     # Whether the kind is a plain cell of a table, and not a structured object.
     is_scalar: ClassVar[bool] = False
+    # Whether an answer is another record's object, which a fill copies only with care.
+    copies: ClassVar[bool] = True
 
     @classmethod
     def suits(cls, source: ObjectClass) -> bool:

@@ -42,6 +42,7 @@ class _ValueDecoder(CandidateDecoder):
 
     questions: ClassVar[tuple[str, ...]] = ()
     judged_by: ClassVar = "errors"
+    copies: ClassVar = False
 
     regression: Regression | None = None
 

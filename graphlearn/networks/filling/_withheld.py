@@ -9,6 +9,7 @@ import numpy as np
 
 from graphlearn.core import Array, listing, warn
 from graphlearn.networks.beliefs import Target
+from graphlearn.networks.decoders import DECODERS
 from graphlearn.records import Fills
 from graphlearn.relations.personal import levels_name_people, names_people, nearly_names_rows
 
@@ -43,14 +44,14 @@ def is_copied(target: Target) -> bool:
     """Whether a class's fills are values that few records share, and so are seldom right."""
     if target.source.kind == "label":
         return nearly_names_rows(target.schema.level_column(target.index), target.domain.counts)
-    return target.source.kind == "object"
+    return DECODERS[target.source.kind].copies
 
 
 def is_personal(target: Target) -> bool:
     """Whether each of a class's values names one person or one row."""
     if target.source.kind == "label":
         return levels_name_people(target.schema.level_column(target.index), target.domain.counts)
-    return target.source.kind == "object" and names_people(target.sample)
+    return is_copied(target) and names_people(target.sample)
 
 
 def why_withheld(

@@ -50,6 +50,13 @@ def test_every_network_answers_for_it(make, graph):
     assert network.audit([{"legs": 2, "call": "buzz"}])["call"] > 0
 
 
+def test_it_keeps_the_safeguards_of_a_fill(graph):
+    people = {"legs": [2, 4] * 20, "call": [f"user{i}@example.org" for i in range(40)]}
+    with pytest.warns(UserWarning, match="left 1 of the gaps"):
+        filled = gl.GaussianNetwork(graph).fit(people).impute([{"legs": 2, "call": None}])
+    assert filled == [{"legs": 2, "call": None}]
+
+
 def test_a_command_and_the_evaluation_take_it(graph, tmp_path):
     gl.save(gl.GaussianNetwork(graph).fit(ANIMALS), tmp_path / "m")
     pl.DataFrame({"legs": [2]}).write_csv(tmp_path / "a.csv")

@@ -48,6 +48,7 @@ class SequenceDecoder(CandidateDecoder):
 
     questions: ClassVar = ("confidence", "partial")
     judged_by: ClassVar = "sequences"
+    copies: ClassVar = False
 
     regression: TokenRegression | None = None
     builder: Builder | None = None

@@ -66,6 +66,7 @@ class SetDecoder(CandidateDecoder):
 
     questions: ClassVar = ("predict_proba", "confidence", "partial")
     judged_by: ClassVar = "sets"
+    copies: ClassVar = False
 
     classifier: MemberClassifier | None = None
     quick_classifier: MemberClassifier | None = None
