@@ -47,7 +47,7 @@ def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     pieces: list[AnyStr] = []
     done = 0
     for start, end, new in sorted(edits, key=itemgetter(0, 1)):
-        pieces += [text[done:start], new]
+        pieces.extend((text[done:start], new))
         done = end
     return text[:0].join([*pieces, text[done:]])
 
