@@ -49,7 +49,8 @@ def spliced(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     for start, end, new in sorted(edits, key=itemgetter(0, 1)):
         pieces.extend((text[done:start], new))
         done = end
-    return text[:0].join([*pieces, text[done:]])
+    pieces.append(text[done:])
+    return text[:0].join(pieces)
 
 
 def as_series(name: str, values: Array | Sequence[Any]) -> pl.Series:
