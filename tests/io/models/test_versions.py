@@ -2,12 +2,15 @@
 
 import json
 import runpy
+import zipfile
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 import pytest
 
 import graphlearn as gl
+from graphlearn.core import PARTS
 from graphlearn.io._documents import schema
 from graphlearn.io.models import migrations
 from graphlearn.io.models._estimators import ESTIMATORS
@@ -18,6 +21,8 @@ answers = runpy.run_path(str(V1 / "make.py"))["answers"]
 V2 = V1.with_name("v2")
 SAVED_IN_2 = json.loads((V2 / "answers.json").read_text())
 answers_in_2 = runpy.run_path(str(V2 / "make.py"))["answers"]
+V3 = V1.with_name("v3")
+SAVED_IN_3 = json.loads((V3 / "answers.json").read_text())
 
 
 @pytest.mark.parametrize("name", [*ESTIMATORS, "dual-operator"])
@@ -59,16 +64,20 @@ def disagreement(found, expected):
     return np.abs(found - expected).mean() / max(np.abs(expected).mean(), 1)
 
 
+def assert_near_after_calibration(found, expected):
+    """A network is calibrated anew from its records, which moves its answers a little."""
+    moved = {question: disagreement(found[question], expected[question]) for question in expected}
+    assert np.mean(list(moved.values())) < 0.1, moved
+    assert max(moved.values()) <= 0.5, moved
+
+
 @pytest.mark.parametrize("name", SAVED_IN_2)
 def test_a_version_2_file_opens_and_gives_its_answers(name):
     saved, model = SAVED_IN_2[name], gl.load(V2 / f"{name}.model")
     found = answers_in_2(model, saved["X"], saved["targets"])
     assert found.keys() == saved["answers"].keys()
     if hasattr(getattr(model, "network_", model), "relations_") and not name.startswith("pair"):
-        # A network is calibrated anew from its records, which moves its answers a little.
-        moved = {q: disagreement(found[q], values) for q, values in saved["answers"].items()}
-        assert np.mean(list(moved.values())) < 0.1, moved
-        assert max(moved.values()) <= 0.5, moved
+        assert_near_after_calibration(found, saved["answers"])
         return
     for question, values in saved["answers"].items():
         if name == "deep":
@@ -78,6 +87,35 @@ def test_a_version_2_file_opens_and_gives_its_answers(name):
             found[question] = np.array(found[question])[whole].tolist()
             values = np.array(values)[whole].tolist()
         assert same(found[question], values), question
+
+
+@pytest.mark.parametrize("name", SAVED_IN_3)
+def test_a_version_3_file_opens_and_gives_its_answers(name):
+    saved, model = SAVED_IN_3[name], gl.load(V3 / f"{name}.model")
+    found = answers_in_2(model, saved["X"], saved["targets"])
+    assert found.keys() == saved["answers"].keys()
+    if hasattr(getattr(model, "network_", model), "relations_"):
+        assert_near_after_calibration(found, saved["answers"])
+        return
+    for question, values in saved["answers"].items():
+        assert same(found[question], values), question
+
+
+def manifest_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("manifest.json"))
+
+
+def test_the_files_of_the_current_version_hold_every_estimator_and_every_part():
+    files = V1.with_name(f"v{migrations.VERSION}").glob("*.model")
+    held = {part["type"] for path in files for part in manifest_of(path)["parts"]}
+    state = {name for name in held if not name.startswith("cache-")}
+    assert state == {*PARTS, *ESTIMATORS, "kernel"}
+
+
+@pytest.mark.parametrize("name", SAVED_IN_3)
+def test_a_version_3_file_follows_the_schema(name):
+    jsonschema.validate(manifest_of(V3 / f"{name}.model"), schema("model"))
 
 
 def test_a_version_1_perceptron_goes_on_learning():
