@@ -12,7 +12,7 @@ from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
-from graphlearn.records._units import FRACTION, check_unit, same_unit
+from graphlearn.records._units import FRACTION, check_unit, names_unit, same_unit
 from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
 from graphlearn.records._written import is_written_gap, quantity_of, truth_of
 
@@ -49,6 +49,7 @@ __all__ = [
     "is_time",
     "is_written_gap",
     "level_counts",
+    "names_unit",
     "object_array",
     "on_cluster",
     "positions",

@@ -1,5 +1,6 @@
 """The unit of a column of numbers, and whether it is the one that a model learned."""
 
+import re
 import unicodedata
 from collections.abc import Hashable
 
@@ -21,6 +22,12 @@ def _standard(unit: str) -> str:
 
 def same_unit(unit: str, other: str) -> bool:
     return _standard(unit) == _standard(other)
+
+
+def names_unit(column: Hashable, unit: str) -> bool:
+    """Whether a column's name ends in the unit, as ``weight_kg`` and ``Sugar (mg/dl)`` do."""
+    last = re.search(r"[_ (\[]([^_ ()\[\]]+)[)\]]?$", str(column))
+    return last is not None and same_unit(last[1], unit)
 
 
 def check_unit(column: Hashable, unit: str, learned: str) -> None:

@@ -18,6 +18,7 @@ from graphlearn.records import (
     check_unit,
     is_date,
     is_written_gap,
+    names_unit,
     object_array,
     quantity_of,
     same_unit,
@@ -116,7 +117,9 @@ def _read(column: Column, dtype: str, unit: str, held: str, may_be_codes: bool =
     """The dates, or the numbers in ``unit``, that a column spells; any other cell is refused."""
 
     def fits(own_dtype: str, own_unit: str) -> bool:
-        in_unit = not own_unit or (bool(unit) and same_unit(own_unit, unit))
+        in_unit = not own_unit or (
+            same_unit(own_unit, unit) if unit else names_unit(column.name, own_unit)
+        )
         return own_dtype == "empty" or (is_date(own_dtype) == is_date(dtype) and in_unit)
 
     read = column.quantified()

@@ -52,6 +52,23 @@ def test_a_unit_that_the_model_lacks_is_refused_until_it_is_confirmed(cli):
     assert cli("predict", "m", "b.csv", *flags).table.equals(cli("predict", "m", "a.csv").table)
 
 
+@pytest.mark.parametrize("name", ["weight_kg", "Weight (KG)"])
+def test_a_unit_that_the_header_names_needs_no_confirming(cli, name):
+    weight = np.arange(50, 110)
+    plain = pl.DataFrame({name: weight, "dose": weight / 7})
+    plain.write_csv("a.csv")
+    cli("fit", "a.csv", "--target", "dose", "-o", "m")
+    expected, model = cli("predict", "m", "a.csv").table, gl.load("m")
+    kilos, pounds = (pl.DataFrame({name: [f"{w} {u}" for w in weight]}) for u in ("kg", "lb"))
+    kilos.write_csv("kg.csv")
+    pounds.write_csv("lb.csv")
+    assert cli("predict", "m", "kg.csv").table.equals(expected)
+    assert "'lb'" in cli("predict", "m", "lb.csv", status=2).stderr
+    np.testing.assert_array_equal(model.predict(kilos), model.predict(plain.select(name)))
+    with pytest.raises(ValueError, match="plain numbers"):
+        model.predict(pounds)
+
+
 @pytest.mark.parametrize("method", ["svc", "margin"])
 def test_a_method_that_needs_memory_names_one_that_does_not(cli, saved, streamed, method):
     fit = ["fit", saved / "patients.csv", "--target", "state", "-o", "m"]

@@ -18,7 +18,7 @@ from graphlearn.io.tables.cells._objects import DTYPES
 from graphlearn.io.tables.cells._readings import Reading
 from graphlearn.io.tables.cells._survey import MOST_DISTINCT, Survey, Tally
 from graphlearn.io.tables.cells._text import are_slips, spelling_groups, to_levels
-from graphlearn.records import check_unit
+from graphlearn.records import check_unit, names_unit
 
 # Levels that stand beside small whole numbers: "3+", "5more", "2b", chromosome "X".
 _GRADE = re.compile(r"\d+ ?(\+|[a-c]|(or )?more)|(?!ND)[A-Z]{1,2}|more|other|\++")
@@ -137,7 +137,7 @@ class _Typing:
     def _unit(self, survey: Survey) -> str:
         unit = next(iter(survey.samples["units"]), survey.declared.unit)
         check_unit(survey.name, unit, survey.known.unit or "")
-        if unit and survey.known.unit == "":
+        if unit and survey.known.unit == "" and not names_unit(survey.name, unit):
             raise ValueError(
                 f"column {survey.name!r} is in {unit!r}, but the model learned it without a unit."
                 + advice(f"If that was {unit!r} too", "numbers", survey.name)
