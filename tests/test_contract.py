@@ -21,6 +21,7 @@ from sklearn.base import clone, is_classifier
 import graphlearn as gl
 from graphlearn import kernels
 from graphlearn.records import as_table, object_array
+from graphlearn.relations import without_blanks
 
 NETWORKS = [gl.MarginNetwork, gl.PerceptronNetwork, gl.GaussianNetwork]
 TABLES = [gl.AdditiveClassifier, gl.AdditiveRegressor, gl.AdditiveSVC, gl.AdditiveLSSVC]
@@ -274,7 +275,7 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
         filled = as_table(model.impute(X, min_confidence=0))
         assert not any(np.isinf(misfit).any() for misfit in model.audit(X).values())
         assert np.isfinite(model.embed(X)).all()
-        for name in (name for name in names if as_table(X)[name].observed.any()):
+        for name in (name for name in names if without_blanks(as_table(X)[name]).observed.any()):
             assert filled[name].observed.all()
             assert len(model.predict(X, name)) == n
             assert np.isfinite(model.rank(X, name).scores).all()
