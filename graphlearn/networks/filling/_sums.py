@@ -1,4 +1,7 @@
-"""Exact linear equations between columns: a total and its parts, or dummies that sum to 1."""
+"""Exact linear equations between columns: a total and its parts, or dummies that sum to 1.
+
+A product or a ratio, such as a body-mass index, is such an equation between logs.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from graphlearn.core import Array, cached
 from graphlearn.networks.filling._scales import on_scale
 from graphlearn.numerics.gaussian import Structure
+from graphlearn.numerics.rounding import rounding_of
 
 # The rows of the Gaussian that suggests each equation's terms, and its ridge, which must be slight.
 _ROWS, _RIDGE = 2000, 0.03
@@ -28,6 +32,8 @@ _SMALL_TERMS, _SMALL_ROWS, _SMALL_EVIDENCE = 12, 500, 10
 # If the median error is under this share of the largest, the worst rows may be mistyped, and this
 # share of the rows are left out.
 _TYPICAL, _SLIPS = 0.05, 0.01
+# The most columns among which the factors of a rounded product are sought.
+_FACTORS = 4
 # A group with more equations is a table of low rank, which the network fills well by itself.
 _MOST_EQUATIONS = 32
 
@@ -44,17 +50,24 @@ class Sums:
     totals : (equations,)
     deviations : (k,)
         A column's share of a correction grows with the square of its standard deviation.
+    in_logs : bool
+        Whether the equations and the deviations are those of the cells' logs.
     """
 
     columns: Array
     slopes: Array
     totals: Array
     deviations: Array
+    in_logs: bool = False
+
+    def _terms(self, values: Array) -> Array:
+        return _logs(values) if self.in_logs else values
 
     def errors(self, values: Array) -> Array:
         """By how much ``(n, k)`` values miss each equation; 0 where one of its terms is missing."""
-        errors = np.nan_to_num(values) @ self.slopes.T - self.totals
-        return np.where(np.isnan(values) @ (self.slopes != 0).T, 0.0, errors)
+        terms = self._terms(values)
+        errors = np.nan_to_num(terms) @ self.slopes.T - self.totals
+        return np.where(np.isnan(terms) @ (self.slopes != 0).T, 0.0, errors)
 
     def are_broken(self, values: Array) -> Array:
         sizes = np.abs(self.slopes) @ self.deviations
@@ -75,15 +88,16 @@ class Sums:
         """
         low, high = limits
         values, give, rows = values.copy(), give.copy(), np.arange(len(values))
-        usable = ~(np.isnan(values) @ (self.slopes != 0).T)
+        usable = ~(np.isnan(self._terms(values)) @ (self.slopes != 0).T)
         while len(rows):
             roots = np.sqrt(give[rows]) * self.deviations
             slopes = self.slopes * usable[rows, :, None] * roots[:, None]
             steps = np.linalg.pinv(slopes, 1e-9) @ self.errors(values[rows])[:, :, None]
-            moved = values[rows] - roots * steps[:, :, 0]
+            change = roots * steps[:, :, 0]
+            moved = values[rows] * np.exp(-change) if self.in_logs else values[rows] - change
             within = moved.clip(low[rows], high[rows])
             valid = np.where(whole, np.round(within), within).clip(low[rows], high[rows])
-            outside = np.abs(moved - within) / self.deviations
+            outside = np.abs(self._terms(moved) - self._terms(within)) / self.deviations
             urgency = whole * (1 - np.abs(moved - valid)) / 2
             for k, scale in scales.items():
                 valid[:, k] = on_scale(scale, valid[:, k], low[rows, k], high[rows, k])
@@ -99,11 +113,28 @@ class Sums:
 
 def find_sums(cells: Array, columns: Array) -> list[Sums]:
     """The equations among some ``columns`` of the training ``cells``, NaN where missing."""
+    sums = _find(cells, columns, in_logs=False)
+    positive = columns[np.fmin.reduce(cells[:, columns], initial=np.inf) > 0]
+    # A multiple of another column is an equation on both scales.
+    return sums + [
+        product
+        for product in _find(cells, positive, in_logs=True)
+        if not any(np.isin(product.columns, each.columns).all() for each in sums)
+    ]
+
+
+def _logs(values: Array) -> Array:
+    """A product says nothing of a record with a factor of zero or less."""
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _find(cells: Array, columns: Array, *, in_logs: bool) -> list[Sums]:
     columns = columns[np.sum(~np.isnan(cells[:, columns]), axis=0) > _SPARE_ROWS]
     columns = columns[np.fmin.reduce(cells[:, columns]) < np.fmax.reduce(cells[:, columns])]
     if len(columns) < 2:
         return []
-    centred, found = cells[:, columns] - np.nanmean(cells[:, columns], axis=0), []
+    terms = _logs(cells[:, columns]) if in_logs else cells[:, columns]
+    centred, found = terms - np.nanmean(terms, axis=0), []
     # Squares of the cells themselves could underflow or overflow.
     reach = np.nanmax(np.abs(centred), axis=0)
     scale = reach * np.nanstd(centred / reach, axis=0)
@@ -111,8 +142,15 @@ def find_sums(cells: Array, columns: Array) -> list[Sums]:
     precision = _precision(standard[:: len(cells) // _ROWS + 1])
     for column in np.flatnonzero(precision.diagonal() > 1 / _UNEXPLAINED).tolist():
         likeliest = np.argsort(-(precision[column] ** 2) / precision.diagonal(), kind="stable")
-        if (equation := _equation(standard, column, likeliest[likeliest != column])) is not None:
+        likeliest = likeliest[likeliest != column]
+        if (equation := _equation(standard, column, likeliest)) is not None:
             found.append(equation / scale / np.abs(equation / scale).max())
+        elif (
+            in_logs
+            and (powers := _rounded_product(terms, cells[:, columns[column]], column, likeliest))
+            is not None
+        ):
+            found.append(powers / np.abs(powers).max())
     if not found:
         return []
     # Slopes such as 1 and −1 are made exact, and then each equation is found several times over.
@@ -120,12 +158,12 @@ def find_sums(cells: Array, columns: Array) -> list[Sums]:
         np.abs(np.round(found) - found) < _EXACT * np.abs(found), np.round(found), found
     )
     slopes = slopes[np.sort(np.unique(slopes != 0, axis=0, return_index=True)[1])]
-    totals = np.array([np.nanmedian(cells[:, columns[s != 0]] @ s[s != 0]) for s in slopes])
+    totals = np.array([np.nanmedian(terms[:, s != 0] @ s[s != 0]) for s in slopes])
     count, group = connected_components((slopes != 0) @ (slopes != 0).T.astype(float))
     sums = []
     for own in (group == number for number in range(count)):
         used = slopes[own].any(axis=0)
-        sums.append(Sums(columns[used], slopes[own][:, used], totals[own], scale[used]))
+        sums.append(Sums(columns[used], slopes[own][:, used], totals[own], scale[used], in_logs))
     return [each for each in sums if len(each.totals) <= _MOST_EQUATIONS]
 
 
@@ -152,6 +190,24 @@ def _equation(standard: Array, column: int, likeliest: Array) -> Array | None:
             if (fit := _Fit.of(standard, column, fit.terms[needed])) and fit.error <= _EXACT:
                 equation = np.zeros(standard.shape[1])
                 equation[column], equation[fit.terms] = -1.0, fit.slopes
+                return equation
+    return None
+
+
+def _rounded_product(logs: Array, values: Array, column: int, likeliest: Array) -> Array | None:
+    """Whole powers of a few columns, if the ``values`` of one more are their product, rounded."""
+    if (rounding := rounding_of(values[~np.isnan(values)])) is None:
+        return None
+    half = (1 + _EXACT) * rounding[1] / 10 ** rounding[0] / 2
+    for count in range(2, min(_FACTORS, len(likeliest)) + 1):
+        if (fit := _Fit.of(logs, column, likeliest[:count])) and np.std(fit.errors) < _CLOSE:
+            powers, own = np.round(fit.slopes), values[fit.rows]
+            product = logs[np.ix_(fit.rows, fit.terms)] @ powers
+            # One constant factor must put every row's product within half a step of its value.
+            fits = np.max(np.log(own - half) - product) <= np.min(np.log(own + half) - product)
+            if fits and np.count_nonzero(powers) > 1:
+                equation = np.zeros(logs.shape[1])
+                equation[column], equation[fit.terms] = -1.0, powers
                 return equation
     return None
 
