@@ -30,6 +30,9 @@ _FEW_LEVELS = 12
 # To allow for typing errors, a column may be filled under its condition at this share of its rate
 # elsewhere.
 _SLIPS = 0.01
+# Where the condition is nearly always true, that could be many cells, so at most this share of the
+# filled ones may be slips.
+_MOST_SLIPS = 0.05
 # Measurements that are blank together are a view, such as one assay, if there are this many, or
 # this many whose names differ only in a number.
 _VIEW, _NUMBERED_VIEW = 8, 3
@@ -37,10 +40,11 @@ _VIEW, _NUMBERED_VIEW = 8, 3
 # words of the header and the level decide.
 _GROUP_OR_TIME = re.compile(
     "site|cent(er|re)|hospital|clinic|ward|lab|laboratory|school|country|city|region|study|cohort"
-    "|group|cluster|batch|plate|source|dataset|part|split|fold|station|sensor|device|machine|rater"
-    "|interviewer|form|version|wave|round|phase|visit|session|period|time|timepoint|date|year|yr"
-    "|quarter|month|week|day|hour"
+    "|cluster|batch|plate|dataset|split|fold|station|sensor|machine|rater|interviewer|version|wave"
+    "|round|phase|visit|session|period|time|timepoint|date|year|yr|quarter|month|week|day|hour"
 )
+# These count only alone or with one another, and not as in age_group, body_part or income_source.
+_VAGUE = re.compile("group|source|part|form|device|data|sample|survey|trial|treatment")
 _DROP_OUT = re.compile(
     "drop(ped|out)?|withdr(ew|awn|awal)|discontinued|lost|follow(ed|up)?|ltfu|attrition|censored"
     "|complete[dr]?|respond(ed|er)|nonresponse|attended|returned|stayed|retained|missing|observed"
@@ -48,7 +52,14 @@ _DROP_OUT = re.compile(
 )
 _FILLER = re.compile(r"\d+|is|was|has|did|in|to|up|out|of|id|no|nr|num|number|code|name|status")
 _DENIAL = re.compile("no|n|none|never|false|control|placebo")
+# A drop-out hides measurements, but the reason for it, or its date, does not exist without it.
+_CAUSE = re.compile("reason|cause|why")
 _YEARS = (1900, 2100)
+# A level that says that there is none, after which a blank must mean something else.
+_NONE = re.compile("no|n|non|none|not|never|false|without|absent|nil|zero|0|neg(ative)?|normal")
+_TICK = re.compile("(?i)x|y|yes|true|checked|[✓✔☑]")
+# A label may list only what is there if it is blank in this share of the rows, and in so many.
+_MOSTLY_BLANK, _FEWEST_BLANKS = 0.7, 10
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,7 @@ def find_exemptions(
     ]
     gappy = [c for c in columns.values() if c.observed.any() and not c.observed.all()]
     blank = [
-        (column.name, [c for c in own if not _tells_of_gathering(c) and not _is_run(c, column)])
+        (column.name, [c for c in own if not (_hides(c, column) or _is_run(c, column))])
         for column, own in _explained(gappy, levels + zeros, by_zeros=False)
     ]
     zero = [
@@ -111,6 +122,24 @@ def find_exemptions(
 def holders(column: Column, *, by_zeros: bool) -> Array:
     """A mask of the rows to which a column shows that it applies."""
     return column.observed & (column.values != 0) if by_zeros else column.observed
+
+
+def is_ticked(column: Column) -> bool:
+    """Whether a label is a tick box: it has one level, such as "x", and is blank for no."""
+    levels, blanks = column.distinct()[0], np.count_nonzero(~column.observed)
+    if len(levels) != 1 or blanks < _FEWEST_BLANKS:
+        return False
+    return bool(_TICK.fullmatch(str(levels[0]).strip())) or lists_what_is_there(column)
+
+
+def lists_what_is_there(column: Column) -> bool:
+    """Whether a label of words is mostly blank, and has no level that says that there is none."""
+    levels, blanks = column.distinct()[0], np.count_nonzero(~column.observed)
+    return bool(
+        blanks >= max(_MOSTLY_BLANK * len(column), _FEWEST_BLANKS)
+        and all(isinstance(level, str) for level in levels)
+        and not any(_NONE.fullmatch(word) for level in levels for word in words_in(level)[:1])
+    )
 
 
 def _levels(column: Column) -> list[_Condition]:
@@ -151,6 +180,7 @@ def _log_chances(rows: Array, known: Array, left: Array, held: Array) -> Array:
     """
     size, slips, total, count = (a @ b.T for a in (rows, known) for b in (left, held))
     blank = (slips * (total - size) <= _SLIPS * (count - slips) * size) & (count > slips)
+    blank &= slips <= np.maximum(_MOST_SLIPS * count, 1)
     chances = np.zeros(blank.shape)
     # With so few slips, the last term is nearly all of the tail.
     chances[blank] = hypergeom.logpmf(*(n[blank].astype(int) for n in (slips, total, count, size)))
@@ -175,18 +205,26 @@ def _gathered(found: list[tuple[Hashable, list[_Condition]]], *, by_zeros: bool)
     ]
 
 
-def _tells_of_gathering(condition: _Condition) -> bool:
+def _hides(condition: _Condition, hidden: Column) -> bool:
+    """Whether a condition only tells how the data were gathered, so that the values exist."""
+    is_measured = not is_date(hidden.dtype) and not any(
+        map(_CAUSE.fullmatch, words_in(hidden.name))
+    )
     column, cell = condition.column, condition.cell
     words = [word for word in words_in(column.name) if not _FILLER.fullmatch(word)]
     level = words_in(cell) if isinstance(cell, str | bool) else []
-    if any(map(_DROP_OUT.fullmatch, level)) or is_named_as_id(column) or is_date(column.dtype):
+    if any(map(_DROP_OUT.fullmatch, level)):
+        return is_measured
+    if is_named_as_id(column) or is_date(column.dtype):
         return True
     if column.is_numbers and _YEARS[0] <= condition.value <= _YEARS[1]:
         return True
     places = [bool(_GROUP_OR_TIME.fullmatch(word)) for word in words]
+    if all(place or _VAGUE.fullmatch(word) for place, word in zip(places, words, strict=True)):
+        places = [True] * len(words)
     leaving = [bool(_DROP_OUT.fullmatch(word)) for word in words]
     if any(leaving):
-        return all(map(max, places, leaving))
+        return is_measured and all(map(max, places, leaving))
     if not words or (level and _DENIAL.fullmatch(level[0])):
         return False
     # A number such as cigarettes_per_day is an amount, though its last word is a time.

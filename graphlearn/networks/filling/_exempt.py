@@ -11,12 +11,22 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.networks.beliefs import Target
 from graphlearn.networks.filling._constraints import plain_places
+from graphlearn.networks.filling._propensity import Propensity
 from graphlearn.networks.filling._rules import Rules
-from graphlearn.networks.filling._withheld import Withheld, without
+from graphlearn.networks.filling._withheld import Withheld, is_copied, without
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Column, Fills, Table, as_column, to_cells
 from graphlearn.relations import ObjectClass
-from graphlearn.relations.exemptions import Exemption, find_exemptions, holders
+from graphlearn.relations.exemptions import (
+    Exemption,
+    find_exemptions,
+    holders,
+    is_ticked,
+    lists_what_is_there,
+)
+
+# A label is optional if, even among the records most like its holders, under this share hold it.
+_OPTIONAL = 0.5
 
 
 def _columns(source: ObjectClass, objects: Column) -> dict[Hashable, Column]:
@@ -91,7 +101,35 @@ class Exemptions:
                 rows = np.intersect1d(fills[name][0], exempt)
                 withheld.append(Withheld(name, rows, "exempt", exemption.wording))
                 fills = without(fills, withheld[-1:])
-        return fills, withheld
+        none = [
+            Withheld(name, rows, "none")
+            for name, (rows, _) in fills.items()
+            if len(rows) and name not in rules.where and self._blank_means_none(name)
+        ]
+        return without(fills, none), withheld + none
+
+    def _blank_means_none(self, name: Hashable) -> bool:
+        """Whether a column is a tick box, or an optional label such as the kind of a fence.
+
+        Who has a fence depends on the record, but loosely. Gaps that are completely random, or
+        that the record all but decides, as a site or a threshold does, hide unknown values.
+        """
+
+        def judge() -> bool:
+            target, column = Target(self.fitted, self.owners[name]), self.sample[name]
+            if target.source.kind != "label":
+                return False
+            applies = np.full(len(column), True)
+            for exemption in self.found:
+                if name in exemption.columns:
+                    applies &= ~exemption.holds(self.sample[exemption.other])
+            if is_ticked(column := column.take(applies)):
+                return True
+            sparse = lists_what_is_there(column) and not is_copied(target)
+            propensity = Propensity.of(target) if sparse else None
+            return propensity is not None and propensity.of_holders < _OPTIONAL
+
+        return self.fitted.cache.get(f"blank means none {self.owners[name]}", judge)
 
     def zero(self, table: Table, fills: Fills, rules: Rules) -> Fills:
         """Fill 0 where the table writes that for a cell that does not apply, bounds allowing."""

@@ -10,7 +10,8 @@ import numpy as np
 from graphlearn.core import Array, listing, warn
 from graphlearn.networks.beliefs import Target
 from graphlearn.networks.decoders import DECODERS
-from graphlearn.records import Fills
+from graphlearn.networks.filling._propensity import Propensity
+from graphlearn.records import Fills, Table
 from graphlearn.relations.personal import levels_name_people, names_people, nearly_names_rows
 
 # By default, a value that is copied from another record must be likelier right than wrong.
@@ -18,7 +19,7 @@ LEAST_CONFIDENCE = 0.5
 # The most that a notice spells out.
 _MOST_RULES = 10
 
-Reason = Literal["exempt", "unsure", "personal"]
+Reason = Literal["exempt", "none", "unsure", "personal"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ def is_copied(target: Target) -> bool:
     return DECODERS[target.source.kind].copies
 
 
+def trust_in_copies(target: Target, table: Table) -> Array | float:
+    """A factor on the confidence of copied values, for records unlike those that hold the class.
+
+    Such a record's own value is likely to be one that no record shows.
+    """
+    propensity = Propensity.of(target) if is_copied(target) else None
+    return 1.0 if propensity is None else propensity.overlap(target, table)
+
+
 def is_personal(target: Target) -> bool:
     """Whether each of a class's values names one person or one row."""
     if target.source.kind == "label":
@@ -67,6 +77,11 @@ def why_withheld(
         return (
             f"that do not apply, as they are always blank: {'; '.join(rules[:_MOST_RULES])}{more}. "
             f"To fill a column all the same, {where}."
+        )
+    if reason == "none":
+        return (
+            f'in {listing(gaps[""])}: no level says "none", so a blank seems to. If it means '
+            f"unknown, {where}."
         )
     if reason == "personal":
         return (
