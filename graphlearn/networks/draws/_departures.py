@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.networks.filling import Rules
-from graphlearn.networks.filling._rules import _by_row, _check_index, _entries, _mask
+from graphlearn.networks.filling import Rules, check_index, read_by_row, read_mask, rule_entries
 from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
 from graphlearn.relations import ObjectClass
 
@@ -31,12 +30,12 @@ class Departures:
     def read(cls, rules: Rules, X: Any, shift: Any, ignore: Any) -> "Departures":
         shifts = {
             name: _amounts(name, given, rules)
-            for name, given in _entries("shift", shift, rules.schema, X)
+            for name, given in rule_entries("shift", shift, rules.schema, X)
         }
         if ignore is None:
             return cls(shifts, np.zeros(rules.n, dtype=bool))
-        _check_index("ignore", getattr(X, "index", None), getattr(ignore, "index", None))
-        return cls(shifts, _mask("ignore", ignore, rules.n))
+        check_index("ignore", getattr(X, "index", None), getattr(ignore, "index", None))
+        return cls(shifts, read_mask("ignore", ignore, rules.n))
 
     def shifted(self, fills: Fills, rules: Rules, rng: np.random.Generator) -> Fills:
         """The draws of the shifted columns alone. Only the user's own bounds stop them.
@@ -78,7 +77,7 @@ def _amounts(name: Hashable, given: Any, rules: Rules) -> Array:
         held = "cells are vectors" if source.kind == "vector" else f"kind is {source.kind!r}"
         advice = " Declare it with kind='number', if it is one." if source.kind == "label" else ""
         raise ValueError(f"{label} needs a column of numbers or times, but its {held}.{advice}")
-    column = _by_row(label, given, rules.n)
+    column = read_by_row(label, given, rules.n)
     if not column.observed.any():
         return np.zeros(rules.n)
     if column.dtype not in ("int", "float", *["duration"] * is_time(dtype)):

@@ -3,7 +3,14 @@
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
 from graphlearn.networks.filling._impute import Imputation, impute
-from graphlearn.networks.filling._rules import Rules, check_rules_for
+from graphlearn.networks.filling._rules import (
+    Rules,
+    check_index,
+    check_rules_for,
+    read_by_row,
+    read_mask,
+    rule_entries,
+)
 from graphlearn.networks.filling._withheld import (
     Reason,
     Withheld,
@@ -19,10 +26,14 @@ __all__ = [
     "Reason",
     "Rules",
     "Withheld",
+    "check_index",
     "check_rules_for",
     "constraints_of",
     "impute",
     "is_personal",
+    "read_by_row",
+    "read_mask",
+    "rule_entries",
     "warn_of_withheld",
     "why_withheld",
     "without",

@@ -57,10 +57,10 @@ class Rules:
     ) -> "Rules":
         """The rules for ``X``, which ``table`` holds."""
         rules = cls(schema, len(table), {}, {})
-        for name, given in _entries("where", where, schema, X):
-            rules.where[name] = _mask(f"where[{name!r}]", given, len(table))
+        for name, given in rule_entries("where", where, schema, X):
+            rules.where[name] = read_mask(f"where[{name!r}]", given, len(table))
         for side, (option, entries) in enumerate([("lower", lower), ("upper", upper)]):
-            for name, given in _entries(option, entries, schema, X):
+            for name, given in rule_entries(option, entries, schema, X):
                 source = schema.encoders[rules._place(name)[0]].source
                 given = _without(_NO_BOUNDS[side], given)
                 bound = _bound(f"{option}[{name!r}]", given, source, name, len(table))
@@ -182,7 +182,7 @@ def _is_single(given: Any) -> bool:
     return isinstance(given, str) or not hasattr(given, "__len__") or not getattr(given, "ndim", 1)
 
 
-def _entries(option: str, rule: Any, schema: Schema, X: Any) -> Iterator[tuple[Hashable, Any]]:
+def rule_entries(option: str, rule: Any, schema: Schema, X: Any) -> Iterator[tuple[Hashable, Any]]:
     """The columns that a rule names, each with what was given for it."""
     if rule is not None and not isinstance(rule, Mapping):
         raise TypeError(
@@ -196,13 +196,11 @@ def _entries(option: str, rule: Any, schema: Schema, X: Any) -> Iterator[tuple[H
                 f"{option} names {name!r}, which is not one of the network's columns. "
                 + (advice or nearest(name, schema.columns))
             )
-        _check_index(
-            f"{option}[{name!r}]", getattr(X, "index", None), getattr(given, "index", None)
-        )
+        check_index(f"{option}[{name!r}]", getattr(X, "index", None), getattr(given, "index", None))
         yield name, given
 
 
-def _check_index(label: str, ours: Any, theirs: Any) -> None:
+def check_index(label: str, ours: Any, theirs: Any) -> None:
     """Rows go by position, which a pandas user may not expect."""
     indexed = hasattr(ours, "equals") and hasattr(theirs, "equals")
     if indexed and len(ours) == len(theirs) and not ours.equals(theirs) and theirs.isin(ours).all():
@@ -212,7 +210,7 @@ def _check_index(label: str, ours: Any, theirs: Any) -> None:
         )
 
 
-def _by_row(label: str, given: Any, n: int) -> Column:
+def read_by_row(label: str, given: Any, n: int) -> Column:
     """One value or a value for each record, as a column of one row or of ``n``."""
     if _is_single(given):
         numpy = isinstance(given, np.ndarray | np.generic)
@@ -226,9 +224,9 @@ def _by_row(label: str, given: Any, n: int) -> Column:
     return column
 
 
-def _mask(label: str, given: Any, n: int) -> Array:
+def read_mask(label: str, given: Any, n: int) -> Array:
     """A condition that is itself missing does not hold."""
-    column = _by_row(label, given, n)
+    column = read_by_row(label, given, n)
     if column.dtype != "bool" and column.observed.any():
         raise ValueError(
             f"{label} must hold True or False for each row, such as X['smoker'] == 'yes', but it "
@@ -264,7 +262,7 @@ def _bound(label: str, given: Any, source: ObjectClass, name: Hashable, n: int) 
         raise ValueError(f"{label} bounds a column that was wholly missing in training.")
     vectors = _holds_vectors(source)
     shape = (n, source.width) if vectors else (n,)
-    column = _by_row(label, given, n)
+    column = read_by_row(label, given, n)
     if not column.observed.any():
         return np.full(shape, np.nan)
     # A text might be in another unit than the column.
