@@ -12,15 +12,17 @@ from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
-from graphlearn.records._units import FRACTION, check_unit, names_unit, same_unit
+from graphlearn.records._units import FRACTION, UNITS, FileUnits, check_unit, names_unit, same_unit
 from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
 from graphlearn.records._written import is_written_gap, quantity_of, truth_of
 
 __all__ = [
     "FRACTION",
     "TIMES",
+    "UNITS",
     "Chunks",
     "Column",
+    "FileUnits",
     "Fills",
     "Reservoir",
     "Table",

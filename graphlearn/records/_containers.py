@@ -15,6 +15,7 @@ from graphlearn.records._column import Column
 from graphlearn.records._grid import Grid
 from graphlearn.records._table import Table
 from graphlearn.records._typing import typed_column
+from graphlearn.records._units import UNITS, FileUnits
 
 _CONTAINERS = "a data frame, an Arrow table, a dict of columns, a list of dicts or a 2-D array"
 # With so few rows, making a series of each column costs pandas more than copying all their cells.
@@ -101,7 +102,11 @@ def _open(X: Any, first_row: int) -> Table:
 
     if (frame := as_frame(X)) is not None:
         pandas = frame.implementation.is_pandas_like()
-        return table(frame.columns, len(frame), _from_pandas(frame) if pandas else frame.get_column)
+        plain = table(
+            frame.columns, len(frame), _from_pandas(frame) if pandas else frame.get_column
+        )
+        units = getattr(X, "attrs", {}).get(UNITS)
+        return _with_units(plain, units) if isinstance(units, FileUnits) else plain
     if isinstance(X, Mapping) and not scipy.sparse.issparse(X):
         lengths = {name: _length(name, cells) for name, cells in X.items()}
         n = next(iter(lengths.values()), 0)
@@ -125,6 +130,15 @@ def _open(X: Any, first_row: int) -> Table:
         rows = range(first_row, first_row + len(grid))
         return Table(tuple(range(grid.shape[1])), rows, Grid(grid, rows), "position")
     return table(range(grid.shape[1]), len(grid), lambda index: grid[:, index], "position")
+
+
+def _with_units(table: Table, units: FileUnits) -> Table:
+    def load(name: Hashable) -> Column:
+        column = table.load(name)
+        is_measured = name in units and column.dtype in ("int", "float")
+        return replace(column, unit=units.of(name, column.objects())) if is_measured else column
+
+    return replace(table, load=load)
 
 
 def _from_pandas(frame: nw.DataFrame[Any]) -> Callable[[Any], Any]:

@@ -2,8 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from typing import Any
 
+import numpy as np
+
+from graphlearn.core import Array
+
+# The key of a `FileUnits` in a frame's ``attrs``.
+UNITS = "units"
 # A workbook shows 20% for the 0.2 that it stores, while the text 20% is 20 in the unit "%".
 FRACTION = "fraction"
 _SPELLINGS = {"percent": "%", "pct": "%", "eur": "€", "usd": "$", "gbp": "£", "lbs": "lb"}
@@ -38,3 +45,23 @@ def check_unit(column: Hashable, unit: str, learned: str) -> None:
             f"{_SCALES.get(wanted, repr(learned))}. Convert its cells, and write them "
             f"{_EXAMPLES.get(wanted, f'in {learned}')}."
         )
+
+
+class FileUnits(dict[Hashable, str]):
+    """The unit of some columns of a file, with the ``numbers`` that each held.
+
+    It travels with a frame. A column that holds any other number has been converted, or computed
+    anew, and so has no known unit.
+    """
+
+    def __init__(self, units: Mapping[Any, str], numbers: Mapping[Any, Array]) -> None:
+        super().__init__(units)
+        self.numbers = numbers
+
+    def __deepcopy__(self, memo: Any) -> "FileUnits":
+        """Itself, since pandas copies a frame's ``attrs`` at every step."""
+        return self
+
+    def of(self, name: Hashable, values: Array) -> str:
+        unchanged = name in self and np.isin(values, self.numbers[name]).all()
+        return self[name] if unchanged else ""
