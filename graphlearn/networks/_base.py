@@ -33,7 +33,7 @@ from graphlearn.networks.questions import (
     score,
 )
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
-from graphlearn.relations import Declaration, check_columns, fitted_graph
+from graphlearn.relations import Declaration, check_columns, check_only_groups, fitted_graph
 
 
 class Network(BaseEstimator, ABC):
@@ -47,6 +47,8 @@ class Network(BaseEstimator, ABC):
     _state: Any
     # The most classes on a default complete graph, for a network that prefers a star.
     _star_above: ClassVar[int | None] = None
+    # Whether records inform each other. If not, a group serves only to deal the folds.
+    _relates_records: ClassVar[bool] = False
 
     @abstractmethod
     def _learn(
@@ -94,7 +96,9 @@ class Network(BaseEstimator, ABC):
     def _declare(self, names: Any, target: DeclaredTarget | None, *, lenient: bool) -> Declaration:
         check_max_rank(self.max_rank)
         declaration = declare(self.graph, self.kernels, names, target, self._star_above)
-        check_columns(declaration.nodes, names, lenient=lenient)
+        check_columns([*declaration.nodes, *declaration.relating], names, lenient=lenient)
+        if not self._relates_records:
+            check_only_groups(declaration.relating, type(self).__name__)
         return declaration
 
     def _declared(self, schema: Schema, target: DeclaredTarget | None) -> int | None:
@@ -400,6 +404,7 @@ class Network(BaseEstimator, ABC):
             (encoder.source for encoder in fitted.schema.encoders),
             dict(zip(self.relations_, strengths, strict=True)),
             fitted.schema.hyperedges,
+            fitted.schema.relating,
         )
 
     @property

@@ -32,6 +32,7 @@ def describe(estimator: Network | Adapter) -> Description:
         questions={each.source.name: decoder.questions for decoder, each in classes},
         orders={each.source.name: each.source.order for _, each in classes},
         unused=network._fitted.schema.unused,
+        relating=network._fitted.schema.relating,
         compared={
             network._fitted.schema.names[index]
             for predictor in network._fitted.model.predictors.values()

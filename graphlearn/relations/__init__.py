@@ -14,6 +14,7 @@ from graphlearn.relations._graph import (
 from graphlearn.relations._ids import find_ids, is_named_as_id, is_named_as_subject, names_rows
 from graphlearn.relations._inference import MAX_MEMBERS
 from graphlearn.relations._names import check_names
+from graphlearn.relations._relating import RELATING, Relating, check_only_groups
 from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_ids
 from graphlearn.relations._subjects import find_subjects, group_rows, half_held_whole
 from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
@@ -22,15 +23,18 @@ from graphlearn.relations._text import without_blanks
 __all__ = [
     "KINDS",
     "MAX_MEMBERS",
+    "RELATING",
     "SCREENING_NOTICES",
     "Declaration",
     "Description",
     "Node",
     "ObjectClass",
+    "Relating",
     "add_hyperedge",
     "check_columns",
     "check_labels",
     "check_names",
+    "check_only_groups",
     "find_ids",
     "find_subjects",
     "fitted_graph",

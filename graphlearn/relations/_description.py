@@ -8,6 +8,7 @@ import networkx as nx
 
 from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._graph import Relation, add_hyperedge
+from graphlearn.relations._relating import Relating
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Description:
         The classes whose new objects tell something to a pair model, even if they are labels.
     unused : tuple
         The columns that training had, and that no class reads.
+    relating : tuple of Relating
+        The groups, the time and the links, declared or inferred.
     """
 
     classes: dict[Hashable, ObjectClass]
@@ -37,12 +40,14 @@ class Description:
     orders: dict[Hashable, Any]
     compared: set[Hashable]
     unused: tuple[Hashable, ...] = ()
+    relating: tuple[Relating, ...] = ()
 
 
 def fitted_graph(
     classes: Iterable[ObjectClass],
     strengths: Mapping[Relation, float],
     hyperedges: Mapping[Relation, Hashable],
+    relating: Iterable[Relating] = (),
 ) -> nx.Graph:
     """The fitted graph: every choice on its nodes, and a strength on each relation."""
     graph = nx.Graph()
@@ -51,6 +56,7 @@ def fitted_graph(
         graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
         notation = {"separator": member.separator, "gap": member.gap}
         graph.add_node(member.name, **{k: v for k, v in notation.items() if v is not None})
+    graph.add_nodes_from((node.name, node.attributes) for node in relating)
     for relation, strength in strengths.items():
         if len(relation) == 2:
             graph.add_edge(*relation, strength=float(strength))

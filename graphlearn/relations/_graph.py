@@ -11,11 +11,13 @@ import numpy as np
 
 from graphlearn.core import Remedy, as_flag, check_choice, listing, nearest
 from graphlearn.kernels import Kernel
+from graphlearn.relations._relating import RELATING, Relating, check_one_time
 
 KINDS = ("label", "number", "vector", "object", "set", "sequence")
 _ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
 # On a node of any other kind, these names are the user's own.
 _NOTATION = {"set": ("separator",), "sequence": ("separator", "gap")}
+_RELATING = {"group": ("inferred",), "time": ("inferred",), "links": ("key", "separator")}
 
 Relation = tuple[Hashable, ...]
 
@@ -39,15 +41,20 @@ class Node:
 
 @dataclass(frozen=True)
 class Declaration:
-    """Classes and relations in the graph's node order; ``hyperedges`` names the wider relations."""
+    """Classes and relations in the graph's node order; ``hyperedges`` names the wider relations.
+
+    A group or a time is among the ``relating`` nodes, and among the classes too.
+    """
 
     nodes: tuple[Node, ...]
     relations: tuple[Relation, ...]
     hyperedges: dict[Relation, Hashable]
+    relating: tuple[Relating, ...] = ()
 
     @property
     def columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(column for node in self.nodes for column in node.columns))
+        nodes: list[Node | Relating] = [*self.nodes, *self.relating]
+        return list(dict.fromkeys(column for node in nodes for column in node.columns))
 
 
 def way_to_declare(column: Hashable, kind: str) -> Remedy:
@@ -116,6 +123,14 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
             f"class {name!r} has a self-loop. Remove it: graph.remove_edge({name!r}, {name!r})."
         )
     nodes = {n: _node(n, data) for n, data in graph.nodes(data=True) if not data.get("hyperedge")}
+    relating = tuple(
+        Relating.of(name, node.columns, graph.nodes[name])
+        for name, node in nodes.items()
+        if graph.nodes[name].get("kind") in RELATING
+    )
+    check_one_time(relating)
+    for name in (each.name for each in relating if each.kind == "links"):
+        del nodes[name]
     if not nodes:
         default = Remedy("pass graph=None", "leave --graph out")
         raise ValueError("graph has no classes. Add some, or " + default + " for every column.")
@@ -132,7 +147,7 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
         return tuple(sorted(members, key=place.__getitem__))
 
     hyperedges: dict[Relation, Hashable] = {}
-    for name in (name for name in graph if name not in nodes):
+    for name in (name for name, is_wide in graph.nodes(data="hyperedge") if is_wide):
         if len(graph[name]) < 3 or any(member not in nodes for member in graph[name]):
             raise ValueError(
                 f"hyperedge {name!r} must join three or more classes, and no other hyperedge. "
@@ -140,7 +155,8 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
             )
         if (twin := hyperedges.setdefault(ordered(graph[name]), name)) != name:
             raise ValueError(f"hyperedges {twin!r} and {name!r} join the same classes. Remove one.")
-    for name, node in nodes.items():
+    # A node that relates records bears on every class, so then no class is idle.
+    for name, node in () if relating else nodes.items():
         # The parts of a set or a sequence tell of each other, so one may be the whole graph.
         if not graph.degree(name) and not (len(nodes) == 1 and node.kind in _NOTATION):
             raise ValueError(
@@ -150,18 +166,18 @@ def parse_graph(graph: Any, kernels: Mapping[Any, Kernel] | None = None) -> Decl
             )
     edges = [ordered(edge) for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
     edges.sort(key=lambda edge: (place[edge[0]], place[edge[1]]))
-    return Declaration(tuple(nodes.values()), (*edges, *hyperedges), hyperedges)
+    return Declaration(tuple(nodes.values()), (*edges, *hyperedges), hyperedges, relating)
 
 
 def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
     if (kind := data.get("kind")) is not None:
-        check_choice(f"the kind of class {name!r}", kind, KINDS)
+        check_choice(f"the kind of class {name!r}", kind, (*KINDS, *RELATING))
     notation = {key: data.get(key) for key in _NOTATION.get(kind or "", ())}
-    known = (*_ATTRIBUTES, *notation)
+    known = (*_ATTRIBUTES, *notation, *_RELATING.get(kind or "", ()))
     for key in set(data) - set(known):
         for meant in difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.8):
             raise ValueError(f"class {name!r} has the attribute {key!r}. Did you mean {meant!r}?")
-    _check_notation(name, **notation)
+    _check_notation(name, **({"separator": data.get("separator")} if kind == "links" else notation))
     declared: Any = data.get("columns")
     if isinstance(declared, set | frozenset | slice):
         raise TypeError(f"the columns of class {name!r} must be a list; got {declared!r}.")
@@ -171,6 +187,9 @@ def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
     if not columns or len(set(columns)) != len(columns):
         raise ValueError(f"the columns of class {name!r} must be one or more, each listed once.")
     kernel = _checked_kernel(name, data.get("kernel"))
+    if kind in RELATING:
+        # An inferred one is the class that it would be had it not been found.
+        kind, stacked = None if data.get("inferred") else RELATING[kind], False
     return Node(name, columns, stacked, kernel, kind, bool(data.get("target")), **notation)
 
 
@@ -194,7 +213,9 @@ def _checked_kernel(name: Hashable, kernel: Any) -> Kernel | None:
     raise TypeError(f"the kernel of class {name!r} is {kernel!r}, not a Kernel object. {remedy}")
 
 
-def check_columns(nodes: Sequence[Node], names: Sequence[Hashable], *, lenient: bool) -> None:
+def check_columns(
+    nodes: Sequence[Node | Relating], names: Sequence[Hashable], *, lenient: bool
+) -> None:
     """Refuse a class whose column the records lack.
 
     A list of dicts or a stream may simply not show a column yet. For those, ``lenient`` refuses

@@ -16,6 +16,7 @@ from graphlearn.networks.encoding._domain import Domain
 from graphlearn.networks.encoding._schema import Members, Schema, column_of_levels, observers
 from graphlearn.records import Chunks, Column, Table, target_fence
 from graphlearn.relations import (
+    RELATING,
     Declaration,
     ObjectClass,
     parse_graph,
@@ -51,9 +52,19 @@ def declare(
     """The user's graph or the default one, with any target joined to it.
 
     A network that fits each relation by itself gives ``star_above``: the most classes that it
-    takes on a complete graph. With a target, it prefers a star at any size.
+    takes on a complete graph. With a target, it prefers a star at any size. A graph that only
+    relates records gets the default one for the other columns.
     """
-    if graph is None:
+    if _only_relates_records(graph):
+        graph, spare = nx.create_empty_copy(graph), object()
+        read = parse_graph(nx.compose(graph, nx.empty_graph([spare]))).columns
+        others = [name for name in names if name not in read and name not in graph]
+        graph.add_nodes_from(others)
+        if star_above is not None and target is None:
+            declare(None, None, others, None, star_above)
+        elif star_above is None and target is not None:
+            graph.add_node(target.name)
+    elif graph is None:
         if len(names) < (1 if star_above is None else 2):
             raise ValueError(
                 f"X has {len(names)} feature(s), and this network needs two to relate."
@@ -78,6 +89,11 @@ def declare(
     return parse_graph(graph, kernels)
 
 
+def _only_relates_records(graph: Any) -> bool:
+    kinds = [kind for _, kind in graph.nodes(data="kind")] if isinstance(graph, nx.Graph) else []
+    return bool(kinds) and all(isinstance(kind, str) and kind in RELATING for kind in kinds)
+
+
 def screened(
     chunks: Chunks,
     declared: Callable[[Sequence[Hashable]], Declaration],
@@ -89,9 +105,12 @@ def screened(
     named = [
         column
         for node in declaration.nodes
-        if graph is not None or node.kernel is not None or (target and target.name == node.name)
+        if (graph is not None and node.name in graph)
+        or node.kernel is not None
+        or (target and target.name == node.name)
         for column in node.columns
     ]
+    named += [column for node in declaration.relating for column in node.columns]
     chunks, used = screen(chunks, declaration.columns, named)
     if len(used) < len(declaration.columns):
         declaration = declared(sorted(used, key=chunks.names.index))
@@ -99,11 +118,17 @@ def screened(
 
 
 def members_of(declaration: Declaration) -> list[Members]:
-    """The relations as positions of classes. To declare none is to relate all pairs."""
+    """The relations as positions of classes. To declare none is to relate all pairs.
+
+    A group or a time is related to every class.
+    """
     place = {node.name: index for index, node in enumerate(declaration.nodes)}
     if not declaration.relations:
         return list(combinations(place.values(), 2))
-    return [tuple(place[name] for name in relation) for relation in declaration.relations]
+    declared = [tuple(place[name] for name in relation) for relation in declaration.relations]
+    hubs = [place[node.name] for node in declaration.relating if node.name in place]
+    spokes = [(min(hub, q), max(hub, q)) for hub in hubs for q in place.values() if q != hub]
+    return list(dict.fromkeys(declared + spokes))
 
 
 def array_width(records: Chunks | Table, target: DeclaredTarget | None) -> int | None:
@@ -234,7 +259,8 @@ def prepare(
             )
     relations, width = members_of(declaration), array_width(chunks, target)
     unused = unused_columns(chunks.names, declaration)
-    schema = Schema(encoders, list(domains), relations, declaration.hyperedges, width, unused)
+    hyperedges, relating = declaration.hyperedges, declaration.relating
+    schema = Schema(encoders, list(domains), relations, hyperedges, width, unused, relating)
     warn_of_idle_classes(schema)
     return PreparedRecords(schema, table, sample, n)
 

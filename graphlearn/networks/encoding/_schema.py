@@ -11,7 +11,7 @@ from graphlearn.core import Array, blocks, cached_property, listing, nearest, st
 from graphlearn.features import Encoder, SideBySide
 from graphlearn.networks.encoding._domain import Domain
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
-from graphlearn.relations import ObjectClass, check_names
+from graphlearn.relations import ObjectClass, Relating, check_names
 
 Members = tuple[int, ...]
 
@@ -91,6 +91,8 @@ class Schema:
         The number of columns, if training had no headers.
     unused : tuple
         The training columns that no class reads, such as ids.
+    relating : tuple of Relating
+        The nodes that relate the records.
     """
 
     encoders: list[Encoder]
@@ -99,6 +101,7 @@ class Schema:
     hyperedges: dict[tuple[Hashable, ...], Hashable]
     array_width: int | None
     unused: tuple[Hashable, ...] = ()
+    relating: tuple[Relating, ...] = ()
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -148,8 +151,9 @@ class Schema:
         table = as_table(X)
         check_array_width(table, self.array_width)
         asked = () if target is None else self.encoders[target].source.columns
-        check_names([c for c in self.columns if c not in asked], table, asked + self.unused)
-        if set(table.names) - set(self.unused) and set(self.columns).isdisjoint(table.names):
+        read = dict.fromkeys([*self.columns, *(c for node in self.relating for c in node.columns)])
+        check_names([c for c in read if c not in asked], table, asked + self.unused)
+        if set(table.names) - set(self.unused) and read.keys().isdisjoint(table.names):
             remedy = "Rename its own, or for empty records add one of these with None."
             if table.naming == "position" or self.array_width is not None:
                 remedy = "Pass the kind of container that fit had."

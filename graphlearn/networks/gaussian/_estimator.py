@@ -104,6 +104,8 @@ class GaussianNetwork(Network):
     [{'grams': 1600, 'fruit': 'melon', 'taste': 'sweet'}]
     """
 
+    _relates_records = True
+
     def __init__(
         self,
         graph: nx.Graph | None = None,

@@ -11,6 +11,8 @@ def migrate_networks(content: Content) -> None:
         del stream["snapshot"]
     for fields in content.parts("stream", "classes"):
         fields["unused"] = {"$tuple": []}
+    for schema in content.parts("classes"):
+        schema["relating"] = {"$tuple": []}
     for network in content.parts("network"):
         network["declared"] = None
         if content.type_of(network["model"]) == "gaussian-model":
