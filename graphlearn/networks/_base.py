@@ -315,6 +315,8 @@ class Network(BaseEstimator, ABC):
         where: Any = None,
         lower: Any = None,
         upper: Any = None,
+        shift: Any = None,
+        ignore: Any = None,
         random_state: Any = None,
     ) -> list[Any]:
         """Completed copies of ``X`` for multiple imputation, each in its kind of container.
@@ -332,12 +334,19 @@ class Network(BaseEstimator, ABC):
         where, lower, upper : dict, optional
             As in `impute`; ``where`` also lets a column of names be drawn. A bound truncates the
             draw, even outside the training range.
+        shift : dict, optional
+            From a column of numbers or times to what is added to its drawn values: one amount, or
+            one for each row. It tests how much a result rests on gaps being at random. Other
+            columns' draws stay as they are, unless an exact relation ties them to it.
+        ignore : array of bool, optional
+            Rows that are drawn but teach nothing. Ignoring a trial's treated arm draws its
+            drop-outs like the controls.
         random_state : int, optional
             By default the network's.
 
         Notes
         -----
-        Rows are taken as independent, and gaps as missing at random apart from their bounds. Below
+        Gaps are taken as missing at random, apart from their bounds and ``shift``. Below
         a detection limit, draws come from a linear censored regression, whose tail the data cannot
         check. Gaps inside sequences and wide vectors are drawn last, so the record's other gaps do
         not depend on them, and those in sequences carry no uncertainty of the model. Time grows in
@@ -346,7 +355,8 @@ class Network(BaseEstimator, ABC):
         check_number("n_draws", n_draws, least=1, whole=True)
         if is_dask(X):
             raise TypeError("sample needs X in memory. Pass X.compute().")
-        draws = self._drawn(X, n_draws, random_state, where=where, lower=lower, upper=upper)
+        rules = {"where": where, "lower": lower, "upper": upper, "shift": shift, "ignore": ignore}
+        draws = self._drawn(X, n_draws, random_state, **rules)
         warn_of_withheld(draws[0][1])
         return [copy for copy, _ in draws]
 
@@ -355,14 +365,11 @@ class Network(BaseEstimator, ABC):
         self, X: Any, n_draws: int, random_state: Any, **given: Any
     ) -> list[tuple[Any, list[Withheld]]]:
         # The sampler is compiled, and numba is slow to import.
-        from graphlearn.networks.draws._sample import draw_fills
+        from graphlearn.networks.draws.copies import draw_copies
 
         fitted = self._fitted
-        table = fitted.schema.table(X)
-        rules = Rules.read(fitted.schema, X, table, **given)
         seed = fitted.seed if random_state is None else as_seed(random_state)
-        draws = draw_fills(fitted, table, rules, n_draws, seed)
-        return [(with_fills(X, fills), withheld) for fills, withheld in draws]
+        return draw_copies(fitted, X, n_draws, seed, **given)
 
     @rowwise
     @threaded

@@ -59,10 +59,10 @@ def filled_copy(
 
 
 def drawn_copies(
-    network: Network, X: Any, n_draws: int, **rules: Any
+    network: Network, X: Any, n_draws: int, random_state: Any = None, **rules: Any
 ) -> list[tuple[Any, list[Withheld]]]:
     """Each copy that ``sample`` returns, and in place of its notices the gaps that it leaves."""
-    return network._drawn(X, n_draws, None, **rules)
+    return network._drawn(X, n_draws, random_state, **rules)
 
 
 def sampled_objects(network: Network) -> Iterator[tuple[Encoder, Column]]:

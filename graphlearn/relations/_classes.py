@@ -66,6 +66,8 @@ class ObjectClass:
         how to read them.
     units : dict or None
         The unit of each column whose numbers showed one in training; None if that is not known.
+    survival : bool
+        Whether the vector is a follow-up time and its event, as ``kind="survival"`` declares.
     """
 
     name: Hashable
@@ -80,6 +82,7 @@ class ObjectClass:
     separator: str | None = None
     gap: Hashable = None
     units: dict[Hashable, str] | None = field(default_factory=dict)
+    survival: bool = False
 
     def __post_init__(self) -> None:
         if self.kind == "sequence":
@@ -199,6 +202,8 @@ def resolve_class(node: Node, table: Table, *, mixed: bool = False) -> ObjectCla
 
     With ``mixed``, a vector may take in label columns as dummies.
     """
+    if node.kind == "survival":
+        return replace(resolve_class(replace(node, kind="vector"), table), survival=True)
     parts = [table[name] for name in node.columns]
     if len(parts) > 1 or (node.kind is None and node.kernel is None):
         parts = [as_meant(part, table) for part in parts]

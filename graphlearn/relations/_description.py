@@ -53,7 +53,8 @@ def fitted_graph(
     graph = nx.Graph()
     for member in classes:
         columns = list(member.columns) if member.stacked else member.columns[0]
-        graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=member.kind)
+        kind = "survival" if member.survival else member.kind
+        graph.add_node(member.name, columns=columns, kernel=member.kernel, kind=kind)
         notation = {"separator": member.separator, "gap": member.gap}
         graph.add_node(member.name, **{k: v for k, v in notation.items() if v is not None})
     graph.add_nodes_from((node.name, node.attributes) for node in relating)

@@ -13,7 +13,7 @@ from graphlearn.core import Remedy, as_flag, check_choice, listing, nearest
 from graphlearn.kernels import Kernel
 from graphlearn.relations._relating import RELATING, Relating, check_one_time
 
-KINDS = ("label", "number", "vector", "object", "set", "sequence")
+KINDS = ("label", "number", "vector", "object", "set", "sequence", "survival")
 _ATTRIBUTES = ("columns", "kernel", "kind", "hyperedge", "target")
 # On a node of any other kind, these names are the user's own.
 _NOTATION = {"set": ("separator",), "sequence": ("separator", "gap")}
@@ -186,6 +186,11 @@ def _node(name: Hashable, data: Mapping[str, Any]) -> Node:
     columns = tuple(c.item() if isinstance(c, np.generic) else c for c in columns)
     if not columns or len(set(columns)) != len(columns):
         raise ValueError(f"the columns of class {name!r} must be one or more, each listed once.")
+    if kind == "survival" and len(columns) != 2:
+        raise ValueError(
+            f"class {name!r} is of kind 'survival', so it needs a time and an event, in that "
+            f"order: columns=['time', 'event']. It has {listing(columns)}."
+        )
     kernel = _checked_kernel(name, data.get("kernel"))
     if kind in RELATING:
         # An inferred one is the class that it would be had it not been found.

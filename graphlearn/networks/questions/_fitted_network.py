@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphlearn.core import stored
+from graphlearn.core import Remedy, stored
 from graphlearn.networks.beliefs import SampledModel, Target
 from graphlearn.networks.decoders import DECODERS, Decoder
 from graphlearn.networks.questions._embedding import RecordEmbedding
@@ -48,4 +48,10 @@ class FittedNetwork(SampledModel):
     def target(self, name: Hashable) -> tuple[Decoder, Target]:
         """The class that a question is about, with its decoder."""
         index = self.schema.index(name)
+        if self.schema.encoders[index].source.survival:
+            raise ValueError(
+                f"class {name!r} is a follow-up time that may be cut short, which a network does "
+                "not predict. "
+                + Remedy("Use graphlearn.AdditiveSurvival.", "Fit with --target and --event.")
+            )
         return self.decoders[index], Target(self, index)
