@@ -8,6 +8,7 @@ from graphlearn.records._containers import as_column, as_frame, as_grid, as_tabl
 from graphlearn.records._copies import find_copies, without_copies
 from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
+from graphlearn.records._keys import matched_rows
 from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
 from graphlearn.records._table import Table, concat_tables
@@ -51,6 +52,7 @@ __all__ = [
     "is_time",
     "is_written_gap",
     "level_counts",
+    "matched_rows",
     "names_unit",
     "object_array",
     "on_cluster",

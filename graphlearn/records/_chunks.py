@@ -6,7 +6,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import methodcaller
 from typing import Any
@@ -16,9 +16,12 @@ import numpy as np
 from graphlearn.core import Array, blocks, generator, parallel_map, track
 from graphlearn.records._column import Column
 from graphlearn.records._containers import as_table
+from graphlearn.records._keys import count_distinct, row_keys
 from graphlearn.records._table import Table, concat_tables
 
 CHUNK_ROWS = 32_768
+# So many keys tell the share of repeated rows to within a percentage point.
+_CENSUS_KEYS = 4096
 
 
 def add(left: Any, right: Any) -> Any:
@@ -34,6 +37,28 @@ def split(table: Table, *part: int) -> list[Table]:
     return [replace(table.take(rows), part=(*part, i)) for i, rows in enumerate(pieces)]
 
 
+@dataclass(frozen=True)
+class Census:
+    """The number of rows, how many hold each column, and the lowest of their keys. These add up."""
+
+    n: int
+    held: Counter[Hashable]
+    keys: Array
+
+    @classmethod
+    def of(cls, names: Sequence[Hashable], table: Table) -> "Census":
+        return cls(*_counts(names, table), np.sort(row_keys(table, names))[:_CENSUS_KEYS].copy())
+
+    def __add__(self, other: "Census") -> "Census":
+        keys = np.sort(np.append(self.keys, other.keys))[:_CENSUS_KEYS]
+        return Census(self.n + other.n, self.held + other.held, keys)
+
+    @property
+    def repeated(self) -> float:
+        """About the share of the rows that equal an earlier one, in whichever chunk."""
+        return 1 - count_distinct(self.keys) / len(self.keys)
+
+
 class Chunks(ABC):
     """A sequence of chunks, which start as `Table`s with the columns ``names``.
 
@@ -45,6 +70,8 @@ class Chunks(ABC):
     naming: str = "header"
     # A mask of the user's rows, if these are only some of them.
     kept: Array | None = None
+    # The columns of the last census, and its result.
+    _counted: tuple[set[Hashable], Census] | None = None
 
     @abstractmethod
     def __iter__(self) -> Iterator[Any]:
@@ -62,6 +89,15 @@ class Chunks(ABC):
     def whole(self) -> Table | None:
         """All the records as one table, if they are in memory."""
         return None
+
+    def settled(self, names: Sequence[Hashable]) -> "Chunks":
+        """The chunks, with at least these columns, and their rows in one order in every pass."""
+        return self
+
+    def census(self, names: Sequence[Hashable]) -> Census:
+        """One pass, which a later `sample` of these columns need not repeat."""
+        self._counted = set(names), self.total(partial(Census.of, names), "Counting records")
+        return self._counted[1]
 
     def head(self, names: Sequence[Hashable], size: int) -> tuple[Table, bool]:
         """The first chunks, until they pass ``size`` rows, and whether they are all the records."""
@@ -87,19 +123,18 @@ class Chunks(ABC):
             (drawn,) = _draw(names, size / len(table), {}, seed, table)
             if all(np.count_nonzero(drawn[name].observed) >= floor for name in names):
                 return drawn, len(table)
-        n, held = self.total(partial(_census, names if floor else ()), "Counting records")
+        if self._counted is not None and self._counted[0].issuperset(names):
+            n, held = self._counted[1].n, self._counted[1].held
+        else:
+            n, held = self.total(partial(_counts, names if floor else ()), "Counting records")
         share = size / max(n, 1)
-        rare = {
-            name: floor / count
-            for name, count in zip(names, held, strict=False)
-            if 0 < count * share < floor
-        }
+        rare = {name: floor / held[name] for name in names if 0 < held[name] * share < floor}
         parts = self.total(partial(_draw, names, share, rare, seed), "Sampling records")
         return concat_tables(parts), n
 
 
-def _census(names: Sequence[Hashable], table: Table) -> tuple[int, Array]:
-    return len(table), np.array([np.count_nonzero(table[name].observed) for name in names])
+def _counts(names: Sequence[Hashable], table: Table) -> tuple[int, Counter[Hashable]]:
+    return len(table), Counter({name: np.count_nonzero(table[name].observed) for name in names})
 
 
 def _draw(

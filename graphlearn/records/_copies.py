@@ -17,14 +17,13 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import networkx as nx
 import numpy as np
 
-from graphlearn.core import Array, generator, subsample
+from graphlearn.core import Array, Remedy, generator, subsample
 from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._column import Column
+from graphlearn.records._keys import cell_keys, count_distinct, mixed, row_keys, turns
 from graphlearn.records._table import Table
 
 # The most equal rows that chance may predict for a copy; the second is for the stricter test.
@@ -53,6 +52,10 @@ _ON_A_GRID, _SMOOTH = 0.2, 0.07
 # A long table is first tested on this many times √n rows, which would hold about 200 equal pairs if
 # every row had one copy.
 _PROBE, _FEWEST_PROBED = 20, 8192
+# Fewer copies than this share of the rows do no harm, as long as they stay in one fold.
+_FEW_COPIES = 0.03
+# The most rows of a stream or a Dask frame whose keys are sorted here, in about 2 GB.
+_MOST_KEYS = 40_000_000
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,13 @@ class Copies:
     kept : (n,) of bool
         The table as it was before the copying: one of each row's copies, and of the rows that
         chance could repeat too, the same share.
+    common : (n,) of bool
+        The rows that chance could repeat.
     """
 
     groups: Array
     kept: Array
+    common: Array
 
 
 def find_copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
@@ -83,23 +89,58 @@ def find_copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
 
 
 def without_copies(
-    chunks: Chunks, names: Sequence[Hashable], found: tuple[Table, Array] | None = None
-) -> Chunks:
-    """The records without their copies, which may have been ``found`` as a table and its `kept`.
+    chunks: Chunks, names: Sequence[Hashable], head: Table, size: int | None
+) -> tuple[Chunks, int, int]:
+    """The records without their copies unless those are few, how many are left out, and of what.
 
-    Otherwise each chunk loses the copies of its own rows, as a join leaves them side by side.
+    The ``head`` holds all the records, or else they are judged on a sample of this ``size``.
     """
-    if found is None:
-        return chunks.map(partial(_thinned, names))
-    table, kept = found
-    thinned = LocalChunks.of(table.take(np.flatnonzero(kept)))
-    thinned.names, thinned.kept = chunks.names, kept
-    return thinned
+    if size is not None:
+        return _without_scattered(chunks, names, size)
+    copies = find_copies(head, names)
+    if copies is None or 1 - copies.kept.mean() < _FEW_COPIES:
+        return chunks, 0, len(head)
+    thinned = LocalChunks.of(head.take(np.flatnonzero(copies.kept)))
+    thinned.names, thinned.kept = chunks.names, copies.kept
+    return thinned, np.count_nonzero(~copies.kept), len(head)
 
 
-def _thinned(names: Sequence[Hashable], table: Table) -> Table:
-    copies = find_copies(table, names)
-    return table if copies is None else table.take(np.flatnonzero(copies.kept))
+def _without_scattered(
+    chunks: Chunks, names: Sequence[Hashable], size: int
+) -> tuple[Chunks, int, int]:
+    """A sample shows whether equal rows are copies, and each row's key says which they are."""
+    census = chunks.census(names)
+    unchanged = chunks, 0, census.n
+    if census.repeated < _FEW_COPIES:
+        return unchanged
+    sample, _ = chunks.sample(names, size, 0)
+    if (copies := _copies(sample, names)) is None:
+        return unchanged
+    if census.n > _MOST_KEYS:
+        raise ValueError(
+            f"about {census.repeated:.0%} of the {census.n:,} rows repeat another, as after a "
+            f"join, and copies are left out only up to {_MOST_KEYS:,} rows. Drop them first"
+            + Remedy(", as with drop_duplicates().", ".")
+        )
+    settled = chunks.settled(names)
+    parts, keys = zip(*settled.total(partial(_keyed, names), "Finding copies"), strict=True)
+    distinct, row_set, sizes = np.unique(
+        np.concatenate(keys), return_inverse=True, return_counts=True
+    )
+    kept = _kept(row_set, sizes, ~np.isin(distinct, row_keys(sample, names)[copies.common]))
+    if 1 - kept.mean() < _FEW_COPIES:
+        return unchanged
+    masks = map(np.packbits, np.split(kept, np.cumsum(list(map(len, keys)))[:-1]))
+    thinned = settled.map(partial(_thinned, dict(zip(parts, masks, strict=True))))
+    return thinned, np.count_nonzero(~kept), census.n
+
+
+def _keyed(names: Sequence[Hashable], table: Table) -> list[tuple[tuple[int, ...], Array]]:
+    return [(table.part, row_keys(table, names))]
+
+
+def _thinned(masks: dict[tuple[int, ...], Array], table: Table) -> Table:
+    return table.take(np.flatnonzero(np.unpackbits(masks[table.part], count=len(table))))
 
 
 def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
@@ -108,14 +149,14 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
         return None
     given = [array.astype(float) for array in (table.weight, table.groups) if array is not None]
     keys = np.zeros(len(table), np.uint64)
-    for place, values in enumerate([*map(_values, columns), *given]):
-        keys += _hashes(values, place)
-    if _count(keys) == len(keys):
+    for place, values in enumerate([*map(cell_keys, columns), *given]):
+        keys += mixed(values, place)
+    if count_distinct(keys) == len(keys):
         return None
     _, firsts, row_set, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    distinct = [_values(column)[firsts] for column in columns]
+    distinct = [cell_keys(column)[firsts] for column in columns]
     is_uneven = _are_uneven(sizes)
     if _follow_a_grid(columns, distinct) or (is_uneven and _are_cases(columns, distinct, sizes)):
         return None
@@ -125,16 +166,18 @@ def _copies(table: Table, names: Sequence[Hashable]) -> Copies | None:
     if not repeated or len(sizes) < max(_FEWEST_DISTINCT, _DISTINCT_A_REPEAT * sizes[rare].mean()):
         return None
     for place, values in enumerate(distinct):
-        near = rare.sum() - _count((keys[firsts] - _hashes(values, place))[rare])
+        near = rare.sum() - count_distinct((keys[firsts] - mixed(values, place))[rare])
         agree = np.sum(np.square(np.unique(values, return_counts=True)[1] / len(values)))
         if near * agree / max(1 - agree, 1 / _LABEL_CHOICES) >= _PREDICTED * repeated:
             return None
-    order = np.argsort(row_set, kind="stable")
-    turn = np.empty(len(table), int)
-    turn[order] = np.arange(len(table)) - (np.cumsum(sizes) - sizes)[row_set[order]]
-    quota = np.where(rare, 1, np.round(sizes / sizes[rare].mean()).clip(1))
     groups = np.where(rare[row_set], firsts[row_set], np.arange(len(table)))
-    return Copies(groups, turn < quota[row_set])
+    return Copies(groups, _kept(row_set, sizes, rare), ~rare[row_set])
+
+
+def _kept(row_set: Array, sizes: Array, rare: Array) -> Array:
+    """One row of each ``rare`` set of equal rows, and of the other sets the same share."""
+    quota = np.where(rare, 1, np.round(sizes / sizes[rare].mean()).clip(1))
+    return np.asarray(turns(row_set) < quota[row_set])
 
 
 def _are_uneven(sizes: Array) -> bool:
@@ -206,46 +249,3 @@ def _is_measured(column: Column) -> bool:
     if column.dtype == "text":
         return sum(map(len, some := column.values[:100])) > _LABEL_LENGTH * len(some)
     return column.codes is None or column.dtype == "object"
-
-
-def _values(column: Column) -> Array:
-    """A number for each row, the same for equal cells, and NaN for a gap."""
-    if column.is_numbers:
-        return column.values
-    if column.codes is None:
-        mix = generator(0, "copies").random(column.values.shape[1])
-        # Unlike a matrix product, this rounds equal rows alike.
-        sums = np.einsum("ij,j->i", np.nan_to_num(column.values, nan=np.pi), mix)
-        return np.where(column.observed, sums, np.nan)
-    codes = np.arange(len(column.values))
-    if column.dtype == "object":
-        seen: dict[Any, int] = {}
-        codes = np.array([seen.setdefault(_content(cell), len(seen)) for cell in column.values])
-    return np.asarray(np.append(codes, np.nan)[column.codes])
-
-
-def _content(cell: Any) -> Hashable:
-    """What equal objects share, though they were made apart."""
-    if isinstance(cell, set):
-        return frozenset(cell)
-    if isinstance(cell, nx.Graph):
-        return repr((list(cell.nodes(data=True)), list(cell.edges(data=True))))
-    if isinstance(cell, np.ndarray) and cell.dtype != object:
-        return cell.shape, hash(cell.tobytes())
-    if isinstance(cell, list | tuple | np.ndarray):
-        return repr(list(cell))
-    return cell if isinstance(cell, Hashable) else id(cell)
-
-
-def _hashes(values: Array, place: int) -> Array:
-    """The bits of a column's values, mixed so that sums over columns tell rows apart."""
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + np.uint64(place)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB + 2 * place):
-        bits ^= bits >> np.uint64(32)
-        bits *= np.uint64(multiplier)
-    return np.asarray(bits)
-
-
-def _count(keys: Array) -> int:
-    """The number of distinct keys."""
-    return int(np.count_nonzero(np.diff(np.sort(keys)))) + 1

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import logging
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -66,13 +66,18 @@ def _once(value: Any) -> Any:
 class DaskChunks(Chunks):
     """Partitions that stay on the workers. A lost one is made again from its source."""
 
-    def __init__(self, parts: list[Any], names: tuple[Hashable, ...]) -> None:
-        self._parts, self.names = parts, names
+    def __init__(self, parts: list[Any], names: tuple[Hashable, ...], frame: Any = None) -> None:
+        self._parts, self.names, self._frame = parts, names, frame
         self._steps: Steps = ()
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "DaskChunks":
-        return cls(paired(X, y, sample_weight), as_table(X._meta).names)
+        return cls(paired(X, y, sample_weight), as_table(X._meta).names, X)
+
+    def settled(self, names: Sequence[Hashable]) -> Chunks:
+        if self._frame is None or not shuffles(self._frame):
+            return self
+        return self.map(operator.methodcaller("select", names), keep=True)
 
     def _tasks(self, run: Callable[..., Any], *more: Callable[[Any], Any]) -> list[Any]:
         import dask
@@ -90,7 +95,7 @@ class DaskChunks(Chunks):
         if keep:
             return DaskChunks(list(dask.persist(*self._tasks(_mapped, function))), self.names)
         mapped = copy.copy(self)
-        mapped._steps = (*self._steps, function)
+        mapped._steps, mapped._counted = (*self._steps, function), None
         return mapped
 
     def total(self, function: Callable[[Any], Any], task: str | None = None) -> Any:

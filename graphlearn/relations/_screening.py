@@ -3,13 +3,11 @@
 from collections.abc import Collection, Hashable, Sequence
 
 from graphlearn.core import listing, warn
-from graphlearn.records import Chunks, Table, find_copies, without_copies
+from graphlearn.records import Chunks, Table, without_copies
 from graphlearn.relations._ids import find_ids
 
-# Of a stream or a Dask frame, the first rows are judged: at most these many, and these cells.
+# Of a stream or a Dask frame, at most these many rows are judged, and these many cells.
 _HEAD_ROWS, _HEAD_CELLS = 200_000, 8_000_000
-# Fewer copies than this share of the rows do no harm, as long as they stay in one fold.
-_FEW_COPIES = 0.03
 
 SCREENING_NOTICES = "left out .*(an id only names its row|repeat another)"
 
@@ -25,15 +23,13 @@ def screen(
     table, is_all = chunks.head(names, size)
     # An id hides the copies if it was added after them, and they hide it if it was there before.
     used = _without_ids(table, names, declared)
-    copies = find_copies(table, used)
-    if copies is not None and (share := 1 - copies.kept.mean()) >= _FEW_COPIES:
-        count = f"{len(table) - copies.kept.sum():,} of {len(table):,}" if is_all else None
+    chunks, copies, n = without_copies(chunks, used, table, None if is_all else size)
+    if copies:
         warn(
-            f"left out {count or f'the {share:.0%} of'} rows that repeat another, as after a join. "
+            f"left out {copies:,} of {n:,} rows that repeat another, as after a join. "
             "A copy teaches nothing new, and would make the model too sure of itself."
         )
-        chunks = without_copies(chunks, used, (table, copies.kept) if is_all else None)
-        used = _without_ids(table.take(copies.kept), used, declared)
+        used = _without_ids(chunks.head(used, size)[0], used, declared)
     warn_of_ids(sorted(set(names) - set(used), key=names.index))
     return chunks, used
 
