@@ -1,7 +1,15 @@
 """Numerical methods that several models share. They take arrays, and know nothing of records."""
 
 from graphlearn.numerics._censored import CensoredRegression
-from graphlearn.numerics._losses import Gamma, Logistic, Loss, Multinomial, Poisson, Squared
+from graphlearn.numerics._losses import (
+    CLogLog,
+    Gamma,
+    Logistic,
+    Loss,
+    Multinomial,
+    Poisson,
+    Squared,
+)
 from graphlearn.numerics._penalised import (
     LinearInputs,
     Objective,
@@ -14,6 +22,7 @@ from graphlearn.numerics._penalised import (
 from graphlearn.numerics._truncated import TruncatedNormal
 
 __all__ = [
+    "CLogLog",
     "CensoredRegression",
     "Gamma",
     "LinearInputs",

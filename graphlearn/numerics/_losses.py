@@ -110,6 +110,21 @@ class Logistic(Loss):
         return chance * (1 - chance) + 1e-9
 
 
+class CLogLog(Loss):
+    """The log loss of an event in a period, for one score that is the log of its hazard there."""
+
+    def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
+        hazard = np.exp(scores.clip(-_MOST_EXPONENT, _MOST_EXPONENT), dtype=float)
+        chance = -np.expm1(-hazard)
+        losses = (1 - target) * hazard - target * np.log(chance)
+        return losses[:, 0], np.where(target > 0, np.exp(-hazard) / chance, -1.0) * hazard
+
+    def curvature(self, scores: Array) -> Array:
+        """The expected one, held at its peak: a survivor's own goes on rising with the hazard."""
+        hazard = np.exp(scores[:, 0].clip(-_MOST_EXPONENT, 0.5), dtype=float)
+        return np.square(hazard) / np.expm1(hazard) + 1e-9
+
+
 class Multinomial(Loss):
     """The log loss of softmax(scores)."""
 

@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive._base import AdditiveClassification, AdditiveModel
+from graphlearn.additive._base import AdditiveClassification, AdditiveModel, TrainingData
 from graphlearn.additive._components import column_named, with_pairs
 from graphlearn.additive._curves import Marginal
 from graphlearn.additive._targets import Targets, as_numbers
@@ -39,7 +39,7 @@ _DEEP: dict[str, Any] = {"smooth": "never", "auto": "if it pays", "deep": "alway
 _SHOWN_LEVELS = 128
 
 
-class _SelfTuning(AdditiveModel):
+class SelfTuning(AdditiveModel):
     """The fitted state is ``_predictor``, beside the base's ``_layout``."""
 
     _block_rows = 32_768
@@ -83,7 +83,22 @@ class _SelfTuning(AdditiveModel):
         -------
         self
         """
-        training = self._begin(X, y, sample_weight, groups)
+        training, settings = self._plan(self._begin(X, y, sample_weight, groups))
+        fit = fit_additive(training, settings)
+        self._calibrate(fit)
+        self._predictor = predictor = fit.draft.predictor
+        self._publish(
+            training,
+            predictor.encoder.leaves,
+            fit.draft.terms,
+            self._marginals(),
+            intercept=predictor.intercept,
+            importances=fit.importances,
+        )
+        return self
+
+    def _plan(self, training: TrainingData) -> tuple[TrainingData, SearchSettings]:
+        """The star with any interactions that were listed, and the checked arguments."""
         seed, asked = as_seed(self.random_state), self.interactions
         if isinstance(asked, list | tuple | np.ndarray):
             training = replace(
@@ -100,20 +115,18 @@ class _SelfTuning(AdditiveModel):
                 f"none), or a list of column pairs; got {asked!r}."
             )
         auto = isinstance(asked, str)
-        fit = fit_additive(
-            training,
-            SearchSettings(
-                _MOST_INTERACTIONS if auto else asked,
-                auto,
-                _DEEP.get(asked, "never"),
-                self._likelihood(training.targets),
-                read_directions(self.monotone, training.star, training.chunks.names),
-                self.max_rank,
-                seed,
-            ),
+        return training, SearchSettings(
+            _MOST_INTERACTIONS if auto else asked,
+            auto,
+            _DEEP.get(asked, "never"),
+            self._likelihood(training.targets),
+            read_directions(self.monotone, training.star, training.chunks.names),
+            self.max_rank,
+            seed,
         )
-        self._calibrate(fit)
-        self._predictor = predictor = fit.draft.predictor
+
+    def _marginals(self) -> list[Marginal | None]:
+        predictor = self._predictor
         marginals: list[Marginal | None] = [None] * len(predictor.encoder.leaves)
         for grid in predictor.encoder.grids:
             shown = slice(_SHOWN_LEVELS if grid.is_label else None)
@@ -121,15 +134,7 @@ class _SelfTuning(AdditiveModel):
             if (order := predictor.encoder.leaves[grid.leaf].order) is not None:
                 points = object_array(order)[points.astype(int)]
             marginals[grid.leaf] = Marginal(points, grid.share[shown])
-        self._publish(
-            training,
-            predictor.encoder.leaves,
-            fit.draft.terms,
-            marginals,
-            intercept=predictor.intercept,
-            importances=fit.importances,
-        )
-        return self
+        return marginals
 
     def _likelihood(self, targets: Targets) -> Likelihood:
         """The likelihood of a numeric target; a classifier's follows from its classes."""
@@ -161,7 +166,7 @@ class _SelfTuning(AdditiveModel):
         return Marginal(grid.points, grid.share) if grid.is_label else None
 
 
-class AdditiveClassifier(_SelfTuning, AdditiveClassification):
+class AdditiveClassifier(SelfTuning, AdditiveClassification):
     """A classifier for tables with missing cells that needs no preprocessing and no tuning.
 
     Its score is a sum of terms: a curve or a set of levels for each column, the pairs of columns
@@ -286,7 +291,7 @@ def _panels(groups: Any, columns: tuple[Hashable, ...]) -> list[list[Hashable]]:
     return [[column_named(column, columns) for column in panel] for panel in panels]
 
 
-class AdditiveRegressor(RegressorMixin, _SelfTuning):
+class AdditiveRegressor(RegressorMixin, SelfTuning):
     """A regressor for tables with missing cells that needs no preprocessing and no tuning.
 
     It is the model of `AdditiveClassifier`, for a number.

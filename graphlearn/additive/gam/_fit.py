@@ -74,7 +74,11 @@ _REFINING = Schedule("Refining on all records", updates=1, hessian_rows=12_000)
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """The terms that the search may add, the likelihood, and the monotone directions."""
+    """The terms that the search may add, the likelihood, and the monotone directions.
+
+    If the rows are the periods of a follow-up, the last leaf is the period, and ``subjects`` is a
+    sample with one row for each subject. The classes, knots and copula are then fitted to that.
+    """
 
     most_interactions: int
     joint: bool
@@ -83,6 +87,7 @@ class SearchSettings:
     directions: dict[int, int]
     max_rank: Any
     seed: int
+    subjects: Table | None = None
 
 
 class FitResult(NamedTuple):
@@ -171,7 +176,7 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
     if training.targets.classes is None:
         training = replace(training, targets=without_wild(training.targets, training.chunks, table))
     response = Response.of(training.targets, options.likelihood, table)
-    leaves = training.star.resolve(table)
+    leaves = training.star.resolve(options.subjects or table)
     warn_of_empty(leaves)
     pairs = repeating_pairs(training, leaves, table, options.directions, seed)
     paired = {leaf for pair in pairs for leaf in pair.leaves}
@@ -186,28 +191,29 @@ def _encode_sample(training: TrainingData, options: SearchSettings) -> _EncodedS
         training = numbered(training)
         table, sampled = draw_sample(training, seed)
         pairs = repeating_pairs(training, leaves, table, options.directions, seed)
-    assert table.y is not None
-    warn_of_leak(table, table.names, table.y, labels=training.targets.classes is not None)
     table = with_subject_groups(training, table, leaves)
-    target = response.matrix(table)
+    units = options.subjects or table
+    assert units.y is not None
+    warn_of_leak(units, units.names, units.y, labels=training.targets.classes is not None)
     encoder, cells = fit_row_encoder(
         leaves,
-        table if table.weight is None else replace(table, weight=response.weight(table)),
-        target,
+        units if units.weight is None else replace(units, weight=response.weight(units)),
+        response.matrix(units),
         without=whole,
         paired=paired,
         max_rank=rank,
         everywhere=training.chunks if sampled else None,
         seed=seed,
     )
-    cells.table = table
+    cells = replace(cells, table=table) if units is table else encoder.read(table)
     apart = paired | set(options.directions)
     bases = [
         ColumnBasis(q, grid, leaves[grid.leaf], None if auto else rank, grid.leaf not in apart)
         for q, grid in enumerate(encoder.grids)
     ]
     check_ordered(options.directions, leaves, bases)
-    encoder.monotone = [basis.column for basis in bases if basis.grid.leaf in options.directions]
+    unread = {*options.directions, *([] if units is table else [len(leaves) - 1])}
+    encoder.monotone = [basis.column for basis in bases if basis.grid.leaf in unread]
     groups = groups_of(table)
     lifted = [basis.column for basis in bases if basis.grid.leaf not in paired]
     mixtures = encoder.mixtures(lifted) if options.likelihood.is_log else None

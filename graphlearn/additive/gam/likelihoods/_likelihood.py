@@ -1,12 +1,12 @@
 """The likelihoods of a numeric target. A new one is an entry of `LIKELIHOODS`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from graphlearn.additive._targets import Targets
 from graphlearn.core import Array, Remedy, as_flag
-from graphlearn.numerics import Gamma, Loss, Poisson, Squared
+from graphlearn.numerics import Gamma, Logistic, Loss, Poisson, Squared
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,14 @@ class Likelihood:
         Whether the score is the log of the mean, and not the mean.
     allows_zero : bool
         Under a log link, no target is negative; this says whether one may be 0.
+    binary : Loss
+        The loss if the target is one of two classes.
     """
 
     loss: Loss
     is_log: bool = False
     allows_zero: bool = True
+    binary: Loss = field(default_factory=Logistic)
 
     def mean(self, scores: Array) -> Array:
         return np.exp(scores) if self.is_log else scores

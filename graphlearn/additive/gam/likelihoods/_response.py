@@ -11,7 +11,7 @@ import numpy as np
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.gam.likelihoods._likelihood import Likelihood
 from graphlearn.core import Array
-from graphlearn.numerics import Logistic, Loss, Multinomial, Squared
+from graphlearn.numerics import Loss, Multinomial, Squared
 from graphlearn.records import Table
 
 # With fewer rows than these, least squares and a softmax fitted to its leave-one-out scores give
@@ -70,7 +70,9 @@ class Response:
     def loss(self) -> Loss:
         """The loss of the fitted model's scores against `observed`."""
         count = 0 if self.targets.classes is None else len(self.targets.classes)
-        return self.likelihood.loss if count < 2 else Logistic() if count == 2 else Multinomial()
+        if count > 2:
+            return Multinomial()
+        return self.likelihood.binary if count == 2 else self.likelihood.loss
 
     @property
     def prior(self) -> Array:
@@ -84,7 +86,7 @@ class Response:
         if count < 2:
             return self.likelihood.loss, np.zeros(1)
         if count == 2:
-            return Logistic(), np.diff(np.log(self.prior))
+            return self.likelihood.binary, np.diff(np.log(self.prior))
         if self.targets.rows > max(_MULTINOMIAL_ROWS, _MULTINOMIAL_ROWS_A_CLASS * count):
             return Multinomial(), np.log(self.prior)
         return Squared(), self.prior
