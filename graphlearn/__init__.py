@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         AdditiveClassifier,
         AdditiveLSSVC,
         AdditiveRegressor,
+        AdditiveSurvival,
         AdditiveSVC,
     )
     from graphlearn.core import DataWarning, progress
@@ -36,6 +37,7 @@ __all__ = [
     "AdditiveLSSVC",
     "AdditiveRegressor",
     "AdditiveSVC",
+    "AdditiveSurvival",
     "DataWarning",
     "GaussianNetwork",
     "MarginNetwork",

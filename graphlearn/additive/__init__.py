@@ -13,12 +13,16 @@ from graphlearn.additive._description import (
     restore,
     term_curve,
     term_leaves,
+    term_over_time,
     term_values,
     training_columns,
     training_table,
 )
 from graphlearn.additive._weights import is_table_of_counts
 from graphlearn.additive.gam._estimators import AdditiveClassifier, AdditiveRegressor
+from graphlearn.additive.survival._estimates import concordance, cumulative_hazard
+from graphlearn.additive.survival._estimator import AdditiveSurvival
+from graphlearn.additive.survival._periods import event_quantiles
 from graphlearn.additive.svm._lssvc import AdditiveLSSVC
 from graphlearn.additive.svm._svc import AdditiveSVC
 
@@ -28,11 +32,15 @@ __all__ = [
     "AdditiveModel",
     "AdditiveRegressor",
     "AdditiveSVC",
+    "AdditiveSurvival",
     "Curve",
     "blank_terms",
     "class_order",
+    "concordance",
+    "cumulative_hazard",
     "declared_columns",
     "describe",
+    "event_quantiles",
     "inferred_terms",
     "is_table_of_counts",
     "named_columns",
@@ -40,6 +48,7 @@ __all__ = [
     "restore",
     "term_curve",
     "term_leaves",
+    "term_over_time",
     "term_values",
     "training_columns",
     "training_table",

@@ -9,6 +9,7 @@ from graphlearn.additive._base import AdditiveModel, FittedStar
 from graphlearn.additive._components import as_star
 from graphlearn.additive._curves import Curve
 from graphlearn.additive.gam.terms._pairs import PairTerm
+from graphlearn.additive.survival._estimator import AdditiveSurvival
 from graphlearn.core import Array
 from graphlearn.records import Table
 from graphlearn.relations import Description, ObjectClass
@@ -17,7 +18,8 @@ from graphlearn.relations import Description, ObjectClass
 def describe(model: AdditiveModel) -> Description:
     """The leaves of a fitted model, and what can be asked of its target."""
     layout = model._layout
-    asked = tuple(name for name in ("predict_proba", "predict_interval") if hasattr(model, name))
+    further_questions = ("predict_proba", "predict_interval", "predict_survival")
+    asked = tuple(name for name in further_questions if hasattr(model, name))
     leaves = {leaf.name: leaf for leaf in layout.leaves}
     further = getattr(getattr(model, "_predictor", None), "further", ())
     pairs = [term.model for term in further if isinstance(term, PairTerm)]
@@ -56,6 +58,11 @@ def term_leaves(model: AdditiveModel, term: int) -> list[ObjectClass]:
 def term_curve(model: AdditiveModel, term: int) -> Curve | None:
     """The curve of a term of one number or label; None for any other term."""
     return model._curve(term)
+
+
+def term_over_time(model: AdditiveModel, term: int) -> Curve | None:
+    """How one column's effect on a hazard changes, with an output for each period; else None."""
+    return model._over_time(term) if isinstance(model, AdditiveSurvival) else None
 
 
 def pair_margins(model: AdditiveModel, term: int) -> list[int]:

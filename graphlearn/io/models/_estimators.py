@@ -29,6 +29,9 @@ ESTIMATORS = {
         _STAR
         | named(predictor="_predictor", intervals="_intervals", support="_support", loss="_loss"),
     ),
+    "additive-survival": Part(
+        additive.AdditiveSurvival, _STAR | named(predictor="_predictor", baseline="_baseline")
+    ),
     "additive-svc": Part(additive.AdditiveSVC, _CLASSIFIER | named(machine="_svm")),
     "additive-lssvc": Part(additive.AdditiveLSSVC, _CLASSIFIER | named(machine="_svm", cost="C_")),
 }
