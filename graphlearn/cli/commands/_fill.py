@@ -218,7 +218,7 @@ def run(files: Sequence[str], options: Options, where: Sequence[str], **flags: A
         if copy is None:
             _write_plain(files, filler.rules, batches(), flags)
         else:
-            copy.write(batches(), _inputs(files, flags), drawn=draws is not None)
+            copy.write(batches(), _inputs(files, flags), first_draw=1 if draws else None)
         if log is not None:
             write_table(map(pl.DataFrame.deserialize, parts), log, _inputs(files, flags))
     filler.rules.notice_of_doubts(+filler.filled)

@@ -114,10 +114,14 @@ class Copy:
         return lines.is_in(taken)
 
     def write(
-        self, batches: FilledBatches, inputs: Sequence[PathLike] = (), *, drawn: bool = False
+        self,
+        batches: FilledBatches,
+        inputs: Sequence[PathLike] = (),
+        *,
+        first_draw: int | None = None,
     ) -> None:
         """The copy is no more open than its original, or than any of ``inputs``. A file with a
-        codebook also takes ``drawn`` batches, each of which is the whole table."""
+        codebook also takes draws of the whole table, numbered from ``first_draw``."""
         table = self.table
         with output_file(self.output, [table.name, *inputs]) as file:
             if isinstance(table.layout, Dialect):
@@ -125,6 +129,6 @@ class Copy:
             elif table.sheet is not None:
                 copy_workbook(table, table.sheet, batches, file)
             elif isinstance(table.layout, Codebook):
-                copy_statistics(table, table.layout, batches, file, drawn)
+                copy_statistics(table, table.layout, batches, file, first_draw)
             else:
                 _copy_parquet(table, batches, file)

@@ -49,9 +49,10 @@ def _series(variable: Entry, cells: list[Any]) -> pl.Series:
 
 
 def copy_statistics(
-    table: TableFile, book: Codebook, batches: FilledBatches, file: IO[bytes], drawn: bool
+    table: TableFile, book: Codebook, batches: FilledBatches, file: IO[bytes], first: int | None
 ) -> None:
-    """The file is one batch. If ``drawn``, it comes once for each draw, under its number."""
+    """The file is one batch, which comes once for each draw if the ``first`` has a number. From
+    draw 0, the original, the rows of each are numbered too, which Stata needs to match them."""
     import pyreadstat
 
     about, draws = book.about, [(batch.cells.lines - 1, fills) for batch, fills in batches]
@@ -61,10 +62,12 @@ def copy_statistics(
         cells = [c for rows, fills in draws for c in _filled(variable, rows, fills.get(name))]
         columns[own] = _series(variable, cells)
     frame = pl.DataFrame(columns)
-    if drawn:
-        name = "draw" + "_" * sum(own.lower().rstrip("_") == "draw" for own in columns)
-        numbers = pl.int_range(frame.height, eager=True) * len(draws) // frame.height + 1
-        frame.insert_column(0, numbers.alias(name))
+    if first is not None:
+        places, size = pl.int_range(frame.height, eager=True), frame.height // len(draws)
+        ours = {"draw": places // size + first} | ({} if first else {"row": places % size + 1})
+        for at, (name, numbers) in enumerate(ours.items()):
+            taken = sum(own.lower().rstrip("_") == name for own in columns)
+            frame.insert_column(at, numbers.alias(name + "_" * taken))
     labels = about.variable_value_labels
     settings = {
         "file_label": about.file_label or "",
