@@ -3,13 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test test-pretrained lint docs bench clean
 
 demo: $(VENV)/.plain
 	$(BIN)/graphlearn demo
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# The tests of real encoders, which download about 200 MB of models.
+test-pretrained: $(VENV)/.pretrained
+	$(BIN)/pytest -q -m pretrained tests/kernels/encoders
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -39,10 +43,14 @@ $(VENV)/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[chem,dask,test]"
 	touch $@
 
+$(VENV)/.pretrained: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[pretrained]" pytest
+	touch $@
+
 $(VENV)/.docs: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[docs]"
 	touch $@
 
 $(VENV)/.bench: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[bench,chem,dask]"
+	$(BIN)/python -m pip install --quiet -e ".[bench,chem,dask,pretrained]"
 	touch $@

@@ -24,6 +24,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "WeisfeilerLehman": kernels.WeisfeilerLehman,
     "ShortestPath": kernels.ShortestPath,
     "Molecule": kernels.Molecule,
+    "Pretrained": kernels.Pretrained,
 }
 _NAMES = {kind: name for name, kind in KERNELS.items()}
 _PAIRS: dict[str, Any] = {"Sum": Sum, "Product": Product}

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -145,8 +146,10 @@ def _written_kernel(kernel: Kernel, owner: str) -> Spec:
             "that need none of your code. Leave it off the graph, and pass it to the estimator "
             "as kernels={class: kernel}."
         )
-    parameters = kernel.get_params().items()
-    return {"type": name} | {key: _written_name(value, owner) for key, value in parameters}
+    return {"type": name} | {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else _written_name(value, owner)
+        for key, value in kernel.get_params().items()
+    }
 
 
 def _written_name(name: Any, owner: str) -> Any:
@@ -262,7 +265,8 @@ def _add_node(graph: nx.Graph, node: dict[str, Any]) -> None:
     for key, value in node.items():
         if key != "id":
             with inside(key):
-                graph.nodes[name][key] = _attribute(key, value)
+                is_name = key == "key" and node.get("kind") == "links"
+                graph.nodes[name][key] = _name(value) if is_name else _attribute(key, value)
 
 
 def _attribute(key: str, value: Any) -> Any:

@@ -22,7 +22,7 @@ or ``right__factor``.
 
 from graphlearn.kernels._base import Kernel
 from graphlearn.kernels._check import check_kernel
-from graphlearn.kernels._custom import Custom, Embedding
+from graphlearn.kernels._custom import Custom
 from graphlearn.kernels._graphs import ShortestPath, WeisfeilerLehman
 from graphlearn.kernels._labels import Categorical, Ordinal
 from graphlearn.kernels._molecules import Molecule
@@ -31,6 +31,8 @@ from graphlearn.kernels._sets import Jaccard
 from graphlearn.kernels._strings import Positional, Spectrum, Subsequence
 from graphlearn.kernels._text import Text
 from graphlearn.kernels._vectors import RBF, Linear, Polynomial
+from graphlearn.kernels.encoders._embedding import Embedding
+from graphlearn.kernels.encoders._pretrained import Pretrained
 
 __all__ = [
     "RBF",
@@ -45,6 +47,7 @@ __all__ = [
     "Ordinal",
     "Polynomial",
     "Positional",
+    "Pretrained",
     "ShortestPath",
     "Spectrum",
     "Subsequence",

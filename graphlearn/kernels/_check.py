@@ -8,7 +8,8 @@ from sklearn.base import clone
 from graphlearn.core import Array
 from graphlearn.kernels._base import Kernel, dot, features, has_features
 from graphlearn.kernels._counting import warn_blind
-from graphlearn.kernels._custom import Custom, Embedding
+from graphlearn.kernels._custom import FromFunction
+from graphlearn.kernels.encoders._embedding import Embedding
 from graphlearn.records import object_array
 
 # Loose enough for a kernel that computes in single precision.
@@ -44,13 +45,16 @@ def check_kernel(kernel: Kernel, objects: Any) -> None:
         raise ValueError("objects is empty. Pass a few objects to try the kernel on.")
     kernel = clone(kernel)
     kernel.fit(objects)
+    for part in kernel._parts():
+        if isinstance(part, Embedding):
+            part._check_batches(objects)
     check_fitted_kernel(kernel, objects)
 
 
 def is_users(kernel: Kernel) -> bool:
     """Whether any part of a kernel runs the user's code."""
     return any(
-        isinstance(part, Custom | Embedding) or not type(part).__module__.startswith("graphlearn.")
+        isinstance(part, FromFunction) or not type(part).__module__.startswith("graphlearn.")
         for part in kernel._parts()
     )
 

@@ -75,6 +75,9 @@ class CountingKernel(Kernel):
         self._screen(listed)
         return listed
 
+    def _counted(self, objects: Any) -> Counts:
+        return Counts.stacked(list(self._counts(self._screened(objects))))
+
     def _features(self, objects: Any) -> Counts:
         return Counts.stacked(list(map(self._weigh, self._counts(self._screened(objects)))))
 

@@ -1,4 +1,4 @@
-"""The user's own functions as kernels."""
+"""The user's own function as a kernel."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array
-from graphlearn.kernels._base import FeatureKernel, Kernel
+from graphlearn.kernels._base import Kernel
 
 
-class _FromFunction(Kernel):
+class FromFunction(Kernel):
+    """A kernel that runs a function of the user's."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
@@ -30,7 +32,7 @@ class _FromFunction(Kernel):
         )
 
 
-class Custom(_FromFunction):
+class Custom(FromFunction):
     """A kernel from a function that returns Gram blocks.
 
     Parameters
@@ -51,31 +53,3 @@ class Custom(_FromFunction):
     def __call__(self, A: Any, B: Any = None) -> Array:
         block = self._run(A, A if B is None else B)
         return np.asarray(block.toarray() if scipy.sparse.issparse(block) else block, dtype=float)
-
-
-class Embedding(_FromFunction, FeatureKernel):
-    """The dot product of vectors that a function gives: the way in for images and encoders.
-
-    Parameters
-    ----------
-    function : callable
-        ``function(objects)`` returns a dense or sparse matrix with a row for each object.
-
-    Examples
-    --------
-    >>> from graphlearn import kernels
-    >>> lengths = kernels.Embedding(lambda words: [[len(word), 1] for word in words])
-    >>> lengths(["ab"], ["abc"])
-    array([[7.]])
-    """
-
-    def transform(self, objects: Any) -> Any:
-        """The function's vectors, a row for each object."""
-        rows = self._run(objects)
-        rows = rows if scipy.sparse.issparse(rows) else np.asarray(rows, dtype=float)
-        if rows.ndim not in (1, 2) or rows.shape[0] != len(objects):
-            raise ValueError(
-                f"the Embedding's function returned shape {rows.shape} for {len(objects)} "
-                "objects. It must return one vector for each."
-            )
-        return rows[:, None] if rows.ndim == 1 else rows

@@ -35,9 +35,12 @@ class OverlapKernel(PreparedKernel):
     def _members(self, objects: list[Any]) -> tuple[list[int], Array]:
         """How many keys each object has, and all the keys in order."""
 
-    def _prepare(self, objects: Any) -> Any:
+    def _counted(self, objects: Any) -> Counts:
         sizes, keys = self._members(as_list(objects))
-        sets = Counts.of(len(sizes), owners_of(sizes), keys >> np.uint64(64 - _KEY_BITS))
+        return Counts.of(len(sizes), owners_of(sizes), keys >> np.uint64(64 - _KEY_BITS))
+
+    def _prepare(self, objects: Any) -> Any:
+        sets = self._counted(objects)
         starts = np.searchsorted(sets.owners, np.arange(sets.n + 1))
         return scipy.sparse.csr_array(
             (np.ones(len(sets.keys)), sets.keys.astype(np.int64), starts), (sets.n, 2**_KEY_BITS)

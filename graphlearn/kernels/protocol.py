@@ -4,6 +4,7 @@ A built-in kernel overrides the private method behind each function here, as `Ke
 them. They are private so that they cannot clash with the methods of a user's subclass.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from graphlearn.kernels._base import (
     has_features,
 )
 from graphlearn.kernels._check import check_fitted_kernel, check_gram, checked_block, is_users
-from graphlearn.kernels._counting import UnsuitableObjects
+from graphlearn.kernels._counting import CountingKernel, UnsuitableObjects
+from graphlearn.kernels._keys import Counts, distinct_keys
 from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
 from graphlearn.kernels._notation import Notation
@@ -30,8 +32,14 @@ from graphlearn.kernels._sets import Jaccard, SharedMembers, jaccard_in, members
 from graphlearn.kernels._strings import StringKernel
 from graphlearn.kernels._text import Text
 from graphlearn.kernels._vectors import RBF, Linear, mean_and_scale
+from graphlearn.kernels.encoders._base import EncoderKernel
+from graphlearn.kernels.encoders._embedding import Embedding
+from graphlearn.kernels.encoders._identity import key_of
+from graphlearn.kernels.encoders._images import are_images, pixels_of
 
 __all__ = [
+    "Counts",
+    "EncoderKernel",
     "FeatureKernel",
     "Notation",
     "NumericStack",
@@ -41,10 +49,14 @@ __all__ = [
     "UnsuitableObject",
     "UnsuitableObjects",
     "acts_as",
+    "are_images",
     "check_fitted_kernel",
     "check_gram",
     "checked_block",
     "compare",
+    "counted",
+    "distinct_keys",
+    "encodes_as_before",
     "fit_kernel",
     "foreign",
     "has_features",
@@ -53,18 +65,22 @@ __all__ = [
     "import_rdkit",
     "is_users",
     "jaccard_in",
+    "key_of",
     "line_limits",
     "linear_kernel",
     "mean_and_scale",
     "members_in",
     "order_of",
     "parts_of",
+    "pixels_of",
     "prepare",
     "rank_of",
     "respelled",
+    "restore_vectors",
     "screen",
     "set_notation",
     "takes_tokens",
+    "vectors_of",
     "words_of",
 ]
 
@@ -98,6 +114,12 @@ def compare(kernel: Kernel, a: Any, b: Any) -> Array:
 def hashed(kernel: Kernel, objects: Any, width: int) -> Array | None:
     """Dense features ``(n, width)`` that need no vocabulary, if the kernel has such."""
     return kernel._hashed(objects, width)
+
+
+def counted(kernel: Kernel, objects: Any) -> Counts:
+    """The words, grams or members of each object, which need no fit."""
+    assert isinstance(kernel, CountingKernel | Jaccard)
+    return kernel._counted(objects)
 
 
 def parts_of(kernel: Kernel) -> list[Kernel]:
@@ -148,3 +170,18 @@ def line_limits(kernel: Numeric) -> Array:
 def words_of(kernel: Kernel) -> Array | None:
     """For a fitted `Text`, the sorted keys of the words that its features stand for."""
     return kernel._vocabulary if isinstance(kernel, Text) and acts_as(kernel, Text) else None
+
+
+def vectors_of(kernel: EncoderKernel, keys: Iterable[bytes]) -> dict[str, Any] | None:
+    """The vectors that a fitted encoder has for the objects of these keys, as plain arrays."""
+    return kernel._export(keys)
+
+
+def restore_vectors(kernel: EncoderKernel, vectors: dict[str, Any]) -> None:
+    """Have an encoder keep what `vectors_of` gave."""
+    kernel._restore(**vectors)
+
+
+def encodes_as_before(kernel: Kernel, objects: Array) -> bool:
+    """Whether each `Embedding` in a kernel still gives its kept vectors of the objects."""
+    return all(part._agrees(objects) for part in kernel._parts() if isinstance(part, Embedding))

@@ -18,6 +18,7 @@ import numpy as np
 
 from graphlearn import kernels
 from graphlearn.core import Array, Remedy, as_flag
+from graphlearn.kernels.protocol import are_images
 from graphlearn.records import Column
 from graphlearn.relations._graph import way_to_declare
 from graphlearn.relations._ids import LOOK, are_codes, are_times, is_named_as_id
@@ -59,6 +60,8 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
         labels = named or _has_two_values(column.objects())
         return kernels.Categorical() if labels else kernels.Numeric()
     objects, codes = column.distinct()
+    if are_images(objects):
+        raise ValueError(_images_need_an_encoder(column.name))
     if all(isinstance(cell, str) for cell in objects) and len(objects):
         if _are_molecules(column, objects):
             return kernels.Molecule()
@@ -69,6 +72,17 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
     if column.dtype != "object" or not len(objects):
         return kernels.Categorical()
     return _for_objects(column, objects, codes)
+
+
+def _images_need_an_encoder(name: Hashable) -> str:
+    model = "facebook/dinov2-small"
+    return f"column {name!r} holds images, which need an encoder. " + Remedy(
+        f"Give it one, such as kernels.Pretrained({model!r}), or leave the column out. If only "
+        "the files' names matter, declare kind='label' in the graph.",
+        f"Name one, as in {as_flag('pretrained', f'{name}={model}')}, or add "
+        f"{as_flag('ignore', name)}. If only the files' names matter, add "
+        f"{as_flag('labels', name)}.",
+    )
 
 
 def are_built_sets(column: Column) -> bool:

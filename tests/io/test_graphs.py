@@ -28,6 +28,7 @@ EVERY_KERNEL = [
     kernels.WeisfeilerLehman(iterations=2, node_label=None),
     kernels.ShortestPath(node_label=("atom", 0)),
     kernels.Molecule(radius=3, unreadable="missing"),
+    kernels.Pretrained("publisher/encoder", revision="v2"),
     2 * kernels.Spectrum(2) + kernels.Text() + kernels.Positional() * kernels.Spectrum(1),
     kernels.RBF() * (kernels.Linear() + (kernels.RBF(gamma=2.0) + kernels.Linear())),
 ]
@@ -68,7 +69,34 @@ def test_the_schema_knows_every_public_kernel_and_parameter():
     own = {"Custom", "Embedding", "Kernel", "check_kernel"}
     assert set(KERNELS) == set(kernels.__all__) - own
     for name, kind in KERNELS.items():
-        assert set(schema("graph")["$defs"][name]["properties"]) == {"type", *kind().get_params()}
+        fields = {"type", *kind._get_param_names()}
+        assert set(schema("graph")["$defs"][name]["properties"]) == fields
+
+
+def test_nodes_that_relate_records_and_a_survival_outcome_come_back(path):
+    graph = nx.Graph([("death", "dose")])
+    graph.add_node("death", kind="survival", columns=["days", "died"])
+    graph.add_node("patient", kind="group", inferred=True)
+    graph.add_node("when", kind="time", columns="day")
+    graph.add_node("cites", kind="links", key=("paper", 1), separator=";")
+    assert content(again(graph, path)) == content(graph)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ({"kind": "links"}, r"nodes\[0\].*key"),
+        ({"kind": "links", "key": "paper", "separator": ""}, r"nodes\[0\].separator"),
+        ({"kind": "survival", "columns": ["days"]}, r"nodes\[0\].columns"),
+        ({"kernel": {"type": "Pretrained"}}, r"nodes\[0\].kernel.*model"),
+    ],
+)
+def test_a_node_that_lacks_what_its_kind_or_kernel_needs_is_refused(path, node, message):
+    document = small()
+    document["nodes"][0] |= node
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=message):
+        gl.read_graph(path)
 
 
 def test_hyperedges_order_names_and_other_attributes_come_back(path):

@@ -29,7 +29,9 @@ def encoded(kernel, cells):
 
 
 @pytest.fixture(
-    params=sorted(set(kernels.__all__) - {"Custom", "Embedding", "Kernel", "check_kernel"})
+    params=sorted(
+        set(kernels.__all__) - {"Custom", "Embedding", "Kernel", "Pretrained", "check_kernel"}
+    )
 )
 def case(request, strings, graphs):
     name = request.param

@@ -48,9 +48,10 @@ def save(model: Any, path: PathLike) -> None:
     -----
     Cells and names may be text, bytes, numbers, ``Decimal``, ``Fraction``, dates, times, durations,
     ``UUID``, paths, pandas intervals and periods, and containers of these. Cells may also be
-    arrays, sparse matrices, networkx graphs and RDKit molecules. For any other object, put a path
-    or a key in the cell, and let your kernel turn it into the object. A ``random_state`` that is a
-    generator is saved as one seed drawn from it.
+    arrays, sparse matrices, PIL images, networkx graphs and RDKit molecules. For any other object,
+    put a path or a key in the cell, and let your kernel turn it into the object. An encoder's
+    vectors are saved with their cells, so the files behind such paths are not needed again. A
+    ``random_state`` that is a generator is saved as one seed drawn from it.
 
     Examples
     --------
@@ -72,6 +73,8 @@ def save(model: Any, path: PathLike) -> None:
     writer = ModelWriter()
     root = writer(model)
     checks = writer([[w.source, w.objects, w.gram] for w in witnesses(model, writer.encoders)])
+    caches = writer.caches()
+    writer.add_vectors()
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -79,7 +82,7 @@ def save(model: Any, path: PathLike) -> None:
         "estimator": name,
         "model": root,
         "own-kernels": {"classes": writer(writer.needed), "checks": checks},
-        "caches": {"stamp": _stamp(), "values": writer.caches()},
+        "caches": {"stamp": _stamp(), "values": caches},
         "parts": writer.parts,
     }
     try:

@@ -25,4 +25,5 @@ KERNEL_STATE = {
     "WeisfeilerLehman": _VOCABULARY,
     "ShortestPath": _VOCABULARY,
     "Molecule": named(as_given="_as_given", marks="_marks"),
+    "Pretrained": named(version="_version"),
 }  # fmt: skip

@@ -19,7 +19,13 @@ from graphlearn.features import Encoder
 from graphlearn.io._documents import Fault
 from graphlearn.io._kernel_names import name_of
 from graphlearn.kernels import Kernel
-from graphlearn.kernels.protocol import fit_kernel, has_features, parts_of
+from graphlearn.kernels.protocol import (
+    EncoderKernel,
+    encodes_as_before,
+    fit_kernel,
+    has_features,
+    parts_of,
+)
 from graphlearn.networks import Network, network_of, sampled_objects
 from graphlearn.relations import ObjectClass
 
@@ -43,10 +49,12 @@ def own_parts(kernel: Kernel) -> list[Kernel]:
 
 def learned_by(kernel: Kernel) -> dict[str, Any]:
     """The attributes that ``fit`` may have set. Arguments stay out: one could be a secret."""
-    if type(kernel).fit is Kernel.fit:
+    if type(kernel).fit in (Kernel.fit, EncoderKernel.fit):
         return {}
     arguments = inspect.signature(type(kernel).__init__).parameters
-    learned = {name: value for name, value in vars(kernel).items() if name not in arguments}
+    # An encoder's vectors have their own place in the file.
+    apart = {*arguments, *(("_kept", "_shared") if isinstance(kernel, EncoderKernel) else ())}
+    learned = {name: value for name, value in vars(kernel).items() if name not in apart}
     # The user's class need not be one that clones, nor its attributes ones that compare.
     with suppress(Exception):
         for name, value in vars(BaseEstimator.__sklearn_clone__(kernel)).items():
@@ -115,7 +123,11 @@ class Witness:
     def holds(self) -> bool:
         gram = np.asarray(self.source.kernel(self.objects, self.objects), dtype=float)
         slack = _TOLERANCE * np.abs(self.gram).max()
-        return gram.shape == self.gram.shape and np.allclose(gram, self.gram, rtol=0, atol=slack)
+        return (
+            gram.shape == self.gram.shape
+            and np.allclose(gram, self.gram, rtol=0, atol=slack)
+            and encodes_as_before(self.source.kernel, self.objects)
+        )
 
 
 def _samples(model: Any) -> Iterator[tuple[ObjectClass, Array]]:

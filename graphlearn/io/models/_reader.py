@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from PIL import Image
 
 from graphlearn.core import CACHE_PARTS, PARTS, Array, Part
 from graphlearn.io._documents import Fault, inside, parse, schema, shown
@@ -23,6 +24,7 @@ from graphlearn.io.models._estimators import ESTIMATORS, Saved, put_together
 from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.io.models._own_kernels import Given
 from graphlearn.kernels import Kernel
+from graphlearn.kernels.protocol import EncoderKernel, restore_vectors
 from graphlearn.records import object_array
 
 # Text in an array is as wide as its longest cell, which could take far more room than its file.
@@ -104,14 +106,18 @@ class ModelReader(ValueReader):
 
     def _kernel(self, spec: Spec) -> Kernel:
         fields = self(spec)
-        if spec["type"] == "Own":
-            return self._given.part(fields)
-        if spec["type"] not in KERNELS:
-            raise Fault(f"{shown(spec['type'])} is no kernel.", "type")
-        kernel, state = KERNELS[spec["type"]](**fields["parameters"]), fields["learned"]
+        kernel = self._given.part(fields) if spec["type"] == "Own" else self._built_in(fields)
+        if isinstance(kernel, EncoderKernel) and fields.get("vectors") is not None:
+            restore_vectors(kernel, fields["vectors"])
+        return kernel
+
+    def _built_in(self, fields: dict[str, Any]) -> Kernel:
+        if fields["type"] not in KERNELS:
+            raise Fault(f"{shown(fields['type'])} is no kernel.", "type")
+        kernel, state = KERNELS[fields["type"]](**fields["parameters"]), fields["learned"]
         if state:
             with inside("learned"):
-                _require(state, names := KERNEL_STATE.get(spec["type"], {}))
+                _require(state, names := KERNEL_STATE.get(fields["type"], {}))
             kernel.__dict__.update({name: state[field] for field, name in names.items()})
         return kernel
 
@@ -136,6 +142,8 @@ class ModelReader(ValueReader):
                 return _sparse(self(body))
             case "$graph":
                 return _objects.graph_of(self(body))
+            case "$image":
+                return Image.fromarray(self(body))
             case "$molecule":
                 return _objects.molecule_of(self(body))
         return super().other(tag, body)

@@ -10,6 +10,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import scipy.sparse
+from PIL import Image
 
 from graphlearn.core import CACHE_PARTS, PARTS, Array, Part
 from graphlearn.features import Encoder
@@ -21,7 +22,7 @@ from graphlearn.io.models._estimators import ESTIMATORS, take_apart
 from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.io.models._own_kernels import learned_by, own_parts
 from graphlearn.kernels import Kernel
-from graphlearn.kernels.protocol import parts_of
+from graphlearn.kernels.protocol import EncoderKernel, key_of, parts_of, pixels_of, vectors_of
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -49,6 +50,9 @@ class ModelWriter(ValueWriter):
         self._names = _STATE_NAMES
         # The parts whose caches are still to be written, each with its reference.
         self._holders: list[tuple[Any, Part, Any]] = []
+        # The arrays of objects, and the fitted encoders that may be asked for their vectors.
+        self._cells: list[Array] = []
+        self._encoding: list[tuple[EncoderKernel, Spec]] = []
 
     def caches(self) -> list[Any]:
         """Write the caches of all that was written: for each, its holder, attribute and value."""
@@ -57,6 +61,13 @@ class ModelWriter(ValueWriter):
             holder, part, reference = self._holders.pop(0)
             values += [[reference, name, self(getattr(holder, name))] for name in part.caches]
         return values
+
+    def add_vectors(self) -> None:
+        """Give each encoder that was written its vectors of the objects that were written."""
+        cells = (cell for array in self._cells for cell in array.flat) if self._encoding else ()
+        keys = [key for key in dict.fromkeys(map(key_of, cells)) if key is not None]
+        for kernel, spec in self._encoding:
+            spec["vectors"] = self(vectors_of(kernel, keys))
 
     def other(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -81,6 +92,8 @@ class ModelWriter(ValueWriter):
             return self._graph(value)
         if _objects.is_molecule(value):
             return {"$molecule": self(_objects.molecule_fields(value))}
+        if isinstance(value, Image.Image):
+            return {"$image": self(pixels_of(value))}
         if (name := self._names.get(type(value))) is None:
             if isinstance(value, Kernel):
                 return self._kernel(value)
@@ -102,6 +115,7 @@ class ModelWriter(ValueWriter):
             return self(np.ma.filled(array.astype(float), np.nan) if array.ndim else None)
         if array.dtype.kind not in "OUT":
             return {"$array": self._array(np.asarray(array))}
+        self._cells.append(array)
         text = json.dumps(self(array.ravel().tolist()), separators=(",", ":"), allow_nan=False)
         body = {"shape": list(array.shape), "json": self(np.frombuffer(text.encode(), np.uint8))}
         return {"$cells" if array.dtype == object else "$texts": body}
@@ -188,6 +202,12 @@ class ModelWriter(ValueWriter):
         return self._add("kernel", to_spec(kernel, functools.partial(self._plain, places.__next__)))
 
     def _plain(self, next_place: Callable[[], int], kernel: Kernel) -> Spec:
+        spec = self._spec(next_place, kernel)
+        if isinstance(kernel, EncoderKernel) and not self._declaring:
+            self._encoding.append((kernel, spec))
+        return spec
+
+    def _spec(self, next_place: Callable[[], int], kernel: Kernel) -> Spec:
         if (name := name_of(kernel)) is not None:
             held = {} if self._declaring else vars(kernel)
             state = {field: held[a] for field, a in KERNEL_STATE.get(name, {}).items() if a in held}

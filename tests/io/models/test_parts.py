@@ -66,7 +66,7 @@ def test_a_loaded_estimator_has_every_attribute_of_the_fitted_one(models, name, 
     assert vars(again(models[name])).keys() == vars(models[name]).keys()
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"Pretrained"}))
 def test_all_that_a_kernel_learns_is_saved(name):
     objects = ["CCO", "CCN"]
     if name in ("Numeric", "Linear", "RBF", "Polynomial"):
