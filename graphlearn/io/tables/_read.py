@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from graphlearn.core import warn
 from graphlearn.io._atomic import PathLike
+from graphlearn.io.tables._frame import with_units
 from graphlearn.io.tables._join import join, stack
 from graphlearn.io.tables._open import (
     TableFile,
@@ -22,7 +22,6 @@ from graphlearn.io.tables._open import (
 from graphlearn.io.tables._options import Options, Spellings, as_list, find_column, option_name
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.cells._text import spell
-from graphlearn.records import FRACTION
 
 
 def open_table(
@@ -119,6 +118,8 @@ def read_table(
     Returns
     -------
     polars.DataFrame
+        Cells such as ``70 kg`` are numbers. The frame remembers their unit, as do the frames that
+        its methods make, ``to_pandas`` included, and a model refuses any other than its own.
 
     Notes
     -----
@@ -138,11 +139,4 @@ def read_table(
     """
     given = {name: value for name, value in locals().items() if name != "path"}
     table = open_table(path, Options(**given, values_only=not as_list(on)))
-    # A frame cannot carry the units that its cells lose.
-    if left := [f"{unit!r} in {name!r}" for name, unit in table.units.items() if unit != FRACTION]:
-        more = f" and {len(left) - 8} more" * (len(left) > 8)
-        warn(
-            f"{table.name}: the unit was left off the numbers: {', '.join(left[:8])}{more}. "
-            "To keep it, for a model to check, name such columns in labels."
-        )
-    return table.read()
+    return with_units(table.read(), table.units)

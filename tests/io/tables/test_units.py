@@ -1,5 +1,7 @@
+import polars as pl
 import pytest
 
+import graphlearn as gl
 from graphlearn.io.tables import Known, Options, open_table
 
 
@@ -7,13 +9,12 @@ def asked(path, unit, **options):
     return open_table(path, Options(known={"x": Known("number", unit=unit)}, **options))
 
 
-def test_units_come_from_cells_and_only_python_gets_a_notice(read):
+def test_units_come_from_cells(read):
     path = read.save("w,cost,rate,n\n70 kg,$12,20%,1\n80 kg,$3.5,NA,2\n")
     table = open_table(path, Options())
     assert table.units == {"w": "kg", "cost": "$", "rate": "%"}
     assert table.read().row(0) == (70, 12, 20, 1)
-    read.file(path)
-    assert "'kg' in 'w'" in read.notices
+    assert read.file(path).attrs["units"] == table.units
 
 
 def test_units_come_from_a_row_of_units(read):
@@ -48,3 +49,33 @@ def test_files_in_different_units_are_not_stacked(read):
     paths = [read.save(f"w,h\n{unit},cm\n70,170\n", f"{unit}.csv") for unit in ("kg", "lb")]
     with pytest.raises(ValueError, match="one unit"):
         open_table(paths, Options())
+
+
+def weights(read, unit, factor):
+    rows = "".join(f"{factor * kg:.1f} {unit},{kg % 7},{2 * kg}\n" for kg in range(50, 90))
+    return gl.read_table(read.save("w,n,dose\n" + rows, f"{unit}.csv"))
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        lambda frame: frame.drop("dose"),
+        lambda frame: frame.filter(pl.col("n") >= 0).with_columns(n=-pl.col("n"))[["w", "n"]][:],
+        lambda frame: frame.to_pandas().drop(columns="dose").dropna(),
+    ],
+)
+def test_a_frame_carries_its_units_to_a_model(read, tmp_path, inputs):
+    kg, lb = weights(read, "kg", 1), weights(read, "lb", 2.2)
+    gl.save(gl.AdditiveRegressor().fit(inputs(kg), kg["dose"]), tmp_path / "dose.model")
+    model = gl.load(tmp_path / "dose.model")
+    with pytest.raises(ValueError, match="'w' is in 'lb', but the model learned it in 'kg'"):
+        model.predict(inputs(lb))
+    converted = lb.with_columns(pl.col("w") / 2.2)
+    assert model.predict(inputs(converted)) == pytest.approx(model.predict(inputs(kg)))
+
+
+def test_a_network_checks_a_frames_units(read):
+    network = gl.GaussianNetwork().fit(kg := weights(read, "kg", 1))
+    assert network.impute(kg).equals(kg)
+    with pytest.raises(ValueError, match="'w' is in 'lb'"):
+        network.predict(weights(read, "lb", 2.2).head(1), "dose")
