@@ -48,6 +48,11 @@ class Model(ABC):
         return {}
 
     @property
+    def is_final(self) -> bool:
+        """Whether its own order of candidates must stand, so that no other score is blended in."""
+        return False
+
+    @property
     def predictors(self) -> Mapping[int, Calibrated]:
         """By target, any predictor that ``fit`` learned and calibrated, in place of a stack."""
         return {}

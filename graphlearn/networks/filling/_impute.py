@@ -12,7 +12,13 @@ from graphlearn.networks.filling._bounded import fill_intervals, within_bounds
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
 from graphlearn.networks.filling._rules import Rules
-from graphlearn.networks.filling._withheld import LEAST_CONFIDENCE, Withheld, is_copied, without
+from graphlearn.networks.filling._withheld import (
+    LEAST_CONFIDENCE,
+    Withheld,
+    is_copied,
+    trust_in_copies,
+    without,
+)
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Fills, Table, as_column
 
@@ -66,6 +72,7 @@ def impute(
         guess = Guess(*(part[np.cumsum(gaps[index])[rows] - 1] for part in guesses[index]))
         if "confidence" in decoder.questions:
             confidence = _confidence(decoder, target, table, rows, cells, guess)
+            confidence *= trust_in_copies(target, table.take(rows))
             found.confidence[name] = _at(rows, confidence, len(table))
             least = (
                 LEAST_CONFIDENCE * is_copied(target) if min_confidence is None else min_confidence

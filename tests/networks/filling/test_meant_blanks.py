@@ -72,3 +72,17 @@ def test_a_value_that_is_merely_rare_under_a_common_level_is_no_slip():
     level = np.random.default_rng(0).normal(size=4000)
     X = pd.DataFrame({"fever": row < 40, "level": np.where(tested, level, np.nan)})
     assert gl.GaussianNetwork().fit(X).impute(X).notna().all(axis=None)
+
+
+def test_a_cabin_is_not_copied_into_a_class_that_seldom_shows_one():
+    rng = np.random.default_rng(0)
+    party = np.arange(600) // 3
+    first = party < 60
+    fare = np.where(first, rng.uniform(30, 300, 200)[party], rng.normal(8, 0.1, 600))
+    shown = np.where(first, np.arange(600) % 12 > 0, party == 100)
+    X = pd.DataFrame({"ticket": [f"t{k}" for k in party], "first": first, "fare": fare})
+    cabins = pd.Series([f"c{k}" for k in party])
+    X["cabin"] = cabins.where(shown)
+    filled = gl.GaussianNetwork().fit(X).impute(X)["cabin"]
+    assert filled[first].equals(cabins[first])
+    assert filled[~first].count() == 3
