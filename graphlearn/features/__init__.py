@@ -1,5 +1,6 @@
 """Any kernel to finite, centred features, and their tensor products."""
 
+from graphlearn.features._bags import BagSummary
 from graphlearn.features._completion import VectorCompletion
 from graphlearn.features._encoder import (
     Encoder,
@@ -16,6 +17,7 @@ from graphlearn.features._side_by_side import SideBySide
 from graphlearn.features._tensors import tensor_product
 
 __all__ = [
+    "BagSummary",
     "Encoder",
     "FeatureMap",
     "HeldOutCells",

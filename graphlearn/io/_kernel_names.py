@@ -25,6 +25,7 @@ KERNELS: dict[str, type[Kernel]] = {
     "ShortestPath": kernels.ShortestPath,
     "Molecule": kernels.Molecule,
     "Pretrained": kernels.Pretrained,
+    "Bag": kernels.Bag,
 }
 _NAMES = {kind: name for name, kind in KERNELS.items()}
 _PAIRS: dict[str, Any] = {"Sum": Sum, "Product": Product}

@@ -20,6 +20,7 @@ or ``right__factor``.
 - `Jaccard` refuses an array of 0/1 flags, and `Molecule` a SMILES with a space inside.
 """
 
+from graphlearn.kernels._bag import Bag
 from graphlearn.kernels._base import Kernel
 from graphlearn.kernels._check import check_kernel
 from graphlearn.kernels._custom import Custom
@@ -36,6 +37,7 @@ from graphlearn.kernels.encoders._pretrained import Pretrained
 
 __all__ = [
     "RBF",
+    "Bag",
     "Categorical",
     "Custom",
     "Embedding",

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.kernels._bag import Bag, is_bag, is_frame, rows_of
 from graphlearn.kernels._base import (
     FeatureKernel,
     Kernel,
@@ -53,6 +54,7 @@ __all__ = [
     "check_fitted_kernel",
     "check_gram",
     "checked_block",
+    "child_classes",
     "compare",
     "counted",
     "distinct_keys",
@@ -63,6 +65,8 @@ __all__ = [
     "hashed",
     "implied_kind",
     "import_rdkit",
+    "is_bag",
+    "is_frame",
     "is_users",
     "jaccard_in",
     "key_of",
@@ -77,6 +81,7 @@ __all__ = [
     "rank_of",
     "respelled",
     "restore_vectors",
+    "rows_of",
     "screen",
     "set_notation",
     "takes_tokens",
@@ -170,6 +175,12 @@ def line_limits(kernel: Numeric) -> Array:
 def words_of(kernel: Kernel) -> Array | None:
     """For a fitted `Text`, the sorted keys of the words that its features stand for."""
     return kernel._vocabulary if isinstance(kernel, Text) and acts_as(kernel, Text) else None
+
+
+def child_classes(kernel: Kernel) -> list[Any] | None:
+    """For a fitted `Bag`, the `ObjectClass` of each child column that it reads."""
+    bags = (part for part in kernel._parts() if isinstance(part, Bag))
+    return next((bag._summary.classes for bag in bags if bag.__sklearn_is_fitted__()), None)
 
 
 def vectors_of(kernel: EncoderKernel, keys: Iterable[bytes]) -> dict[str, Any] | None:

@@ -18,7 +18,7 @@ import numpy as np
 
 from graphlearn import kernels
 from graphlearn.core import Array, Remedy, as_flag
-from graphlearn.kernels.protocol import are_images
+from graphlearn.kernels.protocol import are_images, is_bag
 from graphlearn.records import Column
 from graphlearn.relations._graph import way_to_declare
 from graphlearn.relations._ids import LOOK, are_codes, are_times, is_named_as_id
@@ -142,9 +142,11 @@ def _family(cell: Any) -> str:
         return "molecules"
     if isinstance(cell, set | frozenset):
         return "sets"
+    if isinstance(cell, list | tuple | np.ndarray) and len(cell) == 0:
+        return "empty"
+    if is_bag(cell):
+        return "child rows"
     if isinstance(cell, list | tuple | np.ndarray):
-        if len(cell) == 0:
-            return "empty"
         return "sets" if any(isinstance(item, str) for item in cell) else "vectors"
     if isinstance(cell, str):
         return "text"
@@ -176,6 +178,7 @@ def _for_objects(column: Column, objects: Array, codes: Array) -> kernels.Kernel
             remedy += " If they are mixed labels, " + way_to_declare(column.name, "label") + "."
         raise column.complaint(faulty, f"holds {family}", remedy)
     known = {
+        "child rows": kernels.Bag,
         "graphs": kernels.WeisfeilerLehman,
         "molecules": kernels.Molecule,
         "sets": kernels.Jaccard,

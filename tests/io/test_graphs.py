@@ -28,6 +28,7 @@ EVERY_KERNEL = [
     kernels.WeisfeilerLehman(iterations=2, node_label=None),
     kernels.ShortestPath(node_label=("atom", 0)),
     kernels.Molecule(radius=3, unreadable="missing"),
+    kernels.Bag(),
     kernels.Pretrained("publisher/encoder", revision="v2"),
     2 * kernels.Spectrum(2) + kernels.Text() + kernels.Positional() * kernels.Spectrum(1),
     kernels.RBF() * (kernels.Linear() + (kernels.RBF(gamma=2.0) + kernels.Linear())),

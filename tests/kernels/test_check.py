@@ -38,6 +38,7 @@ def case(request, strings, graphs):
     if name == "Molecule":
         pytest.importorskip("rdkit")
     objects = {
+        "Bag": [[{"word": text, "size": len(text)}] * len(text) for text in strings],
         "Jaccard": list(map(set, strings)),
         "Molecule": ["CCO", "CCN", "c1ccccc1"],
         **dict.fromkeys(["Linear", "Numeric", "Polynomial", "RBF"], NUMBERS),

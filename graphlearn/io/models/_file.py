@@ -48,10 +48,10 @@ def save(model: Any, path: PathLike) -> None:
     -----
     Cells and names may be text, bytes, numbers, ``Decimal``, ``Fraction``, dates, times, durations,
     ``UUID``, paths, pandas intervals and periods, and containers of these. Cells may also be
-    arrays, sparse matrices, PIL images, networkx graphs and RDKit molecules. For any other object,
-    put a path or a key in the cell, and let your kernel turn it into the object. An encoder's
-    vectors are saved with their cells, so the files behind such paths are not needed again. A
-    ``random_state`` that is a generator is saved as one seed drawn from it.
+    arrays, sparse matrices, frames, PIL images, networkx graphs and RDKit molecules. For any other
+    object, put a path or a key in the cell, and let your kernel turn it into the object. An
+    encoder's vectors are saved with their cells, so the files behind such paths are not needed
+    again. A ``random_state`` that is a generator is saved as one seed drawn from it.
 
     Examples
     --------

@@ -26,4 +26,5 @@ KERNEL_STATE = {
     "ShortestPath": _VOCABULARY,
     "Molecule": named(as_given="_as_given", marks="_marks"),
     "Pretrained": named(version="_version"),
+    "Bag": named(summary="_summary", gamma="_gamma"),
 }  # fmt: skip

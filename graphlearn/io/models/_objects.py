@@ -1,11 +1,12 @@
-"""Graphs and molecules, as they stand in cells, to plain values and back."""
+"""Graphs, molecules and frames, as they stand in cells, to plain values and back."""
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import networkx as nx
 
 from graphlearn.io._documents import Fault
-from graphlearn.kernels.protocol import import_rdkit
+from graphlearn.kernels.protocol import import_rdkit, rows_of
 
 _GRAPHS = {
     (False, False): nx.Graph,
@@ -37,6 +38,22 @@ def graph_of(fields: dict[str, Any]) -> nx.Graph:
         data = rest[len(key)] if len(rest) > len(key) else {}
         graph.add_edges_from([(names[u], names[v], *key, dict(data))])
     return graph
+
+
+def frame_fields(frame: Any) -> dict[str, Any]:
+    """A bag's library, and its cells by column."""
+    wrapped, rows = nw.from_native(frame), rows_of(frame)
+    columns = {name: [row[name] for row in rows] for name in wrapped.columns}
+    return {"library": wrapped.implementation.value, "columns": columns}
+
+
+def frame_of(fields: dict[str, Any]) -> Any:
+    if (library := fields["library"]) not in ("pandas", "polars", "pyarrow"):
+        raise ValueError("its library is unknown")
+    try:
+        return nw.from_dict(fields["columns"], backend=library).to_native()
+    except ImportError:
+        raise Fault(f"it holds frames of {library}. Install that to open it.") from None
 
 
 def is_molecule(value: Any) -> bool:

@@ -142,6 +142,8 @@ class ModelReader(ValueReader):
                 return _sparse(self(body))
             case "$graph":
                 return _objects.graph_of(self(body))
+            case "$frame":
+                return _objects.frame_of(self(body))
             case "$image":
                 return Image.fromarray(self(body))
             case "$molecule":

@@ -22,7 +22,14 @@ from graphlearn.io.models._estimators import ESTIMATORS, take_apart
 from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.io.models._own_kernels import learned_by, own_parts
 from graphlearn.kernels import Kernel
-from graphlearn.kernels.protocol import EncoderKernel, key_of, parts_of, pixels_of, vectors_of
+from graphlearn.kernels.protocol import (
+    EncoderKernel,
+    is_frame,
+    key_of,
+    parts_of,
+    pixels_of,
+    vectors_of,
+)
 from graphlearn.records import Column
 from graphlearn.relations import ObjectClass
 
@@ -92,6 +99,8 @@ class ModelWriter(ValueWriter):
             return self._graph(value)
         if _objects.is_molecule(value):
             return {"$molecule": self(_objects.molecule_fields(value))}
+        if is_frame(value):
+            return {"$frame": self(_objects.frame_fields(value))}
         if isinstance(value, Image.Image):
             return {"$image": self(pixels_of(value))}
         if (name := self._names.get(type(value))) is None:

@@ -65,19 +65,19 @@ def stack(sources: Sequence[Source]) -> Source:
     return Source(f"{first.name} and {len(sources) - 1} more", columns, batches, None, separators)
 
 
-def _ids(columns: pl.DataFrame | dict[str, pl.Series], names: Sequence[str]) -> pl.Series:
+def ids_of(columns: pl.DataFrame | dict[str, pl.Series], names: Sequence[str]) -> pl.Series:
     """One text for each row, or null if it lacks a part."""
     parts = [columns[name].alias(str(at)) for at, name in enumerate(names)]
     return pl.select(pl.concat_str(parts, separator="\x1f")).to_series().alias("id")
 
 
-def _spelled(ids: pl.Series) -> list[str]:
+def spelled(ids: pl.Series) -> list[str]:
     return [text.replace("\x1f", ", ") for text in ids.unique(maintain_order=True).head(3)]
 
 
 def _own_ids(table: TableFile, whole: Batch, names: Sequence[str]) -> pl.Series:
     """The ids of a file that must have one in every row, and none twice."""
-    ids, cells = _ids(whole.values, names), whole.cells
+    ids, cells = ids_of(whole.values, names), whole.cells
     if ids.has_nulls():
         place = cells.place(cells.lines.filter(ids.is_null())[0])
         lacking = " or ".join(map(repr, names))
@@ -88,14 +88,14 @@ def _own_ids(table: TableFile, whole: Batch, names: Sequence[str]) -> pl.Series:
         first, second = map(cells.place, cells.lines.filter(ids == repeated[0]).head(2))
         raise ValueError(
             f"{table.name}: column {listing(names)} has the duplicate id "
-            f"{shown(_spelled(repeated)[0])}, in {first} and {second} ({repeated.n_unique():,} "
+            f"{shown(spelled(repeated)[0])}, in {first} and {second} ({repeated.n_unique():,} "
             "repeated in all). Keep one row for each id, or name this file first: only there may "
-            "ids repeat."
+            "ids repeat." + advice("To give each id a bag of its rows", "nest", table.name)
         )
     return ids
 
 
-def _with_one_spelling(tables: Sequence[TableFile], parts: list[Batch], name: str) -> None:
+def with_one_spelling(tables: Sequence[TableFile], parts: list[Batch], name: str) -> None:
     """Spell an id as the first file that has it does, where files differ in leading zeros or in a
     final ``.0``. If a file itself holds both ``01`` and ``1``, they are different ids."""
     holders = [at for at, part in enumerate(parts) if name in part.values]
@@ -119,11 +119,11 @@ def _rows(table: TableFile, own: pl.Series, wanted: pl.Series) -> pl.Series:
     if len(unmatched := wanted.filter(rows.is_null()).drop_nulls()):
         warn(
             f"{table.name}: {unmatched.n_unique():,} of the {wanted.drop_nulls().n_unique():,} ids "
-            f"are unmatched ({listing(_spelled(unmatched))}), so those rows have gaps."
+            f"are unmatched ({listing(spelled(unmatched))}), so those rows have gaps."
         )
     if len(unused := own.filter(~own.is_in(wanted.implode()))):
         warn(
-            f"{table.name}: {len(unused):,} of its {len(own):,} ids ({listing(_spelled(unused))}) "
+            f"{table.name}: {len(unused):,} of its {len(own):,} ids ({listing(spelled(unused))}) "
             "are in no row of the first file, and were left out."
         )
     return rows
@@ -141,10 +141,10 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
         raise ValueError(f"{holders} share the column(s) {listing(shared)}. Rename or remove them.")
     parts = [Batch.concat(list(table.batches())) for table in tables]
     for name in on:
-        _with_one_spelling(tables, parts, name)
+        with_one_spelling(tables, parts, name)
     first, files = parts[0], list(zip(tables, parts, strict=True))
     alike = all(name in table.columns for table in tables for name in on)
-    if alike and not _ids(first.values, on).drop_nulls().is_duplicated().any():
+    if alike and not ids_of(first.values, on).drop_nulls().is_duplicated().any():
         keys = pl.concat([pl.DataFrame([part.values[name] for name in on]) for part in parts])
         keys = keys.unique(maintain_order=True)
         first = Batch(keys, numbered(keys))
@@ -158,7 +158,7 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
                 f"{listing(name for name in on if name in table.columns)}. Name first the file "
                 "that holds all the ids."
             )
-        rows = _rows(table, _own_ids(table, part, names), _ids(values, names))
+        rows = _rows(table, _own_ids(table, part, names), ids_of(values, names))
         for name in (name for name in table.columns if name not in names):
             values[name] = part.values[name].alias("").gather(rows)
             cells[name] = part.cells.frame[name].alias("").gather(rows)

@@ -60,6 +60,7 @@ class TableFile:
     in_memory: bool
     separators: frozenset[str]  # These two as `Source` has them.
     layout: Dialect | Sheet | Codebook | None = None
+    bags: tuple[str, ...] = ()  # The columns that hold the rows of nested files.
 
     @property
     def sheet(self) -> Sheet | None:

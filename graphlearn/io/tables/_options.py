@@ -17,6 +17,7 @@ class Known:
     """What a column is taken for: ``"number"``, ``"date"``, ``"text"`` or ``"any"``.
 
     A set or a sequence holds ``"tokens"``: lists if the cells are arrays, and otherwise text.
+    A column of ``"bags"`` may say in ``children`` what their columns are taken for.
     """
 
     holds: str = "any"
@@ -26,6 +27,7 @@ class Known:
     unit: str | None = None
     missing: frozenset[str] = frozenset()  # The cells that these two options list for it.
     keep: frozenset[str] = frozenset()
+    children: Mapping[str, "Known"] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Options:
     sets: Sequence[str] = ()
     sequences: Sequence[str] = ()
     gap: Sequence[str] = ()
+    nest: Any = ()  # Paths, ``NAME=PATH`` as a flag takes it, or a dict of names to paths.
     values_only: bool = False  # Whether nothing will ask how a number was typed.
 
     def __post_init__(self) -> None:
@@ -93,7 +96,7 @@ def way(argument: str, value: Any, column: str | None = None) -> Remedy:
     given = value if column is None else {column: value}
     if argument == "skip_rows":
         typed = ",".join(map(str, value))
-    if argument in ("labels", "numbers"):
+    if argument in ("labels", "numbers", "nest"):
         given = [value]
     return Remedy(f"{argument}={given!r}", as_flag(argument.replace("_", "-"), typed))
 

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._frame import with_units
 from graphlearn.io.tables._join import join, stack
+from graphlearn.io.tables._nest import nest, nested_files, parents_of
 from graphlearn.io.tables._open import (
     TableFile,
     known_columns,
@@ -19,7 +21,14 @@ from graphlearn.io.tables._open import (
     renamed,
     type_source,
 )
-from graphlearn.io.tables._options import Options, Spellings, as_list, find_column, option_name
+from graphlearn.io.tables._options import (
+    Known,
+    Options,
+    Spellings,
+    as_list,
+    find_column,
+    option_name,
+)
 from graphlearn.io.tables._source import Source
 from graphlearn.io.tables.cells._text import spell
 
@@ -33,21 +42,38 @@ def open_table(
     )
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise TypeError(f"path must be a file's name or a list of names; got {paths!r:.80}.")
-    sources = [open_source(Path(name).expanduser(), options) for name in names]
+    nested = nested_files(options)
+    apart = {path.resolve() for path in nested.values()}
+    files = [path for name in names if (path := Path(name).expanduser()).resolve() not in apart]
+    sources = [open_source(path, options) for path in files]
     sources[1:] = [_with_named_id(source, sources[0], options.on) for source in sources[1:]]
-    columns = list(dict.fromkeys(name for source in sources for name in source.columns))
-    with naming(", ".join(source.name for source in sources)):
+    asked = {name: _for_children(name, options) for name in nested}
+    children = {name: open_source(path, asked[name]) for name, path in nested.items()}
+    every = [*sources, *children.values()]
+    columns = list(dict.fromkeys([*(name for s in every for name in s.columns), *children]))
+    with naming(", ".join(source.name for source in every)):
         known = known_columns(columns, options)
     if not options.on:
         source = sources[0] if len(sources) == 1 else stack(sources)
         return type_source(source, known, options, memory)
-    for source in sources:
+    for source in every:
         with naming(source.name):
             if not set(options.on) & set(source.columns):
                 find_column(options.on[0], source.columns, option_name("on"))
     for name in options.on:
         find_column(name, columns, option_name("on"))
-    return join([type_source(source, known, options) for source in sources], options.on)
+    tables = [type_source(source, known, options) for source in sources]
+    table = join(tables, options.on) if tables else None
+    for name, source in children.items():
+        child = type_source(source, known_columns(columns, asked[name]), options)
+        table = nest(table or parents_of(child, options.on), child, name, options.on)
+    assert table is not None
+    return table
+
+
+def _for_children(bag: str, options: Options) -> Options:
+    """The options, with what a model knows of a bag's columns in place of its own."""
+    return replace(options, known=(options.known or {}).get(bag, Known()).children)
 
 
 def _with_named_id(source: Source, first: Source, on: Sequence[str]) -> Source:
@@ -63,6 +89,7 @@ def read_table(
     path: PathLike | Sequence[PathLike],
     *,
     on: str | Sequence[str] | None = None,
+    nest: PathLike | Sequence[PathLike] | Mapping[str, PathLike] = (),
     labels: Sequence[str] = (),
     numbers: Sequence[str] = (),
     missing: Spellings = (),
@@ -91,6 +118,9 @@ def read_table(
         The id columns, which are read as text. If no id repeats, every id of any file gets a row.
         Ids may repeat in the first file; the rows are then its own, and each other file is looked
         up by whichever of these columns it has.
+    nest : list of paths, or dict of column to path
+        Files of child rows, such as orders beside customers, which ``path`` may list too. Each
+        becomes one column of bags, named after the file: for each id, the list of its rows.
     labels, numbers : list of str
         Columns to keep as text, and columns that must be numbers.
     missing : list of str, or dict of column to str or list

@@ -119,7 +119,9 @@ class Pretrained(EncoderKernel):
         images = [at for at in places.tolist() if self._is_image(cells[at], model)]
         paths = (at for at in images if is_path(cells[at]))
         if absent := [at for at in paths if not os.path.isfile(os.path.expanduser(cells[at]))]:
-            where = f"There is no such file; a relative path starts at {os.getcwd()}. "
+            where = (
+                f"There is no file {os.path.abspath(os.path.expanduser(cells[absent[0]]))[:300]}. "
+            )
             raise UnsuitableObjects(absent, "an image or its path", where + _HIDE)
         if model.reads_images:
             return

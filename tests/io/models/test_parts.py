@@ -73,6 +73,8 @@ def test_all_that_a_kernel_learns_is_saved(name):
         objects = [1.0, 2.0, 4.0]
     elif name in ("WeisfeilerLehman", "ShortestPath"):
         objects = [nx.path_graph(3)]
+    elif name == "Bag":
+        objects = [[{"price": 2}], []]
     elif name == "Jaccard":
         objects = [{1}, {2}]
     elif name == "Molecule":

@@ -90,7 +90,7 @@ def test_a_folder_whose_weights_changed_is_refused(encoder, X):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (Path.unlink, "no such file"),
+        (Path.unlink, "no file .*17.png"),
         (lambda path: path.write_text("<html>"), "cannot be read"),
         (lambda path: path.write_bytes(path.read_bytes()[:60]), "cannot be read"),
     ],

@@ -1,4 +1,4 @@
-"""Objects in cells, as JSON or as Python prints them: node-link graphs, vectors and sets."""
+"""Objects in cells, as JSON or as Python prints them: node-link graphs, vectors, sets and bags."""
 
 import ast
 import json
@@ -18,6 +18,7 @@ DTYPES: dict[str, pl.DataType] = {
     "graphs": pl.Object(),
     "vectors": pl.List(pl.Float64),
     "sets": pl.List(pl.String),
+    "bags": pl.Object(),
     # Arrays that mix text, numbers and null. Only a declared set or sequence is read as these.
     "lists": pl.Object(),
 }
@@ -60,6 +61,8 @@ def _sort_of(cell: str, place: str) -> str:
         return "graphs" if _is_graph(data) else "other"
     if all(isinstance(item, str) for item in data):
         return "sets" if data else "empty"
+    if all(isinstance(item, dict) for item in data):
+        return "bags"
     if all(item is None or type(item) in (int, float) for item in data):
         return "vectors"
     return "other" if any(isinstance(item, list | dict) for item in data) else "lists"

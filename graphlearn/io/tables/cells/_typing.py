@@ -75,7 +75,7 @@ def _holds(survey: Survey) -> str:
         return "date"
     if survey["nodes"].count > observed / 2:
         return "graphs"
-    for sort in ("sets", "vectors"):
+    for sort in ("sets", "vectors", "bags"):
         if survey[sort] and survey[sort].count + survey["empty"].count > observed / 2:
             return sort
     truths = {word.lower() for word in survey.words} <= {"true", "false"} and "none" not in markers
