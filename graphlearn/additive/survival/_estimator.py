@@ -28,6 +28,7 @@ from graphlearn.additive.survival._periods import (
     period_of,
     person_periods,
 )
+from graphlearn.additive.survival._risk import add_risk_term
 from graphlearn.core import Array, blocks, check_number, listing, parallel_map, threaded, warn
 from graphlearn.kernels import Numeric
 from graphlearn.numerics import CLogLog
@@ -52,6 +53,8 @@ from graphlearn.relations import Node
 from graphlearn.relations.leaks import warn_of_leak
 
 _HAZARD = replace(LIKELIHOODS["squared_error"], binary=CLogLog())
+# With fewer events than this, held-out subjects cannot show that the deep term pays.
+_DEEP_EVENTS = 1000
 # The terms are centred on at most this many subjects, with at most so many contributions.
 _CENTRING_ROWS, _CENTRING_CELLS = 3000, 2**22
 
@@ -145,7 +148,11 @@ class AdditiveSurvival(SelfTuning):
             raise ValueError(f"monotone names {name!r}, which is no column of X. Leave it out.")
         event = _outcome_of(sample, outcomes).event
         sample = in_any_period(sample, event, name, len(cuts), settings.seed)
+        if settings.deep == "if it pays" and outcome.event.sum() < _DEEP_EVENTS:
+            settings = replace(settings, deep="never")
         draft = fit_additive(training, replace(settings, subjects=sample)).draft
+        if settings.joint:
+            add_risk_term(draft, len(cuts))
 
         self._predictor = predictor = draft.predictor
         strengths = self._centre(draft, sample, pair_shares(outcome, cuts))
