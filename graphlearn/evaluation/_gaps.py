@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from graphlearn.additive import AdditiveClassifier
 from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, track
-from graphlearn.records import Table, as_table, is_dask
+from graphlearn.records import Column, Table, as_table, is_dask
 from graphlearn.relations import (
     Node,
     find_ids,
@@ -51,8 +51,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     Parameters
     ----------
     X : records
-        In memory. Its numbers and labels predict the gaps, apart from those that are missing
-        whenever the column is, such as the later visits of a patient who dropped out.
+        In memory. The values of its numbers and labels predict the gaps. Their own gaps do not,
+        for a patient who drops out misses every later visit, whatever the reason.
 
     Returns
     -------
@@ -101,6 +101,14 @@ def _is_plain(table: Table, name: Hashable) -> bool:
     return resolve_class(Node(name, (name,)), table, mixed=True).kind in ("number", "label")
 
 
+def _hot_deck(column: Column, rng: np.random.Generator) -> Column:
+    """The column with its gaps filled at random, so that only its values tell of another's gaps."""
+    held, rows = without_blanks(column).observed, np.arange(len(column))
+    if held.any():
+        rows[~held] = rng.choice(rows[held], np.count_nonzero(~held))
+    return replace(column.take(rows), rows=column.rows)
+
+
 def _explained(table: Table, gaps: Array, others: list[Hashable]) -> tuple[Any, ...]:
     rule = find_gap_rule(table, gaps, others, by_gaps=True)
     rng, sides = generator(0, "gaps"), [np.flatnonzero(~gaps), np.flatnonzero(gaps)]
@@ -109,6 +117,7 @@ def _explained(table: Table, gaps: Array, others: list[Hashable]) -> tuple[Any, 
     sides = [side[subsample(len(side), _MOST_ROWS, rng)] for side in sides]
     rows = np.concatenate(sides)
     X, y = replace(table, names=tuple(others)).take(rows), gaps[rows]
+    X = replace(X, load={name: _hot_deck(X[name], rng) for name in others}.__getitem__)
     folds, areas, importances = deal(X.units, _FOLDS, rng, y), [], np.zeros(len(others))
     if any(np.ptp(y[folds == fold].astype(int)) == 0 for fold in np.unique(folds)):
         return None, None, rule and str(rule)

@@ -1,16 +1,24 @@
 """Rubin's rules: one estimate and interval from the analyses of several completed copies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import f as fisher
 from scipy.stats import t as student
 
-from graphlearn.core import Array, check_number, listing
+from graphlearn.core import Array, check_number, listing, nearest
+from graphlearn.imputation._analysis import Analysis, read_analysis
 
 
-def pool(fits: Iterable[Any], *, level: float = 0.95) -> pl.DataFrame:
+def pool(
+    fits: Iterable[Any],
+    *,
+    level: float = 0.95,
+    complete_df: float | None = None,
+    joint: Mapping[Any, Iterable[Any]] | None = None,
+) -> pl.DataFrame:
     """Combine the same analysis of each copy that ``sample`` drew.
 
     The variance is the mean of the copies' own, plus (1 + 1/m) times that between their m
@@ -19,17 +27,25 @@ def pool(fits: Iterable[Any], *, level: float = 0.95) -> pl.DataFrame:
     Parameters
     ----------
     fits : list
-        Two or more statsmodels results, or pairs of estimates and standard errors. A pair's terms
-        are named by its index, or else by position, and its sample counts as large. Of a mixed
-        model, the fixed effects are pooled. Pool a ratio, such as an odds ratio, as its log.
+        Two or more statsmodels results, fitted lifelines regressions, or pairs of estimates and
+        their standard errors or covariance matrix. A pair's terms are named by its index, or else
+        by position. Of a mixed model, the fixed effects are pooled. Pool a ratio, such as an odds
+        ratio, as its log.
     level : float
         That of the intervals.
+    complete_df : float, optional
+        The degrees of freedom that the analysis would have without gaps. By default they are those
+        of a fit that uses Student's t, and infinite for any other.
+    joint : dict of name to list of terms, optional
+        Each adds a row with the D1 test that all those terms are 0, such as the levels of a label.
 
     Returns
     -------
     polars.DataFrame
         ``term``, ``estimate``, ``standard_error``, ``low``, ``high``, the ``p_value`` against 0,
-        and ``missing_information``: Rubin's fraction of what is unknown because of the gaps.
+        ``missing_information``, which is Rubin's fraction of what is unknown because of the gaps,
+        and ``df``. A joint test has no estimate. Its F is in a further column ``statistic``, and
+        is referred to as many degrees of freedom as it has terms, and ``df``.
 
     Examples
     --------
@@ -39,27 +55,24 @@ def pool(fits: Iterable[Any], *, level: float = 0.95) -> pl.DataFrame:
     [2.0, 0.51, 0.99, 3.01]
     """
     check_number("level", level, above=0, below=1)
-    read = list(map(_read, fits)) if isinstance(fits, Iterable) else []
-    if (m := len(read)) < 2:
-        raise ValueError("fits must list the analyses of two or more copies, as from sample(X).")
-    terms = list(read[0][0])
-    for number, (found, _) in enumerate(read):
-        if differing := found.keys() ^ set(terms):
-            raise ValueError(
-                f"fits 0 and {number} differ in the term(s) {listing(differing)}. Fit the same "
-                "model to every copy; if a rare level comes and goes, merge it with another."
-            )
-    estimates, errors = np.array([[found[term] for term in terms] for found, _ in read]).T
-    estimate, complete = estimates.mean(axis=1), min(freedom for _, freedom in read)
-    between = (1 + 1 / m) * estimates.var(axis=1, ddof=1)
-    total = np.square(errors).mean(axis=1) + between
+    if complete_df != np.inf:
+        check_number("complete_df", complete_df, above=0, also=[None])
+    if not isinstance(joint, Mapping | None):
+        raise TypeError(f"joint must be a dict such as {{'arm': [terms]}}; got {joint!r}.")
+    analyses = list(map(read_analysis, fits)) if isinstance(fits, Iterable) else []
+    _check_alike(analyses)
+    terms, m = analyses[0].terms, len(analyses)
+    complete = complete_df or min(analysis.freedom for analysis in analyses)
+    estimates = np.array([each.estimates[each.places(terms)] for each in analyses])
+    errors = np.array([each.errors[each.places(terms)] for each in analyses])
+    estimate, between = estimates.mean(axis=0), (1 + 1 / m) * estimates.var(axis=0, ddof=1)
+    total = np.square(errors).mean(axis=0) + between
     with np.errstate(divide="ignore", invalid="ignore"):
         share = np.where(total == 0, 0.0, between / total)
-        observed = (1 - share) * complete / (1 + 2 / (complete + 1))
-        freedom = 1 / (np.square(share) / (m - 1) + (np.isfinite(complete) and 1 / observed))
+        freedom = _barnard_rubin((m - 1) / np.square(share), share, complete)
         half = student.ppf((1 + level) / 2, freedom) * np.sqrt(total)
         p_value = 2 * student.sf(np.abs(estimate) / np.sqrt(total), freedom)
-    return pl.DataFrame(
+    pooled = pl.DataFrame(
         {
             "term": pl.Series(terms, strict=False),
             "estimate": estimate,
@@ -67,51 +80,89 @@ def pool(fits: Iterable[Any], *, level: float = 0.95) -> pl.DataFrame:
             "low": estimate - half,
             "high": estimate + half,
             "p_value": p_value,
-            "missing_information": share + (1 - share) * 2 / (freedom + 3),
+            "missing_information": _missing_information(share, freedom),
+            "df": freedom,
         }
     )
+    tests = [_joint_test(analyses, name, some, complete) for name, some in (joint or {}).items()]
+    return pl.concat([pooled, *map(pl.DataFrame, tests)], how="diagonal_relaxed")
 
 
-def _read(fit: Any) -> tuple[dict[Any, tuple[float, float]], float]:
-    """Each term's estimate and standard error, and the complete-data degrees of freedom."""
-    names, freedom = None, np.inf
-    if hasattr(fit, "params") and hasattr(fit, "bse"):
-        model = getattr(fit, "model", None)
-        names = getattr(model, "exog_names", None)
-        # Errors that are robust to clusters have the degrees of freedom of those.
-        freedom = (
-            getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", None) or np.inf
-        )
-        # A mixed model's variances are stored in other units, and are far from normal.
-        fit = (fit.fe_params, fit.bse_fe) if hasattr(fit, "fe_params") else (fit.params, fit.bse)
-        if hasattr(fit[0], "columns") and (outcomes := getattr(model, "_ynames_map", None)):
-            # A multinomial model numbers its outcomes from the one after the reference.
-            fit = [part.set_axis([*outcomes.values()][1:], axis=1) for part in fit]
-    elif not isinstance(fit, tuple | list | np.ndarray) or len(fit) != 2:
-        raise TypeError(
-            "a fit must be a statsmodels result, or a pair of estimates and standard errors; "
-            f"got {fit!r:.60}."
-        )
-    (terms, estimates), (others, errors) = (_named(part, names) for part in fit)
-    if len(estimates) != len(errors) or (errors < 0).any() or len(set(terms)) < len(terms):
+def _check_alike(analyses: list[Analysis]) -> None:
+    if len(analyses) < 2:
+        raise ValueError("fits must list the analyses of two or more copies, as from sample(X).")
+    first = analyses[0]
+    for number, each in enumerate(analyses):
+        if None not in (each.outcome, first.outcome) and each.outcome != first.outcome:
+            raise ValueError(
+                f"fits 0 and {number} model different outcomes: {first.outcome!r} and "
+                f"{each.outcome!r}. Give every copy the same outcome, with its levels in one order."
+            )
+        if differing := set(each.terms) ^ set(first.terms):
+            raise ValueError(
+                f"fits 0 and {number} differ in the term(s) {listing(differing)}. Fit the same "
+                "model to every copy; if a rare level comes and goes, merge it with another."
+            )
+        if len(faulty := np.flatnonzero(~np.isfinite([each.estimates, each.errors]).all(axis=0))):
+            raise ValueError(
+                f"fit {number} has no finite estimate or standard error (NaN or inf) for "
+                f"{listing(each.terms[place] for place in faulty)}. Check that it converged, that "
+                "the copy has no gap left, and that no term repeats or is separated by others."
+            )
+
+
+def _barnard_rubin(large: Any, share: Any, complete: float) -> Array:
+    """The ``large``-sample degrees of freedom, combined with those of the observed data."""
+    observed = (1 - share) * complete / (1 + 2 / (complete + 1))
+    return np.asarray(1 / (1 / large + (np.isfinite(complete) and 1 / observed)))
+
+
+def _missing_information(share: Any, freedom: Any) -> Any:
+    return share + (1 - share) * 2 / (freedom + 3)
+
+
+def _joint_test(
+    analyses: list[Analysis], name: Any, listed: Iterable[Any], complete: float
+) -> dict[str, Any]:
+    """Li, Raghunathan and Rubin's D1, which takes the gaps to hide a like share of each term."""
+    known, m = analyses[0].terms, len(analyses)
+    terms = list(listed) if np.iterable(listed) and not isinstance(listed, str) else [listed]
+    for term in (term for term in terms if term not in known):
         raise ValueError(
-            "a fit needs one standard error, of 0 or more, for each estimate, and no term twice."
+            f"joint[{name!r}] names {term!r}, which is no term. {nearest(term, known)}"
         )
-    if set(others) == set(terms):
-        errors = errors[[others.index(term) for term in terms]]
-    elif [*range(len(terms))] not in (terms, others):
-        differing = listing(set(terms) ^ set(others))
+    if not terms or len(set(terms)) < len(terms) or name in known:
         raise ValueError(
-            f"a fit's estimates and standard errors differ in the term(s) {differing}."
+            f"joint[{name!r}] must list terms, each once, under a name that no term has."
         )
-    return dict(zip(terms, zip(estimates, errors, strict=True), strict=True)), freedom
+    estimates = np.array([each.estimates[each.places(terms)] for each in analyses])
+    within = np.mean([each.covariance_of(terms) for each in analyses], axis=0)
+    scale = np.sqrt(within.diagonal())
+    if not scale.all() or np.linalg.eigvalsh(within / np.outer(scale, scale))[0] < 1e-10:
+        raise ValueError(f"some terms of joint[{name!r}] follow from the others. Leave those out.")
+    mean, count = estimates.mean(axis=0), len(terms)
+    between = np.atleast_2d(np.cov(estimates.T))
+    ratio = (1 + 1 / m) * np.trace(np.linalg.solve(within, between)) / count
+    statistic = mean @ np.linalg.solve(within, mean) / (count * (1 + ratio))
+    with np.errstate(divide="ignore", over="ignore"):
+        freedom = _joint_freedom(ratio, count, m, complete)
+    return {
+        "term": str(name),
+        "p_value": fisher.sf(statistic, count, min(freedom, 1e12)),
+        "missing_information": _missing_information(ratio / (1 + ratio), freedom),
+        "df": freedom,
+        "statistic": statistic,
+    }
 
 
-def _named(values: Any, names: list[Any] | None) -> tuple[list[Any], Array]:
-    if hasattr(values, "columns") and hasattr(values, "index"):
-        # A multinomial model has a column of terms for each outcome.
-        values = {f"{t} [{c}]": values.at[t, c] for c in values.columns for t in values.index}
-    if hasattr(values, "keys"):
-        names, values = list(values.keys()), [value for _, value in values.items()]
-    flat = np.asarray(values, dtype=float).ravel()
-    return names if names is not None and len(names) == len(flat) else [*range(len(flat))], flat
+def _joint_freedom(ratio: np.float64, count: int, m: int, complete: float) -> float:
+    """Reiter's degrees of freedom; or, where those are not defined, Barnard and Rubin's."""
+    t, share = count * (m - 1), ratio / (1 + ratio)
+    if t <= 4:
+        return float(_barnard_rubin(t * (1 + 1 / count) / share**2 / 2, share, complete))
+    a, adjusted = ratio * t / (t - 2), complete / (1 + 2 / (complete + 1))
+    c1, c2 = adjusted - 2 * (1 + a), adjusted - 4 * (1 + a)
+    if not 0 < c2 < np.inf:
+        return float(_barnard_rubin(4 + (t - 4) * (1 + 1 / a) ** 2, share, complete))
+    series = c1 / (1 + a) ** 2 + (8 * c1 / c2 + 4) / (1 + a) + 4 / c1 + 16 * c1 / c2**2 + 8 / c2
+    return float(4 + c2 / (1 + a**2 * series / (t - 4)))

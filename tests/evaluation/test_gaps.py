@@ -41,3 +41,18 @@ def test_each_mechanism_is_told_apart(container):
 def test_a_complete_table_has_no_rows():
     assert gl.explain_gaps({"x": [1, 2]}).columns == ["column", "missing", "auc", "driver", "rule"]
     assert gl.explain_gaps(np.ones((3, 2))).is_empty()
+
+
+@pytest.mark.parametrize("by_value", [False, True])
+def test_drop_out_is_explained_by_earlier_values_and_not_by_earlier_gaps(by_value):
+    rng = np.random.default_rng(1)
+    visits = rng.normal(size=(600, 1)) + rng.normal(size=(600, 4))
+    leaves = 2 * by_value * visits[:, :3] + rng.logistic(size=(600, 3)) > 1
+    visits[:, 1:][leaves.cumsum(axis=1) > 0] = np.nan
+    found = gl.explain_gaps(visits)
+    if by_value:
+        assert found["auc"].min() > 0.75
+        assert found["driver"].to_list() == ["0"] * 3
+    else:
+        assert found["auc"].to_list() == pytest.approx([0.5] * 3, abs=0.07)
+        assert found["driver"].null_count() == 3
