@@ -1,19 +1,11 @@
-"""The commands, their flags and their help."""
+"""The commands, their own flags and their help."""
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import click
 
-Decorator = Callable[[Any], Any]
-
-METHODS = ["additive", "svc", "lssvc", "gaussian", "margin", "perceptron"]
-LOSSES = ["squared_error", "poisson", "gamma"]
-
-
-class _ReadingOption(click.Option):
-    """A flag that settles how a file is read."""
+from graphlearn.cli import _flags as flags
 
 
 class _Command(click.Command):
@@ -25,7 +17,7 @@ class _Command(click.Command):
                 option
                 for option in self.get_params(ctx)
                 if isinstance(option, click.Option)
-                and isinstance(option, _ReadingOption) == reading
+                and isinstance(option, flags.ReadingOption) == reading
             ]
             if rows := [row for option in options if (row := option.get_help_record(ctx))]:
                 with formatter.section(title):
@@ -41,115 +33,13 @@ class _Program(click.Group):
         return super().main(*arguments, **{"windows_expand_args": False, **settings})
 
 
-def _all(*decorators: Decorator) -> Decorator:
-    def apply(command: Any) -> Any:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return apply
-
-
-def _reading(flag: str, metavar: str | None, text: str, **settings: Any) -> Decorator:
-    return click.option(flag, cls=_ReadingOption, metavar=metavar, help=text, **settings)
-
-
-def _tab(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
-    return "\t" if value in ("tab", "\\t") else value
-
-
-def _row_numbers(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
-    rows = [row.strip() for listed in given for row in listed.split(",")]
-    if not all(row.isdecimal() and int(row) for row in rows):
-        raise click.BadParameter("give row numbers from 1 up, with commas between, as in 2,3.")
-    return list(map(int, rows))
-
-
-files = _all(
-    click.argument("files", nargs=-1, required=True, metavar="FILE..."),
-    click.option(
-        "--on",
-        metavar="ID",
-        multiple=True,
-        help="Join several files on this id column. May be repeated.",
-    ),
-    _reading("--labels", "COL", "Take this column as labels.", multiple=True),
-    _reading("--numbers", "COL", "Take this column as numbers.", multiple=True),
-    _reading("--sets", "COL[=SEP]", "Take this column as sets, split at SEP.", multiple=True),
-    _reading(
-        "--sequences", "COL[=SEP]", "Take it as sequences of letters or tokens.", multiple=True
-    ),
-    _reading(
-        "--gap", "COL=TOKEN", "What stands for an unknown place in a sequence.", multiple=True
-    ),
-    _reading("--missing", "[COL=]CELL", "Treat this cell as missing.", multiple=True),
-    _reading("--unreadable", "COL", "Treat its invalid SMILES as missing.", multiple=True),
-    _reading("--keep", "[COL=]CELL", "Keep this text, such as NA, as a level.", multiple=True),
-    _reading("--decimal", None, "The decimal mark.", type=click.Choice([".", ","])),
-    _reading("--date-order", None, "Day or month first.", type=click.Choice(["dmy", "mdy"])),
-    _reading("--last-year", "YEAR", "The latest year that two digits may stand for.", type=int),
-    _reading("--separator", "CHAR", "What stands between cells, or 'tab'.", callback=_tab),
-    _reading("--encoding", "NAME", "The text encoding, such as cp1250."),
-    _reading("--header-row", "N", "The header's row; 0 for none.", type=click.IntRange(min=0)),
-    _reading("--skip-rows", "N,N", "Leave these rows out.", multiple=True, callback=_row_numbers),
-    _reading("--sheet", "NAME", "A workbook's sheet, by name or number."),
-)
-saved_model = click.argument("model", metavar="MODEL")
-optional_model = click.option(
-    "--model", metavar="MODEL", help="A saved network. By default one is fitted to the file."
-)
-output = click.option(
-    "-o",
-    "--output",
-    metavar="OUT",
-    help="Write a .csv, .tsv, .xlsx, .parquet or .jsonl file, not CSV to standard output.",
-)
-ignore = click.option(
-    "--ignore", metavar="COL", multiple=True, help="Leave this column out. May be repeated."
-)
-plan = _all(
-    click.option("--graph", metavar="GRAPH.json", help="The classes and relations to use."),
-    click.option(
-        "--method",
-        type=click.Choice(METHODS, case_sensitive=False),
-        metavar="NAME",
-        help=f"One of {', '.join(METHODS)}. By default additive for a table with a target, "
-        "else gaussian.",
-    ),
-    ignore,
-    click.option(
-        "--groups", metavar="COL", help="Rows that share this value are one patient or site."
-    ),
-    click.option("--weights", metavar="COL", help="A column of the rows' weights."),
-    click.option(
-        "--loss",
-        type=click.Choice(LOSSES, case_sensitive=False),
-        metavar="NAME",
-        help=f"For a number, one of {', '.join(LOSSES)}. poisson suits counts, and gamma costs.",
-    ),
-    click.option(
-        "--monotone",
-        metavar="COL=up|down",
-        multiple=True,
-        help="The prediction, or the chance of the level that sorts last, only rises or only "
-        "falls with this column. May be repeated.",
-    ),
-)
-partial = click.option(
-    "--partial", is_flag=True, help="Finish the set or sequence that the row holds in part."
-)
-scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Do the work on the Dask cluster at this address."
-)
-
-
 def _run(command: str, arguments: dict[str, Any]) -> None:
     from graphlearn.cli._terminal import session
 
-    flags = {
+    own = {
         option.name
         for option in click.get_current_context().command.params
-        if isinstance(option, _ReadingOption)
+        if isinstance(option, flags.ReadingOption)
     }
     with session():
         if "files" in arguments:
@@ -157,7 +47,7 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
             from graphlearn.io.tables import Options
 
             molecules = arguments.pop("unreadable")
-            reading = [name for name in arguments if name in {*flags, "on", "ignore"}]
+            reading = [name for name in arguments if name in {*own, "on", "ignore"}]
             options = Options(**{name: arguments.pop(name) for name in reading})
             arguments["options"] = with_unreadable_missing(arguments["files"], options, molecules)
         import_module(f"graphlearn.cli.commands._{command}").run(**arguments)
@@ -200,9 +90,9 @@ def demo() -> None:
 @click.option(
     "--suggest", is_flag=True, help="Keep in it only the relations that the rows support."
 )
-@ignore
-@output
-@files
+@flags.ignore
+@flags.output
+@flags.files
 def inspect(**arguments: Any) -> None:
     """Show each column's kind, gaps and doubtful cells.
 
@@ -219,9 +109,9 @@ def inspect(**arguments: Any) -> None:
 @main.command()
 @click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
 @click.option("--target", metavar="COL", help="The column to predict.")
-@plan
-@scheduler
-@files
+@flags.plan
+@flags.scheduler
+@flags.files
 def fit(**arguments: Any) -> None:
     """Learn a model from a table, and save it.
 
@@ -240,14 +130,14 @@ def fit(**arguments: Any) -> None:
 
 
 @main.command()
-@saved_model
+@flags.saved_model
 @click.option("--target", metavar="COL", help="The column to predict, for a network.")
 @click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
 @click.option("--toward", metavar="LEVEL", help="The level that a + of --explain speaks for.")
-@partial
-@output
-@scheduler
-@files
+@flags.partial
+@flags.output
+@flags.scheduler
+@flags.files
 def predict(**arguments: Any) -> None:
     """Predict a column for every row of a table.
 
@@ -265,17 +155,17 @@ def predict(**arguments: Any) -> None:
 
 
 @main.command()
-@saved_model
+@flags.saved_model
 @click.option("--target", metavar="COL", required=True, help="The column that is wanted.")
 @click.option(
     "--candidates", metavar="FILE", help="A table to choose from. By default the model's own."
 )
-@partial
+@flags.partial
 @click.option(
     "-k", type=click.IntRange(min=1), default=10, metavar="N", help="How many to list (10)."
 )
-@output
-@files
+@flags.output
+@flags.files
 def rank(**arguments: Any) -> None:
     """List the candidates that best suit each row.
 
@@ -294,19 +184,13 @@ def rank(**arguments: Any) -> None:
 
 
 @main.command()
-@optional_model
+@flags.optional_model
 @click.option(
     "--min-confidence",
     type=click.FloatRange(0, 1),
     metavar="P",
     help="Leave a label or object missing unless it is this likely (0 to 1). By default 0.5 for "
     "texts, names and the like, and 0 for other labels.",
-)
-@click.option(
-    "--draws",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Write N randomly completed copies, for statistics that are pooled over them.",
 )
 @click.option(
     "--where",
@@ -322,10 +206,25 @@ def rank(**arguments: Any) -> None:
     is_flag=True,
     help="Write a copy of the file, with its layout and styles, in which only the fills differ.",
 )
-@ignore
-@output
-@scheduler
-@files
+@click.option(
+    "--draws",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Write N randomly completed copies, for statistics that are pooled over them.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="With --draws, gives other draws."
+)
+@click.option(
+    "--original",
+    is_flag=True,
+    help="With --draws, write the incomplete table first, as draw 0, and number the rows of each "
+    "copy, as R's mice and Stata expect.",
+)
+@flags.ignore
+@flags.output
+@flags.scheduler
+@flags.files
 def fill(**arguments: Any) -> None:
     """Fill the gaps of a table, and keep the other cells as typed.
 
@@ -339,20 +238,20 @@ def fill(**arguments: Any) -> None:
     Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
       graphlearn fill survey.xlsx --same-format -o filled.xlsx
-      graphlearn fill trial.dta --draws 20 --where 'pension:age>=65' -o copies.csv
+      graphlearn fill trial.dta --draws 20 --original --where 'pension:age>=65' -o copies.csv
     """
     _run("fill", arguments)
 
 
 @main.command()
-@optional_model
+@flags.optional_model
 @click.option("--target", metavar="COL", multiple=True, help="List only this column's cells.")
 @click.option(
     "--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20)."
 )
-@ignore
-@output
-@files
+@flags.ignore
+@flags.output
+@flags.files
 def audit(**arguments: Any) -> None:
     """List the cells that fit the rest of their row worst.
 
@@ -376,9 +275,9 @@ def audit(**arguments: Any) -> None:
     is_flag=True,
     help="Let one subject's rows, and copies of a row, land in different folds.",
 )
-@plan
-@output
-@files
+@flags.plan
+@flags.output
+@flags.files
 def evaluate(**arguments: Any) -> None:
     """Cross-validate a model beside baselines and gradient boosting.
 

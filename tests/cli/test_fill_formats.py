@@ -104,6 +104,15 @@ def test_draws_are_stacked_under_the_codebook(cli, suffix):
     assert about.variable_value_labels == stored(f"a.{suffix}")[1].variable_value_labels
 
 
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_the_original_stands_above_its_draws_with_numbered_rows(cli, suffix):
+    survey(0, suffix)
+    cli("fill", f"a.{suffix}", "--draws", "1", "--original", "-o", f"b.{suffix}")
+    columns, _ = stored(f"b.{suffix}")
+    assert (columns["draw"], columns["row"]) == ([0] * 60 + [1] * 60, [*range(1, 61)] * 2)
+    assert columns["drinks"][:60] == stored(f"a.{suffix}")[0]["drinks"]
+
+
 def test_a_codebook_is_written_only_from_its_own_kind(cli, patients):
     patients.write_csv("a.csv")
     assert "from one .sav file" in cli("fill", "a.csv", "-o", "b.sav", status=2).stderr

@@ -109,6 +109,7 @@ def test_a_number_gets_an_interval(cli, saved):
     row = cli("predict", saved / "network.model", "a.csv", "--target", "weight").table.cast(float)
     assert row["low_90"][0] < row["prediction"][0] < row["high_90"][0]
     assert row["prediction"][0] == pytest.approx(80, abs=2.5)
+    assert row["prediction"][0] == round(row["prediction"][0], 4)
 
 
 def test_a_network_needs_a_target_and_an_additive_model_has_only_its_own(cli, saved):

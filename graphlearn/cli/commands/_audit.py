@@ -8,7 +8,7 @@ import polars as pl
 from graphlearn.cli._data import answers, beside
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
-from graphlearn.cli.commands._fill import network_for
+from graphlearn.cli.planning._network import network_for
 from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
     Batch,

@@ -49,10 +49,10 @@ def impute(model: FittedModel, least: float | None, logged: bool, ruled: Ruled) 
     return Filled(_by_name(filled), found.withheld, *map(_by_name, certainties))
 
 
-def sample(model: FittedModel, draws: int, ruled: Ruled) -> list[Filled]:
+def sample(model: FittedModel, draws: int, seed: int | None, ruled: Ruled) -> list[Filled]:
     rows, rules = ruled
     _check(model, rows)
-    copies = drawn_copies(model.estimator, rows.columns, draws, **rules)
+    copies = drawn_copies(model.estimator, rows.columns, draws, seed, **rules)
     return [Filled(_by_name(columns), withheld) for columns, withheld in copies]
 
 

@@ -30,6 +30,7 @@ _SUGGESTIONS = 10
 # The probabilities of a set's members are asked for in blocks of this many.
 _BLOCK_CELLS = 2**22
 _REASONS = 3
+_WIDTH_DIGITS = 5
 
 
 def _additive_effects(
@@ -107,6 +108,20 @@ def _suggestions(model: FittedModel, target: Hashable, X: Table) -> pl.Series:
     return as_series("suggestions", found)
 
 
+def _rounded(columns: list[pl.Series]) -> list[pl.Series]:
+    """A number and the ends of its interval, which come last, to five digits of its width."""
+    low, high = columns[-2:]
+    if not low.dtype.is_float():
+        return columns
+    widths = (high - low).to_numpy()
+    known = np.isfinite(widths) & (widths > 0)
+    decimals = _WIDTH_DIGITS - 1 - np.floor(np.log10(np.where(known, widths, 1))).astype(int)
+    for places in np.unique(decimals[known].clip(0)):
+        rows = pl.Series(known & (decimals.clip(0) == places))
+        columns = [c.round(places).zip_with(rows, c) if c.dtype.is_float() else c for c in columns]
+    return columns
+
+
 def _predictions(
     model: FittedModel,
     target: Hashable,
@@ -138,7 +153,7 @@ def _predictions(
             columns.append(pl.Series(f"probability_{names[at]}", shares[:, at].round(6)))
     if model.answers("predict_interval", target):
         low, high = model.ask("predict_interval", X, target).T
-        columns += [as_series("low_90", low), as_series("high_90", high)]
+        columns = _rounded([*columns, as_series("low_90", low), as_series("high_90", high)])
     if explain:
         columns += _explanation(model, target, rows, chosen, toward)
     return [spell(column) if column.dtype == pl.Object else column for column in columns]
