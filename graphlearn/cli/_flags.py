@@ -82,6 +82,12 @@ ignore = click.option(
     "--ignore", metavar="COL", multiple=True, help="Leave this column out. May be repeated."
 )
 plan = _all(
+    click.option(
+        "--event",
+        metavar="COL[=CODE]",
+        help="Model survival: the target is a follow-up time, which ended in the event where COL "
+        "is 1 or CODE, and was censored elsewhere.",
+    ),
     click.option("--graph", metavar="GRAPH.json", help="The classes and relations to use."),
     click.option(
         "--method",

@@ -33,6 +33,13 @@ class _Program(click.Group):
         return super().main(*arguments, **{"windows_expand_args": False, **settings})
 
 
+def _times(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    times = [time.strip() for listed in given for time in listed.split(",")]
+    if not all(time.replace(".", "", 1).isdecimal() for time in times):
+        raise click.BadParameter("give times of 0 or more, with commas between, as in 365,1825.")
+    return {time: float(time) for time in times}
+
+
 def _run(command: str, arguments: dict[str, Any]) -> None:
     from graphlearn.cli._terminal import session
 
@@ -124,6 +131,7 @@ def fit(**arguments: Any) -> None:
     \b
     Examples:
       graphlearn fit patients.xlsx --target outcome -o outcome.model
+      graphlearn fit cohort.sav --target days --event status=2 -o survival.model
       graphlearn fit molecules.smi assays.csv --on id -o network.model
     """
     _run("fit", arguments)
@@ -134,6 +142,13 @@ def fit(**arguments: Any) -> None:
 @click.option("--target", metavar="COL", help="The column to predict, for a network.")
 @click.option("--explain", is_flag=True, help="Add what each column did for the answer.")
 @click.option("--toward", metavar="LEVEL", help="The level that a + of --explain speaks for.")
+@click.option(
+    "--at",
+    metavar="TIME,TIME",
+    multiple=True,
+    callback=_times,
+    help="For a model of survival, add the chance of no event by each of these times.",
+)
 @flags.partial
 @flags.output
 @flags.scheduler
@@ -141,15 +156,17 @@ def fit(**arguments: Any) -> None:
 def predict(**arguments: Any) -> None:
     """Predict a column for every row of a table.
 
-    The answer is in the column 'prediction', with probabilities or a 90% interval beside it.
+    The answer is in the column 'prediction', with probabilities or a 90% interval beside it. For a
+    model of survival it is a risk, the log hazard ratio to the average subject.
 
     Columns that the model does not use, such as the id, come first. A row with nothing in it gets
     the training base rate, but blank lines are skipped. With --partial, a set also gets
     'suggestions': the ten likeliest members that it lacks, the best first.
 
     \b
-    Example:
+    Examples:
       graphlearn predict outcome.model new.xlsx --explain -o answers.xlsx
+      graphlearn predict survival.model new.sav --at 365,1825
     """
     _run("predict", arguments)
 
@@ -220,6 +237,13 @@ def rank(**arguments: Any) -> None:
     is_flag=True,
     help="With --draws, write the incomplete table first, as draw 0, and number the rows of each "
     "copy, as R's mice and Stata expect.",
+)
+@click.option(
+    "--shift",
+    metavar="COL=D[:OTHER=VALUE]",
+    multiple=True,
+    help="With --draws, add D to what is drawn for COL, in all rows or just in such ones, to test "
+    "how much a result rests on gaps being at random. May be repeated.",
 )
 @flags.ignore
 @flags.output

@@ -46,6 +46,27 @@ def test_a_limit_is_a_gap_of_the_original(cli, trial):
     assert "got no fill" not in result.stderr
 
 
-@pytest.mark.parametrize("flag", ["--original", "--seed=0"])
+@pytest.mark.parametrize("flag", ["--original", "--seed=0", "--shift=late=1"])
 def test_a_flag_of_the_draws_needs_them(cli, flag):
     assert "goes with --draws" in cli("fill", "trial.csv", flag, status=2).stderr
+
+
+def test_a_shift_moves_the_draws_of_the_rows_that_it_names(cli, trial):
+    plain = cli("fill", "trial.csv", "--draws", 1).table["late"].cast(float)
+    shifts = ["--shift", "late=-1.5", "--shift", "Late=4:arm=treated"]
+    shifted = cli("fill", "trial.csv", "--draws", 1, *shifts).table["late"].cast(float)
+    moved = (trial["late"] == "n/a") * (4 * (trial["arm"] == "treated") - 1.5)
+    np.testing.assert_allclose(shifted - plain, moved, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("shift", "message"),
+    [
+        ("late", "as in late=2"),
+        ("late=much", "needs a number"),
+        ("sex=1", "for drawn numbers or times"),
+        ("late=1:arm=placebo", "--shift: 'arm' is never 'placebo'"),
+    ],
+)
+def test_a_wrong_shift_is_refused(cli, trial, shift, message):
+    assert message in cli("fill", "trial.csv", "--draws", 1, "--shift", shift, status=2).stderr

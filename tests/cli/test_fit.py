@@ -108,7 +108,7 @@ def test_a_networks_target_is_ready_to_be_predicted(cli, saved):
 
 
 def test_a_table_too_wide_for_a_network_is_refused_before_its_pairs(cli, saved, monkeypatch):
-    monkeypatch.setattr("graphlearn.cli.planning._plan.MAX_FEATURES", 8)
+    monkeypatch.setattr("graphlearn.cli.planning._prepare.MAX_FEATURES", 8)
     refusal = cli("fit", saved / "patients.csv", "-o", "m", status=2).stderr
     assert "5 columns have at least 9 features" in refusal
     cli("fit", saved / "patients.csv", "--ignore", "ward", "-o", "m")

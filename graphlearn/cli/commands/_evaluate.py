@@ -10,7 +10,8 @@ import polars as pl
 import graphlearn as gl
 from graphlearn.cli._data import FileRows, beside
 from graphlearn.cli._terminal import say, show
-from graphlearn.cli.planning._plan import FitPlan, prepare
+from graphlearn.cli.planning._plan import FitPlan
+from graphlearn.cli.planning._prepare import prepare
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
@@ -52,15 +53,16 @@ def run(
     if report is not None:
         check_output(report, [*inputs, *filter(None, [output, predictions])])
     plan = prepare(files, options, target, graph, method, Study(**study))
-    whole = Batch.concat(list(map(plan.labelled, plan.table.batches())))
+    whole = plan.whole()
     X = FileRows.of(whole.values[plan.columns], whole.cells.lines).table()
+    X, y = plan.follow_up(whole) if plan.event else (X, plan.y or plan.target)
     groups, weight = plan.study.read_groups(whole), plan.study.read_weights(whole)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", LEAK_NOTICE)  # The verdict has it.
         result = gl.evaluate(
             plan.estimator,
             X,
-            plan.y or plan.target,
+            y,
             groups=False if no_groups else groups and groups.cells(),
             sample_weight=weight,
         )

@@ -62,7 +62,7 @@ class Condition:
     value: Any
 
     @staticmethod
-    def parts(text: str, table: TableFile) -> tuple[str, str, str, str]:
+    def parts(text: str, table: TableFile, flag: str = "--where") -> tuple[str, str, str, str]:
         """The two columns, the relation, and the value as it was typed."""
         # A header may hold a colon or a sign itself, so each way to cut the text is tried.
         cuts = [
@@ -79,22 +79,24 @@ class Condition:
         *names, relation, value = max(
             cuts, key=lambda cut: sum(bool(named_column(name, table)) for name in cut[:2])
         )
-        column, other = (find_column(name.strip(), table.columns, "--where") for name in names)
+        column, other = (find_column(name.strip(), table.columns, flag) for name in names)
         return column, other, relation, value.strip()
 
     @classmethod
-    def read(cls, text: str, table: TableFile) -> "Condition":
-        column, other, relation, typed = cls.parts(text, table)
+    def read(cls, text: str, table: TableFile, flag: str = "--where") -> "Condition":
+        column, other, relation, typed = cls.parts(text, table, flag)
         values = unnamed(head(table).values[other])
         if values.dtype.is_numeric():
-            return cls(column, other, relation, _number(typed, other, _mark(table, other)))
+            return cls(
+                column, other, relation, read_number(typed, other, _mark(table, other), flag)
+            )
         if values.dtype.is_temporal():
-            return cls(column, other, relation, _time(typed, other, values.dtype))
+            return cls(column, other, relation, _time(typed, other, values.dtype, flag))
         if relation not in ("=", "!="):
-            raise ValueError(f"--where can only use = or != on {other!r}, which holds labels.")
+            raise ValueError(f"{flag} can only use = or != on {other!r}, which holds labels.")
         levels = spell(values.drop_nulls()).unique(maintain_order=True).to_list()
         if not (level := match_names([typed], levels)) and table.in_memory:
-            raise ValueError(f"--where: {other!r} is never {typed!r}. {nearest(typed, levels)}")
+            raise ValueError(f"{flag}: {other!r} is never {typed!r}. {nearest(typed, levels)}")
         return cls(column, other, relation, level.get(typed, typed))
 
     def holds(self, other: pl.Series) -> pl.Series:
@@ -111,26 +113,26 @@ def _mark(table: TableFile, column: str) -> str:
     return table.readings[column].mark
 
 
-def _number(typed: str, column: str, mark: str) -> float:
+def read_number(typed: str, column: str, mark: str, flag: str) -> float:
     """Either decimal mark will do, unless it is not the column's and could part thousands."""
     value = pl.Series([typed.replace(",", ".")]).cast(pl.Float64, strict=False)[0]
     if value is None or (mark not in typed and _THOUSANDS.fullmatch(typed)):
         raise ValueError(
-            f"--where needs a number such as 60000 or 1{mark}5 for {column!r}; got {typed!r}."
+            f"{flag} needs a number such as 60000 or 1{mark}5 for {column!r}; got {typed!r}."
         )
     return float(value)
 
 
-def _time(typed: str, column: str, dtype: pl.DataType) -> datetime | time:
+def _time(typed: str, column: str, dtype: pl.DataType, flag: str) -> datetime | time:
     """A time by the column's own clock."""
     if dtype == pl.Duration:
-        raise ValueError(f"--where cannot compare durations. Save {column!r} as a number.")
+        raise ValueError(f"{flag} cannot compare durations. Save {column!r} as a number.")
     kind, example = (time, "06:30") if dtype == pl.Time else (datetime, "2024-01-31 06:30")
     try:
         return kind.fromisoformat(typed).replace(tzinfo=None)
     except ValueError:
         raise ValueError(
-            f"--where needs a time such as {example} for {column!r}; got {typed!r}."
+            f"{flag} needs a time such as {example} for {column!r}; got {typed!r}."
         ) from None
 
 

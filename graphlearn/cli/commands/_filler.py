@@ -26,7 +26,7 @@ _LOG = {
 }
 _MOST_DECIMALS = 8
 
-# Some rows, with the arguments ``where``, ``lower`` and ``upper`` for them.
+# Some rows, with such arguments as ``where``, ``lower`` and ``upper`` for them.
 Ruled = tuple[FileRows, dict[str, dict[Hashable, Array]]]
 
 
@@ -107,10 +107,10 @@ class Filler:
         # By a reason and its rule, as in `Withheld`.
         self.withheld: dict[Reason, dict[str, Counter[str]]] = {}
 
-    def ruled(self, batch: Batch) -> Ruled:
+    def ruled(self, batch: Batch, **more: dict[str, Array]) -> Ruled:
         rows = self.asked.rows(batch)
         own = {str(name): name for name in rows.columns}
-        rules = self.rules.arguments(batch).items()
+        rules = (self.rules.arguments(batch) | more).items()
         return rows, {key: {own[name]: rule[name] for name in rule} for key, rule in rules if rule}
 
     def __call__(self, batch: Batch, answer: Filled) -> dict[str, Fills]:

@@ -6,7 +6,7 @@ from typing import Any
 import graphlearn as gl
 from graphlearn.cli._data import FileRows, cluster, head
 from graphlearn.cli._terminal import count, say
-from graphlearn.cli.planning._plan import prepare
+from graphlearn.cli.planning._prepare import prepare
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options

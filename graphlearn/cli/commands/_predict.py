@@ -128,6 +128,7 @@ def _predictions(
     explain: bool,
     toward: int | None,
     partial: bool,
+    times: dict[str, float],
     rows: FileRows,
 ) -> list[pl.Series]:
     X, chosen, shares, how = rows.table(), None, None, {"partial": True} if partial else {}
@@ -154,6 +155,11 @@ def _predictions(
     if model.answers("predict_interval", target):
         low, high = model.ask("predict_interval", X, target).T
         columns = _rounded([*columns, as_series("low_90", low), as_series("high_90", high)])
+    if model.answers("predict_survival", target):
+        columns = [columns[0].round(6)]
+    if times:
+        chances = model.ask("predict_survival", X, target, times=list(times.values())).round(6)
+        columns += map(as_series, (f"survival_{time}" for time in times), chances.T)
     if explain:
         columns += _explanation(model, target, rows, chosen, toward)
     return [spell(column) if column.dtype == pl.Object else column for column in columns]
@@ -187,6 +193,24 @@ def _level_for(
     return names.index(found[toward])
 
 
+def _check_times(model: FittedModel, target: Hashable, times: dict[str, float]) -> None:
+    if not model.answers("predict_survival", target):
+        if times:
+            raise ValueError("--at is for a model of survival. Fit one with --target and --event.")
+        return
+    end = f"{model.estimator.follow_up_:.15g}"
+    for time in (time for time in times if times[time] > model.estimator.follow_up_):
+        raise ValueError(
+            f"--at {time} is past the longest follow-up in training, so nothing is known of it. "
+            f"Give times up to {end}, in the unit of the model's target."
+        )
+    if not times:
+        say(
+            "The prediction is a risk, which is higher for an earlier event. For the chance of no "
+            f"event by some times up to {end}, add --at TIME,TIME."
+        )
+
+
 def run(
     model: str,
     files: Sequence[str],
@@ -194,6 +218,7 @@ def run(
     target: str | None,
     explain: bool,
     toward: str | None,
+    at: dict[str, float],
     partial: bool,
     output: str | None,
     scheduler: str | None,
@@ -203,11 +228,12 @@ def run(
     wanted = fitted.find(target)
     if explain and fitted.is_network and not fitted.answers("contributions", wanted):
         raise ValueError(f"--explain is for labels and numbers, and {wanted!r} is neither.")
+    _check_times(fitted, wanted, at)
     level = _level_for(fitted, wanted, explain, toward)
     with cluster(scheduler):
         hidden = fitted.hidden(wanted, partial)
         asked = Questions.open(fitted, files, replace(options, empty_rows=True), hidden)
-        question = functools.partial(_predictions, fitted, wanted, explain, level, partial)
+        question = functools.partial(_predictions, fitted, wanted, explain, level, partial, at)
         given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)

@@ -13,12 +13,9 @@ from graphlearn.io.tables import (
     TableFile,
     find_column,
     match_names,
-    unnamed,
     with_settings,
 )
-from graphlearn.relations import Node, find_ids, resolve_class
-
-_MOST_NUMBERED_LEVELS = 10
+from graphlearn.relations import find_ids
 
 
 def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict[str, Any]]:
@@ -78,26 +75,3 @@ def usable(
         if name not in declared and values[name].str.contains(r"^[\d.-]+$").any()
     }
     return {name: declared.get(name, {}) for name in values.columns if name not in reasons}
-
-
-def target_kind(table: TableFile, target: str) -> str | None:
-    """``"label"`` or ``"number"`` for a column that is plainly one; else None."""
-    levels: set[Any] = set()
-    observed = 0
-    for batch in table.batches():
-        column = unnamed(batch.values[target]).drop_nulls()
-        if column.dtype.is_nested() or column.dtype == pl.Object:
-            return None
-        if not column.dtype.is_numeric():
-            if column.dtype.is_temporal():
-                return "number"
-            if len(column):
-                rows = FileRows.of(batch.values[[target]], batch.cells.lines).table()
-                kind = resolve_class(Node(target, (target,)), rows).kind
-                return kind if kind in ("label", "number") else None
-            continue
-        observed += len(column)
-        levels.update(column.unique().head(_MOST_NUMBERED_LEVELS + 1))
-        if len(levels) > _MOST_NUMBERED_LEVELS or any(level % 1 for level in levels):
-            return "number"
-    return "label" if len(levels) <= max(2, observed / 5) else "number"

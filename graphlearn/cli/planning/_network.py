@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphlearn.cli._model import FittedModel, Questions
-from graphlearn.cli.planning._plan import prepare
+from graphlearn.cli.planning._prepare import prepare
 from graphlearn.io.tables import Options
 
 

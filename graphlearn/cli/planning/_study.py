@@ -1,4 +1,4 @@
-"""The flags that describe a study: its groups and weights, a number's law, monotone columns."""
+"""The flags that describe a study: groups, weights, events, a number's law, monotone columns."""
 
 import shlex
 from collections.abc import Sequence
@@ -18,17 +18,19 @@ _DIRECTIONS = {"up": 1, "down": -1, "1": 1, "+1": 1, "-1": -1}
 
 @dataclass(frozen=True)
 class Study:
-    """The flags as typed; ``groups`` and ``weights`` name columns."""
+    """The flags as typed; ``groups``, ``weights`` and ``event`` name columns."""
 
     groups: str | None = None
     weights: str | None = None
+    event: str | None = None
     loss: str | None = None
     monotone: Sequence[str] = ()
 
     @property
     def columns(self) -> list[str]:
         """Those that describe the rows, and are not learned from."""
-        return [name for name in (self.groups, self.weights) if name is not None]
+        event = self.event and (self.event.rpartition("=")[0] or self.event)
+        return [name for name in (self.groups, self.weights, event) if name is not None]
 
     def matched(self, columns: Sequence[str]) -> "Study":
         """With the columns' names as the file spells them."""
@@ -36,6 +38,9 @@ class Study:
         found: dict[str, Any] = {
             flag: find_column(name, columns, f"--{flag}") for flag, name in named.items() if name
         }
+        if self.event is not None:
+            ((column, codes),) = with_settings([self.event], columns, "--event").items()
+            found["event"] = f"{column}={codes}"
         return replace(self, **found)
 
     def settle(self, estimator: Any, graph: nx.Graph) -> None:
