@@ -83,6 +83,20 @@ class FileRows:
         return records.Table(names, self.lines, load, y=None if target is None else load(target))
 
 
+def column_of(batch: Batch, name: str) -> records.Column:
+    return FileRows.of(batch.values[[name]], batch.cells.lines).table()[name]
+
+
+def whole(table: TableFile) -> Batch:
+    return Batch.concat(list(table.batches()))
+
+
+def in_one_batch(table: TableFile) -> TableFile:
+    """The table in memory, for questions in which one row informs another."""
+    batches = [whole(table)]
+    return replace(table, batches=lambda: iter(batches), n_batches=1, in_memory=True)
+
+
 def head(table: TableFile) -> Batch:
     """A table that is in memory, or else its first rows, to judge its columns by."""
     batches: list[Batch] = []

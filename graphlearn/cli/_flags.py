@@ -81,6 +81,27 @@ output = click.option(
 ignore = click.option(
     "--ignore", metavar="COL", multiple=True, help="Leave this column out. May be repeated."
 )
+related = _all(
+    click.option(
+        "--groups",
+        metavar="COL",
+        multiple=True,
+        help="Rows that share this value belong together, as one patient's or one school's do. "
+        "May be repeated.",
+    ),
+    click.option(
+        "--time",
+        metavar="COL",
+        multiple=True,
+        help="A date or a number. Rows that are near in it are alike.",
+    ),
+    click.option(
+        "--links",
+        metavar="COL=KEY",
+        multiple=True,
+        help="COL lists the KEY of other rows, which are alike, as in cites=paper.",
+    ),
+)
 plan = _all(
     click.option(
         "--event",
@@ -94,12 +115,10 @@ plan = _all(
         type=click.Choice(METHODS, case_sensitive=False),
         metavar="NAME",
         help=f"One of {', '.join(METHODS)}. By default additive for a table with a target, "
-        "else gaussian.",
+        "and gaussian without one or with --time or --links.",
     ),
     ignore,
-    click.option(
-        "--groups", metavar="COL", help="Rows that share this value are one patient or site."
-    ),
+    related,
     click.option("--weights", metavar="COL", help="A column of the rows' weights."),
     click.option(
         "--loss",

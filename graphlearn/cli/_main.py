@@ -97,6 +97,7 @@ def demo() -> None:
 @click.option(
     "--suggest", is_flag=True, help="Keep in it only the relations that the rows support."
 )
+@flags.related
 @flags.ignore
 @flags.output
 @flags.files
@@ -132,6 +133,7 @@ def fit(**arguments: Any) -> None:
     Examples:
       graphlearn fit patients.xlsx --target outcome -o outcome.model
       graphlearn fit cohort.sav --target days --event status=2 -o survival.model
+      graphlearn fit papers.csv --target topic --links cites=paper -o topics.model
       graphlearn fit molecules.smi assays.csv --on id -o network.model
     """
     _run("fit", arguments)
@@ -245,6 +247,12 @@ def rank(**arguments: Any) -> None:
     help="With --draws, add D to what is drawn for COL, in all rows or just in such ones, to test "
     "how much a result rests on gaps being at random. May be repeated.",
 )
+@click.option(
+    "--survival",
+    metavar="TIME,EVENT[=CODE]",
+    help="With --draws, make them suit a model of the hazard of this follow-up.",
+)
+@flags.related
 @flags.ignore
 @flags.output
 @flags.scheduler
@@ -255,6 +263,9 @@ def fill(**arguments: Any) -> None:
     One filled table is for prediction. For estimates and p-values, use --draws. A cell that does
     not apply, such as a non-smoker's cigarettes, stays empty unless --where names its column.
 
+    A repeating id and a date are found, and relate the rows if that helps. --groups, --time and
+    --links declare such columns.
+
     Several --where on one column must all hold, and if OTHER is itself missing, its fill decides.
     For each gap that stays, a notice gives the reason.
 
@@ -262,6 +273,7 @@ def fill(**arguments: Any) -> None:
     Examples:
       graphlearn fill survey.csv --min-confidence 0.8 --log changes.csv -o filled.csv
       graphlearn fill survey.xlsx --same-format -o filled.xlsx
+      graphlearn fill sensors.csv --groups station --time hour -o filled.csv
       graphlearn fill trial.dta --draws 20 --original --where 'pension:age>=65' -o copies.csv
     """
     _run("fill", arguments)
@@ -273,11 +285,12 @@ def fill(**arguments: Any) -> None:
 @click.option(
     "--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20)."
 )
+@flags.related
 @flags.ignore
 @flags.output
 @flags.files
 def audit(**arguments: Any) -> None:
-    """List the cells that fit the rest of their row worst.
+    """List the cells that fit the rest of their row, and related rows, worst.
 
     Each comes with the value that was expected, and a score. Above 3 deserves a look.
 

@@ -1,7 +1,7 @@
 """A fitted model, and files read the way that it was taught."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +10,12 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import additive, networks
-from graphlearn.cli._data import FileRows, open_files
+from graphlearn.cli._data import FileRows, in_one_batch, open_files
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, message_of, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
 from graphlearn.records import FRACTION, TIMES, Table, as_table
-from graphlearn.relations import Description, ObjectClass, check_names, is_named_as_id
+from graphlearn.relations import Description, ObjectClass, Relating, check_names, is_named_as_id
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class FittedModel(Description):
     @property
     def is_network(self) -> bool:
         return isinstance(self.estimator, networks.Network)
+
+    @property
+    def declares_relations(self) -> bool:
+        """Whether even a prediction is informed by the other rows of its call."""
+        return self.is_network and any(not node.inferred for node in self.relating)
 
     def answers(self, question: str, name: Hashable) -> bool:
         """Whether a class has ``predict_proba``, ``predict_interval`` or ``confidence``."""
@@ -89,12 +94,20 @@ class FittedModel(Description):
 
     def columns(self, without: Hashable | None = None) -> dict[str, Known]:
         """What each column held in training."""
-        return {
+        return known_links(self.relating) | {
             str(column): _known(source, column, dtype)
             for source in self.classes.values()
             if source.name != without
             for column, dtype in zip(source.columns, source.dtypes, strict=True)
         }
+
+
+def known_links(relating: Iterable[Relating]) -> dict[str, Known]:
+    """How links and their keys are read, neither of which is a class."""
+    known = {}
+    for node in (node for node in relating if node.kind == "links"):
+        known |= {str(node.column): Known("tokens"), str(node.key): Known()}
+    return known
 
 
 def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
@@ -116,7 +129,10 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
 
 @dataclass
 class Questions:
-    """A table to ask a model about. It counts what the model could not use, for `close`."""
+    """A table to ask a model about. It counts what the model could not use, for `close`.
+
+    The model is shown a column that is ``recoded`` as that function gives it.
+    """
 
     model: FittedModel
     table: TableFile
@@ -124,6 +140,7 @@ class Questions:
     others: list[str]
     empty: int = 0
     unseen: Counter[str] = field(default_factory=Counter)
+    recoded: dict[str, Callable[[Batch], pl.Series]] = field(default_factory=dict)
 
     @classmethod
     def open(
@@ -133,7 +150,7 @@ class Questions:
         options: Options,
         target: Hashable | None = None,
     ) -> "Questions":
-        known = model.columns(without=target)
+        known = model.columns(without=None if model.declares_relations else target)
         table = open_files(files, replace(options, known=known))
         return cls.about(model, table, options, target)
 
@@ -163,28 +180,48 @@ class Questions:
         first = next(table.batches(), None)
         cells = first and FileRows.of(first.values, first.cells.lines).table()
         ids = [name for name in own if cells and is_named_as_id(cells[name])]
+        # So does its group, its time or its key.
+        ids += [str(node.columns[-1]) for node in model.relating]
         used = set(own) - {*options.on, *ids}
+        if model.declares_relations:  # The other rows' cells of the target are evidence.
+            known = model.columns()
         others = [name for name in table.columns if name not in used]
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
+
+    def together(self, inferred: bool = False) -> TableFile:
+        """The table in the batches to ask about: just one, if its rows inform each other.
+
+        The relations that were ``inferred`` count too if the question uses them, unless that would
+        take a streamed table into memory.
+        """
+        found = inferred and self.model.relating and self.table.in_memory
+        return in_one_batch(self.table) if found or self.model.declares_relations else self.table
 
     def rows(self, batch: Batch) -> FileRows:
         """A batch with every column of the model, each in its training type."""
         values, held = batch.values, np.zeros(batch.values.height, dtype=bool)
-        columns = {}
+        columns = {
+            name: values[str(name)]
+            for node in self.model.relating
+            for name in node.columns
+            if str(name) in self.known and str(name) in values
+        }
+        grouping = {node.name for node in self.model.relating}
         for source in self.model.classes.values():
             for name, dtype in zip(source.columns, source.dtypes, strict=True):
                 known = self.known.get(str(name))
                 if known is None or not source.seen or str(name) not in values:
                     columns[name] = pl.repeat(None, values.height, eager=True)
                     continue
-                column = unnamed(values[str(name)])
+                recode = self.recoded.get(str(name))
+                column = unnamed(recode(batch) if recode else values[str(name)])
                 held |= column.is_not_null().to_numpy()
-                is_label = known.levels and source.name not in self.model.compared
+                is_label = known.levels and source.name not in self.model.compared | grouping
                 if is_label and column.dtype == pl.String:
                     self.unseen[str(name)] += int((~column.is_in(known.levels)).sum())
                 fractional = dtype == "float" and column.dtype != pl.String
                 columns[name] = column.cast(pl.Float64) if fractional else column
-        self.empty += int((~held).sum())
+        self.empty += 0 if self.model.declares_relations else int((~held).sum())
         return FileRows.of(columns, batch.cells.lines)
 
     def close(self, answer: str) -> None:

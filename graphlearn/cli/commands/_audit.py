@@ -1,6 +1,7 @@
 """``graphlearn audit``."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ from graphlearn.cli._data import answers, beside
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
 from graphlearn.cli.planning._network import network_for
+from graphlearn.cli.planning._related import Related
+from graphlearn.cli.planning._study import Study
 from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
     Batch,
@@ -68,9 +71,10 @@ def run(
     target: Sequence[str],
     top: int,
     output: str | None,
+    **related: Any,
 ) -> None:
     check_table_output(output, inputs := [*files, *filter(None, [model])])
-    asked = network_for(model, files, options, remote=False)
+    asked = network_for(model, files, options, Study(Related(**related)))
     network = asked.model.estimator
     present = [
         name
@@ -81,7 +85,12 @@ def run(
         raise ValueError(f"{asked.table.name}: it has no column {listing(target)} to audit.")
     carrier = Carrier(files, asked.table, output)
     worst: list[pl.DataFrame] = []
-    given = answers(asked.table, asked.rows, lambda rows: network.audit(rows.table()), "Auditing")
+    given = answers(
+        asked.together(inferred=True),
+        asked.rows,
+        lambda rows: network.audit(rows.table()),
+        "Auditing",
+    )
     for batch, scores in given:
         judged = np.concatenate([scores[name][~np.isnan(scores[name])] for name in present])
         least = np.sort(judged)[-top:][0] if len(judged) else np.inf

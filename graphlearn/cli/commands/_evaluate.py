@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import FileRows, beside
+from graphlearn.cli._data import beside
 from graphlearn.cli._terminal import say, show
 from graphlearn.cli.planning._plan import FitPlan
 from graphlearn.cli.planning._prepare import prepare
+from graphlearn.cli.planning._related import Related
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
@@ -45,18 +46,20 @@ def run(
     no_groups: bool = False,
     **study: Any,
 ) -> None:
-    if no_groups and study.get("groups") is not None:
-        raise ValueError("--groups and --no-groups contradict each other. Give one.")
     inputs = [*files, *filter(None, [graph])]
     check_table_output(output, inputs)
     check_table_output(predictions, [*inputs, *filter(None, [output])])
     if report is not None:
         check_output(report, [*inputs, *filter(None, [output, predictions])])
-    plan = prepare(files, options, target, graph, method, Study(**study))
+    plan = prepare(files, options, target, graph, method, Study(Related.take(study), **study))
+    # A network also relates its rows by the group, however they are dealt.
+    if no_groups and plan.y and plan.study.related.groups:
+        raise ValueError("--groups and --no-groups contradict each other. Give one.")
     whole = plan.whole()
-    X = FileRows.of(whole.values[plan.columns], whole.cells.lines).table()
-    X, y = plan.follow_up(whole) if plan.event else (X, plan.y or plan.target)
-    groups, weight = plan.study.read_groups(whole), plan.study.read_weights(whole)
+    X, y = (
+        plan.follow_up(whole) if plan.event else (plan.rows(whole).table(), plan.y or plan.target)
+    )
+    groups, weight = plan.groups(whole), plan.study.read_weights(whole)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", LEAK_NOTICE)  # The verdict has it.
         result = gl.evaluate(

@@ -10,10 +10,10 @@ from typing import Any
 
 import polars as pl
 
-from graphlearn.cli._data import answers, cluster, open_files
+from graphlearn.cli._data import answers, cluster, open_files, whole
 from graphlearn.cli._model import Questions
 from graphlearn.cli.commands._fill_draws import Draws, with_number
-from graphlearn.cli.commands._fill_output import write_filled
+from graphlearn.cli.commands._fill_output import in_own_batches, write_filled
 from graphlearn.cli.commands._fill_rules import (
     Condition,
     FillRules,
@@ -23,6 +23,8 @@ from graphlearn.cli.commands._fill_rules import (
 from graphlearn.cli.commands._fill_summary import explain_gaps, sum_up
 from graphlearn.cli.commands._filler import Filled, Filler, impute
 from graphlearn.cli.planning._network import network_for
+from graphlearn.cli.planning._related import Related
+from graphlearn.cli.planning._study import Study
 from graphlearn.io.tables import (
     Batch,
     Copy,
@@ -53,6 +55,7 @@ def _rules(
 ) -> FillRules:
     seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
     columns = [name for name in asked.table.columns if name in seen and name in asked.known]
+    columns = [name for name in columns if name not in asked.recoded]
     typed = asked.table
     alone = {text: name for text in where if (name := named_column(text, typed))}
     where = [text for text in where if text not in alone]
@@ -85,9 +88,10 @@ def run(
     same_format: bool,
     output: str | None,
     scheduler: str | None,
-    **drawing: Any,
+    **flags: Any,
 ) -> None:
-    draws, remote = Draws(**drawing), scheduler is not None
+    study = Study(Related.take(flags), survival=flags["survival"])
+    draws, remote = Draws(**flags), scheduler is not None
     clashing = {"same-format": same_format, "min-confidence": min_confidence, "scheduler": remote}
     for flag in (flag for flag, value in clashing.items() if draws and value):
         raise ValueError(f"--draws does not go with --{flag}. Drop one.")
@@ -95,22 +99,24 @@ def run(
     _check_outputs(files, inputs, output, log, copied)
     options = with_limits_missing(files, options) if limits else options
     with cluster(scheduler), tempfile.TemporaryDirectory() as folder:
-        asked = network_for(model, files, options, remote)
+        asked = network_for(model, files, options, study, remote)
         copy = Copy(asked.table, output) if copied else None
         filler = Filler(asked, copy, _rules(asked, files, options, where, limits))
         given: Iterable[tuple[Batch, Filled]]
         if draws:
-            whole = Batch.concat(list(asked.table.batches()))
-            given = [(whole, drawn) for drawn in draws.sample(filler, whole)]
+            rows = whole(asked.table)
+            given = [(rows, drawn) for drawn in draws.sample(filler, rows)]
         else:
             question = partial(impute, asked.model, min_confidence, log is not None)
-            given = answers(asked.table, filler.ruled, question, "Filling", remote)
+            given = answers(
+                asked.together(inferred=True), filler.ruled, question, "Filling", remote
+            )
         # The log of a large file waits on disk until the table is written.
         parts: list[Path] = []
 
         def batches() -> Iterator[tuple[Batch, dict[str, Fills]]]:
             if draws.original:
-                yield whole, {}
+                yield rows, {}
             for number, (batch, answer) in enumerate(given, 1):
                 # The summary counts the fills of the first draw.
                 counting = Filler(asked, copy, filler.rules) if draws and number > 1 else filler
@@ -126,7 +132,11 @@ def run(
         if copy is None:
             write_filled(files, filler.rules, batches(), draws, output, inputs)
         else:
-            copy.write(batches(), inputs, first_draw=draws.first if draws else None)
+            copy.write(
+                in_own_batches(asked.table, batches()),
+                inputs,
+                first_draw=draws.first if draws else None,
+            )
         if log is not None:
             write_table(map(pl.DataFrame.deserialize, parts), log, inputs)
     filler.rules.notice_of_doubts(+filler.filled)

@@ -22,6 +22,7 @@ class Draws:
     seed: int | None
     original: bool
     shift: Sequence[str]
+    survival: str | None
 
     def __post_init__(self) -> None:
         for flag in fields(self) if self.draws is None else ():

@@ -1,4 +1,4 @@
-"""The filled table, or its drawn copies, as a new file of any format."""
+"""The filled table, or its drawn copies, on their way to a file."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,11 +16,30 @@ from graphlearn.io.tables import (
     Carrier,
     FilledBatches,
     Fills,
+    TableFile,
     patched,
     spell,
     unnamed,
     write_table,
 )
+
+
+def in_own_batches(table: TableFile, batches: FilledBatches) -> FilledBatches:
+    """The fills of a table that was asked about at once, cut as its file is read and copied."""
+    for batch, fills in batches:
+        if table.n_batches == 1 or batch.values.height < table.n_rows:
+            yield batch, fills
+            continue
+        start = 0
+        for part in table.batches():
+            stop, own = start + part.values.height, {}
+            for name, new in fills.items():
+                kept = new.at.is_between(start, stop, closed="left")
+                own[name] = Fills(
+                    new.at.filter(kept) - start, new.values.filter(kept), new.text.filter(kept)
+                )
+            yield part, own
+            start = stop
 
 
 def write_filled(

@@ -15,6 +15,10 @@ def _why_left(asked: Questions, name: str, options: Options, own: bool, least: f
     sources = [s for s in asked.model.classes.values() if name in map(str, s.columns)]
     if name in match_names(options.ignore, asked.table.columns).values():
         return "--ignore leaves it alone"
+    if name in asked.recoded:
+        return "--survival tells only whether it holds the event's code"
+    if not sources and any(name in map(str, node.columns) for node in asked.model.relating):
+        return "links and their keys are not filled"
     if not sources:
         return "an id only names its row" if own else "the model was not fitted to it"
     if not sources[0].seen or not asked.model.answers("confidence", sources[0].name):

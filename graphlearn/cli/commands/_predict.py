@@ -234,7 +234,7 @@ def run(
         hidden = fitted.hidden(wanted, partial)
         asked = Questions.open(fitted, files, replace(options, empty_rows=True), hidden)
         question = functools.partial(_predictions, fitted, wanted, explain, level, partial, at)
-        given = answers(asked.table, asked.rows, question, "Predicting", scheduler is not None)
+        given = answers(asked.together(), asked.rows, question, "Predicting", scheduler is not None)
         carrier = Carrier(files, asked.table, output)
         frames = (beside(carrier.columns(batch, asked.others), ours) for batch, ours in given)
         write_table(frames, output, inputs, marks=carrier.marks(asked.others))

@@ -106,7 +106,7 @@ def run(
     tied: list[int] = []
 
     def frames() -> Iterator[pl.DataFrame]:
-        for batch, ranking in answers(asked.table, asked.rows, question, "Ranking"):
+        for batch, ranking in answers(asked.together(), asked.rows, question, "Ranking"):
             if ranking.scores.shape[1] > 1:
                 tied.append(int(np.sum(ranking.scores[:, -1] == ranking.scores[:, 0])))
             rows, places = np.indices(ranking.indices.shape).reshape(2, -1)

@@ -4,11 +4,20 @@ import re
 import shlex
 from dataclasses import dataclass
 
+import networkx as nx
 import polars as pl
 
 from graphlearn.cli._data import head
 from graphlearn.core import nearest, warn
-from graphlearn.io.tables import Batch, TableFile, match_names, spell, unnamed, with_settings
+from graphlearn.io.tables import (
+    Batch,
+    TableFile,
+    find_column,
+    match_names,
+    spell,
+    unnamed,
+    with_settings,
+)
 
 _NAMED_AS_TIME = re.compile(r"time|days|weeks|months|years|duration|tenure|surv|follow", re.I)
 _NAMED_AS_EVENT = re.compile(r"event|status|cens|died|dea[dt]|churn", re.I)
@@ -44,6 +53,23 @@ class Event:
 def _as_text(column: pl.Series) -> pl.Series:
     text = spell(unnamed(column))
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def add_survival(graph: nx.Graph, table: TableFile, text: str) -> Event:
+    """Make one class of the two columns that ``--survival`` names, and return its event."""
+    typed, _, rest = text.partition(",")
+    if not rest:
+        raise ValueError(
+            "--survival takes a time and its event, as in --survival days,died or "
+            f"--survival days,status=2; got {text!r}."
+        )
+    event = Event.read(rest.strip(), table, "--survival")
+    columns = [find_column(typed.strip(), table.columns, "--survival"), event.column]
+    if len(set(columns) & set(graph)) < 2:
+        raise ValueError(f"--survival needs two columns that are not left out; got {text!r}.")
+    graph.remove_nodes_from(columns)
+    graph.add_node(",".join(columns), kind="survival", columns=columns)
+    return event
 
 
 def advise_on_event(table: TableFile, target: str) -> None:

@@ -8,6 +8,7 @@ import networkx as nx
 
 from graphlearn import kernels
 from graphlearn.cli._data import open_files
+from graphlearn.cli._model import known_links
 from graphlearn.cli._terminal import count
 from graphlearn.cli.planning._columns import declared_nodes
 from graphlearn.core import warn
@@ -29,14 +30,18 @@ def open_for_graph(
 ) -> TableFile:
     """Only the graph's columns are typed, so that one it leaves out cannot stop the work."""
     known = {name: Known() for name in also if name not in graph}
-    for node in parse_graph(graph).nodes:
+    declaration = parse_graph(graph)
+    known |= known_links(declaration.relating)
+    for node in declaration.nodes:
         text = isinstance(node.kernel, _OF_TEXT) or getattr(node.kernel, "separator", None)
         holds = Known("tokens" if is_built(node.kind) else "text" if text else "any")
         known |= dict.fromkeys(map(str, node.columns), holds)
     return open_files(files, replace(options, known=known))
 
 
-def apply_flags(graph: nx.Graph, table: TableFile, options: Options, target: str | None) -> Any:
+def apply_flags(
+    graph: nx.Graph, table: TableFile, options: Options, target: str | None, weights: str | None
+) -> Any:
     """Apply the flags to the user's graph; the target's node is returned."""
     nodes = parse_graph(graph).nodes
     single = {str(node.columns[0]): node.name for node in nodes if not node.stacked}
@@ -46,6 +51,8 @@ def apply_flags(graph: nx.Graph, table: TableFile, options: Options, target: str
         graph.nodes[single[name]].update(flagged[column])
     for column in match_names(options.ignore, [str(c) for n in nodes for c in n.columns]):
         raise ValueError(f"--ignore names {column!r}, which the graph uses. Remove it from there.")
+    if weights in graph:
+        warn(f"{weights!r} weighs the rows, and is learned from too unless the graph omits it.")
     marked = [node.name for node in nodes if node.target]
     if target is None or target in graph:
         return target or next(iter(marked), None)

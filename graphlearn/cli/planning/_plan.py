@@ -1,14 +1,14 @@
 """An estimator that is ready to fit, with the rows that it learns from."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from graphlearn import records
-from graphlearn.cli._data import FileRows, head
+from graphlearn.cli._data import FileRows, column_of, head
 from graphlearn.cli._terminal import count
 from graphlearn.cli.planning._event import Event
 from graphlearn.cli.planning._study import Study
@@ -20,7 +20,8 @@ from graphlearn.io.tables import Batch, TableFile, unnamed
 class FitPlan:
     """An estimator and the columns that it learns from.
 
-    ``y`` is an additive model's target, and with an ``event`` it is the time of a follow-up.
+    ``y`` is an additive model's target, and with an ``event`` it is the time of a follow-up. For a
+    network, that is the event of its survival class. ``group`` is the column that deals the folds.
     """
 
     table: TableFile
@@ -30,6 +31,7 @@ class FitPlan:
     y: str | None
     study: Study
     event: Event | None
+    group: str | None
 
     @property
     def outcome(self) -> list[str]:
@@ -52,40 +54,46 @@ class FitPlan:
         """All the rows that it can learn from."""
         return Batch.concat(list(map(self.labelled, self.table.batches())))
 
+    def rows(self, batch: Batch) -> FileRows:
+        columns = batch.values[self.columns].to_dict()
+        if self.event is not None:
+            columns[self.event.column] = self.event.happened(batch)
+        return FileRows.of(columns, batch.cells.lines, self.table.units)
+
     def follow_up(self, batch: Batch) -> tuple[records.Table, records.Table]:
         """``X`` and ``y`` for a model of survival, whose columns keep their names in messages."""
-        assert self.event is not None
-        columns = batch.values[self.columns].to_dict()
-        columns[self.event.column] = self.event.happened(batch)
-        table = FileRows.of(columns, batch.cells.lines, self.table.units).table()
-        outcome = {"time": table[self.y], "event": table[self.event.column]}
-        X = replace(table, names=tuple(name for name in self.columns if name != self.y))
+        table = self.rows(batch).table()
+        outcome = dict(zip(("time", "event"), map(table.__getitem__, self.outcome), strict=True))
+        X = replace(table, names=tuple(name for name in table.names if name not in self.outcome))
         return X, records.Table(tuple(outcome), table.rows, outcome.__getitem__)
 
+    def groups(self, batch: Batch) -> records.Column | None:
+        return None if self.group is None else column_of(batch, self.group)
+
     def fit(self, remote: bool = False) -> Any:
-        def tables(batches: Iterator[Batch]) -> Iterator[records.Table]:
+        def tables(batches: Iterable[Batch]) -> Iterator[records.Table]:
             for batch in map(self.labelled, batches):
                 if batch.values.height:
-                    rows = FileRows.of(
-                        batch.values[self.columns], batch.cells.lines, self.table.units
-                    )
-                    yield replace(rows.table(self.y), weight=self.study.read_weights(batch))
+                    table = self.rows(batch).table(self.y)
+                    yield replace(table, weight=self.study.read_weights(batch))
 
         taken = inspect.signature(self.estimator.fit).parameters
-        for flag, argument in (("groups", "groups"), ("weights", "sample_weight")):
-            if getattr(self.study, flag) is not None and argument not in taken:
-                methods = "additive" if flag == "groups" else "additive, svc or lssvc"
-                raise ValueError(f"--{flag} is for --method {methods}, with a --target.")
-        if flag := "--event" if self.event else "--groups" if self.study.groups else "":
-            if remote:
-                raise ValueError(f"{flag} needs the rows on this machine. Leave --scheduler out.")
+        if self.study.weights is not None and "sample_weight" not in taken:
+            raise ValueError("--weights is for --method additive, svc or lssvc, with a --target.")
+        needs_memory = "--event" if self.study.event else self.study.related.flag
+        if needs_memory and remote:
+            raise ValueError(
+                f"{needs_memory} needs the rows on this machine. Leave --scheduler out."
+            )
+        if self.study.event:
             whole = self.whole()
-            groups, weight = self.study.read_groups(whole), self.study.read_weights(whole)
-            if self.event:
-                return self.estimator.fit(*self.follow_up(whole), weight, groups)
-            return self.estimator.fit(next(tables(iter([whole]))), None, groups=groups)
+            weight = self.study.read_weights(whole)
+            return self.estimator.fit(*self.follow_up(whole), weight, self.groups(whole))
+        if self.group and self.y and "groups" in taken:
+            whole = self.whole()
+            return self.estimator.fit(next(tables([whole])), None, groups=self.groups(whole))
         if self.table.in_memory:
-            chunks = records.as_chunks(next(tables(iter([head(self.table)]))))
+            chunks = records.as_chunks(next(tables([head(self.table)])))
         else:
             chunks = records.stream_chunks(lambda: tables(self.table.batches()))
         chunks = records.on_cluster(chunks) if remote else chunks

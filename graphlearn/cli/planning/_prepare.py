@@ -1,7 +1,7 @@
 """From flags and files to the plan of a fit."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,18 +9,18 @@ import networkx as nx
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import head, open_files, require_rows
+from graphlearn.cli._data import head, in_one_batch, open_files, require_rows
 from graphlearn.cli._terminal import say
 from graphlearn.cli.planning._columns import usable
-from graphlearn.cli.planning._event import Event
+from graphlearn.cli.planning._event import Event, add_survival
 from graphlearn.cli.planning._graph_file import apply_flags, keep_star, open_for_graph
 from graphlearn.cli.planning._plan import FitPlan
+from graphlearn.cli.planning._related import as_flags, declare
 from graphlearn.cli.planning._study import Study
 from graphlearn.cli.planning._target import advise_on_kind, settle_target
-from graphlearn.core import warn
 from graphlearn.io.tables import Options, TableFile, find_column, match_names, unnamed
 from graphlearn.networks import MAX_FEATURES, is_built
-from graphlearn.relations import parse_graph
+from graphlearn.relations import Relating, parse_graph
 
 _NETWORKS = {
     "gaussian": "GaussianNetwork",
@@ -47,15 +47,17 @@ def _check_width(table: TableFile, columns: list[str]) -> None:
 
 
 def _classes(
-    table: TableFile, options: Options, target: str | None, apart: Collection[str]
+    table: TableFile, options: Options, target: str | None, study: Study, relating: list[Relating]
 ) -> nx.Graph:
-    """A node for each column to learn from. Those ``apart`` only describe the rows."""
-    nodes = usable(table, head(table).values, options, kept=[*filter(None, [target]), *apart])
-    nodes = {name: node for name, node in nodes.items() if name not in apart}
+    """A node for each column to learn from."""
+    keys = [str(node.key) for node in relating if node.kind == "links"]
+    kept = [*filter(None, [target]), *study.apart, *keys, *(str(node.name) for node in relating)]
+    nodes = usable(table, head(table).values, options, kept)
+    nodes = {name: node for name, node in nodes.items() if name not in (*study.apart, *keys)}
     if target is not None and target not in nodes:
         raise ValueError(
-            f"the target {target!r} cannot also go to --ignore, --on, --groups, --weights or "
-            "--event."
+            f"the target {target!r} cannot also go to --ignore, --on, --weights or --event, or be "
+            "the key of --links."
         )
     # A set or a sequence can be finished from its own members.
     if len(nodes) < 2 and not any(is_built(node.get("kind")) for node in nodes.values()):
@@ -94,6 +96,24 @@ def _estimator(method: str, graph: nx.Graph, target: str | None, kind: str | Non
     )
 
 
+def _mark_target(graph: nx.Graph, table: TableFile, target: str, timed: bool) -> str | None:
+    """Declare the target, and return its kind. If it is ``timed``, it is a follow-up."""
+    for _, node in graph.nodes(data=True):
+        node.pop("target", None)
+    graph.add_node(target, target=True, **{"kind": "number"} if timed else {})
+    return "survival" if timed else settle_target(table, target, graph.nodes[target])
+
+
+def _relate_classes(graph: nx.Graph, table: TableFile, centre: str | None) -> None:
+    """Make a star around a ``centre``, or else relate every class to every other."""
+    classes = [name for name, kind in graph.nodes(data="kind") if kind != "links"]
+    if centre is not None:
+        graph.add_edges_from((centre, name) for name in classes if name != centre)
+    else:
+        _check_width(table, [name for name in classes if name in table.columns])
+        graph.add_edges_from(combinations(classes, 2))
+
+
 def prepare(
     files: Sequence[str],
     options: Options,
@@ -106,54 +126,57 @@ def prepare(
     study = study or Study()
     if study.event is not None and (target is None or method not in (None, "additive")):
         raise ValueError("--event is for --method additive, with the time as the --target.")
+    options = study.related.reading(files, options)
     if graph_file is None:
         table = require_rows(open_files(files, options))
     else:
         graph = gl.read_graph(graph_file)
-        named = [*filter(None, [target]), *study.columns]
+        named = [*filter(None, [target]), *study.apart, *study.related.named]
         table = require_rows(open_for_graph(files, options, graph, named))
-    study = study.matched(table.columns)
+    study, relating = study.matched(table.columns), study.related.nodes(table, options)
     event = None if study.event is None else Event.read(study.event, table, "--event")
+    pair: list[str] = []
     if graph_file is None:
         target = None if target is None else find_column(target, table.columns, "--target")
-        # A pair needs both its ids, even if one marks the groups.
+        graph = _classes(table, options, target, study, relating)
         pair = _pair(table, options, target, method)
-        graph = _classes(table, options, target, [n for n in study.columns if n not in pair])
     else:
         graph.remove_nodes_from([event.column] if event else [])
-        target = apply_flags(graph, table, options, target)
-        if study.weights in graph:
-            warn(
-                f"{study.weights!r} weighs the rows, and is learned from too unless the graph "
-                "omits it."
-            )
+        target = apply_flags(graph, table, options, target, study.weights)
+    if study.survival is not None:
+        event = add_survival(graph, table, study.survival)
+    for node in (node for node in relating if node.name == target):
+        raise ValueError(f"the target {target!r} cannot also go to {as_flags([node]).split()[0]}.")
 
-    kind = None
-    if target is not None:
-        for _, node in graph.nodes(data=True):
-            node.pop("target", None)
-        graph.add_node(target, target=True, **{"kind": "number"} if event else {})
-        kind = "survival" if event else settle_target(table, target, graph.nodes[target])
+    kind = None if target is None else _mark_target(graph, table, target, study.event is not None)
     schema = next(table.batches()).values.schema
     dated = target is not None and schema.get(target, pl.Null).is_temporal()
+    groups = [str(node.name) for node in relating if node.kind == "group"]
     plain = graph_file is None and kind in ("label", "number") and not dated
-    method = method or ("additive" if plain or event else "gaussian")
+    additive = kind == "survival" or (plain and len(groups) == len(relating) < 2)
+    method = method or ("additive" if additive else "gaussian")
+    group = groups[0] if len(groups) == 1 else None
+    if method == "additive" and group is not None:
+        # It only deals the folds, though a pair needs both its ids.
+        relating = [node for node in relating if node.name != group]
+        graph.remove_nodes_from([group] if graph_file is None and group not in pair else [])
+    declare(graph, relating)
     if graph_file is None:
-        if target is not None and method != "gaussian":
-            graph.add_edges_from([(target, name) for name in graph if name != target])
-        else:
-            _check_width(table, list(graph))
-            graph.add_edges_from(combinations(list(graph), 2))
-        if pair and target is not None and plain:
+        graph.graph["inferred"] = method == "gaussian"
+        _relate_classes(graph, table, None if method == "gaussian" else target)
+        if pair and plain:
             gl.add_hyperedge(graph, [target, *pair])
             say(f"Each row is taken as a pair of {pair[0]!r} and {pair[1]!r}.")
     elif method in _CLASSIFIERS and target is not None:
         keep_star(graph, target)
 
-    columns = [find_column(name, table.columns, "the graph") for name in parse_graph(graph).columns]
+    declaration = parse_graph(graph)
+    columns = [find_column(name, table.columns, "the graph") for name in declaration.columns]
+    if not table.in_memory and any(not node.inferred for node in declaration.relating):
+        table = in_one_batch(table)
     estimator = _estimator(method, graph, target, kind)
     y = None if method in _NETWORKS else graph.nodes[target].get("columns", target)
     study.settle(estimator, graph)
-    plan = FitPlan(table, estimator, columns, target, y, study, event)
+    plan = FitPlan(table, estimator, columns, target, y, study, event, group)
     plan.notice_of_idle_rows()
     return plan

@@ -1,15 +1,15 @@
-"""The flags that describe a study: groups, weights, events, a number's law, monotone columns."""
+"""The flags that describe a study: related rows, weights, events, a law, monotone columns."""
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from graphlearn import records
-from graphlearn.cli._data import FileRows
+from graphlearn.cli._data import column_of
+from graphlearn.cli.planning._related import Related
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, find_column, with_settings
 
@@ -18,26 +18,26 @@ _DIRECTIONS = {"up": 1, "down": -1, "1": 1, "+1": 1, "-1": -1}
 
 @dataclass(frozen=True)
 class Study:
-    """The flags as typed; ``groups``, ``weights`` and ``event`` name columns."""
+    """The flags as typed. ``survival`` is a time and an event that a network is to draw by."""
 
-    groups: str | None = None
+    related: Related = field(default_factory=Related)
     weights: str | None = None
     event: str | None = None
+    survival: str | None = None
     loss: str | None = None
     monotone: Sequence[str] = ()
 
     @property
-    def columns(self) -> list[str]:
-        """Those that describe the rows, and are not learned from."""
+    def apart(self) -> list[str]:
+        """The columns that describe the rows, and are not learned from."""
         event = self.event and (self.event.rpartition("=")[0] or self.event)
-        return [name for name in (self.groups, self.weights, event) if name is not None]
+        return [name for name in (self.weights, event) if name is not None]
 
     def matched(self, columns: Sequence[str]) -> "Study":
-        """With the columns' names as the file spells them."""
-        named = {"groups": self.groups, "weights": self.weights}
-        found: dict[str, Any] = {
-            flag: find_column(name, columns, f"--{flag}") for flag, name in named.items() if name
-        }
+        """With those columns' names as the file spells them."""
+        found: dict[str, Any] = {}
+        if self.weights is not None:
+            found["weights"] = find_column(self.weights, columns, "--weights")
         if self.event is not None:
             ((column, codes),) = with_settings([self.event], columns, "--event").items()
             found["event"] = f"{column}={codes}"
@@ -60,13 +60,10 @@ class Study:
                 )
             estimator.set_params(**{flag: value} if value else {})
 
-    def read_groups(self, batch: Batch) -> records.Column | None:
-        return None if self.groups is None else _column(batch, self.groups)
-
     def read_weights(self, batch: Batch) -> Array | None:
         if self.weights is None:
             return None
-        column = _column(batch, self.weights)
+        column = column_of(batch, self.weights)
         valid = (
             column.values >= 0
             if column.dtype in ("int", "float")
@@ -76,7 +73,3 @@ class Study:
             remedy = "Give every row a weight, and 0 to one that should not count."
             raise column.complaint(~valid, "must hold weights of 0 or more", remedy)
         return column.values
-
-
-def _column(batch: Batch, name: str) -> records.Column:
-    return FileRows.of(batch.values[[name]], batch.cells.lines).table()[name]
