@@ -15,6 +15,8 @@ from graphlearn.io.tables import Batch, Known, Options, TableFile, find_column, 
 
 T = TypeVar("T")
 Asked = TypeVar("Asked")
+# The columns that a model is not shown as they are read, each with what it is shown instead.
+Recoded = Mapping[str, Callable[[Batch], pl.Series]]
 
 # A table whose cells take more than this is read again for each pass, a batch at a time.
 MEMORY_BYTES = 300_000_000

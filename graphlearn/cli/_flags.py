@@ -102,6 +102,13 @@ related = _all(
         help="COL lists the KEY of other rows, which are alike, as in cites=paper.",
     ),
 )
+pretrained = click.option(
+    "--pretrained",
+    metavar="COL=MODEL",
+    multiple=True,
+    help="Compare this column's texts, proteins or images by a Hugging Face encoder, such as "
+    "facebook/dinov2-small. Images' paths start at the table's folder. May be repeated.",
+)
 plan = _all(
     click.option(
         "--event",
@@ -119,6 +126,7 @@ plan = _all(
     ),
     ignore,
     related,
+    pretrained,
     click.option("--weights", metavar="COL", help="A column of the rows' weights."),
     click.option(
         "--loss",

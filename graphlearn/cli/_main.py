@@ -98,6 +98,7 @@ def demo() -> None:
     "--suggest", is_flag=True, help="Keep in it only the relations that the rows support."
 )
 @flags.related
+@flags.pretrained
 @flags.ignore
 @flags.output
 @flags.files
@@ -134,6 +135,7 @@ def fit(**arguments: Any) -> None:
       graphlearn fit patients.xlsx --target outcome -o outcome.model
       graphlearn fit cohort.sav --target days --event status=2 -o survival.model
       graphlearn fit papers.csv --target topic --links cites=paper -o topics.model
+      graphlearn fit photos.csv --target label --pretrained file=facebook/dinov2-small -o m.model
       graphlearn fit molecules.smi assays.csv --on id -o network.model
     """
     _run("fit", arguments)
@@ -163,7 +165,8 @@ def predict(**arguments: Any) -> None:
 
     Columns that the model does not use, such as the id, come first. A row with nothing in it gets
     the training base rate, but blank lines are skipped. With --partial, a set also gets
-    'suggestions': the ten likeliest members that it lacks, the best first.
+    'suggestions': the ten likeliest members that it lacks, the best first. For a model of images,
+    FILE may be a folder of them.
 
     \b
     Examples:
@@ -177,7 +180,9 @@ def predict(**arguments: Any) -> None:
 @flags.saved_model
 @click.option("--target", metavar="COL", required=True, help="The column that is wanted.")
 @click.option(
-    "--candidates", metavar="FILE", help="A table to choose from. By default the model's own."
+    "--candidates",
+    metavar="FILE",
+    help="A table, or a folder of images, to choose from. By default the model's own.",
 )
 @flags.partial
 @click.option(
@@ -253,6 +258,7 @@ def rank(**arguments: Any) -> None:
     help="With --draws, make them suit a model of the hazard of this follow-up.",
 )
 @flags.related
+@flags.pretrained
 @flags.ignore
 @flags.output
 @flags.scheduler
@@ -286,6 +292,7 @@ def fill(**arguments: Any) -> None:
     "--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20)."
 )
 @flags.related
+@flags.pretrained
 @flags.ignore
 @flags.output
 @flags.files

@@ -1,7 +1,8 @@
 """A fitted model, and files read the way that it was taught."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,8 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import additive, networks
-from graphlearn.cli._data import FileRows, in_one_batch, open_files
+from graphlearn.cli._data import FileRows, Recoded, in_one_batch, open_files
+from graphlearn.cli._images import encoded_columns, image_paths, open_folder
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, message_of, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
@@ -129,18 +131,15 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
 
 @dataclass
 class Questions:
-    """A table to ask a model about. It counts what the model could not use, for `close`.
-
-    The model is shown a column that is ``recoded`` as that function gives it.
-    """
+    """A table to ask a model about. It counts what the model could not use, for `close`."""
 
     model: FittedModel
     table: TableFile
     known: dict[str, Known]
     others: list[str]
+    recoded: Recoded
     empty: int = 0
     unseen: Counter[str] = field(default_factory=Counter)
-    recoded: dict[str, Callable[[Batch], pl.Series]] = field(default_factory=dict)
 
     @classmethod
     def open(
@@ -151,12 +150,23 @@ class Questions:
         target: Hashable | None = None,
     ) -> "Questions":
         known = model.columns(without=None if model.declares_relations else target)
-        table = open_files(files, replace(options, known=known))
-        return cls.about(model, table, options, target)
+        if len(files) == 1 and os.path.isdir(files[0]):
+            encoded = [name for name in encoded_columns(model.classes.values()) if name in known]
+            table = open_folder(files[0], encoded, replace(options, known=known))
+        else:
+            table = open_files(files, replace(options, known=known))
+        return cls.about(
+            model, table, options, image_paths(table, files, model.classes.values()), target
+        )
 
     @classmethod
     def about(
-        cls, model: FittedModel, table: TableFile, options: Options, target: Hashable | None = None
+        cls,
+        model: FittedModel,
+        table: TableFile,
+        options: Options,
+        recoded: Recoded,
+        target: Hashable | None = None,
     ) -> "Questions":
         known = model.columns(without=target)
         absent = [name for name in known if name not in table.columns]
@@ -180,13 +190,13 @@ class Questions:
         first = next(table.batches(), None)
         cells = first and FileRows.of(first.values, first.cells.lines).table()
         ids = [name for name in own if cells and is_named_as_id(cells[name])]
-        # So does its group, its time or its key.
+        # So does its group, its time, its key or its image.
         ids += [str(node.columns[-1]) for node in model.relating]
-        used = set(own) - {*options.on, *ids}
+        used = set(own) - {*options.on, *ids, *recoded}
         if model.declares_relations:  # The other rows' cells of the target are evidence.
             known = model.columns()
         others = [name for name in table.columns if name not in used]
-        return cls(model, table, {n: known[n] for n in known if n not in ignored}, others)
+        return cls(model, table, {n: known[n] for n in known if n not in ignored}, others, recoded)
 
     def together(self, inferred: bool = False) -> TableFile:
         """The table in the batches to ask about: just one, if its rows inform each other.

@@ -55,7 +55,7 @@ def test_a_shift_moves_the_draws_of_the_rows_that_it_names(cli, trial):
     plain = cli("fill", "trial.csv", "--draws", 1).table["late"].cast(float)
     shifts = ["--shift", "late=-1.5", "--shift", "Late=4:arm=treated"]
     shifted = cli("fill", "trial.csv", "--draws", 1, *shifts).table["late"].cast(float)
-    moved = (trial["late"] == "n/a") * (4 * (trial["arm"] == "treated") - 1.5)
+    moved = np.where(trial["late"] == "n/a", np.where(trial["arm"] == "treated", 2.5, -1.5), 0)
     np.testing.assert_allclose(shifted - plain, moved, atol=0.02)
 
 
@@ -64,7 +64,7 @@ def test_a_shift_moves_the_draws_of_the_rows_that_it_names(cli, trial):
     [
         ("late", "as in late=2"),
         ("late=much", "needs a number"),
-        ("sex=1", "for drawn numbers or times"),
+        ("sex=1", "for numbers or times"),
         ("late=1:arm=placebo", "--shift: 'arm' is never 'placebo'"),
     ],
 )

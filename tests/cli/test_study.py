@@ -47,7 +47,7 @@ def test_weights_are_streamed(cli, visits, streamed):
         (["--target", "score", "--loss", "poisson"], "use --loss squared_error"),
         (["--target", "w", "--loss", "poisson"], "--loss is for --method additive"),
         (["--target", "w", "--monotone", "dose=up"], "--monotone is for a number or two classes"),
-        (["--groups", "patient"], "--groups is for --method additive"),
+        (["--weights", "w"], "--weights is for --method additive"),
     ],
 )
 def test_flags_that_do_not_suit_are_refused(cli, visits, flags, cause):

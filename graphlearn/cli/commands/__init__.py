@@ -1,4 +1,4 @@
 """Each command's work, as the ``run`` of the module of its name.
 
-`_filler` and the modules whose names start with `_fill_` serve ``fill``.
+A module such as `_fill_rules` or `_filler` serves the command that its name starts with.
 """

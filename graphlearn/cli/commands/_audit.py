@@ -10,7 +10,6 @@ from graphlearn.cli._data import answers, beside
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
 from graphlearn.cli.planning._network import network_for
-from graphlearn.cli.planning._related import Related
 from graphlearn.cli.planning._study import Study
 from graphlearn.core import Array, listing, warn
 from graphlearn.io.tables import (
@@ -71,10 +70,10 @@ def run(
     target: Sequence[str],
     top: int,
     output: str | None,
-    **related: Any,
+    **study: Any,
 ) -> None:
     check_table_output(output, inputs := [*files, *filter(None, [model])])
-    asked = network_for(model, files, options, Study(Related(**related)))
+    asked = network_for(model, files, options, Study.take(study))
     network = asked.model.estimator
     present = [
         name

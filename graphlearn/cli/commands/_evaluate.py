@@ -12,7 +12,6 @@ from graphlearn.cli._data import beside
 from graphlearn.cli._terminal import say, show
 from graphlearn.cli.planning._plan import FitPlan
 from graphlearn.cli.planning._prepare import prepare
-from graphlearn.cli.planning._related import Related
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
@@ -51,7 +50,7 @@ def run(
     check_table_output(predictions, [*inputs, *filter(None, [output])])
     if report is not None:
         check_output(report, [*inputs, *filter(None, [output, predictions])])
-    plan = prepare(files, options, target, graph, method, Study(Related.take(study), **study))
+    plan = prepare(files, options, target, graph, method, Study.take(study))
     # A network also relates its rows by the group, however they are dealt.
     if no_groups and plan.y and plan.study.related.groups:
         raise ValueError("--groups and --no-groups contradict each other. Give one.")

@@ -22,8 +22,8 @@ from graphlearn.cli.commands._fill_rules import (
 )
 from graphlearn.cli.commands._fill_summary import explain_gaps, sum_up
 from graphlearn.cli.commands._filler import Filled, Filler, impute
+from graphlearn.cli.planning._event import Event
 from graphlearn.cli.planning._network import network_for
-from graphlearn.cli.planning._related import Related
 from graphlearn.cli.planning._study import Study
 from graphlearn.io.tables import (
     Batch,
@@ -55,7 +55,7 @@ def _rules(
 ) -> FillRules:
     seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
     columns = [name for name in asked.table.columns if name in seen and name in asked.known]
-    columns = [name for name in columns if name not in asked.recoded]
+    columns = [name for name in columns if not isinstance(asked.recoded.get(name), Event)]
     typed = asked.table
     alone = {text: name for text in where if (name := named_column(text, typed))}
     where = [text for text in where if text not in alone]
@@ -90,8 +90,8 @@ def run(
     scheduler: str | None,
     **flags: Any,
 ) -> None:
-    study = Study(Related.take(flags), survival=flags["survival"])
-    draws, remote = Draws(**flags), scheduler is not None
+    study, remote = Study.take(flags), scheduler is not None
+    draws = Draws(**flags, survival=study.survival)
     clashing = {"same-format": same_format, "min-confidence": min_confidence, "scheduler": remote}
     for flag in (flag for flag, value in clashing.items() if draws and value):
         raise ValueError(f"--draws does not go with --{flag}. Drop one.")

@@ -6,6 +6,7 @@ from collections import Counter
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.cli.commands._filler import Filler
+from graphlearn.cli.planning._event import Event
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import Options, match_names
 from graphlearn.networks import why_withheld
@@ -15,7 +16,7 @@ def _why_left(asked: Questions, name: str, options: Options, own: bool, least: f
     sources = [s for s in asked.model.classes.values() if name in map(str, s.columns)]
     if name in match_names(options.ignore, asked.table.columns).values():
         return "--ignore leaves it alone"
-    if name in asked.recoded:
+    if isinstance(asked.recoded.get(name), Event):
         return "--survival tells only whether it holds the event's code"
     if not sources and any(name in map(str, node.columns) for node in asked.model.relating):
         return "links and their keys are not filled"

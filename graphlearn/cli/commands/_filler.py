@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.cli._data import FileRows
+from graphlearn.cli._images import ImagePaths
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli.commands._fill_rules import FillRules
 from graphlearn.core import Array
@@ -119,6 +120,8 @@ class Filler:
         for name in self.rules.columns:
             new = answer.columns[name]
             values[name] = unnamed(new) if isinstance(new, pl.Series) else as_series("", new)
+            if isinstance(paths := self.asked.recoded.get(name), ImagePaths):
+                values[name] = paths.as_typed(values[name])
         self.rules.withdraw_barred(batch, values)
         for each in answer.withheld:
             if (name := str(each.column)) in self.rules.columns:

@@ -7,7 +7,7 @@ import graphlearn as gl
 from graphlearn.cli._data import cluster, head
 from graphlearn.cli._terminal import count, say
 from graphlearn.cli.planning._prepare import prepare
-from graphlearn.cli.planning._related import Related, as_flags, in_words
+from graphlearn.cli.planning._related import as_flags, in_words
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options
@@ -27,7 +27,7 @@ def run(
 ) -> None:
     check_output(output, [*files, *filter(None, [graph])])
     with cluster(scheduler):
-        plan = prepare(files, options, target, graph, method, Study(Related.take(study), **study))
+        plan = prepare(files, options, target, graph, method, Study.take(study))
         model = plan.fit(remote=scheduler is not None)
     if plan.target is not None and isinstance(model, Network):
         fit_decoder(model, plan.target)

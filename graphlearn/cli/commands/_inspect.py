@@ -1,8 +1,6 @@
 """``graphlearn inspect``."""
 
-import difflib
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,24 +8,31 @@ from itertools import combinations
 from typing import Any
 
 import networkx as nx
-import numpy as np
 import polars as pl
 
 import graphlearn as gl
 from graphlearn.cli._data import FileRows, head, open_files
+from graphlearn.cli._images import image_paths
 from graphlearn.cli._terminal import count, say, show
+from graphlearn.cli.commands._inspect_doubts import doubt_of
 from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
 from graphlearn.cli.planning._lookalikes import advice_on_kind
+from graphlearn.cli.planning._related import declare
+from graphlearn.cli.planning._study import Study
 from graphlearn.core import for_command, listing, warn
 from graphlearn.io import check_output
 from graphlearn.io.graphs import write_found_graph
-from graphlearn.io.tables import Options, TableFile, check_table_output, spell, unnamed
+from graphlearn.io.tables import Batch, Options, TableFile, check_table_output, spell, unnamed
 from graphlearn.networks import MAX_CLASSES
-from graphlearn.relations import Node, parse_graph, resolve_class
+from graphlearn.records import Table
+from graphlearn.relations import RELATING, Node, ObjectClass, Relating, parse_graph, resolve_class
 
-_PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
-# A number is doubtful this many times the width of the central 90% away from it.
-_FAR = 10
+_SCHEMA = {
+    **dict.fromkeys(["column", "kind", "kernel"], pl.String),
+    "missing": pl.Int64,
+    "percent_missing": pl.Float64,
+    **dict.fromkeys(["values", "doubtful"], pl.String),
+}
 # A graph is suggested from at most about this many rows, spread evenly over the file.
 _SUGGESTING_ROWS = 50_000
 # Among too many classes, so many numbers whose names start with the same word are one view.
@@ -45,47 +50,6 @@ def _summary(column: pl.Series, kind: str) -> str:
     return listing(levels, 3 if kind == "label" else 1)
 
 
-def _doubtful_numbers(name: str, column: pl.Series, lines: pl.Series) -> str | None:
-    values = column.cast(pl.Float64).to_numpy()
-    ordinary = values[~np.isnan(values) & ~np.isin(values, _PLACEHOLDERS)]
-    if len(ordinary) < 10:
-        return None
-    low, high = np.quantile(ordinary, [0.05, 0.95], method="nearest")
-    reach = np.where(np.isin(values, _PLACEHOLDERS), 1, _FAR) * (high - low)
-    far = np.flatnonzero((values < low - reach) | (values > high + reach))
-    if high == low or not len(far):
-        return None
-    cell, more = spell(column.gather(far[:1]))[0], f" (and {len(far) - 1} more)" * (len(far) > 1)
-    advice = f"; if it means missing, use --missing {shlex.quote(f'{name}={cell}')}"
-    return f"row {lines[int(far[0])]} has {cell}{more}, far from the rest" + advice * (
-        values[far[0]] in _PLACEHOLDERS
-    )
-
-
-def _doubtful_levels(column: pl.Series, lines: pl.Series) -> str | None:
-    counts = Counter(column.drop_nulls())
-    common = [level for level, n in counts.most_common(100) if n >= 10]
-    for level in [level for level, n in counts.items() if n == 1][:200]:
-        for meant in difflib.get_close_matches(level, common, n=1, cutoff=0.8):
-            if (
-                len(level) > 3
-                and abs(len(level) - len(meant)) < 2
-                and not any(map(str.isdigit, level))
-            ):
-                return f"row {lines.filter(column == level)[0]} has {level!r}, much like {meant!r}"
-    return None
-
-
-def _doubt(name: str, column: pl.Series, kind: str, lines: pl.Series) -> str | None:
-    if kind not in ("label", "number"):
-        return None
-    if column.drop_nulls().n_unique() == 1 and len(column) > 1:
-        return "only one value"
-    if column.dtype.is_numeric():
-        return _doubtful_numbers(name, column, lines)
-    return _doubtful_levels(column, lines) if column.dtype == pl.String else None
-
-
 def _gather_views(classes: nx.Graph) -> None:
     """Make one vector of the numbers whose names start alike, as ``mrna_TP53`` and ``mrna_MYC``."""
     views: dict[str, list[str]] = defaultdict(list)
@@ -99,26 +63,50 @@ def _gather_views(classes: nx.Graph) -> None:
             say(f"The {len(columns):,} numbers named {prefix!r}... are taken as one vector.")
 
 
-def _write_suggestion(table: TableFile, classes: nx.Graph, path: str, files: Sequence[str]) -> None:
+def _write_suggestion(
+    table: TableFile, classes: nx.Graph, relating: list[Relating], path: str, files: Sequence[str]
+) -> None:
     if doubtful := [name for name, kind in classes.nodes(data="kind") if kind is None]:
         warn(f"left out {listing(doubtful)}: correct the doubtful cells first.")
         classes.remove_nodes_from(doubtful)
     if len(classes) > MAX_CLASSES:
         _gather_views(classes)
     step = table.n_rows // _SUGGESTING_ROWS + 1
-    parts = [
-        (b.values.gather_every(step), b.cells.lines.gather_every(step)) for b in table.batches()
-    ]
-    values, lines = zip(*parts, strict=True)
-    graph = gl.suggest_graph(
-        FileRows.of(pl.concat(values), pl.concat(lines)).table(), graph=classes
+    some = Batch.concat(
+        [b.filter(pl.int_range(b.values.height, eager=True) % step == 0) for b in table.batches()]
     )
+    nodes = [Node(name, (name,), kernel=kernel) for name, kernel in classes.nodes(data="kernel")]
+    images = {name: located(some) for name, located in image_paths(table, files, nodes).items()}
+    rows = FileRows.of(some.values.to_dict() | images, some.cells.lines)
+    graph = gl.suggest_graph(rows.table(), graph=classes)
     if not len(graph):
         raise ValueError(f"{table.name}: its rows support no relation, so no graph was written.")
+    declare(graph, relating)
     write_found_graph(graph, path, files)
     found = parse_graph(graph)
     edges, wide = len(found.relations) - len(found.hyperedges), len(found.hyperedges)
     say(f"Wrote {path}, with {count(edges, 'edge')} and {count(wide, 'hyperedge')}.")
+
+
+def _line(
+    table: TableFile, first: Batch, records: Table, name: str, node: dict[str, Any] | None
+) -> tuple[dict[str, Any], ObjectClass | None]:
+    """What is to be said of a column; and its class, if it has a ``node`` that can be resolved."""
+    column, source = unnamed(first.values[name]), None
+    missing, doubt = table.gaps.get(name, column.null_count()), table.doubts.get(name)
+    if node is not None and not doubt and missing < table.n_rows:
+        try:
+            source = resolve_class(Node(name, (name,), **node), records)
+        except ValueError as error:
+            say(f"Note: {table.name}: {(doubt := for_command(error))}")
+    return {
+        "column": name,
+        "kind": source.kind if source else "doubtful" if doubt else None,
+        "kernel": source and type(source.kernel).__name__,
+        "missing": missing,
+        "percent_missing": round(100 * missing / max(table.n_rows, 1), 1),
+        "doubtful": doubt and for_command(doubt),
+    }, source
 
 
 def run(
@@ -128,71 +116,65 @@ def run(
     suggest: bool,
     gaps: bool,
     output: str | None,
+    **flags: Any,
 ) -> None:
     if suggest and write_graph is None:
         raise ValueError("--suggest needs a file for its graph. Add --write-graph graph.json.")
     check_table_output(output, files)
     if write_graph is not None:
         check_output(write_graph, [*files, *filter(None, [output])])
+    study = Study.take(flags)
+    options = study.related.reading(files, options)
     table = open_files(files, replace(options, lenient=True))
-    first = head(table)
-    counts = [table.gaps.get(column.name, column.null_count()) for column in first.values]
-    nodes, reasons = usable(table, first.values, options), left_out(first.values, options)
+    first, relating = head(table), study.related.nodes(table, options)
+    encoders = study.encoders(table.columns)
+    roles = {str(node.key): "key" for node in relating if node.kind == "links"}
+    roles |= {str(node.column): node.kind for node in relating}
+    nodes = usable(table, first.values, options, [*roles, *encoders])
+    nodes = {name: node for name, node in nodes.items() if roles.get(name) not in ("key", "links")}
+    nodes |= {str(n.column): {"kind": RELATING[n.kind]} for n in relating if n.kind != "links"}
+    # An encoder would take long to go through its objects, and would tell nothing of them.
+    reasons = left_out(first.values, options, encoders) | dict.fromkeys(encoders, "object")
     records = FileRows.of(first.values, first.cells.lines).table()
-    graph, declared = nx.Graph(), declared_nodes(table.columns, options)
-    advice: list[str | None] = []
-    lines: list[tuple[Any, ...]] = []
-    for column, missing in zip(first.values, counts, strict=True):
-        name, kernel, doubt = column.name, None, table.doubts.get(column.name)
-        kind = "doubtful" if doubt else reasons.get(name, "empty")
-        if name in nodes and not doubt and missing < table.n_rows:
-            try:
-                source = resolve_class(Node(name, (name,), **nodes[name]), records)
-            except ValueError as error:
-                kind, doubt = "doubtful", for_command(error)
-                say(f"Note: {table.name}: {doubt}")
+    graph, declared = nx.Graph(), {*declared_nodes(table.columns, options), *roles}
+    advice: list[str] = []
+    lines, classes = [], []
+    for column in first.values:
+        name, node = column.name, None if column.name in encoders else nodes.get(column.name)
+        line, source = _line(table, first, records, name, node)
+        kind = line["kind"] or reasons.get(name, "empty")
+        if source is not None:
+            classes.append(source)
+            graph.add_node(name, **nodes[name] | {"kind": kind, "kernel": source.kernel})
+            # Sets that differ in one member are alike, but no slips.
+            if name not in declared and (sentence := advice_on_kind(column, source)):
+                advice.append(sentence)
             else:
-                kind, kernel = source.kind, type(source.kernel).__name__
-                advice.append(None if name in declared else advice_on_kind(column, source))
-                # Sets that differ in one member are alike, but no slips.
-                if advice[-1] is None:
-                    doubt = _doubt(name, unnamed(column), kind, first.cells.lines)
-                graph.add_node(name, **nodes[name] | {"kind": kind, "kernel": source.kernel})
-        elif name in nodes and doubt:
+                line["doubtful"] = doubt_of(name, unnamed(column), kind, first.cells.lines)
+        elif name in encoders:
+            line["kernel"] = type(encoders[name]).__name__
+            graph.add_node(name, kind="object", kernel=encoders[name])
+        elif name in nodes and name in table.doubts:
             graph.add_node(name)
-        share = round(100 * missing / max(table.n_rows, 1), 1)
-        summary = _summary(unnamed(column), kind) or None
-        lines.append(
-            (
-                name,
-                kind,
-                kernel,
-                missing,
-                share,
-                summary,
-                doubt and for_command(doubt),
-            )
-        )
+        values = _summary(unnamed(column), kind) or None
+        lines.append(line | {"kind": roles.get(name, kind), "values": values})
 
-    text, number = pl.String, pl.Float64
-    schema = {"column": text, "kind": text, "kernel": text, "missing": pl.Int64}
-    schema |= {"percent_missing": number, "values": text, "doubtful": text}
     if gaps:
-        found = gl.explain_gaps(
-            replace(records, names=tuple(name for name in nodes if name not in table.doubts))
-        )
+        names = (name for name in nodes if name not in table.doubts and name not in encoders)
+        found = gl.explain_gaps(replace(records, names=tuple(names)))
         show(found.with_columns(pl.col(pl.Float64).round(3)), output, files)
     else:
-        show(pl.DataFrame(lines, schema, orient="row"), output, files)
+        show(pl.DataFrame(lines, _SCHEMA), output, files)
     size = f"{count(table.n_rows, 'row')} and {count(len(lines), 'column')}"
-    say(f"{table.name} has {size}, with {count(sum(counts), 'gap')}.")
+    say(f"{table.name} has {size}, with {count(sum(line['missing'] for line in lines), 'gap')}.")
     if first.values.height < table.n_rows:
         say(f"Kinds and values are those of its first {first.values.height:,} rows.")
-    for sentence in filter(None, advice):
+    for sentence in advice:
         say(sentence)
     if write_graph is not None and suggest:
-        _write_suggestion(table, graph, write_graph, files)
+        _write_suggestion(table, graph, relating, write_graph, files)
     elif write_graph is not None:
         graph.add_edges_from(combinations(list(graph), 2))
+        declare(graph, relating)
         write_found_graph(graph, write_graph, files)
         say(f"Wrote {write_graph}, in which every class is related to every other.")

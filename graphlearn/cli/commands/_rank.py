@@ -1,5 +1,6 @@
 """``graphlearn rank``."""
 
+import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from graphlearn.cli._data import (
     require_rows,
     with_unreadable_missing,
 )
+from graphlearn.cli._images import encoded_columns, image_paths, open_folder
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli._terminal import count, say
 from graphlearn.core import listing, message_of, warn
@@ -40,7 +42,10 @@ def _candidates(
     known = {str(name): model.columns()[str(name)] for name in source.columns}
     # The other flags name columns, sheets and rows of the main file.
     shared = Options(known=known, decimal=options.decimal, date_order=options.date_order)
-    table = require_rows(open_table(path, shared))
+    if os.path.isdir(path):
+        table = open_folder(path, encoded_columns([source]), shared)
+    else:
+        table = require_rows(open_table(path, shared))
     names = {name: str(name) for name in source.columns}
     if not set(known) <= set(table.columns):
         alone = {"smiles", "sequence", *table.columns[: len(table.columns) == 1]}
@@ -55,9 +60,10 @@ def _candidates(
     if skip_unreadable:
         table = open_table(path, with_unreadable_missing([path], shared, list(names.values())))
     batch = head(table)
-    rows = FileRows.of(
-        {name: batch.values[there] for name, there in names.items()}, batch.cells.lines
-    )
+    values = batch.values.to_dict()
+    images = image_paths(table, [path], [replace(source, columns=tuple(names.values()))])
+    values |= {name: located(batch) for name, located in images.items()}
+    rows = FileRows.of({name: values[there] for name, there in names.items()}, batch.cells.lines)
     try:
         column = source.read(rows.table())
     except ValueError as error:

@@ -44,10 +44,9 @@ class Event:
             raise ValueError(f"{flag}: {column!r} is never {code!r}. {nearest(code, levels)}")
         return cls(column, tuple(codes.values()))
 
-    def happened(self, batch: Batch) -> pl.Series:
-        """Null where the column is. Without codes it stays as it is, for the model to check."""
-        values = unnamed(batch.values[self.column])
-        return _as_text(values).is_in(self.codes) if self.codes else values
+    def __call__(self, batch: Batch) -> pl.Series:
+        """Whether each row holds one of the codes; null where it holds nothing."""
+        return _as_text(batch.values[self.column]).is_in(self.codes)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

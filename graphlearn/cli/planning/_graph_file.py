@@ -11,6 +11,7 @@ from graphlearn.cli._data import open_files
 from graphlearn.cli._model import known_links
 from graphlearn.cli._terminal import count
 from graphlearn.cli.planning._columns import declared_nodes
+from graphlearn.cli.planning._study import Study
 from graphlearn.core import warn
 from graphlearn.io.tables import Known, Options, TableFile, find_column, match_names
 from graphlearn.networks import is_built
@@ -19,6 +20,7 @@ from graphlearn.relations import parse_graph, with_target
 _OF_TEXT = (
     kernels.Molecule,
     kernels.Positional,
+    kernels.Pretrained,
     kernels.Spectrum,
     kernels.Subsequence,
     kernels.Text,
@@ -40,18 +42,20 @@ def open_for_graph(
 
 
 def apply_flags(
-    graph: nx.Graph, table: TableFile, options: Options, target: str | None, weights: str | None
+    graph: nx.Graph, table: TableFile, options: Options, target: str | None, study: Study
 ) -> Any:
     """Apply the flags to the user's graph; the target's node is returned."""
     nodes = parse_graph(graph).nodes
     single = {str(node.columns[0]): node.name for node in nodes if not node.stacked}
     flagged = declared_nodes(table.columns, options)
+    for column, encoder in study.encoders(table.columns).items():
+        flagged[column] = flagged.get(column, {}) | {"kernel": encoder}
     for name, column in match_names(single, flagged).items():
         graph.nodes[single[name]].pop("kernel", None)
         graph.nodes[single[name]].update(flagged[column])
     for column in match_names(options.ignore, [str(c) for n in nodes for c in n.columns]):
         raise ValueError(f"--ignore names {column!r}, which the graph uses. Remove it from there.")
-    if weights in graph:
+    if (weights := study.weights) in graph:
         warn(f"{weights!r} weighs the rows, and is learned from too unless the graph omits it.")
     marked = [node.name for node in nodes if node.target]
     if target is None or target in graph:

@@ -15,13 +15,11 @@ def network_for(
 ) -> Questions:
     """The files as questions for a saved network, or for one that is fitted to them."""
     if model is not None:
-        if flag := study.related.flag or (study.survival and "--survival"):
+        if flag := study.declaring_flag:
             raise ValueError(f"{flag} shapes a fit, and {model} is fitted already. Drop one.")
         return Questions.open(FittedModel.load(model, needs_network="this command"), files, options)
     plan = prepare(files, options, study=study)
-    asked = Questions.about(FittedModel.of(plan.fit(remote)), plan.table, options)
-    if plan.event is not None and plan.event.codes:
-        asked.recoded[plan.event.column] = plan.event.happened
+    asked = Questions.about(FittedModel.of(plan.fit(remote)), plan.table, options, plan.recoded)
     if found := [node for node in asked.model.relating if node.inferred]:
         say(f"Rows are related by {in_words(found)}, which helped with held-out cells.")
     return asked

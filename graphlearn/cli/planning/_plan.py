@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from graphlearn import records
-from graphlearn.cli._data import FileRows, column_of, head
+from graphlearn.cli._data import FileRows, Recoded, column_of
 from graphlearn.cli._terminal import count
 from graphlearn.cli.planning._event import Event
 from graphlearn.cli.planning._study import Study
@@ -22,6 +22,7 @@ class FitPlan:
 
     ``y`` is an additive model's target, and with an ``event`` it is the time of a follow-up. For a
     network, that is the event of its survival class. ``group`` is the column that deals the folds.
+    Rows that are declared to be ``related`` are fitted together.
     """
 
     table: TableFile
@@ -32,6 +33,8 @@ class FitPlan:
     study: Study
     event: Event | None
     group: str | None
+    recoded: Recoded
+    related: bool
 
     @property
     def outcome(self) -> list[str]:
@@ -55,9 +58,8 @@ class FitPlan:
         return Batch.concat(list(map(self.labelled, self.table.batches())))
 
     def rows(self, batch: Batch) -> FileRows:
-        columns = batch.values[self.columns].to_dict()
-        if self.event is not None:
-            columns[self.event.column] = self.event.happened(batch)
+        columns = {name: batch.values[name] for name in [*self.columns, *self.outcome]}
+        columns |= {name: recode(batch) for name, recode in self.recoded.items()}
         return FileRows.of(columns, batch.cells.lines, self.table.units)
 
     def follow_up(self, batch: Batch) -> tuple[records.Table, records.Table]:
@@ -92,8 +94,8 @@ class FitPlan:
         if self.group and self.y and "groups" in taken:
             whole = self.whole()
             return self.estimator.fit(next(tables([whole])), None, groups=self.groups(whole))
-        if self.table.in_memory:
-            chunks = records.as_chunks(next(tables([head(self.table)])))
+        if self.table.in_memory or self.related:
+            chunks = records.as_chunks(next(tables([self.whole()])))
         else:
             chunks = records.stream_chunks(lambda: tables(self.table.batches()))
         chunks = records.on_cluster(chunks) if remote else chunks

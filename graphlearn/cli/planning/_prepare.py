@@ -9,7 +9,8 @@ import networkx as nx
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import head, in_one_batch, open_files, require_rows
+from graphlearn.cli._data import Recoded, head, open_files, require_rows
+from graphlearn.cli._images import image_paths
 from graphlearn.cli._terminal import say
 from graphlearn.cli.planning._columns import usable
 from graphlearn.cli.planning._event import Event, add_survival
@@ -52,7 +53,11 @@ def _classes(
     """A node for each column to learn from."""
     keys = [str(node.key) for node in relating if node.kind == "links"]
     kept = [*filter(None, [target]), *study.apart, *keys, *(str(node.name) for node in relating)]
-    nodes = usable(table, head(table).values, options, kept)
+    encoders = study.encoders(table.columns)
+    nodes = usable(table, head(table).values, options, [*kept, *encoders])
+    nodes |= {
+        name: nodes[name] | {"kernel": own} for name, own in encoders.items() if name in nodes
+    }
     nodes = {name: node for name, node in nodes.items() if name not in (*study.apart, *keys)}
     if target is not None and target not in nodes:
         raise ValueError(
@@ -142,7 +147,7 @@ def prepare(
         pair = _pair(table, options, target, method)
     else:
         graph.remove_nodes_from([event.column] if event else [])
-        target = apply_flags(graph, table, options, target, study.weights)
+        target = apply_flags(graph, table, options, target, study)
     if study.survival is not None:
         event = add_survival(graph, table, study.survival)
     for node in (node for node in relating if node.name == target):
@@ -172,11 +177,12 @@ def prepare(
 
     declaration = parse_graph(graph)
     columns = [find_column(name, table.columns, "the graph") for name in declaration.columns]
-    if not table.in_memory and any(not node.inferred for node in declaration.relating):
-        table = in_one_batch(table)
+    related = any(not node.inferred for node in declaration.relating)
     estimator = _estimator(method, graph, target, kind)
     y = None if method in _NETWORKS else graph.nodes[target].get("columns", target)
     study.settle(estimator, graph)
-    plan = FitPlan(table, estimator, columns, target, y, study, event, group)
+    coded = {event.column: event} if event is not None and event.codes else {}
+    recoded: Recoded = {**coded, **image_paths(table, files, declaration.nodes)}
+    plan = FitPlan(table, estimator, columns, target, y, study, event, group, recoded, related)
     plan.notice_of_idle_rows()
     return plan

@@ -1,8 +1,8 @@
-"""The flags that describe a study: related rows, weights, events, a law, monotone columns."""
+"""The flags that shape a fit, beyond its target and its method."""
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import networkx as nx
@@ -12,6 +12,7 @@ from graphlearn.cli._data import column_of
 from graphlearn.cli.planning._related import Related
 from graphlearn.core import Array
 from graphlearn.io.tables import Batch, find_column, with_settings
+from graphlearn.kernels import Pretrained
 
 _DIRECTIONS = {"up": 1, "down": -1, "1": 1, "+1": 1, "-1": -1}
 
@@ -21,11 +22,24 @@ class Study:
     """The flags as typed. ``survival`` is a time and an event that a network is to draw by."""
 
     related: Related = field(default_factory=Related)
+    pretrained: Sequence[str] = ()
     weights: str | None = None
     event: str | None = None
     survival: str | None = None
     loss: str | None = None
     monotone: Sequence[str] = ()
+
+    @classmethod
+    def take(cls, flags: dict[str, Any]) -> "Study":
+        """Remove those that a command has from its ``flags``."""
+        own = {each.name: flags.pop(each.name) for each in fields(cls) if each.name in flags}
+        return cls(Related.take(flags), **own)
+
+    @property
+    def declaring_flag(self) -> str:
+        """One that was given of those that declare a network's nodes, if any was."""
+        given = (name for name in ("pretrained", "survival") if getattr(self, name))
+        return next((f"--{name}" for name in given), self.related.flag)
 
     @property
     def apart(self) -> list[str]:
@@ -42,6 +56,16 @@ class Study:
             ((column, codes),) = with_settings([self.event], columns, "--event").items()
             found["event"] = f"{column}={codes}"
         return replace(self, **found)
+
+    def encoders(self, columns: Sequence[str]) -> dict[str, Pretrained]:
+        models = with_settings(self.pretrained, columns, "--pretrained")
+        for name in (name for name, model in models.items() if not model):
+            raise ValueError(
+                "--pretrained takes a column and an encoder's name or folder, as in --pretrained "
+                f"{shlex.quote(name + '=facebook/dinov2-small')} for images, or "
+                "sentence-transformers/all-MiniLM-L6-v2 for texts."
+            )
+        return {name: Pretrained(model) for name, model in models.items()}
 
     def settle(self, estimator: Any, graph: nx.Graph) -> None:
         """Give the estimator its loss and its monotone columns."""
