@@ -67,8 +67,8 @@ def image_paths(
 
 
 def _names_images(table: TableFile, name: str) -> bool:
-    held = (cells for b in table.batches() if len(cells := unnamed(b.values[name]).drop_nulls()))
-    return (cells := next(held, None)) is not None and are_images(cells.to_list())
+    held = (unnamed(batch.values[name]).drop_nulls().to_list() for batch in table.batches())
+    return are_images(next(filter(None, held), []))
 
 
 def open_folder(folder: str, columns: Sequence[str], options: Options) -> TableFile:

@@ -106,7 +106,7 @@ class FittedModel(Description):
 
 def known_links(relating: Iterable[Relating]) -> dict[str, Known]:
     """How links and their keys are read, neither of which is a class."""
-    known = {}
+    known: dict[str, Known] = {}
     for node in (node for node in relating if node.kind == "links"):
         known |= {str(node.column): Known("tokens"), str(node.key): Known()}
     return known

@@ -42,11 +42,10 @@ def test_a_coded_event_gives_the_curves_that_python_does(cli, cohort):
 def test_several_codes_may_be_the_event_and_a_row_needs_its_outcome(cli, cohort):
     ends = np.where(cohort["status"] == 1, "alive", np.where(cohort["age"] > 60, "died", "relapse"))
     cohort.with_columns(status=pl.Series(ends).scatter([0, 1], None)).write_csv("a.csv")
-    flags = ["--target", "days", "--event", "status=died,relapse", "--predictions", "p.csv"]
-    result = cli("evaluate", "a.csv", *flags, "--report", "report.html")
+    result = cli("fit", "a.csv", "--target", "days", "--event", "status=died,relapse", "-o", "m")
     assert "left out 2 rows where 'days' or 'status' is missing" in result.stderr
-    assert float(result.table["concordance"][0]) > 0.65
-    assert pl.read_csv("p.csv").height == 198
+    X, y = cohort[2:]["stage", "age"], {"time": cohort["days"][2:], "event": ends[2:] != "alive"}
+    np.testing.assert_allclose(gl.load("m").predict(X), gl.AdditiveSurvival().fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize(
@@ -70,3 +69,14 @@ def test_a_follow_up_time_alone_is_told_of_its_event(cli, cohort):
         "for a model of survival" in cli("predict", "m", "cohort.csv", "--at", 9, status=2).stderr
     )
     assert "as in 365,1825" in cli("predict", "m", "cohort.csv", "--at", "-1", status=2).stderr
+
+
+def test_draws_for_a_hazard_model_keep_the_events_codes(cli, cohort):
+    gaps = cohort.with_columns(cohort["age"].clone().scatter(range(40), None))
+    gaps.with_columns(gaps["status"].clone().scatter(50, None)).write_csv("a.csv")
+    result = cli("fill", "a.csv", "--draws", 1, "--survival", "days,status=2")
+    assert not result.table["age"].has_nulls()
+    assert result.table["status"].cast(int).equals(pl.read_csv("a.csv")["status"])
+    assert "left 1 cell empty in 'status': --survival" in result.stderr
+    for typed, message in {"days": "days,status=2", "days,id": "not left out"}.items():
+        assert message in cli("fill", "a.csv", "--draws", 1, "--survival", typed, status=2).stderr

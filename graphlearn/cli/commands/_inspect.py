@@ -138,7 +138,8 @@ def run(
     records = FileRows.of(first.values, first.cells.lines).table()
     graph, declared = nx.Graph(), {*declared_nodes(table.columns, options), *roles}
     advice: list[str] = []
-    lines, classes = [], []
+    lines: list[dict[str, Any]] = []
+    classes: list[ObjectClass] = []
     for column in first.values:
         name, node = column.name, None if column.name in encoders else nodes.get(column.name)
         line, source = _line(table, first, records, name, node)

@@ -63,7 +63,7 @@ def usable(
     """The columns to learn from, each with the attributes of its node."""
     reasons = left_out(values, options, kept)
     ids = [name for name, why in reasons.items() if why == "id" and name not in options.on]
-    for name in [name for name in ids if are_images(values[name].drop_nulls().head(100).to_list())]:
+    for name in [name for name in ids if are_images(values[name].to_list())]:
         ids.remove(name)
         warn(
             f"left out {name!r}: images need an encoder. To use them, add one, as in "
