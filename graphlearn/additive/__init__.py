@@ -16,6 +16,7 @@ from graphlearn.additive._description import (
     term_over_time,
     term_values,
     training_columns,
+    training_curve,
     training_table,
 )
 from graphlearn.additive._weights import is_table_of_counts
@@ -51,6 +52,7 @@ __all__ = [
     "term_over_time",
     "term_values",
     "training_columns",
+    "training_curve",
     "training_table",
     "unused_name",
 ]

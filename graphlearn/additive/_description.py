@@ -65,6 +65,11 @@ def term_over_time(model: AdditiveModel, term: int) -> Curve | None:
     return model._over_time(term) if isinstance(model, AdditiveSurvival) else None
 
 
+def training_curve(model: AdditiveSurvival, times: Array) -> Array:
+    """The Kaplan-Meier curve of the training subjects."""
+    return model._baseline.kaplan_meier(times)
+
+
 def pair_margins(model: AdditiveModel, term: int) -> list[int]:
     """The main-effect terms of an interaction's two leaves, if both have a curve; else none."""
     members, marginals = model._layout.terms[term].members, model._layout.marginals

@@ -8,6 +8,7 @@ from graphlearn.evaluation._gaps import explain_gaps
 from graphlearn.evaluation._reliability import INTERVAL_LEVELS, Reliability
 from graphlearn.evaluation._result import Evaluation, findings_of
 from graphlearn.evaluation._task import is_name
+from graphlearn.evaluation.contests import scored_times
 
 __all__ = [
     "BOOSTING",
@@ -21,5 +22,6 @@ __all__ = [
     "explain_gaps",
     "findings_of",
     "is_name",
+    "scored_times",
     "spelled",
 ]

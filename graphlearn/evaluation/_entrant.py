@@ -33,8 +33,10 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
     else:
         rows = rows[task.scored[rows]]
     truth = task.truth.take(rows)
-    if is_regressor(model):
-        y: Any = truth.values
+    if task.target.survival:
+        y: Any = dict(zip(("time", "event"), truth.values.T, strict=True))
+    elif is_regressor(model):
+        y = truth.values
     elif truth.order is not None and isinstance(model, (AdditiveModel, *_ADAPTERS)):
         y = truth
     else:

@@ -38,19 +38,21 @@ def evaluate(
     Parameters
     ----------
     model : estimator
-        A network, or any classifier or regressor. Copies are fitted, and it is left as it is.
+        A network, `AdditiveSurvival`, or any classifier or regressor. Copies are fitted, and it is
+        left as it is.
     X : records
         In memory. A record without the target is not scored, but still teaches a network.
     target : hashable or array
-        The column or class to predict, or its values if ``X`` does not hold them.
+        The column or class to predict, or its values if ``X`` does not hold them. For a survival
+        model, the names of the time and the event, such as ``("days", "died")``, or its ``y``.
     groups : hashable, array or False, optional
         A column, or a value for each record. Records of one group, such as a patient or a site,
         stay in one fold. The column is not learned from unless the model's graph declares it.
         A ``fit`` that takes ``groups`` gets them. By default the groups are the subjects that a
         column marks, such as a repeating id, and the copies of a row. False deals every row apart.
     sample_weight : hashable or array, optional
-        A column, or a weight for each record, if the target is a label, a number or a vector.
-        They weigh the scores, the baselines' fits, and the model's if it takes them.
+        A column, or a weight for each record, if the target is a label, a number, a vector or a
+        follow-up. They weigh the scores, the baselines' fits, and the model's if it takes them.
     folds : int
         Fewer are used if there are fewer groups.
     random_state : int
@@ -67,6 +69,8 @@ def evaluate(
         ranked among those of its fold. A label also has a ``brier`` score, and a label or a
         number a ``calibration_slope``, which is under 1 if predictions are too extreme. Each has
         its standard error in ``<metric>_se``. ``result.predictions`` holds the held-out answers.
+        A survival model has ``integrated_brier``, ``concordance`` and the slope, and its rivals are
+        the Kaplan-Meier curve and a Cox model.
 
     Notes
     -----
@@ -107,8 +111,8 @@ def evaluate(
     _check_weights(model, contest)
     names = [source.columns[0] for source in task.inputs if not source.stacked]
     leak = None
-    if (kind := task.target.kind) in ("label", "number"):
-        leak = warn_of_leak(task.table, names, task.truth, labels=kind == "label")
+    for column, labels in task.outcomes:
+        leak = leak or warn_of_leak(task.table, names, column, labels=labels)
     with warnings.catch_warnings():
         # Each fold would repeat them.
         warnings.filterwarnings("ignore", f"{LEAK_NOTICE}|{SCREENING_NOTICES}|rows with the same")
@@ -126,6 +130,8 @@ def _check_weights(model: Any, contest: Contest) -> None:
         return
     if not contest.takes_weights:
         option = Remedy("sample_weight", "--weights")
-        raise ValueError(option + " is for a label, a number or a vector. Leave it out.")
+        raise ValueError(
+            option + " is for a label, a number, a vector or a follow-up. Leave it out."
+        )
     if not has_fit_parameter(model, "sample_weight"):
         warn(f"{type(model).__name__} is fitted without the weights, and only scored with them.")

@@ -16,12 +16,14 @@ class Reliability:
     For a label of two levels that is the second's probability, and whether it was the second; for
     more levels, the likeliest's probability, and whether it was right. For a number it is the
     prediction and the truth, and ``covered`` says, for each of `INTERVAL_LEVELS` and each record,
-    whether the interval held the truth.
+    whether the interval held the truth. For a follow-up it is the survival at some ``times``, and
+    each subject's time, event and weight.
     """
 
     stated: Array
     outcome: Array
     covered: Array | None = None
+    times: Array | None = None
 
     @classmethod
     def of_labels(cls, probabilities: Array, codes: Array) -> "Reliability":
@@ -42,4 +44,5 @@ class Reliability:
             np.concatenate([part.stated for part in parts]),
             np.concatenate([part.outcome for part in parts]),
             np.hstack(covered) if covered else None,
+            parts[0].times,
         )

@@ -21,8 +21,8 @@ class Evaluation:
         standard error over the folds as ``<metric>_se``.
     predictions : polars.DataFrame
         A row for each record of ``X``, in order: its ``fold``, and the ``prediction`` of the model
-        that did not see it, with any ``probability_<level>``, ``low_90`` and ``high_90``. They are
-        null for a record that was not scored.
+        that did not see it, with any ``probability_<level>``, ``low_90``, ``high_90`` and
+        ``survival_<time>``. They are null for a record that was not scored.
     verdict : str
         Whether the model wins or loses, and whether the gap is clear; and any relation that its
         declared graph should have, or leak.
@@ -74,7 +74,7 @@ class Evaluation:
         ]
         if lead and not clear:
             sentences.append("That gap is within the noise between folds.")
-        if best != BOOSTING:
+        if best != BOOSTING and BOOSTING in leads:
             standing = "behind" if leads[BOOSTING][0] >= 0 else "also ahead of it"
             sentences.append(f"Gradient boosting is {standing}, at {figure(BOOSTING)}.")
         if not (leads[simplest][0] > 0 and leads[simplest][1]):

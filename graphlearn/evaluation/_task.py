@@ -10,12 +10,14 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from graphlearn.additive import (
     AdditiveModel,
+    AdditiveSurvival,
     declared_columns,
     is_table_of_counts,
     named_columns,
     unused_name,
 )
 from graphlearn.core import Array, Remedy, cached_property, nearest, warn
+from graphlearn.evaluation._follow_up import with_follow_up
 from graphlearn.networks import Network
 from graphlearn.records import (
     Column,
@@ -70,6 +72,15 @@ class Task:
         whole = ~np.isnan(truth.values).any(axis=1) if truth.is_vectors else truth.observed
         return np.asarray(whole if self.weight is None else whole & (self.weight > 0))
 
+    @property
+    def outcomes(self) -> list[tuple[Column, bool]]:
+        """The target's single numbers and labels, each with whether it is a label."""
+        if self.target.survival:
+            time, event = map(self.table.__getitem__, self.target.columns)
+            return [(time, False), (event, True)]
+        kind = self.target.kind
+        return [(self.truth, kind == "label")] if kind in ("label", "number") else []
+
     @cached_property
     def levels(self) -> Array:
         return sorted_levels(self.truth.distinct()[0].tolist())
@@ -88,7 +99,7 @@ class Task:
 def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None) -> Task:
     """Check the arguments of `evaluate` against each other."""
     supervised = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
-    if not supervised and not isinstance(model, Network):
+    if not supervised and not isinstance(model, Network | AdditiveSurvival):
         raise TypeError(
             "model must be a network, a classifier or a regressor, such as GaussianNetwork() or "
             f"AdditiveClassifier(); got {model!r}."
@@ -98,36 +109,50 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     table = as_table(X)
     lenient = table.naming == "keys"
     table = replace(table, naming="keys" if lenient else "header", y=None, weight=None)
-    if not is_name(target):
+    follow_up = None
+    if isinstance(model, AdditiveSurvival):
+        declared = parse_graph(graph).nodes if len(graph := _graph_of(model)) else ()
+        table, follow_up = with_follow_up(table, target, list(declared))
+        target = follow_up.name
+    elif not is_name(target):
         name = getattr(model, "target", None) or unused_name("target", table.names)
         table, target = _with(table, _column(target, name, "target", table)), name
     seeks, groups = groups is None, None if groups is False else groups
     codes = None if groups is None else _group_codes(groups, table)
     weight = None if sample_weight is None else _weights(sample_weight, table)
     grouping = [given for given in (groups, sample_weight) if given is not None and is_name(given)]
-    if target in grouping:
-        option = "groups" if is_name(groups) and groups == target else "sample_weight"
-        raise ValueError(f"{option} and target are both {target!r}. Use another column.")
+    own = (target,) if follow_up is None else follow_up.columns
+    for name in (name for name in own if name in grouping):
+        option = "groups" if is_name(groups) and groups == name else "sample_weight"
+        raise ValueError(f"{option} and target are both {name!r}. Use another column.")
 
-    nodes = _nodes(model, [name for name in table.names if name not in grouping], target, table)
-    asked = next((node for node in nodes if node.name == target), None)
+    apart = [*grouping, *(own if follow_up else ())]
+    nodes = _nodes(model, [name for name in table.names if name not in apart], target, table)
+    asked = follow_up or next((node for node in nodes if node.name == target), None)
     if asked is None and not supervised:
         names = [node.name for node in nodes]
         raise ValueError(f"target {target!r} is not a class. {nearest(target, names)}")
     asked = asked or Node(target, (target,))
+    if asked.kind == "survival" and follow_up is None:
+        raise ValueError(f"target {target!r} is a follow-up time. Evaluate AdditiveSurvival().")
     if supervised:
         if asked.stacked or asked.columns[0] not in table.names:
             raise ValueError(f"target {target!r} is not a column. {nearest(target, table.names)}")
         asked = Node(target, asked.columns, kind="label" if is_classifier(model) else "number")
+    if isinstance(model, AdditiveModel):
+        # The centre of its star stands for the target, whatever its name.
+        nodes = [node for node in nodes if not node.target]
     others = [node for node in nodes if set(node.columns).isdisjoint(asked.columns)]
     if not others:
         raise ValueError(f"X has no column but the target {target!r} to predict it from.")
     check_columns([asked, *others], table.names, lenient=lenient)
 
-    declared = [column for node in [asked, *nodes] for column in node.columns]
+    read = [column for node in [asked, *nodes] for column in node.columns]
     # A table estimator may name its components by position, so it keeps every other column.
-    unused = [name for name in table.names if name not in grouping] if supervised else []
-    kept = {*declared, *unused}
+    unused = (
+        [name for name in table.names if name not in grouping] if supervised or follow_up else []
+    )
+    kept = {*read, *unused}
     table = replace(table, names=tuple(name for name in table.names if name in kept))
     source = resolve_class(asked, table)
     inputs = [resolve_class(node, table, mixed=True) for node in others]
@@ -151,15 +176,17 @@ def _without_ids(
 ) -> list[ObjectClass]:
     """The classes but for the ids that the model does not declare."""
     names = [column for source in [target, *inputs] for column in source.columns]
-    ids = find_ids(table, names, [*target.columns, *_declared(model, table.names, names)])
+    ids = find_ids(table, names, [*target.columns, *_declared(model, table.names, target, names)])
     if isinstance(model, Network | AdditiveModel) or hasattr(model, "network"):
         warn_of_ids(ids)
     return [source for source in inputs if source.columns[0] not in ids]
 
 
-def _declared(model: Any, names: Sequence[Hashable], used: list[Hashable]) -> list[Hashable]:
+def _declared(
+    model: Any, names: Sequence[Hashable], target: ObjectClass, used: list[Hashable]
+) -> list[Hashable]:
     if isinstance(model, AdditiveModel):
-        return named_columns(model, [name for name in names if name not in used[:1]])
+        return named_columns(model, [name for name in names if name not in target.columns])
     network = getattr(model, "network", model)
     if getattr(network, "graph", None) is not None:
         return used
@@ -168,14 +195,12 @@ def _declared(model: Any, names: Sequence[Hashable], used: list[Hashable]) -> li
 
 def _with_found_groups(model: Any, task: Task) -> Task:
     """The task with each subject's rows, and each row's copies, as a group."""
-    kind, graph = task.target.kind, _graph_of(model)
+    graph = _graph_of(model)
     together = [tuple(graph[name]) for name, wide in graph.nodes(data="hyperedge") if wide]
     if isinstance(pairs := getattr(model, "interactions", None), list | tuple):
         together += [tuple(pair) for pair in pairs if np.iterable(pair)]
-    outcome = task.truth if kind in ("label", "number") else None
-    subjects = find_subjects(
-        task.table, task.inputs, outcome, labels=kind == "label", together=together
-    )
+    outcome, labels = next(iter(task.outcomes), (None, False))
+    subjects = find_subjects(task.table, task.inputs, outcome, labels=labels, together=together)
     names = [column for source in [task.target, *task.inputs] for column in source.columns]
     marker = None if subjects is None else task.table[subjects.columns[0]]
     groups = group_rows(task.table, names, marker)

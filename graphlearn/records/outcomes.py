@@ -9,6 +9,7 @@ from graphlearn.core import Array, Remedy, as_flag, listing
 from graphlearn.records._column import Column, is_time
 from graphlearn.records._containers import as_column, as_table
 from graphlearn.records._partitions import is_dask
+from graphlearn.records._table import Table
 
 _FORMS = (
     "y must be a table with the columns 'time' and 'event', such as "
@@ -43,6 +44,15 @@ def outcome_columns(y: Any) -> tuple[Column, Column]:
     if isinstance(y, np.ndarray) and len(y.dtype.names or ()) == 2 and y.dtype[0].kind == "b":
         return table[table.names[1]], table[table.names[0]]
     raise ValueError(f"{_FORMS}; got the columns {listing(table.names)}.")
+
+
+def is_in(table: Table, column: Column) -> bool:
+    """Whether the table has this very column, under its name, though perhaps in another coding."""
+    if column.name not in table.names or len(table) != len(column):
+        return False
+    own, given = table[column.name].distinct()[1], column.distinct()[1]
+    pairs = np.unique(own * (given.max(initial=0) + 2) + given)
+    return len(pairs) == len(np.unique(own)) == len(np.unique(given))
 
 
 def read_outcome(time: Column, event: Column, weight: Array | None = None) -> Outcome:

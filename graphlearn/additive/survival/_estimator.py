@@ -46,6 +46,7 @@ from graphlearn.records.outcomes import (
     Outcome,
     as_times,
     check_events,
+    is_in,
     outcome_columns,
     read_outcome,
 )
@@ -179,7 +180,7 @@ class AdditiveSurvival(SelfTuning):
         times, codes = np.unique(time, return_inverse=True)
         outcomes = np.column_stack([np.repeat(times, 2), np.tile([0, 1], len(times))])
         named = named_columns(self, table.names)
-        if own := [c.name for c in columns if c.name not in named and _holds(table, c)]:
+        if own := [c.name for c in columns if c.name not in named and is_in(table, c)]:
             warn(f"left out {listing(own)}: the outcome cannot be known before it happens.")
         kept = replace(table, names=tuple(name for name in table.names if name not in own))
         training = self._begin(kept, 2.0 * codes + event, sample_weight, groups)
@@ -388,13 +389,6 @@ def _whole(X: Any) -> Table:
             "AdditiveSurvival needs the subjects in memory. Pass X.compute(), and y likewise."
         )
     return table
-
-
-def _holds(table: Table, column: Column) -> bool:
-    """Whether the table has this very column, under its name."""
-    if column.name not in table.names or len(table) != len(column):
-        return False
-    return bool(np.array_equal(table[column.name].distinct()[1], column.distinct()[1]))
 
 
 def _outcome_of(table: Table, outcomes: Array) -> Outcome:
