@@ -85,6 +85,11 @@ class FileRows:
         return records.Table(names, self.lines, load, y=None if target is None else load(target))
 
 
+def carried(table: TableFile) -> list[str]:
+    """The columns that an output may repeat. Child rows stay in their own file."""
+    return [name for name in table.columns if name not in table.bags]
+
+
 def column_of(batch: Batch, name: str) -> records.Column:
     return FileRows.of(batch.values[[name]], batch.cells.lines).table()[name]
 

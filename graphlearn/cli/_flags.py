@@ -47,6 +47,13 @@ files = _all(
         multiple=True,
         help="Join several files on this id column. May be repeated.",
     ),
+    click.option(
+        "--nest",
+        metavar="FILE",
+        multiple=True,
+        help="With --on, give each row its child rows from this file, as a customer's orders. "
+        "May be repeated.",
+    ),
     _reading("--labels", "COL", "Take this column as labels.", multiple=True),
     _reading("--numbers", "COL", "Take this column as numbers.", multiple=True),
     _reading("--sets", "COL[=SEP]", "Take this column as sets, split at SEP.", multiple=True),

@@ -1,6 +1,7 @@
 """The commands, their own flags and their help."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -53,8 +54,11 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
             from graphlearn.cli._data import with_unreadable_missing
             from graphlearn.io.tables import Options
 
+            # Listed among the files, a nested one is guarded as any input is.
+            nested = (n if Path(n).exists() else n.split("=", 1)[-1] for n in arguments["nest"])
+            arguments["files"] += tuple(n for n in nested if n not in arguments["files"])
             molecules = arguments.pop("unreadable")
-            reading = [name for name in arguments if name in {*own, "on", "ignore"}]
+            reading = [name for name in arguments if name in {*own, "on", "nest", "ignore"}]
             options = Options(**{name: arguments.pop(name) for name in reading})
             arguments["options"] = with_unreadable_missing(arguments["files"], options, molecules)
         import_module(f"graphlearn.cli.commands._{command}").run(**arguments)
@@ -136,6 +140,7 @@ def fit(**arguments: Any) -> None:
       graphlearn fit cohort.sav --target days --event status=2 -o survival.model
       graphlearn fit papers.csv --target topic --links cites=paper -o topics.model
       graphlearn fit photos.csv --target label --pretrained file=facebook/dinov2-small -o m.model
+      graphlearn fit customers.csv --nest orders.csv --on id --target churn -o churn.model
       graphlearn fit molecules.smi assays.csv --on id -o network.model
     """
     _run("fit", arguments)

@@ -11,11 +11,12 @@ import polars as pl
 
 import graphlearn as gl
 from graphlearn import additive, networks
-from graphlearn.cli._data import FileRows, Recoded, in_one_batch, open_files
+from graphlearn.cli._data import FileRows, Recoded, carried, in_one_batch, open_files
 from graphlearn.cli._images import encoded_columns, image_paths, open_folder
 from graphlearn.cli._terminal import count
 from graphlearn.core import Array, listing, message_of, nearest, warn
 from graphlearn.io.tables import Batch, Known, Options, TableFile, match_names, unnamed
+from graphlearn.kernels.protocol import child_classes
 from graphlearn.records import FRACTION, TIMES, Table, as_table
 from graphlearn.relations import Description, ObjectClass, Relating, check_names, is_named_as_id
 
@@ -116,6 +117,10 @@ def _known(source: ObjectClass, column: Hashable, dtype: str) -> Known:
     levels = source.dummies.get(column, getattr(source.kernel, "levels_", ()))
     if not source.seen:
         return Known("text")
+    if (children := child_classes(source.kernel)) is not None:
+        return Known(
+            "bags", children={str(c.name): _known(c, c.name, c.dtypes[0]) for c in children}
+        )
     if networks.is_built(source.kind):
         return Known("tokens")
     if dtype in ("text", "category") and all(isinstance(level, str) for level in levels):
@@ -178,13 +183,15 @@ class Questions:
             check_names(known, as_table({name: [] for name in table.columns}), apart)
         except ValueError as error:
             raise ValueError(f"{table.name}: " + message_of(error)) from None
+        bags = any(known[name].holds == "bags" for name in absent)
+        nest = " For child rows in another file, add --nest FILE --on ID." * bags
         if len(absent) == len(known):
             raise ValueError(
                 f"{table.name}: it has none of the model's columns ({listing(known, 5)}). "
-                f"Its own are {listing(table.columns, 5)}."
+                f"Its own are {listing(table.columns, 5)}.{nest}"
             )
         if absent:
-            warn(f"{table.name}: it lacks the column(s) {listing(absent)}, taken as missing.")
+            warn(f"{table.name}: it lacks the column(s) {listing(absent)}, taken as missing.{nest}")
         own = match_names([*model.columns(), str(target)], table.columns).values()
         # An id names its row in the output, even if the model learned from it.
         first = next(table.batches(), None)
@@ -195,7 +202,7 @@ class Questions:
         used = set(own) - {*options.on, *ids, *recoded}
         if model.declares_relations:  # The other rows' cells of the target are evidence.
             known = model.columns()
-        others = [name for name in table.columns if name not in used]
+        others = [name for name in carried(table) if name not in used]
         return cls(model, table, {n: known[n] for n in known if n not in ignored}, others, recoded)
 
     def together(self, inferred: bool = False) -> TableFile:

@@ -20,7 +20,9 @@ from graphlearn.plot import _style
 from graphlearn.plot._style import GREY, INK, counted, short
 
 _KINDS = {"label": _style.BLUE, "number": _style.GREEN, "vector": "#56B4E9", "object": _style.PINK}
-_KINDS |= {"set": _style.ORANGE, "sequence": "#7B5EA7"}
+_KINDS |= {"set": _style.ORANGE, "sequence": "#7B5EA7", "survival": "#8C6D31"}
+# The nodes that relate records are squares.
+_RELATING = {"group": _style.BLUE, "time": _style.GREEN, "links": _style.ORANGE}
 _HYPEREDGE = "#E69F00"
 _MOST_CLASSES = 60
 # Up to this many classes, names are upright and show their kernels.
@@ -90,6 +92,7 @@ def graph(source: Any) -> Figure:
 
     Classes are coloured by kind, and a diamond joins the members of a hyperedge. In a fitted
     graph a wider line is a stronger relation. Of a large graph, the strongest 60 classes are drawn.
+    A group, a time and links bear on every class, and are listed below the graph as squares.
 
     Parameters
     ----------
@@ -110,6 +113,11 @@ def graph(source: Any) -> Figure:
     """
     whole = _graph_of(source)
     everyone = [name for name, wide in whole.nodes(data="hyperedge") if not wide]
+    relating = {name: data for name, data in whole.nodes.items() if data.get("kind") in _RELATING}
+    idle = [n for n, data in relating.items() if data["kind"] == "links" or not whole.degree(n)]
+    if len(idle) < len(everyone):
+        whole = nx.restricted_view(whole, idle, [])
+        everyone = [name for name in everyone if name in whole]
     every, weighted = _relations(whole)
     classes, relations = _strongest(everyone, every, weighted)
     placement = place(classes, relations)
@@ -122,6 +130,7 @@ def graph(source: Any) -> Figure:
         notes.append(f"Only {len(classes)} classes are drawn.")
     elif len(relations) < len(every):
         notes.append(f"Only the strongest {len(relations)} are drawn.")
+    notes += ["Squares relate the records."] if relating else []
     points = np.array(list(placement.points.values()))
     roomy = len(classes) <= _ROOMY or not placement.ring
     reach = np.abs(points).max(axis=0) + ((0.85, 0.3) if roomy and placement.ring else (0.3, 0.3))
@@ -139,7 +148,7 @@ def graph(source: Any) -> Figure:
     _draw_relations(axes, placement, relations, weighted)
     for name in classes:
         _draw_class(axes, placement, name, whole.nodes[name], roomy)
-    _draw_legend(figure, {whole.nodes[name].get("kind") for name in classes}, wide > 0)
+    _draw_legend(figure, {whole.nodes[name].get("kind") for name in classes}, wide > 0, relating)
     return _style.finished(figure)
 
 
@@ -251,8 +260,17 @@ def _draw_class(
 ) -> None:
     x, y = point = placement.points[name]
     size = 19 if name == placement.hub else 14 if roomy else 9
-    colour = _KINDS.get(data.get("kind", ""), INK)
-    axes.plot(x, y, "o", ms=size, color=colour, mec="white", mew=1.5, zorder=3)
+    colour = (_KINDS | _RELATING).get(kind := data.get("kind", ""), INK)
+    axes.plot(
+        x,
+        y,
+        "s" if kind in _RELATING else "o",
+        ms=size,
+        color=colour,
+        mec="white",
+        mew=1.5,
+        zorder=3,
+    )
     write: dict[str, Any] = {
         "xy": (x, y),
         "textcoords": "offset points",
@@ -287,16 +305,22 @@ def _draw_class(
         )
 
 
-def _draw_legend(figure: Figure, kinds: set[Any], hyperedges: bool) -> None:
+def _draw_legend(
+    figure: Figure, kinds: set[Any], hyperedges: bool, relating: dict[Hashable, dict[str, Any]]
+) -> None:
     entries = [(kind, colour, "o") for kind, colour in _KINDS.items() if kind in kinds]
     entries += [("kind to be inferred", INK, "o")] if entries and None in kinds else []
     entries += [("hyperedge", _HYPEREDGE, "D")] if hyperedges else []
+    for name, data in relating.items():
+        text = f"{data['kind']}: {short(name, 18)}" + " (inferred)" * bool(data.get("inferred"))
+        text += f" → {short(data.get('key'), 18)}" if data["kind"] == "links" else ""
+        entries.append((text, _RELATING[data["kind"]], "s"))
     if entries:
         handles = [Line2D([], [], ls="", marker=m, color=c, label=text) for text, c, m in entries]
         figure.legend(
             handles=handles,
             loc="outside lower center",
-            ncols=len(handles),
+            ncols=len(handles) if len(handles) <= 5 or not relating else 4,
             frameon=False,
             fontsize=8.5,
             handletextpad=0.1,

@@ -28,9 +28,12 @@ from graphlearn.plot._components import draw_components
 from graphlearn.plot._quoting import LEAST_ROWS, Quoting, exact, vague
 from graphlearn.plot._style import counted, percent, short
 from graphlearn.records import Column, in_order, to_cells
+from graphlearn.relations import RELATING
 
 _MOST_COLUMNS = 500
 _SPREAD_ROWS = 5000
+# The kinds whose kernels need no mention.
+_PLAIN = ("label", "number", *RELATING)
 
 
 @dataclass
@@ -111,7 +114,9 @@ def _columns(findings: Findings, fitted: Any, quoting: Quoting) -> list[dict[str
     for name, data in fitted.nodes(data=True) if fitted is not None else ():
         if name != task.target.name and not data.get("hyperedge") and not data.get("target"):
             columns = data["columns"] if isinstance(data["columns"], list) else [data["columns"]]
-            roles |= dict.fromkeys(columns, (name, data["kind"], data["kernel"]))
+            # A prediction does without a relation that was only inferred.
+            kind = roles[name][1] if data.get("inferred") and name in roles else data["kind"]
+            roles |= dict.fromkeys(columns, (name, kind, data.get("kernel")))
     near = fitted[task.target.name] if fitted is not None and task.target.name in fitted else {}
     top = max((near[o]["strength"] for o, _, _ in roles.values() if o in near), default=0) or 1
     for name in (name for name in task.table.names if name in roles):
@@ -120,7 +125,7 @@ def _columns(findings: Findings, fitted: Any, quoting: Quoting) -> list[dict[str
         rows.append(
             {
                 "name": name,
-                "kind": kind if kind in ("label", "number") else f"{kind}: {type(kernel).__name__}",
+                "kind": kind if kind in _PLAIN else f"{kind}: {type(kernel).__name__}",
                 "is_target": is_target,
                 "missing": percent(1 - task.table[name].observed.mean()),
                 "values": _values(task.table[name], kind, quoting),
@@ -135,6 +140,8 @@ def _columns(findings: Findings, fitted: Any, quoting: Quoting) -> list[dict[str
 def _values(column: Column, kind: str, quoting: Quoting) -> str:
     if not column.observed.any():
         return "none"
+    if kind in ("group", "links"):  # Their values name people and records.
+        return counted(len(column.distinct()[0]), "group") if kind == "group" else ""
     if column.is_vectors:
         return f"vectors of length {column.values.shape[1]}"
     column = column if kind == "label" else column.quantified()

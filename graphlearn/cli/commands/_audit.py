@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import answers, beside
+from graphlearn.cli._data import answers, beside, carried
 from graphlearn.cli._model import Questions
 from graphlearn.cli._terminal import show
 from graphlearn.cli.planning._network import network_for
@@ -78,7 +78,7 @@ def run(
     present = [
         name
         for name in dict.fromkeys(map(asked.model.find, target)) or asked.model.classes
-        if any(str(c) in asked.table.columns for c in asked.model.classes[name].columns)
+        if any(str(c) in carried(asked.table) for c in asked.model.classes[name].columns)
     ]
     if not present:
         raise ValueError(f"{asked.table.name}: it has no column {listing(target)} to audit.")

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 import graphlearn as gl
-from graphlearn.cli._data import beside
+from graphlearn.cli._data import beside, carried
 from graphlearn.cli._terminal import say, show
 from graphlearn.cli.planning._plan import FitPlan
 from graphlearn.cli.planning._prepare import prepare
@@ -27,7 +27,7 @@ def _write_predictions(
     inputs: Sequence[str],
 ) -> None:
     """The rows as they were typed, so that each answer stands beside its truth."""
-    carrier, names = Carrier(files, plan.table, path), plan.table.columns
+    carrier, names = Carrier(files, plan.table, path), carried(plan.table)
     ours = [spell(c).alias(c.name) if c.dtype == pl.Object else c for c in answers]
     frame = beside(carrier.columns(whole, names), ours)
     write_table([frame], path, inputs, marks=carrier.marks(names))

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from graphlearn.cli._data import answers, cluster, open_files, whole
+from graphlearn.cli._data import answers, carried, cluster, open_files, whole
 from graphlearn.cli._model import Questions
 from graphlearn.cli.commands._fill_draws import Draws, with_number
 from graphlearn.cli.commands._fill_output import in_own_batches, write_filled
@@ -54,7 +54,7 @@ def _rules(
     asked: Questions, files: Sequence[str], options: Options, where: Sequence[str], limits: bool
 ) -> FillRules:
     seen = {str(c) for s in asked.model.classes.values() if s.seen for c in s.columns}
-    columns = [name for name in asked.table.columns if name in seen and name in asked.known]
+    columns = [name for name in carried(asked.table) if name in seen and name in asked.known]
     columns = [name for name in columns if not isinstance(asked.recoded.get(name), Event)]
     typed = asked.table
     alone = {text: name for text in where if (name := named_column(text, typed))}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from graphlearn.cli._data import carried
 from graphlearn.cli._terminal import count
 from graphlearn.cli.commands._fill_draws import Draws
 from graphlearn.cli.commands._fill_rules import FillRules
@@ -75,10 +76,10 @@ def write_filled(
         return written.alias(name)
 
     frames: Iterator[pl.DataFrame] = (
-        pl.DataFrame([column(batch, name, fills.get(name)) for name in table.columns])
+        pl.DataFrame([column(batch, name, fills.get(name)) for name in carried(table)])
         for batch, fills in batches
     )
-    marks = carrier.marks(table.columns)
+    marks = carrier.marks(carried(table))
     write_table(draws.numbered(frames) if draws else frames, output, inputs, marks=marks)
     if lost := +Counter(erased):
         way = "leave out --original" if draws.original else "use -o NAME.csv"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.cli._data import FileRows
+from graphlearn.cli._data import FileRows, carried
 from graphlearn.cli._images import ImagePaths
 from graphlearn.cli._model import FittedModel, Questions
 from graphlearn.cli.commands._fill_rules import FillRules
@@ -115,7 +115,7 @@ class Filler:
         return rows, {key: {own[name]: rule[name] for name in rule} for key, rule in rules if rule}
 
     def __call__(self, batch: Batch, answer: Filled) -> dict[str, Fills]:
-        self.left.update({column.name: column.null_count() for column in batch.values})
+        self.left.update({n: batch.values[n].null_count() for n in carried(self.asked.table)})
         values = self.rules.values(batch)
         for name in self.rules.columns:
             new = answer.columns[name]

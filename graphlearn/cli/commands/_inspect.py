@@ -43,6 +43,9 @@ def _summary(column: pl.Series, kind: str) -> str:
     present = column.drop_nulls()
     if present.is_empty():
         return ""
+    if isinstance(present.dtype, pl.List) and isinstance(child := present.dtype.inner, pl.Struct):
+        sizes, names = present.list.len(), listing([field.name for field in child.fields], 5)
+        return f"{sizes.min()!s} to {sizes.max()!s} rows of {names}"
     if kind == "number":
         return " to ".join(spell(present.sort().gather([0, -1])))
     text = spell(present.head(1) if kind in ("object", "vector") else present)

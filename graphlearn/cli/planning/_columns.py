@@ -11,7 +11,6 @@ from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
     Options,
     TableFile,
-    find_column,
     match_names,
     with_settings,
 )
@@ -44,7 +43,7 @@ def declared_nodes(columns: Collection[str], options: Options) -> dict[str, dict
 
 def left_out(values: pl.DataFrame, options: Options, kept: Collection[str] = ()) -> dict[str, str]:
     """The columns that no model should learn from, each with the reason."""
-    reasons = {find_column(name, values.columns, "--ignore"): "ignored" for name in options.ignore}
+    reasons = dict.fromkeys(match_names(options.ignore, values.columns).values(), "ignored")
     # An id that repeats is a label, such as the user who gave a rating.
     reasons |= {name: "id" for name in options.on if values[name].is_unique().all()}
     wanted = {

@@ -10,7 +10,15 @@ import networkx as nx
 import polars as pl
 
 from graphlearn.cli._data import head, open_files
-from graphlearn.io.tables import Options, TableFile, find_column, spell, unnamed, with_settings
+from graphlearn.io.tables import (
+    Options,
+    TableFile,
+    find_column,
+    match_names,
+    spell,
+    unnamed,
+    with_settings,
+)
 from graphlearn.relations import Relating
 
 _SEPARATORS = "|;, "
@@ -69,7 +77,7 @@ class Related:
         for name, key in self._keys(columns).items():
             separator = stated.get(name) or _separator(head(table).values, name, key)
             nodes.append(Relating(name, "links", name, key, separator))
-        ignored = {find_column(name, columns, "--ignore") for name in options.ignore}
+        ignored = set(match_names(options.ignore, columns).values())
         for at, node in enumerate(nodes):
             if node.name in (each.name for each in nodes[:at]) or ignored & set(node.columns):
                 raise ValueError(

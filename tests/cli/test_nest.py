@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+FLAGS = ["--nest", "orders.csv", "--on", "customer"]
+
+
+def write_shop(customers, orders, n, seed):
+    """A firm's orders are large, and nothing else tells it from a household."""
+    rng = np.random.default_rng(seed)
+    ids, firm = np.array([f"C{seed}{at:03}" for at in range(n)]), rng.random(n) < 0.5
+    owner = rng.permutation(np.repeat(np.arange(n), rng.integers(1, 6, n)))
+    amount = rng.normal(20 + 30 * firm[owner], 5).round(2)
+    pl.DataFrame({"customer": ids[owner], "amount": amount, "note": "x"}).write_csv(orders)
+    kinds = np.where(firm, "firm", "household")
+    table = pl.DataFrame({"customer": ids, "years": rng.integers(1, 20, n), "kind": kinds})
+    table.write_csv(customers)
+    return table
+
+
+@pytest.fixture
+def customers(cli):
+    return write_shop("customers.csv", "orders.csv", 80, seed=0)
+
+
+def test_a_model_learns_from_child_rows_and_takes_new_ones_under_any_name(cli, customers):
+    cli("fit", "customers.csv", *FLAGS, "--ignore", "note", "--target", "kind", "-o", "m")
+    new = write_shop("new.csv", "later.csv", 10, seed=1)
+    table = cli("predict", "m", "new.csv", "--nest", "later.csv", "--on", "customer").table
+    assert table["customer", "prediction"].rows() == new["customer", "kind"].rows()
+    assert "orders" not in table.columns
+    assert "add --nest FILE --on ID" in cli("predict", "m", "new.csv").stderr
+
+
+def test_fill_and_audit_use_child_rows_but_do_not_write_them(cli, customers):
+    customers.with_columns(customers["kind"].clone().scatter(range(5), None)).write_csv("a.csv")
+    cli("fill", "a.csv", *FLAGS, "-o", "filled.csv")
+    assert pl.read_csv("filled.csv").equals(customers)
+    other = {"firm": "household", "household": "firm"}[customers["kind"][7]]
+    customers.with_columns(customers["kind"].clone().scatter(7, other)).write_csv("a.csv")
+    assert cli("audit", "a.csv", *FLAGS).table["customer", "column"].row(0) == ("C0007", "kind")
+
+
+def test_inspect_sums_the_child_rows_up(cli, customers):
+    line = cli("inspect", "customers.csv", *FLAGS).table.row(-1, named=True)
+    assert (line["column"], line["kernel"]) == ("orders", "Bag")
+    assert line["values"] == "1 to 5 rows of 'amount', 'note'"
+
+
+@pytest.mark.parametrize("nest", ["orders.csv", "bought=orders.csv"])
+def test_a_nested_file_is_never_written_over(cli, customers, nest):
+    before = Path("orders.csv").read_bytes()
+    cli("fill", "customers.csv", "--nest", nest, "--on", "customer", "-o", "orders.csv", status=2)
+    assert Path("orders.csv").read_bytes() == before
+
+
+def test_child_rows_need_their_flag_and_their_id(cli, customers):
+    joined = cli("inspect", "customers.csv", "orders.csv", "--on", "customer", status=2)
+    assert "--nest orders.csv" in joined.stderr
+    assert "as --on" in cli("inspect", "customers.csv", "--nest", "orders.csv", status=2).stderr
