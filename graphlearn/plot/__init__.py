@@ -1,4 +1,4 @@
-"""Figures of graphs, gaps, draws, components, explanations, embeddings and calibration.
+"""Figures of graphs, gaps, draws, components, explanations, embeddings, survival and calibration.
 
 Each function returns a `matplotlib.figure.Figure` that needs no screen. Keep it with
 ``figure.savefig(path)``.
@@ -11,5 +11,15 @@ from graphlearn.plot._embedding import embedding
 from graphlearn.plot._explanation import explanation
 from graphlearn.plot._graph import graph
 from graphlearn.plot._missingness import missingness
+from graphlearn.plot._survival import survival
 
-__all__ = ["calibration", "components", "draws", "embedding", "explanation", "graph", "missingness"]
+__all__ = [
+    "calibration",
+    "components",
+    "draws",
+    "embedding",
+    "explanation",
+    "graph",
+    "missingness",
+    "survival",
+]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from graphlearn.additive import AdditiveSurvival
 from graphlearn.core import Array, nearest
 from graphlearn.evaluation import (
     BOOSTING,
@@ -18,12 +19,15 @@ from graphlearn.evaluation import (
     bounds,
     findings_of,
     is_name,
+    scored_times,
 )
 from graphlearn.networks import Network, describe
 from graphlearn.plot import _style
 from graphlearn.plot._quoting import Quoting
 from graphlearn.plot._style import BLUE, FAINT, LIGHT, ORANGE, counted
+from graphlearn.plot._survival import draw_survival_calibration
 from graphlearn.records import Column, as_column, as_table
+from graphlearn.records.outcomes import check_events, outcome_columns, read_outcome
 
 _POINTS = 2000
 
@@ -33,7 +37,8 @@ def calibration(model: Any, X: Any = None, y: Any = None) -> Figure:
 
     For a label, records are grouped by their predicted probability, and each group's outcome is
     drawn with its 95% interval. For a number, predictions are drawn against the truth, and the
-    intervals' coverage against their level.
+    intervals' coverage against their level. For a follow-up, the mean survival curve of each fifth
+    of risk is drawn beside its Kaplan-Meier curve.
 
     Parameters
     ----------
@@ -65,13 +70,16 @@ def draw_calibration(model: Any, X: Any, y: Any, quoting: Quoting) -> Figure:
         findings = findings_of(model)
         if findings.name not in findings.reliability:
             raise ValueError("calibration is for a label with probabilities, or for a number.")
-        found = {name: findings.reliability[name] for name in (findings.name, BOOSTING)}
+        known = findings.reliability
+        found = {name: known[name] for name in (findings.name, BOOSTING) if name in known}
         levels, dtype = findings.contest.levels, findings.contest.task.truth.dtype
     else:
         own, levels, dtype = _ask(model, X, y)
         found = {type(model).__name__: own}
+    if (own := next(iter(found.values()))).times is not None:
+        return draw_survival_calibration(own)
     if levels is None:
-        return _style.finished(_of_numbers(next(iter(found.values())), dtype, quoting))
+        return _style.finished(_of_numbers(own, dtype, quoting))
     return _style.finished(_of_labels(found, levels, quoting))
 
 
@@ -85,6 +93,12 @@ def _ask(model: Any, X: Any, y: Any) -> tuple[Reliability, Array | None, str]:
     if X is None or y is None:
         raise TypeError("calibration of a model needs held-out records X and their truth y.")
     check_is_fitted(model)
+    if isinstance(model, AdditiveSurvival):
+        time, event = outcome_columns(y)
+        check_events(outcome := read_outcome(time, event), event.name)
+        times = scored_times(outcome).clip(max=model.follow_up_)
+        curves = model.predict_survival(as_table(X, time), times)
+        return Reliability(curves, np.column_stack(outcome), times=times), None, "float"
     target = (y,) if isinstance(model, Network) else ()
     truth, levels = _truth(model, X, y)
     held = truth.observed

@@ -38,8 +38,8 @@ def components(
     Parameters
     ----------
     model : estimator
-        A fitted ``AdditiveClassifier``, ``AdditiveRegressor``, ``AdditiveSVC`` or
-        ``AdditiveLSSVC``.
+        A fitted ``AdditiveClassifier``, ``AdditiveRegressor``, ``AdditiveSurvival``,
+        ``AdditiveSVC`` or ``AdditiveLSSVC``.
     X : records, optional
         A term of text, objects or many columns has no curve. With ``X``, it is drawn as the
         spread of its contributions to these records; without, it is left out.

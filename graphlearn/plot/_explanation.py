@@ -8,7 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from graphlearn.additive import blank_terms, inferred_terms, term_leaves, training_table
+from graphlearn.additive import (
+    AdditiveSurvival,
+    blank_terms,
+    inferred_terms,
+    term_leaves,
+    training_table,
+)
 from graphlearn.core import Array, check_number
 from graphlearn.networks import (
     Adapter,
@@ -134,6 +140,8 @@ def _of_terms(model: Any, record: Table, level: Any) -> _Explained:
         effects, start = (
             (effects[:, index], start[index]) if by_class else (sign * effects, sign * start)
         )
+    elif isinstance(model, AdditiveSurvival):
+        title = f"Hazard: {np.exp(effects.sum()):.2f} times that of the average subject"
     else:
         answer = model.predict(record)[0]
         title, unit = _amount(answer, *model.predict_interval(record)[0]), _in_days(answer)

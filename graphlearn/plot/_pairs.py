@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.additive import Curve, pair_margins, term_curve, term_leaves, term_values
+from graphlearn.additive import (
+    Curve,
+    pair_margins,
+    term_curve,
+    term_leaves,
+    term_over_time,
+    term_values,
+)
 from graphlearn.core import Array
 from graphlearn.plot._quoting import Quoting, vague
 from graphlearn.plot._style import short
@@ -29,10 +36,22 @@ class PairCurves:
 
 
 def is_pair(model: Any, term: int) -> bool:
-    return bool(pair_margins(model, term))
+    return bool(pair_margins(model, term) or term_over_time(model, term))
+
+
+def _in_periods(curve: Curve, cuts: Array, named: Array) -> PairCurves:
+    """An effect on a hazard in the first, a middle and the last period."""
+    chosen = np.unique([0, len(cuts) // 2, len(cuts) - 1])
+    starts = np.append(0.0, cuts)
+    middles = (starts[chosen] + starts[chosen + 1]) / 2
+    names = [f"about {vague(middle, 'float', middle / 3)}" for middle in middles]
+    return PairCurves(replace(curve, values=curve.values[:, chosen]), "time", names, named)
 
 
 def pair_of(model: Any, term: int, output: int, quoting: Quoting) -> PairCurves:
+    if changing := term_over_time(model, term):
+        named = quoting.allows(term_leaves(model, term)[0], changing.grid)
+        return _in_periods(changing, model.cuts_, named)
     margins = zip(pair_margins(model, term), term_leaves(model, term), strict=True)
     # The finer column goes along the axis.
     curves = sorted(

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.additive import AdditiveModel, class_order
+from graphlearn.additive import AdditiveModel, AdditiveSurvival, class_order
 from graphlearn.core import Array, nearest
 from graphlearn.plot._quoting import Quoting
 from graphlearn.records import in_order
@@ -36,6 +36,8 @@ def level_among(levels: Array, level: Any, order: list[Any] | None) -> int:
 
 def towards(model: Any, index: int | None, quoting: Quoting) -> str:
     """What a positive contribution favours."""
+    if isinstance(model, AdditiveSurvival):
+        return "the log hazard"
     if index is None:
         return (
             "the log of the prediction" if hasattr(model, "decision_function") else "the prediction"

@@ -121,11 +121,12 @@ def _columns(findings: Findings, fitted: Any, quoting: Quoting) -> list[dict[str
     top = max((near[o]["strength"] for o, _, _ in roles.values() if o in near), default=0) or 1
     for name in (name for name in task.table.names if name in roles):
         (owner, kind, kernel), is_target = roles[name], name in task.target.columns
+        plain = kind if kind in _PLAIN else f"{kind}: {type(kernel).__name__}"
         strength = near[owner]["strength"] if owner in near else None
         rows.append(
             {
                 "name": name,
-                "kind": kind if kind in _PLAIN else f"{kind}: {type(kernel).__name__}",
+                "kind": "follow-up" if is_target and task.target.survival else plain,
                 "is_target": is_target,
                 "missing": percent(1 - task.table[name].observed.mean()),
                 "values": _values(task.table[name], kind, quoting),
