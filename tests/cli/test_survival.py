@@ -80,3 +80,11 @@ def test_draws_for_a_hazard_model_keep_the_events_codes(cli, cohort):
     assert "left 1 cell empty in 'status': --survival" in result.stderr
     for typed, message in {"days": "days,status=2", "days,id": "not left out"}.items():
         assert message in cli("fill", "a.csv", "--draws", 1, "--survival", typed, status=2).stderr
+
+
+def test_evaluate_scores_survival_beside_a_cox_model(cli, cohort):
+    flags = ["--target", "days", "--event", "status=2", "--predictions", "p.csv"]
+    scores = cli("evaluate", "cohort.csv", *flags).table
+    assert scores["model"][-1] == "Cox model"
+    assert float(scores["concordance"][0]) > 0.65
+    assert pl.read_csv("p.csv")[cohort.columns].equals(cohort)
