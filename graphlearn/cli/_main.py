@@ -9,18 +9,29 @@ import click
 from graphlearn.cli import _flags as flags
 
 
+_READING = "Reading files (seldom needed)"
+_SECTIONS = {
+    "Options": (),
+    "Related rows": ("groups", "time", "links"),
+    "Draws, for statistics": ("draws", "seed", "original", "shift", "survival"),
+    _READING: (),
+}
+
+
+def _section_of(option: click.Parameter) -> str:
+    if isinstance(option, flags.ReadingOption):
+        return _READING
+    return next((title for title, names in _SECTIONS.items() if option.name in names), "Options")
+
+
 class _Command(click.Command):
-    """Lists the flags for reading apart, since they are the same for every command."""
+    """Lists its flags in sections."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, reading in (("Options", False), ("Reading files (seldom needed)", True)):
-            options = [
-                option
-                for option in self.get_params(ctx)
-                if isinstance(option, click.Option)
-                and isinstance(option, flags.ReadingOption) == reading
-            ]
-            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for title in _SECTIONS:
+            records = (each.get_help_record(ctx) for each in options if _section_of(each) == title)
+            if rows := list(filter(None, records)):
                 with formatter.section(title):
                     formatter.write_dl(rows)
 
@@ -242,25 +253,25 @@ def rank(**arguments: Any) -> None:
     help="Write N randomly completed copies, for statistics that are pooled over them.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), metavar="N", help="With --draws, gives other draws."
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Another seed gives other draws."
 )
 @click.option(
     "--original",
     is_flag=True,
-    help="With --draws, write the incomplete table first, as draw 0, and number the rows of each "
+    help="Write the incomplete table first, as draw 0, and number the rows of each "
     "copy, as R's mice and Stata expect.",
 )
 @click.option(
     "--shift",
     metavar="COL=D[:OTHER=VALUE]",
     multiple=True,
-    help="With --draws, add D to what is drawn for COL, in all rows or just in such ones, to test "
+    help="Add D to what is drawn for COL, in all rows or just in such ones, to test "
     "how much a result rests on gaps being at random. May be repeated.",
 )
 @click.option(
     "--survival",
     metavar="TIME,EVENT[=CODE]",
-    help="With --draws, make them suit a model of the hazard of this follow-up.",
+    help="Make the draws suit a model of the hazard of this follow-up.",
 )
 @flags.related
 @flags.pretrained
