@@ -8,7 +8,6 @@ import click
 
 from graphlearn.cli import _flags as flags
 
-
 _READING = "Reading files (seldom needed)"
 _SECTIONS = {
     "Options": (),
