@@ -24,7 +24,13 @@ from graphlearn.records import as_table, object_array
 from graphlearn.relations import without_blanks
 
 NETWORKS = [gl.MarginNetwork, gl.PerceptronNetwork, gl.GaussianNetwork]
-TABLES = [gl.AdditiveClassifier, gl.AdditiveRegressor, gl.AdditiveSVC, gl.AdditiveLSSVC]
+TABLES = [
+    gl.AdditiveClassifier,
+    gl.AdditiveRegressor,
+    gl.AdditiveSurvival,
+    gl.AdditiveSVC,
+    gl.AdditiveLSSVC,
+]
 ADAPTERS = [gl.NetworkClassifier, gl.NetworkRegressor, gl.NetworkImputer]
 
 
@@ -70,14 +76,23 @@ def build(make, container="dict"):
     return make(gl.GaussianNetwork(graph) if make in ADAPTERS else graph), graph
 
 
+def target(model, y):
+    if isinstance(model, gl.AdditiveSurvival):
+        return {"time": np.exp(-y), "event": np.arange(len(y)) % 4 < 3}
+    return y > 0 if is_classifier(model) else y
+
+
+def stated(model, X):
+    """What a model of one target says of it, with its uncertainty."""
+    if isinstance(model, gl.AdditiveSurvival):
+        return np.column_stack([model.predict(X), model.predict_survival(X, [0.4, 1])])
+    return model.predict_proba(X) if is_classifier(model) else model.predict_interval(X)
+
+
 def fit(model, seed=0, container="dict"):
     holed, y = columns(seed)
     X = CONTAINERS[container](holed)
-    return (
-        model.fit(X)
-        if type(model) in NETWORKS
-        else model.fit(X, y > 0 if is_classifier(model) else y)
-    )
+    return model.fit(X) if type(model) in NETWORKS else model.fit(X, target(model, y))
 
 
 def answer(model, X):
@@ -94,7 +109,7 @@ def answer(model, X):
             model.embed(X, dimensions=3),
         ]
     else:
-        parts = [model.predict_proba(X) if is_classifier(model) else model.predict_interval(X)]
+        parts = [stated(model, X)]
         parts += [model.contributions(X)] if type(model) in TABLES else []
     return np.column_stack(parts)
 
@@ -117,7 +132,7 @@ def test_every_container_gives_the_same_answers_and_nothing_is_changed(make, exp
     (model, graph), (holed, y) = build(make, container), columns(0)
     X, new = CONTAINERS[container](holed), CONTAINERS[container](NEW)
     before = pickle.dumps(nx.to_dict_of_dicts(graph) | {"": dict(graph.nodes)}), repr([X, new])
-    model.fit(X) if make in NETWORKS else model.fit(X, y > 0 if is_classifier(model) else y)
+    model.fit(X) if make in NETWORKS else model.fit(X, target(model, y))
     np.testing.assert_allclose(answer(model, new), expected, rtol=1e-6, atol=1e-8)
     assert (
         pickle.dumps(nx.to_dict_of_dicts(graph) | {"": dict(graph.nodes)}),
@@ -151,7 +166,7 @@ def test_the_number_of_threads_changes_nothing(make, monkeypatch):
 
     def run(n_jobs):
         model = build(make)[0].set_params(n_jobs=n_jobs)
-        model.fit(X) if make in NETWORKS else model.fit(X, y > 0 if is_classifier(model) else y)
+        model.fit(X) if make in NETWORKS else model.fit(X, target(model, y))
         return answer(model, X)
 
     np.testing.assert_array_equal(run(1), run(3))
@@ -180,7 +195,7 @@ def test_the_model_shares_no_memory_with_its_training_data(make):
     X, model = np.random.default_rng(0).standard_normal((60, 3)).round(), build(make, "array")[0]
     X[:, 2] = X[:, 1] > 0
     y = X[:, 0] + X[:, 1]
-    model.fit(X) if make in NETWORKS else model.fit(X, y > 0 if is_classifier(model) else y)
+    model.fit(X) if make in NETWORKS else model.fit(X, target(model, y))
     twin, new = copy.deepcopy(model), X[:5].copy()
     X[:], y[:] = 0, 0
     np.testing.assert_array_equal(answer(model, new), answer(twin, new))
@@ -260,7 +275,7 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
     model, refusal = make(graph), None
     with warnings.catch_warnings(action="ignore", category=gl.DataWarning):
         try:
-            model.fit(X) if make in NETWORKS else model.fit(X, np.arange(n) % 2)
+            model.fit(X) if make in NETWORKS else model.fit(X, target(model, np.arange(n) % 2))
         except (ValueError, TypeError) as error:
             refusal = str(error)
     if refusal is not None:
@@ -268,9 +283,7 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
         assert any(is_unsuited(X[name], graph.nodes[name]["kernel"]) for name in named), refusal
     elif make in TABLES:
         assert np.isfinite(model.contributions(X)).all()
-        assert np.isfinite(
-            model.predict_proba(X) if is_classifier(model) else model.predict_interval(X)
-        ).all()
+        assert np.isfinite(stated(model, X)).all()
     else:
         filled = as_table(model.impute(X, min_confidence=0))
         assert not any(np.isinf(misfit).any() for misfit in model.audit(X).values())

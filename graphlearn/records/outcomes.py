@@ -15,6 +15,8 @@ _FORMS = (
     "y must be a table with the columns 'time' and 'event', such as "
     "{'time': frame['days'], 'event': frame['died']}, or scikit-survival's structured array"
 )
+# The most codes of a status, such as alive, dead and transplanted.
+_MOST_CODES = 10
 
 
 class Outcome(NamedTuple):
@@ -47,12 +49,13 @@ def outcome_columns(y: Any) -> tuple[Column, Column]:
 
 
 def is_in(table: Table, column: Column) -> bool:
-    """Whether the table has this very column, under its name, though perhaps in another coding."""
+    """Whether the table has this column under its name, or the codes that an event came from."""
     if column.name not in table.names or len(table) != len(column):
         return False
     own, given = table[column.name].distinct()[1], column.distinct()[1]
-    pairs = np.unique(own * (given.max(initial=0) + 2) + given)
-    return len(pairs) == len(np.unique(own)) == len(np.unique(given))
+    if given.max(initial=0) > 1 or own.max(initial=0) >= _MOST_CODES:
+        return bool(np.array_equal(own, given))
+    return len(np.unique([own, given], axis=1).T) == len(np.unique(own))
 
 
 def read_outcome(time: Column, event: Column, weight: Array | None = None) -> Outcome:

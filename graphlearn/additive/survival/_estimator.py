@@ -152,7 +152,8 @@ class AdditiveSurvival(SelfTuning):
         if settings.deep == "if it pays" and outcome.event.sum() < _DEEP_EVENTS:
             settings = replace(settings, deep="never")
         draft = fit_additive(training, replace(settings, subjects=sample)).draft
-        if settings.joint:
+        # Beside a pair model, the sample has no held-out scores.
+        if settings.joint and not draft.predictor.paired:
             add_risk_term(draft, len(cuts))
 
         self._predictor = predictor = draft.predictor
