@@ -62,7 +62,7 @@ class Adapter(BaseEstimator):
             raise ValueError(
                 f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
             )
-        self.network_ = network.set_params(**changed)._fit(chunks, target)
+        self.network_ = network.set_params(**changed)._fit(chunks, target, infer=False)
         self._columns = names
         return self
 

@@ -2,9 +2,9 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import networkx as nx
 from sklearn.base import BaseEstimator, clone
@@ -32,8 +32,24 @@ from graphlearn.networks.questions import (
     read_candidates,
     score,
 )
+from graphlearn.networks.related import check_groups_whole
 from graphlearn.records import Chunks, Table, as_chunks, is_dask, rowwise, with_fills
 from graphlearn.relations import Declaration, check_columns, check_only_groups, fitted_graph
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _by_partition(method: Method) -> Method:
+    """Answer a Dask frame lazily, once it is known that no partition cuts a group."""
+    lazy = rowwise(method)
+
+    @functools.wraps(method)
+    def answer(self: "Network", X: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_dask(X) and self._relates_records and self._fitted.schema.relating:
+            check_groups_whole(self._fitted.schema.relating, as_chunks(X))
+        return lazy(self, X, *args, **kwargs)
+
+    return cast(Method, answer)
 
 
 class Network(BaseEstimator, ABC):
@@ -76,7 +92,7 @@ class Network(BaseEstimator, ABC):
         gets no feature.
         """
         self._check_no_y(y)
-        return self._fit(as_chunks(X), None)
+        return self._fit(as_chunks(X), None, infer=True)
 
     @staticmethod
     def _check_no_y(y: Any) -> None:
@@ -87,9 +103,14 @@ class Network(BaseEstimator, ABC):
             )
 
     @threaded
-    def _fit(self, chunks: Chunks, target: DeclaredTarget | None) -> Self:
+    def _fit(self, chunks: Chunks, target: DeclaredTarget | None, *, infer: bool) -> Self:
         declared = functools.partial(self._declare, target=target, lenient=chunks.naming == "keys")
         chunks, declaration = screened(chunks, declared, self.graph, target)
+        if self._relates_records:
+            check_groups_whole(declaration.relating, chunks)
+        # The commands make a graph for a user who gave none, and mark it so.
+        is_default = self.graph is None or bool(self.graph.graph.get("inferred"))
+        declaration = replace(declaration, is_open=infer and is_default)
         self._state = self._learn(chunks, declaration, target, as_seed(self.random_state))
         return self
 
@@ -119,15 +140,17 @@ class Network(BaseEstimator, ABC):
         self, X: Any, name: Hashable, question: str | None = None, partial: bool = False
     ) -> tuple[Decoder, Target, Table]:
         """A class's decoder and the records. ``question`` is one that not every kind answers."""
-        decoder, target = self._fitted.target(name)
+        _, target = self._fitted.target(name)
         if question is not None:
             check_question(question, target.source)
         check_choice("partial", partial, [False, True])
         if partial:
             check_question("partial", target.source)
-        return decoder, replace(target, partial=partial), target.schema.table(X, target.index)
+        fitted, table = self._fitted.among(target.schema.table(X, target.index), target.index)
+        decoder, target = fitted.target(name)
+        return decoder, replace(target, partial=partial), table
 
-    @rowwise
+    @_by_partition
     @threaded
     def predict(
         self, X: Any, target: Hashable, *, candidates: Any = None, partial: bool = False
@@ -163,7 +186,7 @@ class Network(BaseEstimator, ABC):
             return decoder.predict(asked, table)
         return decoder.predict_among(asked, table, read_candidates(asked.source, candidates))
 
-    @rowwise
+    @_by_partition
     @threaded
     def predict_proba(self, X: Any, target: Hashable, *, partial: bool = False) -> Array:
         """Calibrated probabilities of a label's levels, or of each member being in a set.
@@ -174,7 +197,7 @@ class Network(BaseEstimator, ABC):
         decoder, asked, table = self._question(X, target, "predict_proba", partial)
         return decoder.predict_proba(asked, table)
 
-    @rowwise
+    @_by_partition
     @threaded
     def predict_interval(self, X: Any, target: Hashable, *, level: float = 0.9) -> Array:
         """Bounds ``(n, 2)`` that hold a number with probability ``level``, for any pattern."""
@@ -182,7 +205,7 @@ class Network(BaseEstimator, ABC):
         decoder, asked, table = self._question(X, target, "predict_interval")
         return decoder.predict_interval(asked, table, level)
 
-    @rowwise
+    @_by_partition
     @threaded
     def rank(
         self,
@@ -208,7 +231,7 @@ class Network(BaseEstimator, ABC):
         given = None if candidates is None else read_candidates(asked.source, candidates)
         return decoder.rank(asked, table, given, k)
 
-    @rowwise
+    @_by_partition
     @threaded
     def confidence(self, X: Any, target: Hashable) -> Array:
         """The probability that the predicted label or object is right; NaN with no evidence.
@@ -219,7 +242,7 @@ class Network(BaseEstimator, ABC):
         decoder, asked, table = self._question(X, target, "confidence")
         return decoder.confidence(asked, table)
 
-    @rowwise
+    @_by_partition
     @threaded
     def contributions(self, X: Any, target: Hashable) -> dict[Hashable, Array]:
         """For each other class, how much lower each record's answer would be without it.
@@ -228,9 +251,9 @@ class Network(BaseEstimator, ABC):
         the level that is predicted for a label. A class that the record lacks gets 0. Contributions
         do not add up to the answer: of two classes that say the same, each can be spared.
         """
-        return contributions(*self._question(X, target, "contributions"))
+        return contributions(self._fitted, X, target)
 
-    @rowwise
+    @_by_partition
     @threaded
     def embed(self, X: Any, *, dimensions: int = 10) -> Array:
         """Each record as a point ``(n, dimensions)`` in one space, whichever classes it holds.
@@ -240,8 +263,7 @@ class Network(BaseEstimator, ABC):
         origin, and dimensions beyond all that the classes have are 0.
         """
         check_number("dimensions", dimensions, least=1, most=MAX_DIMENSIONS, whole=True)
-        fitted = self._fitted
-        table = fitted.schema.table(X)
+        fitted, table = self._fitted.among(self._fitted.schema.table(X))
         embedding = fitted.cache.fill(fitted, "embedding", lambda: RecordEmbedding.fit(fitted))
         return embedding(fitted.schema, table, dimensions)
 
@@ -291,7 +313,7 @@ class Network(BaseEstimator, ABC):
         check_rules_for(X, where=where, lower=lower, upper=upper)
         return self._impute(X, min_confidence, where=where, lower=lower, upper=upper)
 
-    @rowwise
+    @_by_partition
     def _impute(self, X: Any, min_confidence: float | None, **rules: Any) -> Any:
         filled, found = self._filled(X, min_confidence, None, **rules)
         warn_of_withheld(found.withheld)
@@ -371,7 +393,7 @@ class Network(BaseEstimator, ABC):
         seed = fitted.seed if random_state is None else as_seed(random_state)
         return draw_copies(fitted, X, n_draws, seed, **given)
 
-    @rowwise
+    @_by_partition
     @threaded
     def audit(self, X: Any) -> dict[Hashable, Array]:
         """For each class, how badly each record's object fits the rest of that record.
@@ -394,6 +416,8 @@ class Network(BaseEstimator, ABC):
         """
         fitted = self._fitted
         chunks = as_chunks(X) if is_dask(X) else as_chunks(fitted.schema.table(X))
+        if self._relates_records:
+            check_groups_whole(fitted.schema.relating, chunks)
         return score(fitted, chunks, target)
 
     @property

@@ -43,9 +43,21 @@ def describe(estimator: Network | Adapter) -> Description:
 
 def fit_decoder(network: Network, name: Hashable) -> None:
     """Do now what the first prediction of a class would, so that a saved model need not."""
-    decoder, target = network._fitted.target(name)
+    fitted = network._fitted
+    is_related = fitted.related is not None and not all(n.inferred for n in fitted.schema.relating)
     with threads(network.n_jobs):
-        decoder.fit(target)
+        for each in (fitted, fitted.together) if is_related else (fitted,):
+            decoder, target = each.target(name)
+            decoder.fit(target)
+
+
+def with_evidence(network: Network, X: Any) -> Table:
+    """Records with what they say of each other. Any rows of it may then be asked about alone.
+
+    Every cell is evidence, so hide the target in the rows that will be asked.
+    """
+    with threads(network.n_jobs):
+        return network._fitted.among(records_for(network, X))[1]
 
 
 def filled_copy(
@@ -80,4 +92,4 @@ def contributions_toward(
 ) -> dict[Hashable, Array]:
     """``contributions`` to the probability of one level, by its place in ``levels_``."""
     with threads(network.n_jobs):
-        return contributions(*network._question(X, name, "contributions"), level)
+        return contributions(network._fitted, X, name, level)

@@ -2,6 +2,7 @@
 
 from graphlearn.relations._classes import ObjectClass, resolve_class
 from graphlearn.relations._description import Description, fitted_graph
+from graphlearn.relations._finding import find_relating
 from graphlearn.relations._graph import (
     KINDS,
     Declaration,
@@ -36,6 +37,7 @@ __all__ = [
     "check_names",
     "check_only_groups",
     "find_ids",
+    "find_relating",
     "find_subjects",
     "fitted_graph",
     "group_rows",

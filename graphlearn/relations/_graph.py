@@ -43,13 +43,15 @@ class Node:
 class Declaration:
     """Classes and relations in the graph's node order; ``hyperedges`` names the wider relations.
 
-    A group or a time is among the ``relating`` nodes, and among the classes too.
+    A group or a time is among the ``relating`` nodes, and among the classes too. More of them
+    may be inferred if the declaration ``is_open``.
     """
 
     nodes: tuple[Node, ...]
     relations: tuple[Relation, ...]
     hyperedges: dict[Relation, Hashable]
     relating: tuple[Relating, ...] = ()
+    is_open: bool = False
 
     @property
     def columns(self) -> list[Hashable]:

@@ -14,8 +14,8 @@ from graphlearn.networks.beliefs._linear import (
     by_regression,
     by_score,
 )
-from graphlearn.networks.beliefs._protocol import Beliefs, Model
-from graphlearn.networks.beliefs._subjects import find_groups
+from graphlearn.networks.beliefs._protocol import Beliefs, Model, Trials
+from graphlearn.networks.beliefs._subjects import Subjects, find_groups
 from graphlearn.networks.beliefs._target import VALIDATION_CELLS, SampledModel, Target, each_block
 from graphlearn.networks.beliefs._training_set import Estimate, HeldOut, TrainingSet
 from graphlearn.networks.beliefs._whole_kernels import (
@@ -39,8 +39,10 @@ __all__ = [
     "Model",
     "Routed",
     "SampledModel",
+    "Subjects",
     "Target",
     "TrainingSet",
+    "Trials",
     "by_decoding",
     "by_logistic_regression",
     "by_regression",

@@ -30,7 +30,7 @@ from graphlearn.networks.beliefs._cache import Cache
 from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
 from graphlearn.networks.beliefs._whole_kernels import is_lossy, neighbours_of, no_estimate
 from graphlearn.networks.encoding import SAMPLE_FLOOR, PreparedRecords
-from graphlearn.records import Chunks, Column, Table, find_copies
+from graphlearn.records import Chunks, Column, Table, find_copies, matched_rows
 
 # The kinds of target whose base learners use them.
 _TARGET_KINDS = ("label", "number")
@@ -146,7 +146,7 @@ class KeptRecords:
             for c in ridge.shares or ()
         }
         inputs = ColumnInputs(columns, np.column_stack([column.observed for column in columns]))
-        groups, asked = _groups(training, columns, self.sparse)
+        groups, asked = _groups(training, columns)
         outputs = _outputs(training, columns[training.target])
         response = Response(outputs, np.ones(len(rows)), groups, validation=np.isin(groups, asked))
         fit = replace(ridge, encoders=encoders).fit(inputs, response, training.rng)
@@ -173,7 +173,7 @@ def _outputs(training: TrainingSet, column: Column) -> Array:
     return np.asarray(indicators - domain.level_counts / domain.level_counts.sum())
 
 
-def _groups(training: TrainingSet, columns: list[Column], sparse: list[int]) -> tuple[Array, Array]:
+def _groups(training: TrainingSet, columns: list[Column]) -> tuple[Array, Array]:
     """The validation group of each kept record in ``columns``, and of each validation row.
 
     Records share a group if they have the same row id, are copies, or are of a subject that is held
@@ -182,18 +182,17 @@ def _groups(training: TrainingSet, columns: list[Column], sparse: list[int]) -> 
     """
     sample, n = training.sample.take(training.held_out.rows).columns, len(columns[0])
     ids = np.append(columns[training.target].rows, sample[training.target].rows)
-    for c in (c for c in sparse if columns[c].dtype == "text"):
-        # A shuffled frame numbers its rows anew in each pass, so match by unique strings too.
-        strings, codes = columns[c].distinct()
-        once = np.flatnonzero((codes >= 0) & (np.bincount(codes + 1)[codes + 1] == 1))
-        found = sample[c].index_in(strings[codes[once]])
-        ids[n:][found >= 0] = ids[once[found[found >= 0]]]
+    names = tuple(range(len(columns)))
+    kept = Table(names, range(n), columns.__getitem__)
+    # A shuffled frame numbers its rows anew in each pass, so a record is found by its cells.
+    found = matched_rows(Table(names, range(len(ids) - n), sample.__getitem__), kept)
+    ids[n:][found >= 0] = ids[found[found >= 0]]
     if (subjects := training.subjects) is not None:
         new = training.sample.columns[subjects.index].take(subjects.is_new).distinct()[0]
         subject = np.concatenate([each[subjects.index].index_in(new) for each in (columns, sample)])
         ids = np.where(subject >= 0, -1 - subject, ids)
-    codes, names = np.unique(ids, return_inverse=True)[1], tuple(range(len(columns)))
-    if (copies := find_copies(Table(names, range(n), columns.__getitem__), names)) is not None:
+    codes = np.unique(ids, return_inverse=True)[1]
+    if (copies := find_copies(kept, names)) is not None:
         links = np.ones(n), (codes[:n], codes[copies.groups])
         codes = connected_components(scipy.sparse.coo_array(links, (len(ids),) * 2))[1][codes]
     return codes[:n], codes[n:]

@@ -2,15 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import ClassVar
 
 from graphlearn.core import Array
 from graphlearn.networks.beliefs._belief import Belief, Calibrated
 from graphlearn.networks.beliefs._training_set import Estimate, TrainingSet
-from graphlearn.networks.encoding import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch, RelatedEvidence
 
 # For each class that is served, a function from some rows of a batch to their belief about it.
 Beliefs = dict[int, Callable[[Array], Belief]]
+
+
+@dataclass
+class Trials:
+    """A sample of related records in several passes, each of which hides some of its cells.
+
+    Attributes
+    ----------
+    shown : (passes, n, classes) of bool
+    weight : (passes,)
+    related : RelatedEvidence
+        For each pass in turn, what the cells that it shows say of the n records.
+    """
+
+    shown: Array
+    weight: Array
+    related: RelatedEvidence
 
 
 class Model(ABC):
@@ -56,6 +74,11 @@ class Model(ABC):
     def predictors(self) -> Mapping[int, Calibrated]:
         """By target, any predictor that ``fit`` learned and calibrated, in place of a stack."""
         return {}
+
+    @property
+    def trials(self) -> Trials | None:
+        """For a model of related records, the hidden cells on which it must be validated."""
+        return None
 
     def expectations(self, batch: FeatureBatch) -> Array:
         """The expected features of all missing classes at once, if the model has such."""

@@ -2,7 +2,8 @@
 
 A known subject's other records tell much, and a new subject has none. A model must predict for
 both, so half the subjects are held out whole and the rest row by row, and a decoder weighs and
-calibrates the two cases apart.
+calibrates the two cases apart. Records that are near in time tell of each other too, so a long
+series is held out in stretches.
 """
 
 from collections.abc import Hashable
@@ -14,6 +15,11 @@ from graphlearn.core import Array
 from graphlearn.networks.encoding import FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import find_subjects, group_rows, half_held_whole
+
+# A series of at least so many times is cut into so many stretches.
+_LONG_SERIES, _STRETCHES = 200, 50
+# With fewer groups than this, half of them are too few to stand for new ones.
+_FEWEST_GROUPS = 10
 
 
 @dataclass
@@ -53,7 +59,7 @@ class Subjects:
 
 
 def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array, Subjects | None]:
-    """A code that each record of a sample shares with its copies, and any subjects."""
+    """A code that the records of a sample share if they are held out together, and any subjects."""
     names: list[Hashable] = list(range(len(sample)))
     table = Table(tuple(names), range(len(sample[0])), sample.__getitem__)
     copies = group_rows(table, names, None)
@@ -66,7 +72,25 @@ def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array,
         [members for members in schema.relations if len(members) > 2] if schema.hyperedges else []
     )
     records = max(domain.held for domain in schema.domains)
-    found = find_subjects(table, classes, together=together, records=records)
+    relating = [
+        (node.kind, schema.names.index(node.name))
+        for node in schema.relating
+        if node.kind != "links"
+    ]
+    sizes = {q: len(sample[q].distinct()[0]) for _, q in relating}
+    groups = [
+        c for c in classes if ("group", c.name) in relating and sizes[c.name] >= _FEWEST_GROUPS
+    ]
+    found = max(groups, key=lambda each: sizes[each.name], default=None) or find_subjects(
+        # Among related records, a number that recurs is a slow measurement, and no one's id.
+        table,
+        [c for c in classes if not relating or c.kind != "number"],
+        together=together,
+        records=records,
+    )
+    for index in (q for kind, q in relating if kind == "time" and sizes[q] >= _LONG_SERIES):
+        times = sample[index].distinct()[1]
+        copies = np.where(times < 0, _STRETCHES + table.units, times * _STRETCHES // sizes[index])
     units = table.units if copies is None else copies
     if found is None or found.kind not in ("label", "number"):
         return units, None

@@ -3,6 +3,8 @@
 A record is asked about as it is, and in copies that show less, so that a calibration holds for
 patterns of gaps that training lacks. A class is validated on the rows that hide it. One set of rows
 can therefore serve all the classes of a wide table, and each row is conditioned only once.
+
+Related records cannot be hidden one at a time, so their rows come from the model's `Trials`.
 """
 
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.beliefs._subjects import Subjects
 from graphlearn.networks.beliefs._training_set import HeldOut
-from graphlearn.networks.encoding import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch, RelatedEvidence
 from graphlearn.numerics.gaussian import patterns_of
 
 # The chance that a copy of a record keeps each class; at 0 it keeps just one. They span the
@@ -56,6 +58,9 @@ class ValidationRows:
         Each row's record.
     shown : (rows, classes) of bool
     is_copy : (rows,) of bool
+    weight : (rows,) or None
+        By default it follows from how many of a target's rows are copies.
+    related : RelatedEvidence or None
     subjects : Subjects or None
     model : Model
         That of all the records. New records will get its spreads, which are narrower than a fold's.
@@ -67,6 +72,8 @@ class ValidationRows:
     origin: Array
     shown: Array
     is_copy: Array
+    weight: Array | None
+    related: RelatedEvidence | None
     subjects: Subjects | None
     model: Model
     folds: list[tuple[Model, Array]]
@@ -86,8 +93,15 @@ class ValidationRows:
         rng: np.random.Generator,
     ) -> "ValidationRows":
         """Rows that show at most the ``classes``. ``folds`` has each record's, and their models."""
-        shown, own, is_copy = _hide(sample.observed[records] & classes, copies, passes, rng)
-        origin = records[own]
+        if (trials := model.trials) is None:
+            shown, own, is_copy = _hide(sample.observed[records] & classes, copies, passes, rng)
+            origin, weight, related = records[own], None, None
+        else:
+            # A pass that shows a class has told the related records of it.
+            number, own = np.nonzero((~trials.shown[:, records] | classes).all(axis=2))
+            origin, is_copy, weight = records[own], np.full(len(own), True), trials.weight[number]
+            shown = sample.observed[origin] & trials.shown[number, origin]
+            related = trials.related.take(number * len(sample) + origin)
         if subjects is not None:
             # A known subject's id is always shown. A new one's is hidden if it is a label, as
             # an unseen level would be.
@@ -95,10 +109,11 @@ class ValidationRows:
             shown[:, subjects.index] |= subjects.is_known(sample)[origin]
         fold_of, models = folds
         parts = [(each, np.flatnonzero(fold_of[origin] == k)) for k, each in enumerate(models)]
-        return cls(sample, origin, shown, is_copy, subjects, model, parts)
+        return cls(sample, origin, shown, is_copy, weight, related, subjects, model, parts)
 
     def _batch(self, rows: Array) -> FeatureBatch:
         batch = self.sample.take(self.origin[rows]).showing(self.shown[rows])
+        batch.related = self.related and self.related.take(rows)
         if self.subjects is not None:
             batch.is_known = self.subjects.is_known(self.sample)[self.origin[rows]]
         return batch
@@ -119,7 +134,7 @@ class ValidationRows:
             if shared:
                 return batch, self.beliefs[fold][target](np.flatnonzero(asked[rows]))
             belief = model.belief(batch, target)
-            if model is not self.model:
+            if model is not self.model and self.related is None:
                 patterns, index = patterns_of(batch.observed)
                 examples = np.zeros(len(patterns), dtype=int)
                 examples[index] = np.arange(len(index))
@@ -130,6 +145,7 @@ class ValidationRows:
         origin, is_copy = self.origin[order], self.is_copy[order]
         copies = is_copy.sum() / max(len(records), 1)
         weight = np.where(is_copy, _WEIGHT_OF_COPIES / max(copies, 1), _WEIGHT_AS_IT_IS)
+        weight = weight if self.weight is None else self.weight[order]
         if (subjects := self.subjects) is not None:
             # A new subject counts once, however many records it has.
             sizes = np.bincount(subjects.whole[records])[subjects.whole[origin]]

@@ -220,7 +220,7 @@ def _supported(
     def predict(rows: Array, moved: dict[int, Column]) -> Array:
         columns = [moved.get(q) or c.take(rows) for q, c in enumerate(batch.columns)]
         other = target.schema.encode_columns(columns).showing(batch.observed[rows])
-        other.is_known = None if batch.is_known is None else batch.is_known[rows]
+        other.is_known, other.related = (own := batch.take(rows)).is_known, own.related
         return regression.predict(other, target.network.model.belief(other, target.index))[:, 0]
 
     middle = ends.mean(axis=1)

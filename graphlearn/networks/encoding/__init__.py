@@ -18,6 +18,7 @@ from graphlearn.networks.encoding._prepare import (
     split_pairs,
     warn_of_idle_relations,
 )
+from graphlearn.networks.encoding._related import RelatedEvidence, RelatedTable
 from graphlearn.networks.encoding._schema import (
     FeatureBatch,
     Members,
@@ -38,6 +39,8 @@ __all__ = [
     "Members",
     "PreparedRecords",
     "Ranks",
+    "RelatedEvidence",
+    "RelatedTable",
     "Schema",
     "SetDomain",
     "array_width",

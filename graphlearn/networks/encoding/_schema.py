@@ -10,6 +10,7 @@ import numpy as np
 from graphlearn.core import Array, blocks, cached_property, listing, nearest, stored
 from graphlearn.features import Encoder, SideBySide
 from graphlearn.networks.encoding._domain import Domain
+from graphlearn.networks.encoding._related import RelatedEvidence, RelatedTable
 from graphlearn.records import Chunks, Column, Table, as_table, check_width, object_array, to_cells
 from graphlearn.relations import ObjectClass, Relating, check_names
 
@@ -47,6 +48,8 @@ class FeatureBatch:
         The objects themselves.
     is_known : (n,) of bool, or None
         Whether each record is of a subject that training showed, if records have subjects.
+    related : RelatedEvidence or None
+        What other records say of these, if they are related.
     """
 
     features: Array
@@ -54,6 +57,7 @@ class FeatureBatch:
     bounds: Array
     columns: Sequence[Column]
     is_known: Array | None = None
+    related: RelatedEvidence | None = None
 
     def __len__(self) -> int:
         return len(self.observed)
@@ -64,8 +68,9 @@ class FeatureBatch:
     def take(self, rows: Array | slice) -> "FeatureBatch":
         columns = _Taken(self.columns, rows)
         is_known = None if self.is_known is None else self.is_known[rows]
+        related = self.related and self.related.take(rows)
         return FeatureBatch(
-            self.features[rows], self.observed[rows], self.bounds, columns, is_known
+            self.features[rows], self.observed[rows], self.bounds, columns, is_known, related
         )
 
     def showing(self, shown: Array) -> "FeatureBatch":
@@ -146,6 +151,10 @@ class Schema:
         own = set(self.encoders[target].source.columns)
         return np.array([own.isdisjoint(encoder.source.columns) for encoder in self.encoders])
 
+    def read(self, table: Table) -> list[Column]:
+        """Every class's objects in some records."""
+        return [encoder.source.read(table) for encoder in self.encoders]
+
     def table(self, X: Any, target: int | None = None) -> Table:
         """Records to answer for. Columns go by name, so a wholesale mismatch is a mistake."""
         table = as_table(X)
@@ -178,7 +187,9 @@ class Schema:
             else Column.empty(encoder.source.name, table.rows)
             for index, encoder in enumerate(self.encoders)
         ]
-        return self.encode_columns(columns)
+        batch = self.encode_columns(columns)
+        batch.related = table.related if isinstance(table, RelatedTable) else None
+        return batch
 
     def encode_columns(self, columns: list[Column]) -> FeatureBatch:
         features, observed = self._side_by_side.encode(columns)

@@ -2,6 +2,7 @@
 
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
+from graphlearn.networks.filling._group_constants import GroupConstant, group_constants
 from graphlearn.networks.filling._impute import Imputation, impute
 from graphlearn.networks.filling._rules import (
     Rules,
@@ -22,6 +23,7 @@ from graphlearn.networks.filling._withheld import (
 
 __all__ = [
     "Exemptions",
+    "GroupConstant",
     "Imputation",
     "Reason",
     "Rules",
@@ -29,6 +31,7 @@ __all__ = [
     "check_index",
     "check_rules_for",
     "constraints_of",
+    "group_constants",
     "impute",
     "is_personal",
     "read_by_row",

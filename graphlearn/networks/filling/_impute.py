@@ -11,6 +11,7 @@ from graphlearn.networks.decoders import Decoder, Guess
 from graphlearn.networks.filling._bounded import fill_intervals, within_bounds
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
+from graphlearn.networks.filling._group_constants import GroupConstant, group_constants
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.filling._withheld import (
     LEAST_CONFIDENCE,
@@ -61,18 +62,26 @@ def impute(
         for decoder, target in fitted.targets()
         if target.domain.held and not fitted.schema.is_identifier(target.index)
     }
-    guesses = _predict(fitted, table, {q: mask for q, mask in gaps.items() if mask.any()}, level)
-    fills, owners = _valid_fills(fitted, table, rules, gaps, guesses)
-    found = Imputation(*_under_rules(fitted, table, rules, fills))
+    holed = {index: mask for index, mask in gaps.items() if mask.any()}
+    asked, table = fitted.among(table, inferred=True) if holed else (fitted, table)
+    guesses = _predict(asked, table, holed, level)
+    constants = {q: each for q, each in group_constants(fitted, table).items() if q in holed}
+    for index, constant in constants.items():
+        is_number = fitted.schema.encoders[index].source.kind == "number"
+        guesses[index] = constant.agreed(np.flatnonzero(gaps[index]), guesses[index], is_number)
+    fills, owners = _valid_fills(asked, table, rules, gaps, guesses)
+    found = Imputation(*_under_rules(fitted, asked, table, rules, fills))
     unsure = []
     for name, (rows, cells) in found.fills.items():
-        decoder, target = fitted.decoders[index := owners[name]], Target(fitted, index)
+        decoder, target = asked.decoders[index := owners[name]], Target(asked, index)
         if not len(rows) or index not in guesses:
             continue
+        copied = _copy_from_group(constants.get(index), target, table, rules, rows, cells)
         guess = Guess(*(part[np.cumsum(gaps[index])[rows] - 1] for part in guesses[index]))
         if "confidence" in decoder.questions:
             confidence = _confidence(decoder, target, table, rows, cells, guess)
             confidence *= trust_in_copies(target, table.take(rows))
+            confidence[copied] = 1.0
             found.confidence[name] = _at(rows, confidence, len(table))
             least = (
                 LEAST_CONFIDENCE * is_copied(target) if min_confidence is None else min_confidence
@@ -81,11 +90,30 @@ def impute(
                 unsure.append(Withheld(name, rows[~(confidence >= least)], "unsure"))
         elif level is not None and "predict_interval" in decoder.questions:
             some, column = (table.take(rows), rules.take(rows)), as_column(cells, "fills")
-            ends = fill_intervals(fitted, *some, target.source.name, column, guess, level)
+            ends = fill_intervals(asked, *some, target.source.name, column, guess, level)
+            ends[copied] = cells[copied, None]
             found.intervals[name] = _at(rows, ends, len(table))
     found.fills = without(found.fills, unsure)
     found.withheld += unsure if min_confidence is None else []
     return found
+
+
+def _copy_from_group(
+    constant: GroupConstant | None,
+    target: Target,
+    table: Table,
+    rules: Rules,
+    rows: Array,
+    cells: Array,
+) -> Array:
+    """Overwrite the ``cells`` whose group holds their value, and give a mask of those."""
+    if constant is None or target.source.columns[0] in rules.bounds:
+        return np.zeros(len(rows), dtype=bool)
+    copied = constant.holder[rows] >= 0
+    cells[copied] = target.typed(
+        target.source.read(table).take(constant.holder[rows[copied]]).objects()
+    )
+    return np.asarray(copied)
 
 
 def _predict(
@@ -150,12 +178,12 @@ def _valid_fills(
 
 
 def _under_rules(
-    fitted: FittedNetwork, table: Table, rules: Rules, fills: Fills
+    fitted: FittedNetwork, asked: FittedNetwork, table: Table, rules: Rules, fills: Fills
 ) -> tuple[Fills, list[Withheld]]:
     """The fills under the rules that training obeyed, and the gaps that do not apply."""
 
     def probabilities(index: int, rows: Array) -> Array:
-        return fitted.decoders[index].predict_proba(Target(fitted, index), table.take(rows))
+        return asked.decoders[index].predict_proba(Target(asked, index), table.take(rows))
 
     exemptions = Exemptions.of(fitted)
     fills = exemptions.zero(table, exemptions.reconcile(table, fills), rules)

@@ -32,6 +32,7 @@ from graphlearn.networks.gaussian._many_levels import (
 )
 from graphlearn.networks.gaussian._model import GaussianModel
 from graphlearn.networks.gaussian._pairs import FoundPair, find_pairs, fit_pair
+from graphlearn.networks.gaussian._related import relate_records
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.numerics.gaussian import BlockGaussian, Moments, Structure, expected_moments
 from graphlearn.records import Chunks, Column, Table
@@ -157,7 +158,13 @@ class GaussianNetwork(Network):
         structure = Structure(np.append(schema.bounds, size + widths), linked)
 
         features, observed = extended(sample, products)
-        copies, subjects = groups = find_groups(schema, prepared.sample, seed)
+        groups, declared = find_groups(schema, prepared.sample, seed), schema.relating
+        related = relate_records(
+            prepared, chunks, groups[1], declaration.is_open and not pairs, seed
+        )
+        if schema.relating != declared:
+            groups = find_groups(schema, prepared.sample, seed)
+        copies, subjects = groups
         ridge, gaussian = structure.tune(
             features,
             observed,
@@ -194,6 +201,7 @@ class GaussianNetwork(Network):
             neighbours = model.neighbours(pair.target)[: len(schema.encoders)]
             model.pairs.append(fit_pair(pair, Target(unpaired, pair.target), neighbours))
         fitted = FittedNetwork(schema, model, prepared.sample, seed, self._declared(schema, target))
+        fitted.related = related
         fitted.cache.get("batch", lambda: sample)
         fitted.cache.get("groups", lambda: groups)
         return fitted

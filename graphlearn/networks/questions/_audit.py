@@ -12,13 +12,32 @@ import numpy as np
 from graphlearn.core import Array, parallel_map, track
 from graphlearn.networks.beliefs import Belief, Model, each_block
 from graphlearn.networks.decoders import UNSEEN_MISFIT
-from graphlearn.networks.encoding import FeatureBatch
+from graphlearn.networks.encoding import FeatureBatch, RelatedTable
 from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.networks.questions._folds import SampleFolds
 from graphlearn.records import Table
 
+# A cell whose score passes this is no evidence about the records related to it.
+_SUSPECT = 4.0
+
 
 def audit(fitted: FittedNetwork, table: Table) -> dict[Hashable, Array]:
+    """A wrong cell makes related records look wrong too, so they are judged again without it."""
+    if (layout := fitted.layout(table, inferred=True)) is None:
+        misfits = _misfits(fitted, table)
+    else:
+        columns = fitted.schema.read(table)
+
+        def judged(ignored: Array | bool) -> Array:
+            evidence = fitted.relator.left_out(columns, layout, ignored)
+            return _misfits(fitted.together, RelatedTable.of(table, evidence))
+
+        if (suspects := (misfits := judged(False)) > _SUSPECT).any():
+            misfits = judged(suspects)
+    return {name: misfits[:, index].copy() for index, name in enumerate(fitted.schema.names)}
+
+
+def _misfits(fitted: FittedNetwork, table: Table) -> Array:
     schema, targets = fitted.schema, fitted.targets()
     judges = [
         (target, decoder.misfit(target))
@@ -41,8 +60,7 @@ def audit(fitted: FittedNetwork, table: Table) -> dict[Hashable, Array]:
             misfits[decoder.unseen(target, column), target.index] = UNSEEN_MISFIT
         return misfits
 
-    misfits = each_block(schema.blocks(table), judge)
-    return {name: misfits[:, index].copy() for index, name in enumerate(schema.names)}
+    return np.asarray(each_block(schema.blocks(table), judge))
 
 
 @dataclass

@@ -1,21 +1,55 @@
 """What each class adds to an answer: the answer with it, less the answer without it."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, track
 from graphlearn.networks.beliefs import Target, each_block
-from graphlearn.networks.decoders import Decoder
+from graphlearn.networks.decoders import Decoder, check_question
 from graphlearn.networks.encoding import FeatureBatch
+from graphlearn.networks.questions._fitted_network import FittedNetwork
 from graphlearn.records import Table
 
 
 def contributions(
-    decoder: Decoder, target: Target, table: Table, level: int | None = None
+    fitted: FittedNetwork, X: Any, name: Hashable, level: int | None = None
 ) -> dict[Hashable, Array]:
     """For each class but the target. ``level`` is a label's, by default each record's likeliest."""
+    decoder, target = fitted.target(name)
+    check_question("contributions", target.source)
+    table = fitted.schema.table(X, target.index)
+    if fitted.layout(table, inferred=False) is not None:
+        return _of_columns(fitted, target, table, level)
+    effects = _of_cells(decoder, target, table, level)
+    links = (node.name for node in fitted.schema.relating if node.kind == "links")
+    return effects | {name: np.zeros(len(table)) for name in links}
+
+
+def _of_columns(
+    fitted: FittedNetwork, target: Target, table: Table, level: int | None
+) -> dict[Hashable, Array]:
+    """Related records hear of a class through each other, so it is taken from them all."""
+
+    def without(columns: Collection[Hashable]) -> Array:
+        rest = replace(table, names=tuple(name for name in table.names if name not in columns))
+        network, rest = fitted.among(rest, target.index)
+        decoder, asked = network.target(target.source.name)
+        return np.asarray(asked.ask(rest, decoder.quantities(asked)))
+
+    parts = {encoder.source.name: encoder.source.columns for encoder in fitted.schema.encoders}
+    parts |= {node.name: (node.column,) for node in fitted.schema.relating}
+    del parts[target.source.name]
+    whole = without(())
+    answers = np.arange(len(table)), whole.argmax(axis=1) if level is None else level
+    return {name: (whole - without(parts[name]))[answers] for name in track(parts, "Explaining")}
+
+
+def _of_cells(
+    decoder: Decoder, target: Target, table: Table, level: int | None
+) -> dict[Hashable, Array]:
     schema, model, quantities = target.schema, target.network.model, decoder.quantities(target)
     others = [index for index in range(len(schema.encoders)) if index != target.index]
 

@@ -7,6 +7,7 @@ solution of
 
 So axes come in order of the covariance between classes along them, and what a class has to itself
 follows in order of its variance. A missing class stands at its expectation given the others.
+The part that related records share counts as one more class.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +18,8 @@ import scipy.linalg
 from graphlearn.core import Array, cached, generator, parallel_map
 from graphlearn.features import Encoder, FeatureMap, blaming, fit_feature_map
 from graphlearn.networks.beliefs import SampledModel, each_block
-from graphlearn.networks.encoding import Schema
+from graphlearn.networks.encoding import FeatureBatch, Schema
+from graphlearn.networks.related import RelatedModel
 from graphlearn.numerics.gaussian import BlockGaussian, Structure
 from graphlearn.records import Column, Table
 
@@ -56,6 +58,15 @@ def _with_maps(schema: Schema, maps: list[FeatureMap]) -> Schema:
     return replace(schema, encoders=[replace(encoder, map=mapped) for encoder, mapped in pairs])
 
 
+def _with_shared(batch: FeatureBatch, unit: float) -> tuple[Array, Array, Array]:
+    """The features, the mask and the bounds, with any shared part as a last class."""
+    if batch.related is None:
+        return batch.features, batch.observed, batch.bounds
+    features = np.hstack([batch.features, batch.related.shared / unit])
+    observed = np.column_stack([batch.observed, batch.related.shared.any(axis=1)])
+    return features, observed, np.append(batch.bounds, features.shape[1])
+
+
 def _shared_axes(gaussian: BlockGaussian) -> Array:
     size, covariance = len(gaussian.mean), gaussian.covariance
     owner = np.repeat(np.arange(len(gaussian.bounds) - 1), np.diff(gaussian.bounds))
@@ -81,11 +92,14 @@ class RecordEmbedding:
     gaussian : BlockGaussian or None
         Of their features; None if no class varies.
     axes : (features, dimensions)
+    unit : float
+        The root of the total variance of any shared part.
     """
 
     maps: list[FeatureMap]
     gaussian: BlockGaussian | None
     axes: Array
+    unit: float = 1.0
 
     @classmethod
     def fit(cls, network: SampledModel) -> "RecordEmbedding":
@@ -100,12 +114,17 @@ class RecordEmbedding:
         batch = _with_maps(network.schema, maps).encode_columns(network.sample)
         if not batch.features.any():
             return cls(maps, None, np.zeros((0, 0)))
-        structure = Structure(batch.bounds, np.ones((len(maps), len(maps)), dtype=bool))
-        features, observed = batch.features, batch.observed
+        unit = 1.0
+        if isinstance(network.model, RelatedModel):
+            relator, none = network.model.relator, np.zeros(len(maps), dtype=bool)
+            batch.related = relator.evidence(network.sample, relator.related.layout, none)
+            unit = float(np.sqrt(batch.related.shared.var(axis=0).sum())) or 1.0
+        features, observed, bounds = _with_shared(batch, unit)
+        structure = Structure(bounds, np.ones((observed.shape[1],) * 2, dtype=bool))
         ridge, start = structure.tune(features, observed, len(maps), generator(seed, "ridge"))
         steps = structure.affordable_steps(observed)
         gaussian = structure.fit(features, observed, ridge, steps, start)
-        return cls(maps, gaussian, _shared_axes(gaussian))
+        return cls(maps, gaussian, _shared_axes(gaussian), unit)
 
     def __call__(self, schema: Schema, table: Table, dimensions: int) -> Array:
         schema, axes = _with_maps(schema, self.maps), self.axes[:, :dimensions]
@@ -113,7 +132,7 @@ class RecordEmbedding:
         def place(block: Table) -> Array:
             batch, points = schema.encode(block), np.zeros((len(block), dimensions))
             if self.gaussian is not None:
-                expected = self.gaussian.condition(batch.features, batch.observed).filled
+                expected = self.gaussian.condition(*_with_shared(batch, self.unit)[:2]).filled
                 points[:, : axes.shape[1]] = (expected - self.gaussian.mean) @ axes
             return points
 

@@ -1,6 +1,7 @@
 """One figure for how well a class is predicted."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,10 @@ def score(fitted: FittedNetwork, chunks: Chunks, name: Hashable) -> float:
 
 
 def _outcomes(fitted: FittedNetwork, name: Hashable, table: Table) -> list[Array]:
+    source = fitted.target(name)[1].source
+    truth, rest = source.read(table), tuple(n for n in table.names if n not in source.columns)
+    # No record's target is evidence for another's.
+    fitted, table = fitted.among(replace(table, names=rest))
     decoder, target = fitted.target(name)
-    truth = target.source.read(table)
     held = decoder.is_whole(truth)
     return [decoder.outcomes(target, table.take(held), truth.take(held))] if held.any() else []

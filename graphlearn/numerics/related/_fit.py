@@ -14,13 +14,15 @@ from graphlearn.numerics.related._kernels import RecordKernel
 from graphlearn.numerics.related._solver import Coregionalisation, JointGaussian, root
 
 # Added to the diagonal of B₀, for standardised features. Collinear ones slow the solves without it.
-FLOOR = 0.002
+FLOOR = 3e-4
 # Each covariance has a prior of so many records, towards its own diagonal.
 _PRIOR = 2.0
 # Enough tables are simulated to hold so many records, within a range.
 _SIMULATED_RECORDS, _TABLES = 8000, (1, 8)
 # Each solve starts where the last ended, and so needs only so many steps.
-_STEPS, _TOLERANCE = 40, 1e-2
+_STEPS, _TOLERANCE = 15, 1e-2
+# A preconditioner serves so many updates.
+_REUSED = 3
 # An update is taken this many times over, as far as that changes no variance by the factor.
 _STRIDE, _MOST_CHANGE = 1.8, 4.0
 
@@ -45,13 +47,17 @@ def fit_coregionalisation(
         alphas[table] = alpha = joint.solve(own, alphas[table], _STEPS, _TOLERANCE)
         return np.array([alpha.T @ alpha, *(alpha.T @ kernel.times(alpha) for kernel in kernels)])
 
-    for _ in range(updates):
+    for update in range(1, updates + 1):
+        # It is made before the threads need it.
+        preconditioner = joint.preconditioner
         seen, *simulated = parallel_map(sums_of_squares, range(len(noises)))
         before = joint.model.own, *joint.model.shared
         own, *shared = map(_update, before, seen, np.mean(simulated, axis=0))
         variances, axes = np.linalg.eigh(own)
         own = (axes * variances.clip(FLOOR)) @ axes.T
         joint = JointGaussian(kernels, Coregionalisation(own, np.array(shared)), observed)
+        if update % _REUSED:
+            joint.preconditioner = preconditioner
     return joint.model
 
 

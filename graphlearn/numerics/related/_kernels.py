@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.core.compiling import compiled
 
 
@@ -31,25 +31,42 @@ class Markov(RecordKernel):
 
     Attributes
     ----------
+    series : (n,)
+        A code for each record. One that stands alone has its own.
+    position : (n,)
+        Its time, in lengths.
     order : (n,)
         The records by series, and within each by time.
-    decay : (n,)
-        aᵢ, which is 0 where a series starts.
     """
 
+    series: Array
+    position: Array
     order: Array
-    decay: Array
 
     @classmethod
     def of(cls, series: Array, time: Array | None = None, length: float = np.inf) -> "Markov":
-        """From a code for each record's series. One with the code -1, or no time, stands alone."""
+        """A record stands alone if its code is -1, or if it lacks a time that matters."""
         time = np.zeros(len(series)) if time is None else time
-        order = np.lexsort((time, series))
-        series, steps = series[order], np.diff(time[order], prepend=np.nan)
-        follows = (np.diff(series, prepend=-1) == 0) & (series >= 0) & (steps >= 0)
-        decay = np.zeros(len(order))
-        decay[follows] = np.exp(-steps[follows] / length)
-        return cls(order, decay)
+        is_alone = (series < 0) | (np.isnan(time) & (length < np.inf))
+        series = np.where(is_alone, -1 - np.arange(len(series)), series)
+        return cls(series, np.nan_to_num(time / length), np.lexsort((time, series)))
+
+    def between(self, first: Array, second: Array) -> Array:
+        """The entries of K for some pairs of records."""
+        apart = np.abs(self.position[first] - self.position[second])
+        return np.asarray(np.exp(-apart) * (self.series[first] == self.series[second]))
+
+    @cached_property
+    def previous(self) -> Array:
+        """For each record, the one before it in its series, or -1."""
+        previous, (earlier, later) = np.full(len(self.order), -1), (self.order[:-1], self.order[1:])
+        previous[later] = np.where(self.series[earlier] == self.series[later], earlier, -1)
+        return previous
+
+    @cached_property
+    def decay(self) -> Array:
+        """aᵢ, in ``order``. It is 0 where a series starts."""
+        return np.append(0.0, self.between(self.order[:-1], self.order[1:]))
 
     def times(self, values: Array) -> Array:
         return np.asarray(_both_ways(self.order, self.decay, np.ascontiguousarray(values)))

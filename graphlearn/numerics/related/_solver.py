@@ -14,15 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from graphlearn.core import Array, blocks, cached_property, stored
-from graphlearn.core.compiling import compiled
-from graphlearn.numerics.gaussian import patterns_of
+from graphlearn.core import Array, cached_property, stored
 from graphlearn.numerics.related._kernels import RecordKernel
-
-# The preconditioner takes this much of each shared covariance as a record's own.
-_OWN_SHARE = 0.3
-# The patterns of gaps whose matrices are inverted at once.
-_BLOCK_PATTERNS = 4096
+from graphlearn.numerics.related._vecchia import Vecchia
 
 
 @stored("coregionalisation")
@@ -66,7 +60,7 @@ class JointGaussian:
         self, values: Array, start: Array | None = None, steps: int = 1000, tolerance: float = 1e-3
     ) -> Array:
         """α, which is 0 at the gaps. What ``values`` holds there is not read."""
-        shape, (inverses, pattern) = self.observed.shape, self._inverses
+        shape = self.observed.shape
 
         def covariance(flat: Array) -> Array:
             product = self.shared(alpha := flat.reshape(shape))
@@ -75,7 +69,7 @@ class JointGaussian:
             return product.ravel()
 
         def precondition(flat: Array) -> Array:
-            return np.asarray(_by_pattern(inverses, pattern, flat.reshape(shape))).ravel()
+            return self.preconditioner(flat.reshape(shape)).ravel()
 
         operator, preconditioner = (
             LinearOperator((self.observed.size,) * 2, product, dtype=float)
@@ -105,31 +99,11 @@ class JointGaussian:
         return shared + self.shared(alpha), own + alpha @ self.model.own
 
     @cached_property
-    def _inverses(self) -> tuple[Array, Array]:
-        """For each pattern, a guess at its record's precision; and each record's pattern."""
-        patterns, index = patterns_of(self.observed)
-        matrix = self.model.own + _OWN_SHARE * self.model.shared.sum(axis=0)
-        inverses = np.empty((len(patterns), *matrix.shape), np.float32)
-        for part in blocks(len(patterns), _BLOCK_PATTERNS):
-            held = patterns[part, :, None] & patterns[part, None, :]
-            inverses[part] = np.linalg.inv(np.where(held, matrix, np.eye(len(matrix)))) * held
-        return inverses, index
+    def preconditioner(self) -> Vecchia:
+        return Vecchia.of(self.kernels, self.model.own, self.model.shared, self.observed)
 
 
 def root(matrix: Array, power: float = 0.5) -> Array:
     """A power of a positive definite matrix, which is symmetric and varies smoothly with it."""
     values, axes = np.linalg.eigh(matrix)
     return np.asarray((axes * values.clip(1e-14) ** power) @ axes.T)
-
-
-@compiled
-def _by_pattern(matrices: Array, pattern: Array, rows: Array) -> Array:
-    products = np.empty_like(rows)
-    for i in range(len(rows)):
-        matrix = matrices[pattern[i]]
-        for a in range(len(matrix)):
-            total = 0.0
-            for b in range(len(matrix)):
-                total += matrix[a, b] * rows[i, b]
-            products[i, a] = total
-    return products

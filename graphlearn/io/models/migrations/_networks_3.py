@@ -14,7 +14,7 @@ def migrate_networks(content: Content) -> None:
     for schema in content.parts("classes"):
         schema["relating"] = {"$tuple": []}
     for network in content.parts("network"):
-        network["declared"] = None
+        network["declared"] = network["related"] = None
         if content.type_of(network["model"]) == "gaussian-model":
             model = content.fields_of(network["model"])
             decoders = network["decoders"]

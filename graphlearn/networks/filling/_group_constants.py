@@ -1,0 +1,69 @@
+"""Classes that belong to a group and not to its records, such as a patient's sex."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlearn.core import Array
+from graphlearn.networks.decoders import Guess
+from graphlearn.networks.questions import FittedNetwork
+from graphlearn.records import Column, Table
+
+# It is believed if a column that ignored the groups would have broken it in so many records.
+_EVIDENCE = 3
+
+
+@dataclass
+class GroupConstant:
+    """A class with one value for each group, in some records.
+
+    Attributes
+    ----------
+    groups : (n,)
+        Each record's, or -1.
+    holder : (n,)
+        A record of its group that holds the class, or -1.
+    """
+
+    groups: Array
+    holder: Array
+
+    def agreed(self, rows: Array, guess: Guess, is_number: bool) -> Guess:
+        """One guess for those ``rows`` that share a group: their mean, or else the surest."""
+        own = np.where(self.groups[rows] < 0, -1 - rows, self.groups[rows])
+        _, group, sizes = np.unique(own, return_inverse=True, return_counts=True)
+        if not is_number:
+            order = np.lexsort((-guess.certainty, group))
+            return Guess(*(part[order[np.cumsum(sizes) - sizes][group]] for part in guess))
+        parts = np.hstack(guess).T
+        means = np.array([np.bincount(group, part) / sizes for part in parts]).T[group]
+        return Guess(means[:, :1], means[:, 1:])
+
+
+def group_constants(fitted: FittedNetwork, table: Table) -> dict[int, GroupConstant]:
+    """The classes that vary within no group, in training or in the ``table``."""
+    schema, found = fitted.schema, {}
+    groups = [schema.names.index(node.name) for node in schema.relating if node.kind == "group"]
+    if not groups:
+        return {}
+    both = (fitted.related or fitted).sample, schema.read(table)
+    for group in sorted(groups, key=lambda index: -len(both[0][index].distinct()[0])):
+        codes = [columns[group].distinct()[1] for columns in both]
+        for index, encoder in enumerate(schema.encoders):
+            if index != group and encoder.source.kind in ("label", "number", "object"):
+                known, new = map(_holders, codes, (columns[index] for columns in both))
+                if known and new and max(known[1], new[1]) >= _EVIDENCE:
+                    found[index] = GroupConstant(codes[1], new[0])
+    return found
+
+
+def _holders(groups: Array, column: Column) -> tuple[Array, float] | None:
+    """`GroupConstant.holder` and the evidence for it; None if some group has two values."""
+    codes = column.distinct()[1]
+    rows = np.flatnonzero((groups >= 0) & (codes >= 0))
+    holder = np.full(groups.max(initial=0) + 2, -1)
+    holder[groups[rows]] = rows
+    if (codes[holder[groups[rows]]] != codes[rows]).any():
+        return None
+    shares = np.bincount(codes[rows]) / max(len(rows), 1)
+    return holder[groups], float((len(rows) - np.sum(holder >= 0)) * (1 - shares @ shares))

@@ -1,0 +1,174 @@
+"""Fitting the relations between records, and dropping those that do not help.
+
+A score test first screens each way cheaply, so that a useless group or time costs little. What is
+left is fitted, and kept if it lowers the error of hidden cells.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.core import Array, generator, parallel_map, track
+from graphlearn.networks.encoding import PreparedRecords, Schema
+from graphlearn.networks.related._features import RecordFeatures, panels_of
+from graphlearn.networks.related._hiding import like_real_gaps
+from graphlearn.networks.related._layout import Layout
+from graphlearn.networks.related._model import RelatedRecords
+from graphlearn.networks.related._ways import ByGroup, ByLinks, ByTime, Way, ways_of
+from graphlearn.networks.related._window import window
+from graphlearn.numerics.gaussian import Structure
+from graphlearn.numerics.related import (
+    Coregionalisation,
+    RecordKernel,
+    dependence,
+    fit_coregionalisation,
+)
+from graphlearn.records import Column, Table, concat_tables, is_date
+from graphlearn.relations import Relating
+
+# A way is fitted if its score stands so many standard errors above chance.
+_SIGNIFICANT = 4.5
+# Some class must lose this share of its hidden cells' error, by so many standard errors.
+_LEAST_GAIN, _CONFIRMED = 0.02, 2.0
+# The passes of hidden cells that judge that: as many as hold so many records, within a range.
+_JUDGED_RECORDS, _JUDGING_PASSES = 5000, (1, 5)
+# After a few updates, a way goes if it explains less than this share of every feature.
+_FIRST_UPDATES, _LEAST_SHARE, _LAST_UPDATES = 5, 0.01, 7
+_FEWEST_RECORDS = 10
+
+
+def relate(prepared: PreparedRecords, table: Table, seed: int) -> RelatedRecords | None:
+    """How the records of ``table`` are related, if they are.
+
+    The schema loses each inferred node that does not help, so it lists only those that stand.
+    """
+    schema, rng = prepared.schema, generator(seed, "related records")
+    related = _fitted(schema, *_sample(prepared, table, rng), rng)
+    ways = [] if related is None else related.ways
+    groups = [node for node in schema.relating if node.kind == "group"]
+
+    def stands(node: Relating) -> bool:
+        if node.kind == "time":
+            return any(isinstance(way, ByTime) for way in ways)
+        return any(groups.index(node) in w.groups for w in ways if not isinstance(w, ByLinks))
+
+    schema.relating = tuple(node for node in schema.relating if not node.inferred or stands(node))
+    if related is None:
+        return None
+    kept = [index for index, node in enumerate(groups) if node in schema.relating]
+    related.layout = replace(related.layout, groups=[related.layout.groups[at] for at in kept])
+    related.ways = [
+        way if isinstance(way, ByLinks) else replace(way, groups=tuple(map(kept.index, way.groups)))
+        for way in ways
+    ]
+    return related
+
+
+def _sample(
+    prepared: PreparedRecords, table: Table, rng: np.random.Generator
+) -> tuple[list[Column], Layout]:
+    schema = prepared.schema
+    # The first partitions of a Dask frame may lack a class, which the network's sample holds.
+    lacking = [name for name in schema.columns if not table[name].observed.any()]
+    if (extra := np.any([prepared.table[name].observed for name in lacking], axis=0)).any():
+        table = concat_tables([table, prepared.table.take(extra)])
+    layout = Layout.read(schema, table, fitting=True)
+    columns = schema.read(table)
+    rows = window(layout, np.column_stack([column.observed for column in columns]), rng)
+    if len(rows) == len(prepared.table) == prepared.n:
+        return prepared.sample, layout
+    return [column.take(rows).owned() for column in columns], layout.take(rows)
+
+
+def _fitted(
+    schema: Schema, sample: list[Column], layout: Layout, rng: np.random.Generator
+) -> RelatedRecords | None:
+    features = RecordFeatures.fit(schema, sample)
+    values, observed = features(schema, sample)
+    if len(values) < _FEWEST_RECORDS or not values.any():
+        return None
+    held = features.spread_out(observed)
+    times = (schema.names.index(node.name) for node in schema.relating if node.kind == "time")
+    is_dated = any(is_date(schema.encoders[index].source.dtypes[0]) for index in times)
+    if not (ways := _screened(ways_of(layout, is_dated, rng), layout, values, held, rng)):
+        return None
+    related = RelatedRecords(features, ways, panels_of(values), [], sample, layout)
+    for panel in related.panels:
+        structure = Structure(np.arange(len(panel) + 1), np.ones((len(panel),) * 2, dtype=bool))
+        alone = structure.fit(values[:, panel], held[:, panel], 0.3, 8)
+        features.centre[panel] += alone.mean * features.scale[panel]
+        values[:, panel] -= alone.mean * held[:, panel]
+        part = alone.covariance / (1 + len(ways))
+        related.models.append(Coregionalisation(part, np.array([part] * len(ways))))
+    _update(related, values, held, _FIRST_UPDATES, rng)
+    _prune(related)
+    if not related.ways:
+        return None
+    _update(related, values, held, _LAST_UPDATES, rng)
+    return related if _is_confirmed(related, values, observed, rng) else None
+
+
+def _screened(
+    ways: list[Way], layout: Layout, values: Array, held: Array, rng: np.random.Generator
+) -> list[Way]:
+    """The ways that say more than the rest: time is judged within groups, and beyond its trend.
+
+    A smooth trend needs no relation, since the time is a class of the network too.
+    """
+    ranks = np.searchsorted(np.sort(layout.time), layout.time) / len(layout)
+    trend = np.cos(np.pi * ranks[:, None] * np.arange(4))
+    slopes = [
+        np.linalg.lstsq(trend[own], each[own])[0]
+        for each, own in zip(values.T, held.T, strict=True)
+    ]
+    residuals, seeds = (values - trend @ np.transpose(slopes)) * held, rng.spawn(len(ways))
+
+    def score(at: int) -> float:
+        way = ways[at]
+        strata = layout.finest if isinstance(way, ByTime) else np.zeros(len(layout))
+        tested = values if isinstance(way, ByGroup) else residuals
+        return dependence(way.kernel(layout), tested, strata, seeds[at])
+
+    scores = parallel_map(score, range(len(ways)))
+    return [way for way, found in zip(ways, scores, strict=True) if found > _SIGNIFICANT]
+
+
+def _update(
+    related: RelatedRecords, values: Array, held: Array, updates: int, rng: np.random.Generator
+) -> None:
+    kernels = related.kernels(related.layout)
+    for at, panel in enumerate(track(related.panels, "Relating records")):
+        own = np.ascontiguousarray(values[:, panel]), np.ascontiguousarray(held[:, panel])
+        related.models[at] = fit_coregionalisation(kernels, *own, related.models[at], rng, updates)
+
+
+def _prune(related: RelatedRecords) -> None:
+    """Drop the ways that explain next to nothing, beside what a record has to itself."""
+    shares = [m.shared.diagonal(axis1=1, axis2=2) / m.total.diagonal() for m in related.models]
+    kept = np.hstack(shares).max(axis=1) > _LEAST_SHARE
+    related.ways = [way for way, keep in zip(related.ways, kept, strict=True) if keep]
+    related.models = [Coregionalisation(model.own, model.shared[kept]) for model in related.models]
+
+
+def _is_confirmed(
+    related: RelatedRecords, values: Array, observed: Array, rng: np.random.Generator
+) -> bool:
+    """Whether hidden cells of some class are filled better than by their own records alone."""
+    order, dealt = related.layout.order(rng.random(len(values))), np.empty(observed.shape, int)
+    dealt[order] = like_real_gaps(observed[order], rng)
+    none = [Coregionalisation(model.total, model.shared[:0]) for model in related.models]
+    rivals: list[tuple[RelatedRecords, list[RecordKernel]]] = [
+        (replace(related, models=none), []),
+        (related, related.kernels(related.layout)),
+    ]
+    errors = np.zeros((2, *values.shape))
+    for number in range(int(np.clip(_JUDGED_RECORDS // len(values), *_JUDGING_PASSES))):
+        for error, (model, kernels) in zip(errors, rivals, strict=True):
+            expected, _ = model.condition(kernels, values, observed & (dealt != number), {})
+            error += (expected - values) ** 2 * related.features.spread_out(
+                observed & (dealt == number)
+            )
+    starts = np.unique(related.features.bounds)[:-1]
+    alone, together = np.add.reduceat(errors, starts, axis=2)
+    gain, doubt = np.sum(alone - together, axis=0), np.linalg.norm(alone - together, axis=0)
+    return bool(np.any(gain > np.maximum(_LEAST_GAIN * alone.sum(axis=0), _CONFIRMED * doubt)))
