@@ -77,12 +77,22 @@ def by_decoding(training: TrainingSet, weight: float) -> Estimate:
 
 
 def by_regression(training: TrainingSet) -> Estimate:
-    """Ridge regression of the outputs on the belief's context, fitted to the validation rows."""
-    held_out = training.held_out
+    """Ridge regression of the outputs on the belief's context, fitted to the validation rows.
+
+    Each fold's answers come from a fit to the others. Its own would make intervals too narrow.
+    """
+    held_out, answers = training.held_out, training.answers
     context = held_out.collect(lambda _, belief: belief.context)
-    ridge = _RIDGE_RECORDS * context.shape[1] / held_out.weight.sum()
-    linear = LinearMap.fit(context, training.answers, held_out.weight, ridge)
-    return held_out.estimate(LinearPredictor(linear, of_context=True), 1.0)
+    folds = np.repeat(np.arange(len(held_out.folds)), [len(batch) for batch, _ in held_out.folds])
+
+    def fit(rows: Array) -> LinearMap:
+        ridge = _RIDGE_RECORDS * context.shape[1] / held_out.weight[rows].sum()
+        return LinearMap.fit(context[rows], answers[rows], held_out.weight[rows], ridge)
+
+    apart = np.zeros(answers.shape)
+    for fold in np.unique(folds) if np.ptp(folds) else ():
+        apart[folds == fold] = fit(folds != fold)(context[folds == fold])
+    return Estimate(LinearPredictor(fit(folds >= 0), of_context=True), apart, 1.0)
 
 
 def by_logistic_regression(training: TrainingSet) -> Estimate:
