@@ -55,7 +55,7 @@ def find_relating(
         (within, time)
         for time in sorted(times, key=_is_dated, reverse=True)
         for within in series
-        if _is_key(_codes(time, table), within and _codes(within, table))
+        if _is_key(_codes(time, table), None if within is None else _codes(within, table))
     )
     found = next(keys, None) or (group, max(filter(_is_dated, times), key=count, default=None))
     return [

@@ -63,39 +63,36 @@ def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array,
     names: list[Hashable] = list(range(len(sample)))
     table = Table(tuple(names), range(len(sample[0])), sample.__getitem__)
     copies = group_rows(table, names, None)
+    for times in (sample[index].distinct()[1] for index in schema.of_kind("time")):
+        if (count := times.max() + 1) >= _LONG_SERIES:
+            copies = np.where(times < 0, _STRETCHES + table.units, times * _STRETCHES // count)
+    units = table.units if copies is None else copies
+    if (index := _subjects(schema, table)) is None:
+        return units, None
+    whole = group_rows(table, names, column := sample[index])
+    assert whole is not None
+    values = column.distinct()[0] if schema.encoders[index].source.kind == "number" else None
+    return units, Subjects(index, values, whole, *half_held_whole(column, copies, seed))
+
+
+def _subjects(schema: Schema, table: Table) -> int | None:
+    """The finest group that repeats, or else the class that is found to mark subjects."""
+    sizes = {index: len(table[index].distinct()[0]) for index in schema.of_kind("group")}
+    for index in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if (
+            schema.encoders[index].width
+            and _FEWEST_GROUPS <= sizes[index] < table[index].observed.sum()
+        ):
+            return index
     classes = [
         replace(encoder.source, name=index, columns=(index,))
         for index, encoder in enumerate(schema.encoders)
-        if encoder.width
+        # In a series, a number that recurs is a slow measurement, and no one's id.
+        if encoder.width and not (encoder.source.kind == "number" and schema.of_kind("time"))
     ]
     together = (
         [members for members in schema.relations if len(members) > 2] if schema.hyperedges else []
     )
     records = max(domain.held for domain in schema.domains)
-    relating = [
-        (node.kind, schema.names.index(node.name))
-        for node in schema.relating
-        if node.kind != "links"
-    ]
-    sizes = {q: len(sample[q].distinct()[0]) for _, q in relating}
-    groups = [
-        c for c in classes if ("group", c.name) in relating and sizes[c.name] >= _FEWEST_GROUPS
-    ]
-    found = max(groups, key=lambda each: sizes[each.name], default=None) or find_subjects(
-        # Among related records, a number that recurs is a slow measurement, and no one's id.
-        table,
-        [c for c in classes if not relating or c.kind != "number"],
-        together=together,
-        records=records,
-    )
-    for index in (q for kind, q in relating if kind == "time" and sizes[q] >= _LONG_SERIES):
-        times = sample[index].distinct()[1]
-        copies = np.where(times < 0, _STRETCHES + table.units, times * _STRETCHES // sizes[index])
-    units = table.units if copies is None else copies
-    if found is None or found.kind not in ("label", "number"):
-        return units, None
-    column = sample[index := names.index(found.name)]
-    whole = group_rows(table, names, column)
-    assert whole is not None
-    values = column.distinct()[0] if found.kind == "number" else None
-    return units, Subjects(index, values, whole, *half_held_whole(column, copies, seed))
+    found = find_subjects(table, classes, together=together, records=records)
+    return table.names.index(found.name) if found and found.kind in ("label", "number") else None

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, fields, replace
 from typing import cast
 
-import numpy as np
-
 from graphlearn.core import Array
 from graphlearn.records import Table
 
@@ -35,10 +33,6 @@ class RelatedEvidence:
         for field in fields(self):
             getattr(self, field.name)[rows] = getattr(other, field.name)[rows]
 
-    @classmethod
-    def joined(cls, parts: list["RelatedEvidence"]) -> "RelatedEvidence":
-        return cls(*(np.vstack([getattr(p, field.name) for p in parts]) for field in fields(cls)))
-
 
 @dataclass(frozen=True, eq=False)
 class RelatedTable(Table):
@@ -49,7 +43,8 @@ class RelatedTable(Table):
     @classmethod
     def of(cls, table: Table, related: RelatedEvidence) -> "RelatedTable":
         given = {field.name: getattr(table, field.name) for field in fields(Table) if field.init}
-        return cls(**given | {"load": table.__getitem__}, related=related)
+        given["load"] = table.__getitem__
+        return cls(**given, related=related)
 
     def take(self, rows: slice | Array) -> "RelatedTable":
         taken = cast(RelatedTable, super().take(rows))

@@ -127,6 +127,10 @@ class Schema:
     def named(self, members: Members) -> tuple[Hashable, ...]:
         return tuple(self.names[member] for member in members)
 
+    def of_kind(self, kind: str) -> list[int]:
+        """The classes that relate the records as a "group", or as the "time"."""
+        return [self.names.index(node.name) for node in self.relating if node.kind == kind]
+
     def is_identifier(self, index: int) -> bool:
         """Whether a label's levels never repeat, so that it has no features and no valid fill."""
         return len(self.domains[index].values) > 1 and not self.encoders[index].width

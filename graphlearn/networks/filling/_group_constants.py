@@ -43,8 +43,7 @@ class GroupConstant:
 def group_constants(fitted: FittedNetwork, table: Table) -> dict[int, GroupConstant]:
     """The classes that vary within no group, in training or in the ``table``."""
     schema, found = fitted.schema, {}
-    groups = [schema.names.index(node.name) for node in schema.relating if node.kind == "group"]
-    if not groups:
+    if not (groups := schema.of_kind("group")):
         return {}
     both = (fitted.related or fitted).sample, schema.read(table)
     for group in sorted(groups, key=lambda index: -len(both[0][index].distinct()[0])):

@@ -79,7 +79,7 @@ class Relator:
         call, features = _Call(self, columns, layout, None), self.related.features
         dealt = (call.turn[:, None] + 2 * self._leaders) % call.turns
         trusted = call.observed & ~np.broadcast_to(ignored, dealt.shape)[call.order]
-        evidence = RelatedEvidence(*np.zeros((2, *call.values.shape)), np.ones(dealt.shape))
+        evidence = RelatedEvidence(0 * call.values, 0 * call.values, np.ones(dealt.shape))
         found = parallel_map(lambda turn: call.given(trusted & (dealt != turn)), range(call.turns))
         for turn, other in enumerate(track(found, "Relating records", call.turns)):
             own = features.spread_out(dealt == turn)
@@ -126,7 +126,9 @@ class Relator:
             spreads[q] = scale = ScaleModel.fit(errors / size, support[asked])
             spread[:, :, q] = scale(support) ** 2
         related.spreads = spreads
-        evidence = RelatedEvidence(*map(np.vstack, (expected, shared, spread)))
+        evidence = RelatedEvidence(
+            *(part.reshape(-1, part.shape[2]) for part in (expected, shared, spread))
+        )
         return Trials(shown, np.array([_WEIGHTS[r] for r, _ in passes]), evidence)
 
 

@@ -64,7 +64,9 @@ class RecordFeatures:
         held = np.ma.array(fenced(values, features.fence), mask=held.mask)
         size = np.abs(held - held.mean(axis=0)).max(axis=0).filled(0.0)
         deviations = (held / np.where(size > 0, size, 1.0)).std(axis=0).filled(0.0) * size
-        for block in (features.block(q) for q in np.flatnonzero(np.diff(bounds) * ~by_value)):
+        for block in (
+            features.block(q) for q in np.flatnonzero(np.diff(bounds) * ~by_value).tolist()
+        ):
             deviations[block] = np.sqrt(np.mean(deviations[block] ** 2))
         features.centre = held.mean(axis=0).filled(0.0)
         features.scale = np.where(deviations > 0, deviations, 1.0)
@@ -83,7 +85,7 @@ class RecordFeatures:
         observed = np.zeros((len(values), len(columns)), dtype=bool)
 
         def read(rows: slice) -> None:
-            for q in np.flatnonzero(np.diff(self.bounds)):
+            for q in np.flatnonzero(np.diff(self.bounds)).tolist():
                 own = values[rows, self.block(q)]
                 encode = _values if self.by_value[q] else Encoder.encode
                 found, observed[rows, q] = encode(schema.encoders[q], columns[q].take(rows))

@@ -88,8 +88,7 @@ def _fitted(
     if len(values) < _FEWEST_RECORDS or not values.any():
         return None
     held = features.spread_out(observed)
-    times = (schema.names.index(node.name) for node in schema.relating if node.kind == "time")
-    is_dated = any(is_date(schema.encoders[index].source.dtypes[0]) for index in times)
+    is_dated = any(is_date(schema.encoders[q].source.dtypes[0]) for q in schema.of_kind("time"))
     if not (ways := _screened(ways_of(layout, is_dated, rng), layout, values, held, rng)):
         return None
     related = RelatedRecords(features, ways, panels_of(values), [], sample, layout)

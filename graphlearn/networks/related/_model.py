@@ -52,7 +52,7 @@ class RelatedRecords:
 
     def __post_init__(self) -> None:
         # Compiled loops follow the layout's order through the sample.
-        if {len(self.layout)} != set(map(len, [*self.sample, *self.layout.groups])):
+        if {len(self.layout)} != {*map(len, self.sample), *map(len, self.layout.groups)}:
             raise ValueError("its layout is not that of its sample")
 
     def kernels(self, layout: Layout) -> list[RecordKernel]:

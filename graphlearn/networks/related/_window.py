@@ -25,10 +25,10 @@ def window(layout: Layout, observed: Array, rng: np.random.Generator) -> Array:
         True
     )
     for held in observed.T:
-        if (lacking := SAMPLE_FLOOR - np.count_nonzero(held & chosen)) > 0:
+        if (lacking := SAMPLE_FLOOR - int(np.sum(held & chosen))) > 0:
             rest = np.flatnonzero(held & ~chosen)
             chosen[rest[subsample(len(rest), lacking, rng)]] = True
-    while layout.links and (room := size - np.count_nonzero(chosen)) > 0:
+    while layout.links and (room := size - int(chosen.sum())) > 0:
         near = np.flatnonzero((sum(links @ chosen for links in layout.links) > 0) & ~chosen)
         if not len(near):
             near, room = np.flatnonzero(~chosen), min(room, SAMPLE_ROWS // 4)
