@@ -13,6 +13,7 @@ nav:
   - Predict a column:
       - tables.md
       - studies.md
+      - survival.md
       - evaluation.md
   - Predict anything:
       - graphs.md

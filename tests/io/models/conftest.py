@@ -40,6 +40,7 @@ def models(records):
     graph.add_node("note", kernel=kernels.Text() + 0.5 * kernels.Spectrum(k=2))
     gl.add_hyperedge(graph, ["kind", "x", "z"])
     gl.add_hyperedge(graph, ["kind", "place", "note"])
+    follow_up = {"time": np.exp(number), "event": np.arange(len(y)) % 3 > 0}
     stream = gl.PerceptronNetwork(nx.star_graph(["kind", *X]), max_rank=8)
     return {
         "margin-network": gl.MarginNetwork(graph).fit(records),
@@ -50,6 +51,7 @@ def models(records):
         "network-imputer": gl.NetworkImputer(max_rank=6).fit(X),
         "additive-classifier": gl.AdditiveClassifier(graph).fit(X, y),
         "additive-regressor": gl.AdditiveRegressor().fit(X, number),
+        "additive-survival": gl.AdditiveSurvival().fit(X, follow_up),
         "additive-svc": gl.AdditiveSVC([["x", "z"], "note"], kernel=kernels.RBF()).fit(X, y),
         "additive-lssvc": gl.AdditiveLSSVC(graph).fit(X, y),
     }

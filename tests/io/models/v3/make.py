@@ -33,6 +33,15 @@ def tagged_pairs():
     return star, X
 
 
+def fading():
+    """A follow-up whose effects all fade, which gives a survival model its risk term."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4)).round(1)
+    time = np.exp(rng.normal(X.sum(axis=1), 0.7))
+    y = {"time": time.clip(max=9), "event": time < 9}
+    return dict(zip("abcd", X.T.tolist(), strict=True)), y
+
+
 def fitted():
     """Each model by the name of its file, with its records and the classes to ask it for.
 
@@ -61,6 +70,8 @@ def fitted():
     counts = [1 + (a or 0) * (b or 0) % 7 for a, b in zip(X["a"], X["b"], strict=True)]
     deep = gl.AdditiveRegressor(loss="poisson", interactions="deep", monotone={"end": 1})
     yield "deep", deep.fit(X, counts), X, []
+    X, y = fading()
+    yield "additive-survival", gl.AdditiveSurvival().fit(X, y), X, []
     with mock.patch.multiple(_prepare, SAMPLE_ROWS=60, SAMPLE_FLOOR=20):
         X = V2["texts"]()
         network = gl.GaussianNetwork(kernels={"text": kernels.Text()}, **few).fit(X)
