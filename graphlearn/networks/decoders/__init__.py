@@ -3,7 +3,8 @@
 - Labels: `_labels`.
 - Numbers and vectors: `_values`, with `_regression` and `_coordinates`.
 - Sets and sequences: the folders of those names.
-- Any other object: `_candidates`.
+- Any other object: `_candidates`, among the `_distinct` ones of training or the user's own.
+  `_ranker` blends the model's score of each with `_direct` and `_reverse`.
 - Shared by several: `_stack` and `_top_k`.
 """
 

@@ -1,72 +1,49 @@
 """Any object: chosen among candidates, by default those that training showed.
 
-    log P(candidate | record) = temperature × the belief's score + log(training count) + constant
+    log P(candidate | record) = temperature × the ranker's score + log(training count) + constant
 
-The audit's score, or *misfit*, is minus the first term: the object's calibrated pointwise mutual
-information with the rest of the record.
+The audit's score, or *misfit*, is minus the model's own score at a temperature of its own: the
+object's calibrated pointwise mutual information with the rest of the record.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
 from graphlearn.core import Array, blocks, cached, parallel_map, track
-from graphlearn.networks.beliefs import VALIDATION_CELLS, Belief, Target, each_block
+from graphlearn.networks.beliefs import VALIDATION_CELLS, Belief, HeldOut, Target, each_block
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
-from graphlearn.networks.decoders._top_k import Ranking, ranking, reciprocal_ranks, settled
+from graphlearn.networks.decoders._distinct import Candidates
+from graphlearn.networks.decoders._ranker import Ranker, Scores, fit_ranker, offers_of
+from graphlearn.networks.decoders._top_k import Ranking, Scorer, ranking, reciprocal_ranks, settled
 from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import HitRate, fit_temperature
 from graphlearn.records import Column, Table, positions
 
-MAX_CANDIDATES = 5000
-# One temperature and a hit rate need few validation rows.
+# A few weights, a temperature and a hit rate need few validation rows.
 _VALIDATION_ROWS = 1000
 
 
-@cached
-@dataclass
-class Candidates:
-    """The distinct objects of a sample.
+def _held_out(target: Target, known: Candidates) -> HeldOut | None:
+    rows = np.flatnonzero(target.sample.observed)
+    if not target.is_learnable(rows):
+        return None
+    return target.held_out(rows, min(_VALIDATION_ROWS, VALIDATION_CELLS // len(known.counts)))
 
-    Attributes
-    ----------
-    objects : (c,) or (c, d)
-    features : (c, width)
-    counts : (c,)
-        How many records hold each.
-    index : (n,)
-        Each record's place among them, or -1.
-    """
 
-    objects: Array
-    features: Array
-    counts: Array
-    index: Array
+def _temperature(scores: Array, known: Candidates, held_out: HeldOut, prior: Array) -> float:
+    truth = known.index[held_out.rows]
+    listed = held_out.evidence & (truth >= 0)
+    return fit_temperature(scores[listed], truth[listed], held_out.weight[listed], offset=prior)
 
-    @classmethod
-    def of(cls, column: Column, features: Array, most: int = MAX_CANDIDATES) -> "Candidates":
-        """The commonest objects of a sample, in order of first appearance."""
-        rows = np.flatnonzero(column.observed)
-        objects, codes = column.distinct()
-        keys = codes[rows]
-        if column.is_vectors or column.dtype == "object":
-            # Graphs, sets and vectors are the same object if their features are the same.
-            mix = np.random.default_rng(0).standard_normal(features.shape[1])
-            keys = (features[rows] @ mix).round(9)
-        _, first, inverse, counts = np.unique(
-            keys, return_index=True, return_inverse=True, return_counts=True
-        )
-        kept = np.lexsort((first, -counts))[:most]
-        kept = kept[np.argsort(first[kept])]
-        place = np.full(len(first), -1)
-        place[kept] = np.arange(len(kept))
-        index = np.full(len(column), -1)
-        index[rows] = place[inverse]
-        examples = rows[first[kept]]
-        return cls(objects[codes[examples]], features[examples], counts[kept], index)
+
+def _log_prior(target: Target, counts: Array) -> Array:
+    """Common objects are favoured, unless the model's own order is final."""
+    counts = counts.clip(max=1) if target.network.model.is_final else counts
+    return np.log(counts + 1e-100)
 
 
 @cached
@@ -76,48 +53,38 @@ class CandidatePosterior:
 
     Attributes
     ----------
-    candidates : Candidates
     temperature : float
     hit_rate : HitRate or None
         From the top probability to the chance of being right, as the truth may be no candidate.
     """
 
-    candidates: Candidates
     temperature: float = 1.0
     hit_rate: HitRate | None = None
 
     @classmethod
-    def fit(cls, target: Target, known: Candidates) -> "CandidatePosterior":
-        rows = np.flatnonzero(target.sample.observed)
-        if not target.is_learnable(rows):
-            return cls(known)
-        held_out = target.held_out(
-            rows, min(_VALIDATION_ROWS, VALIDATION_CELLS // len(known.counts))
-        )
-        scores = held_out.collect(lambda _, belief: belief.score(known.features))
+    def fit(
+        cls, target: Target, known: Candidates, held_out: HeldOut, rankers: list[Ranker]
+    ) -> "CandidatePosterior":
+        """``rankers`` has, for each fold of the validation rows, the one that did not see it."""
+        offers = offers_of(target, rankers, known.objects, known.features)
+
+        def ask(fold: int) -> Array:
+            return rankers[fold].scores(target, offers[fold], *held_out.folds[fold])(slice(None))
+
+        scores = np.vstack(list(parallel_map(ask, range(len(rankers)))))
         truth, used = known.index[held_out.rows], held_out.evidence
         listed = used & (truth >= 0)
-        temperature = fit_temperature(
-            scores[listed], truth[listed], held_out.weight[listed], offset=np.log(known.counts)
-        )
+        temperature = _temperature(scores, known, held_out, _log_prior(target, known.counts))
         # A new record does not find its own object among the candidates, unless others had it too.
         counts = np.tile(known.counts.astype(float), (len(truth), 1))
         counts[listed, truth[listed]] -= 1
-        posterior = softmax(temperature * scores + np.log(counts + 1e-100), axis=1)
+        posterior = softmax(temperature * scores + _log_prior(target, counts), axis=1)
         right = listed & (posterior.argmax(axis=1) == truth) & (known.counts[truth] > 1)
         top, covariates = posterior.max(axis=1)[used], held_out.spread[used, None]
-        return cls(
-            known, temperature, HitRate.fit(top, covariates, right[used], held_out.weight[used])
-        )
+        return cls(temperature, HitRate.fit(top, covariates, right[used], held_out.weight[used]))
 
-    def scorer(self, _: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
-        """A function from a slice of the candidates to their log posterior, up to a constant."""
-        features, counts = self.candidates.features, self.candidates.counts
-        return lambda part: self.temperature * belief.score(features[part]) + np.log(counts[part])
-
-    def choose(self, batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
-        """The likeliest object's index, and the probability that it is right."""
-        scores = self.scorer(batch, belief)(slice(None))
+    def choose(self, scores: Array, belief: Belief) -> tuple[Array, Array]:
+        """From log posteriors to the likeliest object's index, and the chance that it is right."""
         top = softmax(scores, axis=1).max(axis=1)
         if self.hit_rate is not None:
             top = self.hit_rate(top, belief.spread[:, None])
@@ -143,13 +110,17 @@ class CandidateDecoder(Decoder):
     Attributes
     ----------
     known : Candidates or None
+    ranker : Ranker or None
     posterior : CandidatePosterior or None
+    audit_temperature : float or None
     """
 
     questions: ClassVar[tuple[str, ...]] = ("confidence",)
 
     known: Candidates | None = None
+    ranker: Ranker | None = None
     posterior: CandidatePosterior | None = None
+    audit_temperature: float | None = None
 
     def _known(self, target: Target) -> Candidates:
         def find() -> Candidates:
@@ -157,10 +128,48 @@ class CandidateDecoder(Decoder):
 
         return target.network.cache.fill(self, "known", find)
 
+    def _validated(self, target: Target) -> tuple[Ranker, HeldOut | None, list[Ranker]]:
+        """The ranker, its validation rows, and the ranker without each fold of them."""
+
+        def fit() -> tuple[Ranker, HeldOut | None, list[Ranker]]:
+            if (held_out := _held_out(target, self._known(target))) is None:
+                return Ranker.of_model(), None, []
+            whole, apart = fit_ranker(target, held_out)
+            return whole, held_out, apart
+
+        return target.network.cache.get(f"rankers of {target.index}", fit)
+
+    def _ranker(self, target: Target) -> Ranker:
+        return target.network.cache.fill(self, "ranker", lambda: self._validated(target)[0])
+
     def _posterior(self, target: Target) -> CandidatePosterior:
-        return target.network.cache.fill(
-            self, "posterior", lambda: CandidatePosterior.fit(target, self._known(target))
+        def fit() -> CandidatePosterior:
+            _, held_out, rankers = self._validated(target)
+            if held_out is None:
+                return CandidatePosterior()
+            return CandidatePosterior.fit(target, self._known(target), held_out, rankers)
+
+        self._ranker(target)
+        return target.network.cache.fill(self, "posterior", fit)
+
+    def _among(self, target: Target, objects: Array, features: Array) -> Scorer:
+        """The scorer of some candidates, with no prior."""
+        ranker = self._ranker(target)
+        return partial(ranker.scores, target, ranker.offer(target, objects, features))
+
+    def _among_known(self, target: Target) -> Scorer:
+        """The scorer that gives the default candidates' log posterior, up to a constant."""
+        known, temperature = self._known(target), self._posterior(target).temperature
+        prior, name = _log_prior(target, known.counts), f"offer of {target.index}"
+        among = target.network.cache.get(
+            name, lambda: self._among(target, known.objects, known.features)
         )
+
+        def scorer(batch: FeatureBatch, belief: Belief) -> Scores:
+            scores = among(batch, belief)
+            return lambda part: temperature * scores(part) + prior[part]
+
+        return scorer
 
     def fit(self, target: Target) -> object:
         return self._posterior(target)
@@ -174,14 +183,9 @@ class CandidateDecoder(Decoder):
 
     def rank(self, target: Target, table: Table, candidates: Column | None, k: int) -> Ranking:
         if candidates is None:
-            posterior = self._posterior(target)
-            objects = target.typed(posterior.candidates.objects)
-            return ranking(target, table, posterior.scorer, objects, k)
-        features = _features(target, candidates)
-
-        def scorer(_: FeatureBatch, belief: Belief) -> Callable[[slice], Array]:
-            return lambda part: belief.score(features[part])
-
+            objects = target.typed(self._known(target).objects)
+            return ranking(target, table, self._among_known(target), objects, k)
+        scorer = self._among(target, candidates.objects(), _features(target, candidates))
         return ranking(target, table, scorer, self._as_given(target, candidates), k)
 
     def predict_among(self, target: Target, table: Table, candidates: Column) -> Array:
@@ -193,26 +197,33 @@ class CandidateDecoder(Decoder):
 
     def misfit(self, target: Target) -> Misfit:
         """Minus the object's calibrated mutual information with the rest of the record."""
-        temperature = self._posterior(target).temperature
+
+        def fit() -> float:
+            if (held_out := _held_out(target, known := self._known(target))) is None:
+                return 1.0
+            scores = held_out.collect(lambda _, belief: belief.score(known.features))
+            return _temperature(scores, known, held_out, np.log(known.counts))
+
+        temperature = target.network.cache.fill(self, "audit_temperature", fit)
         return lambda _, belief, whole: -temperature * belief.score_own(whole.block(target.index))
 
     def outcomes(self, target: Target, table: Table, truth: Column) -> Array:
         """How well each record finds its own object among the distinct objects of all of them."""
-        features = _features(target, truth)
-        distinct = Candidates.of(truth, features, most=len(truth)).features
+        distinct = Candidates.of(truth, _features(target, truth), most=len(truth))
+        scorer = self._among(target, distinct.objects, distinct.features)
 
         def ranks(block: Table) -> Array:
-            _, belief = target.believe(block)
-            own = belief.score_own(features[positions(truth.rows, block.rows)])
-            return reciprocal_ranks(lambda part: belief.score(distinct[part]), own, len(distinct))
+            own = distinct.index[positions(truth.rows, block.rows)]
+            return reciprocal_ranks(scorer(*target.believe(block)), own, len(distinct.counts))
 
         return np.asarray(each_block(target.blocks(table), ranks))
 
     def guesser(self, target: Target, level: float | None) -> Guesser:
-        posterior = self._posterior(target)
+        posterior, scorer = self._posterior(target), self._among_known(target)
+        objects = self._known(target).objects
 
         def guess(batch: FeatureBatch, belief: Belief) -> tuple[Array, Array]:
-            best, confidence = posterior.choose(batch, belief)
-            return posterior.candidates.objects[best], confidence
+            best, confidence = posterior.choose(scorer(batch, belief)(slice(None)), belief)
+            return objects[best], confidence
 
         return guess

@@ -83,12 +83,13 @@ def top_k(score: Callable[[slice], Array], n: int, candidates: int, k: int) -> t
 
 
 def reciprocal_ranks(score: Callable[[slice], Array], own: Array, candidates: int) -> Array:
-    """One over the rank of each row's ``own`` score, which is among the candidates'.
-
-    Tied candidates share their places.
-    """
-    places, slack = np.full(len(own), 0.5), 1e-9 * np.abs(own[:, None])
-    for part in candidate_blocks(len(own), candidates):
-        lead = score(part) - own[:, None]
+    """One over the rank of each row's ``own`` candidate. Tied candidates share their places."""
+    parts, bar = candidate_blocks(len(own), candidates), np.zeros((len(own), 1))
+    for part in parts:
+        if len(rows := np.flatnonzero((part.start <= own) & (own < part.stop))):
+            bar[rows, 0] = score(part)[rows, own[rows] - part.start]
+    places, slack = np.full(len(own), 0.5), 1e-9 * np.abs(bar)
+    for part in parts:
+        lead = score(part) - bar
         places += (lead > slack).sum(axis=1) + (np.abs(lead) <= slack).sum(axis=1) / 2
     return 1 / np.maximum(places, 1)

@@ -76,6 +76,11 @@ class VotingModel(Model):
     vote_cap: float
     scaled: bool
 
+    @property
+    def is_final(self) -> bool:
+        """Features that are not scaled are the paper's, and so is the order that they give."""
+        return not self.scaled
+
     def strengths(self, sample: FeatureBatch) -> Array:
         return self.norms
 
@@ -171,4 +176,4 @@ class VotingModel(Model):
             return [by_regression(training)]
         if self.scaled and len(training.levels) <= FEW_LEVELS:
             return [by_logistic_regression(training)]
-        return [replace(by_score(training), is_final=not self.scaled)]
+        return [replace(by_score(training), is_final=self.is_final)]

@@ -31,7 +31,7 @@ def graph(monkeypatch):
     monkeypatch.setattr("graphlearn.relations._graph.KINDS", (*KINDS, "shout"))
     monkeypatch.setitem(DECODERS, "shout", ShoutDecoder)
     monkeypatch.setitem(
-        CACHE_PARTS, "shout-decoder", Part(ShoutDecoder, named("known", "posterior"))
+        CACHE_PARTS, "shout-decoder", Part(ShoutDecoder, named("known", "ranker", "posterior"))
     )
     monkeypatch.setitem(_CACHE_NAMES, ShoutDecoder, "shout-decoder")
     graph = nx.Graph([("legs", "call")])
