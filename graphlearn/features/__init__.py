@@ -9,7 +9,13 @@ from graphlearn.features._encoder import (
     fit_encoder,
     warn_of_empty,
 )
-from graphlearn.features._hashing import hashing_encoder, is_hashed
+from graphlearn.features._hashing import (
+    Hashed,
+    has_sparse_features,
+    hashing_encoder,
+    is_hashed,
+    sparse_features,
+)
 from graphlearn.features._held_out_cells import HeldOutCells
 from graphlearn.features._maps import FeatureMap, fit_feature_map
 from graphlearn.features._nystrom import Nystrom, fit_nystrom, gram_block
@@ -20,6 +26,7 @@ __all__ = [
     "BagSummary",
     "Encoder",
     "FeatureMap",
+    "Hashed",
     "HeldOutCells",
     "Nystrom",
     "SideBySide",
@@ -30,8 +37,10 @@ __all__ = [
     "fit_feature_map",
     "fit_nystrom",
     "gram_block",
+    "has_sparse_features",
     "hashing_encoder",
     "is_hashed",
+    "sparse_features",
     "tensor_product",
     "warn_of_empty",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.kernels._counting import CountingKernel, warn_blind
-from graphlearn.kernels._keys import Counts, keys_of, look_up, owners_of
+from graphlearn.kernels._keys import Counts, keys_of, look_up, owners_of, runs_of
 from graphlearn.kernels._strings import StringKernel
 
 # Kana and Chinese characters, which are written without spaces.
@@ -21,6 +21,9 @@ _ISOLATED_SHARE = 0.01
 # Most texts show a known word within so many letters, which spares reading the rest.
 _PREFIX_LETTERS = 24
 _ASCII_WORD = re.compile(r"\w+")
+_IS_LETTER = np.array([byte > 127 or bool(_ASCII_WORD.match(chr(byte))) for byte in range(256)])
+# The base of a word's polynomial hash, which is odd and so has an inverse; and the letters a step.
+_BASE, _STEP_LETTERS = 0x9E3779B97F4A7C15, 2**16
 
 
 @functools.cache
@@ -36,6 +39,26 @@ def _words(text: str | Sequence[Any]) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     return _any_word().findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _powers(count: int) -> Array:
+    """``(2, count)``: those of the base, and those of its inverse, modulo 2⁶⁴."""
+    bases = np.array([[_BASE], [pow(_BASE, -1, 2**64)]], np.uint64)
+    return np.cumprod(np.broadcast_to(bases, (2, count)), axis=1)
+
+
+def _hashed_words(texts: list[Any]) -> Counts:
+    """The counts of `_words`, under keys that are computed for all the texts' bytes at once."""
+    plain = (
+        t.lower() if isinstance(t, str) and t.isascii() else " ".join(_words(t)) for t in texts
+    )
+    spelled = [text.encode() for text in plain]
+    letters = np.frombuffer(b" ".join([b"", *spelled, b""]), np.uint8)
+    starts, ends = np.flatnonzero(np.diff(_IS_LETTER.take(letters))).reshape(-1, 2).T
+    up, down = _powers(len(letters))
+    totals = np.cumsum(letters * up)
+    owners = np.searchsorted(np.cumsum([len(text) + 1 for text in spelled]), starts, "right")
+    return Counts.of(len(texts), owners, (totals[ends] - totals[starts]) * down[starts])
 
 
 class Text(StringKernel, CountingKernel):
@@ -61,6 +84,12 @@ class Text(StringKernel, CountingKernel):
         words = list(map(_words, objects))
         keys = keys_of([word for text in words for word in text])
         return Counts.of(len(words), owners_of(list(map(len, words))), keys)
+
+    def _counted(self, objects: Any) -> Counts:
+        """These keys need not be the vocabulary's, whose digests take most of a stream's time."""
+        texts = self._screened(objects)
+        runs = runs_of(list(map(len, texts)), _STEP_LETTERS)
+        return Counts.stacked([_hashed_words(texts[rows]) for rows in runs])
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:
         """Learn how rare each word is."""

@@ -31,7 +31,9 @@ _FULL_TURNOUT, _INDIRECT = 0.9, 0.5
 
 
 @dataclass
-class _Vote(Belief):
+class Vote(Belief):
+    """Combined votes. They score a candidate by its features or, ``by_angle``, direction."""
+
     by_angle: bool
 
     def _directions(self, features: Array) -> Array:
@@ -169,7 +171,7 @@ class VotingModel(Model):
         factors = (1.0, turnout[:, None], (turnout * share)[:, None], indirect[:, None])
         context = np.hstack([*(mean * factor for factor in factors), ~cast])
         spread = 1 - _FULL_TURNOUT * share * np.where(indirect, _INDIRECT, 1.0)
-        return _Vote(mean, spread, turnout > 0, context, self.scaled)
+        return Vote(mean, spread, turnout > 0, context, self.scaled)
 
     def estimates(self, training: TrainingSet) -> list[Estimate]:
         if training.levels is None:

@@ -1,9 +1,9 @@
 """The max-margin network, learned online."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from operator import methodcaller
 from typing import Any, Self
 
@@ -27,8 +27,9 @@ from graphlearn.networks.encoding import (
 from graphlearn.networks.margin._base import MaxMarginNetwork
 from graphlearn.networks.margin.solver import Rates
 from graphlearn.networks.perceptron._running_features import FeatureSettings, RunningFeatures
+from graphlearn.networks.perceptron._sparse_sums import SparseSum, most_words
 from graphlearn.networks.perceptron._state import PerceptronState, resized
-from graphlearn.networks.perceptron._steps import along
+from graphlearn.networks.perceptron._steps import CodedFeatures, along
 from graphlearn.records import Chunks, Reservoir, Table, as_chunks
 from graphlearn.relations import Declaration, Node, find_ids, resolve_class, warn_of_ids
 
@@ -36,7 +37,7 @@ from graphlearn.relations import Declaration, Node, find_ids, resolve_class, war
 class PerceptronNetwork(MaxMarginNetwork):
     """The problem of `MarginNetwork`, solved online: for streams and millions of records.
 
-    Its memory does not grow with the stream. Text and sets use hashed features.
+    Its memory does not grow with the stream. Texts and sets keep their sparse features.
 
     Parameters
     ----------
@@ -52,11 +53,13 @@ class PerceptronNetwork(MaxMarginNetwork):
 
     Notes
     -----
-    Its state is a sum for each relation and a reservoir of 8,000 records. Text, strings and sets
-    are hashed into 512 features, or ``max_rank``. One that was saved in mid-stream goes on as if it
-    had not stopped. ``fit`` shuffles records in memory. Partitions cannot be shuffled together, so
-    a sample from all of them holds the weights near their solution while they pass, and is then
-    taken out.
+    Its state is a sum for each relation and a reservoir of 8,000 records. Texts, strings and sets
+    predict labels, numbers and vectors from their commonest words, grams or members, as many as
+    64 MB hold. For all else they are hashed into 128 features, or ``max_rank``.
+
+    One that was saved in mid-stream goes on as if it had not stopped. ``fit`` shuffles records in
+    memory. Partitions cannot be shuffled together, so a sample from all of them holds the weights
+    near their solution while they pass, and is then taken out.
 
     Examples
     --------
@@ -116,7 +119,9 @@ class PerceptronNetwork(MaxMarginNetwork):
             hyperedges=schema.hyperedges,
             array_width=schema.array_width,
             unused=schema.unused,
+            relating=schema.relating,
             sums=[],
+            sparse_sums=[],
             slack=np.zeros(len(live)),
             steps=0,
             records=prepared.n,
@@ -128,11 +133,12 @@ class PerceptronNetwork(MaxMarginNetwork):
         )
         stream.slack += stream.rates.first_slack(int(live.sum()))
         stream.sums = [np.zeros(stream.shape_of(members)) for members in stream.relations]
+        stream.sparse_sums, coarse = stream.blank_sparse_sums(), self.max_rank == "auto"
         # Partitions cannot be shuffled together, and may be sorted.
         with nullcontext() if chunks.whole() is not None else stream.steadied_by(table):
-            for _ in track(range(self.epochs), "Epochs"):
+            for epoch in track(range(self.epochs), "Epochs"):
                 for batch in _tables(chunks, declaration):
-                    stream.learn(batch, fresh=False, coarse=self.max_rank == "auto")
+                    stream.learn(batch, fresh=False, again=epoch > 0, coarse=coarse)
         return stream
 
     @threaded
@@ -179,7 +185,9 @@ class PerceptronNetwork(MaxMarginNetwork):
             hyperedges={},
             array_width=array_width(chunks, None),
             unused=unused,
+            relating=(),
             sums=[],
+            sparse_sums=[],
             slack=np.zeros(0),
             steps=0,
             records=0,
@@ -225,6 +233,7 @@ class PerceptronNetwork(MaxMarginNetwork):
             classes=list(classes),
             relations=relations,
             hyperedges=declaration.hyperedges,
+            relating=declaration.relating,
             sums=[],
             slack=np.zeros(len(relations)),
             records=records,
@@ -247,6 +256,7 @@ class PerceptronNetwork(MaxMarginNetwork):
                     total, [np.eye(n) if changes[m] is None else changes[m][:n] for m, n in maps]
                 )
             stream.sums.append(resized(total, stream.shape_of(relation)))
+        stream.sparse_sums = _carried(old, stream, changes)
         stream.learn(batch, fresh=True, coarse=self.max_rank == "auto")
         return stream
 
@@ -258,6 +268,28 @@ class PerceptronNetwork(MaxMarginNetwork):
         source = replace(resolve_class(node, batch), seen=False)
         encoder = settings.fit(source, source.read(before), Domain(), 1)
         return RunningFeatures(encoder, Domain(), np.zeros((1, 1)), 0)
+
+
+def _carried(
+    old: PerceptronState, new: PerceptronState, changes: Sequence[Array | None]
+) -> list[SparseSum]:
+    """The old stream's sparse sums, over the new one's classes and their changed features.
+
+    A sum that is new, or whose source is now read in another way, starts from the old reservoir.
+    """
+    was, now = ([member.encoder for member in each.classes] for each in (old, new))
+    earlier = {(was[s.source].source.name, was[s.partner].source.name): s for s in old.sparse_sums}
+    blanks, sums, before = new.blank_sparse_sums(), [], old.reservoir.table
+    coded = cache(lambda index: CodedFeatures.of(now[index], now[index].source.read(before)))
+    for blank in blanks:
+        source, partner = blank.source, blank.partner
+        total = earlier.get((now[source].source.name, now[partner].source.name))
+        if total is None or changes[source] is not None:
+            total = blank.plus(coded(source), coded(partner), most_words(blanks))
+        elif (change := changes[partner]) is not None:
+            total = total.changed(change)
+        sums.append(replace(total, source=source, partner=partner))
+    return sums
 
 
 def _holds_known_columns(

@@ -4,16 +4,18 @@ The perceptron's sums are kept over [1, φ], with φ the raw features. Centring 
 then a linear map that can be redone at any time, and so is a change to better raw features.
 
 When a class gains a level, is still young or has drifted, its features are refitted on the
-reservoir, and the sums are carried over by regressing the new features on the old.
+reservoir, and the sums are carried over by regressing the new features on the old. Hashed
+features need no fit, and so stay as they are.
 """
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
 
 from graphlearn.core import Array, stored
-from graphlearn.features import Encoder, hashing_encoder, is_hashed
+from graphlearn.features import Encoder, Hashed, has_sparse_features, hashing_encoder, is_hashed
 from graphlearn.networks.encoding import Domain, Ranks, column_of_levels, fit_class
 from graphlearn.networks.margin._base import WHITENING_RIDGE
 from graphlearn.records import Column, Table
@@ -25,7 +27,10 @@ _GROWTH = 1.25
 _MANY = 50_000
 # A squared shift of the mean, in units of the variance, that calls for new features.
 _DRIFT = 0.01
-_HASHED_WIDTH = 512
+# A text's own words vote on labels and numbers. Its hash serves the rest, at a cost in width².
+_HASHED_WIDTH = 128
+# The objects from which a hashed class learns its alphabet, and those that give its moments.
+_SPELLED, _MEASURED = 128, 2000
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,9 @@ class FeatureSettings:
 
     def fit(self, source: ObjectClass, column: Column, domain: Domain, rank: int | None) -> Encoder:
         if rank is not None and is_hashed(source):
-            return hashing_encoder(
-                source, column, _HASHED_WIDTH if self.max_rank == "auto" else rank
-            )
+            objects = column.distinct()[0]
+            some = objects[:: len(objects) // _SPELLED + 1]
+            return hashing_encoder(source, some, _HASHED_WIDTH if self.max_rank == "auto" else rank)
         if source.kind == "number" and rank is not None and domain.held > _MANY:
             # These numbers will be binned, for which a thinner sample is as good.
             column = column.take(np.flatnonzero(column.observed))
@@ -81,8 +86,10 @@ class RunningFeatures:
     @classmethod
     def from_sample(cls, encoder: Encoder, domain: Domain, column: Column) -> "RunningFeatures":
         """A class whose moments are estimated from a sample of its objects."""
-        if is_hashed(encoder.source):
-            column, weight = _examples(encoder.source, domain, column)
+        if has_sparse_features(encoder):
+            held = np.flatnonzero(column.observed)
+            some = column.take(held[:: len(held) // _MEASURED + 1])
+            column, weight = _examples(encoder.source, domain, some)
             raw = _raw(encoder, column)
             return cls(encoder, domain, raw.T * weight @ raw, domain.held)
         moments = np.diag(np.append(1.0, encoder.map.variances))
@@ -106,8 +113,13 @@ class RunningFeatures:
         white /= np.sqrt(np.sum(white * (covariance @ white)))
         return np.vstack([-mean @ white, white])
 
-    def whitened(self, whitening: Array) -> Encoder:
-        raw, width = self.encoder.map, whitening.shape[1]
+    def whitened(self, whitening: Array, sample: Table) -> Encoder:
+        """The encoder of a frozen network. A hashed class's kernel learns from the ``sample``."""
+        encoder, width = self.encoder, whitening.shape[1]
+        if has_sparse_features(encoder) and (column := encoder.source.read(sample)).observed.any():
+            source = replace(encoder.source, kernel=copy.deepcopy(encoder.source.kernel))
+            encoder = hashing_encoder(source, column.objects(), encoder.width)
+        raw = encoder.map
         mapped = replace(
             raw,
             projection=raw.projection @ whitening[1:],
@@ -115,7 +127,7 @@ class RunningFeatures:
             variances=np.full(width, 1 / max(width, 1)),
             mean=np.zeros(width),
         )
-        return replace(self.encoder, map=mapped)
+        return replace(encoder, map=mapped)
 
     def after(
         self,
@@ -137,12 +149,14 @@ class RunningFeatures:
         if source is None:
             reviewed = domain.held if domain.held >= _GROWTH * self.reviewed else self.reviewed
             return replace(self, domain=domain, reviewed=reviewed), None
-        past, weight = _examples(old, self.domain, old.read(before))
         if (source.kind, source.seen) != (old.kind, old.seen):
             domain = Domain.of(source, source.read(before)).scaled_to(self.domain.held)
             domain += Domain.of(source, source.read(batch))
         encoder = settings.fit(source, source.read(sample), domain, ranks([source])[0])
+        if _hash_alike(self.encoder, encoder):
+            return RunningFeatures(encoder, domain, self.moments, domain.held), None
         # Regress the new features on the old, over the objects that the sums were made from.
+        past, weight = _examples(old, self.domain, old.read(before))
         was, now = _raw(self.encoder, past), _raw(encoder, source.accept(past))
         root = np.sqrt(weight)[:, None]
         change = np.linalg.lstsq(was * root, now * root, rcond=1e-7)[0]
@@ -164,6 +178,8 @@ class RunningFeatures:
         numeric = old.dtypes[0] in ("int", "float") and (new_levels or self.encoder.width < 2)
         changed = new_levels or (self.domain.is_constant and not domain.is_constant)
         changed = changed or (self._meets_foreign(batch) and self._meets_foreign(sample))
+        # A hash that rests on a fit, from an older file, gives way to one that has sparse features.
+        changed = changed or (isinstance(own := self.encoder.map.kernel, Hashed) and own.weighted)
         if (grown and self.reviewed < _SETTLED) or (numeric and (changed or grown)):
             return resolve_class(node, sample)
         if changed or (grown and self._has_drifted(sample)):
@@ -172,7 +188,8 @@ class RunningFeatures:
 
     def _meets_foreign(self, table: Table) -> bool:
         """Whether some objects are in letters or words that the kernel takes as missing."""
-        if self.encoder.source.kind in ("number", "label", "vector"):
+        kind = self.encoder.source.kind
+        if kind in ("number", "label", "vector") or has_sparse_features(self.encoder):
             return False
         column = self.encoder.source.read(table)
         return bool(np.any(column.observed & (self.encoder.distinct(column)[1] < 0)))
@@ -184,6 +201,10 @@ class RunningFeatures:
         features, held = encoder.encode(encoder.source.read(sample))
         shift = features[held].mean(axis=0) - encoder.map.mean if held.any() else np.zeros(0)
         return bool(shift @ shift > _DRIFT * encoder.map.variances.sum())
+
+
+def _hash_alike(old: Encoder, new: Encoder) -> bool:
+    return has_sparse_features(old) and repr(old.map.kernel) == repr(new.map.kernel)
 
 
 def _examples(source: ObjectClass, domain: Domain, column: Column) -> tuple[Column, Array]:

@@ -14,13 +14,15 @@ from graphlearn.features.vector_bins import bin_vectors
 from graphlearn.networks.beliefs import Cache
 from graphlearn.networks.encoding import Members, Schema
 from graphlearn.networks.margin._base import HYPEREDGE_WIDTH
-from graphlearn.networks.margin._model import VotingModel
 from graphlearn.networks.margin._operators import Operator, TensorOperator, narrowed
 from graphlearn.networks.margin.solver import Rates, step_weights
+from graphlearn.networks.perceptron._model import SparseRegression, StreamModel
 from graphlearn.networks.perceptron._running_features import RunningFeatures, with_constant
+from graphlearn.networks.perceptron._sparse_sums import SparseSum, empty_sums, most_words
 from graphlearn.networks.perceptron._steps import CodedFeatures, along, leading, learn_block
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Column, Reservoir, Table
+from graphlearn.relations import Relating
 
 # From this many records in a batch, numbers are binned.
 _BINNED_FROM = 10_000
@@ -37,11 +39,12 @@ class PerceptronState:
     Attributes
     ----------
     classes : list of RunningFeatures
-    relations, hyperedges, array_width, unused
+    relations, hyperedges, array_width, unused, relating
         As in `Schema`.
     sums : list of arrays
         For each relation, V_e: the weighted sum of its records' tensor products. It has an axis
         for each class, over the constant 1 and then the raw features.
+    sparse_sums : list of SparseSum
     slack : (relations,)
         ξ_e.
     steps, records : int
@@ -61,7 +64,9 @@ class PerceptronState:
     hyperedges: dict[tuple[Hashable, ...], Hashable]
     array_width: int | None
     unused: tuple[Hashable, ...]
+    relating: tuple[Relating, ...]
     sums: list[Array]
+    sparse_sums: list[SparseSum]
     slack: Array
     steps: int
     records: int
@@ -77,10 +82,18 @@ class PerceptronState:
         widths = [self.classes[member].encoder.width for member in members]
         return [1 + width for width in narrowed(widths, HYPEREDGE_WIDTH)]
 
-    def learn(self, table: Table, *, fresh: bool, coarse: bool = False) -> None:
+    def blank_sparse_sums(self) -> list[SparseSum]:
+        """Those that the classes call for. The paper's own features, unscaled, get none."""
+        encoders = [member.encoder for member in self.classes]
+        return empty_sums(encoders, self.relations) if self.scaled else []
+
+    def learn(
+        self, table: Table, *, fresh: bool, again: bool = False, coarse: bool = False
+    ) -> None:
         """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments.
 
-        With ``coarse``, short vectors may be binned as numbers are.
+        One that comes ``again`` adds nothing to the sparse sums. With ``coarse``, short vectors may
+        be binned as numbers are.
         """
         encoders = [member.encoder for member in self.classes]
         columns = [encoder.source.read(table) for encoder in encoders]
@@ -111,6 +124,12 @@ class PerceptronState:
                     replace(member, moments=member.moments + part.moments())
                     for member, part in zip(self.classes, coded, strict=True)
                 ]
+            if not again:
+                most = most_words(self.sparse_sums)
+                self.sparse_sums = [
+                    total.plus(coded[total.source], coded[total.partner], most)
+                    for total in self.sparse_sums
+                ]
             if fresh or whitenings is None:
                 whitenings = [member.whitening(self.scaled) for member in self.classes]
             product = 1.0 if self.scaled else self._largest_product()
@@ -134,7 +153,7 @@ class PerceptronState:
         Inside the block the sample's sums outweigh the records; after it, they are taken out.
         """
         for _ in range(2):
-            self.learn(sample, fresh=False)
+            self.learn(sample, fresh=False, again=True)
         weight = _BALLAST * self.records
         ballast = [total * (weight / self.steps) for total in self.sums]
         self.sums, self.steps = [total.copy() for total in ballast], weight
@@ -156,10 +175,19 @@ class PerceptronState:
 
     def _freeze(self) -> FittedNetwork:
         whitenings = [member.whitening(self.scaled) for member in self.classes]
-        encoders = list(map(RunningFeatures.whitened, self.classes, whitenings))
+        table = self.reservoir.table
+        encoders = list(
+            map(partial(RunningFeatures.whitened, sample=table), self.classes, whitenings)
+        )
         domains = [member.domain for member in self.classes]
         schema = Schema(
-            encoders, domains, self.relations, self.hyperedges, self.array_width, self.unused
+            encoders,
+            domains,
+            self.relations,
+            self.hyperedges,
+            self.array_width,
+            self.unused,
+            self.relating,
         )
         operators: list[Operator | None] = []
         for members, total in zip(self.relations, self.sums, strict=True):
@@ -168,14 +196,21 @@ class PerceptronState:
             )
             operators.append(TensorOperator(tensor) if tensor.any() else None)
         norms = np.array([0.0 if op is None else op.norm() for op in operators])
-        model = VotingModel(
+        model = StreamModel(
             self.relations, operators, norms, np.zeros(0), self.records, self.vote_cap, self.scaled
         )
-        sample = [encoder.source.read(self.reservoir.table) for encoder in encoders]
+        sample = [encoder.source.read(table) for encoder in encoders]
         fitted = FittedNetwork(schema, model, sample, self.seed)
         # A record's α is not kept, but it is close to what the record would be given now.
         weights = step_weights(model.edge_scores(fitted.batch), self.slack, self.rates)
         model.duals = weights * (self.rates.gain / self.records)
+        model.regressions = [
+            SparseRegression.of(
+                total, encoders[total.source].source, whitenings[total.partner], fitted.batch
+            )
+            for total in self.sparse_sums
+            if len(total.keys) and encoders[total.partner].width
+        ]
         return fitted
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from graphlearn.core import Array
-from graphlearn.features import Encoder, blaming
+from graphlearn.features import Encoder, blaming, has_sparse_features, sparse_features
 from graphlearn.networks.encoding import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.margin.solver import (
@@ -29,6 +31,8 @@ class CodedFeatures:
 
     @classmethod
     def of(cls, encoder: Encoder, column: Column) -> "CodedFeatures":
+        if has_sparse_features(encoder) and column.observed.any():
+            return CodedWords.of(encoder, column)
         objects, codes = encoder.distinct(column)
         with blaming(encoder.source):
             table = with_constant(encoder.map(objects))
@@ -40,6 +44,26 @@ class CodedFeatures:
     def moments(self) -> Array:
         counts = np.bincount(self.codes, minlength=len(self.table) + 1)[:-1]
         return np.asarray(self.table.T * counts @ self.table)
+
+
+@dataclass
+class CodedWords(CodedFeatures):
+    """The table's objects also as ``sparse`` rows, whose columns are the sorted ``keys``."""
+
+    sparse: Any
+    keys: Array
+
+    @classmethod
+    def of(cls, encoder: Encoder, column: Column) -> "CodedWords":
+        # An object whose words are all new is not missing: the stream learns them.
+        objects, codes = column.distinct()
+        with blaming(encoder.source):
+            counts = sparse_features(encoder.source.kernel, objects)
+        keys, places = np.unique(counts.keys, return_inverse=True)
+        starts = np.searchsorted(counts.owners, np.arange(counts.n + 1))
+        sparse = scipy.sparse.csr_array((counts.values, places, starts), (counts.n, len(keys)))
+        codes = np.where(codes < 0, counts.n, codes).astype(np.int32)
+        return cls(with_constant(counts.sketch(encoder.width)), codes, sparse, keys)
 
 
 def along(tensor: Array, matrices: Sequence[Array]) -> Array:

@@ -16,6 +16,7 @@ from graphlearn.io.models.migrations._content import Content
 from graphlearn.io.models.migrations._intervals_3 import migrate_intervals
 from graphlearn.io.models.migrations._kernels_3 import migrate_kernels
 from graphlearn.io.models.migrations._networks_3 import migrate_networks
+from graphlearn.io.models.migrations._streams_3 import migrate_streams
 from graphlearn.io.models.migrations._version_2 import to_version_2
 
 FORMAT = "graphlearn-model"
@@ -24,7 +25,14 @@ VERSION = 3
 # The steps that change the content of each version, in place, into that of the next.
 MIGRATIONS: dict[int, list[Callable[[Content], None]]] = {
     1: [to_version_2],
-    2: [migrate_kernels, migrate_classes, migrate_networks, migrate_additive, migrate_intervals],
+    2: [
+        migrate_kernels,
+        migrate_classes,
+        migrate_networks,
+        migrate_additive,
+        migrate_intervals,
+        migrate_streams,
+    ],
 }
 
 
