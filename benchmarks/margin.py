@@ -1,4 +1,4 @@
-"""MarginNetwork: the paper's experiment, speed, scaling, and structured objects."""
+"""MarginNetwork: the paper's experiment, speed and scaling; and ranking, by every network."""
 
 import time
 import warnings
@@ -10,10 +10,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import nan_euclidean_distances
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -38,6 +39,7 @@ from benchmarks._views import (
 from graphlearn import kernels
 
 KEEP = np.round(np.arange(1, 11) / 10, 1)
+NETWORKS = [gl.MarginNetwork, gl.PerceptronNetwork, gl.GaussianNetwork]
 
 
 def _dummies(X: pd.DataFrame) -> np.ndarray:
@@ -241,6 +243,69 @@ def retrieval(data: Path) -> None:
     )
 
 
+def _first_places(data: Path, kernel: kernels.Kernel | None, seed: int) -> list[float]:
+    """Those of each network, and then that of the kernel called directly."""
+    table = load(data, "ag_news")[["title", "description"]].sample(2500, random_state=seed)
+    train, test = table[:1500], table[1500:]
+    declared = None if kernel is None else dict.fromkeys(table, kernel)
+    best = [
+        network(kernels=declared).fit(train).predict(test, "title", candidates=test["title"])
+        for network in NETWORKS
+    ]
+    direct = (kernel or kernels.Text()).fit([*train["title"], *train["description"]])
+    best.append(test["title"].to_numpy()[direct(test["description"], test["title"]).argmax(axis=1)])
+    return [float(np.mean(found == test["title"])) for found in best]
+
+
+def titles(data: Path) -> None:
+    show(
+        "A title from its description",
+        """ag_news: how often the true title comes first among 1,000 unseen ones, after 1,500 pairs.
+        The Text kernel is fitted to the training titles and descriptions.""",
+        ["seed", *(network.__name__ for network in NETWORKS), "the Text kernel alone"],
+        ([seed, *_first_places(data, None, seed)] for seed in range(3)),
+    )
+
+
+def encoded_titles(data: Path) -> None:
+    """It needs the extra ``pretrained`` and a download, and so runs only when it is named."""
+    encoder = kernels.Pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    show(
+        "A title from its description, through an encoder",
+        f"The first split of margin.titles, with {encoder.model} for both classes.",
+        [*(network.__name__ for network in NETWORKS), "the encoder's cosine alone"],
+        [_first_places(data, encoder, 0)],
+    )
+
+
+def molecules(data: Path) -> None:
+    def ranks(numbers: list[str], seed: int) -> list[float]:
+        train, test = (part[["smiles", *numbers]] for part in esol_split(data, seed))
+        kernel, found = kernels.Molecule(), []
+        for network in NETWORKS:
+            fitted = network(kernels={"smiles": kernel}).fit(train)
+            ranking = fitted.rank(test, "smiles", candidates=test["smiles"], k=len(test))
+            found.append(mean_reciprocal_rank(ranking.indices))
+        scaled = StandardScaler().fit(train[numbers]).transform
+        ridge = GridSearchCV(KernelRidge(kernel="precomputed"), {"alpha": np.logspace(-3, 0, 4)})
+        ridge.fit(kernel(train["smiles"]), scaled(train[numbers]))
+        predicted = ridge.predict(kernel(test["smiles"], train["smiles"]))
+        return [*found, rank_of_scores(-pairwise_distances(scaled(test[numbers]), predicted))]
+
+    given = {"six properties": PROPERTIES, "and its solubility": [*PROPERTIES, "log_solubility"]}
+    show(
+        "A molecule from its properties",
+        """esol: the mean reciprocal rank among 226 unseen molecules, after 902; three seeds. The
+        peer predicts each candidate's standardised numbers by kernel ridge regression on the same
+        kernel, with the ridge tuned, and takes the nearest.""",
+        ["from", *(network.__name__ for network in NETWORKS), "kernel ridge"],
+        (
+            [name, *np.mean([ranks(numbers, seed) for seed in range(3)], axis=0)]
+            for name, numbers in given.items()
+        ),
+    )
+
+
 def mutag(data: Path) -> None:
     records, folds = _graph_records(data), StratifiedKFold(10, shuffle=True, random_state=0)
     X, y = pd.DataFrame({"graph": records["graph"]}), records["label"]
@@ -262,5 +327,5 @@ def mutag(data: Path) -> None:
 
 
 def run(data: Path) -> None:
-    for part in (paper, speed, imbalance, retrieval, mutag):
+    for part in (paper, speed, imbalance, retrieval, titles, molecules, mutag):
         part(data)

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import roc_auc_score
 
 import graphlearn as gl
-from benchmarks._common import peak_memory, show, timed
+from benchmarks._common import load, peak_memory, show, timed
 from benchmarks._views import star_records
 
 
@@ -57,6 +58,52 @@ def million(data: Path) -> None:
         frame. partial_fit takes batches of 20,000.""",
         ["method", "seconds", "accuracy"],
         [*rows, ["one epoch of zero-imputed SGDClassifier", seconds, f"{accuracy:.4f}"]],
+    )
+
+
+def texts(data: Path) -> None:
+    table = load(data, "ag_news")
+    table = table.assign(text=table["title"] + " " + table["description"])[["topic", "text"]]
+    hashed, topics = HashingVectorizer().transform, table["topic"].unique()
+
+    def ours(batches: list[pd.DataFrame]) -> gl.PerceptronNetwork:
+        network = gl.PerceptronNetwork()
+        for batch in batches:
+            network.partial_fit(batch)
+        return network
+
+    def sgd(batches: list[pd.DataFrame]) -> SGDClassifier:
+        peer = SGDClassifier(random_state=0)
+        for batch in batches:
+            peer.partial_fit(hashed(batch["text"]), batch["topic"], classes=topics)
+        return peer
+
+    def compare(size: int, seed: int, *, in_order: bool) -> list[float]:
+        shuffled = table.sample(frac=1, random_state=seed)
+        train, test = shuffled[:6000], shuffled[6000:]
+        train = train.sort_values("topic", kind="stable") if in_order else train
+        batches = [train[start : start + size] for start in range(0, len(train), size)]
+        network, seconds = timed(lambda: ours(batches), 2)
+        accuracy, answering = timed(lambda: network.score(test, "topic"))
+        peer, of_peer = timed(lambda: sgd(batches), 2)
+        found = [peer.score(hashed(test["text"]), test["topic"]), seconds, of_peer, answering]
+        return [accuracy, *found]
+
+    streams = {
+        "500": (500, False),
+        "2,000": (2000, False),
+        "6,000": (6000, False),
+        "500, sorted by topic": (500, True),
+    }
+    show(
+        "Topics from a stream of texts",
+        """ag_news: one pass of partial_fit over 6,000 texts, tested on 1,600; three seeds. The peer
+        is SGDClassifier on HashingVectorizer's features. The first answer also calibrates.""",
+        ["batches of", "accuracy", "SGD's", "seconds", "SGD's", "first answer, s"],
+        (
+            [name, *np.mean([compare(size, seed, in_order=order) for seed in range(3)], axis=0)]
+            for name, (size, order) in streams.items()
+        ),
     )
 
 
@@ -153,5 +200,5 @@ def cluster(data: Path) -> None:
 
 
 def run(data: Path) -> None:
-    for part in (million, epochs, parquet, growth, cluster):
+    for part in (million, texts, epochs, parquet, growth, cluster):
         part(data)
