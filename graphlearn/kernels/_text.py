@@ -22,8 +22,10 @@ _ISOLATED_SHARE = 0.01
 _PREFIX_LETTERS = 24
 _ASCII_WORD = re.compile(r"\w+")
 _IS_LETTER = np.array([byte > 127 or bool(_ASCII_WORD.match(chr(byte))) for byte in range(256)])
-# The base of a word's polynomial hash, which is odd and so has an inverse; and the letters a step.
-_BASE, _STEP_LETTERS = 0x9E3779B97F4A7C15, 2**16
+# The base of a word's polynomial hash, which is odd and so has an inverse.
+_BASE = 0x9E3779B97F4A7C15
+# The letters hashed in one step, and the bits of a key. The other bits number the step's texts.
+_STEP_LETTERS, _KEY_BITS = 2**16, 48
 
 
 @functools.cache
@@ -58,7 +60,10 @@ def _hashed_words(texts: list[Any]) -> Counts:
     up, down = _powers(len(letters))
     totals = np.cumsum(letters * up)
     owners = np.searchsorted(np.cumsum([len(text) + 1 for text in spelled]), starts, "right")
-    return Counts.of(len(texts), owners, (totals[ends] - totals[starts]) * down[starts])
+    keys = (totals[ends] - totals[starts]) * down[starts] >> 64 - _KEY_BITS
+    # With its owner above each key, one plain sort does the counting.
+    cells, counts = np.unique(owners.astype(np.uint64) << _KEY_BITS | keys, return_counts=True)
+    return Counts(len(texts), (cells >> _KEY_BITS).astype(int), cells % 2**_KEY_BITS, 1.0 * counts)
 
 
 class Text(StringKernel, CountingKernel):
@@ -88,7 +93,7 @@ class Text(StringKernel, CountingKernel):
     def _counted(self, objects: Any) -> Counts:
         """These keys need not be the vocabulary's, whose digests take most of a stream's time."""
         texts = self._screened(objects)
-        runs = runs_of(list(map(len, texts)), _STEP_LETTERS)
+        runs = runs_of([len(text) + 1 for text in texts], _STEP_LETTERS)
         return Counts.stacked([_hashed_words(texts[rows]) for rows in runs])
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:

@@ -264,7 +264,7 @@ class PerceptronNetwork(MaxMarginNetwork):
     def _unseen(
         node: Node, before: Table, batch: Table, settings: FeatureSettings
     ) -> RunningFeatures:
-        """A class that has had no object yet; the batch's, if any, must suit its declaration."""
+        """A class that has had no object yet, resolved on the batch's if that has any."""
         source = replace(resolve_class(node, batch), seen=False)
         encoder = settings.fit(source, source.read(before), Domain(), 1)
         return RunningFeatures(encoder, Domain(), np.zeros((1, 1)), 0)

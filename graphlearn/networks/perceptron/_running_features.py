@@ -24,7 +24,8 @@ from graphlearn.relations import Node, ObjectClass, resolve_class
 # Features fitted on fewer objects than this are refitted as more arrive.
 _SETTLED = 2000
 _GROWTH = 1.25
-_MANY = 50_000
+# So many numbers, or vectors of at most so many coordinates, are fitted on a thinner sample.
+_MANY, _SHORT = 50_000, 8
 # A squared shift of the mean, in units of the variance, that calls for new features.
 _DRIFT = 0.01
 # A text's own words vote on labels and numbers. Its hash serves the rest, at a cost in width².
@@ -46,8 +47,9 @@ class FeatureSettings:
             objects = column.distinct()[0]
             some = objects[:: len(objects) // _SPELLED + 1]
             return hashing_encoder(source, some, _HASHED_WIDTH if self.max_rank == "auto" else rank)
-        if source.kind == "number" and rank is not None and domain.held > _MANY:
-            # These numbers will be binned, for which a thinner sample is as good.
+        is_short = source.kind == "number" or 0 < source.width <= _SHORT
+        if is_short and rank is not None and domain.held > _MANY:
+            # These will be binned, for which a thinner sample is as good.
             column = column.take(np.flatnonzero(column.observed))
             column = column.take(slice(None, None, max(1, len(column) // 1000)))
         return fit_class(source, column, domain, rank, centre=self.scaled, seed=self.seed)
@@ -170,8 +172,8 @@ class RunningFeatures:
         """The class resolved anew if its features should be refitted, and otherwise None."""
         old = self.encoder.source
         if not old.seen:
-            source = resolve_class(node, sample)
-            return source if source.seen else None
+            source = replace(old, seen=True)
+            return source if source.read(batch).observed.any() else None
         grown = domain.held >= _GROWTH * self.reviewed
         new_levels = len(domain.values) > len(self.domain.values)
         # A constant or two-valued number may turn out to be something else at any time.

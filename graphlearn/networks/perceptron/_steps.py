@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.linalg import multi_dot
 
 from graphlearn.core import Array
 from graphlearn.features import Encoder, blaming, has_sparse_features, sparse_features
@@ -128,21 +129,21 @@ class _ByPair(_ByRecord):
     def __init__(self, total: Array, parts: list[CodedFeatures], whitenings: list[Array]):
         super().__init__(total, parts, whitenings)
         self.shape = [len(part.table) + 1 for part in parts]
-        self.duals = [t @ metric for t, metric in zip(self.tables, self.metrics, strict=True)]
 
     def score(self, run: slice, factor: float, cells: Array) -> None:
-        first, second = self.duals
-        cells.reshape(self.shape)[:-1, :-1] = first @ (factor * self.total) @ second.T
+        (first, second), weights = self.tables, along(factor * self.total, self.metrics)
+        cells.reshape(self.shape)[:-1, :-1] = multi_dot([first, weights, second.T])
 
     def absorb(self, run: slice, cells: Array) -> None:
-        self.total += self.tables[0].T @ cells.reshape(self.shape)[:-1, :-1] @ self.tables[1]
+        first, second = self.tables
+        self.total += multi_dot([first.T, cells.reshape(self.shape)[:-1, :-1], second])
         cells[:] = 0.0
 
 
-def _view(total: Array, parts: list[CodedFeatures], whitenings: list[Array]) -> _ByRecord:
-    """The quickest form for a relation, which changes ``total`` in place."""
+def _view(total: Array, parts: list[CodedFeatures], whitenings: list[Array], run: int) -> _ByRecord:
+    """A relation's quickest form for runs of that length. It changes ``total`` in place."""
     n, sizes = len(parts[0].codes), [len(part.table) + 1 for part in parts]
-    if len(parts) == 2 and sizes[0] * sizes[1] <= max(n // 8, 1024):
+    if len(parts) == 2 and sizes[0] * sizes[1] <= max(n // 8, run, 1024):
         return _ByPair(total, parts, whitenings)
     if len(parts) > 2 or min(sizes) > n // 64:
         return _ByRecord(total, parts, whitenings)
@@ -173,7 +174,8 @@ def learn_block(
     views, pairs, ends = [], [], [0]
     for members, total in zip(relations, sums, strict=True):
         parts = [coded[member] for member in members]
-        views.append(view := _view(total, parts, leading(whitenings, members, total.shape)))
+        own = leading(whitenings, members, total.shape)
+        views.append(view := _view(total, parts, own, min(run_length(steps), n)))
         if isinstance(view, _ByPair):
             pairs.append([members[0], view.shape[1], members[1], ends[-1]])
             ends.append(ends[-1] + view.shape[0] * view.shape[1])
