@@ -179,7 +179,7 @@ def _are_meant_as_levels(numbers: Column, table: Table) -> bool:
     in_all = held * max(np.ptp(np.asarray(table.rows)) / len(table), 1)
     if len(values) > min(_DISTINCT * held, in_all / _REPEATS):
         return False
-    if not any(table[name].dtype in ("int", "float") for name in table.names):
+    if not any(table[name].dtype in ("int", "float", "vector") for name in table.names):
         return False
     if len(values) <= _FEW:
         return True

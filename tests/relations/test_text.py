@@ -201,3 +201,10 @@ def test_a_sample_of_a_large_table_knows_that_its_codes_repeat():
     rng = np.random.default_rng(0)
     table = as_table({"x": rng.integers(0, 500, 20_000).astype(str), "y": rng.random(20_000)})
     assert resolve_class(Node("x", ("x",)), table.take(slice(0, None, 40))).kind == "label"
+
+
+def test_digits_beside_vectors_are_labels():
+    rng = np.random.default_rng(0)
+    digits = rng.integers(10, size=100)
+    table = as_table({"digit": digits.astype(str), "pixels": rng.normal(size=(100, 3))})
+    assert resolve_class(Node("digit", ("digit",)), table).kind == "label"
