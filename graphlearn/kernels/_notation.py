@@ -56,8 +56,10 @@ def is_letter(token: Any) -> bool:
 
 
 def _is_sequence(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return True
     if isinstance(cell, np.ndarray) and (cell.ndim != 1 or cell.dtype != object):
         return cell.ndim == 1
     if isinstance(cell, list | tuple | np.ndarray):
         return all(issubclass(kind, Hashable) for kind in set(map(type, cell)))
-    return isinstance(cell, str)
+    return False
