@@ -66,7 +66,7 @@ class EncoderKernel(FeatureKernel):
 
     def _forget(self) -> None:
         """A parameter has changed, and so may every vector."""
-        vars(self).pop("_kept", None)
+        self.__dict__.pop("_kept", None)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # The function may be a method of a large encoder, and the vectors never change.

@@ -60,7 +60,7 @@ class Pretrained(EncoderKernel):
 
     def _forget(self) -> None:
         super()._forget()
-        vars(self).pop("_version", None)
+        self.__dict__.pop("_version", None)
 
     @property
     def _name(self) -> str:
@@ -108,7 +108,7 @@ class Pretrained(EncoderKernel):
                 self._vectors(fresh := object_array(read)[new], list(map(key_of, fresh)))
             except _Unreadable as fault:
                 cell, cause = fault.args
-                place = next(at for at in new if cells[at] is cell)
+                place = next(at for at in new.tolist() if cells[at] is cell)
                 remedy = f"It cannot be read as one ({cause}). " + _HIDE
                 raise UnsuitableObject(place, "an image", remedy) from None
         return is_blank if is_blank.any() else None
