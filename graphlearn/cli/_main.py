@@ -96,7 +96,8 @@ def main() -> None:
 def demo() -> None:
     """See the whole idea, on data that is already installed.
 
-    Prints scores, and saves a picture in the current folder.
+    Predicts the hidden parts of digits and fills the outages of a series. Prints scores, and saves
+    two pictures in the current folder.
 
     \b
     Example:

@@ -1,4 +1,4 @@
-"""Figures of graphs, gaps, draws, components, explanations, embeddings, survival and calibration.
+"""Figures of graphs, gaps, series, draws, terms, embeddings, survival and calibration.
 
 Each function returns a `matplotlib.figure.Figure` that needs no screen. Keep it with
 ``figure.savefig(path)``.
@@ -11,6 +11,7 @@ from graphlearn.plot._embedding import embedding
 from graphlearn.plot._explanation import explanation
 from graphlearn.plot._graph import graph
 from graphlearn.plot._missingness import missingness
+from graphlearn.plot._series import series
 from graphlearn.plot._survival import survival
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "explanation",
     "graph",
     "missingness",
+    "series",
     "survival",
 ]

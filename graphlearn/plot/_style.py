@@ -50,6 +50,7 @@ def tidy(axes: Axes, *spines: str) -> Axes:
     axes.tick_params(color=LIGHT, labelcolor=INK, labelsize=8.5, length=3)
     for label in (axes.xaxis.label, axes.yaxis.label):
         label.set(size=9, color=GREY)
+    axes.xaxis.offsetText.set(size=8.5, color=GREY)
     axes.set_axisbelow(True)
     return axes
 

@@ -89,5 +89,4 @@ def test_inspect_writes_a_graph_that_names_the_encoder(cli, photos):
 def test_bad_input_is_refused_with_the_way_out(cli, photos, flags, message):
     Path("old/images/03.png").unlink()
     result = cli("fit", "old/photos.csv", "--target", "colour", *flags, "-o", "m", status=2)
-    print(result.stderr)
     assert message in result.stderr

@@ -1,6 +1,7 @@
 """``graphlearn audit``."""
 
 from collections.abc import Hashable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,42 @@ from graphlearn.io.tables import (
     spell,
     unnamed,
 )
+from graphlearn.networks import filled_copy
 
 
-def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> pl.Series:
-    """What the rest of each row suggests for one class."""
+def _guesses(
+    asked: Questions, batch: Batch, doubted: dict[Hashable, Array]
+) -> dict[Hashable, pl.Series]:
+    """For each class but vectors, what the network would put in place of its ``doubted`` rows."""
+    network, rows, classes = asked.model.estimator, asked.rows(batch), asked.model.classes
+    doubted = {name: at for name, at in doubted.items() if at.any() and not classes[name].width}
+    if not asked.model.relating or not doubted:
+        X = rows.table()
+        return {n: as_series("", network.predict(X.take(at), n)) for n, at in doubted.items()}
+    # The other rows inform these, also by relations that a prediction would not use.
+    where = {
+        name: np.zeros(len(rows.lines), dtype=bool) for c in classes.values() for name in c.columns
+    }
+    where |= {classes[name].columns[0]: at for name, at in doubted.items()}
+    hidden = {n: _without(rows.columns[n], at) for n, at in where.items() if at.any()}
+    filled, _ = filled_copy(network, rows.columns | hidden, 0, None, where=where)
+    return {
+        name: as_series("", list(compress(filled[classes[name].columns[0]], at)))
+        for name, at in doubted.items()
+    }
+
+
+def _without(cells: pl.Series | list[Any], rows: Array) -> pl.Series | list[Any]:
+    if isinstance(cells, list):
+        return [None if hide else cell for cell, hide in zip(cells, rows, strict=True)]
+    return pl.select(pl.when(pl.Series(~rows)).then(cells)).to_series()
+
+
+def _expected(
+    asked: Questions, batch: Batch, name: Hashable, scores: Array, guess: pl.Series
+) -> pl.Series:
+    """The guesses for one class, as text."""
     network, source = asked.model.estimator, asked.model.classes[name]
-    X = asked.rows(batch).table()
-    guess = as_series("", network.predict(X, name))
     guess = guess.round_sig_figs(4) if guess.dtype.is_float() else guess
     reading = asked.table.readings[str(source.columns[0])]
     expected = reading.spell(guess) if guess.dtype in (pl.Float64, pl.Duration) else spell(guess)
@@ -37,21 +67,26 @@ def _expected(asked: Questions, batch: Batch, name: Hashable, scores: Array) -> 
     own = spell(unnamed(batch.values[str(source.columns[0])]))
     at = np.flatnonzero(spell(guess).eq_missing(own).to_numpy() & (scores > 0))
     if len(at):
-        others = network.rank(X.take(at), name, k=2).objects[:, -1]
+        others = network.rank(asked.rows(batch).table().take(at), name, k=2).objects[:, -1]
         expected = expected.clone().scatter(at, spell(as_series("", others)))
     return expected
 
 
 def _entries(
-    asked: Questions, carrier: Carrier, batch: Batch, name: Hashable, scores: Array
+    asked: Questions,
+    carrier: Carrier,
+    batch: Batch,
+    name: Hashable,
+    scores: Array,
+    guess: pl.Series | None,
 ) -> pl.DataFrame:
     """Some rows' cells of one class, beside what the rest of each row suggests."""
     source = asked.model.classes[name]
     columns = [column for column in map(str, source.columns) if column in batch.values]
     cells = [spell(unnamed(batch.cells.frame[column])) for column in columns]
     expected = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
-    if not source.width and len(scores):
-        expected = _expected(asked, batch, name, scores)
+    if guess is not None:
+        expected = _expected(asked, batch, name, scores, guess)
     value = pl.select(pl.concat_str([c.fill_null("") for c in cells], separator=", ")).to_series()
     ours = [
         batch.cells.lines.alias("row"),
@@ -93,13 +128,12 @@ def run(
     for batch, scores in given:
         judged = np.concatenate([scores[name][~np.isnan(scores[name])] for name in present])
         least = np.sort(judged)[-top:][0] if len(judged) else np.inf
-        for name in present:
-            if (chosen := scores[name] >= least).any() or not worst:
-                worst.append(
-                    _entries(
-                        asked, carrier, batch.filter(pl.Series(chosen)), name, scores[name][chosen]
-                    )
-                )
+        doubted = {name: scores[name] >= least for name in present}
+        guesses = _guesses(asked, batch, doubted)
+        for name, at in doubted.items():
+            if at.any() or not worst:
+                some, guess = batch.filter(pl.Series(at)), guesses.get(name)
+                worst.append(_entries(asked, carrier, some, name, scores[name][at], guess))
         worst = [
             pl.concat(worst)
             .sort("score", "row", descending=[True, False], maintain_order=True)

@@ -10,13 +10,14 @@ from rich.table import Table
 from sklearn.datasets import load_digits
 from sklearn.metrics.pairwise import euclidean_distances, nan_euclidean_distances
 
+from graphlearn.cli.commands._demo_series import fill_series
 from graphlearn.core import Array
 from graphlearn.io import atomic_write
 from graphlearn.networks import GaussianNetwork, MarginNetwork, PerceptronNetwork
 
 _QUADRANTS = ["top left", "top right", "bottom left", "bottom right"]
 _HIDDEN = 0.4
-_PICTURE = Path("graphlearn-demo.png")
+_PICTURE, _SERIES = Path("graphlearn-demo.png"), Path("graphlearn-series.png")
 _SHOWN = 12
 
 Records = dict[str, Array]
@@ -92,6 +93,11 @@ def run() -> None:
     with atomic_write(_PICTURE) as file:
         figure.savefig(file, format="png", dpi=110)
     console.print(f"Saved {_PICTURE}: digits with their predicted quadrants.")
+
+    figure = fill_series(console)
+    with atomic_write(_SERIES) as file:
+        figure.savefig(file, format="png")
+    console.print(f"Saved {_SERIES}: the series with their fills and intervals.")
 
 
 def _draw(seen: Array, filled: Records, whole: Array, label: Array) -> Figure:

@@ -17,7 +17,7 @@ from graphlearn.cli._terminal import count, say, show
 from graphlearn.cli.commands._inspect_doubts import doubt_of
 from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
 from graphlearn.cli.planning._lookalikes import advice_on_kind
-from graphlearn.cli.planning._related import declare
+from graphlearn.cli.planning._related import as_flags, declare, in_words
 from graphlearn.cli.planning._study import Study
 from graphlearn.core import for_command, listing, warn
 from graphlearn.io import check_output
@@ -25,7 +25,15 @@ from graphlearn.io.graphs import write_found_graph
 from graphlearn.io.tables import Batch, Options, TableFile, check_table_output, spell, unnamed
 from graphlearn.networks import MAX_CLASSES
 from graphlearn.records import Table
-from graphlearn.relations import RELATING, Node, ObjectClass, Relating, parse_graph, resolve_class
+from graphlearn.relations import (
+    RELATING,
+    Node,
+    ObjectClass,
+    Relating,
+    find_relating,
+    parse_graph,
+    resolve_class,
+)
 
 _SCHEMA = {
     **dict.fromkeys(["column", "kind", "kernel"], pl.String),
@@ -173,6 +181,11 @@ def run(
     say(f"{table.name} has {size}, with {count(sum(line['missing'] for line in lines), 'gap')}.")
     if first.values.height < table.n_rows:
         say(f"Kinds and values are those of its first {first.values.height:,} rows.")
+    if found_relating := find_relating(records, classes, relating):
+        say(
+            f"Its rows may be related by {in_words(found_relating)}, which fill and audit will "
+            f"try. If you know that they are, add {as_flags(found_relating)}."
+        )
     for sentence in advice:
         say(sentence)
     if write_graph is not None and suggest:
