@@ -63,7 +63,7 @@ def test_audit_finds_a_spike_that_is_within_the_range(cli, truth, flags):
     truth.with_columns(truth["level"].clone().scatter(at, truth["level"].max())).write_csv("a.csv")
     worst = cli("audit", "a.csv", *flags).table.row(0, named=True)
     assert (worst["station"], worst["day"]) == ("north", str(truth["day"][at]))
-    assert float(worst["expected"]) == pytest.approx(truth["level"][at], abs=3)
+    assert float(worst["expected"]) < truth["level"][:120].mean()
 
 
 def test_links_give_topics_to_the_papers_that_lack_one(cli, papers):

@@ -31,20 +31,18 @@ def _guesses(
     """For each class but vectors, what the network would put in place of its ``doubted`` rows."""
     network, rows, classes = asked.model.estimator, asked.rows(batch), asked.model.classes
     doubted = {name: at for name, at in doubted.items() if at.any() and not classes[name].width}
-    if not asked.model.relating or not doubted:
-        X = rows.table()
-        return {n: as_series("", network.predict(X.take(at), n)) for n, at in doubted.items()}
-    # The other rows inform these, also by relations that a prediction would not use.
-    where = {
-        name: np.zeros(len(rows.lines), dtype=bool) for c in classes.values() for name in c.columns
-    }
-    where |= {classes[name].columns[0]: at for name, at in doubted.items()}
-    hidden = {n: _without(rows.columns[n], at) for n, at in where.items() if at.any()}
-    filled, _ = filled_copy(network, rows.columns | hidden, 0, None, where=where)
-    return {
-        name: as_series("", list(compress(filled[classes[name].columns[0]], at)))
-        for name, at in doubted.items()
-    }
+    # Related rows inform a fill, also by the inferred relations that a prediction does without.
+    # The cells that relate them must stay in place for that.
+    relating, X = {node.name for node in asked.model.relating}, rows.table()
+    gaps = {name: at for name, at in doubted.items() if relating and name not in relating}
+    guesses = {n: network.predict(X.take(at), n) for n, at in doubted.items() if n not in gaps}
+    if gaps:
+        where = {c: np.zeros(len(X), dtype=bool) for each in classes.values() for c in each.columns}
+        where |= {classes[name].columns[0]: at for name, at in gaps.items()}
+        hidden = {c: _without(rows.columns[c], at) for c, at in where.items() if at.any()}
+        filled, _ = filled_copy(network, rows.columns | hidden, 0, None, where=where)
+        guesses |= {n: list(compress(filled[classes[n].columns[0]], at)) for n, at in gaps.items()}
+    return {name: as_series("", cells) for name, cells in guesses.items()}
 
 
 def _without(cells: pl.Series | list[Any], rows: Array) -> pl.Series | list[Any]:
