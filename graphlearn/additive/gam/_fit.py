@@ -11,6 +11,7 @@ and memory agree closely but not exactly.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -263,7 +264,8 @@ def _tabulate(
     if sample.sampled:
         code = partial(_encode_chunk, encoder, crossed, search.joint, response, sample.mixtures)
         smoother, rows = search.smoother, search.rows
-        total = training.chunks.map(code, keep=True).total
+        lifted = methodcaller("lifted", smoother.lookup)
+        total = training.chunks.map(code).map(lifted, keep=True).total
         # More rows mean larger groups.
         smoother.inflation = 1 + (smoother.inflation - 1) * targets.rows / len(table)
         # A sample estimates the penalty of rare levels poorly, so they get more updates.
@@ -348,6 +350,7 @@ def _score_map(smoother: Smoother, rows: TrainingRows, response: Response) -> tu
 def _add_lift(draft: Draft, sample: _EncodedSample, strengths: Array) -> None:
     assert sample.mixtures is not None
     predictor, paired = draft.predictor, [leaf for pair in sample.pairs for leaf in pair.leaves]
+    strengths = np.where(np.isin(range(len(strengths)), predictor.slots.surfaces), 0, strengths)
     variances = untabulated_variances(predictor.encoder, draft.terms, strengths, paired)
     grids = np.flatnonzero(np.isfinite(sample.mixtures.firsts)).tolist()
     predictor.lift = GapLift(grids, untabulated_lift(variances))

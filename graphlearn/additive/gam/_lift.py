@@ -4,7 +4,8 @@ A missing cell with the term f adds log E exp(f − E f) to the log of the mean.
 computed from the term's table, since a normal approximation is poor where a count is either 0 or
 large. Cells that are missing together are correlated through the copula, which multiplies the
 variance of their sum by some c. Each then adds log E exp(c (f − E f)) / c, which is exact for
-normal terms, for independent ones and for identical ones.
+normal terms, for independent ones and for identical ones. What a cell adds through its
+interactions depends on the rest of its row, and is shared among the row's gaps that interact.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +13,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells
-from graphlearn.additive.gam.smoother import Lookup, Mixtures
+from graphlearn.additive.gam.smoother import (
+    Lookup,
+    Mixtures,
+    interacting_gaps,
+    surface_lifts,
+)
 from graphlearn.core import Array, stored
 
 # The values of c at which lifts are tabulated.
@@ -32,12 +38,15 @@ class GapLift:
     grids : list of int
         Those whose gaps are lifted by their tables. A pair model allows for its own gaps.
     untabulated : (leaves,)
-        What each leaf's gap adds through interactions, and through features that have no table,
-        with any correction that training showed.
+        What each leaf's gap adds through the terms that have no table, with any correction that
+        training showed.
+    by_surfaces : bool
+        Whether the interactions of two grids are lifted row by row, and not in ``untabulated``.
     """
 
     grids: list[int]
     untabulated: Array
+    by_surfaces: bool = True
 
     def __call__(self, completed: CompletedCells, tables: Lookup, mixtures: Mixtures) -> Array:
         """``(rows, leaves)``."""
@@ -49,6 +58,10 @@ class GapLift:
         shares = np.maximum(1 - np.abs(places[:, None] - steps), 0)
         leaves = np.array([grid.leaf for grid in encoder.grids], dtype=int)
         lifts[rows, leaves[grids]] += np.sum(shares * mixtures.lifts(tables, at, _POWERS), axis=1)
+        if self.by_surfaces and tables.surfaces:
+            gaps = interacting_gaps(tables, mixtures, completed.positions)
+            each = surface_lifts(tables, mixtures, completed.positions) / gaps.sum(axis=1).clip(1)
+            lifts[:, leaves] += gaps * each[:, None]
         return lifts
 
 
@@ -61,7 +74,7 @@ def untabulated_lift(variances: Array) -> Array:
 def lift_corrections(gaps: Array, target: Array, mean: Array, weight: Array) -> Array:
     """``(leaves,)``: log factors that match predicted and observed totals where a leaf is missing.
 
-    The fit ignores c and the interactions' lifts, so its missingness indicators may have absorbed
+    The fit ignores c and the untabulated lifts, so its missingness indicators may have absorbed
     them already. The most significant mismatch is corrected first, until none is significant.
     """
     corrections, gaps = np.zeros(gaps.shape[1]), gaps * (gaps.sum(axis=0) >= _FEWEST_GAPS)

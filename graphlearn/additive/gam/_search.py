@@ -36,6 +36,7 @@ from graphlearn.records import add
 # How often each stage of the search updates the penalties.
 _MAIN = Schedule("Fitting main effects", updates=4, refresh=(2,))
 _TENSORS = Schedule("Fitting pairs", updates=2)
+_LIFTING, _LIFT_ROUNDS = Schedule("Allowing for gaps in interactions", updates=2), 2
 _JOINT = Schedule("Fitting interactions", updates=5)
 _SHARING = Schedule("Sharing out the joint term", updates=1, tolerance=2e-2)
 # The initial prior precision of each kind of group, for a logit. A standardised number is on half
@@ -157,6 +158,11 @@ class TermSearch:
             groups += [Dense(f"joint {gamma:g}", parts[0].shape[1]) for gamma in GAMMAS]
         if groups:
             self._fit(groups, _TENSORS if large and self.joint is None else _JOINT)
+        # Under a log link, the other terms have so far made up for the gaps in interactions.
+        for _ in range(_LIFT_ROUNDS):
+            if (lifted := self.rows.lifted(self.smoother.lookup)) is not self.rows:
+                self.rows = lifted
+                self._fit([], _LIFTING)
 
     def settle(self, *, prune: bool) -> None:
         """Fix the joint term as it stands, as an offset to the rows' scores.

@@ -17,6 +17,7 @@ from graphlearn.additive.gam.smoother._lookup import (
 )
 from graphlearn.additive.gam.smoother._mixtures import Mixtures
 from graphlearn.additive.gam.smoother._solver import Schedule, Smoother, Total
+from graphlearn.additive.gam.smoother._surface_lifts import interacting_gaps, surface_lifts
 
 __all__ = [
     "RANK_STEP",
@@ -33,5 +34,7 @@ __all__ = [
     "Total",
     "TrainingRows",
     "histogram",
+    "interacting_gaps",
     "interpolate",
+    "surface_lifts",
 ]

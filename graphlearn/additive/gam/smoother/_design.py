@@ -15,6 +15,7 @@ from graphlearn.additive.gam.smoother._lookup import (
     histogram,
 )
 from graphlearn.additive.gam.smoother._mixtures import Mixtures
+from graphlearn.additive.gam.smoother._surface_lifts import surface_lifts
 from graphlearn.core import Array, blocks, cached_property, parallel_map
 
 # A thread writes out this many features at a time, which stay in its cache.
@@ -35,6 +36,8 @@ class TrainingRows:
         A fixed part of the score.
     mixtures : Mixtures or None
         Under a log link, the states whose lifts are a part of the score.
+    lifts : (n, 1) or None
+        What those states add through the surfaces. It is fixed during a fit, as the offset is.
     """
 
     positions: Array
@@ -43,6 +46,7 @@ class TrainingRows:
     weight: Array
     offset: Array | None = None
     mixtures: Mixtures | None = None
+    lifts: Array | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -55,12 +59,22 @@ class TrainingRows:
             target=self.target[rows],
             weight=self.weight[rows],
             offset=None if self.offset is None else self.offset[rows],
+            lifts=None if self.lifts is None else self.lifts[rows],
         )
+
+    def lifted(self, lookup: Lookup) -> "TrainingRows":
+        """The rows with the ``lifts`` of a lookup's surfaces; these very rows if they have none."""
+        if self.mixtures is None:
+            return self
+        lifts = surface_lifts(lookup, self.mixtures, self.positions)[:, None]
+        return replace(self, lifts=lifts) if lifts.any() or self.lifts is not None else self
 
     def scores(self, lookup: Lookup) -> Array:
         scores = lookup.scores(self.positions, self.dense)
         if self.mixtures is not None:
             scores += self.mixtures.scores(lookup, self.positions)
+        if self.lifts is not None:
+            scores += self.lifts
         return scores if self.offset is None else scores + self.offset
 
     def histograms(self, lookup: Lookup, residual: Array) -> tuple[Any, ...]:

@@ -51,9 +51,9 @@ class Mixtures:
 
     def lifts(self, lookup: Lookup, at: Array, powers: Array | float = 1.0) -> Array:
         """``(cells, powers)``: log E exp(t v) / t − E v, for each power t."""
-        depths = _depths(lookup)
-        means = interpolate(self.chances @ np.exp(depths * powers), at)
-        return np.asarray(np.log(means) / powers - interpolate(self.chances @ depths, at))
+        below = depths(lookup)
+        means = interpolate(self.chances @ np.exp(below * powers), at)
+        return np.asarray(np.log(means) / powers - interpolate(self.chances @ below, at))
 
     def scores(self, lookup: Lookup, positions: Array) -> Array:
         """``(rows, 1)``: the sum of each row's lifts."""
@@ -63,7 +63,7 @@ class Mixtures:
     def gradient(self, lookup: Lookup, positions: Array, residual: Array) -> Array:
         """The gradient of Σ residual · `scores` by the lookup's values."""
         rows, _, at = self.cells(lookup, positions)
-        heights, state = np.exp(_depths(lookup)), at.astype(np.intp)
+        heights, state = np.exp(depths(lookup)), at.astype(np.intp)
 
         def at_points(amounts: Array) -> Array:
             parts = amounts[:, 0] * [state + 1 - at, at - state]
@@ -74,7 +74,7 @@ class Mixtures:
         return heights * at_points(residual[rows] / means) - at_points(residual[rows])
 
 
-def _depths(lookup: Lookup) -> Array:
+def depths(lookup: Lookup) -> Array:
     """The values, less the highest of their columns."""
     starts = lookup.starts.astype(np.intp)
     highest = np.repeat(np.maximum.reduceat(lookup.values, starts), [*np.diff(starts), 1], axis=0)
