@@ -11,6 +11,7 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 
 from graphlearn.core import Array
+from graphlearn.kernels.protocol import are_images
 from graphlearn.records import Column, Table, is_time
 
 # Tests on strings read at most this many distinct ones.
@@ -140,6 +141,8 @@ def _is_coded(column: Column) -> bool:
         return False
     if not all(isinstance(cell, str) for cell in cells):
         return True
+    if are_images(cells):
+        return False
     return are_codes(cells) and not all(map(_QUANTITY.fullmatch, cells[:_FEWEST]))
 
 
