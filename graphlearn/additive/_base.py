@@ -34,9 +34,17 @@ from graphlearn.records import (
     is_dask,
     object_array,
     rowwise,
+    with_group_columns,
     with_groups,
 )
-from graphlearn.relations import ObjectClass, check_names, find_subjects, fitted_graph, screen
+from graphlearn.relations import (
+    ObjectClass,
+    check_names,
+    check_only_groups,
+    find_subjects,
+    fitted_graph,
+    screen,
+)
 
 
 @stored("star", profiles="marginals")
@@ -157,6 +165,9 @@ class AdditiveModel(BaseEstimator, ABC):
         labels = isinstance(self, ClassifierMixin)
         targets = survey_targets(chunks, labels=labels)
         star = as_star(self.components, chunks.names, lenient=chunks.naming == "keys")
+        check_only_groups(star.relating, type(self).__name__)
+        if star.relating and groups is None:
+            chunks = with_group_columns(chunks, [node.column for node in star.relating])
         screened, used = screen(chunks, star.columns, named_columns(self, chunks.names))
         if len(used) < len(star.columns):
             star = replace(as_star(self.components, used), target=star.target)

@@ -11,7 +11,14 @@ from sklearn.base import clone
 from graphlearn.core import listing, nearest, stored
 from graphlearn.kernels import Kernel
 from graphlearn.records import Table
-from graphlearn.relations import Node, ObjectClass, check_columns, parse_graph, resolve_class
+from graphlearn.relations import (
+    Node,
+    ObjectClass,
+    Relating,
+    check_columns,
+    parse_graph,
+    resolve_class,
+)
 
 _FORMS = "None, 'joint', a list of column lists, or a star graph whose centre has target=True"
 
@@ -34,11 +41,15 @@ class Term:
 
 @dataclass(frozen=True)
 class DeclaredStar:
-    """The centre's name, the leaves as declared, and the declared interactions."""
+    """The centre's name, the leaves as declared, and the declared interactions.
+
+    The ``relating`` nodes are the graph's groups, times and links.
+    """
 
     target: Hashable
     leaves: tuple[Node, ...]
     interactions: tuple[Term, ...] = ()
+    relating: tuple[Relating, ...] = ()
 
     @property
     def columns(self) -> list[Hashable]:
@@ -82,7 +93,7 @@ def as_star(components: Any, names: Sequence[Hashable], *, lenient: bool = False
         star = DeclaredStar(
             unused_name("target", [*names, *(leaf.name for leaf in leaves)]), leaves
         )
-    check_columns(star.leaves, names, lenient=lenient)
+    check_columns([*star.leaves, *star.relating], names, lenient=lenient)
     return star
 
 
@@ -127,7 +138,12 @@ def _from_graph(graph: nx.Graph) -> DeclaredStar:
             f"components must have one centre, but {len(centres)} of its nodes have target=True. "
             "Mark it: graph.add_node('label', target=True)."
         )
-    leaves = tuple(node for node in declared.nodes if not node.target)
+    relating = tuple(node for node in declared.relating if not node.inferred)
+    # A group without an edge only deals the folds.
+    apart = {node.name for node in relating}.difference(*declared.relations)
+    leaves = tuple(node for node in declared.nodes if not node.target and node.name not in apart)
+    if not leaves:
+        raise ValueError(f"components has no leaf. Join a column to {centres[0]!r} by an edge.")
     place = {leaf.name: q for q, leaf in enumerate(leaves)}
     interactions: dict[tuple[int, ...], Term] = {}
     for relation in declared.relations:
@@ -139,7 +155,7 @@ def _from_graph(graph: nx.Graph) -> DeclaredStar:
                 f"components must be a star, but it joins the leaves {listing(relation)}. For an "
                 f"interaction use graphlearn.add_hyperedge(graph, {[centres[0], *relation]!r})."
             )
-    return DeclaredStar(centres[0], leaves, tuple(interactions.values()))
+    return DeclaredStar(centres[0], leaves, tuple(interactions.values()), relating)
 
 
 def with_pairs(star: DeclaredStar, pairs: Iterable[Any], names: Sequence[Hashable]) -> DeclaredStar:

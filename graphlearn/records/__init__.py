@@ -10,7 +10,13 @@ from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._keys import matched_rows
 from graphlearn.records._reservoir import Reservoir
-from graphlearn.records._sources import as_chunks, group_codes, with_column, with_groups
+from graphlearn.records._sources import (
+    as_chunks,
+    group_codes,
+    with_column,
+    with_group_columns,
+    with_groups,
+)
 from graphlearn.records._table import Table, concat_tables
 from graphlearn.records._typing import checked_finite, concat_columns
 from graphlearn.records._units import FRACTION, UNITS, FileUnits, check_unit, names_unit, same_unit
@@ -68,6 +74,7 @@ __all__ = [
     "truth_of",
     "with_column",
     "with_fills",
+    "with_group_columns",
     "with_groups",
     "with_only",
     "without_copies",

@@ -1,6 +1,6 @@
 """Training data from memory, a stream or Dask, as `Chunks`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -48,6 +48,14 @@ def with_groups(chunks: Chunks, groups: Any) -> Chunks:
         if codes.size and codes.min() < codes.max()
         else chunks
     )
+
+
+def with_group_columns(chunks: Chunks, names: Sequence[Hashable]) -> Chunks:
+    """The chunks grouped by the coarsest of some columns, as by school and not by class."""
+    if (table := chunks.whole()) is None:
+        raise TypeError(f"the group {names[0]!r} needs the records in memory. Pass X.compute().")
+    columns = map(table.__getitem__, names)
+    return with_groups(chunks, min(columns, key=lambda column: len(column.distinct()[0])))
 
 
 def group_codes(column: Column) -> Array:

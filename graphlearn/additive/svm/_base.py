@@ -1,8 +1,9 @@
 """What the paper's estimators share: the fitted SVM, its scores and its probabilities.
 
-Probabilities are a softmax of the scores times one temperature, so the likeliest class has the
-highest score. The temperature is fitted to held-out scores, or to the SVM's training scores if
-records are plentiful. A record that lacks more than was usual gets probabilities nearer to even.
+Probabilities are a softmax of the scores times one temperature, plus an offset for each class, as
+in Platt scaling. Both are fitted to held-out scores, or to the SVM's training scores if records are
+plentiful. Near the boundary the offsets give way, so that the likeliest class has the highest
+score. A record that lacks more than was usual gets probabilities nearer to even.
 
 A sample weight multiplies a record's loss and its chance of being drawn for a gap, so at a given C
 whole weights act as frequencies. They do not for probabilities or ``C="auto"``, since a record is
@@ -19,11 +20,16 @@ from graphlearn.additive._base import AdditiveClassification, TrainingData
 from graphlearn.additive._curves import marginal
 from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whole
 from graphlearn.core import Array, blocks, check_choice, parallel_map, stored
-from graphlearn.numerics.calibration import fit_temperature, probit_inflation
+from graphlearn.numerics.calibration import fit_platt, probit_inflation
 from graphlearn.records import Table
 from graphlearn.relations import ObjectClass, group_rows, half_held_whole
 
 BLOCK_ROWS = 2048
+# The offsets leave the best class up to this lead in logits, which keeps the rows in their order.
+_LEAD_KEPT = 0.01
+# A model whose scores have under this share of the held-out scores' variance is constant. Theirs
+# then vary only because the folds were solved loosely.
+_FLAT = 1e-3
 
 
 @stored("machine", doubts="gap_variances", usual_doubt="typical_variance", weights="coef")
@@ -44,6 +50,8 @@ class FittedSVM:
         Their sum over a record's unknown terms, on average in training.
     prior : (classes,)
         The classes' shares.
+    offsets : (classes,)
+        What is added to the logits.
     """
 
     basis: TermFeatures
@@ -52,6 +60,7 @@ class FittedSVM:
     gap_variances: Array
     typical_variance: float
     prior: Array
+    offsets: Array
 
 
 def signs_of(codes: Array, classes: int) -> Array:
@@ -73,6 +82,8 @@ def held_out_together(
     training: TrainingData, table: Table, leaves: list[ObjectClass], seed: int
 ) -> Array:
     """A code for each row, shared by the rows that are to be held out together."""
+    if table.groups is not None:
+        return table.groups
     copies = group_rows(table, training.star.columns, None)
     if (subjects := training.subjects_in(table, leaves)) is None:
         return table.units if copies is None else copies
@@ -85,6 +96,15 @@ def in_blocks(table: Table) -> list[Table]:
 
 def _by_class(scores: Array) -> Array:
     return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
+
+
+def _shifted(logits: Array, offsets: Array) -> Array:
+    """The logits plus as much of the offsets as leaves each row's best class ahead."""
+    leads = logits.max(axis=1, keepdims=True) - logits
+    gains = offsets - offsets[logits.argmax(axis=1), None]
+    spare = leads - _LEAD_KEPT * leads / (1 + leads)
+    room = np.divide(spare, gains, out=np.ones(leads.shape), where=gains > 0)
+    return np.asarray(logits + room.min(axis=1, keepdims=True).clip(max=1) * offsets)
 
 
 def _evaluate(basis: TermFeatures, coef: Array, table: Table) -> tuple[Array, Array]:
@@ -131,14 +151,25 @@ class ComponentwiseSVM(AdditiveClassification):
         known = totals[:, 0]
         variances = (totals[:, 1] - np.square(totals[:, 2:]).mean(axis=1)).clip(0)
         gap_variances = min(coef.shape[1], 2) * variances / np.where(known > 0, known, np.inf)
-        temperature, prior = 1.0, training.targets.mean
+        prior = training.targets.mean
+        temperature, offsets = 1.0, np.zeros(len(prior))
         if len(prior) > 1:
             # A record is held out whole, so its weight is not a number of repeats here: large
             # weights, such as a survey's, would otherwise pass for certainty.
             labels = training.targets.read(table)
-            temperature = fit_temperature(_by_class(held_out), labels, weight / weight.mean())
+            # The folds' fits have intercepts of their own, which the offsets must not correct.
+            mean = bias + np.sum(centre + totals[:, 2:], axis=0)
+            held_out = held_out - np.average(held_out, axis=0, weights=weight)
+            held_out = mean + held_out * (variances.sum() > _FLAT * held_out.var())
+            temperature, offsets = fit_platt(_by_class(held_out), labels, weight / weight.mean())
         self._svm = FittedSVM(
-            basis, coef, temperature, gap_variances, float(gap_variances @ (1 - known)), prior
+            basis,
+            coef,
+            temperature,
+            gap_variances,
+            float(gap_variances @ (1 - known)),
+            prior,
+            offsets,
         )
         leaves = [encoder.source for encoder in basis.encoders]
         self._publish(
@@ -158,11 +189,12 @@ class ComponentwiseSVM(AdditiveClassification):
         leaves, observed = svm.basis.encode(table)
         known = svm.basis.known(observed)
         scores = _by_class(svm.basis.rows(leaves) @ svm.coef + self.intercept_)
+        logits = _shifted(scores * svm.temperature, svm.offsets)
         # The probit approximation to a logistic averaged over what is missing. It only scales a
         # row's scores, so the likeliest class stays that of the highest score.
         typical = probit_inflation(svm.typical_variance, svm.temperature**2)
         ratio = typical / probit_inflation(~known @ svm.gap_variances, svm.temperature**2)
-        probabilities = softmax(scores * (svm.temperature * np.sqrt(ratio))[:, None], axis=1)
+        probabilities = softmax(logits * np.sqrt(ratio)[:, None], axis=1)
         informative = np.array([span.stop > span.start for span in svm.basis.spans])
         probabilities[~known[:, informative].any(axis=1)] = svm.prior
         return probabilities

@@ -72,6 +72,9 @@ class Exemptions:
                 sample.setdefault(name, column)
                 owners.setdefault(name, index)
         plain = [sources[index].columns[at] for index, at in plain_places(fitted.schema)]
+        # A group or a time that lacks a column has its values all the same.
+        relating = {node.column for node in fitted.schema.relating}
+        plain = [name for name in plain if name not in relating]
         labels = [name for name in plain if sources[owners[name]].kind == "label"]
         numbers = [name for name in plain if sources[owners[name]].kind != "label"]
 

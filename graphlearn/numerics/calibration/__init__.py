@@ -5,7 +5,12 @@ from graphlearn.numerics.calibration._intervals import Intervals, ScaleModel, by
 from graphlearn.numerics.calibration._members import Covariates, MemberCorrections, MemberOdds
 from graphlearn.numerics.calibration._mixing import fit_mixing
 from graphlearn.numerics.calibration._support import Support, stops_of
-from graphlearn.numerics.calibration._temperature import HitRate, fit_temperature, probit_inflation
+from graphlearn.numerics.calibration._temperature import (
+    HitRate,
+    fit_platt,
+    fit_temperature,
+    probit_inflation,
+)
 
 __all__ = [
     "FEW_LEVELS",
@@ -20,6 +25,7 @@ __all__ = [
     "Support",
     "by_weight",
     "fit_mixing",
+    "fit_platt",
     "fit_temperature",
     "probit_inflation",
     "stops_of",

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from graphlearn.core import Array, cached
-from graphlearn.numerics import Logistic, Multinomial, Prior, fit_penalised
+from graphlearn.numerics import LinearInputs, Logistic, Multinomial, Prior, fit_penalised
 
 # On scores of unit spread. Above zero, so that the best score stays the likeliest level.
 _LEAST_FACTOR = 0.0025
+# Scores that vary by less than this are constant.
+_ROUNDING = 1e-9
 
 
 def fit_temperature(
@@ -29,6 +31,25 @@ def fit_temperature(
     target[np.arange(len(codes)), codes] += 1 - smoothing
     loss, prior = Multinomial().total(target, weight, offset), Prior(np.ones(1), 0.0, _LEAST_FACTOR)
     return float(fit_penalised(loss, scores[:, :, None] / unit, prior)[0] / unit)
+
+
+def fit_platt(scores: Array, codes: Array, weight: Array) -> tuple[float, Array]:
+    """The t of `fit_temperature`, and offsets b, for softmax(t·scores + b)."""
+    levels = scores.shape[1]
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    centre = np.average(scores, axis=0, weights=weight)
+    unit = np.sqrt(np.average(np.mean(np.square(scores - centre), axis=1), weights=weight))
+    unit = unit if unit > _ROUNDING else 1.0
+    standard, smoothing = (scores - centre) / unit, 1 / (weight.sum() + 2)
+    target = np.full(scores.shape, smoothing / levels)
+    target[np.arange(len(codes)), codes] += 1 - smoothing
+    inputs = LinearInputs(
+        lambda w: w[0] * standard + w[1:],
+        lambda slope: np.append(np.sum(slope * standard), slope.sum(axis=0)),
+    )
+    start, lower = np.eye(levels + 1)[0], np.append(_LEAST_FACTOR, np.full(levels, -np.inf))
+    found = fit_penalised(Multinomial().total(target, weight), inputs, Prior(start, 0.0, lower))
+    return float(found[0] / unit), found[1:] - found[0] * centre / unit
 
 
 def probit_inflation(variance: Any, factor: float) -> Any:

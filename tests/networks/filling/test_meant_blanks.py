@@ -1,5 +1,6 @@
 """Blanks that say something: that there is none, or that the value is one that no row shows."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,3 +87,10 @@ def test_a_cabin_is_not_copied_into_a_class_that_seldom_shows_one():
     filled = gl.GaussianNetwork().fit(X).impute(X)["cabin"]
     assert filled[first].equals(cabins[first])
     assert filled[~first].count() == 3
+
+
+def test_a_declared_group_that_lacks_a_column_is_no_rule_whatever_its_name():
+    X = houses(lambda age, lot: np.arange(200) % 4 > 0, n=200).assign(firm=[*"abcd"] * 50)
+    graph = nx.complete_graph(list(X))
+    graph.add_node("firm", kind="group")
+    assert gl.GaussianNetwork(graph).fit(X).impute(X).notna().all(axis=None)

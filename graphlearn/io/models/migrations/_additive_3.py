@@ -13,6 +13,8 @@ def migrate_additive(content: Content) -> None:
         encoder["monotone"] = []
     for predictor in content.parts("predictor"):
         predictor["lift"] = _lift(content, predictor) if predictor.pop("is-log") else None
+    for machine in content.parts("machine"):
+        machine["offsets"] = content.add_array(np.zeros(len(content.array(machine["prior"]))))
     for term in content.parts("deep-term"):
         _as_base_learners(content, term)
     for model in content.parts("additive-classifier", "additive-regressor"):
@@ -51,6 +53,7 @@ def _lift(content: Content, predictor: Fields) -> Any:
     fields = {
         "grids": [q for q in grids if q not in paired],
         "untabulated": content.add_array(halves),
+        "by-surfaces": False,
     }
     return content.add_part("gap-lift", fields)
 
