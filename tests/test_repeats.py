@@ -214,3 +214,15 @@ def test_a_network_still_knows_the_subjects_that_it_has_met():
     frame = visits(200, 1)
     later = np.arange(len(frame)) % 5 == 4
     assert gl.GaussianNetwork().fit(frame[~later]).score(frame[later], "y") > 0.9
+
+
+def test_a_long_tail_of_repeats_is_not_taken_for_the_peak_of_a_join():
+    """Works in a catalogue come in series, which are too common to be anything but frequencies."""
+    rng = np.random.default_rng(0)
+    sizes = np.repeat([1, 2, 3, 4, 5], [2500, 40, 3, 13, 2])
+    artists = [f"An artist named {code}" for code in rng.integers(400, size=len(sizes))]
+    titles = ["[without any title]" if n > 1 else f"Study number {i}" for i, n in enumerate(sizes)]
+    years = rng.integers(1990, 2013, len(sizes))
+    works = pd.DataFrame({"artist": artists, "title": titles, "year": years})
+    works = works.assign(width=rng.integers(20, 90, len(sizes))).loc[works.index.repeat(sizes)]
+    assert find_copies(as_table(works), list(works)) is None

@@ -42,8 +42,9 @@ _PREDICTED = 0.1
 _FEWEST_DISTINCT, _DISTINCT_A_REPEAT = 16, 3
 # So is one whose random multiplicities have this mean or more.
 _MANY_DRAWS = 4
-# A peak in the histogram of multiplicities, as a join leaves, needs this many rows.
-_FEWEST_ALIKE = 12
+# A peak in the histogram of multiplicities, as a join leaves, needs this many distinct rows, and
+# this share of them: the long tail of a large table has small peaks by chance.
+_FEWEST_ALIKE, _LEAST_ALIKE = 12, 0.01
 # A key is a column with this share of distinct values. Only so few columns may hang on a short one.
 _KEY, _FEW_COLUMNS = 0.9, 3
 # A key column of numbers fills its grid if this share of neighbours are one step apart. Another
@@ -184,7 +185,8 @@ def _are_uneven(sizes: Array) -> bool:
     """Whether the multiplicities look random: their histogram has no sharp peak."""
     rows = np.append(np.bincount(sizes), 0)[1:]
     before, own, after = rows[:-2] + 1, rows[1:-1], rows[2:] + 1
-    return not np.any((own >= _FEWEST_ALIKE) & (own**2 > 6 * before * after))
+    fewest = max(_FEWEST_ALIKE, _LEAST_ALIKE * len(sizes))
+    return not np.any((own >= fewest) & (own**2 > 6 * before * after))
 
 
 def _follow_a_grid(columns: list[Column], distinct: list[Array]) -> bool:
