@@ -166,6 +166,10 @@ def _coded(cells: Sequence[Any]) -> tuple[list[Any], Array]:
         keys = [cell if isinstance(cell, str) else id(cell) for cell in cells]
         by_key = dict(zip(keys, cells, strict=True))
         found, values = list(by_key), list(by_key.values())
+    if set(map(type, values)) == {str}:
+        # No string is a gap, and a stream codes its whole reservoir for each batch.
+        place = dict(zip(values, range(len(values)), strict=True))
+        return values, np.fromiter(map(place.__getitem__, keys), dtype=np.int64, count=len(cells))
     present = np.array([not is_missing(value) for value in values], dtype=bool)
     position = dict(zip(found, np.where(present, np.cumsum(present) - 1, -1).tolist(), strict=True))
     codes = np.fromiter(map(position.__getitem__, keys), dtype=np.int64, count=len(cells))
