@@ -103,7 +103,7 @@ def without_copies(
         return chunks, 0, len(head)
     thinned = LocalChunks.of(head.take(np.flatnonzero(copies.kept)))
     thinned.names, thinned.kept = chunks.names, copies.kept
-    return thinned, np.count_nonzero(~copies.kept), len(head)
+    return thinned, int(np.sum(~copies.kept)), len(head)
 
 
 def _without_scattered(
@@ -133,7 +133,7 @@ def _without_scattered(
         return unchanged
     masks = map(np.packbits, np.split(kept, np.cumsum(list(map(len, keys)))[:-1]))
     thinned = settled.map(partial(_thinned, dict(zip(parts, masks, strict=True))))
-    return thinned, np.count_nonzero(~kept), census.n
+    return thinned, int(np.sum(~kept)), census.n
 
 
 def _keyed(names: Sequence[Hashable], table: Table) -> list[tuple[tuple[int, ...], Array]]:

@@ -5,12 +5,14 @@ shows where those say little of the records that lack it.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, logit
 
-from graphlearn.core import Array, deal, generator
+from graphlearn.core import Array, cached, deal, generator
 from graphlearn.networks.beliefs import Target
+from graphlearn.networks.questions import FittedNetwork
 from graphlearn.numerics import Logistic, Prior, fit_penalised
 from graphlearn.records import Table
 
@@ -22,6 +24,7 @@ _FEWEST = 10
 _STEPS = 25
 
 
+@cached
 @dataclass(frozen=True)
 class Propensity:
     """A logistic regression on the other classes' features.
@@ -44,8 +47,10 @@ class Propensity:
     @classmethod
     def of(cls, target: Target) -> "Propensity | None":
         """None if the sample's gaps look completely random."""
-        # In a list, since the cache would make a None again.
-        return target.network.cache.get(f"propensity {target.index}", lambda: [cls._fit(target)])[0]
+        known = cast(FittedNetwork, target.network).propensities
+        if target.index not in known:
+            known[target.index] = cls._fit(target)
+        return cast(Propensity | None, known[target.index])
 
     @classmethod
     def _fit(cls, target: Target) -> "Propensity | None":
@@ -69,7 +74,9 @@ class Propensity:
         slope, shift = _logistic(np.column_stack([scores, np.ones(len(held))]), held, base)
         weights *= slope * scale
         of_holders = expit(base + shift + slope * scores[held]).mean()
-        return cls(weights, base + shift - centre @ weights, held.mean(), of_holders)
+        return cls(
+            weights, float(base + shift - centre @ weights), float(held.mean()), float(of_holders)
+        )
 
     def overlap(self, target: Target, table: Table) -> Array:
         """p(record | held) / p(record), up to 1: how well the holders represent each record."""

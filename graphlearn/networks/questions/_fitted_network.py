@@ -19,7 +19,7 @@ from graphlearn.records import Table
 @stored(
     "network",
     classes="schema",
-    caches=("decoders", "folds", "embedding", "learned_constraints"),
+    caches=("decoders", "folds", "embedding", "learned_constraints", "propensities"),
 )
 @dataclass
 class FittedNetwork(SampledModel):
@@ -35,6 +35,8 @@ class FittedNetwork(SampledModel):
         Kept from the first ``embed``.
     learned_constraints : Constraints or None
         Kept from the first fill or draw.
+    propensities : dict
+        By class, kept from the first fill that needed each.
     related : RelatedRecords or None
         How the records are related, if they are.
     """
@@ -43,6 +45,7 @@ class FittedNetwork(SampledModel):
     folds: SampleFolds | None = None
     embedding: RecordEmbedding | None = None
     learned_constraints: Any = None
+    propensities: dict[int, Any] = field(default_factory=dict)
     related: RelatedRecords | None = None
 
     def __post_init__(self) -> None:

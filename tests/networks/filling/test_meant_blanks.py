@@ -94,3 +94,10 @@ def test_a_declared_group_that_lacks_a_column_is_no_rule_whatever_its_name():
     graph = nx.complete_graph(list(X))
     graph.add_node("firm", kind="group")
     assert gl.GaussianNetwork(graph).fit(X).impute(X).notna().all(axis=None)
+
+
+def test_a_saved_network_leaves_the_same_blanks(tmp_path):
+    network = gl.GaussianNetwork().fit(X := houses(loosely))
+    network.impute(X)
+    gl.save(network, tmp_path / "houses.model")
+    pd.testing.assert_frame_equal(gl.load(tmp_path / "houses.model").impute(X), X)
