@@ -10,8 +10,8 @@ import statsmodels.formula.api as smf
 
 import graphlearn as gl
 
-# Treatment multiplies the hazard by 0.6, and a unit of the marker by 2; sodium is best at 140. As in
-# R's data sets, a status of 1 is a censored time and 2 a death. Early deaths often lack the marker.
+# Treatment multiplies the hazard by 0.6, and a unit of the marker by 2; sodium is best at 140.
+# As in R's data, a status of 1 is a censored time and 2 a death. Early deaths often lack a marker.
 rng, n = np.random.default_rng(0), 800
 treated, age, marker = rng.integers(2, size=n), rng.integers(40, 85, n), rng.normal(size=n)
 sodium = rng.normal(140, 4, n).round()

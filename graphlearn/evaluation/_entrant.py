@@ -1,5 +1,6 @@
 """Fitting the user's model to a fold, and calling it as its kind of estimator requires."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,9 +12,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from graphlearn.additive import AdditiveModel
 from graphlearn.core import Array
+from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._reliability import INTERVAL_LEVELS
-from graphlearn.evaluation._task import Task
-from graphlearn.networks import Network, NetworkClassifier, NetworkRegressor
+from graphlearn.evaluation._task import Task, with_named
+from graphlearn.networks import (
+    Network,
+    NetworkClassifier,
+    NetworkRegressor,
+    network_of,
+    with_evidence,
+)
 from graphlearn.records import TIMES, Table, as_column, as_frame, as_grid, as_table, to_cells
 
 _ADAPTERS = (NetworkClassifier, NetworkRegressor)
@@ -22,6 +30,9 @@ _ADAPTERS = (NetworkClassifier, NetworkRegressor)
 def fit(model: Any, task: Task, rows: Array) -> Any:
     """A copy of the model, fitted to those of some rows that it can learn from."""
     model, name = clone(model), task.target.name
+    if _is_network(model) and any(node.kind == "links" for node in task.relating):
+        # Leaving records out would cut the links that run through them.
+        task, rows = task.knowing(rows), np.arange(len(task.table))
     if isinstance(model, Network):
         # A fold by itself could suggest another kind of target than all the records do.
         model.set_params(kernels={**(model.kernels or {}), name: task.target.kernel})
@@ -47,9 +58,15 @@ def fit(model: Any, task: Task, rows: Array) -> Any:
     return model.fit(_records(model, task, rows), y, **taken)
 
 
-def arguments(model: Any, task: Task, rows: Array) -> tuple[Any, ...]:
-    """What the model's questions take: some records and, for a network, the target's name."""
-    X = _records(model, task, rows)
+def arguments(model: Any, task: Task, fold: Fold) -> tuple[Any, ...]:
+    """What the model's questions take: the test records and, for a network, the target's name."""
+    if task.relating and _is_network(model):
+        X = with_evidence(network_of(model), _known(model, task.knowing(fold.train)))
+        # Read again, the fold's links would seem to lead nowhere.
+        links = [node.column for node in task.relating if node.kind == "links"]
+        X = replace(X.take(fold.test), names=tuple(name for name in X.names if name not in links))
+    else:
+        X = _records(model, task, fold.test)
     return (X, task.target.name) if isinstance(model, Network) else (X,)
 
 
@@ -65,6 +82,17 @@ def as_numbers(answers: Array) -> Array:
     """Predictions as floats, with times as days."""
     answers = np.asarray(answers)
     return as_column(answers.ravel(), "prediction").quantified().values.reshape(answers.shape)
+
+
+def _is_network(model: Any) -> bool:
+    return isinstance(model, (Network, *_ADAPTERS))
+
+
+def _known(model: Any, task: Task) -> Table:
+    """All the records, with the target under the name by which the model knows it."""
+    if isinstance(model, Network):
+        return task.table
+    return with_named(task.features, replace(task.truth, name=model.target))
 
 
 def _records(model: Any, task: Task, rows: Array) -> Any:

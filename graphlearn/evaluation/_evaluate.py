@@ -13,6 +13,7 @@ from graphlearn.evaluation._folds import make_folds
 from graphlearn.evaluation._graph_check import check_graph
 from graphlearn.evaluation._result import Evaluation
 from graphlearn.evaluation._task import pose
+from graphlearn.evaluation._units import with_units
 from graphlearn.evaluation.contests import Contest, contest_for
 from graphlearn.networks import GaussianNetwork, NetworkImputer
 from graphlearn.relations import SCREENING_NOTICES
@@ -48,8 +49,9 @@ def evaluate(
     groups : hashable, array or False, optional
         A column, or a value for each record. Records of one group, such as a patient or a site,
         stay in one fold. The column is not learned from unless the model's graph declares it.
-        A ``fit`` that takes ``groups`` gets them. By default the groups are the subjects that a
-        column marks, such as a repeating id, and the copies of a row. False deals every row apart.
+        A ``fit`` that takes ``groups`` gets them. By default they are a group that the graph
+        declares; or else the subjects that a column marks, such as a repeating id; or else
+        stretches of a series' time; and the copies of a row. False deals every row apart.
     sample_weight : hashable or array, optional
         A column, or a weight for each record, if the target is a label, a number, a vector or a
         follow-up. They weigh the scores, the baselines' fits, and the model's if it takes them.
@@ -80,6 +82,9 @@ def evaluate(
     ``r2`` is against the variance of all records, and an object is ranked among those of up to
     1,000 records of its fold.
 
+    A network that relates records is asked about a fold together with the training records, and the
+    fold's targets are hidden. With links it is fitted to those records too, so that no link breaks.
+
     The baselines see a text or another object as 32 principal components of its kernel, and
     boosting also its 256 commonest words, grams or fragments. Both pool a target's levels beyond
     the 29 commonest, and those of under three records; with over 30 levels, the verdict says so and
@@ -105,6 +110,7 @@ def evaluate(
         shared = {key: getattr(model, key) for key in ("max_rank", "n_jobs", "random_state")}
         model = network.set_params(**{k: v for k, v in shared.items() if v != usual[k]})
     task, seed = pose(model, X, target, groups, sample_weight), as_seed(random_state)
+    task = with_units(model, task) if groups is None else task
     contest = contest_for(task)
     dealt = make_folds(task, folds, seed, contest.strata, contest.most_tests)
     contest.check()

@@ -16,7 +16,7 @@ from graphlearn.evaluation._findings import Findings, spelled
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._task import Task
 from graphlearn.networks import GaussianNetwork, Network, suggest_graph
-from graphlearn.relations import parse_graph, with_target
+from graphlearn.relations import RELATING, parse_graph, with_target
 
 # The share of its own score by which the complete graph must be better.
 _MUCH = 0.05
@@ -68,8 +68,14 @@ def _completed(graph: nx.Graph, centre: Hashable, jointly: bool) -> nx.Graph | N
 
     Unless relations are fitted ``jointly``, only the target's own bear on it much.
     """
-    classes = [name for name, wide in graph.nodes(data="hyperedge") if not wide]
-    links = _links(graph)
+    classes = [
+        name
+        for name, data in graph.nodes(data=True)
+        if not data.get("hyperedge") and data.get("kind") not in RELATING
+    ]
+    # A node that relates records bears on every class. Beside it, no edges means all of them.
+    if len(classes) < 2 or not len(links := _links(graph)):
+        return None
     lacking = [pair for pair in combinations(classes, 2) if not links.has_edge(*pair)]
     if not jointly and (len(classes) > _MOST_CLASSES or all(centre not in p for p in lacking)):
         return None

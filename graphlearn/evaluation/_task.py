@@ -16,9 +16,10 @@ from graphlearn.additive import (
     named_columns,
     unused_name,
 )
-from graphlearn.core import Array, Remedy, cached_property, nearest, warn
+from graphlearn.core import Array, cached_property, nearest
 from graphlearn.evaluation._follow_up import with_follow_up
 from graphlearn.networks import Network
+from graphlearn.networks.encoding import DeclaredTarget, declare
 from graphlearn.records import (
     Column,
     Table,
@@ -29,16 +30,15 @@ from graphlearn.records import (
     sorted_levels,
 )
 from graphlearn.relations import (
+    Declaration,
     Node,
     ObjectClass,
+    Relating,
     check_columns,
     find_ids,
-    find_subjects,
-    group_rows,
     parse_graph,
     resolve_class,
     warn_of_ids,
-    with_target,
 )
 
 
@@ -48,7 +48,8 @@ class Task:
 
     ``inputs`` are the classes that the baselines get: those that the model has, less the target.
     ``groups`` is a code for each row, and ``weight`` its weight. ``records`` is the user's own
-    container. If the groups were not given, ``found`` says what they are.
+    container. ``relating`` are the model's declared groups, time and links. If the groups were not
+    given, ``found`` says what they are.
     """
 
     records: Any
@@ -58,7 +59,16 @@ class Task:
     inputs: list[ObjectClass]
     groups: Array | None
     weight: Array | None = None
+    relating: tuple[Relating, ...] = ()
     found: str | None = None
+
+    def knowing(self, rows: Array) -> "Task":
+        """The task with the target hidden in all but some rows."""
+        hidden, table = np.ones(len(self.table), dtype=bool), self.table
+        hidden[rows] = False
+        for name in self.target.columns:
+            table = with_named(table, table[name].without(hidden))
+        return replace(self, table=table, truth=self.truth.without(hidden))
 
     def weight_of(self, rows: Array) -> Array:
         """Some rows' weights, which average 1."""
@@ -111,13 +121,13 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     table = replace(table, naming="keys" if lenient else "header", y=None, weight=None)
     follow_up = None
     if isinstance(model, AdditiveSurvival):
-        declared = parse_graph(graph).nodes if len(graph := _graph_of(model)) else ()
+        declared = parse_graph(graph).nodes if len(graph := graph_of(model)) else ()
         table, follow_up = with_follow_up(table, target, list(declared))
         target = follow_up.name
     elif not is_name(target):
         name = getattr(model, "target", None) or unused_name("target", table.names)
-        table, target = _with(table, _column(target, name, "target", table)), name
-    seeks, groups = groups is None, None if groups is False else groups
+        table, target = with_named(table, _column(target, name, "target", table)), name
+    groups = None if groups is False else groups
     codes = None if groups is None else _group_codes(groups, table)
     weight = None if sample_weight is None else _weights(sample_weight, table)
     grouping = [given for given in (groups, sample_weight) if given is not None and is_name(given)]
@@ -127,7 +137,8 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
         raise ValueError(f"{option} and target are both {name!r}. Use another column.")
 
     apart = [*grouping, *(own if follow_up else ())]
-    nodes = _nodes(model, [name for name in table.names if name not in apart], target, table)
+    declaration = _declaration(model, [name for name in table.names if name not in apart], target)
+    nodes, relating = list(declaration.nodes), [n for n in declaration.relating if not n.inferred]
     asked = follow_up or next((node for node in nodes if node.name == target), None)
     if asked is None and not supervised:
         names = [node.name for node in nodes]
@@ -145,14 +156,14 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
     others = [node for node in nodes if set(node.columns).isdisjoint(asked.columns)]
     if not others:
         raise ValueError(f"X has no column but the target {target!r} to predict it from.")
-    check_columns([asked, *others], table.names, lenient=lenient)
+    check_columns([asked, *others, *relating], table.names, lenient=lenient)
 
     read = [column for node in [asked, *nodes] for column in node.columns]
     # A table estimator may name its components by position, so it keeps every other column.
     unused = (
         [name for name in table.names if name not in grouping] if supervised or follow_up else []
     )
-    kept = {*read, *unused}
+    kept = {*read, *unused, *(column for node in relating for column in node.columns)}
     table = replace(table, names=tuple(name for name in table.names if name in kept))
     source = resolve_class(asked, table)
     inputs = [resolve_class(node, table, mixed=True) for node in others]
@@ -167,8 +178,7 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
             "the rows are the cells of a table of counts, and a fold would hold a whole cell out. "
             "Repeat each row as often as its count, and leave the weights out."
         )
-    task = Task(X, table, source, source.read(table), inputs, codes, weight)
-    return _with_found_groups(model, task) if seeks else task
+    return Task(X, table, source, source.read(table), inputs, codes, weight, tuple(relating))
 
 
 def _without_ids(
@@ -176,47 +186,22 @@ def _without_ids(
 ) -> list[ObjectClass]:
     """The classes but for the ids that the model does not declare."""
     names = [column for source in [target, *inputs] for column in source.columns]
-    ids = find_ids(table, names, [*target.columns, *_declared(model, table.names, target, names)])
+    ids = find_ids(table, names, [*target.columns, *_declared(model, table, target, inputs)])
     if isinstance(model, Network | AdditiveModel) or hasattr(model, "network"):
         warn_of_ids(ids)
     return [source for source in inputs if source.columns[0] not in ids]
 
 
 def _declared(
-    model: Any, names: Sequence[Hashable], target: ObjectClass, used: list[Hashable]
+    model: Any, table: Table, target: ObjectClass, inputs: list[ObjectClass]
 ) -> list[Hashable]:
     if isinstance(model, AdditiveModel):
-        return named_columns(model, [name for name in names if name not in target.columns])
-    network = getattr(model, "network", model)
-    if getattr(network, "graph", None) is not None:
-        return used
-    return list(getattr(network, "kernels", None) or ())
+        return named_columns(model, [name for name in table.names if name not in target.columns])
+    named = [column for each in inputs if each.name in graph_of(model) for column in each.columns]
+    return [*named, *(getattr(getattr(model, "network", model), "kernels", None) or ())]
 
 
-def _with_found_groups(model: Any, task: Task) -> Task:
-    """The task with each subject's rows, and each row's copies, as a group."""
-    graph = _graph_of(model)
-    together = [tuple(graph[name]) for name, wide in graph.nodes(data="hyperedge") if wide]
-    if isinstance(pairs := getattr(model, "interactions", None), list | tuple):
-        together += [tuple(pair) for pair in pairs if np.iterable(pair)]
-    outcome, labels = next(iter(task.outcomes), (None, False))
-    subjects = find_subjects(task.table, task.inputs, outcome, labels=labels, together=together)
-    names = [column for source in [task.target, *task.inputs] for column in source.columns]
-    marker = None if subjects is None else task.table[subjects.columns[0]]
-    groups = group_rows(task.table, names, marker)
-    if groups is None or len(np.unique(groups[task.scored])) < 2:
-        return task
-    if marker is None:
-        return replace(task, groups=groups, found="the copies of a row")
-    warn(
-        f"rows with the same {marker.name!r} are taken as one subject, and stay in one fold, so "
-        "the scores are for new subjects. For new rows of known ones, "
-        + Remedy("pass groups=False.", "add --no-groups.")
-    )
-    return replace(task, groups=groups, found=f"the rows of each {marker.name!r}")
-
-
-def _graph_of(model: Any) -> nx.Graph:
+def graph_of(model: Any) -> nx.Graph:
     graph = getattr(getattr(model, "network", model), "graph", getattr(model, "components", None))
     return graph if isinstance(graph, nx.Graph) else nx.Graph()
 
@@ -235,7 +220,8 @@ def _column(values: Any, name: Hashable, argument: str, table: Table) -> Column:
     return column
 
 
-def _with(table: Table, column: Column) -> Table:
+def with_named(table: Table, column: Column) -> Table:
+    """The table with one more column, or with it in place of its namesake."""
     return replace(
         table,
         names=tuple(dict.fromkeys((*table.names, column.name))),
@@ -262,24 +248,18 @@ def _group_codes(groups: Any, table: Table) -> Array:
     return group_codes(column)
 
 
-def _nodes(model: Any, names: Sequence[Hashable], target: Hashable, table: Table) -> list[Node]:
+def _declaration(model: Any, names: Sequence[Hashable], target: Hashable) -> Declaration:
     """The classes that the model declares, and by default every column."""
     if isinstance(model, AdditiveModel) and isinstance(model.components, nx.Graph):
-        return list(parse_graph(model.components).nodes)
+        return parse_graph(model.components)
     if isinstance(model, AdditiveModel):
-        used = declared_columns(model, [name for name in names if name != target])
-        return [Node(column, (column,)) for column in used]
+        names = declared_columns(model, [name for name in names if name != target])
     network = model if isinstance(model, Network) else getattr(model, "network", None)
-    if not isinstance(network, Network):
-        return [Node(name, (name,)) for name in names]
-    graph = network.graph
-    if graph is None:
-        graph = nx.star_graph(list(names)) if len(names) > 1 else None
-    elif network is not model and isinstance(graph, nx.Graph):
-        graph = with_target(graph, target)
-    if graph is None:
-        return [Node(name, (name,)) for name in names]
+    if not isinstance(network, Network) or (network.graph is None and len(names) < 2):
+        return Declaration(tuple(Node(name, (name,)) for name in names), (), {})
+    joined = None if network is model or network.graph is None else DeclaredTarget(target, "label")
+    found = declare(network.graph, network.kernels, names, joined, None)
     # An adapter's own name for the target stands for no column.
-    placeholder = getattr(model, "target", target)
-    nodes = parse_graph(graph, network.kernels).nodes
-    return [n for n in nodes if n.name == target or n.name != placeholder or n.name in table.names]
+    own = getattr(model, "target", target)
+    nodes = (n for n in found.nodes if n.name == target or n.name != own or n.name in names)
+    return replace(found, nodes=tuple(nodes))

@@ -16,6 +16,7 @@ from graphlearn.networks._description import (
     network_of,
     records_for,
     sampled_objects,
+    with_evidence,
 )
 from graphlearn.networks.decoders import DECODERS, Ranking, check_question, is_built
 from graphlearn.networks.filling import Reason, Withheld, why_withheld
@@ -51,4 +52,5 @@ __all__ = [
     "sampled_objects",
     "suggest_graph",
     "why_withheld",
+    "with_evidence",
 ]

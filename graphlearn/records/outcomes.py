@@ -85,8 +85,10 @@ def as_times(column: Column) -> Array:
         remedy = "Subtract the date on which each follow-up began."
         raise column.complaint(column.observed, "must hold lengths of time", remedy)
     if not column.is_numbers:
-        faulty = [not as_column([cell], "").quantified().is_numbers for cell in column.values]
-        rows = column.observed if column.codes is None else np.array(faulty)[column.codes]
+        rows = column.observed
+        if column.codes is not None:
+            kinds = [as_column([cell], "").quantified().is_numbers for cell in column.values]
+            rows = rows & ~np.array(kinds)[column.codes]
         raise column.complaint(rows, "must hold times, as numbers", "Correct these cells.")
     if (faulty := ~(column.values >= 0)).any():
         remedy = "Times count from the start of the follow-up. Correct or leave out those cells."

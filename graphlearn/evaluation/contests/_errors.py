@@ -28,7 +28,7 @@ class ErrorContest(Contest):
         self._refuse_constant(self.task.truth.values)
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
-        truth, asked = self.task.truth, arguments(model, self.task, fold.test)
+        truth, asked = self.task.truth, arguments(model, self.task, fold)
         limits = bounds(model, *asked) if truth.is_numbers else None
         answers = {"prediction": np.asarray(model.predict(*asked))}
         if limits is not None:

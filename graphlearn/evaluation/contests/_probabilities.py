@@ -64,7 +64,7 @@ class ProbabilityContest(Contest):
         return {type(model).__name__: own} | results
 
     def _own(self, model: Any, fold: Fold) -> Result:
-        asked, codes = arguments(model, self.task, fold.test), self.task.codes[fold.test]
+        asked, codes = arguments(model, self.task, fold), self.task.codes[fold.test]
         weight, typed = self.task.weight_of(fold.test), to_cells(self.levels, self.task.truth.dtype)
         if not hasattr(model, "predict_proba"):
             chosen = as_column(model.predict(*asked), "prediction").index_in(self.levels)

@@ -32,7 +32,7 @@ class RankContest(Contest):
         def judged(best_first: Array) -> Result:
             return _judged(np.argmax(best_first == own[:, None], axis=1) + 1)
 
-        asked = arguments(model, self.task, fold.test)
+        asked = arguments(model, self.task, fold)
         ranking = model.rank(*asked, candidates=objects, k=len(objects))
         return {
             type(model).__name__: judged(ranking.indices)._replace(

@@ -41,7 +41,7 @@ class SequenceContest(Contest):
             raise ValueError(f"the target {name!r} is constant, so there is no contest.")
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
-        asked, truth = arguments(model, self.task, fold.test), self._sequences[fold.test]
+        asked, truth = arguments(model, self.task, fold), self._sequences[fold.test]
         predicted = model.predict(*asked)
         built = list(map(self.task.target.notation.tokens, predicted))
         own = _judged(built, model.confidence(*asked), truth)

@@ -49,7 +49,7 @@ class SetContest(Contest):
             raise ValueError(f"the target {name!r} is constant, so there is no contest.")
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
-        asked, source = arguments(model, self.task, fold.test), self.task.target
+        asked, source = arguments(model, self.task, fold), self.task.target
         truth, rng = self._sets[fold.test][:, :-1], generator(seed, "members", fold.number)
         answers = {"prediction": model.predict(*asked)}
         built, _ = self._domain.indicators(source, as_column(answers["prediction"], source.name))

@@ -54,7 +54,7 @@ class SurvivalContest(Contest):
             )
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
-        times, asked = scored_times(self._everyone), arguments(model, self.task, fold.test)
+        times, asked = scored_times(self._everyone), arguments(model, self.task, fold)
         risk = model.predict(*asked)
         # Like the rivals' curves, the model's stay level after its own follow-up.
         curves = model.predict_survival(*asked, times.clip(max=model.follow_up_))

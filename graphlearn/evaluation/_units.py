@@ -1,0 +1,92 @@
+"""The rows that stay in one fold by default: a group, a subject or a stretch of time."""
+
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from graphlearn.core import Array, Remedy, warn
+from graphlearn.evaluation._task import Task, graph_of
+from graphlearn.records import Column
+from graphlearn.relations import find_relating, find_subjects, group_rows, is_named_as_id
+
+# A series is cut into at most this many stretches. It needs this many times if its time was
+# declared, and this many if it was found.
+_STRETCHES, _FEWEST_TIMES, _LONG_SERIES = 50, 10, 200
+# In a series, this share of the rows have a time of their own.
+_KEY = 0.95
+
+
+def with_units(model: Any, task: Task) -> Task:
+    """The task with its groups. The copies of a row always share one."""
+    names = [column for source in [task.target, *task.inputs] for column in source.columns]
+    marker, time = _declared_group(task), _time(task)
+    subjects = _subjects(model, task, in_series=time is not None) if marker is None else None
+    if (marker := marker or subjects) is not None:
+        found = f"the rows of each {marker.name!r}"
+    elif time is not None:
+        marker, found = _stretches(time), f"stretches of {time.name!r}"
+    else:
+        found = "the copies of a row"
+    groups = group_rows(task.table, names, marker)
+    if groups is None or len(np.unique(groups[task.scored])) < 2:
+        return task
+    if subjects is not None:
+        warn(
+            f"rows with the same {subjects.name!r} are taken as one subject, and stay in one fold, "
+            "so the scores are for new subjects. For new rows of known ones, "
+            + Remedy("pass groups=False.", "add --no-groups.")
+        )
+    return replace(task, groups=groups, found=found)
+
+
+def _declared_group(task: Task) -> Column | None:
+    """Of nested groups the outer one, and of crossed groups the one with the most values."""
+    columns = [task.table[node.column] for node in task.relating if node.kind == "group"]
+    codes = {column: column.distinct()[1] for column in columns}
+    varied = sorted((c for c in columns if codes[c].max() > 0), key=lambda c: -codes[c].max())
+    for place, column in enumerate(varied):
+        if not any(_is_nested(codes[column], codes[other]) for other in varied[place + 1 :]):
+            return column
+    return None
+
+
+def _is_nested(inner: Array, outer: Array) -> bool:
+    held = (inner >= 0) & (outer >= 0)
+    return len(np.unique([inner[held], outer[held]], axis=1).T) == len(np.unique(inner[held]))
+
+
+def _time(task: Task) -> Column | None:
+    """The declared time, or that of a long series, whose near rows would give each other away."""
+    for node in (node for node in task.relating if node.kind == "time"):
+        time = task.table[node.column].quantified()
+        return time if len(time.distinct()[0]) >= _FEWEST_TIMES else None
+    found = {node.kind: task.table[node.column] for node in find_relating(task.table, task.inputs)}
+    if (
+        "time" not in found
+        or len((time := found["time"].quantified()).distinct()[0]) < _LONG_SERIES
+    ):
+        return None
+    keys = np.array([column.distinct()[1] for column in found.values()])[:, time.observed]
+    return time if np.unique(keys, axis=1).shape[1] >= _KEY * keys.shape[1] else None
+
+
+def _stretches(time: Column) -> Column:
+    values, codes = time.distinct()
+    stretch = np.where(codes < 0, np.nan, codes * _STRETCHES // len(values))
+    return Column(time.name, "int", stretch, None, time.rows)
+
+
+def _subjects(model: Any, task: Task, *, in_series: bool) -> Column | None:
+    graph: nx.Graph = graph_of(model)
+    together = [tuple(graph[name]) for name, wide in graph.nodes(data="hyperedge") if wide]
+    if isinstance(pairs := getattr(model, "interactions", None), list | tuple):
+        together += [tuple(pair) for pair in pairs if np.iterable(pair)]
+    outcome, labels = next(iter(task.outcomes), (None, False))
+    found = find_subjects(task.table, task.inputs, outcome, labels=labels, together=together)
+    if found is None:
+        return None
+    column = task.table[found.columns[0]]
+    # In a series, a number that recurs is a slow measurement, and no one's id.
+    return None if in_series and found.kind == "number" and not is_named_as_id(column) else column
