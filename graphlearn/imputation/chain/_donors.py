@@ -6,7 +6,7 @@ linear table gets the regression and an irregular one the trees. Within the cand
 drawn, donors that share the row's leaves are the likeliest.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +15,8 @@ from graphlearn.core import Array, blocks, subsample
 from graphlearn.core.compiling import compiled
 from graphlearn.imputation.chain._choice import fit_votes, scores_of
 from graphlearn.imputation.chain._forest import Forest
-from graphlearn.imputation.chain._regression import TermRegression, design
+from graphlearn.imputation.chain._regression import Outcome, TermRegression, design
 from graphlearn.imputation.chain._variables import Variable
-
-# From the table, some rows and the candidates' features, an outcome's log-likelihoods.
-Outcome = Callable[[Array, Array, Array], Array]
 
 # Leaves are small, so a number's histogram is smoothed over this many bins, and has a floor.
 _SMOOTHING, _FLOOR = 0.7, 0.02
@@ -115,6 +112,13 @@ class DonorModel:
             votes, mass, neighbours.codes, weight[training], expected, start
         )
         return model
+
+    def log_chances(self, table: Array) -> Array:
+        """Of each candidate in the rows that were fitted on, but for a constant in each row."""
+        variable, neighbours = self.neighbours.variable, self.neighbours
+        votes = self._votes(table, variable.donors[neighbours.training], neighbours.forest.held_out)
+        mass = np.add.reduceat(self.weight, variable.starts[:-1])
+        return np.asarray(scores_of(votes, self.parameters) + np.log(mass))
 
     def _votes(self, table: Array, rows: Array, histograms: Array) -> Array:
         """Each vote's log odds of each candidate in some rows, ``(votes, rows, candidates)``."""

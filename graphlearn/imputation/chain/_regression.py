@@ -3,7 +3,7 @@
 A term is a row of column numbers. Column 0 holds ones, and pads the terms with fewer factors.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.core.compiling import compiled
 
+# From the table, some rows and the candidates' features, an outcome's log-likelihoods.
+Outcome = Callable[[Array, Array, Array], Array]
+
 # The ridges, in rows. Larger ones would predict better, but would bias the analyst's slopes.
 _RIDGES = np.array([0.01, 0.3, 1.0, 3.0, 10.0])
 # The least share of a direction's variance that is taken to be noise.
 _LEAST_NOISE = 1e-3
-# Outcomes have Student's t errors. With Gaussian ones, every outcome that no candidate explains
-# would get the most extreme donor, which inflates squares and interactions.
-_FREEDOM = 8
+# The least excess kurtosis of an outcome's errors, whose law is then Gaussian in all but name.
+_LEAST_KURTOSIS = 0.05
 
 
 def as_terms(products: Iterable[Sequence[int]]) -> Array:
@@ -36,6 +38,25 @@ def design(table: Array, rows: Array, terms: Array) -> Array:
             for term in range(len(terms)):
                 values[place, term] *= table[row, np.uint64(terms[term, factor])]
     return values
+
+
+def predicted_with(
+    terms: Array, coefficients: Array, of: slice, table: Array, rows: Array, centres: Array
+) -> Iterator[Array]:
+    """For each column of ``coefficients``, the predictions ``(rows, candidates)``.
+
+    Each candidate is put in turn in place of the covariate in the columns ``of``. Their features
+    are ``centres``: ``(candidates, q)``, or ``(rows, candidates, q)`` if each row has its own.
+    """
+    inside = (terms >= of.start) & (terms < of.stop)
+    varies, others = inside.any(axis=1), design(table, rows, terms * ~inside)
+    fixed, others = others @ (coefficients * ~varies[:, None]), others[:, varies]
+    put_in = centres[..., terms[inside] - of.start]
+    for rest, slopes in zip(fixed.T, coefficients[varies].T, strict=True):
+        own = others * slopes
+        yield rest[:, None] + (
+            own @ put_in.T if put_in.ndim == 2 else (put_in @ own[..., None])[..., 0]
+        )
 
 
 @dataclass
@@ -77,7 +98,9 @@ class TermRegression:
         inverse = 1 / (powers.clip(0) + _RIDGES[:, None])
         explained = inverse * (2 - powers * inverse)
         errors = n * len(variances) - explained @ np.square(cross).sum(axis=1)
-        best = np.argmin(errors / np.square((n - 1 - inverse @ powers).clip(1e-9)))
+        errors /= np.square((n - 1 - inverse @ powers).clip(1e-9))
+        # As James and Stein found, shrinking pays only from three slopes on.
+        best = np.argmin(errors[: max(1, np.sum(t - 2 >= _RIDGES))])
         noise, turn = np.linalg.eigh(
             np.eye(len(variances)) - (cross.T * explained[best]) @ cross / n
         )
@@ -91,23 +114,23 @@ class TermRegression:
     def predict(self, table: Array, rows: Array) -> Array:
         return np.asarray(design(table, rows, self.terms) @ self.coefficients)
 
+    def freedom(self, own: slice, table: Array, rows: Array) -> float:
+        """That of the Student's t whose tails are as heavy as those of some rows' errors.
+
+        Under a Gaussian, a wild outcome would get the most extreme candidate.
+        """
+        squares = np.square(self.canonical(table[rows, own]) - self.predict(table, rows))[:, 0]
+        kurtosis = np.mean(np.square(squares)) / (np.mean(squares) ** 2 + 1e-12) - 3
+        return float(4 + 6 / max(kurtosis, _LEAST_KURTOSIS))
+
     def likelihoods(
-        self, own: slice, of: slice, table: Array, rows: Array, centres: Array
+        self, own: slice, freedom: float, of: slice, table: Array, rows: Array, centres: Array
     ) -> Array:
         """``(rows, centres)``: the log-likelihood of the outcome, which is the columns ``own``.
 
-        Each of the ``centres`` is put in turn in place of the covariate in the columns ``of``.
+        Its errors follow Student's t. The other arguments are those of `predicted_with`.
         """
-        inside = (self.terms >= of.start) & (self.terms < of.stop)
-        varies = inside.any(axis=1)
-        others = design(table, rows, self.terms * ~inside)
-        residuals = self.canonical(table[rows, own]) - others @ (
-            self.coefficients * ~varies[:, None]
-        )
-        put_in, others = centres[:, self.terms[inside] - of.start].T, others[:, varies]
-        directions = zip(residuals.T, self.coefficients[varies].T, self.noise, strict=True)
-        squares = sum(
-            np.square(residual[:, None] - (others * slopes) @ put_in) / noise
-            for residual, slopes, noise in directions
-        )
-        return np.asarray(np.log1p(squares / _FREEDOM) * -(_FREEDOM + len(self.noise)) / 2)
+        predicted = predicted_with(self.terms, self.coefficients, of, table, rows, centres)
+        directions = zip(self.canonical(table[rows, own]).T, predicted, self.noise, strict=True)
+        squares = sum(np.square(y[:, None] - mean) / noise for y, mean, noise in directions)
+        return np.asarray(np.log1p(squares / (freedom - 2)) * -(freedom + len(self.noise)) / 2)

@@ -24,6 +24,12 @@ _INPUTS, _DONORS_AN_INPUT = 48, 3
 _FOUND_TERMS, _OUTCOMES = 6, 3
 # Terms are screened on so many rows, and the best few are tested exactly.
 _SEARCH_ROWS, _TESTED = 4000, 3
+# A term must pass as the best of at least so many. A false one is costly where gaps lie far out.
+_FEWEST_TESTS = 100
+# The further χ² that any term needs but a product or a square, which analysts use.
+_ON_WAVES = 6
+# The share of a term's score that must be left once the rows with drawn factors are counted too.
+_LEFT_BY_DRAWS = 0.5
 # The most products that one hyperedge adds to a regression.
 _DECLARED_TERMS = 36
 # The lead in χ² by which one member of a hyperedge is clearly its outcome.
@@ -44,11 +50,14 @@ class Equations:
         For each variable, what it is regressed on.
     outcomes : list of int
         None is in the terms of a later one, or of a variable that is no outcome.
+    hazards : list of array of int
+        For each follow-up, the terms of its hazard. Follow-ups come before all the outcomes.
     """
 
     inputs: list[Array]
     terms: list[Array]
     outcomes: list[int]
+    hazards: list[Array]
 
 
 def find_equations(
@@ -56,12 +65,16 @@ def find_equations(
     variables: Sequence[Variable],
     starts: Array,
     hyperedges: Sequence[Hyperedge],
+    follow_ups: Sequence[tuple[int, int]],
     rng: np.random.Generator,
 ) -> Equations:
     """Equations for a completed table, in which each variable's features begin at its start."""
     search = _Selection(table, variables, starts, rng)
+    followed = [j for both in follow_ups for j in both]
     eligible = [
-        j for j, variable in enumerate(variables) if variable.linear_width <= _OUTCOME_WIDTH
+        j
+        for j, v in enumerate(variables)
+        if v.linear_width <= _OUTCOME_WIDTH and v.informs and not v.is_given and j not in followed
     ]
     declared: list[list[Term]] = [[] for _ in variables]
     # The outcome of each hyperedge, and the other members, which may not precede it.
@@ -74,10 +87,13 @@ def find_equations(
         }
         for j in products:
             declared[j] += products[j]
-        if choices := {j: products[j] for j in products if j in eligible}:
+        choices = {j: products[j] for j in products if j in eligible}
+        if choices and products.keys().isdisjoint(followed):
             forced.setdefault(search.outcome_among(choices), []).extend(products)
 
-    found = [search.select(j, []) for j in range(len(variables))]
+    found = [
+        (0.0, []) if v.is_given else search.select(j, followed) for j, v in enumerate(variables)
+    ]
     outcomes: list[int] = []
     fresh = set(eligible)
     while True:
@@ -91,14 +107,21 @@ def find_equations(
         if (best := max(left, key=lambda j: found[j][0])) in fresh:
             outcomes, fresh = [*outcomes, best], set()
         else:
-            found[best] = search.select(best, outcomes)
+            found[best] = search.select(best, [*followed, *outcomes])
             fresh.add(best)
 
-    terms = []
-    for j, inputs in enumerate(search.inputs):
-        earlier = outcomes[: outcomes.index(j)] if j in outcomes else outcomes
-        terms.append(as_terms(search.without(earlier, [*zip(inputs), *declared[j], *found[j][1]])))
-    return Equations(search.inputs, terms, outcomes)
+    def terms_of(members: Sequence[int], excluded: Sequence[int]) -> Array:
+        own = ([*zip(search.inputs[j]), *declared[j], *found[j][1]] for j in members)
+        return as_terms(search.without(excluded, [term for each in own for term in each]))
+
+    def before(j: int) -> list[int]:
+        if j in followed:
+            return followed[: followed.index(j) // 2 * 2]
+        return followed + (outcomes[: outcomes.index(j)] if j in outcomes else outcomes)
+
+    terms = [terms_of([j], before(j)) for j in range(len(variables))]
+    hazards = [terms_of(both, [*before(both[0]), *both]) for both in follow_ups]
+    return Equations(search.inputs, terms, outcomes, hazards)
 
 
 class _Selection:
@@ -115,10 +138,14 @@ class _Selection:
         ]
         self.rows = [rng.permutation(v.donors)[:_SEARCH_ROWS] for v in variables]
         self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
+        self.informs = np.array([*(v.informs for v in variables), False])[self.owner]
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
     def _inputs(self, j: int) -> Array:
-        rows, others = self.rows[j], np.flatnonzero(self.is_linear & (self.owner != j))
+        rows, others = (
+            self.rows[j],
+            np.flatnonzero(self.is_linear & self.informs & (self.owner != j)),
+        )
         most = min(_INPUTS, len(rows) // _DONORS_AN_INPUT)
         if len(others) <= most:
             return others
@@ -166,15 +193,21 @@ class _Selection:
         held = self.held[np.ix_(self.rows[j], self.owner[list(term)])].all(axis=1)
         if held.sum() < base.shape[1] + 10:
             return 0.0, 0.0
-        pair = design(self.table, self.rows[j][held], as_terms([term, self.linear[j][:1]])[1:])
-        new, y = _residuals(base[held], pair).T
+        pair = design(self.table, self.rows[j], as_terms([term, self.linear[j][:1]])[1:])
+        new, y = _residuals(base[held], pair[held]).T
         if min(new @ new, y @ y) < 1e-4 * len(y):
             return 0.0, 0.0
+        if not held.all():
+            # Gaps that depend on this variable bend its regression in the rows without any. The
+            # drawn rows then undo the bend, whereas they merely dilute a true one.
+            diluted = np.dot(*_residuals(base, pair).T)
+            if diluted / (new @ y) < _LEFT_BY_DRAWS:
+                return 0.0, 0.0
         score = float(new @ y) ** 2
         return score / np.square(new * y).sum(), score / (new @ new) / (y @ y)
 
     def select(self, j: int, excluded: Sequence[int]) -> tuple[float, list[Term]]:
-        """The partial R² of the best term that passes the test, and all that do."""
+        """The terms that pass the test, after the best partial R² of those that have gaps."""
         rows, linear = self.rows[j], self.inputs[j][~np.isin(self.owner[self.inputs[j]], excluded)]
         nonlinear = np.flatnonzero(np.isin(self.owner, self.owner[linear]) & ~self.is_linear)
         left, right = np.append(0, linear), np.append(linear, nonlinear)
@@ -185,7 +218,8 @@ class _Selection:
             self.table[np.ix_(rows, side)] * self.held[np.ix_(rows, self.owner[side])]
             for side in (left, right)
         )
-        threshold, strength = 2 * np.log(max(untried.sum(), 10)), 0.0
+        threshold, strength = 2 * np.log(max(untried.sum(), _FEWEST_TESTS)), 0.0
+        needed = threshold + _ON_WAVES * ~(self.is_linear[right] | self.is_linear[right - 1])
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():
             base = design(self.table, rows, as_terms([*zip(linear), *terms]))
@@ -198,11 +232,13 @@ class _Selection:
                 (*self._test(j, base, (left[u], right[v])), u, v)
                 for u, v in zip(*np.unravel_index(order, untried.shape), strict=True)
             ]
-            if not (passed := [test[1:] for test in tests if test[0] > threshold]):
+            if not (passed := [test[1:] for test in tests if test[0] > needed[test[3]]]):
                 break
             share, u, v = max(passed)
-            strength, untried[u, v] = max(strength, share), False
             terms.append((left[u], right[v]))
+            untried[u, v] = False
+            if not self.held[:, self.owner[list(terms[-1])]].all():
+                strength = max(strength, share)
         return strength, terms
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, cached_property
+from graphlearn.imputation.chain._line import Line
 
 # A number has about this many bins. Up to twice as many objects are each a candidate.
 _CANDIDATES = 32
@@ -21,6 +22,8 @@ _COSINES = 3
 _SPIKE = 0.1
 # A number is clipped so many interdecile ranges out, lest a wild value rule a regression.
 _REACH = 6
+# A number with fewer distinct values takes no others. A spike needs so many rows to be told.
+_FEWEST_VALUES, _SPIKE_ROWS = 8, 10
 _CLUSTER_STEPS = 5
 
 
@@ -43,8 +46,12 @@ class Variable:
         From values to their bins or clusters.
     bounds : (2, n) or None
         For a number, the interval in which each gap lies.
-    error : (n,) or None
-        For a number without gaps, the deviation by which each draw moves its values.
+    line : Line or None
+        For a number whose gaps may take values that no donor holds.
+    is_given : bool
+        Whether each draw brings its own values, which leave no gap.
+    informs : bool
+        Whether other variables are regressed on it.
     """
 
     values: Array
@@ -53,21 +60,26 @@ class Variable:
     linear_width: int
     candidate_of: Callable[[Array], Array]
     bounds: Array | None = None
-    error: Array | None = None
+    line: Line | None = None
+    is_given: bool = False
+    informs: bool = True
 
     @classmethod
-    def of_numbers(cls, values: Array, counted: Array, bounds: Array | None = None) -> "Variable":
-        """Its features are the number, its square, cosines, and indicators of frequent values."""
+    def of_numbers(
+        cls, values: Array, counted: Array, bounds: Array | None = None, *, listed: bool = False
+    ) -> "Variable":
+        """Its features are the number, its square, cosines, and indicators of frequent values.
+
+        A number is ``listed`` if it can take only the values that it holds, as a code does.
+        """
         held = values[counted & ~np.isnan(values)]
         distinct, counts = np.unique(held, return_counts=True)
         low, middle, high = np.quantile(held, [0.1, 0.5, 0.9])
         scale = high - low or np.ptp(held) or 1.0
-        share = counts / len(held)
+        share, reach = counts / len(held), (low - _REACH * scale, high + _REACH * scale)
 
         def standard(x: Array) -> Array:
-            return np.asarray(
-                (x.clip(low - _REACH * scale, high + _REACH * scale) - middle) / scale
-            )
+            return np.asarray((x.clip(*reach) - middle) / scale)
 
         spread = standard(distinct) - standard(distinct[:1])
         places = _BY_RANK * (np.cumsum(share) - share / 2)
@@ -92,13 +104,29 @@ class Variable:
             1,
             lambda x: np.searchsorted(edges, x, side="right"),
             np.broadcast_to([[-np.inf], [np.inf]], (2, len(values))) if bounds is None else bounds,
+            None if listed or len(distinct) < _FEWEST_VALUES else Line.of(held, reach),
+        )
+
+    @classmethod
+    def of_covariate(cls, values: Array, counted: Array) -> "Variable":
+        """A given number, whose one feature is linear."""
+        mean, deviation = values[counted].mean(), values[counted].std() or 1.0
+        return cls(
+            values,
+            counted,
+            lambda x: ((x - mean) / deviation)[:, None],
+            1,
+            np.zeros_like,
+            is_given=True,
         )
 
     @classmethod
     def of_objects(cls, codes: Array, counted: Array, features: Array) -> "Variable":
         """A variable whose row ``i`` holds the object with ``features[codes[i]]``; -1 is a gap."""
         counts = np.bincount(codes[counted & (codes >= 0)], minlength=len(features))
-        centred = features - np.average(features, axis=0, weights=counts)
+        # A feature that no counted row varies in must be exactly 0 there, or it would be blown up.
+        centred = features - features[counts.argmax()]
+        centred = centred - np.average(centred, axis=0, weights=counts)
         linear = centred @ _orthonormal(centred * np.sqrt(counts / counts.sum())[:, None])
         few = np.count_nonzero(counts) <= 2 * _CANDIDATES
         clusters = np.arange(len(counts)) if few else _clusters(centred, counts)
@@ -140,8 +168,28 @@ class Variable:
         ordered, (low, high) = self.values[self.donors], self.bounds[:, self.gaps]
         return np.array([np.searchsorted(ordered, low), np.searchsorted(ordered, high, "right")])
 
+    @cached_property
+    def has_spike(self) -> bool:
+        """Whether one value is so frequent that a regression's residuals cannot stand for it."""
+        most = np.unique_counts(self.values[self.donors])[1].max()
+        return bool(most >= max(_SPIKE_ROWS, 2 * _SPIKE * len(self.donors)))
+
+    def limits(self, rows: Array) -> Array:
+        """Some rows' bounds, raised to the floor of the line where that leaves them room."""
+        assert self.bounds is not None
+        assert self.line is not None
+        (low, high), floor = self.bounds[:, rows], self.line.floor
+        return np.array([np.where(high > floor, low.clip(floor), low), high])
+
     def nearest(self, linear: Array) -> Array:
         """For each gap, a value whose linear features are close to those given."""
+        if self.line is not None and not self.has_spike:
+            least, line = self.values[self.donors[0]], self.line
+            # A skewed number has many Gaussian draws below zero, and none may be too near it.
+            values = (line.centre + line.unit * linear[:, 0].astype(float)).clip(
+                least / 2 if least > 0 else -np.inf
+            )
+            return line.valid(values, self.limits(self.gaps))
         if self.bounds is not None:
             ordered = self.values[self.donors]
             own = self.features_of(ordered)[:, 0]

@@ -15,6 +15,7 @@ from graphlearn.networks.beliefs import Target
 from graphlearn.networks.decoders import Decoder, SequenceDecoder
 from graphlearn.networks.draws._wide import WideVectors
 from graphlearn.networks.filling import Rules
+from graphlearn.networks.filling._scales import find_scale
 from graphlearn.records import Column, Fills, Table, object_array, to_cells
 
 # The most features that stand for a label or an object.
@@ -27,10 +28,22 @@ _ROUNDS = 6
 
 
 class DrawnClass(ABC):
-    """One class of a network, in some records and in the sample."""
+    """One class of a network, in some records and in the sample.
+
+    Attributes
+    ----------
+    columns : list
+        The column that each of its variables stands for.
+    is_copied_whole : bool
+        Whether its variables settle a draw, so that rows which share them get the same.
+    """
 
     def __init__(self, target: Target, table: Table) -> None:
         self.target, self.table, self.given = target, table, target.source.read(table)
+        self.columns, self.is_copied_whole = (
+            [target.source.columns[0]],
+            target.source.kind != "sequence",
+        )
 
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.keys()[: len(self.table)]).any())
@@ -41,7 +54,7 @@ class DrawnClass(ABC):
 
     @abstractmethod
     def variables(self, rows: Array, counted: Array) -> list[Variable]:
-        """The variables in some of the rows, which include all the records."""
+        """The variables in some of the rows."""
 
     @abstractmethod
     def fills(
@@ -160,6 +173,8 @@ class DrawnNumbers(DrawnClass):
         ]
         self.alone = [at for at in self.open if width <= _NARROW or self._is_bound(at)]
         self.rest = [at for at in self.open if at not in self.alone]
+        self.columns = [self.names[at] for at in self.alone + self.rest[:1]]
+        self.is_copied_whole = not self.rest
         self.wide: WideVectors | None = None
 
     def _of(self, at: int, ends: tuple[Array, ...]) -> Array:
@@ -178,19 +193,23 @@ class DrawnNumbers(DrawnClass):
 
     def _number(self, at: int, rows: Array, counted: Array) -> Variable:
         bounds, name = None, self.names[at]
-        if self._is_bound(at):
-            bounds = np.tile([[-np.inf], [np.inf]], len(rows))
+        if name in self.rules.bounds:
+            bounds = np.tile([[-np.inf], [np.inf]], len(self.values))
             low, high = bounds[:, : len(self.table)] = self._of(at, self.rules.widest(name))
             # A whole number stands for the values that round to it.
             if self.target.domain.whole[at]:
                 whole = np.flatnonzero(np.ceil(low) <= np.floor(high))
                 bounds[:, whole] = np.ceil(low[whole]) - 0.499, np.floor(high[whole]) + 0.499
-        return Variable.of_numbers(self.values[rows, at], counted, bounds)
+            bounds = bounds[:, rows]
+        values = self.values[rows, at]
+        listed = find_scale(values[counted]) is not None
+        return Variable.of_numbers(values, counted, bounds, listed=listed)
 
     def variables(self, rows: Array, counted: Array) -> list[Variable]:
         variables = [self._number(at, rows, counted) for at in self.alone]
         if self.rest:
-            self.wide = WideVectors.of(self.values[rows][:, self.rest], counted)
+            # Only the chain of the records asks for it, and always with the same rows.
+            self.wide = self.wide or WideVectors.of(self.values[rows][:, self.rest], counted)
             variables.append(self.wide.variable())
         return variables
 
@@ -200,7 +219,7 @@ class DrawnNumbers(DrawnClass):
         n, source = len(self.table), self.target.source
         values, gaps = self.values[:n].copy(), np.isnan(self.values[:n])
         for at, column in zip(self.alone, drawn, strict=False):
-            values[:, at] = column[:n]
+            values[:, at] = np.where(gaps[:, at], column[:n], values[:, at])
         if self.wide is not None and gaps[:, self.rest].any():
             wide = self.wide.draw(drawn[-1][:n].astype(int), context(), rng)
             held = self.wide.vectors

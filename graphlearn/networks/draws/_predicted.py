@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.imputation.chain import Variable
 from graphlearn.networks.beliefs import Belief, Calibrated, Evidence, Target, each_block
 from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.records import Column, Table
@@ -19,10 +18,13 @@ from graphlearn.records import Column, Table
 _ONE_DEVIATION = 0.6827
 
 
-def score_variables(
+def pair_scores(
     predictor: Calibrated, target: Target, table: Table, rows: Array, counted: Array
-) -> list[Variable]:
-    """A number's prediction or a label's log odds, in some ``rows`` of the table and the sample."""
+) -> tuple[Array, Array | float]:
+    """A number's prediction or a label's log odds, in some ``rows`` of the table and the sample.
+
+    They are ``(rows, k)``, and come with the deviation by which each draw is to move them.
+    """
     is_number, network = target.source.kind == "number", target.network
 
     def answer(batch: FeatureBatch, belief: Belief, truth: Column) -> tuple[Array, Array]:
@@ -41,9 +43,9 @@ def score_variables(
     kept = answer(sample, network.model.belief(sample, target.index), target.sample)
     answers, held = (np.concatenate(both)[rows] for both in zip(asked, kept, strict=True))
     if not is_number:
-        return [Variable.of_numbers(odds - answers[:, 0], counted) for odds in answers.T[1:]]
+        return answers[:, 1:] - answers[:, :1], 0.0
     # A gap may be less certain than the donors are, as that of a new object is.
     deviation = np.diff(answers)[:, 0] / 2
     usual = np.median(deviation[held & counted])
     error = ~held * np.sqrt((deviation - usual).clip(0)) * np.sqrt(deviation + usual)
-    return [replace(Variable.of_numbers(answers.mean(axis=1), counted), error=error)]
+    return answers.mean(axis=1, keepdims=True), error[:, None]

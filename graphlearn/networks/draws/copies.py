@@ -26,7 +26,7 @@ def draw_copies(
     table = fitted.schema.table(X)
     rules = Rules.read(fitted.schema, X, table, **given)
     departures = Departures.read(rules, X, shift, ignore)
-    draws = draw_fills(fitted, table, rules, n_draws, seed, departures)
+    draws = draw_fills(fitted, table, rules, departures, n_draws, seed)
     copies = [with_fills(X, fills) for fills, _ in draws]
     if isinstance(X, pl.DataFrame):
         filled = {name for fills, _ in draws for name, (rows, _) in fills.items() if len(rows)}

@@ -7,13 +7,18 @@ from graphlearn.networks.related._fit import relate
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
 from graphlearn.networks.related._partitions import check_groups_whole
+from graphlearn.networks.related._ways import ByGroup, ByTime, Way, ways_of
 
 __all__ = [
+    "ByGroup",
+    "ByTime",
     "Layout",
     "RelatedModel",
     "RelatedRecords",
     "Relator",
+    "Way",
     "check_groups_whole",
     "panels_of",
     "relate",
+    "ways_of",
 ]

@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from graphlearn.imputation.chain import Variable
 from graphlearn.imputation.chain._censored import censored_rows
 from graphlearn.imputation.chain._choice import fit_votes
-from graphlearn.imputation.chain._gaussian import redraw_jointly
+from graphlearn.imputation.chain._gaussian import GaussianStart
 from graphlearn.imputation.chain._regression import TermRegression, as_terms
 from graphlearn.imputation.chain._terms import find_equations
 
@@ -47,8 +47,9 @@ def test_an_outcome_votes_by_its_likelihood_with_the_candidate_put_in():
     table = np.column_stack([x * 0 + 1, x, z, y]).astype(np.float32)
     fit = TermRegression.fit(table, rows, as_terms([(1,), (2,), (1, 2)]), table[:, 3:], x * 0 + 1)
     centres = np.float32([[-1], [0], [1]])
-    votes = fit.likelihoods(slice(3, 4), slice(1, 2), table, rows[:20], centres)
-    true = stats.t(8).logpdf((y - z)[:20, None] - z[:20, None] * centres.T) - stats.t(8).logpdf(0)
+    votes = fit.likelihoods(slice(3, 4), 8, slice(1, 2), table, rows[:20], centres)
+    law = stats.t(8, scale=np.sqrt(6 / 8))
+    true = law.logpdf((y - z)[:20, None] - z[:20, None] * centres.T) - law.logpdf(0)
     np.testing.assert_allclose(votes, true, atol=0.1, rtol=0.1)
 
 
@@ -60,17 +61,21 @@ def test_a_product_is_kept_if_it_is_clear_or_declared(strength, hyperedges, kept
     x, z, noise = (rng := np.random.default_rng(0)).standard_normal((3, 400))
     variables = [numbers(values) for values in (x, z, x + z + strength * x * z + noise)]
     table = np.column_stack([x * 0 + 1, *(v.features_of(v.values) for v in variables)])
+    variables[0].values[0] = np.nan
     starts = np.array([1, 6, 11, 16])
-    found = find_equations(table.astype(np.float32), variables, starts, hyperedges, rng)
+    found = find_equations(table.astype(np.float32), variables, starts, hyperedges, [], rng)
     assert (found.outcomes[:1] == [2] and [1, 6] in found.terms[2].tolist()) == kept
 
 
 def test_joint_draws_have_the_conditional_mean_and_covariance():
     rng = np.random.default_rng(0)
     table = rng.multivariate_normal(np.zeros(3), 0.8 + 0.2 * np.eye(3), 5000).astype(np.float32)
-    drawn = redraw_jointly(table, np.tile([False, True, True], (5000, 1)), np.ones(5000), rng)
-    np.testing.assert_allclose(np.cov(drawn.T), np.cov(table.T), atol=0.04)
-    assert abs(np.corrcoef((drawn - 0.8 * table[:, :1])[:, 1], table[:, 1])[0, 1]) < 0.05
+    observed = (np.arange(5000) < 2500)[:, None] | [True, False, False]
+    start = GaussianStart.fit(table, observed, np.ones(3, int), observed[:, 0], rng)
+    drawn = start.completed(start.model, table, rng)
+    np.testing.assert_allclose(drawn[observed], table[observed], atol=1e-5)
+    np.testing.assert_allclose(np.cov(drawn.T), np.cov(table.T), atol=0.05)
+    assert abs(np.corrcoef((drawn - 0.8 * table[:, :1])[2500:, 1], table[2500:, 1])[0, 1]) < 0.05
 
 
 def test_only_bounds_that_lack_donors_need_a_censored_regression():

@@ -58,7 +58,7 @@ def test_draws_scatter_round_the_pair_model_as_the_truth_does():
         y=table.y.mask(is_gap | is_new), hour=table.hour.mask(table.index % 60 == 0)
     )
     draws = np.array([copy.y for copy in fit(gapped).sample(gapped, n_draws=8)])
-    assert np.corrcoef(draws[0, is_gap], table.y[is_gap])[0, 1] > 0.88
+    assert np.corrcoef(table.y[is_gap], draws[:, is_gap])[0, 1:].mean() > 0.88
     for rows in (is_gap, is_new):
         error = np.mean((draws.mean(axis=0) - table.y)[rows] ** 2) / (1 + 1 / 8)
         assert np.sqrt(draws[:, rows].var(axis=0, ddof=1).mean() / error) == pytest.approx(

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import graphlearn as gl
-from graphlearn.networks.draws._sample import _rows
+from graphlearn.networks.draws._joint import _rows
 
 
 def holed(truth, columns, share=0.3, seed=0):
@@ -59,7 +59,10 @@ def test_copies_are_complete_and_valid_and_keep_what_was_observed(container):
     assert [type(copy) for copy in copies] == [type(X)] * 2
     first, second = (read(copy)[truth.columns].astype(object) for copy in copies)
     assert ((first == truth) | gappy.isna()).all(axis=None)
-    assert all(first[name].isin(gappy[name].dropna()).all() for name in truth)
+    assert first.group.isin(["old", "young"]).all()
+    assert (first.age % 1 == 0).all()
+    assert (first.cost >= 0).all()
+    assert {type(day) for day in first.day} <= {datetime.date, pd.Timestamp}
     assert not first.equals(second)
 
 
@@ -249,7 +252,8 @@ def test_a_column_that_two_classes_share_is_drawn_once():
     graph.add_node("pair", columns=["x", "y"])
     graph.add_node("again", columns=["z"], kind="object")
     (copy,) = gl.GaussianNetwork(graph).fit(X).sample(X, n_draws=1)
-    assert all(copy[name].isin(X[name].dropna()).all() for name in X)
+    assert copy.notna().all(axis=None)
+    assert copy.where(X.notna()).equals(X)
 
 
 def test_awkward_tables():

@@ -1,0 +1,153 @@
+"""The conditional distribution of a number as a regression plus a residual.
+
+    y, or log y = terms · β + σ · Q(z),    z standard normal
+
+β and σ are drawn from their posterior. Q follows the quantiles of the rows' own residuals, and is
+nearly straight when these are few. Unlike a donor's value, such a draw goes wherever the regression
+does, and it costs few parameters. So it serves unless the donors predict clearly better.
+
+Where outcomes vote, each gap chooses among some such draws and its last value by the outcomes'
+likelihood, which is a Gibbs step for the product of the two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from graphlearn.core import Array, blocks, subsample
+from graphlearn.imputation.chain._regression import Outcome, design
+from graphlearn.imputation.chain._variables import Variable
+from graphlearn.numerics import TruncatedNormal
+
+# The ridge, in rows. It is there for collinear terms, and must not bias the analyst's slopes.
+_RIDGE = 0.1
+# The normal law counts in Q as much as so many residuals.
+_NORMAL_ROWS = 30
+# Beyond the residuals, Q goes on with a slope of 1 for so many deviations.
+_TAIL = 1e3
+# Q is judged by so many straight pieces, which keeps it from fitting the noise.
+PIECES = 6
+_PROPOSALS = 24
+_TRAINING_ROWS, _BLOCK_ROWS = 20_000, 4096
+
+
+@dataclass
+class ResidualModel:
+    """A regression of a `Variable` that has a line.
+
+    Attributes
+    ----------
+    variable : Variable
+    in_logs : bool
+    terms : (t, factors) of int
+    outcomes : list of Outcome
+    coefficients : (t,)
+    deviation : float
+    knots : (2, k)
+        z and Q(z).
+    """
+
+    variable: Variable
+    in_logs: bool
+    terms: Array
+    outcomes: Sequence[Outcome]
+    coefficients: Array
+    deviation: float
+    knots: Array
+
+    @classmethod
+    def fit(
+        cls,
+        variable: Variable,
+        in_logs: bool,
+        table: Array,
+        values: Array,
+        terms: Array,
+        outcomes: Sequence[Outcome],
+        rng: np.random.Generator,
+        *,
+        drawn: bool = True,
+    ) -> "ResidualModel":
+        """A draw from the posterior, or else its centre.
+
+        Which rows hold the number may depend on an outcome. Since that is not among the terms, the
+        rows with drawn ``values`` are then fitted on too.
+        """
+        every = np.flatnonzero(variable.counted) if outcomes else variable.donors
+        rows = every[subsample(len(every), _TRAINING_ROWS, rng)]
+        line, n = variable.line, len(rows)
+        assert line is not None
+        y = _scaled(variable, in_logs, values[rows].clip(line.least, line.most))
+        X = design(table, rows, terms).astype(float)
+        gram = X.T @ X + np.diag(_RIDGE * terms.any(axis=1))
+        root = np.linalg.inv(np.linalg.cholesky(gram))
+        coefficients = root.T @ (root @ (y @ X))
+        residuals, freedom = np.sort(y - X @ coefficients), max(n - len(terms), 1)
+        squares = residuals @ residuals + 1e-12
+        deviation = np.sqrt(squares / (rng.chisquare(freedom) if drawn else freedom))
+        # A fit to a part of the rows has strayed from that to all of them by the rest.
+        spread = drawn * deviation * np.sqrt(n / len(every))
+        coefficients += spread * rng.standard_normal(len(terms)) @ root
+        z = ndtri((np.arange(n) + 0.5) / n)
+        quantiles = np.sqrt(n / squares) * residuals + _NORMAL_ROWS / n * z
+        knots = np.array([z, quantiles / quantiles.std()])
+        knots = np.hstack([knots[:, :1] - _TAIL, knots, knots[:, -1:] + _TAIL])
+        return cls(variable, in_logs, terms, outcomes, coefficients, deviation, knots)
+
+    def _normal_scores(self, values: Array, mean: Array, knots: Array) -> Array:
+        residuals = (_scaled(self.variable, self.in_logs, values) - mean) / self.deviation
+        return np.asarray(np.interp(residuals, knots[1], knots[0]))
+
+    def draw(self, table: Array, values: Array, rng: np.random.Generator) -> Array:
+        """A value for each gap. ``values`` are the last ones, of all the rows."""
+        gaps = self.variable.gaps
+        parts = (gaps[block] for block in blocks(len(gaps), _BLOCK_ROWS))
+        return np.concatenate([self._draw(table, rows, values[rows], rng) for rows in parts])
+
+    def _draw(self, table: Array, rows: Array, last: Array, rng: np.random.Generator) -> Array:
+        variable, line = self.variable, self.variable.line
+        assert line is not None
+        mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
+        bounds = variable.limits(rows)[:, :, None]
+        shape = len(rows), _PROPOSALS if self.outcomes else 1
+        z = rng.standard_normal(shape)
+        low, high = self._normal_scores(bounds, mean, self.knots)
+        if (outside := ((z < low) | (z > high))).any():
+            ends = (np.broadcast_to(end, shape)[outside] for end in (low, high))
+            law = TruncatedNormal(np.zeros(1), np.ones(1), *ends, np.zeros(1, dtype=bool))
+            z[outside] = law.quantile(rng.uniform(1e-12, 1, outside.sum()))
+        scaled = mean + self.deviation * np.interp(z, *self.knots)
+        proposed = line.valid(
+            np.exp(scaled.clip(max=700)) if self.in_logs else line.centre + line.unit * scaled,
+            bounds,
+        )
+        if not self.outcomes:
+            return proposed[:, 0]
+        proposed[:, 0] = last
+        features = variable.features_of(proposed.ravel()).astype(np.float32).reshape(*shape, -1)
+        votes = sum(outcome(table, rows, features) for outcome in self.outcomes)
+        return np.asarray(
+            proposed[np.arange(len(rows)), (votes + rng.gumbel(size=shape)).argmax(1)]
+        )
+
+    def log_chances(self, table: Array, rows: Array) -> Array:
+        """``(rows, candidates)``: the log of each bin's chance, but for a constant in each row."""
+        variable, line = self.variable, self.variable.line
+        assert line is not None
+        ordered, inner = variable.values[variable.donors], variable.starts[1:-1]
+        edges = np.concatenate(
+            [[line.floor], ordered[inner - 1] / 2 + ordered[inner] / 2, [np.inf]]
+        )
+        z = np.concatenate([[-_TAIL], np.linspace(*self.knots[0, [1, -2]], PIECES + 1), [_TAIL]])
+        mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
+        below = ndtr(self._normal_scores(edges, mean, np.array([z, np.interp(z, *self.knots)])))
+        votes = sum(outcome(table, rows, variable.centres) for outcome in self.outcomes)
+        return np.asarray(np.log(np.diff(below) + 1e-6) + votes)
+
+
+def _scaled(variable: Variable, in_logs: bool, values: Array) -> Array:
+    line = variable.line
+    assert line is not None
+    return np.log(values.clip(1e-300)) if in_logs else (values - line.centre) / line.unit

@@ -1,0 +1,89 @@
+"""Whether the chains have settled, judged by a few statistics of each completed table.
+
+The statistics are the moments of each variable's residual under one fixed regression: its mean, its
+square, and its products with the prediction and with each nonlinear term. Chains that have settled
+wander, each its own way. Chains that have not all drift in one direction.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from graphlearn.core import Array, subsample
+from graphlearn.imputation.chain._regression import TermRegression, design
+
+# The rows that are traced. A drift counts once it exceeds the standard error that they have.
+_ROWS = 5000
+# How often chains that wander slowly are taken to drift.
+_FALSE_ALARMS = 0.2
+
+
+@dataclass
+class Traces:
+    """The statistics of some variables.
+
+    Attributes
+    ----------
+    rows : (m,) of int
+    regressions : list of (slice, TermRegression, array of int)
+        Each variable's linear features, their regression, and its nonlinear terms.
+    owners : (statistics,) of int
+    errors : (statistics,)
+        Their standard errors, were the table complete.
+    """
+
+    rows: Array
+    regressions: list[tuple[slice, TermRegression, Array]]
+    owners: Array
+    errors: Array
+
+    @classmethod
+    def of(
+        cls,
+        table: Array,
+        counted: Array,
+        equations: Mapping[int, tuple[slice, Array]],
+        is_linear: Array,
+        rng: np.random.Generator,
+    ) -> "Traces":
+        """``equations`` has each traced variable's linear features and its terms."""
+        rows = np.flatnonzero(counted)[subsample(counted.sum(), _ROWS, rng)]
+        regressions = [
+            (
+                own,
+                TermRegression.fit(table, rows, terms, table[rows, own], np.ones(len(rows))),
+                terms[((terms > 0).sum(axis=1) > 1) | ~is_linear[terms].all(axis=1)],
+            )
+            for own, terms in equations.values()
+        ]
+        parts = [_products(table, rows, *each) for each in regressions]
+        owners = np.repeat([*equations], [part.shape[1] for part in parts])
+        errors = np.concatenate([part.std(axis=0) for part in parts]) / np.sqrt(len(rows))
+        return cls(rows, regressions, owners, errors + 1e-6)
+
+    def __call__(self, table: Array) -> Array:
+        parts = (_products(table, self.rows, *each).mean(axis=0) for each in self.regressions)
+        return np.concatenate(list(parts)) / self.errors
+
+    def drifting(self, history: Array) -> list[int]:
+        """The variables that drifted after the first quarter of ``(chains, sweeps, statistics)``.
+
+        Their mean change exceeds one standard error, and all that a random walk would explain.
+        """
+        chains, sweeps, count = history.shape
+        steps = np.diff(history[:, sweeps // 4 - 1 :], axis=1)
+        walk = steps.var(axis=0, ddof=1).sum(axis=0) / chains
+        chance = stdtrit(steps.shape[1] * (chains - 1), _FALSE_ALARMS / count / 2)
+        beyond = np.square(steps.sum(axis=1).mean(axis=0)) > np.maximum(1, chance**2 * walk)
+        return np.unique(self.owners[beyond]).tolist()
+
+
+def _products(
+    table: Array, rows: Array, own: slice, regression: TermRegression, nonlinear: Array
+) -> Array:
+    predicted = regression.predict(table, rows)[:, :1]
+    residual = regression.canonical(table[rows, own])[:, :1] - predicted
+    partners = np.ones_like(residual), residual, predicted, design(table, rows, nonlinear)
+    return np.asarray(residual * np.hstack(partners))
