@@ -108,3 +108,10 @@ def test_flags_that_cannot_relate_the_rows_are_refused(cli, papers, flags, messa
 def test_a_saved_network_takes_no_new_relation(cli, saved):
     flags = ["--model", saved / "network.model", "--groups", "ward"]
     assert "fitted already" in cli("fill", saved / "patients.csv", *flags, status=2).stderr
+
+
+def test_a_column_that_lists_ids_is_told_of_links(cli, papers):
+    papers.with_columns(pl.col("cites").str.replace(",", "|")).write_csv("a.csv")
+    stderr = cli("inspect", "a.csv").stderr
+    assert "add --links cites=paper" in stderr
+    assert "--sets" not in stderr

@@ -16,7 +16,7 @@ from graphlearn.cli._images import image_paths
 from graphlearn.cli._terminal import count, say, show
 from graphlearn.cli.commands._inspect_doubts import doubt_of
 from graphlearn.cli.planning._columns import declared_nodes, left_out, usable
-from graphlearn.cli.planning._lookalikes import advice_on_kind
+from graphlearn.cli.planning._lookalikes import advice_on_kind, advice_on_links
 from graphlearn.cli.planning._related import as_flags, declare, in_words
 from graphlearn.cli.planning._study import Study
 from graphlearn.core import for_command, listing, warn
@@ -148,6 +148,7 @@ def run(
     reasons = left_out(first.values, options, encoders) | dict.fromkeys(encoders, "object")
     records = FileRows.of(first.values, first.cells.lines).table()
     graph, declared = nx.Graph(), {*declared_nodes(table.columns, options), *roles}
+    declared |= set(advice_on_links(first.values, [n for n in reasons if reasons[n] == "id"]))
     advice: list[str] = []
     lines: list[dict[str, Any]] = []
     classes: list[ObjectClass] = []

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from graphlearn.cli._data import FileRows
+from graphlearn.cli.planning._lookalikes import advice_on_links
 from graphlearn.core import listing, warn
 from graphlearn.io.tables import (
     Options,
@@ -75,6 +76,9 @@ def usable(
             f"To use it all the same, add {flag} {shlex.quote(ids[0])}."
         )
     declared = declared_nodes(table.columns, options)
+    for name, advice in advice_on_links(values, ids).items():
+        if name not in (*declared, *reasons):
+            warn(advice)
     # An id that joins files is a label, even if it is written in digits.
     declared |= {
         name: {"kind": "label"}

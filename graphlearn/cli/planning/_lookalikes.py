@@ -1,11 +1,13 @@
-"""Columns that look like sets or sequences, and the flag that would declare them so."""
+"""Columns that look like sets, sequences or links, and the flag that would declare them so."""
 
+import re
 import shlex
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
-from graphlearn.io.tables import unnamed
+from graphlearn.io.tables import spell, unnamed
 from graphlearn.networks import DECODERS
 from graphlearn.relations import ObjectClass
 
@@ -18,6 +20,9 @@ _REUSE = {"|": 3, ";": 3, ",": 4, " ": 15}
 _MOST_WORDS, _MOST_LETTERS = 100, 26
 # Strings of unequal length that are shorter than this are more likely names than sequences.
 _LONG = 15
+# This share of a column's tokens must be ids, for it to hold links. They must also be of many rows,
+# since any set of small codes is among the row numbers.
+_MATCHED, _SPREAD = 0.9, 0.2
 
 
 def _split(cells: list[str]) -> tuple[str, str] | None:
@@ -40,6 +45,23 @@ def _are_letters(cells: list[str]) -> bool:
     text, lengths = "".join(cells), np.array([len(cell) for cell in cells])
     regular = lengths.min() == lengths.max() > 3 or lengths.mean() >= _LONG
     return bool(regular and text.isalpha() and len(set(text)) <= _MOST_LETTERS)
+
+
+def advice_on_links(values: pl.DataFrame, ids: Collection[str]) -> dict[str, str]:
+    """What to say of each column of text that lists other rows by one of the ``ids``."""
+    advice = {}
+    for key in ids:
+        keys = set(spell(unnamed(values[key])))
+        for column in (c for c in values if c.dtype == pl.String and c.name not in ids):
+            cells = unnamed(column).drop_nulls().head(_LOOK)
+            tokens = set(re.split(f"[{''.join(_REUSE)}]+", " ".join(cells)))
+            least = max(_MATCHED * len(tokens), _SPREAD * len(cells), _FEWEST)
+            if len(tokens & keys) >= least:
+                advice[column.name] = (
+                    f"{column.name!r} lists values of {key!r}. To relate the rows by them, add "
+                    f"--links {shlex.quote(f'{column.name}={key}')}."
+                )
+    return advice
 
 
 def advice_on_kind(column: pl.Series, source: ObjectClass) -> str | None:
