@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -98,11 +100,18 @@ def test_inspect_shows_and_writes_what_was_declared(cli, papers):
         ("--time pages --ignore pages", "Drop one"),
         ("--groups topic --target topic", "cannot also go to --groups"),
         ("--time pages --method margin", "leave --time out"),
+        ("--time pages --target topic --method additive", "leave --time out"),
     ],
 )
 def test_flags_that_cannot_relate_the_rows_are_refused(cli, papers, flags, message):
     stderr = cli("fit", "papers.csv", *flags.split(), "-o", "m", status=2).stderr
     assert message in stderr.partition("Error")[2]
+
+
+def test_evaluate_passes_the_linked_rows_along_and_reports_them(cli, papers):
+    flags = ["--target", "topic", "--links", "cites=paper", "--report", "r.html"]
+    assert float(cli("evaluate", "papers.csv", *flags).table["accuracy"][0]) > 0.85
+    assert ">links<" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_a_saved_network_takes_no_new_relation(cli, saved):

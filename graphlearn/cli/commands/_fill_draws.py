@@ -52,7 +52,7 @@ class Draws:
             each = f"each of the {count(self.draws, 'draw')}"
             say(f"Analyse {each} by itself, and pool them by Rubin's rules.")
         if self.original:
-            say("Draw 0 is the table with its gaps.")
+            say('Draw 0 is the table with its gaps. In R, use mice::as.mids(table, .imp = "draw").')
 
 
 def _shifts(entries: Sequence[str], rules: FillRules, whole: Batch) -> dict[str, Array]:

@@ -15,7 +15,6 @@ from graphlearn.io.tables import (
     match_names,
     with_settings,
 )
-from graphlearn.kernels.protocol import are_images
 from graphlearn.relations import find_ids
 
 
@@ -63,12 +62,6 @@ def usable(
     """The columns to learn from, each with the attributes of its node."""
     reasons = left_out(values, options, kept)
     ids = [name for name, why in reasons.items() if why == "id" and name not in options.on]
-    for name in [name for name in ids if are_images(values[name].to_list())]:
-        ids.remove(name)
-        warn(
-            f"left out {name!r}: images need an encoder. To use them, add one, as in "
-            f"--pretrained {shlex.quote(name + '=facebook/dinov2-small')}."
-        )
     if ids:
         flag = "--labels" if values[ids[0]].dtype == pl.String else "--numbers"
         warn(
