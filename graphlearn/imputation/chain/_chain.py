@@ -89,7 +89,7 @@ class Chain:
         self._censored = list(map(censored_rows, variables))
         self._values = [variable.values.copy() for variable in variables]
         self._table = np.zeros((len(self._counted), starts[-1]), np.float32)
-        self._table[:, 0] = 1
+        self._table[:, 0], self._rarity = 1, np.concatenate([[1], *(v.rarity for v in variables)])
         observed = ~np.isnan(self._values).T
         for j, held in enumerate(observed.T):
             self._set(j, np.flatnonzero(held), self._values[j][held])
@@ -247,7 +247,14 @@ class Chain:
             penalty = len(donors.parameters) - PIECES + _ON_DONORS * len(rows)
             scores: dict[bool | None, float] = {None: score(donors.log_chances(table)) - penalty}
             for in_logs in [False, True][: 1 + bool(variable.values[variable.donors[0]] > 0)]:
-                given = table, self._values[j], self._equations.terms[j], outcomes, streams[j]
+                given = (
+                    table,
+                    self._values[j],
+                    self._equations.terms[j],
+                    self._rarity,
+                    outcomes,
+                    streams[j],
+                )
                 model = ResidualModel.fit(variable, in_logs, *given, drawn=False)
                 scores[in_logs] = score(model.log_chances(table, rows)) - _ON_LOGS * in_logs
             return max(scores, key=scores.__getitem__)
@@ -275,7 +282,7 @@ class Chain:
             if not len(variable.gaps):
                 continue
             if j in self._in_logs:
-                given = table, values, equations.terms[j], outcomes, rng
+                given = table, values, equations.terms[j], self._rarity, outcomes, rng
                 drawn = ResidualModel.fit(variable, self._in_logs[j], *given).draw(
                     table, values, rng
                 )

@@ -20,7 +20,7 @@ _LEAST_RIDGE, _MOST_RIDGE = 1e-4, 0.3
 # EM stops at a step of this many standard errors, summed over all its parameters.
 _TOLERANCE = 0.1
 # It takes about as many operations as the sweeps do: so many for each row and variable.
-_WORK, _FEWEST_STEPS, _MOST_STEPS = 5e4, 3, 60
+_WORK, _FEWEST_STEPS, _MOST_STEPS = 2.5e4, 3, 60
 # The earlier steps from which Anderson's method extrapolates.
 _MEMORY = 6
 _FITTED_ROWS, _BLOCK_ROWS = 20_000, 4096

@@ -23,6 +23,9 @@ from graphlearn.numerics import TruncatedNormal
 
 # The ridge, in rows. It is there for collinear terms, and must not bias the analyst's slopes.
 _RIDGE = 0.1
+# A level that under one row in so many holds is shrunk, as by this share of one more row. A gap
+# may have a level, or a pair of them, that no donor has.
+_COMMON, _ON_RARE = 16, 0.5
 # The normal law counts in Q as much as so many residuals.
 _NORMAL_ROWS = 30
 # Beyond the residuals, Q goes on with a slope of 1 for so many deviations.
@@ -65,6 +68,7 @@ class ResidualModel:
         table: Array,
         values: Array,
         terms: Array,
+        rarity: Array,
         outcomes: Sequence[Outcome],
         rng: np.random.Generator,
         *,
@@ -72,6 +76,7 @@ class ResidualModel:
     ) -> "ResidualModel":
         """A draw from the posterior, or else its centre.
 
+        A column's ``rarity`` is the rows for each one that has its level, and 1 for a number.
         Which rows hold the number may depend on an outcome. Since that is not among the terms, the
         rows with drawn ``values`` are then fitted on too.
         """
@@ -81,7 +86,8 @@ class ResidualModel:
         assert line is not None
         y = _scaled(variable, in_logs, values[rows].clip(line.least, line.most))
         X = design(table, rows, terms).astype(float)
-        gram = X.T @ X + np.diag(_RIDGE * terms.any(axis=1))
+        ridges = _RIDGE * terms.any(axis=1) + _ON_RARE * (rarity[terms].prod(1) - _COMMON).clip(0)
+        gram = X.T @ X + np.diag(ridges)
         root = np.linalg.inv(np.linalg.cholesky(gram))
         coefficients = root.T @ (root @ (y @ X))
         residuals, freedom = np.sort(y - X @ coefficients), max(n - len(terms), 1)

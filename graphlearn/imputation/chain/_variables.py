@@ -168,6 +168,12 @@ class Variable:
         ordered, (low, high) = self.values[self.donors], self.bounds[:, self.gaps]
         return np.array([np.searchsorted(ordered, low), np.searchsorted(ordered, high, "right")])
 
+    @property
+    def rarity(self) -> Array:
+        """For each feature of a label, about how many rows there are for each that it marks."""
+        squares = np.square(self.centres).max(axis=0).clip(1)
+        return np.asarray(squares if self.bounds is None else np.ones_like(squares))
+
     @cached_property
     def has_spike(self) -> bool:
         """Whether one value is so frequent that a regression's residuals cannot stand for it."""
