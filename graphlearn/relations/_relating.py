@@ -87,6 +87,6 @@ def check_only_groups(nodes: Iterable[Relating], estimator: str) -> None:
                 "records. "
                 + Remedy(
                     "Use GaussianNetwork, or leave that kind out.",
-                    f"Use --model gaussian, or leave --{node.kind} out.",
+                    f"Use --method gaussian, or leave --{node.kind} out.",
                 )
             )

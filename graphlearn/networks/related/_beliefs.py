@@ -8,7 +8,7 @@ from typing import ClassVar, cast
 import numpy as np
 
 from graphlearn.core import Array, cached
-from graphlearn.learners import ColumnInputs, Inputs, Laplace, Predictor, Response
+from graphlearn.learners import Predictor
 from graphlearn.networks.beliefs import (
     Belief,
     Beliefs,
@@ -22,47 +22,22 @@ from graphlearn.networks.beliefs import (
 )
 from graphlearn.networks.encoding import FeatureBatch, RelatedEvidence
 from graphlearn.networks.related._evidence import Relator
-
-_LAPLACE = Laplace(rows=4000, cell_rows=1500, metric_rows=250, features=128)
-
-
-def _related(inputs: Evidence) -> RelatedEvidence:
-    assert inputs.batch.related is not None
-    return inputs.batch.related
+from graphlearn.numerics.ridge import RidgePath, ridge_sums
 
 
 @cached
 @dataclass
-class Expectation(Predictor[Evidence]):
-    """A ``linear`` map of the expected features from ``start`` to ``stop``, the target's."""
+class FromRelated(Predictor[Evidence]):
+    """A ``linear`` map of some columns of the records' expected features or shared part."""
 
     linear: LinearMap
-    start: int
-    stop: int
+    of_shared: bool
+    columns: Array
 
     def __call__(self, inputs: Evidence) -> Array:
-        return self.linear(_related(inputs).expected[:, self.start : self.stop])
-
-
-@cached
-@dataclass
-class OnSharedPart(Predictor[Evidence]):
-    """A ``learner``'s answer from the shared part, added to any ``base``."""
-
-    learner: Predictor[Inputs]
-    base: Expectation | None
-
-    def __call__(self, inputs: Evidence) -> Array:
-        answers = self.learner(_inputs(_covariates(inputs)))
-        return answers if self.base is None else answers + self.base(inputs)
-
-
-def _covariates(inputs: Evidence) -> Array:
-    return _related(inputs).shared
-
-
-def _inputs(covariates: Array) -> Inputs:
-    return ColumnInputs([], np.zeros((len(covariates), 0), dtype=bool), covariates)
+        related = inputs.batch.related
+        assert related is not None
+        return self.linear((related.shared if self.of_shared else related.expected)[:, self.columns])
 
 
 @dataclass
@@ -115,19 +90,20 @@ class RelatedModel(Model):
         return replace(self, alone=self.alone.without(sample, rows))
 
     def estimates(self, training: TrainingSet) -> list[Estimate]:
-        """Those of a record alone, the joint expectation, and a kernel ridge on the shared part."""
+        """Those of a record alone, the joint expectation, and a regression on the shared part."""
         estimates, related = self.alone.estimates(training), self.relator.related
         block, is_label = related.features.block(training.target), training.levels is not None
         if block.start == block.stop:
             return estimates
         weight = sum(estimate.weight for estimate in estimates) / 3
-        own = self.relator.sample[0][training.rows, block]
-        base = Expectation(LinearMap.fit(own, training.outputs), int(block.start), int(block.stop))
-        added = [training.held_out.estimate(base, weight)]
-        if not training.quick:
-            added += _on_shared_part(training, added[0], weight)
-        return [replace(each, weight=each.weight / 3 * (3 - len(added))) for each in estimates] + [
-            replace(each, is_probability=is_label) for each in added
+        columns = np.arange(block.start, block.stop)
+        decoding = LinearMap.fit(self.relator.sample[0][training.rows, block], training.outputs)
+        added = [training.held_out.estimate(FromRelated(decoding, False, columns), weight)]
+        # An audit finds each feature's shared part in another turn, some with the target shown.
+        added += [] if training.quick else [_on_shared_part(training, weight)]
+        return [
+            *(replace(each, weight=each.weight * (1 - len(added) / 3)) for each in estimates),
+            *(replace(each, is_probability=is_label) for each in added),
         ]
 
     def strengths(self, sample: FeatureBatch) -> Array:
@@ -145,20 +121,24 @@ class RelatedModel(Model):
         return self.relator.trials
 
 
-def _on_shared_part(training: TrainingSet, base: Estimate, weight: float) -> list[Estimate]:
-    """It learns from the validation rows, as only there a cell is no part of its own evidence."""
-    held_out, is_label = training.held_out, training.levels is not None
-    inputs = _inputs(held_out.collect(lambda *fold: _covariates(Evidence(*fold))))
-    start = 0.0 if is_label else base.held_out
-    trust = (
-        np.ones(len(held_out.rows))
-        if is_label
-        else 1 / (held_out.spread + np.median(held_out.spread) + 1e-9)
-    )
-    response = Response(
-        training.answers - start, trust / trust.mean(), training.groups[held_out.rows]
-    )
-    if (fit := _LAPLACE.fit(inputs, response, training.rng)) is None:
-        return []
-    predictor = OnSharedPart(fit.predictor, None if is_label else cast(Expectation, base.predictor))
-    return [Estimate(predictor, start + fit.held_out(inputs, np.arange(len(trust))), weight)]
+def _on_shared_part(training: TrainingSet, weight: float) -> Estimate:
+    """Ridge regression on the validation rows, as only there a cell is no part of its evidence.
+
+    The folds choose the penalty, and each fold's answers come from a fit to the others.
+    """
+    held_out, answers = training.held_out, training.answers
+    shared = held_out.collect(lambda batch, _: cast(RelatedEvidence, batch.related).shared)
+    folds = np.repeat(np.arange(len(held_out.folds)), [len(batch) for batch, _ in held_out.folds])
+
+    def path(rows: Array) -> RidgePath:
+        return RidgePath.of(ridge_sums(shared[rows], answers[rows], held_out.weight[rows], np.zeros(1)))
+
+    whole = path(folds >= 0)
+    costs = whole.costs(len(shared))[::4]
+    apart = np.zeros((len(costs), *answers.shape))
+    for fold in np.unique(folds) if np.ptp(folds) else ():
+        rest = path(folds != fold)
+        apart[:, folds == fold] = [LinearMap(*rest.solve(c))(shared[folds == fold]) for c in costs]
+    best = np.argmin(np.square(apart - answers).sum(axis=2) @ held_out.weight)
+    predictor = FromRelated(LinearMap(*whole.solve(costs[best])), True, np.arange(shared.shape[1]))
+    return Estimate(predictor, apart[best], weight)

@@ -72,6 +72,13 @@ class RecordFeatures:
         features.scale = np.where(deviations > 0, deviations, 1.0)
         return features
 
+    def panels(self, schema: Schema, values: Array) -> list[Array]:
+        """Objects stay apart from the rest: a few labels could not pin down so many covariances."""
+        is_label = np.array([encoder.source.kind == "label" for encoder in schema.encoders])
+        is_plain = self.spread_out(self.by_value | is_label)
+        kinds = (np.flatnonzero(is_plain), np.flatnonzero(~is_plain))
+        return [own[panel] for own in kinds if len(own) for panel in panels_of(values[:, own])]
+
     def block(self, index: int) -> slice:
         return slice(self.bounds[index], self.bounds[index + 1])
 

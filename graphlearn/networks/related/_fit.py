@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array, generator, parallel_map, track
 from graphlearn.networks.encoding import PreparedRecords, Schema
-from graphlearn.networks.related._features import RecordFeatures, panels_of
+from graphlearn.networks.related._features import RecordFeatures
 from graphlearn.networks.related._hiding import like_real_gaps
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
@@ -91,7 +91,7 @@ def _fitted(
     is_dated = any(is_date(schema.encoders[q].source.dtypes[0]) for q in schema.of_kind("time"))
     if not (ways := _screened(ways_of(layout, is_dated, rng), layout, values, held, rng)):
         return None
-    related = RelatedRecords(features, ways, panels_of(values), [], sample, layout)
+    related = RelatedRecords(features, ways, features.panels(schema, values), [], sample, layout)
     for panel in related.panels:
         structure = Structure(np.arange(len(panel) + 1), np.ones((len(panel),) * 2, dtype=bool))
         alone = structure.fit(values[:, panel], held[:, panel], 0.3, 8)
