@@ -16,8 +16,9 @@ from graphlearn.networks.encoding import FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import find_subjects, group_rows, half_held_whole
 
-# A series of at least so many times is cut into so many stretches.
-_LONG_SERIES, _STRETCHES = 200, 50
+# A series is cut into stretches of so many times, which must outlast its gaps; or else into this
+# many of them, at least and at most. One that is shorter than a stretch is not cut.
+_STRETCH, _STRETCHES = 40, (8, 50)
 # With fewer groups than this, half of them are too few to stand for new ones.
 _FEWEST_GROUPS = 10
 
@@ -64,8 +65,9 @@ def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array,
     table = Table(tuple(names), range(len(sample[0])), sample.__getitem__)
     copies = group_rows(table, names, None)
     for times in (sample[index].distinct()[1] for index in schema.of_kind("time")):
-        if (count := times.max() + 1) >= _LONG_SERIES:
-            copies = np.where(times < 0, _STRETCHES + table.units, times * _STRETCHES // count)
+        if (count := times.max() + 1) >= _STRETCH:
+            stretches = np.clip(count // _STRETCH, *_STRETCHES)
+            copies = np.where(times < 0, stretches + table.units, times * stretches // count)
     units = table.units if copies is None else copies
     if (index := _subjects(schema, table)) is None:
         return units, None

@@ -153,12 +153,14 @@ class SampledModel:
 class Target:
     """The class at ``index``: all that a decoder needs of a network.
 
-    If the question is ``partial``, what a record holds for the class is part of the truth.
+    If the question is ``partial``, what a record holds for the class is part of the truth. Its
+    answers are made valid in the domain that training showed, unless a ``wider`` one is given.
     """
 
     network: SampledModel
     index: int
     partial: bool = False
+    wider: Domain | None = None
 
     @property
     def schema(self) -> Schema:
@@ -174,7 +176,7 @@ class Target:
 
     @property
     def domain(self) -> Domain:
-        return self.schema.domains[self.index]
+        return self.wider or self.schema.domains[self.index]
 
     @property
     def sample(self) -> Column:

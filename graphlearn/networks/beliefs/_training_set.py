@@ -27,6 +27,9 @@ class Estimate:
         Whether its order of a label's levels must stand, so that only its scale is fitted.
     is_probability : bool
         Whether a label's answers are probabilities less the base rates, and not logits.
+    variance : (validation rows,) or None
+        Its expected squared errors, if it is the *anchor*: the last estimate, whose weight is 1 and
+        to which the others are corrections.
     """
 
     predictor: Predictor[Evidence]
@@ -34,6 +37,7 @@ class Estimate:
     weight: float
     is_final: bool = False
     is_probability: bool = False
+    variance: Array | None = None
 
 
 @dataclass

@@ -134,7 +134,9 @@ class ValidationRows:
             if shared:
                 return batch, self.beliefs[fold][target](np.flatnonzero(asked[rows]))
             belief = model.belief(batch, target)
-            if model is not self.model and self.related is None:
+            if self.related is not None:
+                belief.spread = self.model.belief(batch, target).spread
+            elif model is not self.model:
                 patterns, index = patterns_of(batch.observed)
                 examples = np.zeros(len(patterns), dtype=int)
                 examples[index] = np.arange(len(index))

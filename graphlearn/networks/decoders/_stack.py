@@ -16,6 +16,8 @@ from graphlearn.records import Column
 _FLOOR = 0.1
 # The default weight of its log in the blend, which it shares with the regressions themselves.
 _LOG_WEIGHT = 0.5
+# Beside an anchor, a row weighs 1 if its error has this variance, and more if less.
+_TYPICAL_VARIANCE, _LEAST_VARIANCE = 0.1, 1e-6
 
 
 def _route(predictors: list[Predictor[Evidence]], batch: FeatureBatch) -> Array:
@@ -71,6 +73,8 @@ class Stack(Calibrated):
     by_subject : bool
         Whether each group is two: the records of new subjects, and those of known ones.
     log : LogProbability or None
+    anchor : Predictor or None
+        What the blend is added to.
     """
 
     predictors: list[Predictor[Evidence]]
@@ -78,6 +82,7 @@ class Stack(Calibrated):
     blend: Blend
     by_subject: bool
     log: LogProbability | None
+    anchor: Predictor[Evidence] | None
 
     def __call__(self, inputs: Evidence, truth: Column | None = None) -> Array:
         """It needs no ``truth``: an audit gives it the belief of a model without the record."""
@@ -85,7 +90,8 @@ class Stack(Calibrated):
         answers = np.stack([predictor(inputs) for predictor in self.predictors], axis=1)
         answers = answers if self.log is None else self.log.appended_to(answers)
         shares = self.gates(belief.spread, _route(self.predictors, batch))
-        return self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
+        blended = self.blend(answers, _split(shares, batch.is_known) if self.by_subject else shares)
+        return blended if self.anchor is None else blended + self.anchor(inputs)
 
     @classmethod
     def fit(
@@ -97,6 +103,11 @@ class Stack(Calibrated):
         log: LogProbability | None = None,
     ) -> tuple["Stack", Array]:
         """The stack, and its predictions for the validation rows."""
+        anchor, start, weight = None, np.zeros(1), held_out.weight
+        if (variance := estimates[-1].variance) is not None:
+            *estimates, last = estimates
+            anchor, start, truth = last.predictor, last.held_out, truth - last.held_out
+            weight = weight * _TYPICAL_VARIANCE / (variance + _LEAST_VARIANCE)
         predictors, used = [estimate.predictor for estimate in estimates], held_out.evidence
         route = held_out.collect(lambda batch, _: _route(predictors, batch))
         gates = Gates.fit(
@@ -111,7 +122,7 @@ class Stack(Calibrated):
             answers, usual = log.appended_to(answers), np.append(usual, _LOG_WEIGHT)
 
         def fit(own: Array) -> Blend:
-            return fit_blend(answers[own], shares[own], truth[own], held_out.weight[own], usual)
+            return fit_blend(answers[own], shares[own], truth[own], weight[own], usual)
 
         if by_subject := held_out.folds[0][0].is_known is not None:
             # What serves a known subject may be noise for a new one, so neither shrinks the other.
@@ -123,4 +134,6 @@ class Stack(Calibrated):
             shares = _split(shares, is_known)
         else:
             blend = fit(used)
-        return cls(predictors, gates, blend, by_subject, log), blend(answers, shares)
+        return cls(predictors, gates, blend, by_subject, log, anchor), start + blend(
+            answers, shares
+        )

@@ -149,7 +149,11 @@ class NumberDecoder(_ValueDecoder):
                 and column.observed.any()
             }
             limits = np.append(target.domain.low, target.domain.high)
-            return Support.of(winsorised_values(target)[:, 0], inputs, limits, target.domain.held)
+            # Related records are no fresh draws from one law, so training's range bounds nothing.
+            records = 0 if target.network.model.trials else target.domain.held
+            return Support.of(
+                winsorised_values(target)[:, 0], inputs if records else {}, limits, records
+            )
 
         return target.network.cache.fill(self, "support", fit)
 

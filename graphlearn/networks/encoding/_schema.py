@@ -159,6 +159,16 @@ class Schema:
         """Every class's objects in some records."""
         return [encoder.source.read(table) for encoder in self.encoders]
 
+    def widened(self, table: Table) -> "Schema":
+        """The schema with the ranges of its numbers stretched to those of some records."""
+        domains = [
+            domain + Domain.of(encoder.source, encoder.source.read(table))
+            if len(domain.low)
+            else domain
+            for encoder, domain in zip(self.encoders, self.domains, strict=True)
+        ]
+        return replace(self, domains=domains)
+
     def table(self, X: Any, target: int | None = None) -> Table:
         """Records to answer for. Columns go by name, so a wholesale mismatch is a mistake."""
         table = as_table(X)

@@ -8,6 +8,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.networks.beliefs import Target
 from graphlearn.networks.decoders import Decoder, Guess
+from graphlearn.networks.encoding import RelatedTable
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.questions import FittedNetwork
@@ -109,7 +110,8 @@ def fill_intervals(
         records, predicted = table.take(rows), guess.values[rows, 0]
         law = _law(decoder, target, records, rules.take(rows), column, predicted)
         ends[:, rows] = [law.quantile((1 + side * level) / 2) for side in (-1, 1)]
-    ends = ends.clip(*rules.limits(column))
+    # A gap in a series may hide its peak.
+    ends = ends.clip(*(rules.widest if isinstance(table, RelatedTable) else rules.limits)(column))
     settled = constraints_of(fitted).settles(fitted.schema, table, target.index)
     ends = np.where(settled, filled, [np.fmin(ends[0], filled), np.fmax(ends[1], filled)]).T
     return target.typed(ends.ravel()).reshape(-1, 2) if is_time(rules.dtype(column)) else ends

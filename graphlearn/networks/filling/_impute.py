@@ -1,7 +1,7 @@
 """Filling the gaps of some records: a prediction for each, and then the rules in turn."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,6 +64,9 @@ def impute(
     }
     holed = {index: mask for index, mask in gaps.items() if mask.any()}
     asked, table = fitted.among(table, inferred=True) if holed else (fitted, table)
+    if asked is not fitted:
+        # A fill follows its related records, also where they have left the training range.
+        rules = replace(rules, schema=fitted.schema.widened(table))
     guesses = _predict(asked, table, holed, level)
     constants = {q: each for q, each in group_constants(fitted, table).items() if q in holed}
     for index, constant in constants.items():
@@ -166,7 +169,8 @@ def _valid_fills(
     fills: dict[Hashable, tuple[Array, Array]] = {}
     owners: dict[Hashable, int] = {}
     for index, mask in gaps.items():
-        decoder, target = fitted.decoders[index], Target(fitted, index)
+        decoder = fitted.decoders[index]
+        target = Target(fitted, index, wider=rules.schema.domains[index])
         values = guesses[index].values if index in guesses else np.zeros(0)
         for name, (at, cells) in decoder.fills(target, table, np.flatnonzero(mask), values).items():
             if name in fills:

@@ -24,6 +24,14 @@ from graphlearn.networks.encoding import FeatureBatch, RelatedEvidence
 from graphlearn.networks.related._evidence import Relator
 from graphlearn.numerics.ridge import RidgePath, ridge_sums
 
+# How far a learner may stray from what related records expect, in the usual errors of that.
+_REACH = 3.0
+
+
+def _related(batch: FeatureBatch) -> RelatedEvidence:
+    assert batch.related is not None
+    return batch.related
+
 
 @cached
 @dataclass
@@ -35,9 +43,32 @@ class FromRelated(Predictor[Evidence]):
     columns: Array
 
     def __call__(self, inputs: Evidence) -> Array:
-        related = inputs.batch.related
-        assert related is not None
-        return self.linear((related.shared if self.of_shared else related.expected)[:, self.columns])
+        related = _related(inputs.batch)
+        return self.linear(
+            (related.shared if self.of_shared else related.expected)[:, self.columns]
+        )
+
+
+@cached
+@dataclass
+class Correction(Predictor[Evidence]):
+    """How far a ``learner`` differs from the related records' ``expectation``, within a reach.
+
+    A series may leave the training range, where a learner of one record cannot follow it.
+    """
+
+    learner: Predictor[Evidence]
+    expectation: FromRelated
+    target: int
+
+    def __call__(self, inputs: Evidence) -> Array:
+        spread = _related(inputs.batch).spread[:, self.target]
+        return _within_reach(self.learner(inputs) - self.expectation(inputs), spread)
+
+
+def _within_reach(differences: Array, spread: Array) -> Array:
+    reach = _REACH * np.sqrt(spread[:, None])
+    return np.asarray(np.clip(differences, -reach, reach))
 
 
 @dataclass
@@ -90,21 +121,32 @@ class RelatedModel(Model):
         return replace(self, alone=self.alone.without(sample, rows))
 
     def estimates(self, training: TrainingSet) -> list[Estimate]:
-        """Those of a record alone, the joint expectation, and a regression on the shared part."""
-        estimates, related = self.alone.estimates(training), self.relator.related
-        block, is_label = related.features.block(training.target), training.levels is not None
+        """Those of a record alone, a regression on the shared part, and the joint expectation.
+
+        For numbers that last is the anchor, which the others only correct.
+        """
+        estimates, features = self.alone.estimates(training), self.relator.related.features
+        target, held_out, block = (
+            training.target,
+            training.held_out,
+            features.block(training.target),
+        )
         if block.start == block.stop:
             return estimates
-        weight = sum(estimate.weight for estimate in estimates) / 3
-        columns = np.arange(block.start, block.stop)
-        decoding = LinearMap.fit(self.relator.sample[0][training.rows, block], training.outputs)
-        added = [training.held_out.estimate(FromRelated(decoding, False, columns), weight)]
+        weight, is_label = sum(each.weight for each in estimates) / 3, training.levels is not None
+        estimates = [replace(each, weight=each.weight / 3) for each in estimates]
         # An audit finds each feature's shared part in another turn, some with the target shown.
-        added += [] if training.quick else [_on_shared_part(training, weight)]
-        return [
-            *(replace(each, weight=each.weight * (1 - len(added) / 3)) for each in estimates),
-            *(replace(each, is_probability=is_label) for each in added),
-        ]
+        if not training.quick:
+            estimates.append(replace(_on_shared_part(training, weight), is_probability=is_label))
+        decoding = LinearMap.fit(self.relator.sample[0][training.rows, block], training.outputs)
+        expectation = FromRelated(decoding, False, np.arange(block.start, block.stop))
+        joint = replace(held_out.estimate(expectation, weight), is_probability=is_label)
+        if features.by_value[target]:
+            joint.variance = held_out.collect(lambda batch, _: _related(batch).spread[:, target])
+            for each in estimates:
+                each.predictor = Correction(each.predictor, expectation, target)
+                each.held_out = _within_reach(each.held_out - joint.held_out, joint.variance)
+        return [*estimates, joint]
 
     def strengths(self, sample: FeatureBatch) -> Array:
         return self.alone.strengths(sample)
@@ -127,11 +169,13 @@ def _on_shared_part(training: TrainingSet, weight: float) -> Estimate:
     The folds choose the penalty, and each fold's answers come from a fit to the others.
     """
     held_out, answers = training.held_out, training.answers
-    shared = held_out.collect(lambda batch, _: cast(RelatedEvidence, batch.related).shared)
+    shared = held_out.collect(lambda batch, _: _related(batch).shared)
     folds = np.repeat(np.arange(len(held_out.folds)), [len(batch) for batch, _ in held_out.folds])
 
     def path(rows: Array) -> RidgePath:
-        return RidgePath.of(ridge_sums(shared[rows], answers[rows], held_out.weight[rows], np.zeros(1)))
+        return RidgePath.of(
+            ridge_sums(shared[rows], answers[rows], held_out.weight[rows], np.zeros(1))
+        )
 
     whole = path(folds >= 0)
     costs = whole.costs(len(shared))[::4]

@@ -1,35 +1,21 @@
-"""The evidence of related records: for the records of a call, and for hidden cells of the sample.
+"""What the records of a call say of each other."""
 
-How far a fill can be trusted depends on its *support*: the weight, under each kernel, of the other
-records that hold its class. The trials teach what error goes with what support.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, generator, parallel_map, track
+from graphlearn.core import Array, cached_property, parallel_map, track
 from graphlearn.networks.beliefs import Cache, Trials
 from graphlearn.networks.encoding import RelatedEvidence, Schema
-from graphlearn.networks.related._hiding import (
-    PASSES,
-    like_absent_columns,
-    like_any_gaps,
-    like_real_gaps,
-)
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
+from graphlearn.networks.related._trials import run_trials, support
 from graphlearn.numerics.calibration import ScaleModel
-from graphlearn.numerics.related import RecordKernel
 from graphlearn.records import Column
 
-# What a record's validation rows weigh, in each round.
-_WEIGHTS = 0.6, 0.45, 0.25
 # Cells that a question must not see are hidden in turns: as many as solve so many records in all,
 # within a range. With more turns, each leaves out less beside a record's own cell.
 _SOLVED_RECORDS, _TURNS = 30_000, (7, 31)
-_FEWEST_CELLS = 5
 
 
 @dataclass
@@ -96,47 +82,14 @@ class Relator:
 
     @property
     def trials(self) -> Trials:
-        """The sample in every pass of three rounds. It calibrates the spreads on the way."""
+        """They calibrate the spreads on the way."""
         return self.cache.get("trials", self._trials)
 
     def _trials(self) -> Trials:
-        related, rng = self.related, generator(self.seed, "hidden cells")
-        values, observed = self.sample
-        order, shape = related.layout.order(rng.random(len(values))), observed.shape
-        rounds = np.empty((3, *shape), dtype=int)
-        rounds[:2, order] = like_real_gaps(observed[order], rng), like_any_gaps(shape, rng)
-        rounds[2] = like_absent_columns(shape)
-        # A group or a time has no features, and is hidden only to be validated itself.
-        rounds[:2, :, np.diff(related.features.bounds) == 0] = -1
-        rounds = rounds[:, :, self._leaders]
-        passes = [(r, k) for r in range(3) for k in range(PASSES) if (rounds[r] == k).any()]
-        shown = np.array([rounds[r] != k for r, k in passes])
-        kernels = related.kernels(related.layout)
-        solved = parallel_map(
-            lambda own: related.condition(kernels, values, observed & own, {}), shown
+        trials, self.related.spreads = run_trials(
+            self.related, *self.sample, self._leaders, self.seed
         )
-        expected, shared = np.swapaxes(list(track(solved, "Hiding cells", len(shown))), 0, 1)
-        spread, held = np.ones(shown.shape), observed & shown
-        spreads: list[ScaleModel | None] = [None] * shape[1]
-        for q in np.flatnonzero(observed.sum(axis=0) >= _FEWEST_CELLS).tolist():
-            block, asked = related.features.block(q), observed[:, q] & ~shown[:, :, q]
-            support = np.array([_support(kernels, own, q) for own in held])
-            errors = np.linalg.norm(expected[:, :, block] - values[:, block], axis=2)[asked]
-            size = np.linalg.norm(values[observed[:, q], block], axis=1).mean() or 1.0
-            spreads[q] = scale = ScaleModel.fit(errors / size, support[asked])
-            spread[:, :, q] = scale(support) ** 2
-        related.spreads = spreads
-        evidence = RelatedEvidence(
-            *(part.reshape(-1, part.shape[2]) for part in (expected, shared, spread))
-        )
-        return Trials(shown, np.array([_WEIGHTS[r] for r, _ in passes]), evidence)
-
-
-def _support(kernels: Sequence[RecordKernel], held: Array, index: int) -> Array:
-    """The covariates of the error in one class, for records that hold a mask of the classes."""
-    weights = np.hstack([kernel.times(held[:, [index]].astype(float)) for kernel in kernels])
-    rest = held.mean(axis=1, keepdims=True)
-    return np.hstack([np.log(weights.clip(0) + 0.05), 4 * weights / (1 + weights), 4 * rest])
+        return trials
 
 
 class _Call:
@@ -163,5 +116,5 @@ class _Call:
         spread = np.ones(shown.shape)
         for q, scale in enumerate(self.spreads):
             if scale is not None and not shown[:, q].all():
-                spread[:, q] = scale(_support(self.kernels, shown, q)) ** 2
+                spread[:, q] = scale(support(self.kernels, shown, q)) ** 2
         return RelatedEvidence(*solved, spread)

@@ -11,7 +11,7 @@ from graphlearn.core import Array
 
 PASSES = 5
 # A tile holds at most this share of the records.
-_LONGEST = 0.04
+_LONGEST = 0.1
 # The lengths of the tiles that stand for gaps of any other shape.
 _LENGTHS = 3 ** np.arange(6)
 # The share of those tiles in which all classes are hidden together, as in an outage.
@@ -31,7 +31,7 @@ def like_real_gaps(observed: Array, rng: np.random.Generator) -> Array:
 
 def like_any_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Each cell's pass, where each length of tile covers as many records."""
-    lengths = _LENGTHS[max(3 * _LONGEST * shape[0], 1) >= _LENGTHS]
+    lengths = _LENGTHS[max(_LONGEST * shape[0], 1) >= _LENGTHS]
     drawn = rng.choice(lengths, shape[0], p=1 / lengths / np.sum(1 / lengths))
     return _dealt(drawn, np.tile(rng.random((shape[0], 1)) < _OUTAGES, shape[1]), rng)
 

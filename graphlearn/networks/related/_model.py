@@ -11,7 +11,7 @@ from graphlearn.networks.related._features import RecordFeatures
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._ways import Way
 from graphlearn.numerics.calibration import ScaleModel
-from graphlearn.numerics.related import Coregionalisation, JointGaussian, RecordKernel
+from graphlearn.numerics.related import Coregionalisation, Diffusion, JointGaussian, RecordKernel
 from graphlearn.records import Column
 
 # The fills then lie within about a hundredth of their error of the exact ones.
@@ -91,4 +91,7 @@ class RelatedRecords:
             shared[:, panel], expected[:, panel] = found[0], found[0] + found[1]
 
         list(parallel_map(solve, range(len(self.panels))))
+        # What a record's neighbours share tells the learners more than its own few links do.
+        for walk in [kernel.walk for kernel in kernels if isinstance(kernel, Diffusion)][:1]:
+            shared = walk @ (walk @ shared)
         return np.where(observed, values, expected), shared
