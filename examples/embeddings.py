@@ -1,6 +1,6 @@
 """Images through `Embedding`: any function from objects to vectors makes a class.
 
-A neural encoder goes in the same way, as in ``kernels.Embedding(sentence_model.encode)``.
+An encoder of your own goes in the same way. For one from the hub, see ``catalogue.py``.
 """
 
 import networkx as nx
