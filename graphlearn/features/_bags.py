@@ -10,15 +10,15 @@ import scipy.sparse
 from graphlearn.core import Array, message_of, stored
 from graphlearn.features._encoder import Encoder, fit_encoder
 from graphlearn.records import Column, Table
-from graphlearn.relations import Node, ObjectClass, find_ids, resolve_class
+from graphlearn.relations import Node, ObjectClass, check_names, find_ids, resolve_class
 
 # The features of all the child columns together, and the fewest that one is cut to.
 _FEATURES, _LEAST_RANK = 1024, 16
 _MOST_RANK = 128
 # A column is the parent's key if it is constant within bags, and tells this share of them apart.
 _DISTINCT, _FEWEST_BAGS = 0.9, 10
-# A level needs so many rows for a number to have a scale within it.
-_LEVEL_ROWS = 20
+# A level needs so many rows for a number to have a scale within it, which has so many knots.
+_LEVEL_ROWS, _KNOTS = 20, 33
 # The means within levels, for all the pairs of a label and a number together.
 _MOST_CELLS = 512
 # The variance of those means together, where that of one column's features is 1.
@@ -68,8 +68,8 @@ class NumberByLevel:
         counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
         common = np.argsort(-counts, kind="stable")[:most]
         common = common[counts[common] >= _LEVEL_ROWS]
-        knots = np.linspace(0, 1, 33)
-        quantiles = np.reshape([np.quantile(values[codes == c], knots) for c in common], (-1, 33))
+        found = [np.quantile(values[codes == code], np.linspace(0, 1, _KNOTS)) for code in common]
+        quantiles = np.reshape(found, (-1, _KNOTS))
         varies = quantiles[:, 1] < quantiles[:, -2]
         return cls(label, number, levels[common[varies]], quantiles[varies])
 
@@ -104,19 +104,18 @@ class BagSummary:
         One for each child column that is used.
     by_level : list of NumberByLevel
     size_scale : float
+    unused : tuple
+        The other child columns of training.
     """
 
     encoders: list[Encoder]
     by_level: list[NumberByLevel]
     size_scale: float
+    unused: tuple[Hashable, ...]
 
     @property
     def classes(self) -> list[ObjectClass]:
         return [encoder.source for encoder in self.encoders]
-
-    @property
-    def columns(self) -> list[Hashable]:
-        return [source.name for source in self.classes]
 
     @classmethod
     def fit(cls, table: Table, owners: Array, sizes: Array) -> "BagSummary":
@@ -132,12 +131,18 @@ class BagSummary:
             for encoder in fitted
             if encoder.width
         ]
-        by_level = _by_level([encoder.source for encoder in encoders], table, owners, len(sizes))
-        return cls(encoders, by_level, 1 / (float(np.log1p(sizes).std().round(9)) or 1.0))
+        used = {encoder.source.name: encoder.source for encoder in encoders}
+        return cls(
+            encoders,
+            _by_level(list(used.values()), table, owners, len(sizes)),
+            1 / (float(np.log1p(sizes).std().round(9)) or 1.0),
+            tuple(name for name in table.names if name not in used),
+        )
 
     def __call__(self, table: Table, owners: Array, sizes: Array) -> Array:
         parts = [self.size_scale * np.log1p(sizes)[:, None]]
         with _in_a_bag():
+            check_names([source.name for source in self.classes], table, self.unused)
             columns = [source.read(table) for source in self.classes]
             for encoder, column in zip(self.encoders, columns, strict=True):
                 objects, codes = encoder.distinct(column)

@@ -44,7 +44,7 @@ def rows_of(bag: Any) -> Any:
     return bag.to_dicts() if hasattr(bag, "to_dicts") else bag.to_pylist()
 
 
-def _children(bags: list[Any], names: Any = None) -> Table:
+def _children(bags: list[Any]) -> Table:
     """The rows of all the bags as one table. Each is numbered within its bag, for messages."""
     rows, sizes = list(chain.from_iterable(bags)), np.array(list(map(len, bags)), dtype=int)
     numbers = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -52,8 +52,7 @@ def _children(bags: list[Any], names: Any = None) -> Table:
     def load(name: Any) -> Column:
         return replace(as_column([row.get(name) for row in rows], name), rows=numbers)
 
-    names = dict.fromkeys(chain.from_iterable(rows)) if names is None else names
-    return Table(tuple(names), range(len(rows)), load, "keys")
+    return Table(tuple(dict.fromkeys(chain.from_iterable(rows))), range(len(rows)), load)
 
 
 class Bag(PreparedKernel):
@@ -111,7 +110,7 @@ class Bag(PreparedKernel):
     def _vectors(self, bags: list[Any]) -> Iterator[Array]:
         sizes = np.array(list(map(len, bags)), dtype=int)
         for part in runs_of(sizes + 1, _STEP_ROWS):
-            table = _children(list(map(rows_of, bags[part])), self._summary.columns)
+            table = _children(list(map(rows_of, bags[part])))
             yield self._summary(table, owners_of(sizes[part]), sizes[part])
 
     def _prepare(self, objects: Any) -> Array:

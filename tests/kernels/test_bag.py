@@ -148,3 +148,13 @@ def test_a_child_cell_of_the_wrong_type_is_named():
     network = gl.GaussianNetwork().fit(customers(40))
     with pytest.raises(ValueError, match="'orders'.* column 'price' .* row 1 has 'free'"):
         network.predict([{"orders": [{"price": 2}, {"price": "free"}]}], "trade")
+
+
+def test_a_renamed_child_column_is_refused(bags):
+    with pytest.raises(ValueError, match="knows the column 'price'.* 'Price' instead"):
+        kernels.Bag().fit(bags)([[{"item": "eggs", "Price": 2.0}]])
+
+
+@pytest.mark.parametrize("some", [[[]], [[], []], [[{}], []], [[{"a": None}], [{"a": 1}]]])
+def test_bags_that_hold_next_to_nothing_give_a_finite_kernel(bags, some):
+    assert np.isfinite(kernels.Bag().fit(some)([*some, bags[0]])).all()

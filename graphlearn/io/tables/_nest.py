@@ -15,6 +15,8 @@ from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import Options, as_list, match_names, option_name
 from graphlearn.io.tables._source import numbered
 from graphlearn.io.tables.cells._readings import Reading
+from graphlearn.io.tables.cells._text import spell
+from graphlearn.records import FRACTION, quantity_of
 
 
 def nested_files(options: Options) -> dict[str, Path]:
@@ -89,8 +91,8 @@ def nest(parent: TableFile, child: TableFile, name: str, on: Sequence[str]) -> T
         raise ValueError(
             f"{child.name}: column {objects[0]!r} holds objects, which cannot be nested."
         )
-    rows = pl.DataFrame([parts[1].values[column] for column in used]).to_struct("rows")
-    grouped = pl.DataFrame([own, rows]).group_by("id").agg("rows")
+    rows = pl.DataFrame([_with_unit(parts[1].values[c], child.units.get(c, "")) for c in used])
+    grouped = pl.DataFrame([own, rows.to_struct("rows")]).group_by("id").agg("rows")
     bags = wanted.to_frame().join(grouped, on="id", how="left", maintain_order="left")["rows"]
     empty = pl.Series([[]], dtype=bags.dtype).gather(np.zeros(len(bags), dtype=int))
     bags = empty.zip_with(bags.is_null() & wanted.is_not_null(), bags).alias(name)
@@ -107,6 +109,13 @@ def nest(parent: TableFile, child: TableFile, name: str, on: Sequence[str]) -> T
         layout=None,
         bags=(*parent.bags, name),
     )
+
+
+def _with_unit(values: pl.Series, unit: str) -> pl.Series:
+    """A measure as text such as ``70 kg``: inside a bag, only so can a model check its unit."""
+    if unit == FRACTION or not any(map(str.isalpha, unit)) or not quantity_of(f"1 {unit}"):
+        return values
+    return (spell(values.alias("")) + f" {unit}").alias(values.name)
 
 
 def _warn_of_strays(child: TableFile, own: pl.Series, wanted: pl.Series) -> None:

@@ -21,9 +21,10 @@ def is_image_path(cell: Any) -> bool:
 
 
 def are_images(cells: Any) -> bool:
-    """Whether most cells are PIL images, or the paths of image files."""
+    """Whether most cells are PIL images, or the paths of image files. No encoder fetches a URL."""
     some = cells[:: 1 + len(cells) // _LOOK]
-    return 2 * sum(isinstance(c, Image.Image) or is_image_path(c) for c in some) > len(some)
+    found = (isinstance(c, Image.Image) or (is_image_path(c) and "://" not in str(c)) for c in some)
+    return 2 * sum(found) > len(some)
 
 
 def pixels_of(image: Image.Image) -> Any:

@@ -14,7 +14,12 @@ from graphlearn.kernels.encoders._base import EncoderKernel, is_path
 from graphlearn.kernels.encoders._identity import Rewritten, key_of
 from graphlearn.kernels.encoders._images import are_images, as_picture, is_image_path
 from graphlearn.kernels.encoders._memory import Memory, shared_memory
-from graphlearn.kernels.encoders._transformers import Transformer, open_model, version_of
+from graphlearn.kernels.encoders._transformers import (
+    Transformer,
+    check_folder,
+    open_model,
+    version_of,
+)
 from graphlearn.records import object_array
 
 _STRINGS_A_BATCH, _IMAGES_A_BATCH = 32, 8
@@ -75,15 +80,7 @@ class Pretrained(EncoderKernel):
         return shared_memory((self._name, self._fixed_version()))
 
     def _transformer(self) -> Transformer:
-        version = self._fixed_version()
-        is_local = version.startswith("folder") or os.path.isdir(os.path.expanduser(self._name))
-        if is_local and not os.path.isdir(os.path.expanduser(self._name)):
-            raise ValueError(f"the model's folder {self._name!r} is not there. Put it back.")
-        if is_local and version_of(self._name, None) != version:
-            raise ValueError(
-                f"the folder {self._name!r} holds other weights than it did in training. Put "
-                "those back, or fit again."
-            )
+        check_folder(self._name, version := self._fixed_version())
         return open_model(self._name, version)
 
     def fit(self, objects: Any, sample_weight: Any = None) -> Self:

@@ -20,6 +20,7 @@ _OWN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
 _WINDOW = 512
 # The most tokens in one pass, with their padding.
 _PASS_TOKENS = 4096
+_FOLDER = "folder "
 
 
 def _import_extra() -> tuple[Any, Any]:
@@ -58,16 +59,29 @@ def _loading(model: str) -> Iterator[None]:
         reports.set_tqdm_hook(bars)
 
 
-def folder_of(model: str) -> Path | None:
+def _folder_of(model: str) -> Path | None:
     return folder if (folder := Path(model).expanduser()).is_dir() else None
 
 
 def version_of(model: str, revision: str | None) -> str:
     """What fixes a model's vectors: its commit on the hub, or a digest of its folder."""
-    if (folder := folder_of(model)) is None:
+    if (folder := _folder_of(model)) is None:
         return _commit(model, revision)
     files = (f for f in folder.iterdir() if f.suffix in (".safetensors", ".bin"))
-    return "folder " + hashlib.sha256(b"".join(map(content_of, sorted(files)))).hexdigest()[:32]
+    return _FOLDER + hashlib.sha256(b"".join(map(content_of, sorted(files)))).hexdigest()[:32]
+
+
+def check_folder(model: str, version: str) -> None:
+    """Refuse a folder that is not the one that a kernel was fitted with."""
+    if _folder_of(model) is None:
+        if version.startswith(_FOLDER):
+            where = Path(model).expanduser().absolute()
+            raise ValueError(f"new objects need the model's folder {where}. Put it back there.")
+    elif version_of(model, None) != version:
+        raise ValueError(
+            f"the folder {model!r} holds other weights than it did in training. Put those back, "
+            "or fit again."
+        )
 
 
 @functools.cache
@@ -88,7 +102,7 @@ class Transformer:
 
     def __init__(self, name: str, version: str) -> None:
         self._torch, self._library = _import_extra()
-        self._name, folder = name, folder_of(name)
+        self._name, folder = name, _folder_of(name)
         self._source = {"pretrained_model_name_or_path": str(folder or name), **_NO_CODE}
         self._source |= {} if folder else {"revision": version}
         with _loading(name):
@@ -154,8 +168,8 @@ class Transformer:
     def _tokens(self, string: str) -> Any:
         """Models of proteins and DNA know only capitals, and some only with spaces between them."""
         spellings = [string]
-        if (letters := "".join(string.split())).isascii() and len(string.split()) < 2:
-            spellings += [letters.upper(), " ".join(letters.upper())]
+        if (letters := "".join(string.split()).upper()).isascii():
+            spellings += [letters, " ".join(letters)]
         unknown, best = self._tokenizer.unk_token_id, None
         for spelling in spellings:
             tokens = self._tokenizer(spelling, return_special_tokens_mask=True, verbose=False)

@@ -103,3 +103,14 @@ def test_json_and_parquet_hold_bags_in_their_cells():
     pl.DataFrame(records).write_parquet("nested.parquet")
     assert gl.read_table("nested.jsonl").to_dicts() == records
     assert gl.read_table("nested.parquet").to_dicts() == records
+
+
+def test_a_model_refuses_a_child_column_in_another_unit():
+    def read(unit):
+        rows = (f"{n % 3 + 1},{60.5 + n} {unit}\n" for n in range(30))
+        Path("weighings.csv").write_text("id,weight\n" + "".join(rows))
+        return gl.read_table(FILES[0], on="id", nest="weighings.csv").drop("id")
+
+    network = gl.GaussianNetwork().fit(read("kg").with_columns(name=pl.Series([1.0, 2, 4])))
+    with pytest.raises(ValueError, match="'weight'.* 'kg'"):
+        network.predict(read("lb").drop("name"), "name")

@@ -79,11 +79,14 @@ def test_a_saved_model_needs_neither_its_images_nor_the_encoder(encoder, X, tmp_
     assert_array_equal(gl.load(tmp_path / "saved").predict_proba(X, "colour"), expected)
 
 
-def test_a_folder_whose_weights_changed_is_refused(encoder, X):
+def test_a_folder_that_has_changed_or_gone_is_refused(encoder, X):
     kernel, _ = encoder("images")
     kernel.fit(X["photo"][:20])
     (kernel.model / "model.safetensors").write_text("tuned further")
     with pytest.raises(ValueError, match="holds other weights"):
+        kernel.transform(X["photo"])
+    kernel.model.rename(kernel.model.with_name("moved"))
+    with pytest.raises(ValueError, match="need the model's folder"):
         kernel.transform(X["photo"])
 
 
