@@ -292,3 +292,27 @@ def test_any_declaration_gives_a_finite_answer_or_a_clear_error(make, seed, n, c
             assert filled[name].observed.all()
             assert len(model.predict(X, name)) == n
             assert np.isfinite(model.rank(X, name).scores).all()
+
+
+def related(make, kind):
+    """A model whose graph has a node of this kind, its records, and the target for `evaluate`."""
+    (model, graph), (X, y) = build(make), columns(0)
+    cells = {"group": np.arange(80) // 4, "time": np.arange(80) // 2}
+    X |= {"near": cells.get(kind, [{(row + 1) % 80} for row in range(80)]), "key": range(80)}
+    graph.add_node("near", kind=kind, **({"key": "key"} if kind == "links" else {}))
+    return model, X, "size" if make in [*NETWORKS, gl.NetworkImputer] else target(model, y)
+
+
+def test_a_declared_group_stays_in_one_fold(make):
+    folds = gl.evaluate(*related(make, "group"), folds=2).predictions["fold"].to_numpy()
+    assert all(len(set(some[some >= 0])) == 1 for some in folds.reshape(-1, 4))
+
+
+@pytest.mark.parametrize("kind", ["time", "links"])
+def test_a_time_and_links_are_used_or_refused_by_name(make, kind):
+    model, X, asked = related(make, kind)
+    if make in [gl.GaussianNetwork, *ADAPTERS]:
+        assert np.isfinite(gl.evaluate(model, X, asked, folds=2).scores[0, 1])
+    else:
+        with pytest.raises(ValueError, match=f"'near' is of kind '{kind}'.*{make.__name__}"):
+            gl.evaluate(model, X, asked, folds=2)

@@ -128,10 +128,15 @@ def _block(source: ObjectClass, column: Column, n: int, seed: int) -> InputBlock
     return InputBlock(np.where(held[:, None], values, np.nan), features.shape[1], scaled=True)
 
 
-def _of_levels(column: Column, n: int) -> InputBlock:
-    """The commonest levels by their rank, and one code for all the others."""
+def _of_levels(column: Column, n: int) -> InputBlock | None:
+    """The commonest levels by their rank, and one code for all the others.
+
+    None if every level of the fold is new, as a group's is: all would pass for rare ones.
+    """
     levels, codes = column.distinct()
     counts = np.bincount(codes[:n] + 1, minlength=len(levels) + 1)[1:]
+    if not np.append(counts, 0)[codes[n:]].any():
+        return None
     kept = min(_LEVELS, int(np.sum(counts > 1)))
     rank = np.argsort(np.argsort(-counts, kind="stable")).clip(max=kept)
     many = codes if kept > _FEW_LEVELS else None

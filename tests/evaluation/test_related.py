@@ -114,3 +114,12 @@ def test_dates_that_many_rows_share_are_no_series():
     assert "together" not in str(
         gl.evaluate(gl.AdditiveRegressor(interactions=0), X, "flow", folds=2)
     )
+
+
+def test_the_rivals_do_not_take_a_new_group_for_one_that_came_only_once():
+    X = {name: visits()[name] for name in ("who", "x", "level")}
+    X["who"][:10], X["level"][:10] = np.arange(100, 110), 5 + X["level"][:10]
+    errors = gl.evaluate(gl.MarginNetwork(relating(who="group")), X, "level", folds=2).scores[
+        "rmse"
+    ]
+    assert max(errors[2:]) < 1.15 * errors[1]
