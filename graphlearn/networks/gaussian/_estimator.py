@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import combinations
+from itertools import combinations, compress
 from operator import add
 from typing import Any
 
@@ -148,8 +148,16 @@ class GaussianNetwork(Network):
         live = live_relations(prepared, chunks)
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
+        groups, declared = find_groups(schema, prepared.sample, seed), schema.relating
+        related, idle = relate_records(
+            prepared, chunks, groups[1], declaration.is_open and not pairs, seed
+        )
+        if schema.relating != declared:
+            groups = find_groups(schema, prepared.sample, seed)
+        # An id or a date that tells nothing would only blur the learners' distances.
+        idle = idle.difference(*(members for members in schema.relations if len(members) > 2))
         relations = [
-            members for members, alive in zip(schema.relations, live, strict=True) if alive
+            members for members in compress(schema.relations, live) if idle.isdisjoint(members)
         ]
         factors = (rest for r in relations if len(r) > 2 for rest in combinations(r, len(r) - 1))
         products = [ProductBlock.fit(schema, sample, members) for members in dict.fromkeys(factors)]
@@ -158,12 +166,6 @@ class GaussianNetwork(Network):
         structure = Structure(np.append(schema.bounds, size + widths), linked)
 
         features, observed = extended(sample, products)
-        groups, declared = find_groups(schema, prepared.sample, seed), schema.relating
-        related = relate_records(
-            prepared, chunks, groups[1], declaration.is_open and not pairs, seed
-        )
-        if schema.relating != declared:
-            groups = find_groups(schema, prepared.sample, seed)
         copies, subjects = groups
         ridge, gaussian = structure.tune(
             features,

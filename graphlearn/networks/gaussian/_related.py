@@ -12,8 +12,8 @@ _HEAD_ROWS = 200_000
 
 def relate_records(
     prepared: PreparedRecords, chunks: Chunks, subjects: Subjects | None, infer: bool, seed: int
-) -> RelatedRecords | None:
-    """By the declared nodes and, with ``infer``, by a group or a time if none is declared."""
+) -> tuple[RelatedRecords | None, set[int]]:
+    """As `relate`, by the declared nodes and, with ``infer``, by any others that are found."""
     schema = prepared.schema
     if infer:
         sources = [encoder.source for encoder in schema.encoders if encoder.width]
@@ -21,6 +21,6 @@ def relate_records(
         table = chunks.whole() or prepared.table
         schema.relating += tuple(find_relating(table, sources, schema.relating, name))
     if not schema.relating:
-        return None
+        return None, set()
     names = dict.fromkeys([*schema.columns, *(c for node in schema.relating for c in node.columns)])
     return relate(prepared, chunks.head(list(names), _HEAD_ROWS)[0], seed)

@@ -8,60 +8,77 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphlearn.core import Array, generator, parallel_map, track
-from graphlearn.networks.encoding import PreparedRecords, Schema
+from graphlearn.core import Array, generator, track
+from graphlearn.networks.encoding import PreparedRecords
 from graphlearn.networks.related._features import RecordFeatures
 from graphlearn.networks.related._hiding import like_real_gaps
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
-from graphlearn.networks.related._ways import ByGroup, ByLinks, ByTime, Way, ways_of
+from graphlearn.networks.related._screening import screened
+from graphlearn.networks.related._ways import ByLinks, ByTime, Way, ways_of
 from graphlearn.networks.related._window import window
 from graphlearn.numerics.gaussian import Structure
 from graphlearn.numerics.related import (
     Coregionalisation,
     RecordKernel,
-    dependence,
     fit_coregionalisation,
 )
 from graphlearn.records import Column, Table, concat_tables, is_date
-from graphlearn.relations import Relating
 
-# A way is fitted if its score stands so many standard errors above chance.
-_SIGNIFICANT = 4.5
 # Some class must lose this share of its hidden cells' error, by so many standard errors.
 _LEAST_GAIN, _CONFIRMED = 0.02, 2.0
 # The passes of hidden cells that judge that: as many as hold so many records, within a range.
 _JUDGED_RECORDS, _JUDGING_PASSES = 5000, (1, 5)
 # After a few updates, a way goes if it explains less than this share of every feature.
 _FIRST_UPDATES, _LEAST_SHARE, _LAST_UPDATES = 5, 0.01, 7
-_FEWEST_RECORDS = 10
+# The fewest records that are related, and the fewest that can show a group or a time to be noise.
+_FEWEST_RECORDS, _RECORDS_TO_TELL = 10, 200
 
 
-def relate(prepared: PreparedRecords, table: Table, seed: int) -> RelatedRecords | None:
-    """How the records of ``table`` are related, if they are.
+def relate(
+    prepared: PreparedRecords, table: Table, seed: int
+) -> tuple[RelatedRecords | None, set[int]]:
+    """How the records are related, if they are; and the groups or time that are only noise.
 
     The schema loses each inferred node that does not help, so it lists only those that stand.
     """
     schema, rng = prepared.schema, generator(seed, "related records")
-    related = _fitted(schema, *_sample(prepared, table, rng), rng)
-    ways = [] if related is None else related.ways
-    groups = [node for node in schema.relating if node.kind == "group"]
+    sample, layout = _sample(prepared, table, rng)
+    features = RecordFeatures.fit(schema, sample)
+    values, observed = features(schema, sample)
+    groups, times = schema.of_kind("group"), schema.of_kind("time")
+    is_dated = any(is_date(schema.encoders[index].source.dtypes[0]) for index in times)
+    ways = ways_of(layout, is_dated, rng) if len(values) >= _FEWEST_RECORDS and values.any() else []
 
-    def stands(node: Relating) -> bool:
-        if node.kind == "time":
-            return any(isinstance(way, ByTime) for way in ways)
-        return any(groups.index(node) in w.groups for w in ways if not isinstance(w, ByLinks))
+    def used_by(some: list[Way]) -> set[int]:
+        within = {groups[at] for way in some if not isinstance(way, ByLinks) for at in way.groups}
+        return within.union(times if any(isinstance(way, ByTime) for way in some) else ())
 
-    schema.relating = tuple(node for node in schema.relating if not node.inferred or stands(node))
-    if related is None:
-        return None
-    kept = [index for index, node in enumerate(groups) if node in schema.relating]
+    found, has_trend = screened(ways, layout, values, features.spread_out(observed), rng)
+    idle = used_by(ways) - used_by(found) - set(times if has_trend else ())
+    related: RelatedRecords | None = None
+    if found:
+        related = RelatedRecords(
+            features, found, features.panels(schema, values), [], sample, layout
+        )
+        related = related if _fit(related, values, observed, rng) else None
+    standing = used_by([] if related is None else related.ways)
+    schema.relating = tuple(
+        node
+        for node in schema.relating
+        if not node.inferred or schema.names.index(node.name) in standing
+    )
+    if related is not None:
+        _keep_groups(related, [at for at, q in enumerate(groups) if q in schema.of_kind("group")])
+    return related, idle if len(values) >= _RECORDS_TO_TELL else set()
+
+
+def _keep_groups(related: RelatedRecords, kept: list[int]) -> None:
     related.layout = replace(related.layout, groups=[related.layout.groups[at] for at in kept])
     related.ways = [
         way if isinstance(way, ByLinks) else replace(way, groups=tuple(map(kept.index, way.groups)))
-        for way in ways
+        for way in related.ways
     ]
-    return related
 
 
 def _sample(
@@ -80,56 +97,22 @@ def _sample(
     return [column.take(rows).owned() for column in columns], layout.take(rows)
 
 
-def _fitted(
-    schema: Schema, sample: list[Column], layout: Layout, rng: np.random.Generator
-) -> RelatedRecords | None:
-    features = RecordFeatures.fit(schema, sample)
-    values, observed = features(schema, sample)
-    if len(values) < _FEWEST_RECORDS or not values.any():
-        return None
-    held = features.spread_out(observed)
-    is_dated = any(is_date(schema.encoders[q].source.dtypes[0]) for q in schema.of_kind("time"))
-    if not (ways := _screened(ways_of(layout, is_dated, rng), layout, values, held, rng)):
-        return None
-    related = RelatedRecords(features, ways, features.panels(schema, values), [], sample, layout)
+def _fit(related: RelatedRecords, values: Array, observed: Array, rng: np.random.Generator) -> bool:
+    """Give it its covariances, and say whether any way stands."""
+    features, held = related.features, related.features.spread_out(observed)
     for panel in related.panels:
         structure = Structure(np.arange(len(panel) + 1), np.ones((len(panel),) * 2, dtype=bool))
-        alone = structure.fit(values[:, panel], held[:, panel], 0.3, 8)
+        alone = structure.fit(values[:, panel], held[:, panel], ridge=0.3, steps=8)
+        # Under gaps that are not by chance alone, this is a better mean than the observed one.
         features.centre[panel] += alone.mean * features.scale[panel]
         values[:, panel] -= alone.mean * held[:, panel]
-        part = alone.covariance / (1 + len(ways))
-        related.models.append(Coregionalisation(part, np.array([part] * len(ways))))
+        part = alone.covariance / (1 + len(related.ways))
+        related.models.append(Coregionalisation(part, np.array([part] * len(related.ways))))
     _update(related, values, held, _FIRST_UPDATES, rng)
     _prune(related)
-    if not related.ways:
-        return None
-    _update(related, values, held, _LAST_UPDATES, rng)
-    return related if _is_confirmed(related, values, observed, rng) else None
-
-
-def _screened(
-    ways: list[Way], layout: Layout, values: Array, held: Array, rng: np.random.Generator
-) -> list[Way]:
-    """The ways that say more than the rest: time is judged within groups, and beyond its trend.
-
-    A smooth trend needs no relation, since the time is a class of the network too.
-    """
-    ranks = np.searchsorted(np.sort(layout.time), layout.time) / len(layout)
-    trend = np.cos(np.pi * ranks[:, None] * np.arange(4))
-    slopes = [
-        np.linalg.lstsq(trend[own], each[own])[0]
-        for each, own in zip(values.T, held.T, strict=True)
-    ]
-    residuals, seeds = (values - trend @ np.transpose(slopes)) * held, rng.spawn(len(ways))
-
-    def score(at: int) -> float:
-        way = ways[at]
-        strata = layout.finest if isinstance(way, ByTime) else np.zeros(len(layout))
-        tested = values if isinstance(way, ByGroup) else residuals
-        return dependence(way.kernel(layout), tested, strata, seeds[at])
-
-    scores = parallel_map(score, range(len(ways)))
-    return [way for way, found in zip(ways, scores, strict=True) if found > _SIGNIFICANT]
+    if related.ways:
+        _update(related, values, held, _LAST_UPDATES, rng)
+    return bool(related.ways) and _is_confirmed(related, values, observed, rng)
 
 
 def _update(

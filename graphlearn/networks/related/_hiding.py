@@ -7,7 +7,7 @@ pass hides what it was dealt, and so every cell is hidden once in a round.
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, deal
 
 PASSES = 5
 # A tile holds at most this share of the records.
@@ -36,9 +36,9 @@ def like_any_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return _dealt(drawn, np.tile(rng.random((shape[0], 1)) < _OUTAGES, shape[1]), rng)
 
 
-def like_absent_columns(shape: tuple[int, ...]) -> Array:
-    """Each cell's pass, where no record holds the class, as when a target is predicted."""
-    return np.broadcast_to(np.arange(shape[1]) % PASSES, shape)
+def like_absent_columns(series: Array, classes: int, rng: np.random.Generator) -> Array:
+    """Each cell's pass, where a whole series lacks the class, as a new group lacks its target."""
+    return np.asarray((deal(series, PASSES, rng)[:, None] + np.arange(classes)) % PASSES)
 
 
 def _dealt(lengths: Array, together: Array, rng: np.random.Generator) -> Array:

@@ -19,6 +19,7 @@ from graphlearn.networks.related._hiding import (
     like_real_gaps,
 )
 from graphlearn.networks.related._model import RelatedRecords
+from graphlearn.networks.related._ways import ByLinks
 from graphlearn.numerics.calibration import ScaleModel
 from graphlearn.numerics.related import RecordKernel, fit_coregionalisation
 
@@ -81,7 +82,11 @@ def _passes(
     """The masks ``(passes, n, classes)`` of what each pass shows, and the passes' weights."""
     order, shape = related.layout.order(rng.random(len(observed))), observed.shape
     repeats = int(np.clip(_ROUND_RECORDS // len(observed), 1, _MOST_ROUNDS))
-    rounds = [(like_absent_columns(shape), _ABSENT)]
+    # To lack a class, a record must lose it in all those that it is related to.
+    extents = [related.layout.finest] if related.layout.finest.max() >= PASSES else []
+    if not extents or any(isinstance(way, ByLinks) or not way.groups for way in related.ways):
+        extents.append(np.zeros(len(observed), dtype=int))
+    rounds = [(like_absent_columns(each, shape[1], rng), _ABSENT) for each in extents]
     for _ in range(repeats):
         tiled = like_real_gaps(observed[order], rng), like_any_gaps(shape, rng)
         for dealt, weight in zip(tiled, (_REAL, _ANY), strict=True):

@@ -15,8 +15,8 @@ from graphlearn.numerics.related._solver import Coregionalisation, JointGaussian
 
 # Added to the diagonal of B₀, for standardised features. Collinear ones slow the solves without it.
 FLOOR = 3e-4
-# Each covariance has a prior of so many records, towards its own diagonal.
-_PRIOR = 2.0
+# Each covariance has a prior towards its own diagonal, of so many records for each feature.
+_PRIOR = 0.7
 # Enough tables are simulated to hold so many records, within a range.
 _SIMULATED_RECORDS, _TABLES = 8000, (1, 8)
 # Each solve starts where the last ended, and so needs only so many steps.
@@ -64,8 +64,9 @@ def fit_coregionalisation(
 def _update(covariance: Array, seen: Array, expected: Array) -> Array:
     """It works where the covariance is the identity, and finds X with X · expected · X = seen."""
     half, white = root(covariance), root(covariance, -0.5)
-    seen = half @ seen @ half + _PRIOR * (white * covariance.diagonal()) @ white
-    expected = half @ expected @ half + _PRIOR * np.eye(len(half))
+    prior = _PRIOR * len(covariance)
+    seen = half @ seen @ half + prior * (white * covariance.diagonal()) @ white
+    expected = half @ expected @ half + prior * np.eye(len(half))
     outer, inner = root(expected, -0.5), root(expected)
     factors, axes = np.linalg.eigh(outer @ root(inner @ seen @ inner) @ outer)
     factors = np.clip(factors.clip(0) ** _STRIDE, 1 / _MOST_CHANGE, _MOST_CHANGE)
