@@ -27,8 +27,9 @@ VALIDATION_CELLS = 3_000_000
 # A costly learner takes time in the square of its records, so classes × records² is held to this:
 # 2,000 records each for 20 classes, and 900 for 100.
 _WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
-# Validation rows with further classes hidden: how many all targets share, and the fewest for one.
-_COPIES, _LEAST_COPIES = 6000, 150
+# Each class is validated on copies with further classes hidden, and each copy costs in proportion
+# to the classes, so classes² × copies is held to this: 3,000 copies for 4 classes, 750 for 8.
+_COPY_WORK, _LEAST_COPIES = 48_000, 250
 # Shared validation rows hide one class in so many at a time, which leaves a record's gaps much as
 # they were. With under twice as many classes, separate rows for each target are as quick.
 _PASSES = 10
@@ -39,7 +40,7 @@ _LEAST_HELD = 0.4
 def _budget(classes: int) -> tuple[int, int]:
     """The most records, and the most copies with cells hidden, for each of so many classes."""
     records = np.clip(np.sqrt(_WORK / classes), _LEAST_RECORDS, _MOST_RECORDS)
-    return int(records), max(_COPIES // classes, _LEAST_COPIES)
+    return int(records), max(_COPY_WORK // classes**2, _LEAST_COPIES)
 
 
 def each_block(blocks: list[Table], answer: Callable[[Table], Any]) -> Any:
