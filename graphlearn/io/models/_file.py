@@ -120,7 +120,8 @@ def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
     ``model.graph_.nodes[name]["kernel"]``.
 
     A kernel that gives other values than it did on a few training objects is refused. A table
-    estimator keeps no objects for a kernel that has ``transform``, so there it cannot check.
+    estimator keeps no objects for a kernel that has ``transform``, so there it cannot check. Nor
+    can it if an ``Embedding`` fails on those objects, as when their files have gone.
 
     Examples
     --------
