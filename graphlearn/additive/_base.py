@@ -42,6 +42,7 @@ from graphlearn.relations import (
     check_names,
     check_only_groups,
     find_subjects,
+    find_traits,
     fitted_graph,
     screen,
 )
@@ -103,6 +104,13 @@ class TrainingData:
             together=[[leaves[q].name for q in term.members] for term in self.star.interactions],
             records=self.targets.rows,
         )
+
+    def traits_in(self, sample: Table) -> list[Hashable]:
+        """The columns that together mark subjects who have no id; none for groups or pairs."""
+        if sample.groups is not None or sample.y is None or self.star.interactions:
+            return []
+        labels = self.targets.classes is not None
+        return find_traits(sample, self.star.columns, sample.y, labels=labels)
 
 
 class AdditiveModel(BaseEstimator, ABC):

@@ -91,7 +91,7 @@ def flattened(y: Any) -> Any:
     if shape[1:] != (1,):
         raise ValueError(
             f"y should be a 1d array, got shape {shape}. Fit one model for each target, or use "
-            "GaussianNetwork for several."
+            "GaussianNetwork for several, or AdditiveSurvival for a time and an event."
         )
     warn(
         "A column-vector y was passed when a 1d array was expected. Pass it with shape (n,).",

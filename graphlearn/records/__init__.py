@@ -8,7 +8,7 @@ from graphlearn.records._containers import as_column, as_frame, as_grid, as_tabl
 from graphlearn.records._copies import find_copies, without_copies
 from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
-from graphlearn.records._keys import matched_rows
+from graphlearn.records._keys import matched_rows, row_keys
 from graphlearn.records._reservoir import Reservoir
 from graphlearn.records._sources import (
     as_chunks,
@@ -64,6 +64,7 @@ __all__ = [
     "on_cluster",
     "positions",
     "quantity_of",
+    "row_keys",
     "rowwise",
     "same_unit",
     "scheduler",

@@ -20,6 +20,7 @@ from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_i
 from graphlearn.relations._subjects import find_subjects, group_rows, half_held_whole
 from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
 from graphlearn.relations._text import without_blanks
+from graphlearn.relations._traits import find_traits, trait_key
 
 __all__ = [
     "KINDS",
@@ -39,6 +40,7 @@ __all__ = [
     "find_ids",
     "find_relating",
     "find_subjects",
+    "find_traits",
     "fitted_graph",
     "group_rows",
     "half_held_whole",
@@ -48,6 +50,7 @@ __all__ = [
     "parse_graph",
     "resolve_class",
     "screen",
+    "trait_key",
     "warn_of_ids",
     "warn_of_one_class",
     "warn_of_wild",

@@ -17,19 +17,19 @@ from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._ids import is_named_as_id, is_named_as_subject
 from graphlearn.relations._unexplained import Outcome, keys_of
 
-_MOST_ROWS, _FEWEST_ROWS = 20_000, 100
+MOST_ROWS, FEWEST_ROWS = 20_000, 100
 # The largest share of the target that equal values may leave unexplained, and the fewest values
 # that must repeat. A column that is named as an id needs less evidence.
-_SUBJECTS, _NAMED_SUBJECTS = (0.2, 30), (0.6, 10)
+SUBJECTS, _NAMED_SUBJECTS = (0.2, 30), (0.6, 10)
 # At least this share of the rows repeat a value.
-_LEAST_REPEATS = 0.3
+LEAST_REPEATS = 0.3
 # A column named as an id, with at most this many rows a value, identifies subjects whatever the
 # target. With more, it may be a shop or a product type.
-_FEW_ROWS_EACH = 30
+FEW_ROWS_EACH = 30
 # Close but unequal numbers must leave more than this share of the target unexplained.
-_UNRELATED = 0.5
+UNRELATED = 0.5
 # The most columns that are tried as the subjects' id and, if there is no target, as the target.
-_MOST_COLUMNS = 32
+MOST_COLUMNS = 32
 
 
 def find_subjects(
@@ -47,7 +47,7 @@ def find_subjects(
     as one. ``together`` lists the members of each hyperedge, since the objects of a pair model are
     no subjects.
     """
-    rows = subsample(len(table), _MOST_ROWS, generator(0, "subjects"))
+    rows = subsample(len(table), MOST_ROWS, generator(0, "subjects"))
     thinned = len(rows) / max(records, len(table), 1)
     names = [column for each in classes for column in each.columns]
     if copies := find_copies(replace(table, y=target).take(rows), names):
@@ -74,17 +74,17 @@ def find_subjects(
         plain = [each for each in single if each.kind in ("label", "number")] if suspects else []
         outcomes = {
             each.name: Outcome.of(columns[each.name], each.kind == "label")
-            for each in plain[:_MOST_COLUMNS]
+            for each in plain[:MOST_COLUMNS]
         }
-    for each in sorted(suspects, key=rank, reverse=True)[:_MOST_COLUMNS]:
+    for each in sorted(suspects, key=rank, reverse=True)[:MOST_COLUMNS]:
         personal, named, _, values = rank(each)
         column = columns[each.name]
         distinct = len(column.distinct()[0])
-        if personal or (named and np.sum(column.observed) <= _FEW_ROWS_EACH * distinct):
+        if personal or (named and np.sum(column.observed) <= FEW_ROWS_EACH * distinct):
             return each
-        most, fewest = _NAMED_SUBJECTS if named else _SUBJECTS
+        most, fewest = _NAMED_SUBJECTS if named else SUBJECTS
         others = [outcome for name, outcome in outcomes.items() if name != each.name]
-        is_ample = len(rows) >= _FEWEST_ROWS and values >= fewest
+        is_ample = len(rows) >= FEWEST_ROWS and values >= fewest
         if is_ample and _identifies_subjects(column, each.kind == "number", others, most, thinned):
             return each
     return None
@@ -100,9 +100,9 @@ def _identifies_subjects(
 ) -> bool:
     order = np.argsort(keys_of(column), kind="stable")[: np.count_nonzero(column.observed)]
     equal = np.diff(keys_of(column)[order]) == 0
-    return equal.mean() >= _LEAST_REPEATS * thinned and any(
+    return equal.mean() >= LEAST_REPEATS * thinned and any(
         outcome.unexplained(order, equal) < most
-        and (not is_number or outcome.unexplained(order, ~equal) > max(_UNRELATED, most))
+        and (not is_number or outcome.unexplained(order, ~equal) > max(UNRELATED, most))
         for outcome in outcomes
     )
 

@@ -19,13 +19,14 @@ import scipy.sparse
 from graphlearn.additive._base import TrainingData
 from graphlearn.additive.gam.columns._tables import ColumnBasis
 from graphlearn.additive.gam.smoother import Dense, Group, Tabulated, TrainingRows, interpolate
-from graphlearn.core import Array, generator, warn
+from graphlearn.core import Array, generator, listing, warn
 from graphlearn.records import Column, Table, as_column
 from graphlearn.relations import (
     ObjectClass,
     group_rows,
     is_named_as_id,
     is_named_as_subject,
+    trait_key,
     way_to_declare,
 )
 
@@ -111,6 +112,13 @@ def with_subject_groups(
     correlation.
     """
     subjects = training.subjects_in(table, leaves)
+    if subjects is None and (traits := training.traits_in(table)):
+        warn(
+            f"rows with the same {listing(traits)} nearly always have the same target, as the "
+            "visits of one patient do. They were taken as one subject, so the model is for new "
+            "ones."
+        )
+        return replace(table, groups=group_rows(table, table.names, trait_key(table, traits)))
     declared = [leaf.name for leaf in training.star.leaves if leaf.kind == "label"]
     if subjects is None or subjects.name in declared or not _repeats_target(table, subjects):
         return table

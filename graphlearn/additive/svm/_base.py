@@ -22,7 +22,7 @@ from graphlearn.additive.svm._features import TermFeatures, fit_basis, read_whol
 from graphlearn.core import Array, blocks, check_choice, parallel_map, stored
 from graphlearn.numerics.calibration import fit_platt, probit_inflation
 from graphlearn.records import Table
-from graphlearn.relations import ObjectClass, group_rows, half_held_whole
+from graphlearn.relations import ObjectClass, group_rows, half_held_whole, trait_key
 
 BLOCK_ROWS = 2048
 # The offsets leave the best class up to this lead in logits, which keeps the rows in their order.
@@ -86,6 +86,8 @@ def held_out_together(
         return table.groups
     copies = group_rows(table, training.star.columns, None)
     if (subjects := training.subjects_in(table, leaves)) is None:
+        if traits := training.traits_in(table):
+            copies = group_rows(table, training.star.columns, trait_key(table, traits))
         return table.units if copies is None else copies
     return half_held_whole(table[subjects.columns[0]], copies, seed)[0]
 
