@@ -10,6 +10,8 @@ from graphlearn.core import Array
 
 # A bound on exponents, since a line search may try any score and must not overflow.
 _MOST_EXPONENT = 200.0
+# A survivor's residual is its hazard, whose square must fit in single precision.
+_MOST_LOG_HAZARD = 30.0
 
 
 class Loss(ABC):
@@ -114,14 +116,14 @@ class CLogLog(Loss):
     """The log loss of an event in a period, for one score that is the log of its hazard there."""
 
     def __call__(self, scores: Array, target: Array) -> tuple[Array, Array]:
-        hazard = np.exp(scores.clip(-_MOST_EXPONENT, _MOST_EXPONENT), dtype=float)
+        hazard = np.exp(scores.astype(float).clip(-_MOST_EXPONENT, _MOST_LOG_HAZARD))
         chance = -np.expm1(-hazard)
         losses = (1 - target) * hazard - target * np.log(chance)
         return losses[:, 0], np.where(target > 0, np.exp(-hazard) / chance, -1.0) * hazard
 
     def curvature(self, scores: Array) -> Array:
         """The expected one, held at its peak: a survivor's own goes on rising with the hazard."""
-        hazard = np.exp(scores[:, 0].clip(-_MOST_EXPONENT, 0.5), dtype=float)
+        hazard = np.exp(scores[:, 0].astype(float).clip(-_MOST_EXPONENT, 0.5))
         return np.square(hazard) / np.expm1(hazard) + 1e-9
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from graphlearn.additive._base import TrainingData, importances
 from graphlearn.additive._targets import without_wild
-from graphlearn.additive.gam._groups import groups_of, with_subject_groups
+from graphlearn.additive.gam._groups import DesignEffect, groups_of, with_subject_groups
 from graphlearn.additive.gam._lift import GapLift, lift_corrections, untabulated_lift
 from graphlearn.additive.gam._model import AdditivePredictor, TermIndex
 from graphlearn.additive.gam._monotone import (
@@ -230,7 +230,10 @@ def _search(
     terms, repeating = sample.training.star.terms, [pair.term for pair in sample.pairs]
     slots, declared = declare(encoder, bases, terms, repeating)
     rows = _rows(encoder.complete(cells), response, sample.mixtures)
-    search = TermSearch(bases, encoder.starts, rows, *response.start(), sample.groups, options.seed)
+    effect = None
+    if sample.groups is not None:
+        effect = DesignEffect.of(sample.groups, bases, rows.positions, options.subjects is not None)
+    search = TermSearch(bases, encoder.starts, rows, *response.start(), effect, options.seed)
     search.start(len(encoder.objects), declared)
     search.enrich(
         np.sum(cells.positions < 0, axis=0), options.most_interactions, joint=options.joint

@@ -46,6 +46,9 @@ class DesignEffect:
     Attributes
     ----------
     members : (groups, rows) sparse
+    alike : (cells, rows) sparse
+        The sets of rows within which ρ is taken: the groups, or in a follow-up each group's rows of
+        one period. Across periods, a term that changes with time would seem to vary within groups.
     icc : (grids,)
         Each column's ρ.
     of_mean : float
@@ -53,13 +56,21 @@ class DesignEffect:
     """
 
     members: scipy.sparse.csr_array
+    alike: scipy.sparse.csr_array
     icc: Array
     of_mean: float = 1.0
 
     @classmethod
-    def of(cls, groups: Array, bases: Sequence[ColumnBasis], positions: Array) -> "DesignEffect":
-        entries = (np.ones(len(groups)), (groups, np.arange(len(groups))))
-        effect = cls(scipy.sparse.csr_array(entries), np.zeros(len(bases)))
+    def of(
+        cls, groups: Array, bases: Sequence[ColumnBasis], positions: Array, by_period: bool
+    ) -> "DesignEffect":
+        """With ``by_period``, the last column is the period of a follow-up."""
+        cells = groups * bases[-1].size + positions[:, -1].astype(int) if by_period else groups
+        entries = (
+            (np.ones(len(codes)), (codes, np.arange(len(codes)))) for codes in (groups, cells)
+        )
+        members, alike = map(scipy.sparse.csr_array, entries)
+        effect = cls(members, alike, np.zeros(len(bases)))
         for q, basis in enumerate(bases):
             table = basis.coordinates()[0] if basis.size > 1 else np.zeros((basis.grid.states, 1))
             if basis.grid.is_label:
@@ -71,8 +82,8 @@ class DesignEffect:
     def correlation(self, features: Array) -> float:
         """The intraclass correlation ρ, pooled over the first few features."""
         centred = features[:, :_PROBES] - features[:, :_PROBES].mean(axis=0)
-        sizes, squares = np.diff(self.members.indptr), np.sum(np.square(centred))
-        shared = np.sum(np.square(self.members @ centred)) - squares
+        sizes, squares = np.diff(self.alike.indptr), np.sum(np.square(centred))
+        shared = np.sum(np.square(self.alike @ centred)) - squares
         whole = np.sum(sizes * (sizes - 1)) * squares / len(centred)
         return float(np.clip(shared / (whole or 1.0), 0, 1))
 

@@ -96,10 +96,10 @@ class TermSearch:
         rows: TrainingRows,
         loss: Loss,
         intercept: Array,
-        groups: Array | None,
+        effect: DesignEffect | None,
         seed: int,
     ) -> None:
-        self.effect = None if groups is None else DesignEffect.of(groups, bases, rows.positions)
+        self.effect = effect
         self.bases, self.rows, self._seed = bases, rows, seed
         self.interactions: list[tuple[int, int]] = []
         self.joint: JointTerm | None = None

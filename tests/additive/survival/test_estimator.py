@@ -267,3 +267,18 @@ def test_a_dask_frame_is_answered_but_not_fitted(proportional):
     np.testing.assert_allclose(found, model.predict_survival(X, TIMES))
     with pytest.raises(TypeError, match="in memory"):
         gl.AdditiveSurvival().fit(frame, dd.from_pandas(y, npartitions=2))
+
+
+def test_a_patients_visits_are_no_evidence_that_effects_change():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(120), 5)
+    X = np.column_stack([rng.normal(size=(120, 2))[patient], rng.normal(size=600)])
+    time = rng.exponential(size=120)[patient] / np.exp(0.7 * X[:, 0])
+    model = gl.AdditiveSurvival().fit(X, {"time": time, "event": time > 0}, groups=patient)
+    assert model.importances_[3:].sum() < 0.15
+
+
+def test_one_huge_weight_leaves_the_curves_finite(study):
+    X, y, _ = study(200)
+    for heavy in (y["event"].idxmax(), y["event"].idxmin()):
+        model = gl.AdditiveSurvival().fit(X, y, np.where(X.index == heavy, 1e12, 1))
+        assert np.isfinite(model.predict_survival(X, TIMES)).all()
