@@ -27,6 +27,9 @@ from graphlearn.learners.pairs.solver._profiles import ProfileMap
 from graphlearn.numerics import Loss
 
 STAGES = 3
+# Laplace's approximation understates the variance of effects on a label, and so overstates their
+# penalties. Tuning them as if its dispersion were this makes up for it.
+_LABEL_DISPERSION = 0.7
 # Profiles need a dense kernel on each side, of this many objects with the missing one.
 _PROFILED_OBJECTS = 1025
 # The updates of the penalties in a first fit and in a later one.
@@ -80,6 +83,11 @@ class Pairs:
     @property
     def inputs(self) -> PairInputs:
         return PairInputs(self.objects, self.covariates)
+
+    @property
+    def ridge_noise(self) -> float | None:
+        """The dispersion at which the product kernel's penalties are tuned, if it is known."""
+        return self.noise and _LABEL_DISPERSION * self.noise
 
     def newton(self, scores: Array, output: int) -> tuple[Array, Array]:
         """Each pair's Newton step for one output from some scores, and the step's weight."""
@@ -194,7 +202,7 @@ class PairSolver:
                 step, weight = pairs.newton(scores, output)
                 problem = Problem(pairs.inputs, scores[:, output] + step, weight, pairs.pair_codes)
                 if update < self._updates:
-                    ridge.tune(problem, self._steps, pairs.noise)
+                    ridge.tune(problem, self._steps, pairs.ridge_noise)
                 else:
                     ridge.solve(problem, 3 * self._steps)
                 scores[:, output] = ridge.scores(pairs.inputs)
@@ -220,7 +228,9 @@ class PairSolver:
                 taken = factors.scores(objects)
                 noise = pairs.noise or factors.noise
                 problem = Problem(pairs.inputs, before + step - taken, weight, pairs.pair_codes)
-                ridge.tune(problem, _FEWEST_STEPS // 2, pairs.noise or noise / ridge.residual_share)
+                ridge.tune(
+                    problem, _FEWEST_STEPS // 2, pairs.ridge_noise or noise / ridge.residual_share
+                )
                 moved[:, output] = ridge.scores(pairs.inputs) + taken
                 change = np.mean(weight * (moved[:, output] - before) ** 2)
                 if factors.is_tuned and change < _SETTLED * noise:
