@@ -7,7 +7,7 @@ key do not, for then the key can only be recognised, and teaches nothing.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -75,7 +75,7 @@ def find_traits(
     if len(rows) < FEWEST_ROWS or len(names) < _FEWEST_TRAITS:
         return []
     least = max(LEAST_REPEATS * len(rows) ** 2 / len(table), SUBJECTS[1])
-    columns = (table[name].take(rows) for name in names[:MOST_COLUMNS])
+    columns = (replace(table[name].take(rows), name=name) for name in names[:MOST_COLUMNS])
     held = (c for c in columns if not c.is_vectors and c.observed.mean() >= 1 - _MOST_GAPS)
     found = [c for c in map(_Candidate.of, held) if len(rows) - c.codes.max() >= least]
     found = sorted((c for c in found if c.chance < 1), key=lambda candidate: candidate.chance)
