@@ -34,6 +34,8 @@ _LEAST_Z = 5.0
 _FEWEST_TRAITS = 3
 # The share of a column that a key may leave unexplained, if any of them could be the target.
 _SLIPS = 0.05
+# A trait in which strangers agree less often than this helps to tell new subjects from known ones.
+_FINE = 0.1
 # A column with more gaps would split too many subjects.
 _MOST_GAPS = 0.1
 
@@ -92,7 +94,8 @@ def find_traits(
                 and _among_neighbours(outcome, key, order[firsts]) > UNRELATED
                 for outcome in given or [c.outcome for c in traits if c not in key]
             ):
-                return [candidate.column.name for candidate in key]
+                finer = [c for c in traits if c not in key and c.chance < _FINE]
+                return [candidate.column.name for candidate in key + finer]
     return []
 
 
