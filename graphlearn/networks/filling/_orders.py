@@ -7,8 +7,10 @@ import numpy as np
 from graphlearn.core import Array, cached
 from graphlearn.networks.filling._hierarchies import EVIDENCE
 
-# Nearly every pair of columns is seen to cross within so many rows.
-_FIRST_ROWS = 64
+# Nearly every pair of columns is seen to cross within so many rows, and more often than this.
+_FIRST_ROWS, _FIRST_SLIPS = 64, 3
+# This share of the rows may break an order, if this many times more keep it by a smaller distance.
+_SLIPS, _NEARER = 0.01, 10
 # Columns whose ranges hardly overlap are in order by their units alone.
 _CROSSING = 3
 
@@ -35,10 +37,11 @@ class Orders:
         """Among some ``columns`` of the training ``cells``, which are NaN where missing."""
         found, first = [], cells[:_FIRST_ROWS, columns]
         for earlier, own in zip(columns, first.T, strict=True):
-            for later in columns[~(own[:, None] > first).any(axis=0) & (columns != earlier)]:
+            crossed = np.sum(own[:, None] > first, axis=0)
+            for later in columns[(crossed <= _FIRST_SLIPS) & (columns != earlier)]:
                 gaps = cells[:, later] - cells[:, earlier]
-                held = ~np.isnan(gaps)
-                if not (gaps > 0).any() or (gaps < 0).any():
+                held = gaps >= 0
+                if not (gaps > 0).any() or not _are_slips(-gaps[gaps < 0], gaps[held]):
                     continue
                 starts, ends = cells[held, earlier], np.sort(cells[held, later])
                 # Were the columns unrelated, so many rows would cross, and so many come too close.
@@ -66,3 +69,10 @@ class Orders:
             middle = (np.fmax.reduce(starts[tight], 1) + np.fmin.reduce(ends[tight], 1)) / 2
             low[tight] = high[tight] = middle
         return low, high
+
+
+def _are_slips(broken: Array, kept: Array) -> bool:
+    """Whether the distances that break an order are typing errors, and not the tail of the rest."""
+    if not 0 < len(broken) <= _SLIPS * len(kept):
+        return not len(broken)
+    return bool(np.sum(kept <= np.median(broken)) >= _NEARER * len(broken))
