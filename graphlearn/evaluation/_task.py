@@ -154,7 +154,7 @@ def pose(model: Any, X: Any, target: Any, groups: Any, sample_weight: Any = None
         # The centre of its star stands for the target, whatever its name.
         nodes = [node for node in nodes if not node.target]
     others = [node for node in nodes if set(node.columns).isdisjoint(asked.columns)]
-    if not others:
+    if not others and not any(node.kind == "links" for node in relating):
         raise ValueError(f"X has no column but the target {target!r} to predict it from.")
     check_columns([asked, *others, *relating], table.names, lenient=lenient)
 

@@ -41,9 +41,15 @@ def with_units(model: Any, task: Task) -> Task:
     return replace(task, groups=groups, found=found)
 
 
+def _declared(task: Task, kind: str) -> list[Column]:
+    """The columns that relate records in one way. The target itself deals no folds."""
+    names = (node.column for node in task.relating if node.kind == kind)
+    return [task.table[name] for name in names if name not in task.target.columns]
+
+
 def _declared_group(task: Task) -> Column | None:
     """Of nested groups the outer one, and of crossed groups the one with the most values."""
-    columns = [task.table[node.column] for node in task.relating if node.kind == "group"]
+    columns = _declared(task, "group")
     codes = {column: column.distinct()[1] for column in columns}
     varied = sorted((c for c in columns if codes[c].max() > 0), key=lambda c: -codes[c].max())
     for place, column in enumerate(varied):
@@ -59,8 +65,7 @@ def _is_nested(inner: Array, outer: Array) -> bool:
 
 def _time(task: Task) -> Column | None:
     """The declared time, or that of a long series, whose near rows would give each other away."""
-    for node in (node for node in task.relating if node.kind == "time"):
-        time = task.table[node.column].quantified()
+    for time in map(Column.quantified, _declared(task, "time")):
         return time if len(time.distinct()[0]) >= _FEWEST_TIMES else None
     found = {node.kind: task.table[node.column] for node in find_relating(task.table, task.inputs)}
     if (

@@ -123,3 +123,12 @@ def test_the_rivals_do_not_take_a_new_group_for_one_that_came_only_once():
         "rmse"
     ]
     assert max(errors[2:]) < 1.15 * errors[1]
+
+
+def test_links_alone_may_predict_and_a_group_may_be_the_target():
+    X = {name: cells for name, cells in papers(120).items() if name != "pages"}
+    assert gl.evaluate(gl.GaussianNetwork(LINKS), X, "field", folds=2).scores["accuracy"][0] > 0.8
+    X = {name: visits(6)[name] for name in ("who", "level")}
+    assert "together" not in str(
+        gl.evaluate(gl.GaussianNetwork(relating(who="group")), X, "who", folds=2)
+    )
