@@ -238,6 +238,8 @@ def random_class(rng, n):
             [kernels.Spectrum(2), kernels.Text(), kernels.Subsequence(2), kernels.Positional(2)],
         ),
         ([set(word) for word in words], [kernels.Jaccard(), kernels.RBF()]),
+        (words, [kernels.Embedding(lambda cells: [[len(c), c.count("a")] for c in cells])]),
+        ([[{"letter": c, "at": w.find(c) or None} for c in w] for w in words], [kernels.Bag()]),
         (
             [nx.path_graph(len(word)) for word in words],
             [kernels.ShortestPath(), 2 * kernels.WeisfeilerLehman(1)],

@@ -9,7 +9,14 @@ import numpy as np
 from graphlearn.core import Array, Remedy, warn
 from graphlearn.evaluation._task import Task, graph_of
 from graphlearn.records import Column
-from graphlearn.relations import find_relating, find_subjects, group_rows, is_named_as_id
+from graphlearn.relations import (
+    find_relating,
+    find_subjects,
+    find_traits,
+    group_rows,
+    is_named_as_id,
+    trait_key,
+)
 
 # A series is cut into at most this many stretches. It needs this many times if its time was
 # declared, and this many if it was found.
@@ -91,7 +98,11 @@ def _subjects(model: Any, task: Task, *, in_series: bool) -> Column | None:
     outcome, labels = next(iter(task.outcomes), (None, False))
     found = find_subjects(task.table, task.inputs, outcome, labels=labels, together=together)
     if found is None:
-        return None
+        if outcome is None or together or in_series:
+            return None
+        inputs = [column for source in task.inputs for column in source.columns]
+        traits = find_traits(task.table, inputs, outcome, labels=labels)
+        return trait_key(task.table, traits) if traits else None
     column = task.table[found.columns[0]]
     # In a series, a number that recurs is a slow measurement, and no one's id.
     return None if in_series and found.kind == "number" and not is_named_as_id(column) else column
