@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from graphlearn.core import Array, blocks, cached, parallel_map, track
+from graphlearn.core import Array, blocks, cached, generator, parallel_map, track
 from graphlearn.networks.beliefs import VALIDATION_CELLS, Belief, HeldOut, Target, each_block
 from graphlearn.networks.decoders._base import Decoder, Guesser, Misfit
 from graphlearn.networks.decoders._distinct import Candidates
@@ -23,21 +23,23 @@ from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.calibration import HitRate, fit_temperature
 from graphlearn.records import Column, Table, positions
 
-# A few weights, a temperature and a hit rate need few validation rows.
-_VALIDATION_ROWS = 1000
+# The validation rows of a ranker, whose folds supply its candidates. One temperature and a hit rate
+# need fewer.
+_RANKED_ROWS, _VALIDATION_ROWS = 2500, 1000
 
 
-def _held_out(target: Target, known: Candidates) -> HeldOut | None:
+def _held_out(target: Target, budget: int) -> HeldOut | None:
     rows = np.flatnonzero(target.sample.observed)
-    if not target.is_learnable(rows):
-        return None
-    return target.held_out(rows, min(_VALIDATION_ROWS, VALIDATION_CELLS // len(known.counts)))
+    return target.held_out(rows, budget) if target.is_learnable(rows) else None
 
 
-def _temperature(scores: Array, known: Candidates, held_out: HeldOut, prior: Array) -> float:
-    truth = known.index[held_out.rows]
-    listed = held_out.evidence & (truth >= 0)
-    return fit_temperature(scores[listed], truth[listed], held_out.weight[listed], offset=prior)
+def _budget(known: Candidates) -> int:
+    return min(_VALIDATION_ROWS, VALIDATION_CELLS // len(known.counts))
+
+
+def _temperature(scores: Array, truth: Array, weight: Array, prior: Array) -> float:
+    listed = (weight > 0) & (truth >= 0)
+    return fit_temperature(scores[listed], truth[listed], weight[listed], offset=prior)
 
 
 def _log_prior(target: Target, counts: Array) -> Array:
@@ -67,21 +69,26 @@ class CandidatePosterior:
     ) -> "CandidatePosterior":
         """``rankers`` has, for each fold of the validation rows, the one that did not see it."""
         offers = offers_of(target, rankers, known.objects, known.features)
+        share = _budget(known) / len(held_out.rows)
+        rng = generator(target.network.seed, "posterior", target.index)
+        used = held_out.evidence & (rng.random(len(held_out.rows)) < share)
+        asked = np.split(used, np.cumsum([len(batch) for batch, _ in held_out.folds]))
 
         def ask(fold: int) -> Array:
-            return rankers[fold].scores(target, offers[fold], *held_out.folds[fold])(slice(None))
+            scores = rankers[fold].scores(target, offers[fold], *held_out.folds[fold])
+            return scores(slice(None))[asked[fold]]
 
         scores = np.vstack(list(parallel_map(ask, range(len(rankers)))))
-        truth, used = known.index[held_out.rows], held_out.evidence
-        listed = used & (truth >= 0)
-        temperature = _temperature(scores, known, held_out, _log_prior(target, known.counts))
+        truth, weight = known.index[held_out.rows[used]], held_out.weight[used]
+        temperature = _temperature(scores, truth, weight, _log_prior(target, known.counts))
+        listed = truth >= 0
         # A new record does not find its own object among the candidates, unless others had it too.
         counts = np.tile(known.counts.astype(float), (len(truth), 1))
         counts[listed, truth[listed]] -= 1
         posterior = softmax(temperature * scores + _log_prior(target, counts), axis=1)
         right = listed & (posterior.argmax(axis=1) == truth) & (known.counts[truth] > 1)
-        top, covariates = posterior.max(axis=1)[used], held_out.spread[used, None]
-        return cls(temperature, HitRate.fit(top, covariates, right[used], held_out.weight[used]))
+        top, covariates = posterior.max(axis=1), held_out.spread[used, None]
+        return cls(temperature, HitRate.fit(top, covariates, right, weight))
 
     def choose(self, scores: Array, belief: Belief) -> tuple[Array, Array]:
         """From log posteriors to the likeliest object's index, and the chance that it is right."""
@@ -132,7 +139,7 @@ class CandidateDecoder(Decoder):
         """The ranker, its validation rows, and the ranker without each fold of them."""
 
         def fit() -> tuple[Ranker, HeldOut | None, list[Ranker]]:
-            if (held_out := _held_out(target, self._known(target))) is None:
+            if (held_out := _held_out(target, _RANKED_ROWS)) is None:
                 return Ranker.of_model(), None, []
             whole, apart = fit_ranker(target, held_out)
             return whole, held_out, apart
@@ -199,10 +206,11 @@ class CandidateDecoder(Decoder):
         """Minus the object's calibrated mutual information with the rest of the record."""
 
         def fit() -> float:
-            if (held_out := _held_out(target, known := self._known(target))) is None:
+            if (held_out := _held_out(target, _budget(known := self._known(target)))) is None:
                 return 1.0
             scores = held_out.collect(lambda _, belief: belief.score(known.features))
-            return _temperature(scores, known, held_out, np.log(known.counts))
+            truth, weight = known.index[held_out.rows], held_out.weight * held_out.evidence
+            return _temperature(scores, truth, weight, np.log(known.counts))
 
         temperature = target.network.cache.fill(self, "audit_temperature", fit)
         return lambda _, belief, whole: -temperature * belief.score_own(whole.block(target.index))

@@ -6,7 +6,7 @@ its fold. So neither the record nor any of its candidates has been seen.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,10 +33,19 @@ Scores = Callable[[slice], Array]
 
 @dataclass
 class Offer:
-    """Candidates as the scores read them: ``objects``, ``features`` and reverse ``predictions``."""
+    """Candidates as the scores read them.
+
+    Attributes
+    ----------
+    objects : (c,) or (c, d)
+    features : (c, width)
+    handicaps : (c, direct kernels)
+    predictions : (c, outputs of the reverse regressions)
+    """
 
     objects: Array
     features: Array
+    handicaps: Array
     predictions: Array
 
 
@@ -71,10 +80,16 @@ class Ranker:
     def _terms(
         self, target: Target, offer: Offer, batch: FeatureBatch, belief: Belief
     ) -> Callable[[slice], Iterator[Array]]:
-        terms = [(belief.score, offer.features)]
-        terms += [(kernel.scorer(target, batch), offer.objects) for kernel in self.kernels]
-        terms += [(law.scorer(target, batch), offer.predictions) for law in self.laws]
-        return lambda part: (score(candidates[part]) for score, candidates in terms)
+        direct = [kernel.scorer(target, batch) for kernel in self.kernels]
+        reverse = [law.scorer(target, batch) for law in self.laws]
+
+        def terms(part: slice) -> Iterator[Array]:
+            yield belief.score(offer.features[part])
+            for at, score in enumerate(direct):
+                yield score(offer.objects[part], offer.handicaps[part, at])
+            yield from (score(offer.predictions[part]) for score in reverse)
+
+        return terms
 
     def scores(self, target: Target, offer: Offer, batch: FeatureBatch, belief: Belief) -> Scores:
         terms = self._terms(target, offer, batch, belief)
@@ -92,19 +107,22 @@ def offers_of(
     target: Target, rankers: list[Ranker], objects: Array, features: Array
 ) -> list[Offer]:
     """`Ranker.offer` for the rankers of several folds, which share their kernel's values."""
-    objects = completed(target.encoder, objects)
+    objects, kernels = completed(target.encoder, objects), rankers[0].kernels
     maps = [ranker.reverse for ranker in rankers if ranker.reverse is not None]
-    if not maps:
-        return [Offer(objects, features, features[:, :0])] * len(rankers)
 
-    def predict(part: slice) -> Array:
-        values = maps[0].raw(objects[part])
-        return np.array([values @ own.projection - own.offset for own in maps])
+    def read(part: slice) -> list[Array]:
+        none = features[part, :0]
+        handicaps = np.column_stack([none, *(k.handicaps(target, objects[part]) for k in kernels)])
+        if not maps:
+            return [handicaps, *[none] * len(rankers)]
+        with blaming(target.source):
+            values = maps[0].raw(objects[part])
+        return [handicaps, *(values @ own.projection - own.offset for own in maps)]
 
     parts = blocks(len(objects), _BLOCK_CANDIDATES)
-    with blaming(target.source):
-        found = list(track(parallel_map(predict, parts), "Reading candidates", len(parts)))
-    return [Offer(objects, features, own) for own in np.concatenate(found, axis=1)]
+    found = track(parallel_map(read, parts), "Reading candidates", len(parts))
+    handicaps, *predictions = map(np.vstack, zip(*found, strict=True))
+    return [Offer(objects, features, handicaps, own) for own in predictions]
 
 
 def _neighbours(target: Target) -> list[int]:
@@ -129,9 +147,8 @@ def fit_ranker(target: Target, held_out: HeldOut) -> tuple[Ranker, list[Ranker]]
     fold_of_row = np.repeat(np.arange(count), [len(batch) for batch, _ in held_out.folds])
     folds, near = network.fold_of.copy(), _neighbours(target)
     folds[held_out.rows] = fold_of_row
-    laws, maps = fit_reverse(target, near, folds, count)
-    blank = Ranker(np.zeros(0), DirectKernel.all_of(target, near), laws, None)
-    whole, *apart = [replace(blank, reverse=own) for own in maps] or [blank] * (1 + count)
+    kernels, reverses = DirectKernel.all_of(target, near), fit_reverse(target, near, folds, count)
+    whole, *apart = (Ranker(np.zeros(0), kernels, *reverse) for reverse in reverses)
 
     def choices(fold: int) -> tuple[Array, ...]:
         """Each row's options: their scores and log counts, the row's weight, and which is right."""

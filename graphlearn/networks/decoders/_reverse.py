@@ -10,6 +10,7 @@ The numbers share one such law, since their errors go together. Any other class 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -32,13 +33,15 @@ _FEWEST_ROWS = 10
 _FREEDOM_OF_VALUES, _FREEDOM_OF_FEATURES = 4, 1000
 # The least share of the mean residual variance that is added to each.
 _SHRINKAGE = 0.02
+# The most coordinates of a vector that is predicted as it is, and not through its features.
+_SHORT = 32
 # In deviations. A wild value stops here, so that its square leaves the other terms their digits.
 _FARTHEST = 100.0
 
 
 def _by_value(encoder: Encoder) -> bool:
     """Whether a class is a number or a short vector, which is predicted as it is."""
-    return encoder.source.kind == "number" or 0 < encoder.source.width <= encoder.width
+    return encoder.source.kind == "number" or 0 < encoder.source.width <= _SHORT
 
 
 def _outputs(target: Target, batch: FeatureBatch, index: int) -> Array:
@@ -101,19 +104,19 @@ class ResidualLaw:
 
 @dataclass
 class _Regression:
-    """One class's outputs from the Gram matrix of m records, of which some may lack it.
+    """The outputs of some classes from the Gram matrix of m records, of which some may lack them.
 
     Attributes
     ----------
-    index : int
-    centre, scale : (d,)
+    owners, centre, scale : (d,)
+        As in `ResidualLaw`.
     duals : (1 + folds, m, d)
         Those of all the records, and then those without each fold.
     residuals : (m, d)
-        Held out, and scaled so that their products are covariances.
+        Held out; NaN in a record that lacks the classes.
     """
 
-    index: int
+    owners: Array
     centre: Array
     scale: Array
     duals: Array
@@ -121,81 +124,98 @@ class _Regression:
 
     @classmethod
     def fit(
-        cls, target: Target, index: int, batch: FeatureBatch, gram: Array, folds: Array, count: int
+        cls,
+        target: Target,
+        batch: FeatureBatch,
+        gram: Array,
+        folds: Array,
+        count: int,
+        classes: list[int],
     ) -> "_Regression":
-        rows, values = np.flatnonzero(batch.observed[:, index]), _outputs(target, batch, index)
-        by_value = _by_value(target.schema.encoders[index])
-        values = winsorised(values) if by_value else values
+        """For ``classes`` that the same records hold."""
+        rows, parts = np.flatnonzero(batch.observed[:, classes[0]]), []
+        by_value = _by_value(target.schema.encoders[classes[0]])
+        for index in classes:
+            outputs = _outputs(target, batch, index)
+            parts.append(winsorised(outputs) if by_value else outputs)
+        values, folds = np.hstack(parts), folds[rows]
         scale = deviation(values - (centre := values.mean(axis=0)))
         # Features keep their proportions, which are the kernel's.
         scale = np.where(by_value & (scale > 0), scale, scale.max() or 1.0)
-        rng = generator(target.network.seed, "reverse", target.index, index)
+        rng = generator(target.network.seed, "reverse", target.index, classes[0])
         solution = fit_kernel_ridge(
-            gram[np.ix_(rows, rows)],
-            (values - centre) / scale,
-            np.arange(len(rows)),
-            rng,
-            folds[rows],
+            gram[np.ix_(rows, rows)], (values - centre) / scale, np.arange(len(rows)), rng, folds
         ).solution
         duals = np.zeros((1 + count, len(gram), len(centre)))
         duals[:, rows] = solution.coefficients
         for fold in range(count):
             own = solution.groups == fold
             duals[1 + fold, rows] -= solution.columns[own].T @ solution.residuals[own]
-        residuals = np.zeros(duals.shape[1:])
-        residuals[rows[np.argsort(folds[rows], kind="stable")]] = solution.residuals
-        return cls(index, centre, scale, duals, residuals / np.sqrt(len(rows)))
+        residuals = np.full(duals.shape[1:], np.nan)
+        residuals[rows[np.argsort(folds, kind="stable")]] = solution.residuals
+        owners = np.repeat(classes, [part.shape[1] for part in parts])
+        return cls(owners, centre, scale, duals, residuals)
 
 
-def _law(regressions: list[_Regression], start: int) -> ResidualLaw:
-    residuals = np.hstack([each.residuals for each in regressions])
-    covariance = residuals.T @ residuals
-    # The fewer records for each output, the less their covariance is believed.
-    share = _SHRINKAGE + len(covariance) / np.count_nonzero(residuals.any(axis=1)).clip(1)
-    floors = [np.square(each.residuals).sum(axis=0).mean() for each in regressions]
-    widths = [len(each.centre) for each in regressions]
-    return ResidualLaw(
-        np.repeat([each.index for each in regressions], widths),
-        start,
-        np.concatenate([each.centre for each in regressions]),
-        np.concatenate([each.scale for each in regressions]),
-        covariance + np.diag(share * np.repeat(floors, widths) + 1e-6),
+def _law(target: Target, regressions: list[_Regression], rows: Array, start: int) -> ResidualLaw:
+    """The law of some regressions' residuals in a mask of the records."""
+    owners, centre, scale, residuals = (
+        np.hstack(parts)
+        for parts in zip(
+            *((r.owners, r.centre, r.scale, r.residuals[rows]) for r in regressions), strict=True
+        )
     )
+    counts = np.isfinite(residuals).sum(axis=0)
+    residuals = np.nan_to_num(residuals) / np.sqrt(counts)
+    # Features are uncorrelated. A whole covariance of hundreds would flatter the validation rows.
+    by_value = _by_value(target.schema.encoders[owners[0]])
+    covariance = residuals.T @ residuals if by_value else np.diag(np.square(residuals).sum(axis=0))
+    own = owners[:, None] == owners
+    # The fewer records for each output, the nearer it is brought to its class's mean variance.
+    floor = (_SHRINKAGE + len(owners) / counts) * (own @ covariance.diagonal()) / own.sum(axis=1)
+    return ResidualLaw(owners, start, centre, scale, covariance + np.diag(floor + 1e-6))
 
 
 def fit_reverse(
     target: Target, neighbours: list[int], folds: Array, count: int
-) -> tuple[list[ResidualLaw], list[FeatureMap]]:
-    """The laws, and maps from candidates to their predictions; none if no neighbour serves.
+) -> list[tuple[list[ResidualLaw], FeatureMap | None]]:
+    """The laws, and the map from candidates to their predictions if any neighbour serves.
 
-    The first map is that of all the records. Then comes one without each of the ``count`` folds,
-    into which ``folds`` puts the sample's records.
+    First come those of all the records, and then those without each of the ``count`` folds, into
+    which ``folds`` puts the sample's records.
     """
-    sample, encoders, kernel = target.network.batch, target.schema.encoders, target.source.kernel
+    sample, kernel = target.network.batch, target.source.kernel
     rows = np.flatnonzero(sample.observed[:, target.index] & sample.observed[:, neighbours].any(1))
     most = int(_ROWS / max(len(neighbours) / 2, 1) ** (1 / 3))
     rows = rows[subsample(len(rows), most, generator(target.network.seed, "reverse", target.index))]
     batch, folds = sample.take(rows), folds[rows]
-    held = {index: batch.observed[:, index] for index in neighbours}
-    served = [q for q in neighbours if held[q].sum() >= _FEWEST_ROWS and np.ptp(folds[held[q]])]
-    if not served:
-        return [], []
+    # By law, and within the numbers' law by the records that hold them, the classes of each fit.
+    fits: dict[tuple[int, bytes], list[int]] = {}
+    for index in neighbours:
+        if (held := batch.observed[:, index]).sum() >= _FEWEST_ROWS and np.ptp(folds[held]):
+            law = -1 if target.schema.encoders[index].source.kind == "number" else index
+            fits.setdefault((law, held.tobytes()), []).append(index)
+    if not fits:
+        return [([], None)] * (1 + count)
     with blaming(target.source):
         objects = completed(target.encoder, batch.columns[target.index].objects())
         landmarks = prepare(kernel, objects)
         gram = gram_block(kernel, landmarks, landmarks)
-    fits = parallel_map(lambda q: _Regression.fit(target, q, batch, gram, folds, count), served)
-    regressions = list(track(fits, "Learning to rank", len(served)))
-    numbers = [each for each in regressions if encoders[each.index].source.kind == "number"]
-    groups = [[each] for each in regressions if encoders[each.index].source.kind != "number"]
-    groups += [numbers] if numbers else []
-    laws: list[ResidualLaw] = []
-    for group in groups:
-        laws.append(_law(group, sum(len(law.owners) for law in laws)))
-    duals = np.concatenate([each.duals for group in groups for each in group], axis=2)
-    zeros = np.zeros(duals.shape[2])
-    # The ridge adds 1 to the kernel, for its intercept.
-    return laws, [
-        FeatureMap(kernel, landmarks, own.copy(), -own.sum(axis=0), zeros, zeros, 1)
-        for own in duals
-    ]
+    found = parallel_map(partial(_Regression.fit, target, batch, gram, folds, count), fits.values())
+    by_law: dict[int, list[_Regression]] = {}
+    for (law, _), regression in zip(fits, track(found, "Learning to rank", len(fits)), strict=True):
+        by_law.setdefault(law, []).append(regression)
+    groups = list(by_law.values())
+    starts = np.cumsum([0, *(sum(len(each.owners) for each in group) for group in groups)]).tolist()
+
+    def without(fold: int) -> tuple[list[ResidualLaw], FeatureMap]:
+        laws = [
+            _law(target, group, folds != fold, at)
+            for group, at in zip(groups, starts, strict=False)
+        ]
+        duals = np.hstack([each.duals[1 + fold] for group in groups for each in group])
+        zeros = np.zeros(duals.shape[1])
+        # The ridge adds 1 to the kernel, for its intercept.
+        return laws, FeatureMap(kernel, landmarks, duals, -duals.sum(axis=0), zeros, zeros, 1)
+
+    return list(map(without, range(-1, count)))

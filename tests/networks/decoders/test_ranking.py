@@ -40,6 +40,18 @@ def test_a_title_is_found_by_words_that_training_never_showed(make):
     assert network.score(new, "title") > 0.97
 
 
+def test_a_candidate_that_resembles_every_record_does_not_win_them():
+    rng = np.random.default_rng(0)
+    own, shared = rng.standard_normal((400, 300)), np.full(300, 0.5)
+    asked = own + shared + 2 * rng.standard_normal((400, 300))
+    offered = own + shared * rng.uniform(0, 4, (400, 1))
+    plain = dict.fromkeys(["asked", "offered"], kernels.Linear(standardize=False))
+    network = gl.MarginNetwork(kernels=plain).fit({"asked": asked[:200], "offered": offered[:200]})
+    best = network.rank({"asked": asked[200:]}, "offered", candidates=offered[200:], k=1).indices
+    alone = (asked[200:] @ offered[200:].T).argmax(axis=1)
+    assert np.mean(best[:, 0] == np.arange(200)) > np.mean(alone == np.arange(200)) + 0.15
+
+
 def test_vectors_of_one_kind_are_compared_directly():
     before = np.random.default_rng(0).standard_normal((260, 200))
     records = {"before": before, "after": before + np.random.default_rng(1).normal(size=(260, 200))}
