@@ -7,6 +7,7 @@ its fold. So neither the record nor any of its candidates has been seen.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -93,7 +94,7 @@ class Ranker:
 
     def scores(self, target: Target, offer: Offer, batch: FeatureBatch, belief: Belief) -> Scores:
         terms = self._terms(target, offer, batch, belief)
-        return lambda part: sum(map(np.multiply, self.weights, terms(part)))
+        return lambda part: reduce(np.add, map(np.multiply, self.weights, terms(part)))
 
     def _weighed(self, weights: Array) -> "Ranker":
         """With these weights, and without the scores that get none."""
@@ -127,7 +128,7 @@ def offers_of(
 
 def _neighbours(target: Target) -> list[int]:
     network, schema = target.network, target.schema
-    held = network.batch.observed.any(axis=0)
+    held = network.batch.observed.sum(axis=0)
     near = [index for index in neighbours_of(schema, target.index) if held[index]]
     if len(near) <= _NEIGHBOURS:
         return near

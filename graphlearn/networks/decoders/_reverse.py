@@ -104,7 +104,7 @@ class ResidualLaw:
 
 @dataclass
 class _Regression:
-    """The outputs of some classes from the Gram matrix of m records, of which some may lack them.
+    """One class's outputs from the Gram matrix of m records, of which some may lack it.
 
     Attributes
     ----------
@@ -113,7 +113,7 @@ class _Regression:
     duals : (1 + folds, m, d)
         Those of all the records, and then those without each fold.
     residuals : (m, d)
-        Held out; NaN in a record that lacks the classes.
+        Held out; NaN in a record that lacks the class.
     """
 
     owners: Array
@@ -130,19 +130,15 @@ class _Regression:
         gram: Array,
         folds: Array,
         count: int,
-        classes: list[int],
+        index: int,
     ) -> "_Regression":
-        """For ``classes`` that the same records hold."""
-        rows, parts = np.flatnonzero(batch.observed[:, classes[0]]), []
-        by_value = _by_value(target.schema.encoders[classes[0]])
-        for index in classes:
-            outputs = _outputs(target, batch, index)
-            parts.append(winsorised(outputs) if by_value else outputs)
-        values, folds = np.hstack(parts), folds[rows]
+        rows, values = np.flatnonzero(batch.observed[:, index]), _outputs(target, batch, index)
+        by_value = _by_value(target.schema.encoders[index])
+        values, folds = winsorised(values) if by_value else values, folds[rows]
         scale = deviation(values - (centre := values.mean(axis=0)))
         # Features keep their proportions, which are the kernel's.
         scale = np.where(by_value & (scale > 0), scale, scale.max() or 1.0)
-        rng = generator(target.network.seed, "reverse", target.index, classes[0])
+        rng = generator(target.network.seed, "reverse", target.index, index)
         solution = fit_kernel_ridge(
             gram[np.ix_(rows, rows)], (values - centre) / scale, np.arange(len(rows)), rng, folds
         ).solution
@@ -153,8 +149,7 @@ class _Regression:
             duals[1 + fold, rows] -= solution.columns[own].T @ solution.residuals[own]
         residuals = np.full(duals.shape[1:], np.nan)
         residuals[rows[np.argsort(folds, kind="stable")]] = solution.residuals
-        owners = np.repeat(classes, [part.shape[1] for part in parts])
-        return cls(owners, centre, scale, duals, residuals)
+        return cls(np.full(len(centre), index), centre, scale, duals, residuals)
 
 
 def _law(target: Target, regressions: list[_Regression], rows: Array, start: int) -> ResidualLaw:
@@ -189,22 +184,20 @@ def fit_reverse(
     most = int(_ROWS / max(len(neighbours) / 2, 1) ** (1 / 3))
     rows = rows[subsample(len(rows), most, generator(target.network.seed, "reverse", target.index))]
     batch, folds = sample.take(rows), folds[rows]
-    # By law, and within the numbers' law by the records that hold them, the classes of each fit.
-    fits: dict[tuple[int, bytes], list[int]] = {}
-    for index in neighbours:
-        if (held := batch.observed[:, index]).sum() >= _FEWEST_ROWS and np.ptp(folds[held]):
-            law = -1 if target.schema.encoders[index].source.kind == "number" else index
-            fits.setdefault((law, held.tobytes()), []).append(index)
-    if not fits:
+    held = batch.observed.T
+    served = [q for q in neighbours if held[q].sum() >= _FEWEST_ROWS and np.ptp(folds[held[q]])]
+    if not served:
         return [([], None)] * (1 + count)
     with blaming(target.source):
         objects = completed(target.encoder, batch.columns[target.index].objects())
         landmarks = prepare(kernel, objects)
         gram = gram_block(kernel, landmarks, landmarks)
-    found = parallel_map(partial(_Regression.fit, target, batch, gram, folds, count), fits.values())
+    # Each class has its own ridge: one that is mere noise would blunt the precise ones.
+    fits = parallel_map(partial(_Regression.fit, target, batch, gram, folds, count), served)
     by_law: dict[int, list[_Regression]] = {}
-    for (law, _), regression in zip(fits, track(found, "Learning to rank", len(fits)), strict=True):
-        by_law.setdefault(law, []).append(regression)
+    for index, regression in zip(served, track(fits, "Learning to rank", len(served)), strict=True):
+        is_number = target.schema.encoders[index].source.kind == "number"
+        by_law.setdefault(-1 if is_number else index, []).append(regression)
     groups = list(by_law.values())
     starts = np.cumsum([0, *(sum(len(each.owners) for each in group) for group in groups)]).tolist()
 

@@ -9,7 +9,7 @@ sample stand in, shrunk. The vote is then the regression
 With no trust that is naive Bayes, and if the sample is the whole stream it is ridge regression.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -78,10 +78,10 @@ class SparseRegression:
         with blaming(self.source):
             return sparse_features(self.source.kernel, objects).over(self.sums.keys)[codes]
 
-    def fit(self, left_out: Array | None) -> LinearMap:
+    def fit(self, unseen: Array | None) -> LinearMap:
         """The regression as if some records of the sample, given by a mask, had never come."""
         sums, rows = self.sums, self.cache.get("rows", lambda: self.rows(self.column))
-        gone = np.zeros(len(self.column), bool) if left_out is None else left_out[self.held]
+        gone = np.zeros(len(self.column), bool) if unseen is None else unseen[self.held]
         out, rows = rows[gone], rows[~gone]
         n, sampled = max(sums.totals[0] - gone.sum(), 1), max(rows.shape[0], 1)
         mean = (sums.products[:, 0] - out.sum(axis=0)) / n
@@ -137,17 +137,17 @@ class SparseVote(Predictor[Evidence]):
 @cached
 @dataclass
 class StreamModel(VotingModel):
-    """The votes, and sparse ``regressions`` without the sample's records that are ``left_out``."""
+    """The votes, and sparse ``regressions`` without the sample's records that are ``unseen``."""
 
     regressions: list[SparseRegression] = field(default_factory=list)
-    left_out: Array | None = None
+    unseen: Array | None = None
     cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     def _onto(self, target: int) -> list[SparseRegression]:
         return [each for each in self.regressions if each.sums.partner == target]
 
     def without(self, sample: FeatureBatch, rows: Array) -> "StreamModel":
-        return replace(self, operators=super().without(sample, rows).operators, left_out=rows)
+        return replace(self, operators=super().without(sample, rows).operators, unseen=rows)
 
     def belief(self, batch: FeatureBatch, target: int) -> Belief:
         vote, sparse = super().belief(batch, target), {}
@@ -155,11 +155,9 @@ class StreamModel(VotingModel):
             source = regression.sums.source
             sparse[source] = np.zeros(vote.mean.shape)
             if (held := batch.observed[:, source]).any():
-                fit = self.cache.get(
-                    f"{source} to {target}", partial(regression.fit, self.left_out)
-                )
+                fit = self.cache.get(f"{source} to {target}", partial(regression.fit, self.unseen))
                 sparse[source][held] = fit(regression.rows(batch.columns[source].take(held)))
-        return _VoteWithWords(*(getattr(vote, each.name) for each in fields(vote)), sparse)
+        return _VoteWithWords(**vars(vote), sparse=sparse)
 
     def estimates(self, training: TrainingSet) -> list[Estimate]:
         estimates, is_label = super().estimates(training), training.levels is not None
