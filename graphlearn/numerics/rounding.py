@@ -22,3 +22,8 @@ def rounding_of(values: Array) -> tuple[int, int] | None:
         if (np.abs(units - np.round(units)) <= 1e-7 * np.abs(units) * bool(decimals)).all():
             return decimals, int(np.gcd.reduce(np.round(units).astype(np.int64))) or 1
     return None
+
+
+def step_of(rounding: tuple[int, int] | None) -> float:
+    """The step of a `rounding_of`, and 0 for numbers that are not rounded."""
+    return 0.0 if rounding is None else rounding[1] / 10.0 ** rounding[0]

@@ -6,6 +6,9 @@
 nearly straight when these are few. Unlike a donor's value, such a draw goes wherever the regression
 does, and it costs few parameters. So it serves unless the donors predict clearly better.
 
+A value at an end of the line, or one that is coarsely rounded, stands for a latent one in an
+interval, as in a Tobit model. Those are drawn in turn with β and σ.
+
 Where outcomes vote, each gap chooses among some such draws and its last value by the outcomes'
 likelihood, which is a Gibbs step for the product of the two.
 """
@@ -17,6 +20,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from graphlearn.core import Array, blocks, subsample
+from graphlearn.imputation.chain._line import Line, Scale
 from graphlearn.imputation.chain._regression import Outcome, design
 from graphlearn.imputation.chain._variables import Variable
 from graphlearn.numerics import TruncatedNormal
@@ -33,6 +37,8 @@ _TAIL = 1e3
 # Q is judged by so many straight pieces, which keeps it from fitting the noise.
 PIECES = 6
 _PROPOSALS = 24
+# The steps that find the latent values, were all of them beyond the ends.
+_LATENT_STEPS = 25
 _TRAINING_ROWS, _BLOCK_ROWS = 20_000, 4096
 
 
@@ -43,7 +49,8 @@ class ResidualModel:
     Attributes
     ----------
     variable : Variable
-    in_logs : bool
+    line : Line
+    scale : Scale
     terms : (t, factors) of int
     outcomes : list of Outcome
     coefficients : (t,)
@@ -53,7 +60,8 @@ class ResidualModel:
     """
 
     variable: Variable
-    in_logs: bool
+    line: Line
+    scale: Scale
     terms: Array
     outcomes: Sequence[Outcome]
     coefficients: Array
@@ -84,26 +92,34 @@ class ResidualModel:
         rows = every[subsample(len(every), _TRAINING_ROWS, rng)]
         line, n = variable.line, len(rows)
         assert line is not None
-        y = _scaled(variable, in_logs, values[rows].clip(line.least, line.most))
+        y = (scale := line.scales[in_logs])(values[rows])
         X = design(table, rows, terms).astype(float)
         ridges = _RIDGE * terms.any(axis=1) + _ON_RARE * (rarity[terms].prod(1) - _COMMON).clip(0)
         gram = X.T @ X + np.diag(ridges)
         root = np.linalg.inv(np.linalg.cholesky(gram))
-        coefficients = root.T @ (root @ (y @ X))
-        residuals, freedom = np.sort(y - X @ coefficients), max(n - len(terms), 1)
-        squares = residuals @ residuals + 1e-12
-        deviation = np.sqrt(squares / (rng.chisquare(freedom) if drawn else freedom))
-        # A fit to a part of the rows has strayed from that to all of them by the rest.
-        spread = drawn * deviation * np.sqrt(n / len(every))
-        coefficients += spread * rng.standard_normal(len(terms)) @ root
+        freedom, intervals = max(n - len(terms), 1), line.intervals(values[rows])
+        vague = np.flatnonzero(intervals[0] < intervals[1])
+        low, high = scale(intervals[:, vague], clipped=False)
+        for step in range(
+            1 + int(_LATENT_STEPS * np.sqrt(np.isinf(intervals).sum() / n)) + bool(len(vague))
+        )[::-1]:
+            coefficients = root.T @ (root @ (y @ X))
+            residuals = y - X @ coefficients
+            squares = residuals @ residuals + 1e-12
+            deviation = np.sqrt(squares / (rng.chisquare(freedom) if drawn else freedom))
+            # A fit to a part of the rows has strayed from that to all of them by the rest.
+            spread = drawn * deviation * np.sqrt(n / len(every))
+            coefficients += spread * rng.standard_normal(len(terms)) @ root
+            if step:
+                y[vague] = _truncated(X[vague] @ coefficients, deviation, low, high, rng)
         z = ndtri((np.arange(n) + 0.5) / n)
-        quantiles = np.sqrt(n / squares) * residuals + _NORMAL_ROWS / n * z
+        quantiles = np.sqrt(n / squares) * np.sort(residuals) + _NORMAL_ROWS / n * z
         knots = np.array([z, quantiles / quantiles.std()])
         knots = np.hstack([knots[:, :1] - _TAIL, knots, knots[:, -1:] + _TAIL])
-        return cls(variable, in_logs, terms, outcomes, coefficients, deviation, knots)
+        return cls(variable, line, scale, terms, outcomes, coefficients, deviation, knots)
 
     def _normal_scores(self, values: Array, mean: Array, knots: Array) -> Array:
-        residuals = (_scaled(self.variable, self.in_logs, values) - mean) / self.deviation
+        residuals = (self.scale(values, clipped=False) - mean) / self.deviation
         return np.asarray(np.interp(residuals, knots[1], knots[0]))
 
     def draw(self, table: Array, values: Array, rng: np.random.Generator) -> Array:
@@ -113,22 +129,17 @@ class ResidualModel:
         return np.concatenate([self._draw(table, rows, values[rows], rng) for rows in parts])
 
     def _draw(self, table: Array, rows: Array, last: Array, rng: np.random.Generator) -> Array:
-        variable, line = self.variable, self.variable.line
-        assert line is not None
+        variable, line = self.variable, self.line
         mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
         bounds = variable.limits(rows)[:, :, None]
         shape = len(rows), _PROPOSALS if self.outcomes else 1
         z = rng.standard_normal(shape)
         low, high = self._normal_scores(bounds, mean, self.knots)
         if (outside := ((z < low) | (z > high))).any():
-            ends = (np.broadcast_to(end, shape)[outside] for end in (low, high))
-            law = TruncatedNormal(np.zeros(1), np.ones(1), *ends, np.zeros(1, dtype=bool))
-            z[outside] = law.quantile(rng.uniform(1e-12, 1, outside.sum()))
+            low, high = (np.broadcast_to(end, shape)[outside] for end in (low, high))
+            z[outside] = _truncated(np.zeros(1), 1.0, low, high, rng)
         scaled = mean + self.deviation * np.interp(z, *self.knots)
-        proposed = line.valid(
-            np.exp(scaled.clip(max=700)) if self.in_logs else line.centre + line.unit * scaled,
-            bounds,
-        )
+        proposed = line.valid(self.scale.values(scaled), bounds)
         if not self.outcomes:
             return proposed[:, 0]
         proposed[:, 0] = last
@@ -140,20 +151,37 @@ class ResidualModel:
 
     def log_chances(self, table: Array, rows: Array) -> Array:
         """``(rows, candidates)``: the log of each bin's chance, but for a constant in each row."""
-        variable, line = self.variable, self.variable.line
-        assert line is not None
-        ordered, inner = variable.values[variable.donors], variable.starts[1:-1]
-        edges = np.concatenate(
-            [[line.floor], ordered[inner - 1] / 2 + ordered[inner] / 2, [np.inf]]
-        )
+        variable, line = self.variable, self.line
+        edges = np.concatenate([[line.floor], variable.edges, [np.inf]])
         z = np.concatenate([[-_TAIL], np.linspace(*self.knots[0, [1, -2]], PIECES + 1), [_TAIL]])
         mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
         below = ndtr(self._normal_scores(edges, mean, np.array([z, np.interp(z, *self.knots)])))
         votes = sum(outcome(table, rows, variable.centres) for outcome in self.outcomes)
         return np.asarray(np.log(np.diff(below) + 1e-6) + votes)
 
+    def moved(self, table: Array, rows: Array, donors: Array) -> Array:
+        """The values of ``donors`` in the first or the last bin, moved to suit some ``rows``.
 
-def _scaled(variable: Variable, in_logs: bool, values: Array) -> Array:
-    line = variable.line
-    assert line is not None
-    return np.log(values.clip(1e-300)) if in_logs else (values - line.centre) / line.unit
+        They move by the difference between the two rows' means within that bin, which is open.
+        """
+        variable, values = self.variable, self.variable.values[donors]
+        first, last = variable.edges[[0, -1]]
+        bounds = variable.limits(rows)
+        ends = np.where(values > last, [[last], [np.inf]], [[-np.inf], [first]])
+        means = (
+            np.array([design(table, own, self.terms) for own in (rows, donors)]) @ self.coefficients
+        )
+        low, high = self.scale(ends, clipped=False)
+        law = TruncatedNormal(means, np.array(self.deviation), low, high, np.array(False))
+        ours, theirs = law.mean()
+        moved = self.scale.values(self.scale(values) + ours - theirs).clip(*ends)
+        return np.where(
+            (bounds[0] < moved) & (moved < bounds[1]), self.line.valid(moved, bounds), values
+        )
+
+
+def _truncated(
+    mean: Array, deviation: float, low: Array, high: Array, rng: np.random.Generator
+) -> Array:
+    law = TruncatedNormal(mean, np.array(deviation), low, high, np.array(False))
+    return law.quantile(rng.uniform(1e-12, 1, len(low)))

@@ -50,14 +50,20 @@ class Equations:
         For each variable, what it is regressed on.
     outcomes : list of int
         None is in the terms of a later one, or of a variable that is no outcome.
-    hazards : list of array of int
-        For each follow-up, the terms of its hazard. Follow-ups come before all the outcomes.
+    declared : list of int
+        The outcomes of hyperedges.
+    direct : list of array of int
+        For each variable, its terms if only those are taken as outcomes.
+    hazards : dict
+        From each follow-up's time and event to the terms of its hazard. They precede all outcomes.
     """
 
     inputs: list[Array]
     terms: list[Array]
     outcomes: list[int]
-    hazards: list[Array]
+    declared: list[int]
+    direct: list[Array]
+    hazards: dict[tuple[int, int], Array]
 
 
 def find_equations(
@@ -114,14 +120,17 @@ def find_equations(
         own = ([*zip(search.inputs[j]), *declared[j], *found[j][1]] for j in members)
         return as_terms(search.without(excluded, [term for each in own for term in each]))
 
-    def before(j: int) -> list[int]:
+    def before(j: int, outcomes: Sequence[int]) -> list[int]:
         if j in followed:
             return followed[: followed.index(j) // 2 * 2]
-        return followed + (outcomes[: outcomes.index(j)] if j in outcomes else outcomes)
+        return [*followed, *(outcomes[: outcomes.index(j)] if j in outcomes else outcomes)]
 
-    terms = [terms_of([j], before(j)) for j in range(len(variables))]
-    hazards = [terms_of(both, [*before(both[0]), *both]) for both in follow_ups]
-    return Equations(search.inputs, terms, outcomes, hazards)
+    kept = [j for j in outcomes if j in forced]
+    terms, direct = (
+        [terms_of([j], before(j, own)) for j in range(len(variables))] for own in (outcomes, kept)
+    )
+    hazards = {both: terms_of(both, [*before(both[0], []), *both]) for both in follow_ups}
+    return Equations(search.inputs, terms, outcomes, kept, direct, hazards)
 
 
 class _Selection:
@@ -134,10 +143,13 @@ class _Selection:
         self.owner = np.repeat(np.arange(-1, len(variables)), np.diff(starts, prepend=0))
         self.held = np.column_stack([*(~np.isnan(v.values) for v in variables), table[:, 0] > 0])
         self.linear = [
-            start + np.arange(v.linear_width) for start, v in zip(starts, variables, strict=False)
+            start + np.arange(v.input_width) for start, v in zip(starts, variables, strict=False)
         ]
         self.rows = [rng.permutation(v.donors)[:_SEARCH_ROWS] for v in variables]
         self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
+        self.is_scale = (
+            self.is_linear & np.array([*(bool(v.line) for v in variables), False])[self.owner]
+        )
         self.informs = np.array([*(v.informs for v in variables), False])[self.owner]
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
@@ -206,6 +218,11 @@ class _Selection:
         score = float(new @ y) ** 2
         return score / np.square(new * y).sum(), score / (new @ new) / (y @ y)
 
+    def _scales(self, columns: Array, at: int) -> Array:
+        """The places among some columns of one of them, and of any other scale of its number."""
+        same = self.is_scale[columns] & (self.owner[columns] == self.owner[columns[at]])
+        return np.flatnonzero(same) if same[at] else np.array([at])
+
     def select(self, j: int, excluded: Sequence[int]) -> tuple[float, list[Term]]:
         """The terms that pass the test, after the best partial R² of those that have gaps."""
         rows, linear = self.rows[j], self.inputs[j][~np.isin(self.owner[self.inputs[j]], excluded)]
@@ -235,8 +252,10 @@ class _Selection:
             if not (passed := [test[1:] for test in tests if test[0] > needed[test[3]]]):
                 break
             share, u, v = max(passed)
-            terms.append((left[u], right[v]))
-            untried[u, v] = False
+            # A product with a skewed number is taken on both of its scales.
+            us, vs = (self._scales(side, at) for side, at in ((left, u), (right, v)))
+            terms += [(left[a], right[b]) for a in us for b in vs]
+            untried[np.ix_(us, vs)] = False
             if not self.held[:, self.owner[list(terms[-1])]].all():
                 strength = max(strength, share)
         return strength, terms

@@ -5,7 +5,6 @@ square, and its products with the prediction and with each nonlinear term. Chain
 wander, each its own way. Chains that have not all drift in one direction.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy.special import stdtrit
 
 from graphlearn.core import Array, subsample
 from graphlearn.imputation.chain._regression import TermRegression, design
+from graphlearn.imputation.chain._sampler import Sampler
 
 # The rows that are traced. A drift counts once it exceeds the standard error that they have.
 _ROWS = 5000
@@ -40,26 +40,23 @@ class Traces:
     errors: Array
 
     @classmethod
-    def of(
-        cls,
-        table: Array,
-        counted: Array,
-        equations: Mapping[int, tuple[slice, Array]],
-        is_linear: Array,
-        rng: np.random.Generator,
-    ) -> "Traces":
-        """``equations`` has each traced variable's linear features and its terms."""
-        rows = np.flatnonzero(counted)[subsample(counted.sum(), _ROWS, rng)]
-        regressions = [
-            (
-                own,
-                TermRegression.fit(table, rows, terms, table[rows, own], np.ones(len(rows))),
-                terms[((terms > 0).sum(axis=1) > 1) | ~is_linear[terms].all(axis=1)],
+    def of(cls, sampler: Sampler, rng: np.random.Generator) -> "Traces":
+        """Those of the outcomes, and of the variables that have gaps."""
+        table, equations = sampler.table, sampler.equations
+        rows = np.flatnonzero(sampler.counted)[subsample(sampler.counted.sum(), _ROWS, rng)]
+        followed = (j for both in equations.hazards for j in both)
+        traced = [*dict.fromkeys([*sampler.open, *equations.outcomes, *followed])]
+        regressions = []
+        for j in traced:
+            own, terms = sampler.linear[j], equations.terms[j]
+            regression = TermRegression.fit(
+                table, rows, terms, table[rows, own], np.ones(len(rows))
             )
-            for own, terms in equations.values()
-        ]
+            factors = (terms > 0).sum(axis=1)
+            is_linear = (factors == 1) & np.isin(terms[:, 0], equations.inputs[j])
+            regressions.append((own, regression, terms[(factors > 0) & ~is_linear]))
         parts = [_products(table, rows, *each) for each in regressions]
-        owners = np.repeat([*equations], [part.shape[1] for part in parts])
+        owners = np.repeat(traced, [part.shape[1] for part in parts])
         errors = np.concatenate([part.std(axis=0) for part in parts]) / np.sqrt(len(rows))
         return cls(rows, regressions, owners, errors + 1e-6)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, cached_property
-from graphlearn.imputation.chain._line import Line
+from graphlearn.imputation.chain._line import Line, Scale
 
 # A number has about this many bins. Up to twice as many objects are each a candidate.
 _CANDIDATES = 32
@@ -20,10 +20,11 @@ _BY_RANK = 0.7
 _COSINES = 3
 # A value with this share of the rows, such as a cost of zero, gets a feature of its own.
 _SPIKE = 0.1
-# A number is clipped so many interdecile ranges out, lest a wild value rule a regression.
-_REACH = 6
-# A number with fewer distinct values takes no others. A spike needs so many rows to be told.
-_FEWEST_VALUES, _SPIKE_ROWS = 8, 10
+# No regression draws a number with an inner value that has so many rows, that share of them, and
+# so many times the rows of the values on either side.
+_SPIKE_ROWS, _SPIKE_RATIO = 10, 3
+# A number with fewer distinct values takes no others.
+_FEWEST_VALUES = 4
 _CLUSTER_STEPS = 5
 
 
@@ -70,18 +71,14 @@ class Variable:
     ) -> "Variable":
         """Its features are the number, its square, cosines, and indicators of frequent values.
 
-        A number is ``listed`` if it can take only the values that it holds, as a code does.
+        A skewed number has its log first. A number is ``listed`` if it can take only the values
+        that it holds, as a code does.
         """
         held = values[counted & ~np.isnan(values)]
         distinct, counts = np.unique(held, return_counts=True)
-        low, middle, high = np.quantile(held, [0.1, 0.5, 0.9])
-        scale = high - low or np.ptp(held) or 1.0
-        share, reach = counts / len(held), (low - _REACH * scale, high + _REACH * scale)
-
-        def standard(x: Array) -> Array:
-            return np.asarray((x.clip(*reach) - middle) / scale)
-
-        spread = standard(distinct) - standard(distinct[:1])
+        line = None if listed or len(distinct) < _FEWEST_VALUES else Line.of(held)
+        scales = line.scales[::-1] if line and line.in_logs else [Scale.of(held)]
+        share, spread = counts / len(held), scales[0](distinct) - scales[0](distinct[:1])
         places = _BY_RANK * (np.cumsum(share) - share / 2)
         places += (1 - _BY_RANK) * spread / (spread[-1] or 1)
 
@@ -90,7 +87,8 @@ class Variable:
                 np.pi * np.interp(x, distinct, places)[:, None] * np.arange(1, _COSINES + 1)
             )
             spikes = x[:, None] == distinct[share > _SPIKE]
-            return np.column_stack([standard(x), standard(x) ** 2, waves, spikes])
+            standard = np.column_stack([scale(x) for scale in scales])
+            return np.column_stack([standard, standard[:, ::-1] ** 2, waves, spikes])
 
         mean = share @ raw(distinct)
         basis = _orthonormal((raw(distinct) - mean) * np.sqrt(share)[:, None])
@@ -104,7 +102,7 @@ class Variable:
             1,
             lambda x: np.searchsorted(edges, x, side="right"),
             np.broadcast_to([[-np.inf], [np.inf]], (2, len(values))) if bounds is None else bounds,
-            None if listed or len(distinct) < _FEWEST_VALUES else Line.of(held, reach),
+            line,
         )
 
     @classmethod
@@ -177,8 +175,28 @@ class Variable:
     @cached_property
     def has_spike(self) -> bool:
         """Whether one value is so frequent that a regression's residuals cannot stand for it."""
-        most = np.unique_counts(self.values[self.donors])[1].max()
-        return bool(most >= max(_SPIKE_ROWS, 2 * _SPIKE * len(self.donors)))
+        counts = np.unique_counts(self.values[self.donors])[1]
+        least = max(_SPIKE_ROWS, _SPIKE * len(self.donors))
+        return bool(
+            (counts[1:-1] >= np.fmax(least, _SPIKE_RATIO * np.fmax(counts[2:], counts[:-2]))).any()
+        )
+
+    @property
+    def input_width(self) -> int:
+        """The features on which others are regressed untested. Analysts use either scale."""
+        return min(self.linear_width + bool(self.line and self.line.in_logs), self.centres.shape[1])
+
+    def is_in_a_tail(self, values: Array) -> Array:
+        """Whether each value is in the first or the last bin, with no end of the line beyond."""
+        assert self.line is not None
+        below = (values < self.edges[0]) & np.isinf(self.line.least)
+        return np.asarray(below | ((values > self.edges[-1]) & np.isinf(self.line.most)))
+
+    @cached_property
+    def edges(self) -> Array:
+        """The points halfway between a number's bins."""
+        ordered, inner = self.values[self.donors], self.starts[1:-1]
+        return np.asarray(ordered[inner - 1] / 2 + ordered[inner] / 2)
 
     def limits(self, rows: Array) -> Array:
         """Some rows' bounds, raised to the floor of the line where that leaves them room."""
@@ -191,10 +209,9 @@ class Variable:
         """For each gap, a value whose linear features are close to those given."""
         if self.line is not None and not self.has_spike:
             least, line = self.values[self.donors[0]], self.line
-            # A skewed number has many Gaussian draws below zero, and none may be too near it.
-            values = (line.centre + line.unit * linear[:, 0].astype(float)).clip(
-                least / 2 if least > 0 else -np.inf
-            )
+            values = line.scales[line.in_logs].values(linear[:, 0])
+            # No start may lie at the floor, whose log is wild.
+            values = values.clip(least / 2) if least > 0 and not line.in_logs else values
             return line.valid(values, self.limits(self.gaps))
         if self.bounds is not None:
             ordered = self.values[self.donors]

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from graphlearn.core import Array, cached
 from graphlearn.networks.filling._scales import on_scale
 from graphlearn.numerics.gaussian import Structure
-from graphlearn.numerics.rounding import rounding_of
+from graphlearn.numerics.rounding import rounding_of, step_of
 
 # The rows of the Gaussian that suggests each equation's terms, and its ridge, which must be slight.
 _ROWS, _RIDGE = 2000, 0.03
@@ -196,9 +196,8 @@ def _equation(standard: Array, column: int, likeliest: Array) -> Array | None:
 
 def _rounded_product(logs: Array, values: Array, column: int, likeliest: Array) -> Array | None:
     """Whole powers of a few columns, if the ``values`` of one more are their product, rounded."""
-    if (rounding := rounding_of(values[~np.isnan(values)])) is None:
+    if not (half := (1 + _EXACT) * step_of(rounding_of(values[~np.isnan(values)])) / 2):
         return None
-    half = (1 + _EXACT) * rounding[1] / 10 ** rounding[0] / 2
     for count in range(2, min(_FACTORS, len(likeliest)) + 1):
         if (fit := _Fit.of(logs, column, likeliest[:count])) and np.std(fit.errors) < _CLOSE:
             powers, own = np.round(fit.slopes), values[fit.rows]
