@@ -23,6 +23,8 @@ from graphlearn.imputation.chain._variables import Variable
 
 # The draws that decide how long the chains run, and the sweeps of each stage in turn.
 _PILOTS, _STAGES = 4, (2, 2, 4, 8, 16)
+# How often chains that only wander may be taken to drift. A false alarm costs time, or trust.
+_TO_GO_ON, _TO_WARN = 0.2, 0.01
 
 
 @dataclass
@@ -105,10 +107,10 @@ class Chain:
             further = parallel_map(partial(self._run, [sweeps], traces=traces), self._pilots)
             self._pilots = list(track(further, "Settling", _PILOTS))
             self._stages.append(sweeps)
-            if len(self._stages) > 1:
-                self.unsettled = traces.drifting(np.array([own.history for own in self._pilots]))
-                if not self.unsettled:
-                    break
+            history = np.array([own.history for own in self._pilots])
+            if len(self._stages) > 1 and not traces.drifting(history, _TO_GO_ON):
+                return
+        self.unsettled = traces.drifting(history, _TO_WARN)
 
     def _run(self, stages: Sequence[int], state: _State, traces: Traces | None = None) -> _State:
         """Start a chain or take it further. Its first stage borrows the first chain's forests."""

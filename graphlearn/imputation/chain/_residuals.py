@@ -57,6 +57,8 @@ class ResidualModel:
     deviation : float
     knots : (2, k)
         z and Q(z).
+    latent : (n,) or None
+        The last latent values, from which the next fit may start. NaN for a row that has none.
     """
 
     variable: Variable
@@ -67,6 +69,7 @@ class ResidualModel:
     coefficients: Array
     deviation: float
     knots: Array
+    latent: Array | None
 
     @classmethod
     def fit(
@@ -81,6 +84,7 @@ class ResidualModel:
         rng: np.random.Generator,
         *,
         drawn: bool = True,
+        latent: Array | None = None,
     ) -> "ResidualModel":
         """A draw from the posterior, or else its centre.
 
@@ -100,9 +104,11 @@ class ResidualModel:
         freedom, intervals = max(n - len(terms), 1), line.intervals(values[rows])
         vague = np.flatnonzero(intervals[0] < intervals[1])
         low, high = scale(intervals[:, vague], clipped=False)
-        for step in range(
-            1 + int(_LATENT_STEPS * np.sqrt(np.isinf(intervals).sum() / n)) + bool(len(vague))
-        )[::-1]:
+        if latent is not None:
+            last = latent[rows[vague]]
+            y[vague] = np.where((low < last) & (last < high), last, y[vague])
+        steps = bool(len(vague)) + int(_LATENT_STEPS * np.sqrt(np.isinf(intervals).sum() / n))
+        for step in range(steps, -1, -1):
             coefficients = root.T @ (root @ (y @ X))
             residuals = y - X @ coefficients
             squares = residuals @ residuals + 1e-12
@@ -112,11 +118,14 @@ class ResidualModel:
             coefficients += spread * rng.standard_normal(len(terms)) @ root
             if step:
                 y[vague] = _truncated(X[vague] @ coefficients, deviation, low, high, rng)
+        if steps:
+            latent = np.full(len(table), np.nan, np.float32)
+            latent[rows[vague]] = y[vague]
         z = ndtri((np.arange(n) + 0.5) / n)
         quantiles = np.sqrt(n / squares) * np.sort(residuals) + _NORMAL_ROWS / n * z
         knots = np.array([z, quantiles / quantiles.std()])
         knots = np.hstack([knots[:, :1] - _TAIL, knots, knots[:, -1:] + _TAIL])
-        return cls(variable, line, scale, terms, outcomes, coefficients, deviation, knots)
+        return cls(variable, line, scale, terms, outcomes, coefficients, deviation, knots, latent)
 
     def _normal_scores(self, values: Array, mean: Array, knots: Array) -> Array:
         residuals = (self.scale(values, clipped=False) - mean) / self.deviation
@@ -153,7 +162,8 @@ class ResidualModel:
         """``(rows, candidates)``: the log of each bin's chance, but for a constant in each row."""
         variable, line = self.variable, self.line
         edges = np.concatenate([[line.floor], variable.edges, [np.inf]])
-        z = np.concatenate([[-_TAIL], np.linspace(*self.knots[0, [1, -2]], PIECES + 1), [_TAIL]])
+        reach = self.knots[0, -2]
+        z = np.concatenate([[-_TAIL], np.linspace(-reach, reach, PIECES + 1), [_TAIL]])
         mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
         below = ndtr(self._normal_scores(edges, mean, np.array([z, np.interp(z, *self.knots)])))
         votes = sum(outcome(table, rows, variable.centres) for outcome in self.outcomes)

@@ -75,11 +75,13 @@ class Sampler:
         self.regressed: dict[int, Regressed] = {}
         self._neighbours: dict[int, Neighbours] = {}
         self._parameters: dict[int, Array] = {}
+        self._latent: dict[tuple[int, Regressed], Array | None] = {}
 
     def copy(self) -> "Sampler":
         twin = copy.copy(self)
         twin.table, twin.values = self.table.copy(), [own.copy() for own in self.values]
         twin._neighbours, twin._parameters = dict(self._neighbours), dict(self._parameters)
+        twin._latent = dict(self._latent)
         return twin
 
     def set(self, j: int, rows: Array, values: Array) -> None:
@@ -209,7 +211,17 @@ class Sampler:
         terms = (self.equations.direct if how.directly else self.equations.terms)[j]
         given = self.table, self.values[j], terms, self._rarity
         outcomes = self._outcomes(j, voters, how.directly)
-        return ResidualModel.fit(variable, how.in_logs, *given, outcomes, rng, drawn=drawn)
+        model = ResidualModel.fit(
+            variable,
+            how.in_logs,
+            *given,
+            outcomes,
+            rng,
+            drawn=drawn,
+            latent=self._latent.get((j, how)),
+        )
+        self._latent[j, how] = model.latent
+        return model
 
     def _donor_model(
         self,

@@ -16,8 +16,6 @@ from graphlearn.imputation.chain._sampler import Sampler
 
 # The rows that are traced. A drift counts once it exceeds the standard error that they have.
 _ROWS = 5000
-# How often chains that wander slowly are taken to drift.
-_FALSE_ALARMS = 0.2
 
 
 @dataclass
@@ -64,15 +62,16 @@ class Traces:
         parts = (_products(table, self.rows, *each).mean(axis=0) for each in self.regressions)
         return np.concatenate(list(parts)) / self.errors
 
-    def drifting(self, history: Array) -> list[int]:
+    def drifting(self, history: Array, false_alarms: float) -> list[int]:
         """The variables that drifted after the first quarter of ``(chains, sweeps, statistics)``.
 
-        Their mean change exceeds one standard error, and all that a random walk would explain.
+        Their mean change exceeds one standard error, and what a random walk would give but for a
+        share of ``false_alarms``.
         """
         chains, sweeps, count = history.shape
         steps = np.diff(history[:, sweeps // 4 - 1 :], axis=1)
         walk = steps.var(axis=0, ddof=1).sum(axis=0) / chains
-        chance = stdtrit(steps.shape[1] * (chains - 1), _FALSE_ALARMS / count / 2)
+        chance = stdtrit(steps.shape[1] * (chains - 1), false_alarms / count / 2)
         beyond = np.square(steps.sum(axis=1).mean(axis=0)) > np.maximum(1, chance**2 * walk)
         return np.unique(self.owners[beyond]).tolist()
 

@@ -92,8 +92,9 @@ def _check(classes: Iterable[DrawnClass], counted: Array) -> None:
                 f"ignore leaves no row that holds {source.name!r}, so nothing can be learned of "
                 "it. Ignore fewer rows, or leave it out of the table."
             )
-        if source.survival and (both := held[: len(drawn.table)].all(axis=1)).any():
-            outcome = read_outcome(*source.given(drawn.table.take(both)))
+        if source.survival and len(both := np.flatnonzero(held[: len(drawn.table)].all(axis=1))):
+            time, event = source.given(drawn.table.take(both))
+            outcome = read_outcome(time, event)
             if not np.nansum(drawn.keys()[:, 1]):
                 check_events(outcome, source.columns[1])
 

@@ -82,7 +82,7 @@ class Relations:
 
         A slight likeness within groups hardly improves a fill, but it decides a standard error.
         """
-        ways = [*map(ByGroup, zip(range(len(self.layout.groups))))]
+        ways: list[Way] = [ByGroup((group,)) for group in range(len(self.layout.groups))]
         ways += self.fitted.related.ways if self.fitted.related else []
         if not any(isinstance(way, ByTime) and way.groups for way in ways):
             possible = ways_of(self.layout, False, rng)

@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import optimize, special, stats
 
 from graphlearn.imputation.chain import Variable
 from graphlearn.imputation.chain._censored import censored_rows
 from graphlearn.imputation.chain._choice import fit_votes
 from graphlearn.imputation.chain._gaussian import GaussianStart
+from graphlearn.imputation.chain._hazard import Hazard
 from graphlearn.imputation.chain._regression import TermRegression, as_terms
 from graphlearn.imputation.chain._terms import find_equations
+from graphlearn.imputation.chain._traces import Traces
 
 
 def numbers(values, bounds=None):
@@ -87,3 +90,31 @@ def test_only_bounds_that_lack_donors_need_a_censored_regression():
 
     assert censored(30, 90, np.inf) == []
     assert censored(10, 30, np.inf) == [0, 1]
+
+
+def test_the_gaussian_of_the_start_is_the_one_of_greatest_likelihood():
+    # With gaps in one column, that is the regression on the complete rows.
+    x, noise = (rng := np.random.default_rng(0)).standard_normal((2, 1000))
+    table, held = np.column_stack([x, 0.8 * x + 0.6 * noise]), x < -1
+    observed = np.column_stack([x == x, held])
+    start = GaussianStart.fit(table, observed, np.ones(2, int), x == x, rng)
+    slope = start.model.covariance[0, 1] / start.model.covariance[0, 0]
+    assert slope == pytest.approx(np.polyfit(*table[held].T, 1)[0], abs=0.005)
+
+
+def test_the_hazard_is_coxs_with_breslows_ties_and_baseline():
+    x = (rng := np.random.default_rng(0)).standard_normal(300)
+    time, event = rng.exponential(np.exp(-x)).round(1), rng.random(300) < 0.7
+    table = np.column_stack([x * 0 + 1, x]).astype(np.float32)
+    hazard = Hazard.fit(table, as_terms([(1,)]), time, event, np.ones(300))
+    (slope,) = sm.PHReg(time, x[:, None], event).fit().params
+    assert hazard.coefficients[1] == pytest.approx(slope, abs=0.01)
+    jumps = event / ((time >= time[:, None]) @ np.exp(slope * x))
+    np.testing.assert_allclose(hazard.baseline, (time <= time[:, None]) @ jumps, rtol=0.02)
+
+
+def test_chains_drift_if_they_move_together_and_not_if_they_wander():
+    walks = np.cumsum(3 * np.random.default_rng(1).standard_normal((4, 16, 3)), axis=1)
+    traces = Traces(np.zeros(0), [], np.array([5, 6, 7]), np.ones(3))
+    assert traces.drifting(walks, 0.01) == []
+    assert traces.drifting(walks + np.arange(16)[:, None] * [0, 2, 0], 0.01) == [6]
