@@ -9,7 +9,7 @@ import numpy as np
 from graphlearn.core import Array, cached_property, stored
 from graphlearn.networks.encoding import Schema
 from graphlearn.networks.related._links import read_links
-from graphlearn.records import Table
+from graphlearn.records import Table, sorted_levels
 
 
 @stored("layout")
@@ -44,7 +44,8 @@ class Layout:
             column = source.read(table)
             column = column.without(np.full(len(table), node.inferred and not inferred))
             if node.kind == "group":
-                layout.groups.append(column.distinct()[1])
+                # Codes by value, so that the order of the rows changes nothing.
+                layout.groups.append(column.index_in(sorted_levels(column.distinct()[0])))
             elif column.observed.any():
                 layout.time = column.quantified().values
         return layout

@@ -28,8 +28,8 @@ _REAL, _ANY, _ABSENT = 0.6, 0.45, 0.25
 # A small sample goes through more rounds, until they hold so many records.
 _ROUND_RECORDS, _MOST_ROUNDS = 1000, 2
 # With fewer values than this for each feature of a panel, the covariances have partly memorised
-# the cells. Each pass then refits them, by so many updates.
-_AMPLE, _UPDATES = 100, 4
+# the cells. Each pass then refits them, by so many updates, each of so many simulated tables.
+_AMPLE, _UPDATES, _TABLES = 100, 4, 3
 _FEWEST_CELLS = 5
 
 
@@ -112,5 +112,5 @@ def _refitted(
         counts = observed[:, panel].sum(axis=0)
         if len(panel) > 1 and (counts[is_number[panel]] < _AMPLE * len(panel)).any():
             own = np.ascontiguousarray(values[:, panel]), np.ascontiguousarray(observed[:, panel])
-            models[at] = fit_coregionalisation(kernels, *own, models[at], rng, _UPDATES)
+            models[at] = fit_coregionalisation(kernels, *own, models[at], rng, _UPDATES, _TABLES)
     return replace(related, models=models)

@@ -17,8 +17,8 @@ from graphlearn.numerics.related._solver import Coregionalisation, JointGaussian
 FLOOR = 3e-4
 # Each covariance has a prior towards its own diagonal, of so many records for each feature.
 _PRIOR = 0.7
-# Enough tables are simulated to hold so many records, within a range.
-_SIMULATED_RECORDS, _TABLES = 8000, (1, 8)
+# Enough tables are simulated to hold so many records.
+_SIMULATED_RECORDS = 8000
 # Each solve starts where the last ended, and so needs only so many steps.
 _STEPS, _TOLERANCE = 15, 1e-2
 # A preconditioner serves so many updates.
@@ -34,10 +34,11 @@ def fit_coregionalisation(
     start: Coregionalisation,
     rng: np.random.Generator,
     updates: int = 12,
+    most_tables: int = 8,
 ) -> Coregionalisation:
     """From standardised ``values`` ``(n, D)``, of which a mask is ``observed``."""
     joint = JointGaussian(kernels, start, observed)
-    count = int(np.clip(_SIMULATED_RECORDS // len(values), *_TABLES))
+    count = int(np.clip(_SIMULATED_RECORDS // len(values), 1, most_tables))
     noises = [None, *(joint.noise(rng) for _ in range(count))]
     alphas: list[Array | None] = [None] * len(noises)
 
