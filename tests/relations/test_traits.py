@@ -56,3 +56,9 @@ def test_a_model_claims_no_skill_on_new_patients(make):
     X, new = visits(), visits(1, 1000, 1)
     model = make().fit(X.drop(columns="outcome"), X["outcome"])
     assert log_loss(new["outcome"], model.predict_proba(new.drop(columns="outcome"))) < 0.73
+
+
+def test_a_network_tells_new_patients_from_those_that_it_knows():
+    network, new = gl.GaussianNetwork().fit(X := visits()), visits(1, 1000, 1)
+    assert log_loss(new["outcome"], network.predict_proba(new, "outcome")) < 0.73
+    assert np.mean(network.predict(X.assign(pressure=130), "outcome") == X["outcome"]) > 0.9

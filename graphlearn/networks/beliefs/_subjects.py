@@ -7,14 +7,14 @@ series is held out in stretches.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.encoding import FeatureBatch, Schema
 from graphlearn.records import Column, Table
-from graphlearn.relations import find_subjects, group_rows, half_held_whole
+from graphlearn.relations import find_subjects, find_traits, group_rows, half_held_whole, trait_key
 
 # A series is cut into stretches of so many times, which must outlast its gaps; or else into this
 # many of them, at least and at most. One that is shorter than a stretch is not cut.
@@ -39,6 +39,8 @@ class Subjects:
         Each record's validation group: its subject if that is held out whole, else its copies.
     is_new : (n,) of bool
         Whether its subject is held out whole.
+    traits : list
+        If no one class marks them, those that do together. ``values`` are then their keys.
     """
 
     index: int
@@ -46,6 +48,7 @@ class Subjects:
     whole: Array
     mixed: Array
     is_new: Array
+    traits: list[Hashable] = field(default_factory=list)
 
     def is_known(self, sample: FeatureBatch) -> Array:
         """Which records of the sample are validated as those of a known subject."""
@@ -55,7 +58,9 @@ class Subjects:
         """The batch with ``is_known`` set for the records whose subject is in the sample."""
         is_known = batch.observed[:, self.index]
         if self.values is not None:
-            is_known = is_known & np.isin(batch.columns[self.index].values, self.values)
+            table = Table(tuple(self.traits), range(len(batch)), batch.columns.__getitem__)
+            marker = trait_key(table, self.traits) if self.traits else table.load(self.index)
+            is_known = is_known & np.isin(marker.values, self.values)
         return replace(batch, is_known=is_known)
 
 
@@ -69,12 +74,18 @@ def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array,
             stretches = np.clip(count // _STRETCH, *_STRETCHES)
             copies = np.where(times < 0, stretches + table.units, times * stretches // count)
     units = table.units if copies is None else copies
+    traits: list[Hashable] = []
     if (index := _subjects(schema, table)) is None:
-        return units, None
-    whole = group_rows(table, names, column := sample[index])
+        firsts = table.take(np.unique(units, return_index=True)[1])
+        if schema.relating or schema.hyperedges or not (traits := find_traits(firsts, names)):
+            return units, None
+        index = names.index(traits[0])
+    column = trait_key(table, traits) if traits else sample[index]
+    whole = group_rows(table, names, column)
     assert whole is not None
-    values = column.distinct()[0] if schema.encoders[index].source.kind == "number" else None
-    return units, Subjects(index, values, whole, *half_held_whole(column, copies, seed))
+    is_number = traits or schema.encoders[index].source.kind == "number"
+    values = column.distinct()[0] if is_number else None
+    return units, Subjects(index, values, whole, *half_held_whole(column, copies, seed), traits)
 
 
 def _subjects(schema: Schema, table: Table) -> int | None:

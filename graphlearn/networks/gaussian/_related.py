@@ -17,7 +17,7 @@ def relate_records(
     schema = prepared.schema
     if infer:
         sources = [encoder.source for encoder in schema.encoders if encoder.width]
-        name = None if subjects is None else schema.names[subjects.index]
+        name = None if subjects is None or subjects.traits else schema.names[subjects.index]
         table = chunks.whole() or prepared.table
         schema.relating += tuple(find_relating(table, sources, schema.relating, name))
     if not schema.relating:
