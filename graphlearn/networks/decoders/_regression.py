@@ -164,6 +164,7 @@ def _covariates(spread: Array, observed: Array, is_new: Array, predicted: Array)
     tame = np.tanh(predicted / 2)
     observed = observed[:, :0] if observed.shape[1] > _FEW_CLASSES else observed
     alone = observed & (observed.sum(axis=1, keepdims=True) == 1)
-    return np.column_stack(
-        [4 * np.log(spread + 1e-6), 4 * spread, tame / 2, tame**2 / 2, 4 * is_new, observed, alone]
-    )
+    logs = 4 * np.log(spread + 1e-6)
+    # To be new matters the more, the less else is known.
+    new = 4 * is_new, is_new * logs
+    return np.column_stack([logs, 4 * spread, tame / 2, tame**2 / 2, *new, observed, alone])

@@ -25,7 +25,7 @@ from graphlearn.networks.related._evidence import Relator
 from graphlearn.numerics.ridge import RidgePath, ridge_sums
 
 # How far a learner may stray from what related records expect, in the usual errors of that.
-_REACH = 3.0
+_REACH = 1.5
 
 
 def _related(batch: FeatureBatch) -> RelatedEvidence:
@@ -67,8 +67,9 @@ class Correction(Predictor[Evidence]):
 
 
 def _within_reach(differences: Array, spread: Array) -> Array:
-    reach = _REACH * np.sqrt(spread[:, None])
-    return np.asarray(np.clip(differences, -reach, reach))
+    """A difference far past the reach shows a lost learner, as far as the related records know."""
+    sureness = (1 - spread.clip(max=1)) ** 4 / spread
+    return np.asarray(differences / (1 + (differences / _REACH) ** 2 * sureness[:, None]))
 
 
 @dataclass
@@ -134,7 +135,7 @@ class RelatedModel(Model):
         if block.start == block.stop:
             return estimates
         weight, is_label = sum(each.weight for each in estimates) / 3, training.levels is not None
-        estimates = [replace(each, weight=each.weight / 3) for each in estimates]
+        estimates = [replace(each, weight=each.weight * 2 / 3) for each in estimates]
         # An audit finds each feature's shared part in another turn, some with the target shown.
         if not training.quick:
             estimates.append(replace(_on_shared_part(training, weight), is_probability=is_label))

@@ -15,8 +15,8 @@ from graphlearn.numerics.related._solver import Coregionalisation, JointGaussian
 
 # Added to the diagonal of B₀, for standardised features. Collinear ones slow the solves without it.
 FLOOR = 3e-4
-# Each covariance has a prior towards its own diagonal, of so many records for each feature.
-_PRIOR = 0.7
+# Each covariance has a prior towards its own diagonal: one record, and this much for each entry.
+_PRIOR = 0.03
 # Enough tables are simulated to hold so many records.
 _SIMULATED_RECORDS = 8000
 # Each solve starts where the last ended, and so needs only so many steps.
@@ -65,7 +65,7 @@ def fit_coregionalisation(
 def _update(covariance: Array, seen: Array, expected: Array) -> Array:
     """It works where the covariance is the identity, and finds X with X · expected · X = seen."""
     half, white = root(covariance), root(covariance, -0.5)
-    prior = _PRIOR * len(covariance)
+    prior = 1 + _PRIOR * covariance.size
     seen = half @ seen @ half + prior * (white * covariance.diagonal()) @ white
     expected = half @ expected @ half + prior * np.eye(len(half))
     outer, inner = root(expected, -0.5), root(expected)
