@@ -12,9 +12,8 @@ set.seed(0)
 tables <- read.csv("holed.csv", stringsAsFactors = TRUE, na.strings = "")
 started <- proc.time()
 copies <- lapply(split(tables[-1], tables[1]), function(d) {{
-  m <- {draws}
   {prepare}
-  complete(mice(d, m = m, printFlag = FALSE, {options}), "long")
+  complete(mice(d, m = {draws}, printFlag = FALSE{options}), "long")
 }})
 cat(sum((proc.time() - started)[1:2]))
 write.csv(do.call(rbind, copies), "copies.csv", row.names = FALSE)
@@ -31,7 +30,7 @@ def mice(
     """
     with tempfile.TemporaryDirectory() as folder:
         pd.concat(tables, keys=range(len(tables))).droplevel(1).to_csv(Path(folder, "holed.csv"))
-        script = _SCRIPT.format(draws=draws, options=options, prepare=prepare)
+        script = _SCRIPT.format(draws=draws, options=options and f", {options}", prepare=prepare)
         Path(folder, "draw.R").write_text(script)
         done = subprocess.run(["Rscript", "draw.R"], cwd=folder, check=True, stdout=subprocess.PIPE)
         stacked = pd.read_csv(Path(folder, "copies.csv"))

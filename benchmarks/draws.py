@@ -1,8 +1,8 @@
-"""Multiple imputation: coverage, bias, sharpness and speed, beside three peers."""
+"""Multiple imputation: coverage, bias, sharpness and speed, beside R's mice and three more."""
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from statsmodels.imputation.mice import MICEData
 
 import graphlearn as gl
 from benchmarks._common import CLASSIFICATION, REGRESSION, cached, load, peak_memory, show
+from benchmarks._draw_studies import FLAT, RELATED, Study, exam_schools
+from benchmarks._mice import mice
 from benchmarks._views import hide_cells
 
 Sampler = Callable[[pd.DataFrame, int, int], list[pd.DataFrame]]
@@ -151,10 +153,9 @@ def simulated(name: str, seed: int) -> pd.DataFrame:
     return table.mask((rng.random(table.shape) < chance[:, None]) & (table.columns != "y"))
 
 
-def replicate(name: str, sampler: Sampler, draws: int, seed: int) -> list[list[float]]:
+def replicate(name: str, copies: list[pd.DataFrame]) -> list[list[float]]:
     """For each slope, the pooled estimate, whether its interval covers, and its standard error."""
     model = sm.Logit if name == "logistic" else sm.OLS
-    copies = sampler(simulated(name, seed), draws, seed)
     fits = [model(copy.y.to_numpy(), DESIGNS[name](copy)).fit(disp=0) for copy in copies]
     pooled = gl.pool(fits)[1:]
     truth = TRUTHS[name][1:]
@@ -203,13 +204,83 @@ def _bias(name: str, results: np.ndarray) -> str:
     return _mean(results[:, 0, -1] / TRUTHS[name][-1] - 1)
 
 
-def _replicates(name: str, sampler: Sampler, count: int, draws: int) -> list[list[list[float]]]:
+def _copies(
+    tables: list[pd.DataFrame], sampler: Sampler | None, draws: int, **options: str
+) -> Iterable[list[pd.DataFrame]]:
+    """Each table's copies. With no sampler they are mice's, which takes all the tables at once."""
+    if sampler is None:
+        return mice(tables, draws, **options)[0]
+    return (sampler(table, draws, seed) for seed, table in enumerate(tables))
+
+
+def _replicates(
+    name: str, sampler: Sampler | None, count: int, draws: int
+) -> list[list[list[float]]]:
+    tables = [simulated(name, seed) for seed in range(count)]
     with warnings.catch_warnings(action="ignore"):
-        return [replicate(name, sampler, draws, seed) for seed in range(count)]
+        return [replicate(name, copies) for copies in _copies(tables, sampler, draws)]
+
+
+def _pooled(study: Study, sampler: Sampler | None, count: int, draws: int) -> list[object]:
+    """For each replicate, the estimates and the two ends of their intervals."""
+    tables, found = [study.tables(seed)[1] for seed in range(count)], []
+    for copies in _copies(tables, sampler, draws, **study.mice):
+        fits = list(map(study.analyse, copies))
+        pooled = gl.pool([fit[:2] for fit in fits], complete_df=fits[0][2])
+        found.append(pooled.select("estimate", "low", "high").to_numpy().T.tolist())
+    return found
+
+
+def _compared(name: str, study: Study, count: int, draws: int) -> Iterator[list[object]]:
+    whole = np.mean([study.analyse(study.tables(seed)[0])[0] for seed in range(count)], axis=0)
+    sampler = partial(ours, graph=study.graph(study.tables(0)[0]))
+    theirs = partial(_pooled, study, None, count, draws)
+    both = np.array([_pooled(study, sampler, count, draws), cached(f"draws-mice-{name}", theirs)])
+    for at, (term, truth) in enumerate(study.truth.items()):
+        estimates, low, high = both[..., at].transpose(2, 0, 1)
+        covered, widths = 100 * ((low <= truth) & (truth <= high)).mean(1), (high - low).mean(1)
+        intervals = ["{:.1f}, {:.1f}".format(*covered), f"{widths[0] / widths[1]:.2f}"]
+        yield [
+            f"{name}: {term}",
+            f"{count} × {draws}",
+            f"{truth:.3f}, {whole[at]:.3f}",
+            "{:.3f}, {:.3f}".format(*estimates.mean(axis=1)),
+            stats.sem(estimates[0]),
+            *(["", ""] if term == "ICC" else intervals),
+        ]
+
+
+def _show_studies(title: str, method: str, plan: list[tuple[str, Study, int, int]]) -> None:
+    header = ["study", "replicates × draws", "truth, without gaps", "estimate: ours, mice"]
+    header += ["its error", "coverage: ours, mice", "our width over mice's"]
+    show(title, method, header, (row for entry in plan for row in _compared(*entry)))
+
+
+def hard_designs(data: Path) -> None:
+    slow = ("seldom together", "hazard ratio")
+    _show_studies(
+        "Designs that defeat donors",
+        """mice draws by `norm`: with 50 iterations in the first, and in the last from the event
+        and the Nelson-Aalen estimate. Coverage is that of 95% intervals, in percent.""",
+        [(name, study, 200, 5 if name in slow else 10) for name, study in FLAT.items()],
+    )
+
+
+def related(data: Path) -> None:
+    exam = exam_schools(load(data, "exam_schools"))
+    _show_studies(
+        "Groups and visits",
+        """mice draws by `2l.pan` with the groups' means, and a school's column by `2lonly.norm`.
+        For the visits it is told of the interaction and the random slope, and we are not.""",
+        [
+            *((name, study, 200, 5) for name, study in RELATED.items()),
+            ("exam_schools", exam, 30, 5),
+        ],
+    )
 
 
 def coverage(data: Path) -> None:
-    def row(method: str, sampler: Sampler, count: int, draws: int) -> list[object]:
+    def row(method: str, sampler: Sampler | None, count: int, draws: int) -> list[object]:
         def run() -> dict[str, object]:
             return {name: _replicates(name, sampler, count, draws) for name in ANALYSES}
 
@@ -224,7 +295,8 @@ def coverage(data: Path) -> None:
             *(_bias(name, results[name]) for name in ("interaction", "square")),
         ]
 
-    plan = [("ours", ours, 120, 10), *((*peer, 30, 5) for peer in PEERS.items())]
+    plan = [("ours", ours, 200, 5), ("mice", None, 60, 5)]
+    plan += [(*peer, 30, 5) for peer in PEERS.items()]
     show(
         "Pooled intervals",
         """500 rows. Each predictor lacks 30% of its cells, with log odds that rise by 1 for each
@@ -284,11 +356,12 @@ def speed(data: Path) -> None:
     samplers = {"ours": ours, **PEERS}
     for sampler in samplers.values():
         sampler(_factors(100), 1, 0)
+    seconds = [_seconds(partial(sampler, _factors(1000), 20, 0)) for sampler in samplers.values()]
     show(
         "Twenty draws of 1,000 × 20",
         "20% of the cells are missing. CPU seconds, with the fit and without compiling.",
-        list(samplers),
-        [[_seconds(partial(sampler, _factors(1000), 20, 0)) for sampler in samplers.values()]],
+        [*samplers, "mice"],
+        [[*seconds, mice([_factors(1000)], 20)[1]]],
     )
 
 
@@ -308,5 +381,5 @@ def scale(data: Path) -> None:
 
 
 def run(data: Path) -> None:
-    for part in (coverage, hyperedge, sharpness, speed, scale):
+    for part in (hard_designs, related, coverage, hyperedge, sharpness, speed, scale):
         part(data)

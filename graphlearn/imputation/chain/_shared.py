@@ -5,12 +5,13 @@ the rows, plus each row's own. Given all but the last the rows are independent, 
 equations assume. Each draw has its own covariances, from a parametric bootstrap.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.numerics.related import (
     Coregionalisation,
     JointGaussian,
@@ -25,14 +26,11 @@ _ROUNDS, _UPDATES, _BOOTSTRAP_UPDATES = 2, 7, 4
 _NONE = 1e-3
 # The start moves the features' correlations this far towards 0.
 _SHRINKAGE = 0.1
-# A fixed effect has a prior variance of 1. Only this much of it stands in the kernel's covariance,
-# since the solver's preconditioner takes that for noise.
-_FIXED_VARIANCE = 1e-6
 
 
 @dataclass
 class _Effects(RecordKernel):
-    """F has a column for each fixed effect."""
+    """F has a column for each fixed effect, whose prior variance is then 1."""
 
     factor: Array
 
@@ -43,6 +41,24 @@ class _Effects(RecordKernel):
         return np.asarray(self.factor @ noise[: self.factor.shape[1]])
 
 
+def _preconditioner(without: JointGaussian, effects: _Effects) -> Callable[[Array], Array]:
+    """That of a Gaussian, with fixed effects added by Woodbury's identity.
+
+    Each effect on each feature would otherwise cost the solve several steps.
+    """
+    inner, factor, observed = without.preconditioner, effects.factor, without.observed
+    shape = factor.shape[1], observed.shape[1]
+    units = np.eye(shape[0] * shape[1])
+    gram = [(factor.T @ inner(factor @ unit.reshape(shape) * observed)).ravel() for unit in units]
+    inverse = np.linalg.inv(units + gram)
+
+    def apply(values: Array) -> Array:
+        effect = inverse @ (factor.T @ inner(values)).ravel()
+        return inner(values - factor @ effect.reshape(shape) * observed)
+
+    return apply
+
+
 @dataclass
 class SharedParts:
     """The Gaussian of a few features of n related rows.
@@ -50,8 +66,7 @@ class SharedParts:
     Attributes
     ----------
     kernels : list of RecordKernel
-    effects : RecordKernel
-        That of the fixed effects.
+    effects : _Effects
     values : (n, D)
         Standardised, and NaN at the gaps.
     counted : (n,) of bool
@@ -59,7 +74,7 @@ class SharedParts:
     """
 
     kernels: Sequence[RecordKernel]
-    effects: RecordKernel
+    effects: _Effects
     values: Array
     counted: Array
     model: Coregionalisation
@@ -81,24 +96,28 @@ class SharedParts:
         at_home = homes == np.arange(-1, len(kernels))[:, None]
         roots = np.sqrt(np.where(homes < 0, 1 / len(at_home), at_home.clip(_NONE)))
         own, *shared = roots[:, :, None] * correlations * roots[:, None]
-        effects = _Effects(fixed[:, : len(fixed)] / np.sqrt(_FIXED_VARIANCE))
+        effects = _Effects(fixed[:, : len(fixed)])
         parts = cls(kernels, effects, values, counted, Coregionalisation(own, np.array(shared)))
         for _ in range(_ROUNDS):
-            alpha = parts._joint(parts.model).solve(values)
-            rest = values - effects.times(alpha) * _FIXED_VARIANCE
-            parts.model = fit_coregionalisation(
-                kernels, rest, parts._taught, parts.model, rng, _UPDATES
-            )
+            rest = values - effects.times(parts._joint(parts.model).solve(values))
+            model = fit_coregionalisation(kernels, rest, parts._taught, parts.model, rng, _UPDATES)
+            parts = replace(parts, model=model)
         return parts
 
     @property
     def _taught(self) -> Array:
         return np.asarray(~np.isnan(self.values) & self.counted[:, None])
 
+    @cached_property
+    def _preconditioner(self) -> Callable[[Array], Array]:
+        """It serves the bootstrap's covariances too, which are near."""
+        return _preconditioner(JointGaussian(self.kernels, self.model, self._taught), self.effects)
+
     def _joint(self, model: Coregionalisation) -> JointGaussian:
-        vague = _FIXED_VARIANCE * np.eye(len(model.own))[None]
-        model = replace(model, shared=np.concatenate([model.shared, vague]))
-        return JointGaussian([*self.kernels, self.effects], model, self._taught)
+        model = replace(model, shared=np.concatenate([model.shared, np.eye(len(model.own))[None]]))
+        joint = JointGaussian([*self.kernels, self.effects], model, self._taught)
+        joint.preconditioner = cast(Any, self._preconditioner)
+        return joint
 
     def draw(self, rng: np.random.Generator) -> Array:
         """``(n, D)``: all of the features but each row's own part."""
