@@ -18,6 +18,7 @@ nav:
   - Predict anything:
       - graphs.md
       - networks.md
+      - related.md
       - sets.md
       - sequences.md
       - pairs.md

@@ -180,6 +180,9 @@ class Network(BaseEstimator, ABC):
         A sequence among candidates is chosen by the class's kernel. With ``partial``, candidates
         that contradict the record come last, a known member or token that training did not show is
         kept, and gaps past the longest training sequence get the commonest token.
+
+        If the graph relates the records, those of ``X`` inform each other, by their cells of the
+        target too.
         """
         decoder, asked, table = self._question(X, target, partial=partial)
         if candidates is None:
@@ -249,7 +252,8 @@ class Network(BaseEstimator, ABC):
 
         The answer is a number before any rounding (a time counts in days), or the probability of
         the level that is predicted for a label. A class that the record lacks gets 0. Contributions
-        do not add up to the answer: of two classes that say the same, each can be spared.
+        do not add up to the answer: of two classes that say the same, each can be spared. Among
+        related records, a column is taken from them all, so a record may gain by one that it lacks.
         """
         return contributions(self._fitted, X, target)
 

@@ -67,7 +67,8 @@ class GaussianNetwork(Network):
     graph : networkx.Graph, optional
         The classes and their relations. Two classes without an edge are related only through
         others. By default every column, each related to every other, which predicts best unless
-        records are few.
+        records are few. Nodes of the kinds "group", "time" and "links" relate the records of a call
+        to each other; by default a repeating id and a date do, in all but predictions.
     kernels : dict, optional
         Class to kernel, overriding the graph. Tune one as ``kernels__name__k``.
     max_rank : int, "auto" or None

@@ -14,6 +14,7 @@ from graphlearn.networks.structure._evidence import EncodedClass, RelationTests
 from graphlearn.networks.structure._search import Search
 from graphlearn.records import as_chunks
 from graphlearn.relations import (
+    RELATING,
     Declaration,
     ObjectClass,
     check_columns,
@@ -46,7 +47,7 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
         At least 20, with any gaps. Of many records, a sample of 2,000 to 8,000 is used.
     graph : networkx.Graph, optional
         Supplies the classes, of which there may be 100; its relations are ignored, and it needs
-        none. By default every column is a class.
+        none. Its groups, time and links are kept as they are. By default every column is a class.
     random_state : int
         Fixes the sample and its folds.
 
@@ -112,7 +113,16 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
     result.add_nodes_from(
         (n.name for n in declaration.nodes if n.target and n.name in related), target=True
     )
+    if graph is not None:
+        result.add_nodes_from(
+            (name, data) for name, data in graph.nodes(data=True) if _relates(data)
+        )
     return result
+
+
+def _relates(attributes: dict[str, Any]) -> bool:
+    """Whether a node relates the records. It bears on every class, so it has no edges to find."""
+    return attributes.get("kind") in RELATING and not attributes.get("inferred")
 
 
 def _declare(graph: Any, names: Sequence[Hashable]) -> Declaration:
@@ -123,7 +133,7 @@ def _declare(graph: Any, names: Sequence[Hashable]) -> Declaration:
             "To choose columns, pass nx.empty_graph(['a', 'b', ...])."
         )
     nodes = (nx.empty_graph(names) if graph is None else graph).nodes(data=True)
-    classes = {name: data for name, data in nodes if not data.get("hyperedge")}
+    classes = {n: data for n, data in nodes if not data.get("hyperedge") and not _relates(data)}
     if len(classes) < 2:
         raise ValueError(f"a graph relates two or more classes, and there are {len(classes)}.")
     if len(classes) > MAX_CLASSES:

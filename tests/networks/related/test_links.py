@@ -79,3 +79,11 @@ def test_links_that_cannot_be_read_are_refused(few, cites, attributes, message):
     graph.add_node("cites", **attributes)
     with pytest.raises(ValueError, match=message):
         gl.GaussianNetwork(graph).fit(few.assign(cites=list(map(cites, few["cites"]))))
+
+
+def test_a_suggested_graph_keeps_the_links(papers):
+    graph = nx.empty_graph(["a", "b", "topic"])
+    graph.add_node("cites", **LINKS)
+    found = gl.suggest_graph(papers, graph=graph)
+    assert found.nodes["cites"] == LINKS
+    assert found.has_edge("a", "topic")
