@@ -10,12 +10,13 @@ import scipy.sparse
 from graphlearn.core import Array, message_of, stored
 from graphlearn.features._encoder import Encoder, fit_encoder
 from graphlearn.records import Column, Table
-from graphlearn.relations import Node, ObjectClass, check_names, find_ids, resolve_class
+from graphlearn.relations import Node, ObjectClass, check_names, find_ids, names_rows, resolve_class
 
 # The features of all the child columns together, and the fewest that one is cut to.
 _FEATURES, _LEAST_RANK = 1024, 16
+# The most for a column that is no label, whose features take a decomposition of its kernel.
 _MOST_RANK = 128
-# A column is the parent's key if it is constant within bags, and tells this share of them apart.
+# A label is the parent's key if it is constant within bags, and tells this share of them apart.
 _DISTINCT, _FEWEST_BAGS = 0.9, 10
 # A level needs so many rows for a number to have a scale within it, which has so many knots.
 _LEVEL_ROWS, _KNOTS = 20, 33
@@ -122,10 +123,9 @@ class BagSummary:
         """From a ``table`` of child rows, the bag of each, and the bags' whole sizes."""
         with _in_a_bag():
             ids = set(find_ids(table, table.names))
-            names = [n for n in table.names if n not in ids and not _is_key(table[n], owners)]
-            sources = [resolve_class(Node(name, (name,)), table) for name in names]
-            rank = int(np.clip(_FEATURES // (len(names) or 1), _LEAST_RANK, _MOST_RANK))
-            fitted = [fit_encoder(s, s.read(table), max_rank=rank, seed=0) for s in sources]
+            sources = [resolve_class(Node(n, (n,)), table) for n in table.names if n not in ids]
+            sources = [s for s in sources if not _is_key(s, table[s.name], owners)]
+            fitted = [_encoder(source, table, _FEATURES // len(sources)) for source in sources]
         encoders = [
             replace(encoder, map=encoder.map.scaled(encoder.map.variances.sum() ** -0.5))
             for encoder in fitted
@@ -151,16 +151,20 @@ class BagSummary:
         return np.hstack([*parts, *(each(columns, owners, len(sizes)) for each in self.by_level)])
 
 
-def _is_key(column: Column, owners: Array) -> bool:
+def _encoder(source: ObjectClass, table: Table, share: int) -> Encoder:
+    rank = max(_LEAST_RANK, share if source.kind == "label" else min(share, _MOST_RANK))
+    return fit_encoder(source, source.read(table), max_rank=rank, seed=0)
+
+
+def _is_key(source: ObjectClass, column: Column, owners: Array) -> bool:
     """Whether a column only names the parent, as it does in the frames of a ``groupby``."""
-    if column.dtype not in ("int", "text", "category", "long"):
+    column, owners = column.take(column.observed), owners[column.observed]
+    (values, codes), starts = column.distinct(), np.diff(owners, prepend=-1) > 0
+    if min(starts.sum(), (~starts).sum()) < _FEWEST_BAGS or np.diff(codes)[~starts[1:]].any():
         return False
-    values, codes = column.distinct()
-    owners, codes = owners[codes >= 0], codes[codes >= 0]
-    same_bag = np.diff(owners) == 0
-    bags = len(owners) - np.count_nonzero(same_bag)
-    is_constant = same_bag.sum() >= _FEWEST_BAGS and not np.diff(codes)[same_bag].any()
-    return bool(is_constant and bags >= _FEWEST_BAGS and len(values) >= _DISTINCT * bags)
+    if source.kind == "label":
+        return bool(len(values) >= _DISTINCT * starts.sum())
+    return names_rows(column.take(starts))
 
 
 def _by_level(

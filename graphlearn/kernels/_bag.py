@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphlearn.core import Array, Remedy, generator
+from graphlearn.core import Array, Remedy, generator, subsample
 from graphlearn.kernels._base import PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list
 from graphlearn.kernels._keys import owners_of, runs_of
@@ -98,7 +98,8 @@ class Bag(PreparedKernel):
         sizes = np.array(list(map(len, bags)), dtype=int)
         order = rng.permutation(len(bags))
         chosen = np.sort(order[np.cumsum(sizes[order].clip(1, _FIT_ROWS_A_BAG)) <= _FIT_ROWS])
-        some = [rows_of(bags[at])[:: 1 + sizes[at] // _FIT_ROWS_A_BAG] for at in chosen]
+        listed = (rows_of(bags[at]) for at in chosen)
+        some = [[rows[at] for at in subsample(len(rows), _FIT_ROWS_A_BAG, rng)] for rows in listed]
         # Child rows are records in their turn, so this one kernel needs the layers above it.
         summary = import_module("graphlearn.features").BagSummary
         table, owners = _children(some), owners_of(list(map(len, some)))

@@ -73,10 +73,19 @@ def test_a_gap_an_absent_key_and_an_unseen_level_are_all_unknown(bags):
 def test_the_ids_of_the_rows_and_of_their_parent_are_left_out(bags):
     numbers = iter(range(10_000))
     keyed = [
-        [row | {"order_id": next(numbers), "buyer": 7 * parent} for row in bag]
+        [
+            row
+            | {"order_id": next(numbers), "buyer": parent, "card": f"C{parent}", "pay": parent**2}
+            for row in bag
+        ]
         for parent, bag in enumerate(bags)
     ]
-    assert [c.name for c in child_classes(kernels.Bag().fit(keyed))] == ["item", "price", "day"]
+    assert [c.name for c in child_classes(kernels.Bag().fit(keyed))] == [
+        "item",
+        "price",
+        "day",
+        "pay",
+    ]
 
 
 @pytest.mark.parametrize("kind", [gl.GaussianNetwork, gl.MarginNetwork, gl.PerceptronNetwork])
@@ -158,3 +167,8 @@ def test_a_renamed_child_column_is_refused(bags):
 @pytest.mark.parametrize("some", [[[]], [[], []], [[{}], []], [[{"a": None}], [{"a": 1}]]])
 def test_bags_that_hold_next_to_nothing_give_a_finite_kernel(bags, some):
     assert np.isfinite(kernels.Bag().fit(some)([*some, bags[0]])).all()
+
+
+def test_a_long_bag_whose_levels_take_turns_shows_them_all():
+    kernel = kernels.Bag().fit([[{"sensor": name} for name in "abc" * 350]] * 3)
+    assert child_classes(kernel)[0].kernel.levels_.tolist() == ["a", "b", "c"]
