@@ -52,7 +52,7 @@ class _Candidate:
     def of(cls, column: Column) -> "_Candidate":
         codes = column.distinct()[1] + 1
         counts, n = np.bincount(codes), len(codes)
-        return cls(column, codes, counts @ (counts - 1) / (n * (n - 1)))
+        return cls(column, codes, float(counts @ (counts - 1)) / (n * (n - 1)))
 
     @property
     def outcome(self) -> Outcome:
