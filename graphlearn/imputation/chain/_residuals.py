@@ -36,6 +36,7 @@ _NORMAL_ROWS = 30
 _TAIL = 1e3
 # Q is judged by so many straight pieces, which keeps it from fitting the noise.
 PIECES = 6
+# The values among which outcomes choose. With fewer, more gaps keep their last.
 _PROPOSALS = 24
 # The steps that find the latent values, were all of them beyond the ends.
 _LATENT_STEPS = 25
@@ -113,7 +114,7 @@ class ResidualModel:
             residuals = y - X @ coefficients
             squares = residuals @ residuals + 1e-12
             deviation = np.sqrt(squares / (rng.chisquare(freedom) if drawn else freedom))
-            # A fit to a part of the rows has strayed from that to all of them by the rest.
+            # A fit to a random part of the rows varies more than enough by itself.
             spread = drawn * deviation * np.sqrt(n / len(every))
             coefficients += spread * rng.standard_normal(len(terms)) @ root
             if step:
@@ -127,6 +128,9 @@ class ResidualModel:
         knots = np.hstack([knots[:, :1] - _TAIL, knots, knots[:, -1:] + _TAIL])
         return cls(variable, line, scale, terms, outcomes, coefficients, deviation, knots, latent)
 
+    def _mean(self, table: Array, rows: Array) -> Array:
+        return np.asarray(design(table, rows, self.terms) @ self.coefficients)
+
     def _normal_scores(self, values: Array, mean: Array, knots: Array) -> Array:
         residuals = (self.scale(values, clipped=False) - mean) / self.deviation
         return np.asarray(np.interp(residuals, knots[1], knots[0]))
@@ -139,7 +143,7 @@ class ResidualModel:
 
     def _draw(self, table: Array, rows: Array, last: Array, rng: np.random.Generator) -> Array:
         variable, line = self.variable, self.line
-        mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
+        mean = self._mean(table, rows)[:, None]
         bounds = variable.limits(rows)[:, :, None]
         shape = len(rows), _PROPOSALS if self.outcomes else 1
         z = rng.standard_normal(shape)
@@ -154,9 +158,8 @@ class ResidualModel:
         proposed[:, 0] = last
         features = variable.features_of(proposed.ravel()).astype(np.float32).reshape(*shape, -1)
         votes = sum(outcome(table, rows, features) for outcome in self.outcomes)
-        return np.asarray(
-            proposed[np.arange(len(rows)), (votes + rng.gumbel(size=shape)).argmax(1)]
-        )
+        chosen = np.argmax(votes + rng.gumbel(size=shape), axis=1)
+        return np.asarray(proposed[np.arange(len(rows)), chosen])
 
     def log_chances(self, table: Array, rows: Array) -> Array:
         """``(rows, candidates)``: the log of each bin's chance, but for a constant in each row."""
@@ -164,7 +167,7 @@ class ResidualModel:
         edges = np.concatenate([[line.floor], variable.edges, [np.inf]])
         reach = self.knots[0, -2]
         z = np.concatenate([[-_TAIL], np.linspace(-reach, reach, PIECES + 1), [_TAIL]])
-        mean = (design(table, rows, self.terms) @ self.coefficients)[:, None]
+        mean = self._mean(table, rows)[:, None]
         below = ndtr(self._normal_scores(edges, mean, np.array([z, np.interp(z, *self.knots)])))
         votes = sum(outcome(table, rows, variable.centres) for outcome in self.outcomes)
         return np.asarray(np.log(np.diff(below) + 1e-6) + votes)
@@ -178,16 +181,13 @@ class ResidualModel:
         first, last = variable.edges[[0, -1]]
         bounds = variable.limits(rows)
         ends = np.where(values > last, [[last], [np.inf]], [[-np.inf], [first]])
-        means = (
-            np.array([design(table, own, self.terms) for own in (rows, donors)]) @ self.coefficients
-        )
+        means = np.array([self._mean(table, rows), self._mean(table, donors)])
         low, high = self.scale(ends, clipped=False)
         law = TruncatedNormal(means, np.array(self.deviation), low, high, np.array(False))
         ours, theirs = law.mean()
         moved = self.scale.values(self.scale(values) + ours - theirs).clip(*ends)
-        return np.where(
-            (bounds[0] < moved) & (moved < bounds[1]), self.line.valid(moved, bounds), values
-        )
+        is_within = (bounds[0] < moved) & (moved < bounds[1])
+        return np.where(is_within, self.line.valid(moved, bounds), values)
 
 
 def _truncated(

@@ -147,17 +147,14 @@ class _Selection:
         ]
         self.rows = [rng.permutation(v.donors)[:_SEARCH_ROWS] for v in variables]
         self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
-        self.is_scale = (
-            self.is_linear & np.array([*(bool(v.line) for v in variables), False])[self.owner]
-        )
+        has_line = np.array([*(v.line is not None for v in variables), False])
+        self.is_scale = self.is_linear & has_line[self.owner]
         self.informs = np.array([*(v.informs for v in variables), False])[self.owner]
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
     def _inputs(self, j: int) -> Array:
-        rows, others = (
-            self.rows[j],
-            np.flatnonzero(self.is_linear & self.informs & (self.owner != j)),
-        )
+        rows = self.rows[j]
+        others = np.flatnonzero(self.is_linear & self.informs & (self.owner != j))
         most = min(_INPUTS, len(rows) // _DONORS_AN_INPUT)
         if len(others) <= most:
             return others
@@ -236,6 +233,7 @@ class _Selection:
             for side in (left, right)
         )
         threshold, strength = 2 * np.log(max(untried.sum(), _FEWEST_TESTS)), 0.0
+        # A number's square follows its linear features.
         needed = threshold + _ON_WAVES * ~(self.is_linear[right] | self.is_linear[right - 1])
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():

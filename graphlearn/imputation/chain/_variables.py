@@ -1,8 +1,8 @@
 """A variable as the sampler sees it: its values, their features, and its donors.
 
-A gap is filled with the value of a *donor*, a row that holds the variable, as in hot-deck
-imputation. Donors are grouped into *candidates*: the levels of a label, the bins of a number, or
-clusters of objects. A draw takes a candidate first, and then a donor in it.
+A *donor* is a row that holds the variable. Donors are grouped into *candidates*: the levels of a
+label, the bins of a number, or clusters of objects. Unless a regression draws it, a gap takes a
+candidate first, and then the value of a donor in it, as in hot-deck imputation.
 """
 
 from collections.abc import Callable
@@ -41,8 +41,8 @@ class Variable:
     features_of : callable
         From values to features ``(m, q)`` of about unit variance.
     linear_width : int
-        How many of the first features are *linear*: a number's standardised value, or all of an
-        object's. Other variables are regressed on these, and on a later one only if a test says so.
+        How many of the first features are *linear*: a number's standardised value or log, or all
+        of an object's. Other variables are regressed on a later one only if a test says so.
     candidate_of : callable
         From values to their bins or clusters.
     bounds : (2, n) or None

@@ -80,25 +80,24 @@ class Level:
         self.places: dict[int, range] = {}
         self.variables: list[Variable] = []
         self.names: list[Hashable] = []
-        for index, drawn in [
-            *classes.items(),
-            *(c for own in coarser for c in own.classes.items()),
-        ]:
-            own = units.variables(drawn)
+        given = {index: drawn for level in coarser for index, drawn in level.classes.items()}
+        for index, drawn in {**classes, **given}.items():
+            # A group's label says nothing that its shared part does not.
+            informs = index not in schema.of_kind("group")
+            own = [replace(variable, informs=informs) for variable in units.variables(drawn)]
             self.places[index] = range(len(self.variables), len(self.variables) + len(own))
             self.names += drawn.columns
-            # A group's label says nothing that its shared part does not.
-            self.variables += [
-                replace(v, informs=index not in schema.of_kind("group")) for v in own
-            ]
+            self.variables += own
         self.chain: Chain | None = None
         for j, values in self._given(0).items():
             if j < len(self.names):
                 self.variables[j] = replace(self.variables[j], values=values, is_given=True)
             else:
                 self.variables.append(Variable.of_covariate(values, units.any(units.counted)))
-        if not any(len(variable.gaps) for variable in self.variables):
-            return
+        if any(len(variable.gaps) for variable in self.variables):
+            self.chain = self._chain(schema, as_seed(generator(seed, "level", len(coarser))))
+
+    def _chain(self, schema: Schema, seed: int) -> Chain:
         places = self.places
         hyperedges = [
             [places[member] for member in members if member in places]
@@ -107,15 +106,15 @@ class Level:
         ]
         follow_ups = [
             (places[index][0], places[index][1])
-            for index, drawn in classes.items()
+            for index, drawn in self.classes.items()
             if drawn.target.source.survival and len(places[index]) == 2
         ]
-        seed = as_seed(generator(seed, "level", len(coarser)))
-        self.chain = Chain(
+        return Chain(
             self.variables, seed, hyperedges=hyperedges, follow_ups=follow_ups, given=self._given
         )
 
     def _given(self, number: int) -> dict[int, Array]:
+        """The values, in one draw, of the variables that this chain does not draw."""
         given = dict(enumerate(self.units.means(self._covariates(number)), len(self.names)))
         first = np.unique(self.units.codes, return_index=True)[1]
         for level in self._coarser:

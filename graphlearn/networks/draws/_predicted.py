@@ -1,4 +1,4 @@
-"""What a pair model knows of a target, as further variables of the chain.
+"""What a pair model knows of a target, as covariates of the chain.
 
 The chain sees too few records to learn how two objects suit each other, so it is given the pair
 model's scores as covariates. Those of training records are held out, so that the chain learns how

@@ -81,6 +81,7 @@ class Relations:
         """Those that help to predict, and those of the groups however little they do.
 
         A slight likeness within groups hardly improves a fill, but it decides a standard error.
+        The groups' own ways come first, so that a group's place is that of its kernel.
         """
         ways: list[Way] = [ByGroup((group,)) for group in range(len(self.layout.groups))]
         ways += self.fitted.related.ways if self.fitted.related else []
@@ -102,12 +103,9 @@ class Relations:
         home = np.concatenate([[homes.get(q, -1)] * features[q].shape[1] for q in related])
         kernels, fixed = [way.kernel(self.layout) for way in ways], self._fixed(features, homes)
         panels = [
-            (
-                home[panel] < 0,
-                SharedParts.fit(kernels, fixed, values[:, panel], self.counted, home[panel], rng),
-            )
-            for panel in panels_of(np.nan_to_num(values))
-            if (home[panel] < 0).any()
+            (varies, SharedParts.fit(kernels, fixed, values[:, own], self.counted, home[own], rng))
+            for own in panels_of(np.nan_to_num(values))
+            if (varies := home[own] < 0).any()
         ]
 
         @lru_cache(_KEPT_DRAWS)
@@ -135,7 +133,8 @@ class Relations:
         times = [(q,) for q in schema.of_kind("time")]
         products = [*times, *((*time, q) for time in times for q in homes)]
         complete = [q for q, own in features.items() if not np.isnan(own).any()]
-        declared = (tuple(q for q in members if q in complete) for members in schema.relations)
+        hyperedges = (members for members in schema.relations if len(members) > 2)
+        declared = (tuple(q for q in members if q in complete) for members in hyperedges)
         products[1:1] = [members for members in declared if len(members) > 1]
         columns = [
             np.nan_to_num(np.prod(factors, axis=0))

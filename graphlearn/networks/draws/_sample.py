@@ -63,8 +63,8 @@ def draw_fills(
     draws = list(track(parallel_map(draw, range(n_draws)), "Drawing", n_draws))
     # Columns that apply to different records are rightly never seen together.
     fills, withheld = draws[0]
-    partial = {each.column for each in withheld if len(each.rows)}
-    joint.warn_of_doubts({name for name, (rows, _) in fills.items() if len(rows)} - partial)
+    left = {each.column for each in withheld if len(each.rows)}
+    joint.warn_of_doubts({name for name, (rows, _) in fills.items() if len(rows)} - left)
     return draws
 
 
