@@ -372,7 +372,10 @@ class Network(BaseEstimator, ABC):
 
         Notes
         -----
-        Gaps are taken as missing at random, apart from their bounds and ``shift``. Below
+        Gaps are taken as missing at random, apart from their bounds and ``shift``. Records may be
+        related by a group, a time or links, and a group's own columns are drawn once for it. A
+        `DataWarning` tells of chains that did not settle, and of columns that no row holds
+        together. Below
         a detection limit, draws come from a linear censored regression, whose tail the data cannot
         check. Gaps inside sequences and wide vectors are drawn last, so the record's other gaps do
         not depend on them, and those in sequences carry no uncertainty of the model. Time grows in

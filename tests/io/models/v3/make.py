@@ -42,6 +42,25 @@ def fading():
     return dict(zip("abcd", X.T.tolist(), strict=True)), y
 
 
+def related():
+    """Series at three sites, whose records also link to others, and hold bags of child rows."""
+    rng, graph = np.random.default_rng(0), nx.empty_graph(["level", "mood", "tests"])
+    graph.add_nodes_from([("site", {"kind": "group"}), ("day", {"kind": "time"})])
+    graph.add_node("knows", kind="links", key="key", separator="|")
+    row, circle = np.arange(150), rng.permutation(150) // 5
+    level = np.sin(row / 3) + row // 50 + rng.normal(0, 0.1, 150)
+    X = {"key": row, "site": row // 50, "day": row % 50, "level": level.round(2)}
+    X["mood"] = (rng.normal(size=30)[circle] + rng.normal(0, 0.2, 150)).round(2)
+    X = {name: cells.tolist() for name, cells in X.items()}
+    X["knows"] = [
+        "|".join(map(str, row[circle == own])) if k > 5 else None for k, own in enumerate(circle)
+    ]
+    X["tests"] = [
+        [{"test": "ab"[j % 2], "value": k * j % 7 + j} for j in range(4)] for k in range(150)
+    ]
+    return graph, X
+
+
 def fitted():
     """Each model by the name of its file, with its records and the classes to ask it for.
 
@@ -70,6 +89,8 @@ def fitted():
     counts = [1 + (a or 0) * (b or 0) % 7 for a, b in zip(X["a"], X["b"], strict=True)]
     deep = gl.AdditiveRegressor(loss="poisson", interactions="deep", monotone={"end": 1})
     yield "deep", deep.fit(X, counts), X, []
+    graph, X = related()
+    yield "related", gl.GaussianNetwork(graph, **few).fit(X), X, ["level", "mood"]
     X, y = fading()
     yield "additive-survival", gl.AdditiveSurvival().fit(X, y), X, []
     with mock.patch.multiple(_prepare, SAMPLE_ROWS=60, SAMPLE_FLOOR=20):
