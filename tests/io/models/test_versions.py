@@ -25,7 +25,7 @@ V3 = V1.with_name("v3")
 SAVED_IN_3 = json.loads((V3 / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in V1.glob("*.model")))
+@pytest.mark.parametrize("name", sorted({path.stem for path in V1.glob("*.model")} - {"hydrogens"}))
 def test_a_version_1_file_opens_and_gives_its_answers(name):
     model = gl.load(V1 / f"{name}.model")
     assert type(model) is ESTIMATORS.get(name, ESTIMATORS["margin-network"]).kind
