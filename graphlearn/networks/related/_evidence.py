@@ -104,7 +104,8 @@ class _Call:
         mix = mix if hidden is None else mix * ~related.features.spread_out(hidden)
         self.order = layout.order((values @ mix).round(6) * 997 % 1)
         self.values, self.observed = values[self.order], observed[self.order]
-        self.kernels = related.kernels(layout.take(self.order))
+        self.probes = related.probes(layout.take(self.order))
+        self.kernels = self.probes[: len(related.ways)]
         # An odd number of turns falls in step with no daily cycle.
         self.turns = int(np.clip(_SOLVED_RECORDS // len(layout), *_TURNS)) | 1
         self.turn = np.arange(len(layout)) % self.turns
@@ -116,5 +117,5 @@ class _Call:
         spread = np.ones(shown.shape)
         for q, scale in enumerate(self.spreads):
             if scale is not None and not shown[:, q].all():
-                spread[:, q] = scale(support(self.kernels, shown, q)) ** 2
+                spread[:, q] = scale(support(self.probes, shown, q)) ** 2
         return RelatedEvidence(*solved, spread)

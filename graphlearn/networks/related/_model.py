@@ -9,7 +9,7 @@ from graphlearn.core import Array, parallel_map, stored
 from graphlearn.networks.decoders import Decoder
 from graphlearn.networks.related._features import RecordFeatures
 from graphlearn.networks.related._layout import Layout
-from graphlearn.networks.related._ways import Way
+from graphlearn.networks.related._ways import Way, probes_of
 from graphlearn.numerics.calibration import ScaleModel
 from graphlearn.numerics.related import Coregionalisation, Diffusion, JointGaussian, RecordKernel
 from graphlearn.records import Column
@@ -57,6 +57,10 @@ class RelatedRecords:
 
     def kernels(self, layout: Layout) -> list[RecordKernel]:
         return [way.kernel(layout) for way in self.ways]
+
+    def probes(self, layout: Layout) -> list[RecordKernel]:
+        """The `kernels`, and more by which to measure a gap's support."""
+        return [way.kernel(layout) for way in probes_of(self.layout, self.ways)]
 
     def relates(self, layout: Layout) -> bool:
         """Whether the ways relate any of some records to another."""

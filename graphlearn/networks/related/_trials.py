@@ -41,7 +41,8 @@ def run_trials(
     A class is hidden whenever the one that ``leaders`` gives for it is.
     """
     shown, weight = _passes(related, observed, leaders, generator(seed, "hidden cells"))
-    kernels, held = related.kernels(related.layout), observed & shown
+    probes, held = related.probes(related.layout), observed & shown
+    kernels = probes[: len(related.ways)]
 
     def solve(number: int) -> tuple[Array, Array]:
         model = related
@@ -58,7 +59,7 @@ def run_trials(
     scales: list[ScaleModel | None] = [None] * observed.shape[1]
     for q in np.flatnonzero(observed.sum(axis=0) >= _FEWEST_CELLS).tolist():
         block, asked = related.features.block(q), observed[:, q] & ~shown[:, :, q]
-        covariates = np.array([support(kernels, own, q) for own in held])
+        covariates = np.array([support(probes, own, q) for own in held])
         errors = np.linalg.norm(expected[:, :, block] - values[:, block], axis=2)[asked]
         size = np.linalg.norm(values[observed[:, q], block], axis=1).mean() or 1.0
         scales[q] = scale = ScaleModel.fit(errors / size, covariates[asked])

@@ -13,6 +13,7 @@ from graphlearn.numerics.related import Diffusion, Markov, RecordKernel
 _LENGTHS, _CYCLES = (3, 30, 300), 10
 # In days. A cycle needs a few of its periods in the data, and is cut into a range of phases.
 _PERIODS, _FEWEST_PERIODS, _PHASES = (1.0, 7.0, 365.25), 2.5, (4, 400)
+_PROBES = (1.5, 8)
 _HOPS = (1, 4)
 
 
@@ -75,6 +76,13 @@ def ways_of(layout: Layout, is_dated: bool, rng: np.random.Generator) -> list[Wa
             variance = np.mean(ByLinks(links, hops).kernel(layout).correlate(noise) ** 2)
             ways.append(ByLinks(links, hops, float(1 / variance)))
     return ways
+
+
+def probes_of(layout: Layout, ways: list[Way]) -> list[Way]:
+    """The ways whose weights tell how near a gap's evidence lies: these, and short ones in time."""
+    series = max((way.groups for way in ways if isinstance(way, ByTime)), key=len, default=None)
+    step = 0.0 if series is None else _steps(layout, layout.series(series))[0]
+    return [*ways, *(ByTime(series or (), k * step) for k in _PROBES if step)]
 
 
 def _by_time(layout: Layout, groupings: list[tuple[int, ...]], is_dated: bool) -> list[ByTime]:
