@@ -16,6 +16,7 @@ from graphlearn.io.models._estimators import ESTIMATORS
 from graphlearn.io.models._kernel_state import KERNEL_STATE
 from graphlearn.learners import Predictor
 from graphlearn.networks.perceptron._model import StreamModel
+from graphlearn.networks.related import RelatedModel
 
 
 @pytest.mark.parametrize("name", PARTS)
@@ -51,8 +52,8 @@ def test_state_holds_only_state_and_a_cache_only_what_can_be_saved():
         hints = typing.get_type_hints(part.kind) if dataclasses.is_dataclass(part.kind) else {}
         for name, hint in hints.items():
             is_state = part.kind in state and name not in part.caches
-            # A perceptron's network, which alone has that model, is itself a cache.
-            held = set(classes_in(hint)) - {StreamModel}
+            # The networks that have these models are a cache, or are made anew when they are asked.
+            held = set(classes_in(hint)) - {StreamModel, RelatedModel}
             assert held <= (state if is_state else saved), (part.kind, name)
 
 
