@@ -130,7 +130,7 @@ def perceptron(data: Path) -> None:
     for kernel in (gl.kernels.Linear(), gl.kernels.RBF()):
         kernels = dict.fromkeys(list(train)[1:], kernel)
         network = gl.PerceptronNetwork(nx.star_graph(list(train)), kernels=kernels, n_jobs=1)
-        _, ours = cpu_time(network.fit(test).fit, train)
+        ours = min(cpu_time(network.fit, train)[1] for _ in range(2))
         name = f"PerceptronNetwork, {type(kernel).__name__}"
         rows.append([name, ours, theirs / ours, network.score(test, "label")])
     show(
