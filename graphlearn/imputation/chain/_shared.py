@@ -133,6 +133,8 @@ class SharedParts:
         local = np.array(
             [not (isinstance(k, Markov) and not np.ptp(k.series)) for k in self.kernels]
         )
+        # With no groups, that is only the fixed effects.
+        local |= not local.any()
         common = parts[np.append(~local, True)].sum(axis=0)
         kernels = [kernel for kernel, own in zip(self.kernels, local, strict=True) if own]
         joint = JointGaussian(

@@ -29,11 +29,11 @@ class JointDraws:
         ignored: Array,
         seed: int,
     ) -> None:
-        rows, counted = _rows([drawn.keys() for drawn in classes.values()], ignored)
+        rows, counted, is_called = _rows([drawn.keys() for drawn in classes.values()], ignored)
         _check(classes.values(), rows[counted])
         groups = fitted.schema.of_kind("group")
         self._classes = {q: c for q, c in classes.items() if q not in groups or c.has_gaps()}
-        relations = Relations.read(fitted, table, rows, counted)
+        relations = Relations.read(fitted, table, rows, counted, is_called)
         homes = relations.homes({q: c for q, c in self._classes.items() if q not in groups})
         shared = relations.shared_parts(self._classes, homes, seed)
         scores = [
@@ -99,8 +99,8 @@ def _check(classes: Iterable[DrawnClass], counted: Array) -> None:
                 check_events(outcome, source.columns[1])
 
 
-def _rows(keys: list[Array], ignored: Array) -> tuple[Array, Array]:
-    """The chain's rows, which are the records and some of the sample, and which to fit on.
+def _rows(keys: list[Array], ignored: Array) -> tuple[Array, Array, Array]:
+    """The chain's rows among the records and the sample; which to fit on; and which are records.
 
     No record is fitted on twice. Of one that is in the sample too, the sample's row is dropped. But
     if the records lack a whole class, that row knows more, and is fitted on in the record's place.
@@ -112,10 +112,15 @@ def _rows(keys: list[Array], ignored: Array) -> tuple[Array, Array]:
     groups = np.unique(cells.view(f"V{cells.strides[0]}").ravel(), return_inverse=True)[1]
     if len(held) < len(keys):
         spare = _unmatched(groups[:n], groups[n:]) & bool(held)
-        twins = _unmatched(groups[n:], groups[:n][ignored & bool(held)])
-        return np.arange(len(groups)), np.append(spare & ~ignored, twins)
+        teaches = _unmatched(groups[n:], groups[:n][ignored & bool(held)])
+        is_twin = ~_unmatched(groups[n:], groups[:n]) & bool(held)
+        return (
+            np.arange(len(groups)),
+            np.append(spare & ~ignored, teaches),
+            np.append(np.full(n, True), is_twin),
+        )
     rows = np.append(np.arange(n), n + np.flatnonzero(_unmatched(groups[n:], groups[:n])))
-    return rows, np.append(~ignored, np.full(len(rows) - n, True))
+    return rows, np.append(~ignored, np.full(len(rows) - n, True)), rows < n
 
 
 def _unmatched(codes: Array, others: Array) -> Array:

@@ -1,19 +1,20 @@
 """How the rows of the chain are related: their groups, and the parts that they share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 import scipy.sparse
 
-from graphlearn.core import Array, generator
+from graphlearn.core import Array, cached_property, generator
 from graphlearn.imputation.chain import SharedParts
 from graphlearn.networks.draws._classes import DrawnClass
 from graphlearn.networks.draws._levels import Covariates, Units
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.networks.related import ByGroup, ByTime, Layout, Way, panels_of, ways_of
+from graphlearn.numerics.related import RecordKernel
 from graphlearn.records import Table, concat_columns
 
 # A class belongs to a group if one that ignored the groups would have differed in so many rows.
@@ -22,6 +23,8 @@ _EVIDENCE = 3
 _FEATURES = 4
 # The most fixed effects, and the groups that each needs.
 _EFFECTS, _GROUPS_AN_EFFECT = 24, 4
+# In spans of all the times: further than any way carries.
+_FAR = 1000
 # The draws whose shared parts are kept, since each level asks for them in turn.
 _KEPT_DRAWS = 6
 
@@ -33,17 +36,21 @@ class Relations:
     Attributes
     ----------
     fitted : FittedNetwork
-    layout : Layout
+    whole : Layout
+        Of all the records, and then all the sample.
     rows, counted : (rows,)
+    is_called : (rows,) of bool
+        Whether each is one of the records, or the sample's copy of one.
     """
 
     fitted: FittedNetwork
-    layout: Layout
+    whole: Layout
     rows: Array
     counted: Array
+    is_called: Array
 
     @classmethod
-    def read(cls, fitted: FittedNetwork, table: Table, rows: Array, counted: Array) -> "Relations":
+    def read(cls, fitted: FittedNetwork, table: Table, *rows: Array) -> "Relations":
         """A record joins the sample's rows of its group, but has links only among the records."""
         schema, kept = fitted.schema, len(fitted.sample[0])
         groups, times = (
@@ -55,8 +62,18 @@ class Relations:
             scipy.sparse.block_diag([own, scipy.sparse.csr_array((kept, kept))], "csr")
             for own in Layout.read(schema, table).links
         ]
-        layout = Layout([column.distinct()[1] for column in groups], time, links)
-        return cls(fitted, layout.take(rows), rows, counted)
+        return cls(fitted, Layout([column.distinct()[1] for column in groups], time, links), *rows)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.whole.take(self.rows)
+
+    def _kernels(self, ways: Sequence[Way]) -> list[RecordKernel]:
+        """Time relates only the records of one call, so the sample's are moved far from them."""
+        time = self.layout.time
+        span = np.nan_to_num(np.fmax.reduce(time) - np.fmin.reduce(time))
+        apart = replace(self.layout, time=time + _FAR * span * ~self.is_called)
+        return [way.kernel(apart) for way in ways]
 
     def units(self, group: int | None) -> Units:
         """The groups, among which a row that has none stands alone; or for None, the rows."""
@@ -67,13 +84,18 @@ class Relations:
         return Units(codes, self.rows, self.counted)
 
     def homes(self, classes: Mapping[int, DrawnClass]) -> dict[int, int]:
-        """For each class that varies within no group of some kind, the coarsest such kind."""
+        """For each class that varies within no group of some kind, the coarsest such kind.
+
+        If training showed that, a slip in the records does not undo it.
+        """
         homes: dict[int, int] = {}
-        groups = self.layout.groups
+        groups, training = self.whole.groups, slice(-len(self.fitted.sample[0]), None)
         for group in sorted(range(len(groups)), key=lambda g: len(np.unique(groups[g]))):
             for index, drawn in classes.items():
-                keys = drawn.keys()[self.rows].T
-                if drawn.is_copied_whole and all(_is_constant(groups[group], own) for own in keys):
+                if drawn.is_copied_whole and any(
+                    all(_is_constant(groups[group][rows], own) for own in drawn.keys()[rows].T)
+                    for rows in (training, self.rows)
+                ):
                     homes.setdefault(index, group)
         return homes
 
@@ -101,7 +123,7 @@ class Relations:
             return lambda _: np.zeros((len(self.rows), 0))
         values = np.hstack([features[q] for q in related])
         home = np.concatenate([[homes.get(q, -1)] * features[q].shape[1] for q in related])
-        kernels, fixed = [way.kernel(self.layout) for way in ways], self._fixed(features, homes)
+        kernels, fixed = self._kernels(ways), self._fixed(features, homes)
         panels = [
             (varies, SharedParts.fit(kernels, fixed, values[:, own], self.counted, home[own], rng))
             for own in panels_of(np.nan_to_num(values))

@@ -96,3 +96,21 @@ def test_an_outage_in_a_series_is_bridged_with_the_right_spread():
     X.loc[X.index % 20 > 14, "y"] = np.nan
     copies = gl.GaussianNetwork(graph_of(t="time")).fit(X).sample(X, n_draws=2)
     assert np.mean([np.diff(copy.y).std() for copy in copies]) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("ignore", [False, True])
+def test_a_second_recording_is_not_drawn_from_the_first_at_the_same_hours(ignore):
+    walks = np.cumsum(np.random.default_rng(0).standard_normal((2, 2, 300)), axis=2)
+    first, second = (pd.DataFrame({"hour": np.arange(300), "a": a, "b": b}) for a, b in walks)
+    X = second.assign(a=second.a.mask(second.hour % 5 == 2))
+    network = gl.GaussianNetwork(graph_of(hour="time")).fit(first)
+    (copy,) = network.sample(X, n_draws=1, ignore=ignore)
+    assert (copy.a - second.a)[X.a.isna()].std() < 1.5
+
+
+def test_a_slip_in_one_group_leaves_the_others_with_one_value_each():
+    whole, X = schools(30)
+    X.loc[[8, 9], "funds"] = 1.0, 2.0
+    (copy,) = gl.GaussianNetwork(graph_of(school="group")).fit(whole).sample(X, n_draws=1)
+    assert copy.funds[[8, 9]].tolist() == [1.0, 2.0]
+    assert (copy.groupby("school").funds.nunique().drop(1) == 1).all()

@@ -93,7 +93,7 @@ def test_copies_differ_by_the_uncertainty_of_the_model():
 
 def test_a_record_in_both_the_table_and_the_sample_counts_once():
     asked, sample = [1, 2, 2, np.nan], [2, 2, 2, np.nan, 3, 1]
-    rows, counted = _rows([np.array([*asked, *sample])[:, None]], np.zeros(4, bool))
+    rows, counted, _ = _rows([np.array([*asked, *sample])[:, None]], np.zeros(4, bool))
     assert rows.tolist() == [0, 1, 2, 3, 6, 8]
     assert counted.all()
 
