@@ -10,6 +10,7 @@ from graphlearn.core import Array, Remedy, warn
 from graphlearn.evaluation._task import Task, graph_of
 from graphlearn.records import Column
 from graphlearn.relations import (
+    Relating,
     find_relating,
     find_subjects,
     find_traits,
@@ -23,13 +24,18 @@ from graphlearn.relations import (
 _STRETCHES, _FEWEST_TIMES, _LONG_SERIES = 50, 10, 200
 # In a series, this share of the rows have a time of their own.
 _KEY = 0.95
+# A panel of so many series is dealt by series.
+_FEWEST_SERIES = 10
 
 
 def with_units(model: Any, task: Task) -> Task:
     """The task with its groups. The copies of a row always share one."""
     names = [column for source in [task.target, *task.inputs] for column in source.columns]
-    marker, time = _declared_group(task), _time(task)
-    subjects = _subjects(model, task, in_series=time is not None) if marker is None else None
+    relating = find_relating(task.table, task.inputs)
+    marker, time, subjects = _declared_group(task), _time(task, relating), None
+    if marker is None:
+        subjects = _subjects(model, task, in_series=time is not None)
+        subjects = subjects or _panel(model, task, relating)
     if (marker := marker or subjects) is not None:
         found = f"the rows of each {marker.name!r}"
     elif time is not None:
@@ -70,18 +76,28 @@ def _is_nested(inner: Array, outer: Array) -> bool:
     return len(np.unique([inner[held], outer[held]], axis=1).T) == len(np.unique(inner[held]))
 
 
-def _time(task: Task) -> Column | None:
+def _time(task: Task, found: list[Relating]) -> Column | None:
     """The declared time, or that of a long series, whose near rows would give each other away."""
     for time in map(Column.quantified, _declared(task, "time")):
         return time if len(time.distinct()[0]) >= _FEWEST_TIMES else None
-    found = {node.kind: task.table[node.column] for node in find_relating(task.table, task.inputs)}
-    if (
-        "time" not in found
-        or len((time := found["time"].quantified()).distinct()[0]) < _LONG_SERIES
-    ):
+    if not found or found[-1].kind != "time":
         return None
-    keys = np.array([column.distinct()[1] for column in found.values()])[:, time.observed]
+    *groups, time = (task.table[node.column] for node in found)
+    if len((time := time.quantified()).distinct()[0]) < _LONG_SERIES:
+        return None
+    keys = np.array([column.distinct()[1] for column in (*groups, time)])[:, time.observed]
     return time if np.unique(keys, axis=1).shape[1] >= _KEY * keys.shape[1] else None
+
+
+def _panel(model: Any, task: Task, found: list[Relating]) -> Column | None:
+    """What tells many series apart, such as the country of yearly figures."""
+    if [node.kind for node in found] != ["group", "time"]:
+        return None
+    group, time = (task.table[node.column] for node in found)
+    keys = np.array([group.distinct()[1], time.distinct()[1]])
+    is_key = np.unique(keys, axis=1).shape[1] >= _KEY * len(group)
+    is_pair = any(wide for _, wide in graph_of(model).nodes(data="hyperedge"))
+    return group if is_key and not is_pair and keys[0].max() + 1 >= _FEWEST_SERIES else None
 
 
 def _stretches(time: Column) -> Column:

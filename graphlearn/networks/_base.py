@@ -110,7 +110,8 @@ class Network(BaseEstimator, ABC):
             check_groups_whole(declaration.relating, chunks)
         # The commands make a graph for a user who gave none, and mark it so.
         is_default = self.graph is None or bool(self.graph.graph.get("inferred"))
-        declaration = replace(declaration, is_open=infer and is_default)
+        relating = tuple(node for node in declaration.relating if infer or not node.inferred)
+        declaration = replace(declaration, relating=relating, is_open=infer and is_default)
         self._state = self._learn(chunks, declaration, target, as_seed(self.random_state))
         return self
 

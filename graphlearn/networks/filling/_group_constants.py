@@ -20,7 +20,7 @@ class GroupConstant:
     Attributes
     ----------
     groups : (n,)
-        Each record's, or -1.
+        Each record's; -1 if it has none, or if its group holds two values.
     holder : (n,)
         A record of its group that holds the class, or -1.
     """
@@ -41,7 +41,7 @@ class GroupConstant:
 
 
 def group_constants(fitted: FittedNetwork, table: Table) -> dict[int, GroupConstant]:
-    """The classes that vary within no group, in training or in the ``table``."""
+    """The classes that varied within no group in training, as they stand in the ``table``."""
     schema, found = fitted.schema, {}
     if not (groups := schema.of_kind("group")):
         return {}
@@ -51,18 +51,21 @@ def group_constants(fitted: FittedNetwork, table: Table) -> dict[int, GroupConst
         for index, encoder in enumerate(schema.encoders):
             if index != group and encoder.source.kind in ("label", "number", "object"):
                 known, new = map(_holders, codes, (columns[index] for columns in both))
-                if known and new and max(known[1], new[1]) >= _EVIDENCE:
-                    found[index] = GroupConstant(codes[1], new[0])
+                # Training may hold too few repeats to tell, and then these records must.
+                evidence = max(known[1], new[1]) if known[1] >= 0 else -1
+                if evidence >= _EVIDENCE:
+                    found[index] = new[0]
     return found
 
 
-def _holders(groups: Array, column: Column) -> tuple[Array, float] | None:
-    """`GroupConstant.holder` and the evidence for it; None if some group has two values."""
+def _holders(groups: Array, column: Column) -> tuple[GroupConstant, float]:
+    """The class as a constant, and the evidence for that: -1 if some group has two values."""
     codes = column.distinct()[1]
     rows = np.flatnonzero((groups >= 0) & (codes >= 0))
     holder = np.full(groups.max(initial=0) + 2, -1)
     holder[groups[rows]] = rows
-    if (codes[holder[groups[rows]]] != codes[rows]).any():
-        return None
+    broken = groups[rows[codes[holder[groups[rows]]] != codes[rows]]]
+    groups = np.where(np.isin(groups, broken), -1, groups)
     shares = np.bincount(codes[rows]) / max(len(rows), 1)
-    return holder[groups], float((len(rows) - np.sum(holder >= 0)) * (1 - shares @ shares))
+    evidence = float((len(rows) - np.sum(holder >= 0)) * (1 - shares @ shares))
+    return GroupConstant(groups, holder[groups]), -1 if len(broken) else evidence

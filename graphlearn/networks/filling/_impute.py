@@ -110,12 +110,14 @@ def _copy_from_group(
     cells: Array,
 ) -> Array:
     """Overwrite the ``cells`` whose group holds their value, and give a mask of those."""
-    if constant is None or target.source.columns[0] in rules.bounds:
+    if constant is None:
         return np.zeros(len(rows), dtype=bool)
+    held = target.source.read(table).take(constant.holder[rows])
     copied = constant.holder[rows] >= 0
-    cells[copied] = target.typed(
-        target.source.read(table).take(constant.holder[rows[copied]]).objects()
-    )
+    if (name := target.source.columns[0]) in rules.bounds:
+        low, high = (end[rows] for end in rules.bounds[name])
+        copied &= (low <= held.values) & (held.values <= high)
+    cells[copied] = target.typed(held.take(copied).objects())
     return np.asarray(copied)
 
 

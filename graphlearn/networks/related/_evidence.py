@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, parallel_map, track
+from graphlearn.core import Array, cached_property, generator, parallel_map, track
 from graphlearn.networks.beliefs import Cache, Trials
 from graphlearn.networks.encoding import RelatedEvidence, Schema
 from graphlearn.networks.related._layout import Layout
@@ -106,9 +106,11 @@ class _Call:
         self.values, self.observed = values[self.order], observed[self.order]
         self.probes = related.probes(layout.take(self.order))
         self.kernels = self.probes[: len(related.ways)]
-        # An odd number of turns falls in step with no daily cycle.
-        self.turns = int(np.clip(_SOLVED_RECORDS // len(layout), *_TURNS)) | 1
-        self.turn = np.arange(len(layout)) % self.turns
+        self.turns = int(np.clip(_SOLVED_RECORDS // len(layout), *_TURNS))
+        # Neighbours take different turns, and a random shift keeps those out of step with cycles.
+        places, rng = np.arange(len(layout)), generator(relator.seed, "turns")
+        shifts = rng.integers(self.turns, size=len(layout) // self.turns + 1)
+        self.turn = (places + shifts[places // self.turns]) % self.turns
         self.spreads = relator.spreads
         self.known: dict[bytes, tuple[Array, Array]] = {}
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from graphlearn.core import Array, generator, track
-from graphlearn.networks.encoding import PreparedRecords
+from graphlearn.networks.encoding import PreparedRecords, Schema
 from graphlearn.networks.related._features import RecordFeatures
 from graphlearn.networks.related._hiding import like_real_gaps
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
-from graphlearn.networks.related._screening import screened
+from graphlearn.networks.related._screening import is_noise, screened
 from graphlearn.networks.related._ways import ByLinks, ByTime, Way, ways_of
 from graphlearn.networks.related._window import window
 from graphlearn.numerics.gaussian import Structure
@@ -29,16 +29,20 @@ from graphlearn.records import Column, Table, concat_tables, is_date
 _LEAST_GAIN, _CONFIRMED = 0.02, 2.0
 # The passes of hidden cells that judge that: as many as hold so many records, within a range.
 _JUDGED_RECORDS, _JUDGING_PASSES = 5000, (1, 5)
-# After a few updates, a way goes if it explains less than this share of every feature.
-_FIRST_UPDATES, _LEAST_SHARE, _LAST_UPDATES = 5, 0.01, 7
+# After a few updates, a way goes if it explains less than this share of what each feature has to
+# itself, counted with a little of its whole variance.
+_FIRST_UPDATES, _LAST_UPDATES = 5, 7
+_LEAST_SHARE, _FLOOR_SHARE = 0.02, 0.05
 # The fewest records that are related, and the fewest that can show a group or a time to be noise.
 _FEWEST_RECORDS, _RECORDS_TO_TELL = 10, 200
+# That tests each pair of features. Beside more than these, one useless column does no harm.
+_NARROW = 16
 
 
 def relate(
     prepared: PreparedRecords, table: Table, seed: int
 ) -> tuple[RelatedRecords | None, set[int]]:
-    """How the records are related, if they are; and the groups or time that are only noise.
+    """How the records are related, if they are; and the ids or the date that are only noise.
 
     The schema loses each inferred node that does not help, so it lists only those that stand.
     """
@@ -46,34 +50,55 @@ def relate(
     sample, layout = _sample(prepared, table, rng)
     features = RecordFeatures.fit(schema, sample)
     values, observed = features(schema, sample)
-    groups, times = schema.of_kind("group"), schema.of_kind("time")
-    is_dated = any(is_date(schema.encoders[index].source.dtypes[0]) for index in times)
-    ways = ways_of(layout, is_dated, rng) if len(values) >= _FEWEST_RECORDS and values.any() else []
+    related, idle = RelatedRecords(features, [], [], [], sample, layout), set()
+    if len(values) >= _FEWEST_RECORDS and values.any():
+        related.panels, held = features.panels(schema, values), features.spread_out(observed)
+        covariances, unexplained = _fit_alone(related, values, held)
+        tested = layout, np.hstack([values, unexplained]), np.hstack([held, held])
+        is_dated = any(_is_dated(schema, index) for index in schema.of_kind("time"))
+        related.ways = screened(ways_of(layout, is_dated, rng), *tested, rng)
+        if len(values) >= _RECORDS_TO_TELL and values.shape[1] <= _NARROW:
+            idle = {q for at, q in _suspects(schema, related.ways) if is_noise(at, *tested, rng)}
+        if related.ways:
+            _fit_together(related, covariances, values, held, rng)
+        if related.ways and not _is_confirmed(related, values, observed, rng):
+            related.ways = []
+    _drop_unused(schema, related)
+    return related if related.ways else None, idle
 
-    def used_by(some: list[Way]) -> set[int]:
-        within = {groups[at] for way in some if not isinstance(way, ByLinks) for at in way.groups}
-        return within.union(times if any(isinstance(way, ByTime) for way in some) else ())
 
-    found, has_trend = screened(ways, layout, values, features.spread_out(observed), rng)
-    idle = used_by(ways) - used_by(found) - set(times if has_trend else ())
-    related: RelatedRecords | None = None
-    if found:
-        related = RelatedRecords(
-            features, found, features.panels(schema, values), [], sample, layout
-        )
-        related = related if _fit(related, values, observed, rng) else None
-    standing = used_by([] if related is None else related.ways)
+def _is_dated(schema: Schema, index: int) -> bool:
+    return is_date(schema.encoders[index].source.dtypes[0])
+
+
+def _used(schema: Schema, ways: list[Way]) -> set[int]:
+    """The classes that some ways read as a group or as the time."""
+    groups = schema.of_kind("group")
+    within = {groups[at] for way in ways if not isinstance(way, ByLinks) for at in way.groups}
+    return within.union(schema.of_kind("time") if any(isinstance(w, ByTime) for w in ways) else ())
+
+
+def _suspects(schema: Schema, ways: list[Way]) -> list[tuple[int | None, int]]:
+    """The unused groups, each with its place among them, and the time with None.
+
+    A number that was only guessed to be one may be a measurement, which the learners must judge.
+    """
+    guessed = {schema.names.index(node.name) for node in schema.relating if node.inferred}
+    measured = {q for q in guessed if schema.encoders[q].source.kind == "number"}
+    spared = _used(schema, ways) | {q for q in measured if not _is_dated(schema, q)}
+    nodes = [*enumerate(schema.of_kind("group")), *((None, q) for q in schema.of_kind("time"))]
+    return [(at, index) for at, index in nodes if index not in spared]
+
+
+def _drop_unused(schema: Schema, related: RelatedRecords) -> None:
+    """Take the inferred nodes that no way reads out of the schema, and out of the layout."""
+    groups, used = schema.of_kind("group"), _used(schema, related.ways)
     schema.relating = tuple(
         node
         for node in schema.relating
-        if not node.inferred or schema.names.index(node.name) in standing
+        if not node.inferred or schema.names.index(node.name) in used
     )
-    if related is not None:
-        _keep_groups(related, [at for at, q in enumerate(groups) if q in schema.of_kind("group")])
-    return related, idle if len(values) >= _RECORDS_TO_TELL else set()
-
-
-def _keep_groups(related: RelatedRecords, kept: list[int]) -> None:
+    kept = [groups.index(index) for index in schema.of_kind("group")]
     related.layout = replace(related.layout, groups=[related.layout.groups[at] for at in kept])
     related.ways = [
         way if isinstance(way, ByLinks) else replace(way, groups=tuple(map(kept.index, way.groups)))
@@ -97,22 +122,39 @@ def _sample(
     return [column.take(rows).owned() for column in columns], layout.take(rows)
 
 
-def _fit(related: RelatedRecords, values: Array, observed: Array, rng: np.random.Generator) -> bool:
-    """Give it its covariances, and say whether any way stands."""
-    features, held = related.features, related.features.spread_out(observed)
+def _fit_alone(related: RelatedRecords, values: Array, held: Array) -> tuple[list[Array], Array]:
+    """Each panel's covariance among unrelated records, and what the rest of a record leaves open.
+
+    The features and the ``values`` are centred anew. Unless gaps fall by chance alone, this fit's
+    mean is better than the observed one.
+    """
+    covariances, unexplained = [], np.zeros(values.shape)
     for panel in related.panels:
         structure = Structure(np.arange(len(panel) + 1), np.ones((len(panel),) * 2, dtype=bool))
-        alone = structure.fit(values[:, panel], held[:, panel], ridge=0.3, steps=8)
-        # Under gaps that are not by chance alone, this is a better mean than the observed one.
-        features.centre[panel] += alone.mean * features.scale[panel]
-        values[:, panel] -= alone.mean * held[:, panel]
-        part = alone.covariance / (1 + len(related.ways))
-        related.models.append(Coregionalisation(part, np.array([part] * len(related.ways))))
+        own = values[:, panel], held[:, panel]
+        alone = structure.fit(*own, ridge=0.3, steps=8)
+        slopes = (alone.condition(*own).filled - alone.mean) @ alone.precision
+        unexplained[:, panel] = slopes / np.sqrt(alone.precision.diagonal()) * own[1]
+        related.features.centre[panel] += alone.mean * related.features.scale[panel]
+        values[:, panel] -= alone.mean * own[1]
+        covariances.append(alone.covariance)
+    return covariances, unexplained
+
+
+def _fit_together(
+    related: RelatedRecords,
+    covariances: list[Array],
+    values: Array,
+    held: Array,
+    rng: np.random.Generator,
+) -> None:
+    """Share each panel's covariance out between the ways."""
+    parts = (covariance / (1 + len(related.ways)) for covariance in covariances)
+    related.models = [Coregionalisation(p, np.array([p] * len(related.ways))) for p in parts]
     _update(related, values, held, _FIRST_UPDATES, rng)
     _prune(related)
     if related.ways:
         _update(related, values, held, _LAST_UPDATES, rng)
-    return bool(related.ways) and _is_confirmed(related, values, observed, rng)
 
 
 def _update(
@@ -126,7 +168,10 @@ def _update(
 
 def _prune(related: RelatedRecords) -> None:
     """Drop the ways that explain next to nothing, beside what a record has to itself."""
-    shares = [m.shared.diagonal(axis1=1, axis2=2) / m.total.diagonal() for m in related.models]
+    shares = [
+        model.shared.diagonal(axis1=1, axis2=2) / (model.own.diagonal() + _FLOOR_SHARE)
+        for model in related.models
+    ]
     kept = np.hstack(shares).max(axis=1) > _LEAST_SHARE
     related.ways = [way for way, keep in zip(related.ways, kept, strict=True) if keep]
     related.models = [Coregionalisation(model.own, model.shared[kept]) for model in related.models]

@@ -30,7 +30,7 @@ def read_links(node: Relating, table: Table, *, must_match: bool) -> Any:
 
 def _spelled(key: Any) -> str:
     """A key as text, so that 12, 12.0 and "12" are one."""
-    return str(int(key) if isinstance(key, float) and key.is_integer() else key).strip()
+    return str(int(key) if isinstance(key, float | np.floating) and key % 1 == 0 else key).strip()
 
 
 def _keys_in(cell: Any, separator: str | None) -> list[str]:

@@ -1,42 +1,78 @@
-"""A score test of each way to relate records, so that a useless one costs no fit."""
+"""Score tests of the ways to relate records, so that a useless one costs no fit."""
 
 import numpy as np
 
 from graphlearn.core import Array, parallel_map
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._ways import ByGroup, ByTime, Way
-from graphlearn.numerics.related import Markov, dependence
+from graphlearn.numerics.related import Markov, RecordKernel, dependence
 
 # A score must stand so many standard errors above chance.
 _SIGNIFICANT = 4.5
 # A trend is made of so many cosines of the time's rank.
 _TREND_TERMS = 4
+# A group of at least so many records is centred on its own mean, or that would drown their time.
+_CENTRED = 3
 
 
 def screened(
-    ways: list[Way], layout: Layout, values: Array, held: Array, rng: np.random.Generator
-) -> tuple[list[Way], bool]:
-    """The ways that tell of the standardised ``values``, and whether those have a trend in time.
+    ways: list[Way], layout: Layout, residuals: Array, held: Array, rng: np.random.Generator
+) -> list[Way]:
+    """The ways that tell of some ``residuals``, which are 0 where they are not ``held``.
 
-    Time is judged within groups, and beyond any smooth trend. That needs no relation between
-    records, since the time is a class of the network too.
+    Time is judged within groups, and beyond any smooth trend. A trend alone needs no relation
+    between records, since the time is a class of the network too.
     """
-    if not ways:
-        return [], False
-    ranks = np.searchsorted(np.sort(layout.time), layout.time) / len(layout)
-    trend = np.cos(np.pi * ranks[:, None] * np.arange(_TREND_TERMS))
-    columns = zip(values.T, held.T, strict=True)
+    strata, within = _within_groups(layout, residuals, held)
+    trend = np.cos(np.pi * _ranks(layout)[:, None] * np.arange(_TREND_TERMS))
+    columns = zip(within.T, held.T, strict=True)
     slopes = [np.linalg.lstsq(trend[own], column[own], rcond=None)[0] for column, own in columns]
-    residuals = (values - trend @ np.transpose(slopes)) * held
-    together, seeds = np.zeros(len(layout), dtype=int), rng.spawn(len(ways))
+    detrended, seeds = (within - trend @ np.transpose(slopes)) * held, rng.spawn(len(ways))
 
-    def score(at: int) -> float:
-        way = ways[at]
-        strata = layout.finest if isinstance(way, ByTime) else together
-        tested = values if isinstance(way, ByGroup) else residuals
-        return dependence(way.kernel(layout), tested, strata, seeds[at])
+    def passes(at: int) -> bool:
+        tested = (detrended, strata) if isinstance(ways[at], ByTime) else (residuals, 0 * strata)
+        return dependence(ways[at].kernel(layout), *tested, seeds[at]) > _SIGNIFICANT
 
-    scores = parallel_map(score, range(len(ways)))
-    found = [way for way, own in zip(ways, scores, strict=True) if own > _SIGNIFICANT]
-    slow = Markov.of(together, ranks, 1 / _TREND_TERMS)
-    return found, dependence(slow, values, together, rng) > _SIGNIFICANT
+    found = list(parallel_map(passes, range(len(ways))))
+    across = [w for w in ways if isinstance(w, ByTime) and not w.groups and w.phases == 1]
+    if any(found) and across and dependence(_slow(layout), within, strata, rng) > _SIGNIFICANT:
+        # Once records are related, what they expect must follow the trend too.
+        found[ways.index(across[-1])] = True
+    return [way for way, stands in zip(ways, found, strict=True) if stands]
+
+
+def is_noise(
+    group: int | None, layout: Layout, residuals: Array, held: Array, rng: np.random.Generator
+) -> bool:
+    """Whether a group, or with None the time, changes no mean, no variance and no covariance."""
+    first, second = np.triu_indices(residuals.shape[1])
+    tame = np.tanh(residuals / 2)
+    tested = np.hstack([residuals, tame[:, first] * tame[:, second]])
+    held = np.hstack([held, held[:, first] & held[:, second]])
+    if group is None:
+        kernel, (strata, tested) = _slow(layout), _within_groups(layout, tested, held)
+    else:
+        kernel, strata = ByGroup((group,)).kernel(layout), np.zeros(len(layout), dtype=int)
+        tested = _centred(tested, held, strata)
+    return dependence(kernel, tested, strata, rng) <= _SIGNIFICANT
+
+
+def _ranks(layout: Layout) -> Array:
+    return np.asarray(np.searchsorted(np.sort(layout.time), layout.time) / len(layout))
+
+
+def _slow(layout: Layout) -> RecordKernel:
+    return Markov.of(np.zeros(len(layout), dtype=int), _ranks(layout), 1 / _TREND_TERMS)
+
+
+def _within_groups(layout: Layout, values: Array, held: Array) -> tuple[Array, Array]:
+    """A code for each group that is large enough, with 0 for the rest; and the centred values."""
+    codes = layout.finest + 1
+    strata = codes * (np.bincount(codes)[codes] >= _CENTRED)
+    return strata, _centred(values, held, strata)
+
+
+def _centred(values: Array, held: Array, strata: Array) -> Array:
+    columns = zip(values.T, held.T, strict=True)
+    means = [np.bincount(strata, own) / np.bincount(strata, mask).clip(1) for own, mask in columns]
+    return np.asarray((values - np.transpose(means)[strata]) * held)

@@ -54,7 +54,7 @@ def run_trials(
         return model.condition(kernels, values, held[number], {})
 
     solved = track(parallel_map(solve, range(len(shown))), "Hiding cells", len(shown))
-    expected, shared = np.swapaxes(list(solved), 0, 1)
+    expected, shared = map(np.array, zip(*solved, strict=True))
     spread = np.ones(shown.shape)
     scales: list[ScaleModel | None] = [None] * observed.shape[1]
     for q in np.flatnonzero(observed.sum(axis=0) >= _FEWEST_CELLS).tolist():
@@ -64,9 +64,7 @@ def run_trials(
         size = np.linalg.norm(values[observed[:, q], block], axis=1).mean() or 1.0
         scales[q] = scale = ScaleModel.fit(errors / size, covariates[asked])
         spread[:, :, q] = scale(covariates) ** 2
-    evidence = RelatedEvidence(
-        *(part.reshape(-1, part.shape[2]) for part in (expected, shared, spread))
-    )
+    evidence = RelatedEvidence(*(np.concatenate(part) for part in (expected, shared, spread)))
     return Trials(shown, weight, evidence), scales
 
 

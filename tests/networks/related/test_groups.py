@@ -22,8 +22,9 @@ def test_new_patients_learn_from_their_own_other_visits(network, visits):
     assert 0.83 < np.mean((low <= new["marker"]) & (new["marker"] <= high)) < 0.97
 
 
-def test_intervals_cover_for_new_patients_with_no_marker_at_all(network, visits):
-    new = visits(150, seed=1, first=1000)
+def test_intervals_cover_for_new_patients_with_no_marker_at_all(visits, relating):
+    network = gl.GaussianNetwork(relating(patient="group")).fit(visits(250))
+    new = visits(300, seed=1, first=1000)
     low, high = network.predict_interval(new.drop(columns="marker"), "marker").T
     assert 0.8 < np.mean((low <= new["marker"]) & (new["marker"] <= high)) < 0.98
 
@@ -155,3 +156,20 @@ def test_two_times_are_refused(visits, relating):
 def test_a_time_that_is_text_is_refused_with_its_row(visits, relating):
     with pytest.raises(ValueError, match="column 'sex' must hold numbers, but row 0"):
         gl.GaussianNetwork(relating(sex="time")).fit(visits())
+
+
+def test_a_slight_common_trend_is_followed_beside_large_differences_between_groups(relating):
+    rng, (patient, day) = np.random.default_rng(0), np.divmod(np.arange(300), 6)
+    weight = 70 + 12 * rng.normal(size=50)[patient] - 0.8 * day + rng.normal(0, 0.5, 300)
+    hidden = (day == 5) & (patient % 2 == 0)
+    X = pd.DataFrame({"patient": patient, "day": day, "weight": np.where(hidden, np.nan, weight)})
+    filled = gl.GaussianNetwork(relating(patient="group", day="time")).fit(X).impute(X)
+    assert np.sqrt(np.mean((filled["weight"] - weight)[hidden] ** 2)) < 0.8
+
+
+def test_a_bound_or_one_patients_slip_stops_no_other_copy(network, visits):
+    truth = visits(10, seed=2, first=1000)
+    X = truth.assign(height=truth["height"].where(truth.index % 5 < 2))
+    X.loc[1, "height"] += 10
+    filled = network.impute(X, lower={"height": 0})
+    assert filled["height"][5:].equals(truth["height"][5:])

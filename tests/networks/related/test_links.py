@@ -39,7 +39,7 @@ def test_the_links_show_in_contributions_and_in_the_embedding(network, few, pape
     [
         (lambda own, keys: [key for key in keys if key > own], None),
         (lambda own, keys: [*keys, *keys, own], None),
-        (lambda own, keys: np.array(list(keys), dtype=float), None),
+        (lambda own, keys: np.array(list(keys), dtype=np.float32), None),
         (lambda own, keys: " | ".join(map(str, keys)) or None, "|"),
     ],
     ids=["at one end", "repeated", "floats", "text"],

@@ -19,14 +19,22 @@ def outages(stations, relating):
     return truth, hidden, X, gl.GaussianNetwork(relating(place="group", when="time")).fit(X)
 
 
-def test_outages_are_filled_better_than_by_a_line_with_intervals_that_cover(outages):
+def test_outages_are_filled_better_than_by_a_line(outages):
     truth, hidden, X, network = outages
-    filled, found = filled_copy(network, X, None, 0.9)
+    filled = network.impute(X)
     line = X.groupby("place")["level"].transform(pd.Series.interpolate, limit_direction="both")
     level = truth["level"][hidden]
     assert rmse(filled["level"][hidden] - level) < 0.75 * rmse(line[hidden] - level)
-    low, high = found.intervals["level"][hidden].T
-    assert 0.8 < np.mean((low <= level) & (level <= high)) < 0.98
+
+
+@pytest.mark.parametrize("run", [1, 10])
+def test_intervals_cover_single_gaps_and_runs(stations, relating, run):
+    truth = stations(900, seed=run)
+    hidden = np.repeat(np.random.default_rng(1).random(2700 // run) < 0.25, run)
+    X = truth.assign(level=truth["level"].mask(hidden)).drop(columns="noise")
+    network = gl.GaussianNetwork(relating(place="group", when="time")).fit(X)
+    low, high = filled_copy(network, X, None, 0.9)[1].intervals["level"].T
+    assert 0.85 < np.mean(((low <= truth["level"]) & (truth["level"] <= high))[hidden]) < 0.95
 
 
 def test_an_interval_widens_into_an_outage_of_all_stations(outages):
@@ -132,7 +140,9 @@ def test_a_date_and_what_tells_its_series_apart_are_inferred_but_not_for_predict
 
 def test_an_adapter_infers_nothing(outages):
     *_, X, _ = outages
-    assert gl.NetworkImputer().fit(X).network_.graph_.nodes["when"]["kind"] == "number"
+    for graph in (None, gl.GaussianNetwork().fit(X).graph_):
+        imputer = gl.NetworkImputer(gl.GaussianNetwork(graph)).fit(X)
+        assert imputer.network_.graph_.nodes["when"]["kind"] == "number"
 
 
 def test_a_long_series_is_learned_from_stretches_of_it(relating):
@@ -142,3 +152,11 @@ def test_a_long_series_is_learned_from_stretches_of_it(relating):
     X = pd.DataFrame({"at": time, "wave": np.where(hidden, np.nan, wave)})
     filled = gl.GaussianNetwork(relating(at="time")).fit(X).impute(X)
     assert rmse((filled["wave"] - wave)[hidden]) < 0.1
+
+
+def test_cells_are_not_left_out_in_step_with_the_series(relating):
+    rng, (gauge, day) = np.random.default_rng(0), np.divmod(np.arange(8 * 31), 31)
+    level = rng.normal(size=31)[day] + rng.normal(0, 0.1, len(day))
+    X = {"gauge": gauge, "day": day, "level": level}
+    network = gl.GaussianNetwork(relating(gauge="group", day="time")).fit(X)
+    assert rmse(network.predict(X, "level") - level) < 0.15
