@@ -53,24 +53,28 @@ def electricity(data: Path) -> None:
         columns
     ].std()
 
+    def errors(network, share, seed):
+        asked, mask = _hidden(table[test], columns, share, seed)
+        # Windows that lie years apart tell nothing of each other, and so take one call.
+        apart = np.arange(len(asked)) // 48 * np.timedelta64(3640, "D")
+        fills = [
+            network.impute(asked),
+            network.impute(asked.assign(date=asked["date"] + apart)),
+            _interpolated(asked, columns, np.zeros(len(asked))),
+        ]
+        return [
+            (f[columns] - table.loc[test, columns]).abs().to_numpy()[mask].mean() for f in fills
+        ]
+
     def rows():
         for share, published in ((0.1, 0.144), (0.5, 0.223), (0.9, 0.507)):
-            X, mask = _hidden(table, columns, share, seed=1)
-            network, asked = gl.GaussianNetwork().fit(X[train]), X[test]
-            # Windows that lie years apart tell nothing of each other, and so take one call.
-            apart = np.arange(len(asked)) // 48 * np.timedelta64(3640, "D")
-            fills = [
-                network.impute(asked),
-                network.impute(asked.assign(date=asked["date"] + apart)),
-                _interpolated(asked, columns, np.zeros(len(asked))),
-            ]
-            truth = table.loc[test, columns]
-            errors = [(f[columns] - truth).abs().to_numpy()[mask[test]].mean() for f in fills]
-            yield [f"{share:.0%}", *errors, published]
+            network = gl.GaussianNetwork().fit(_hidden(table[train], columns, share, 0)[0])
+            means = np.mean([errors(network, share, seed) for seed in (1, 2, 3)], axis=0)
+            yield [f"{share:.0%}", *means, published]
 
     show(
         "ett_h1",
-        """Mean absolute error of single hidden cells. Scaled by and fitted on the first 14 months,
+        """Mean absolute error over three masks of single cells. Scaled by and fitted on the first 14 months,
         and tested after the 19th. SAITS's figures are TSI-Bench's, on windows of 48 hours.""",
         ["Hidden", "Ours", "Ours, on windows", "Interpolation", "SAITS"],
         rows(),

@@ -25,7 +25,7 @@ from graphlearn.networks.related._evidence import Relator
 from graphlearn.numerics.ridge import RidgePath, ridge_sums
 
 # How far a learner may stray from what related records expect, in the usual errors of that.
-_REACH = 1.5
+_REACH = 1.0
 
 
 def _related(batch: FeatureBatch) -> RelatedEvidence:
@@ -135,7 +135,9 @@ class RelatedModel(Model):
         if block.start == block.stop:
             return estimates
         weight, is_label = sum(each.weight for each in estimates) / 3, training.levels is not None
-        estimates = [replace(each, weight=each.weight * 2 / 3) for each in estimates]
+        # An anchor has no weight of its own, so its third of the blend goes to these.
+        share = (1 + features.by_value[target]) / 3
+        estimates = [replace(each, weight=each.weight * share) for each in estimates]
         # An audit finds each feature's shared part in another turn, some with the target shown.
         if not training.quick:
             estimates.append(replace(_on_shared_part(training, weight), is_probability=is_label))
