@@ -74,8 +74,9 @@ def electricity(data: Path) -> None:
 
     show(
         "ett_h1",
-        """Mean absolute error over three masks of single cells. Scaled by and fitted on the first 14 months,
-        and tested after the 19th. SAITS's figures are TSI-Bench's, on windows of 48 hours.""",
+        """Mean absolute error over three masks of single cells. Scaled by and fitted on the first
+        14 months, and tested after the 19th. SAITS's figures are TSI-Bench's, on windows of 48
+        hours.""",
         ["Hidden", "Ours", "Ours, on windows", "Interpolation", "SAITS"],
         rows(),
     )
