@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from graphlearn.networks.beliefs._protocol import Model
 from graphlearn.networks.beliefs._subjects import Subjects, find_groups
 from graphlearn.networks.beliefs._training_set import HeldOut, TrainingSet
 from graphlearn.networks.beliefs._validation import ValidationRows
+from graphlearn.networks.beliefs._whole_kernels import is_lossy
 from graphlearn.networks.encoding import Domain, FeatureBatch, Schema
 from graphlearn.records import Column, Table
 from graphlearn.relations import ObjectClass
@@ -199,7 +201,11 @@ class Target:
         """The most records and copies for validation. Costly targets share these between them."""
         network = self.network
         is_shared = network.model.has_costly_learners and self.index != network.declared
-        return _budget(len(network.sample) if is_shared else 1)
+        records, copies = _budget(len(network.sample) if is_shared else 1)
+        # Records that show only a text or a molecule get a blend of their own, which needs many
+        # copies; and beside a regression on whole kernels, these cost little.
+        has_objects = any(map(is_lossy, compress(self.schema.encoders, self.shown)))
+        return records, _budget(1)[1] if has_objects else copies
 
     def typed(self, values: Array) -> Array:
         """Values in the type that the class had in training."""
