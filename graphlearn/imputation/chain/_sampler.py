@@ -18,9 +18,10 @@ from graphlearn.imputation.chain._residuals import PIECES, ResidualModel
 from graphlearn.imputation.chain._terms import Equations
 from graphlearn.imputation.chain._variables import Variable
 
-# In nats: what a regression must gain to leave its number's own scale, or to let outcomes vote;
-# and what donors must gain over it in each row, beyond the cost of their parameters.
-_ON_SCALE, _ON_VOTES, _ON_DONORS = 4.0, 3.0, 0.005
+# In nats: what a regression must gain to leave its number's own scale, or to do without outcomes'
+# votes, which are judged on a table that the start has flattened; and what donors must gain over it
+# in each row, beyond the cost of their parameters.
+_ON_SCALE, _ON_DIRECT, _ON_DONORS = 4.0, 8.0, 0.005
 
 
 class _Voter(NamedTuple):
@@ -133,8 +134,9 @@ class Sampler:
             for directly in [True, False][: 1 + has_choice]:
                 how = Regressed(in_logs, directly)
                 model = self._regression(j, variable, how, voters, rng, drawn=False)
-                penalty = _ON_SCALE * (in_logs != variable.line.in_logs) + _ON_VOTES * (
-                    not directly
+                penalty = (
+                    _ON_SCALE * (in_logs != variable.line.in_logs)
+                    + _ON_DIRECT * directly * has_choice
                 )
                 scores[how] = score(model.log_chances(self.table, rows)) - penalty
         return max(scores, key=scores.__getitem__)

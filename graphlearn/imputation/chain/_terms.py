@@ -24,10 +24,9 @@ _INPUTS, _DONORS_AN_INPUT = 48, 3
 _FOUND_TERMS, _OUTCOMES = 6, 3
 # Terms are screened on so many rows, and the best few are tested exactly.
 _SEARCH_ROWS, _TESTED = 4000, 3
-# A term must pass as the best of at least so many. A false one is costly where gaps lie far out.
-_FEWEST_TESTS = 100
-# The further χ² that any term needs but a product or a square, which analysts use.
-_ON_WAVES = 6
+# The χ² that a square and any other curve need beyond a product's. A false curve is costly where
+# gaps lie far out.
+_ON_SQUARES, _ON_WAVES = 4, 10
 # The share of a term's score that must be left once the rows with drawn factors are counted too.
 _LEFT_BY_DRAWS = 0.5
 # The most products that one hyperedge adds to a regression.
@@ -232,9 +231,10 @@ class _Selection:
             self.table[np.ix_(rows, side)] * self.held[np.ix_(rows, self.owner[side])]
             for side in (left, right)
         )
-        threshold, strength = 2 * np.log(max(untried.sum(), _FEWEST_TESTS)), 0.0
         # A number's square follows its linear features.
-        needed = threshold + _ON_WAVES * ~(self.is_linear[right] | self.is_linear[right - 1])
+        is_square = self.is_linear[right - 1]
+        extra = np.select([self.is_linear[right], is_square], [0, _ON_SQUARES], _ON_WAVES)
+        needed, strength = 2 * np.log(max(untried.sum(), 10)) + extra, 0.0
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():
             base = design(self.table, rows, as_terms([*zip(linear), *terms]))
