@@ -118,7 +118,11 @@ def _subjects(model: Any, task: Task, *, in_series: bool) -> Column | None:
             return None
         inputs = [column for source in task.inputs for column in source.columns]
         traits = find_traits(task.table, inputs, outcome, labels=labels)
-        return trait_key(task.table, traits) if traits else None
+        if not traits:
+            return None
+        # Rows that agree in everything are copies, which share a fold without a notice.
+        key, copies = trait_key(task.table, traits), group_rows(task.table, inputs, None)
+        return key if copies is None or len(key.distinct()[0]) <= copies.max() else None
     column = task.table[found.columns[0]]
     # In a series, a number that recurs is a slow measurement, and no one's id.
     return None if in_series and found.kind == "number" and not is_named_as_id(column) else column

@@ -67,10 +67,14 @@ def find_relating(
     markers.sort(key=lambda name: (name not in named, count(name)))
     choices = [groups, *((*groups, name) for name in markers if name not in groups)]
     choices += [] if groups else combinations(markers[:_MOST_PAIRED], 2)
-    # Series share their times, so of several numbers the one with the fewest values is tried first.
+
+    def rank(name: Hashable) -> tuple[bool, int, int]:
+        """Dates come first, and then the fewest gaps. Series share times, so few values do too."""
+        return not _is_dated(plain[name]), int(np.sum(codes(name) < 0)), count(name)
+
     keys = (
         (series, [time])
-        for time in sorted(times, key=lambda name: (not _is_dated(plain[name]), count(name)))
+        for time in sorted(times, key=rank)
         for series in choices
         if _is_key(codes(time), list(map(codes, series)), {*series} <= {*named, *groups})
     )

@@ -24,11 +24,14 @@ class Trials:
     weight : (passes,)
     related : RelatedEvidence
         For each pass in turn, what the cells that it shows say of the n records.
+    served : (classes,) of bool
+        The classes of which related records tell: all but the groups and the time.
     """
 
     shown: Array
     weight: Array
     related: RelatedEvidence
+    served: Array
 
 
 class Model(ABC):

@@ -93,7 +93,10 @@ class ValidationRows:
         rng: np.random.Generator,
     ) -> "ValidationRows":
         """Rows that show at most the ``classes``. ``folds`` has each record's, and their models."""
-        if (trials := model.trials) is None:
+        hidden = np.logical_not(classes)
+        if (trials := model.trials) is None or (
+            hidden.any() and not (hidden & trials.served).any()
+        ):
             shown, own, is_copy = _hide(sample.observed[records] & classes, copies, passes, rng)
             origin, weight, related = records[own], None, None
         else:

@@ -33,10 +33,11 @@ def completed(encoder: Encoder, objects: Array) -> Array:
 
 def _sampled(target: Target, index: int, most: int) -> Array:
     """A class's objects in records from all over the sample."""
-    sample = target.network.batch
-    rows = np.flatnonzero(sample.observed[:, index])
-    column = sample.columns[index].take(rows[:: -(-len(rows) // most)])
-    return completed(target.schema.encoders[index], column.objects())
+    encoder, column = target.schema.encoders[index], target.network.sample[index]
+    rows = np.flatnonzero(
+        column.observed if column.codes is None else encoder.distinct(column)[1] >= 0
+    )
+    return completed(encoder, column.take(rows[:: -(-len(rows) // most)]).objects())
 
 
 def _may_take(own: ObjectClass, other: ObjectClass) -> bool:

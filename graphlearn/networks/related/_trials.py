@@ -65,7 +65,7 @@ def run_trials(
         scales[q] = scale = ScaleModel.fit(errors / size, covariates[asked])
         spread[:, :, q] = scale(covariates) ** 2
     evidence = RelatedEvidence(*(np.concatenate(part) for part in (expected, shared, spread)))
-    return Trials(shown, weight, evidence), scales
+    return Trials(shown, weight, evidence, np.diff(related.features.bounds) > 0), scales
 
 
 def support(kernels: Sequence[RecordKernel], held: Array, index: int) -> Array:

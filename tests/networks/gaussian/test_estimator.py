@@ -51,7 +51,9 @@ def test_candidates_are_scored_by_pointwise_mutual_information():
         multivariate_normal(cov=c).logpdf(pairs)
         for c in (covariance, np.diag(covariance.diagonal()))
     )
-    np.testing.assert_allclose(ranking.scores[0], joint - apart, rtol=0.1, atol=0.05)
+    # A blend's scores are known only up to a constant for each record.
+    found, expected = ranking.scores[0], joint - apart
+    np.testing.assert_allclose(found - found[0], expected - expected[0], rtol=0.1, atol=0.05)
 
 
 def test_a_missing_edge_is_conditional_independence():

@@ -160,3 +160,14 @@ def test_cells_are_not_left_out_in_step_with_the_series(relating):
     X = {"gauge": gauge, "day": day, "level": level}
     network = gl.GaussianNetwork(relating(gauge="group", day="time")).fit(X)
     assert rmse(network.predict(X, "level") - level) < 0.15
+
+
+def test_a_missing_time_is_filled_from_its_own_record(relating):
+    step = np.arange(60)
+    X = {
+        "step": np.where(step % 7 == 3, np.nan, step),
+        "odometer": 30.0 * step,
+        "b": np.sin(step / 3),
+    }
+    filled = gl.GaussianNetwork(relating(step="time")).fit(X).impute(X)
+    assert np.abs(filled["step"] - step).max() <= 1
