@@ -30,8 +30,9 @@ def screened(
     detrended, seeds = (within - trend @ np.transpose(slopes)) * held, rng.spawn(len(ways))
 
     def passes(at: int) -> bool:
-        tested = (detrended, strata) if isinstance(ways[at], ByTime) else (residuals, 0 * strata)
-        return dependence(ways[at].kernel(layout), *tested, seeds[at]) > _SIGNIFICANT
+        is_time = isinstance(ways[at], ByTime)
+        tested, among = (detrended, strata) if is_time else (residuals, 0 * strata)
+        return dependence(ways[at].kernel(layout), tested, among, seeds[at]) > _SIGNIFICANT
 
     found = list(parallel_map(passes, range(len(ways))))
     across = [w for w in ways if isinstance(w, ByTime) and not w.groups and w.phases == 1]
