@@ -285,9 +285,11 @@ class Network(BaseEstimator, ABC):
 
         A fill is what `predict` answers, made valid: it has its column's type and lies in its
         training range, unless a bound or an exact rule of the training records, such as a sum, puts
-        it outside. Observed cells never change, and a class's absent column is added. A cell that
-        does not apply, such as the cigarettes of a non-smoker, stays a gap. One fill for each gap
-        suits prediction; for a standard error or a p-value, use `sample`.
+        it outside. Related records add their own range.
+
+        Observed cells never change, and a class's absent column is added. A cell that does not
+        apply, such as the cigarettes of a non-smoker, stays a gap. One fill for each gap suits
+        prediction; for a standard error or a p-value, use `sample`.
 
         Parameters
         ----------
@@ -376,11 +378,11 @@ class Network(BaseEstimator, ABC):
         Gaps are taken as missing at random, apart from their bounds and ``shift``. Records may be
         related by a group, a time or links, and a group's own columns are drawn once for it. A
         `DataWarning` tells of chains that did not settle, and of columns that no row holds
-        together. Below
-        a detection limit, draws come from a linear censored regression, whose tail the data cannot
-        check. Gaps inside sequences and wide vectors are drawn last, so the record's other gaps do
-        not depend on them, and those in sequences carry no uncertainty of the model. Time grows in
-        proportion to the draws, the rows, and the variables that have gaps.
+        together. Below a detection limit, draws come from a linear censored regression, whose tail
+        the data cannot check. Gaps inside sequences and wide vectors are drawn last, so the
+        record's other gaps do not depend on them, and those in sequences carry no uncertainty of
+        the model. Time grows in proportion to the draws, the rows, and the variables that have
+        gaps.
         """
         check_number("n_draws", n_draws, least=1, whole=True)
         if is_dask(X):
