@@ -171,7 +171,7 @@ def useless(data: Path) -> None:
         "Inferred": lambda: gl.GaussianNetwork().fit(wider).impute(wider),
         "Declared": lambda: gl.GaussianNetwork(graph).fit(wider).impute(wider),
     }
-    results = ((name, *timed(fill)) for name, fill in fillers.items())
+    results = ((name, *timed(fill, repeats=2)) for name, fill in fillers.items())
     show(
         "A useless group and time",
         "4,000 rows of casp with a fifth hidden, a random id of 100 values, and a random date.",
@@ -221,6 +221,7 @@ def scale(data: Path) -> None:
         )
         return [kind, f"{n:,}", seconds, megabytes]
 
+    cost("time", 2000)  # Compiles the loops.
     show(
         "From 100,000 records to a million",
         "Fitting and filling three numbers. " + (_simulated.__doc__ or "").partition(". ")[2],

@@ -9,7 +9,7 @@ from graphlearn.core import Array
 from graphlearn.networks.beliefs import Target
 from graphlearn.networks.decoders import Decoder, Guess
 from graphlearn.networks.encoding import RelatedTable
-from graphlearn.networks.filling._constraints import constraints_of
+from graphlearn.networks.filling._constraints import Constraints
 from graphlearn.networks.filling._rules import Rules
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.numerics import CensoredRegression, TruncatedNormal
@@ -92,6 +92,7 @@ def _fit_tail(
 
 def fill_intervals(
     fitted: FittedNetwork,
+    constraints: Constraints,
     table: Table,
     rules: Rules,
     name: Hashable,
@@ -112,7 +113,7 @@ def fill_intervals(
         ends[:, rows] = [law.quantile((1 + side * level) / 2) for side in (-1, 1)]
     # A gap in a series may hide its peak.
     ends = ends.clip(*(rules.widest if isinstance(table, RelatedTable) else rules.limits)(column))
-    settled = constraints_of(fitted).settles(fitted.schema, table, target.index)
+    settled = constraints.settles(fitted.schema, table, target.index)
     ends = np.where(settled, filled, [np.fmin(ends[0], filled), np.fmax(ends[1], filled)]).T
     return target.typed(ends.ravel()).reshape(-1, 2) if is_time(rules.dtype(column)) else ends
 

@@ -93,7 +93,9 @@ def impute(
                 unsure.append(Withheld(name, rows[~(confidence >= least)], "unsure"))
         elif level is not None and "predict_interval" in decoder.questions:
             some, column = (table.take(rows), rules.take(rows)), as_column(cells, "fills")
-            ends = fill_intervals(asked, *some, target.source.name, column, guess, level)
+            ends = fill_intervals(
+                asked, constraints_of(fitted), *some, target.source.name, column, guess, level
+            )
             ends[copied] = cells[copied, None]
             found.intervals[name] = _at(rows, ends, len(table))
     found.fills = without(found.fills, unsure)
