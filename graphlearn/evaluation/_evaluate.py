@@ -17,7 +17,7 @@ from graphlearn.evaluation._units import with_units
 from graphlearn.evaluation.contests import Contest, contest_for
 from graphlearn.networks import GaussianNetwork, NetworkImputer
 from graphlearn.relations import SCREENING_NOTICES
-from graphlearn.relations.leaks import LEAK_NOTICE, warn_of_leak
+from graphlearn.relations.screening.leaks import LEAK_NOTICE, warn_of_leak
 
 
 def evaluate(

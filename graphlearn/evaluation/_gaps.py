@@ -20,7 +20,7 @@ from graphlearn.relations import (
     resolve_class,
     without_blanks,
 )
-from graphlearn.relations.gap_rules import find_gap_rule
+from graphlearn.relations.gaps.rules import find_gap_rule
 
 _FOLDS = 3
 # The most rows with a gap, and as many without, from which an AUC is within about 0.01.

@@ -1,27 +1,34 @@
 """Any container to typed columns and back, and tables in chunks."""
 
-from graphlearn.records._cells import in_order, is_missing, object_array, sorted_levels
-from graphlearn.records._chunks import Chunks, add, level_counts, stream_chunks
-from graphlearn.records._cluster import cluster_map, on_cluster
 from graphlearn.records._column import TIMES, Column, is_date, is_time, positions, to_cells
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, check_width
-from graphlearn.records._copies import find_copies, without_copies
-from graphlearn.records._dask import dask_score, is_dask, rowwise, scheduler
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._keys import matched_rows, row_keys
-from graphlearn.records._reservoir import Reservoir
-from graphlearn.records._sources import (
+from graphlearn.records._table import Table, concat_tables
+from graphlearn.records._typing import checked_finite, concat_columns
+from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
+from graphlearn.records.cells._objects import in_order, is_missing, object_array, sorted_levels
+from graphlearn.records.cells._units import (
+    FRACTION,
+    UNITS,
+    FileUnits,
+    check_unit,
+    names_unit,
+    same_unit,
+)
+from graphlearn.records.cells._written import is_written_gap, quantity_of, truth_of
+from graphlearn.records.chunks._chunks import Chunks, add, level_counts, stream_chunks
+from graphlearn.records.chunks._cluster import cluster_map, on_cluster
+from graphlearn.records.chunks._copies import find_copies, without_copies
+from graphlearn.records.chunks._dask import dask_score, is_dask, rowwise, scheduler
+from graphlearn.records.chunks._reservoir import Reservoir
+from graphlearn.records.chunks._sources import (
     as_chunks,
     group_codes,
     with_column,
     with_group_columns,
     with_groups,
 )
-from graphlearn.records._table import Table, concat_tables
-from graphlearn.records._typing import checked_finite, concat_columns
-from graphlearn.records._units import FRACTION, UNITS, FileUnits, check_unit, names_unit, same_unit
-from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
-from graphlearn.records._written import is_written_gap, quantity_of, truth_of
 
 __all__ = [
     "FRACTION",

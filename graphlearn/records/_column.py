@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array, Remedy, as_flag, cached_property, stored
-from graphlearn.records._cells import object_array
-from graphlearn.records._times import days_of, to_periods, to_times_of_day
-from graphlearn.records._written import quantities_of
+from graphlearn.records.cells._objects import object_array
+from graphlearn.records.cells._times import days_of, to_periods, to_times_of_day
+from graphlearn.records.cells._written import quantities_of
 
 TIMES = ("date", "datetime", "duration")
 _CONTAINERS = (set, list, np.ndarray)

@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, listing
-from graphlearn.records._cells import object_array
 from graphlearn.records._column import Column
 from graphlearn.records._grid import Grid
 from graphlearn.records._table import Table
 from graphlearn.records._typing import typed_column
-from graphlearn.records._units import UNITS, FileUnits
+from graphlearn.records.cells._objects import object_array
+from graphlearn.records.cells._units import UNITS, FileUnits
 
 _CONTAINERS = "a data frame, an Arrow table, a dict of columns, a list of dicts or a 2-D array"
 # With so few rows, making a series of each column costs pandas more than copying all their cells.

@@ -8,10 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from graphlearn.core import Array, listing
-from graphlearn.records._cells import object_array
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, is_list_of_dicts
 from graphlearn.records._table import Table
-from graphlearn.records._written import quantities_of, written_like
+from graphlearn.records.cells._objects import object_array
+from graphlearn.records.cells._written import quantities_of, written_like
 
 # For each column, the rows to fill and their values in the training type.
 Fills = Mapping[Hashable, tuple[Array, Array]]

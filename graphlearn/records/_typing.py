@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, Remedy
-from graphlearn.records._cells import is_missing, object_array
 from graphlearn.records._column import Column
-from graphlearn.records._times import to_days
+from graphlearn.records.cells._objects import is_missing, object_array
+from graphlearn.records.cells._times import to_days
 
 # Past this, two whole numbers can share a float; such a column keeps them as they are.
 _EXACT_INTEGERS = 2**53

@@ -8,8 +8,8 @@ import numpy as np
 from graphlearn.core import Array, Remedy, as_flag, listing
 from graphlearn.records._column import Column, is_time
 from graphlearn.records._containers import as_column, as_table
-from graphlearn.records._partitions import is_dask
 from graphlearn.records._table import Table
+from graphlearn.records.chunks._partitions import is_dask
 
 _FORMS = (
     "y must be a table with the columns 'time' and 'event', such as "

@@ -1,8 +1,6 @@
 """The declared graph, checked and resolved against the records."""
 
-from graphlearn.relations._classes import ObjectClass, resolve_class
 from graphlearn.relations._description import Description, fitted_graph
-from graphlearn.relations._finding import find_relating
 from graphlearn.relations._graph import (
     KINDS,
     Declaration,
@@ -13,14 +11,21 @@ from graphlearn.relations._graph import (
     way_to_declare,
 )
 from graphlearn.relations._ids import find_ids, is_named_as_id, is_named_as_subject, names_rows
-from graphlearn.relations._inference import MAX_MEMBERS
-from graphlearn.relations._names import check_names
 from graphlearn.relations._relating import RELATING, Relating, check_only_groups
-from graphlearn.relations._screening import SCREENING_NOTICES, screen, warn_of_ids
-from graphlearn.relations._subjects import find_subjects, group_rows, half_held_whole
-from graphlearn.relations._targets import check_labels, warn_of_one_class, warn_of_wild, with_target
-from graphlearn.relations._text import without_blanks
-from graphlearn.relations._traits import find_traits, trait_key
+from graphlearn.relations.classes._class import ObjectClass, resolve_class
+from graphlearn.relations.classes._inference import MAX_MEMBERS
+from graphlearn.relations.classes._names import check_names
+from graphlearn.relations.classes._text import without_blanks
+from graphlearn.relations.groups._finding import find_relating
+from graphlearn.relations.groups._subjects import find_subjects, group_rows, half_held_whole
+from graphlearn.relations.groups._traits import find_traits, trait_key
+from graphlearn.relations.screening._screen import SCREENING_NOTICES, screen, warn_of_ids
+from graphlearn.relations.screening._targets import (
+    check_labels,
+    warn_of_one_class,
+    warn_of_wild,
+    with_target,
+)
 
 __all__ = [
     "KINDS",

@@ -6,9 +6,9 @@ from typing import Any
 
 import networkx as nx
 
-from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._graph import Relation, add_hyperedge
 from graphlearn.relations._relating import Relating
+from graphlearn.relations.classes._class import ObjectClass
 
 
 @dataclass(frozen=True)

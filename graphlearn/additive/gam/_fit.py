@@ -62,7 +62,7 @@ from graphlearn.features import warn_of_empty
 from graphlearn.learners import Predictor
 from graphlearn.numerics.calibration import fit_mixing
 from graphlearn.records import Table
-from graphlearn.relations.leaks import warn_of_leak
+from graphlearn.relations.screening.leaks import warn_of_leak
 
 # Training rows kept to calibrate on, and the most contributions that are worked out for them.
 _CHECK_ROWS = 3000

@@ -51,7 +51,7 @@ from graphlearn.records.outcomes import (
     read_outcome,
 )
 from graphlearn.relations import Node
-from graphlearn.relations.leaks import warn_of_leak
+from graphlearn.relations.screening.leaks import warn_of_leak
 
 _HAZARD = replace(LIKELIHOODS["squared_error"], binary=CLogLog())
 # With fewer events than this, held-out subjects cannot show that the deep term pays.

@@ -15,7 +15,7 @@ from graphlearn.cli.planning._prepare import prepare
 from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Batch, Carrier, Options, check_table_output, spell, write_table
-from graphlearn.relations.leaks import LEAK_NOTICE
+from graphlearn.relations.screening.leaks import LEAK_NOTICE
 
 
 def _write_predictions(

@@ -27,7 +27,7 @@ from graphlearn.io.tables import (
     tidy,
     unnamed,
 )
-from graphlearn.relations.gap_rules import GapRule, find_gap_rule, spelled
+from graphlearn.relations.gaps.rules import GapRule, find_gap_rule, spelled
 
 _RELATIONS = {
     "!=": operator.ne,

@@ -12,7 +12,7 @@ from graphlearn.cli.planning._study import Study
 from graphlearn.io import check_output
 from graphlearn.io.tables import Options
 from graphlearn.networks import Network, describe, fit_decoder
-from graphlearn.relations.leaks import warn_of_leak
+from graphlearn.relations.screening.leaks import warn_of_leak
 
 
 def run(

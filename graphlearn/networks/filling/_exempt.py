@@ -17,7 +17,7 @@ from graphlearn.networks.filling._withheld import Withheld, is_copied, without
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.records import Column, Fills, Table, as_column, to_cells
 from graphlearn.relations import ObjectClass
-from graphlearn.relations.exemptions import (
+from graphlearn.relations.gaps.exemptions import (
     Exemption,
     find_exemptions,
     holders,

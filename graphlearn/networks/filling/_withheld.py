@@ -12,7 +12,11 @@ from graphlearn.networks.beliefs import Target
 from graphlearn.networks.decoders import DECODERS
 from graphlearn.networks.filling._propensity import Propensity
 from graphlearn.records import Fills, Table
-from graphlearn.relations.personal import levels_name_people, names_people, nearly_names_rows
+from graphlearn.relations.screening.personal import (
+    levels_name_people,
+    names_people,
+    nearly_names_rows,
+)
 
 # By default, a value that is copied from another record must be likelier right than wrong.
 LEAST_CONFIDENCE = 0.5

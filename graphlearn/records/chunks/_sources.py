@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from graphlearn.core import Array, warn
-from graphlearn.records._cells import sorted_levels
-from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._column import Column
 from graphlearn.records._containers import as_column, as_table
-from graphlearn.records._dask import DaskChunks
-from graphlearn.records._partitions import is_dask
 from graphlearn.records._table import Table
+from graphlearn.records.cells._objects import sorted_levels
+from graphlearn.records.chunks._chunks import Chunks, LocalChunks
+from graphlearn.records.chunks._dask import DaskChunks
+from graphlearn.records.chunks._partitions import is_dask
 
 
 def as_chunks(X: Any, y: Any = None, sample_weight: Any = None) -> Chunks:

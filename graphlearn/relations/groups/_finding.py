@@ -9,9 +9,9 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.records import Column, Table, is_date
-from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._ids import LOOK, are_codes, is_named_as_id, words_in
 from graphlearn.relations._relating import Relating
+from graphlearn.relations.classes._class import ObjectClass
 
 _TIME_NAME = re.compile(
     "(year|quarter|month|week|day|date|time|timestamp|hour|minute|second|step|period|visit|wave|t)"

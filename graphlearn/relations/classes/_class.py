@@ -35,8 +35,14 @@ from graphlearn.records import (
 )
 from graphlearn.relations._graph import Node
 from graphlearn.relations._ids import are_times
-from graphlearn.relations._inference import are_built_sets, infer_kernel
-from graphlearn.relations._text import as_digits, as_learned, as_meant, is_blank, without_blanks
+from graphlearn.relations.classes._inference import are_built_sets, infer_kernel
+from graphlearn.relations.classes._text import (
+    as_digits,
+    as_learned,
+    as_meant,
+    is_blank,
+    without_blanks,
+)
 
 # The tokens of a sequence that can be built. Each place has its own outputs.
 MAX_TOKENS = 10_000

@@ -4,7 +4,7 @@ import pytest
 import graphlearn as gl
 from graphlearn.records import as_column, as_table
 from graphlearn.relations import Node, find_subjects, resolve_class
-from graphlearn.relations.leaks import find_leaks
+from graphlearn.relations.screening.leaks import find_leaks
 
 rng = np.random.default_rng(0)
 PATIENT = np.repeat(rng.permutation(200), 5)

@@ -15,7 +15,8 @@ from scipy.stats import rankdata
 
 from graphlearn.core import Array, generator
 from graphlearn.records import Column, Table, row_keys
-from graphlearn.relations._subjects import (
+from graphlearn.relations._unexplained import Outcome
+from graphlearn.relations.groups._subjects import (
     FEW_ROWS_EACH,
     FEWEST_ROWS,
     LEAST_REPEATS,
@@ -24,7 +25,6 @@ from graphlearn.relations._subjects import (
     SUBJECTS,
     UNRELATED,
 )
-from graphlearn.relations._unexplained import Outcome
 
 # Keys are grown from this many of the finest columns, to at most so many columns.
 _STARTS, _LONGEST_KEY = 6, 5

@@ -21,7 +21,7 @@ from scipy.stats import hypergeom
 from graphlearn.core import Array
 from graphlearn.records import Column, is_date
 from graphlearn.relations._ids import is_named_as_id, words_in
-from graphlearn.relations.gap_rules import spelled
+from graphlearn.relations.gaps.rules import spelled
 
 # The family-wise error rate: the chance that random gaps would show any rule in a table.
 _LEVEL = 1e-3

@@ -21,10 +21,10 @@ from functools import partial
 import numpy as np
 
 from graphlearn.core import Array, Remedy, generator, subsample
-from graphlearn.records._chunks import Chunks, LocalChunks
 from graphlearn.records._column import Column
 from graphlearn.records._keys import cell_keys, count_distinct, mixed, row_keys, turns
 from graphlearn.records._table import Table
+from graphlearn.records.chunks._chunks import Chunks, LocalChunks
 
 # The most equal rows that chance may predict for a copy; the second is for the stricter test.
 _RARE, _VERY_RARE = 0.01, 0.001

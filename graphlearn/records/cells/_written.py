@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.records._cells import object_array
-from graphlearn.records._units import same_unit
+from graphlearn.records.cells._objects import object_array
+from graphlearn.records.cells._units import same_unit
 
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "?", "-", "."}
 _NUMBER = re.compile(

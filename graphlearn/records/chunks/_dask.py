@@ -13,9 +13,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from graphlearn.core import Array, message_of, threads, track
-from graphlearn.records._chunks import Chunks, add, split
 from graphlearn.records._containers import as_column, as_table
-from graphlearn.records._partitions import (
+from graphlearn.records._table import Table
+from graphlearn.records.chunks._chunks import Chunks, add, split
+from graphlearn.records.chunks._partitions import (
     Partition,
     check_objects_kept,
     is_dask,
@@ -23,7 +24,6 @@ from graphlearn.records._partitions import (
     partitions,
     shuffles,
 )
-from graphlearn.records._table import Table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Steps = tuple[Callable[[Any], Any], ...]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.records._cells import object_array
+from graphlearn.records.cells._objects import object_array
 
 _DAY = datetime.timedelta(days=1)
 _MIDNIGHT = datetime.datetime(2000, 1, 1)

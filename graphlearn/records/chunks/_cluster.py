@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from graphlearn.core import threads, track
-from graphlearn.records._chunks import Chunks
-from graphlearn.records._dask import DaskChunks
 from graphlearn.records._table import Table
+from graphlearn.records.chunks._chunks import Chunks
+from graphlearn.records.chunks._dask import DaskChunks
 
 
 class _Sent:

@@ -13,9 +13,9 @@ import numpy as np
 
 from graphlearn.core import Array, generator, subsample
 from graphlearn.records import Column, Table, find_copies
-from graphlearn.relations._classes import ObjectClass
 from graphlearn.relations._ids import is_named_as_id, is_named_as_subject
 from graphlearn.relations._unexplained import Outcome, keys_of
+from graphlearn.relations.classes._class import ObjectClass
 
 MOST_ROWS, FEWEST_ROWS = 20_000, 100
 # The largest share of the target that equal values may leave unexplained, and the fewest values

@@ -1,0 +1,1 @@
+"""Single cells: gaps, times, units, and numbers that are written as text."""

@@ -1,0 +1,1 @@
+"""Records in chunks, from memory, a stream or Dask, and the passes over them."""

@@ -1,0 +1,1 @@
+"""What each column is: a node of the graph, resolved against the records."""

@@ -1,0 +1,1 @@
+"""Gaps that follow a rule."""

@@ -1,0 +1,1 @@
+"""Rows that belong together: subjects, declared groups and stretches of time."""
