@@ -16,12 +16,12 @@ from graphlearn.relations import (
     find_traits,
     group_rows,
     is_named_as_id,
+    stretches_of,
     trait_key,
 )
 
-# A series is cut into at most this many stretches. It needs this many times if its time was
-# declared, and this many if it was found.
-_STRETCHES, _FEWEST_TIMES, _LONG_SERIES = 50, 10, 200
+# A series needs this many times to be cut if its time was declared, and this many if it was found.
+_FEWEST_TIMES, _LONG_SERIES = 10, 200
 # In a series, this share of the rows have a time of their own.
 _KEY = 0.95
 # A panel of so many series is dealt by series.
@@ -39,7 +39,7 @@ def with_units(model: Any, task: Task) -> Task:
     if (marker := marker or subjects) is not None:
         found = f"the rows of each {marker.name!r}"
     elif time is not None:
-        marker, found = _stretches(time), f"stretches of {time.name!r}"
+        marker, found = stretches_of(time), f"stretches of {time.name!r}"
     else:
         found = "the copies of a row"
     groups = group_rows(task.table, names, marker)
@@ -98,12 +98,6 @@ def _panel(model: Any, task: Task, found: list[Relating]) -> Column | None:
     is_key = np.unique(keys, axis=1).shape[1] >= _KEY * len(group)
     is_pair = any(wide for _, wide in graph_of(model).nodes(data="hyperedge"))
     return group if is_key and not is_pair and keys[0].max() + 1 >= _FEWEST_SERIES else None
-
-
-def _stretches(time: Column) -> Column:
-    values, codes = time.distinct()
-    stretch = np.where(codes < 0, np.nan, codes * _STRETCHES // len(values))
-    return Column(time.name, "int", stretch, None, time.rows)
 
 
 def _subjects(model: Any, task: Task, *, in_series: bool) -> Column | None:

@@ -17,8 +17,13 @@ from graphlearn.relations.classes._inference import MAX_MEMBERS
 from graphlearn.relations.classes._names import check_names
 from graphlearn.relations.classes._text import without_blanks
 from graphlearn.relations.groups._finding import find_relating
-from graphlearn.relations.groups._subjects import find_subjects, group_rows, half_held_whole
+from graphlearn.relations.groups._subjects import find_subjects
 from graphlearn.relations.groups._traits import find_traits, trait_key
+from graphlearn.relations.groups._validation import (
+    group_rows,
+    half_held_whole,
+    stretches_of,
+)
 from graphlearn.relations.screening._screen import SCREENING_NOTICES, screen, warn_of_ids
 from graphlearn.relations.screening._targets import (
     check_labels,
@@ -55,6 +60,7 @@ __all__ = [
     "parse_graph",
     "resolve_class",
     "screen",
+    "stretches_of",
     "trait_key",
     "warn_of_ids",
     "warn_of_one_class",

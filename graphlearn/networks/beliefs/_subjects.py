@@ -14,11 +14,17 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.networks.encoding import FeatureBatch, Schema
 from graphlearn.records import Column, Table
-from graphlearn.relations import find_subjects, find_traits, group_rows, half_held_whole, trait_key
+from graphlearn.relations import (
+    find_subjects,
+    find_traits,
+    group_rows,
+    half_held_whole,
+    stretches_of,
+    trait_key,
+)
 
-# A series is cut into stretches of so many times, which must outlast its gaps; or else into this
-# many of them, at least and at most. One that is shorter than a stretch is not cut.
-_STRETCH, _STRETCHES = 40, (8, 50)
+# A stretch of so many times outlasts most gaps. A shorter series is not cut.
+_STRETCH = 40
 # With fewer groups than this, half of them are too few to stand for new ones.
 _FEWEST_GROUPS = 10
 
@@ -69,10 +75,9 @@ def find_groups(schema: Schema, sample: list[Column], seed: int) -> tuple[Array,
     names: list[Hashable] = list(range(len(sample)))
     table = Table(tuple(names), range(len(sample[0])), sample.__getitem__)
     copies = group_rows(table, names, None)
-    for times in (sample[index].distinct()[1] for index in schema.of_kind("time")):
-        if (count := times.max() + 1) >= _STRETCH:
-            stretches = np.clip(count // _STRETCH, *_STRETCHES)
-            copies = np.where(times < 0, stretches + table.units, times * stretches // count)
+    for time in (sample[index] for index in schema.of_kind("time")):
+        if len(time.distinct()[0]) >= _STRETCH:
+            copies = group_rows(table, names, stretches_of(time, _STRETCH))
     units = table.units if copies is None else copies
     traits: list[Hashable] = []
     if (index := _subjects(schema, table)) is None:

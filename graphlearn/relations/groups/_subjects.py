@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphlearn.core import Array, generator, subsample
+from graphlearn.core import generator, subsample
 from graphlearn.records import Column, Table, find_copies
 from graphlearn.relations._ids import is_named_as_id, is_named_as_subject
 from graphlearn.relations._unexplained import Outcome, keys_of
@@ -105,26 +105,3 @@ def _identifies_subjects(
         and (not is_number or outcome.unexplained(order, ~equal) > max(UNRELATED, most))
         for outcome in outcomes
     )
-
-
-def group_rows(table: Table, names: Sequence[Hashable], subjects: Column | None) -> Array | None:
-    """A code that a row shares with its subject's and its copies; None if no two rows share one."""
-    copies = find_copies(table, names)
-    groups = np.arange(len(table)) if copies is None else copies.groups
-    if subjects is not None:
-        groups = np.where(subjects.observed, -1 - subjects.distinct()[1], groups)
-    distinct, codes = np.unique(groups, return_inverse=True)
-    return codes if len(distinct) < len(codes) else None
-
-
-def half_held_whole(subjects: Column, copies: Array | None, seed: int) -> tuple[Array, Array]:
-    """Validation groups for a model that will be asked about both new and known subjects.
-
-    A random half of the subjects are each one group. Each row of the others is a group of its own,
-    or shares one with its ``copies``. Returns the group codes, and a mask of the first half's rows.
-    """
-    values, codes = subjects.distinct()
-    lots = generator(seed, "new subjects").permutation(len(values))
-    is_new = np.append(lots % 2 == 0, False)[codes]
-    rows = np.arange(len(codes)) if copies is None else copies
-    return np.unique(np.where(is_new, -1 - codes, rows), return_inverse=True)[1], is_new
