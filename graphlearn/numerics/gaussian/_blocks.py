@@ -131,7 +131,13 @@ class BlockGaussian:
             order = np.argsort(local, kind="stable")
             starts = np.searchsorted(local[order], np.arange(len(chosen) + 1))
             matrix = self.precision if by_precision else self.covariance
-            sides = centred[rows] @ matrix if by_precision else centred[rows]
+            # Only these features are solved for: in complete records, just the target's.
+            solved = masks.any(axis=0)
+            solved[tail] = True
+            used = slice(None) if solved.all() else np.flatnonzero(solved)
+            sides, across = centred[rows], matrix[used]
+            if by_precision:
+                sides[:, used] = sides @ across.T
             inverses, log_dets = np.zeros((size * spread, size)), np.zeros(len(chosen))
             solve_blocks(
                 matrix,
@@ -145,11 +151,12 @@ class BlockGaussian:
                 log_dets,
                 np.zeros((0, 0, 0)),
             )
-            centred[rows] = centred[rows] - sides if by_precision else sides @ matrix
+            centred[rows] = centred[rows] - sides if by_precision else sides[:, used] @ across
             log_det[rows] = -log_dets[local] if by_precision else log_dets[local]
             if spread:
                 part = mirror(inverses)
-                part = part if by_precision else len(rows) * matrix - matrix @ part @ matrix
+                if not by_precision:
+                    part = len(rows) * matrix - across.T @ part[used][:, used] @ across
                 total = part if total is None else total + part
         if spread and total is None:
             total = np.zeros((size, size))

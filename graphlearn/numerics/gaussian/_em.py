@@ -113,8 +113,11 @@ class Structure:
         tolerance: float = _SETTLED,
     ) -> BlockGaussian:
         """At most ``steps`` of EM, from ``model`` or from the pairwise moments."""
+        if observed.all():
+            sums = observed.sum(axis=0), features.sum(axis=0), features.T @ features
+            return self.maximise(Moments(len(features), *sums), ridge)
         model = model or self.start(features, observed, ridge)
-        for _ in range(1 if observed.all() else steps):
+        for _ in range(steps):
             before = model.covariance
             model = self.maximise(expected_moments(model, features, observed), ridge)
             moved = np.linalg.norm(model.covariance - before, axis=1)
