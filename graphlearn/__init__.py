@@ -72,14 +72,18 @@ _LAYERS = {
 }
 
 
+def _layer(name: str) -> Any:
+    return import_module("graphlearn.core").imported(f"graphlearn.{name}")
+
+
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("graphlearn")
     if name in ("kernels", "plot"):
-        return import_module(f"graphlearn.{name}")
+        return _layer(name)
     for layer, names in _LAYERS.items():
         if name in names:
-            return getattr(import_module(f"graphlearn.{layer}"), name)
+            return getattr(_layer(layer), name)
     raise AttributeError(f"module 'graphlearn' has no attribute {name!r}")
 
 

@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,8 +74,6 @@ class _Bars:
         )
 
     def __call__(self, task: str, done: int, total: int | None) -> None:
-        if not sys.stderr.isatty() and not self._tasks:
-            return
         if done == total:
             if task in self._tasks:
                 self._progress.remove_task(self._tasks.pop(task))
@@ -152,9 +150,10 @@ def _orderly_termination() -> Iterator[None]:
 def session() -> Iterator[None]:
     """Run a command: bad input exits with status 2, and Ctrl-C with 130."""
     bars = _Bars()
+    shown = progress(bars) if sys.stderr.isatty() else nullcontext()
     try:
         try:
-            with _orderly_termination(), _notices(), progress(bars):
+            with _orderly_termination(), _notices(), shown:
                 yield
         finally:
             bars.stop()

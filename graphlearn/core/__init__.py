@@ -14,10 +14,10 @@ from graphlearn.core._errors import (
     warn,
 )
 from graphlearn.core._folds import deal
-from graphlearn.core._progress import progress, track
+from graphlearn.core._progress import progress, pulse, task, track
 from graphlearn.core._seeds import as_seed, generator, shuffled_in_runs, subsample
 from graphlearn.core._stored import CACHE_PARTS, PARTS, Part, cached, named, stored
-from graphlearn.core._threads import blocks, parallel_map, threaded, threads
+from graphlearn.core._threads import blocks, imported, parallel_map, threaded, threads, waited
 from graphlearn.core._types import Array
 
 __all__ = [
@@ -37,17 +37,21 @@ __all__ = [
     "deal",
     "for_command",
     "generator",
+    "imported",
     "listing",
     "message_of",
     "named",
     "nearest",
     "parallel_map",
     "progress",
+    "pulse",
     "shuffled_in_runs",
     "stored",
     "subsample",
+    "task",
     "threaded",
     "threads",
     "track",
+    "waited",
     "warn",
 ]

@@ -1,5 +1,6 @@
 """Warnings, remedies, argument checks, and the phrases that messages share."""
 
+import contextlib
 import difflib
 import inspect
 import math
@@ -10,7 +11,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = str(Path(__file__).parents[1])
+# A task that decorates a function puts a frame of contextlib around it.
+_OWN_FRAMES = str(Path(__file__).parents[1]), contextlib.__file__
 
 
 class DataWarning(UserWarning):
@@ -76,7 +78,7 @@ def as_flag(name: str, value: object) -> str:
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn at the first frame outside this package."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_OWN_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -7,13 +7,17 @@ in the same order at any ``n_jobs``.
 import functools
 import numbers
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any, TypeVar, cast
+
+from graphlearn.core._progress import QUIET, as_worker, is_watched, pulse, task
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -135,38 +139,88 @@ def threads(n_jobs: int | None) -> Iterator[None]:
 
 
 def threaded(method: Method) -> Method:
-    """Run an estimator's method under its ``n_jobs``."""
+    """Run an estimator's method under its ``n_jobs``, as a task."""
+    name = "Fitting the model" if method.__name__.endswith("fit") else "Answering"
 
     @functools.wraps(method)
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), task(name):
             return method(self, *args, **kwargs)
 
     return cast(Method, run)
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    join, libraries = as_worker(abandoned := threading.Event()), _libraries(per_thread=True)
+
+    def start() -> None:
+        join()
+        _make_serial(libraries)
+
+    pool = ThreadPoolExecutor(workers, initializer=start)
+    try:
+        yield pool
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _result(future: Future[R]) -> R:
+    pulse()
+    while is_watched() and not future.done():
+        wait([future], QUIET)
+        pulse()
+    return future.result()
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield ``function(item)`` in order, with only a few items in flight at a time."""
     workers = _workers.get()
     if workers == 1 or (isinstance(items, Sized) and len(items) < 2):
-        yield from map(function, items)
+        for item in items:
+            pulse()
+            yield function(item)
         return
-    pool = ThreadPoolExecutor(
-        workers, initializer=_make_serial, initargs=(_libraries(per_thread=True),)
-    )
     pending: deque[Future[R]] = deque()
-    try:
+    with _pool(workers) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * workers:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+            yield _result(pending.popleft())
+
+
+def waited(step: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """Take a long step that cannot pulse, such as a library's, while the task goes on reporting.
+
+    Under a hook it runs on another thread, so it should release the GIL or be written in Python.
+    """
+    if not is_watched():
+        return step(*args, **kwargs)
+    with _pool(1) as pool:
+        return _result(pool.submit(step, *args, **kwargs))
+
+
+def imported(module: str) -> Any:
+    """A module, whose first import may take seconds and is therefore a task."""
+    if module in sys.modules:
+        return import_module(module)
+    with task("Loading libraries"):
+        return waited(import_module, module)
+
+
+class _Blocks(list[slice]):
+    """Each block is a step of some work, so a loop over them pulses."""
+
+    def __iter__(self) -> Iterator[slice]:
+        for block in super().__iter__():
+            pulse()
+            yield block
 
 
 def blocks(n: int, size: int) -> list[slice]:
     """Cut ``n`` rows into slices of ``size``. No rows give one empty slice, which keeps shapes."""
     size = max(1, size)
-    return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
+    return _Blocks(slice(start, min(start + size, n)) for start in range(0, max(n, 1), size))

@@ -17,7 +17,7 @@ def test_no_loop_reads_a_name_from_another_file_which_its_cache_would_not_follow
         imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
         foreign = {a.name for i in imports if i.module.startswith("graphlearn") for a in i.names}
         for loop in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
-            if "compiled" in map(ast.unparse, loop.decorator_list):
+            if {"compiled", "in_place"} & set(map(ast.unparse, loop.decorator_list)):
                 read = {n.id for line in loop.body for n in ast.walk(line) if type(n) is ast.Name}
                 assert not read & foreign, (path.name, loop.name)
 
