@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array, blocks, subsample
-from graphlearn.core.compiling import compiled
 from graphlearn.imputation.chain._choice import fit_votes, scores_of
 from graphlearn.imputation.chain._forest import Forest
 from graphlearn.imputation.chain._regression import Outcome, TermRegression, design
@@ -155,41 +154,26 @@ class DonorModel:
             odds = np.cumsum(mass * np.exp(scores - scores.max(axis=1, keepdims=True)), axis=1)
             chosen = (odds <= rng.random((len(rows), 1)) * odds[:, -1:]).sum(axis=1)
             ranges = np.take_along_axis(ends, chosen[:, None] + [0, 1], axis=1)
-            mates = forest.members, forest.starts, self.neighbours.training
-            picks.append(_pick(ranges, leaves, *mates, totals, rng.random((len(rows), 2))))
+            picks.append(self._pick(ranges, leaves, totals, rng))
         return np.asarray(variable.donors[np.concatenate(picks)])
 
+    def _pick(self, ranges: Array, leaves: Array, totals: Array, rng: np.random.Generator) -> Array:
+        """A donor in each row's range, by its weight and its share of the row's leaves.
 
-@compiled
-def _pick(
-    ranges: Array,
-    leaves: Array,
-    members: Array,
-    starts: Array,
-    training: Array,
-    totals: Array,
-    uniforms: Array,
-) -> Array:
-    """A donor in each row's range, by its weight and its share of the row's leaves.
-
-    A tree's leaf is chosen first, so that a large one costs no more than a small one.
-    """
-    picks, trees = np.empty(len(ranges), np.int64), leaves.shape[1]
-    spans, odds = np.empty((trees, 2), np.int64), np.empty(trees + 1)
-    for row in range(len(ranges)):
-        low, high = ranges[row]
-        first, beyond = np.searchsorted(training, low), np.searchsorted(training, high)
-        odds[0] = _OTHER_DONORS * trees * (high - low) / len(totals)
-        for tree in range(trees):
-            start, end = starts[leaves[row, tree]], starts[leaves[row, tree] + 1]
-            spans[tree, 0] = start + np.searchsorted(members[start:end], first)
-            spans[tree, 1] = start + np.searchsorted(members[start:end], beyond)
-            odds[tree + 1] = odds[tree] + (spans[tree, 1] - spans[tree, 0]) / max(end - start, 1)
-        tree = np.searchsorted(odds, uniforms[row, 0] * odds[trees], side="right") - 1
-        if tree < 0:
-            point = totals[low] + uniforms[row, 1] * (totals[high] - totals[low])
-            picks[row] = min(np.searchsorted(totals, point, side="right"), high) - 1
-        else:
-            start, end = spans[tree]
-            picks[row] = training[members[start + int(uniforms[row, 1] * (end - start))]]
-    return picks
+        A tree's leaf is chosen first, so that a large one costs no more than a small one.
+        """
+        forest, training, (low, high) = self.neighbours.forest, self.neighbours.training, ranges.T
+        spans = forest.places(leaves, np.searchsorted(training, ranges.T))
+        shares = (spans[1] - spans[0]) / forest.sizes[leaves].clip(1)
+        others = _OTHER_DONORS * leaves.shape[1] * (high - low) / len(totals)
+        odds, (which, where) = (
+            np.column_stack([others, shares]).cumsum(1),
+            rng.random((len(low), 2)).T,
+        )
+        tree = (odds <= (which * odds[:, -1])[:, None]).sum(axis=1) - 1
+        point = totals[low] + where * (totals[high] - totals[low])
+        picks = np.minimum(np.searchsorted(totals, point, side="right"), high) - 1
+        rows = np.flatnonzero(tree >= 0)
+        start, end = spans[:, rows, tree[rows]]
+        picks[rows] = training[forest.rows(start + (where[rows] * (end - start)).astype(int))]
+        return np.asarray(picks)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core.compiling import compiled
 from graphlearn.numerics.forest import TREES, grow_trees, leaves_of
 
 # The share of the rows that a tree is grown on.
@@ -21,9 +20,8 @@ class Forest:
     splits, thresholds
         As from `grow_trees`.
     members : (rows × trees,) of int
-        The training rows in order, leaf by leaf, whether or not the tree saw them.
-    starts : (nodes + 1,) of int
-        Where each node's members start.
+        leaf × rows + row for each training row's leaves, whether or not the tree saw it; sorted.
+    sizes : (nodes,) of int
     counts : (nodes, candidates) of int
         How many members each candidate has.
     held_out : (rows, candidates)
@@ -33,7 +31,7 @@ class Forest:
     splits: Array
     thresholds: Array
     members: Array
-    starts: Array
+    sizes: Array
     counts: Array
     held_out: Array
 
@@ -45,10 +43,14 @@ class Forest:
         seen = rng.random((TREES, len(inputs))) < _SHARE
         splits, thresholds = grow_trees(inputs, features, seen, rng)
         leaves = leaves_of(inputs, splits, thresholds)
-        members, starts, counts = _members(leaves, len(splits), codes, count)
-        leaves[seen.T] = -1
-        held_out = _histograms(leaves, counts, starts, codes)
-        return cls(splits, thresholds, members, starts, counts, held_out)
+        members = np.sort(leaves * np.int64(len(leaves)) + np.arange(len(leaves))[:, None], None)
+        sizes = np.bincount(leaves.ravel(), minlength=len(splits)).astype(np.int32)
+        counts = np.zeros((len(splits), count), np.uint16)
+        np.add.at(counts.ravel(), leaves * count + codes[:, None], np.uint16(1))
+        shares = ~seen.T / ((sizes[leaves] - 1) * (~seen).sum(axis=0)[:, None]).clip(1)
+        held_out = _mixed(counts, leaves, shares)
+        held_out[np.arange(len(codes)), codes] -= shares.sum(axis=1)
+        return cls(splits, thresholds, members, sizes, counts, held_out)
 
     def leaves(self, inputs: Array) -> Array:
         """Each row's leaf in each tree."""
@@ -56,40 +58,21 @@ class Forest:
 
     def histograms(self, leaves: Array) -> Array:
         """The mean share of each candidate in a row's leaves."""
-        return _histograms(leaves, self.counts, self.starts, np.zeros(0, dtype=np.int64))
+        return _mixed(self.counts, leaves, 1 / (TREES * self.sizes[leaves].clip(1)))
+
+    def places(self, leaves: Array, rows: Array) -> Array:
+        """Where the members of each of the leaves reach a training row."""
+        return np.searchsorted(
+            self.members, leaves * np.int64(len(self.held_out)) + rows[..., None]
+        )
+
+    def rows(self, places: Array) -> Array:
+        return np.asarray(self.members[places] % len(self.held_out))
 
 
-@compiled
-def _members(leaves: Array, nodes: int, codes: Array, count: int) -> tuple[Array, Array, Array]:
-    """A `Forest`'s members, starts and counts, by a counting sort."""
-    starts, counts = np.zeros(nodes + 1, np.int32), np.zeros((nodes, count), np.uint16)
-    for leaf in leaves.flat:
-        starts[leaf] += 1
-    for node in range(nodes):
-        starts[node + 1] += starts[node]
-    members = np.empty(leaves.size, np.int32)
-    for row in range(len(leaves) - 1, -1, -1):
-        for leaf in leaves[row]:
-            starts[leaf] -= 1
-            members[starts[leaf]] = row
-            counts[leaf, codes[row]] += 1
-    return members, starts, counts
-
-
-@compiled
-def _histograms(leaves: Array, counts: Array, starts: Array, own: Array) -> Array:
-    """Trees whose leaf is -1 are skipped. Unless ``own`` is empty, each row leaves itself out."""
-    histograms = np.zeros((len(leaves), counts.shape[1]), np.float32)
-    for row in range(len(leaves)):
-        trees = 0
-        for tree in range(leaves.shape[1]):
-            trees += leaves[row, tree] >= 0
-        for tree in range(leaves.shape[1]):
-            leaf = leaves[row, tree]
-            if leaf >= 0:
-                share = np.float32(1 / (trees * (starts[leaf + 1] - starts[leaf] - (len(own) > 0))))
-                for code in range(counts.shape[1]):
-                    histograms[row, code] += share * counts[leaf, code]
-                if len(own):
-                    histograms[row, own[row]] -= share
-    return histograms
+def _mixed(counts: Array, leaves: Array, shares: Array) -> Array:
+    """For each row, the counts in its leaves, each times its share."""
+    total = np.zeros((len(leaves), counts.shape[1]), np.float32)
+    for own, share in zip(leaves.T, shares.T.astype(np.float32), strict=True):
+        total += share[:, None] * counts[own]
+    return total

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlearn.core import Array
-from graphlearn.core.compiling import compiled
+from graphlearn.core.compiling import in_place
 
 # From the table, some rows and the candidates' features, an outcome's log-likelihoods.
 Outcome = Callable[[Array, Array, Array], Array]
@@ -29,15 +29,20 @@ def as_terms(products: Iterable[Sequence[int]]) -> Array:
     return np.array([[*term, *[0] * (width - len(term))] for term in listed], dtype=np.int64)
 
 
-@compiled
 def design(table: Array, rows: Array, terms: Array) -> Array:
     """The value of each term in some rows."""
     values = np.ones((len(rows), len(terms)), np.float32)
-    for place, row in enumerate(rows):
+    _multiply(table, rows, terms, values)
+    return values
+
+
+@in_place
+def _multiply(table: Array, rows: Array, terms: Array, values: Array) -> None:
+    for place in range(len(rows)):
+        row = rows[place]
         for factor in range(terms.shape[1]):
             for term in range(len(terms)):
                 values[place, term] *= table[row, np.uint64(terms[term, factor])]
-    return values
 
 
 def predicted_with(
