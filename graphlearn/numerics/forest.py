@@ -10,8 +10,8 @@ A split takes the input and the cut that remove the most squared error. The tree
 
 import numpy as np
 
-from graphlearn.core import Array
-from graphlearn.core.compiling import compiled
+from graphlearn.core import Array, pulse
+from graphlearn.core.compiling import in_place
 
 # The trees of a set, and the fewest rows of a leaf.
 TREES, _LEAF = 12, 3
@@ -21,6 +21,8 @@ _BINS = 64
 # A tree predicts this many mixtures of the targets, so that its cost does not grow with them.
 _OUTPUTS = 4
 _DEEPEST = 40
+# Park and Miller's generator, which picks the inputs that a split tries.
+_MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 # Finds the place of a single set bit: the 64 powers of two leave different remainders by 67.
 _PLACE_OF_BIT = np.zeros(67, np.uint8)
 _PLACE_OF_BIT[[pow(2, place, 67) for place in range(_BINS)]] = range(_BINS)
@@ -32,106 +34,129 @@ def grow_trees(
     """One set's splits and thresholds. ``seen``, ``(TREES, n)``, marks each tree's rows."""
     (n, width), q = inputs.shape, targets.shape[1]
     edges = np.sort(inputs.T)[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
-    binned = _binned(inputs, np.ascontiguousarray(edges))
+    binned = np.empty((width, n), np.uint8)
+    for column in range(width):
+        binned[column] = edges[column].searchsorted(inputs[:, column])
     mixtures = rng.standard_normal((TREES, q, _OUTPUTS), dtype=np.float32)
     if q <= _OUTPUTS:
         mixtures[:] = np.eye(q, _OUTPUTS)
-    splits, cuts = _grow(binned, targets @ mixtures, seen, int(rng.integers(2**31)))
+    nodes, size = np.zeros((TREES * (2 * n // _LEAF + 2), 3), np.uint32), TREES
+    # Room for a node's centred outputs, their sums and counts by bin, and the nodes that wait.
+    centred, sums = np.empty((n, _OUTPUTS), np.float32), np.zeros((_BINS, _OUTPUTS + 1), np.float32)
+    pending, order = np.empty((_DEEPEST + 2, 4), np.int64), np.arange(width)
+    for tree, seed in enumerate(rng.integers(1, _MODULUS, TREES)):
+        pulse()
+        rows, outputs = np.flatnonzero(seen[tree]), targets @ mixtures[tree]
+        pending[0] = tree, 0, len(rows), 0
+        size = _grow(binned, outputs, rows, order, centred, sums, pending, nodes, size, seed)
+    splits, cuts = nodes[:size, :2].copy(), nodes[:size, 2]
     thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
     thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
     return splits, thresholds
 
 
-@compiled
-def _binned(inputs: Array, edges: Array) -> Array:
-    binned = np.empty(inputs.shape[::-1], np.uint8)
-    for row in range(len(inputs)):
-        for column in range(inputs.shape[1]):
-            below, value = 0, inputs[row, column]
-            for edge in range(_BINS - 1):
-                below += edges[column, edge] < value
-            binned[column, row] = below
-    return binned
-
-
-@compiled
+@in_place
 def _best_split(
-    binned: Array, outputs: Array, rows: Array, tried: Array, sums: Array, counts: Array
+    binned: Array, outputs: Array, rows: Array, tried: Array, centred: Array, sums: Array
 ) -> tuple[int, int]:
     """The tried input and the last bin to go left that explain most; -1 if none explains any.
 
-    ``sums`` and ``counts`` are room for a histogram, and are left empty. Most nodes fill few bins,
-    so the bits of one word mark those.
+    ``sums`` is left empty. Most nodes fill few bins, so the bits of one word mark those.
     """
     n, best, split = len(rows), np.float32(1e-6), (-1, 0)
-    centred = outputs[rows]
+    varies = False
     for output in range(_OUTPUTS):
-        mean = centred[:, output].mean()
+        total = np.float32(0)
         for place in range(n):
-            centred[place, output] -= mean
-    if np.abs(centred).max() < 1e-4:
+            centred[place, output] = outputs[np.uint64(rows[place]), output]
+            total += centred[place, output]
+        for place in range(n):
+            centred[place, output] -= total / np.float32(n)
+            varies |= abs(centred[place, output]) >= 1e-4
+    if not varies:
         return split
     for column in tried:
         used = np.uint64(0)
         for place in range(n):
             at = binned[column, np.uint64(rows[place])]
             used |= np.uint64(1) << np.uint64(at)
-            counts[at] += 1
+            sums[at, _OUTPUTS] += np.float32(1)
             for output in range(_OUTPUTS):
                 sums[at, output] += centred[place, output]
         left = a = b = c = d = np.float32(0)
         while used:
             rest = used & (used - np.uint64(1))
             at, used = _PLACE_OF_BIT[(used ^ rest) % np.uint64(67)], rest
-            left += counts[at]
+            left += sums[at, _OUTPUTS]
             a, b, c, d = a + sums[at, 0], b + sums[at, 1], c + sums[at, 2], d + sums[at, 3]
-            counts[at] = sums[at, 0] = sums[at, 1] = sums[at, 2] = sums[at, 3] = 0
+            for output in range(_OUTPUTS + 1):
+                sums[at, output] = 0
             right = np.float32(n) - left
-            gain = (a * a + b * b + c * c + d * d) * np.float32(min(left, right) >= _LEAF)
+            gain = (a * a + b * b + c * c + d * d) * np.float32((left >= _LEAF) & (right >= _LEAF))
             if gain > best * left * right:
-                best, split = gain / (left * right), (column, int(at))
+                best, split = gain / (left * right), (column, np.int64(at))
     return split
 
 
-@compiled
-def _grow(binned: Array, outputs: Array, seen: Array, seed: int) -> tuple[Array, Array]:
-    """Each node's input and left child, and the last bin that goes left."""
-    np.random.seed(seed)
-    width, n = binned.shape
-    nodes = np.zeros((TREES * (2 * n // _LEAF + 2), 3), np.uint32)
-    sums, counts = np.zeros((_BINS, _OUTPUTS), np.float32), np.zeros(_BINS, np.float32)
-    inputs, tries, size = np.arange(width), int(np.ceil(_SHARE * width)), TREES
-    for tree in range(TREES):
-        rows = np.flatnonzero(seen[tree])
-        pending = [(tree, 0, len(rows), 0)]
-        while pending:
-            node, start, end, depth = pending.pop()
-            nodes[node, 1] = node
-            if end - start < 2 * _LEAF or depth == _DEEPEST:
-                continue
+@in_place
+def _grow(
+    binned: Array,
+    outputs: Array,
+    rows: Array,
+    order: Array,
+    centred: Array,
+    sums: Array,
+    pending: Array,
+    nodes: Array,
+    size: int,
+    random: int,
+) -> int:
+    """Grow the tree whose root is ``pending[0]``: a node, its span of ``rows`` and its depth.
+
+    ``nodes`` gets each one's input, left child and last bin that goes left. The first ``size`` of
+    them are taken, and the result is how many are then.
+    """
+    width, top = len(order), 0
+    tries = width - int((1 - _SHARE) * width)
+    while top >= 0:
+        node, start, end, depth = pending[top, 0], pending[top, 1], pending[top, 2], pending[top, 3]
+        nodes[node, 1] = node
+        column = cut = -1
+        if end - start >= 2 * _LEAF and depth < _DEEPEST:
             for k in range(tries):
-                other = k + int(np.random.random() * (width - k))
-                inputs[k], inputs[other] = inputs[other], inputs[k]
-            own, tried = rows[start:end], inputs[:tries]
-            column, cut = _best_split(binned, outputs[tree], own, tried, sums, counts)
-            if column < 0:
-                continue
-            middle = start
-            for place in range(start, end):
-                row = rows[place]
-                rows[place], rows[middle] = rows[middle], row
-                middle += binned[column, row] <= cut
-            nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, size, cut
-            pending.append((size, start, middle, depth + 1))
-            pending.append((size + 1, middle, end, depth + 1))
-            size += 2
-    return nodes[:size, :2].copy(), nodes[:size, 2].copy()
+                random = random * _MULTIPLIER % _MODULUS
+                other = k + random * (width - k) // _MODULUS
+                order[k], order[other] = order[other], order[k]
+            column, cut = _best_split(
+                binned, outputs, rows[start:end], order[:tries], centred, sums
+            )
+        if column < 0:
+            top -= 1
+            continue
+        middle = start
+        for place in range(start, end):
+            row = rows[place]
+            rows[place], rows[middle] = rows[middle], row
+            middle += binned[column, row] <= cut
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, size, cut
+        pending[top, 0], pending[top, 2], pending[top, 3] = size, middle, depth + 1
+        top += 1
+        pending[top, 0], pending[top, 1] = size + 1, middle
+        pending[top, 2], pending[top, 3] = end, depth + 1
+        size += 2
+    return size
 
 
-@compiled
 def leaves_of(inputs: Array, splits: Array, thresholds: Array) -> Array:
-    """``(n, TREES)``. A row steps down all the trees at once, which overlaps their cache misses."""
+    """Each row's leaf in each tree, ``(n, TREES)``."""
     leaves = np.empty((len(inputs), TREES), np.int32)
+    _descend(inputs, splits, thresholds, leaves)
+    return leaves
+
+
+@in_place
+def _descend(inputs: Array, splits: Array, thresholds: Array, leaves: Array) -> None:
+    """A row steps down all the trees at once, which overlaps their cache misses."""
     for row in range(len(inputs)):
         for tree in range(TREES):
             leaves[row, tree] = tree
@@ -144,4 +169,3 @@ def leaves_of(inputs: Array, splits: Array, thresholds: Array) -> Array:
                     inputs[row, splits[node, 0]] > thresholds[node]
                 )
                 moved |= splits[node, 1] != node
-    return leaves

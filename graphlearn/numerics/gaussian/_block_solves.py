@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from graphlearn.core import Array
-from graphlearn.core.compiling import compiled
+from graphlearn.core.compiling import compiled, in_place
 
 
 def _routine(name: str, arguments: int, library: str = "lapack") -> types.ExternalFunction:
@@ -29,20 +29,20 @@ _PLUS, _MINUS = np.ones(1), -np.ones(1)
 _RUN = 256
 # OpenBLAS inverts a triangle of some hundred rows column by column; strips are far quicker.
 _STRIP = 24
+_ABOVE = ~np.tri(64, dtype=bool)
 
 
-@compiled
 def mirror(matrix: Array) -> Array:
     """Copy the lower triangle over the upper, in strips that stay in the cache."""
-    for first in range(0, len(matrix), 16):
-        last = min(first + 16, len(matrix))
-        for b in range(last):
-            for a in range(max(first, b + 1), last):
-                matrix[b, a] = matrix[a, b]
+    for first in range(0, len(matrix), len(_ABOVE)):
+        own = slice(first, first + len(_ABOVE))
+        matrix[:first, own] = matrix[own, :first].T
+        corner = matrix[own, own]
+        np.copyto(corner, corner.T, where=_ABOVE[: len(corner), : len(corner)])
     return matrix
 
 
-@compiled
+@in_place
 def _invert(factor: Array, order: Array, strip: Array, rest: Array, status: Array) -> None:
     """Invert a lower triangle in place. The last three arguments are room for one int32 each."""
     m, lower, plain, stride = order[0], _L.ctypes, _N.ctypes, order.ctypes
@@ -60,7 +60,7 @@ def _invert(factor: Array, order: Array, strip: Array, rest: Array, status: Arra
         )
 
 
-@compiled
+@in_place
 def _factor(matrix: Array, index: Array, factor: Array, order: Array, status: Array) -> None:
     """Write the lower Cholesky factor of ``matrix`` over the first ``order[0]`` of ``index``."""
     m, u = order[0], np.uint64
@@ -82,7 +82,6 @@ def inverse_root(matrix: Array, side: Array) -> Array:
     return root
 
 
-@compiled
 def solve_blocks(
     matrix: Array,
     masks: Array,
@@ -103,11 +102,30 @@ def solve_blocks(
     that complement's lower Cholesky factor, and the lower triangle of ``inverse_sum`` gains the
     submatrix's inverse once for each row.
     """
-    u = np.uint64
     size = len(matrix)
-    index = np.empty(size, dtype=np.uint64)
-    factor, run = np.empty(size * size), np.empty(_RUN * size)
-    counters = np.empty((4, 1), np.int32)
+    room = np.empty(size, np.uint64), np.empty(size * size), np.empty(_RUN * size)
+    results, counters = (sides, inverse_sum, log_dets, tail_factors), np.empty((4, 1), np.int32)
+    _solve_blocks(matrix, masks, tail, solve_tail, starts, rows, *results, *room, counters)
+
+
+@in_place
+def _solve_blocks(
+    matrix: Array,
+    masks: Array,
+    tail: Array,
+    solve_tail: bool,
+    starts: Array,
+    rows: Array,
+    sides: Array,
+    inverse_sum: Array,
+    log_dets: Array,
+    tail_factors: Array,
+    index: Array,
+    factor: Array,
+    run: Array,
+    counters: Array,
+) -> None:
+    u, size = np.uint64, len(matrix)
     order, solved, count, status = counters[0], counters[1], counters[2], counters[3]
     for p in range(len(masks)):
         head = 0
