@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import roc_auc_score
 
-from graphlearn.additive import AdditiveClassifier
 from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, track
-from graphlearn.records import Column, Table, as_table, is_dask
+from graphlearn.evaluation._gap_model import GapFeatures
+from graphlearn.records import Table, as_table, is_dask
 from graphlearn.relations import (
     Node,
     find_ids,
@@ -27,9 +26,10 @@ _FOLDS = 3
 _MOST_ROWS = 1500
 # With fewer of either, there is no AUC.
 _FEWEST_ROWS = 5
-# A driver is named if the AUC is this many standard errors above a half.
-_LEAST_Z = 2.5
-# Each pattern of gaps takes a few fits.
+# A driver is named if the AUC is this many standard errors above a half. As the folds teach each
+# other, the true error is a third larger, and chance passes this about once in a hundred.
+_LEAST_Z = 3.3
+# Each pattern of gaps reads every column.
 MAX_PATTERNS = 500
 
 _SCHEMA = {
@@ -85,11 +85,17 @@ def explain_gaps(X: Any) -> pl.DataFrame:
         classes = [resolve_class(Node(name, (name,)), table) for name in plain]
         subjects = find_subjects(table, classes)
         groups = group_rows(table, plain, None if subjects is None else table[subjects.name])
-        table = replace(table, groups=groups)
-        found = {
-            key: _explained(table, mask, [name for name in plain if not gaps[name][mask].all()])
-            for key, mask in track(list(masks.items()), "Explaining gaps")
-        }
+        columns = [source.read(table) for source in classes]
+    units, are_numbers = replace(table, groups=groups).units, [c.kind == "number" for c in classes]
+    features = GapFeatures.of(columns, are_numbers, generator(0, "hot deck"))
+
+    def explained(mask: Array) -> tuple[Any, ...]:
+        others = np.flatnonzero([not gaps[name][mask].all() for name in plain])
+        rule = find_gap_rule(table, mask, [plain[at] for at in others], by_gaps=True)
+        auc, driver = _predicted(features, others, mask, units)
+        return auc, None if driver is None else str(plain[driver]), rule and str(rule)
+
+    found = {key: explained(mask) for key, mask in track(list(masks.items()), "Explaining gaps")}
     rows = [(str(name), gaps[name].mean(), *found[key]) for name, key in pattern.items()]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
@@ -101,35 +107,27 @@ def _is_plain(table: Table, name: Hashable) -> bool:
     return resolve_class(Node(name, (name,)), table, mixed=True).kind in ("number", "label")
 
 
-def _hot_deck(column: Column, rng: np.random.Generator) -> Column:
-    """The column with its gaps filled at random, so that only its values tell of another's gaps."""
-    held, rows = without_blanks(column).observed, np.arange(len(column))
-    if held.any():
-        rows[~held] = rng.choice(rows[held], np.count_nonzero(~held))
-    return replace(column.take(rows), rows=column.rows)
-
-
-def _explained(table: Table, gaps: Array, others: list[Hashable]) -> tuple[Any, ...]:
-    rule = find_gap_rule(table, gaps, others, by_gaps=True)
+def _predicted(
+    features: GapFeatures, others: Array, gaps: Array, units: Array
+) -> tuple[float | None, int | None]:
+    """The held-out AUC of some ``others`` of the columns, and the strongest if it is no chance."""
     rng, sides = generator(0, "gaps"), [np.flatnonzero(~gaps), np.flatnonzero(gaps)]
-    if not others or min(map(len, sides)) < _FEWEST_ROWS:
-        return None, None, rule and str(rule)
+    if not len(others) or min(map(len, sides)) < _FEWEST_ROWS:
+        return None, None
     sides = [side[subsample(len(side), _MOST_ROWS, rng)] for side in sides]
     rows = np.concatenate(sides)
-    X, y = replace(table, names=tuple(others)).take(rows), gaps[rows]
-    X = replace(X, load={name: _hot_deck(X[name], rng) for name in others}.__getitem__)
-    folds, areas, importances = deal(X.units, _FOLDS, rng, y), [], np.zeros(len(others))
-    if any(np.ptp(y[folds == fold].astype(int)) == 0 for fold in np.unique(folds)):
-        return None, None, rule and str(rule)
-    for held_out in (folds == fold for fold in np.unique(folds)):
-        model = AdditiveClassifier([[name] for name in others], interactions=0).fit(
-            X.take(~held_out), y[~held_out]
-        )
-        areas.append(roc_auc_score(y[held_out], model.decision_function(X.take(held_out))))
-        importances += model.importances_
-    auc, error = (
-        float(np.mean(areas)),
-        np.sqrt(sum(1 / len(set(table.units[side])) for side in sides) / 12),
-    )
-    driver = str(others[importances.argmax()]) if auc > 0.5 + _LEAST_Z * error else None
-    return auc, driver, rule and str(rule)
+    y, folds = gaps[rows], deal(units[rows], _FOLDS, rng, gaps[rows])
+    parts = [folds == fold for fold in np.unique(folds)]
+    if len(parts) < 2 or any(y[part].all() or not y[part].any() for part in parts):
+        return None, None
+    scores, strengths = features.held_out(others, rows, y, folds)
+    auc = float(np.mean([_auc(y[part], scores[part]) for part in parts]))
+    error = np.sqrt(sum(1 / len(np.unique(units[side])) for side in sides) / 12)
+    return auc, others[strengths.argmax()] if auc > 0.5 + _LEAST_Z * error else None
+
+
+def _auc(gaps: Array, scores: Array) -> float:
+    """Mann and Whitney's form, which takes a twentieth of the time of scikit-learn's."""
+    others = np.sort(scores[~gaps])
+    beaten = sum(np.searchsorted(others, scores[gaps], side) for side in ("left", "right"))
+    return float(np.mean(beaten) / (2 * len(others)))

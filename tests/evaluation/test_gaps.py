@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import graphlearn as gl
 
@@ -27,7 +28,7 @@ def test_each_mechanism_is_told_apart(container):
     rows = {row.pop("column"): row for row in found.iter_rows(named=True)}
     assert list(rows) == ["random", "late", "a", "b", "c", "rare", "births", "empty"]
     assert rows["late"]["missing"] == X["late"].isna().mean()
-    assert rows["random"]["auc"] == pytest.approx(0.5, abs=0.07)
+    assert rows["random"]["auc"] == pytest.approx(0.5, abs=0.1)
     assert rows["late"]["auc"] == pytest.approx(0.86, abs=0.04)
     assert rows["births"]["auc"] == 1
     assert [rows[name]["driver"] for name in ("random", "late", "births")] == [None, "age", "sex"]
@@ -56,3 +57,25 @@ def test_drop_out_is_explained_by_earlier_values_and_not_by_earlier_gaps(by_valu
     else:
         assert found["auc"].to_list() == pytest.approx([0.5] * 3, abs=0.07)
         assert found["driver"].null_count() == 3
+
+
+@pytest.mark.parametrize("cause", ["middle", "site", "change"])
+def test_a_driver_that_is_not_a_trend_is_found_among_many_columns(cause):
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.normal(size=(1200, 40))).add_prefix("x")
+    X["middle"], X["site"] = rng.exponential(size=len(X)), rng.choice(list("abcdefghij"), len(X))
+    X["change"] = X["x0"] + 0.5 * rng.normal(size=len(X))
+    odds = {
+        "middle": 3.0 * X["middle"].between(0.4, 1.2),
+        "site": 3.0 * X["site"].isin(["b", "e", "h"]),
+        "change": 4 * (X["change"] - X["x0"]),
+    }[cause]
+    gaps = odds + rng.logistic(size=len(X)) > 2
+    _, _, auc, driver, _ = gl.explain_gaps(X.assign(y=np.where(gaps, np.nan, 1.0))).row(0)
+    assert driver == cause
+    assert auc == pytest.approx(roc_auc_score(gaps, odds), abs=0.04)
+
+
+def test_constant_columns_explain_nothing():
+    X = {"same": [1.5] * 40, "also": ["a"] * 40, "y": [None, 1.0, 2.0, 3.0] * 10}
+    assert gl.explain_gaps(X).row(0) == ("y", 0.25, 0.5, None, None)
