@@ -25,7 +25,7 @@ from graphlearn.records import Column, Table, positions
 
 # The validation rows of a ranker, whose folds supply its candidates. One temperature and a hit rate
 # need fewer.
-_RANKED_ROWS, _VALIDATION_ROWS = 2500, 1000
+_RANKED_ROWS, _VALIDATION_ROWS = 1500, 1000
 
 
 def _held_out(target: Target, budget: int) -> HeldOut | None:

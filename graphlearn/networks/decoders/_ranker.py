@@ -26,6 +26,9 @@ _NEIGHBOURS = 16
 _PRECISION = 0.2
 # The model's least weight, which orders the candidates where no other score has a say.
 _LEAST_WEIGHT = 0.0025
+# A fold's model is weaker than the whole one, so other scores seem to remove this share of its loss
+# even where they add nothing.
+_FLATTERY = 0.03
 _BLOCK_CANDIDATES = 2048
 
 # From a slice of the candidates to their scores ``(n, candidates)``.
@@ -140,6 +143,21 @@ def _neighbours(target: Target) -> list[int]:
     return sorted(sorted(near, key=lambda index: -power[index])[:_NEIGHBOURS])
 
 
+def _fit_weights(loss: Callable[[Array], tuple[float, Array]], scores: Array) -> Array:
+    """The best weights, drawn towards the model alone as far as their gain on it is in doubt."""
+
+    def fit(count: int) -> tuple[Array, float]:
+        of_model, used = np.eye(count)[0], scores[:, :count]
+        prior = Prior(of_model, _PRECISION, _LEAST_WEIGHT * of_model)
+        weights = fit_penalised(loss, used, prior, tolerance=1e-6)
+        return np.pad(weights, (0, scores.shape[1] - count)), loss(used @ weights)[0]
+
+    (alone, before), (blend, after) = fit(1), fit(scores.shape[1])
+    if before - after <= _FLATTERY * before:
+        return alone
+    return np.asarray(blend + (alone - blend) * _FLATTERY * before / (before - after))
+
+
 def fit_ranker(target: Target, held_out: HeldOut) -> tuple[Ranker, list[Ranker]]:
     """The blend, and for each fold of the validation rows the blend that did not see it."""
     network, count = target.network, len(held_out.folds)
@@ -175,7 +193,5 @@ def fit_ranker(target: Target, held_out: HeldOut) -> tuple[Ranker, list[Ranker]]
     unit = np.sqrt(np.average(np.square(scores), axis=0, weights=weight))
     unit[unit < 1e-12] = 1.0
     loss = choice_loss(np.flatnonzero(is_first), right, weight)
-    of_model = np.eye(len(unit))[0]
-    prior = Prior(of_model, _PRECISION, _LEAST_WEIGHT * of_model)
-    weights = fit_penalised(lambda s: loss(s + offset), scores / unit, prior, tolerance=1e-6) / unit
+    weights = _fit_weights(lambda blended: loss(blended + offset), scores / unit) / unit
     return whole._weighed(weights), [ranker._weighed(weights) for ranker in apart]

@@ -22,7 +22,7 @@ from graphlearn.networks.decoders._direct import completed
 from graphlearn.networks.decoders._regression import deviation, winsorised
 from graphlearn.networks.encoding import FeatureBatch
 from graphlearn.numerics.gaussian import patterns_of
-from graphlearn.numerics.ridge import fit_kernel_ridge
+from graphlearn.numerics.ridge import best_ridges, solve_dual
 
 # The most records for one regression, which takes half a second. Several share that time.
 _ROWS = 2000
@@ -123,33 +123,48 @@ class _Regression:
     residuals: Array
 
     @classmethod
-    def fit(
+    def all_of(
         cls,
         target: Target,
         batch: FeatureBatch,
         gram: Array,
+        groups: Array,
         folds: Array,
         count: int,
-        index: int,
-    ) -> "_Regression":
-        rows, values = np.flatnonzero(batch.observed[:, index]), _outputs(target, batch, index)
-        by_value = _by_value(target.schema.encoders[index])
-        values, folds = winsorised(values) if by_value else values, folds[rows]
-        scale = deviation(values - (centre := values.mean(axis=0)))
-        # Features keep their proportions, which are the kernel's.
-        scale = np.where(by_value & (scale > 0), scale, scale.max() or 1.0)
-        rng = generator(target.network.seed, "reverse", target.index, index)
-        solution = fit_kernel_ridge(
-            gram[np.ix_(rows, rows)], (values - centre) / scale, np.arange(len(rows)), rng, folds
-        ).solution
-        duals = np.zeros((1 + count, len(gram), len(centre)))
-        duals[:, rows] = solution.coefficients
-        for fold in range(count):
-            own = solution.groups == fold
-            duals[1 + fold, rows] -= solution.columns[own].T @ solution.residuals[own]
-        residuals = np.full(duals.shape[1:], np.nan)
-        residuals[rows[np.argsort(folds, kind="stable")]] = solution.residuals
-        return cls(np.full(len(centre), index), centre, scale, duals, residuals)
+        indices: list[int],
+    ) -> dict[int, "_Regression"]:
+        """Those of some classes that the same records hold.
+
+        Each has its own ridge, since one that is mere noise would blunt the precise ones.
+        """
+        rows, found = np.flatnonzero(batch.observed[:, indices[0]]), {}
+        own, folds = gram[np.ix_(rows, rows)] + 1.0, folds[rows]
+        standard = [_standardised(target, batch, index) for index in indices]
+        rng = generator(target.network.seed, "reverse", target.index, indices[0])
+        ridges = best_ridges(own, [values for values, _, _ in standard], groups[rows], rng)
+        for index, (values, centre, scale), ridge in zip(indices, standard, ridges, strict=True):
+            matrix = own.copy()
+            matrix.flat[:: len(rows) + 1] += ridge
+            solution = solve_dual(matrix, values, folds, np.arange(len(rows)))
+            duals = np.zeros((1 + count, len(gram), len(centre)))
+            duals[:, rows] = solution.coefficients
+            for fold in range(count):
+                out = solution.groups == fold
+                duals[1 + fold, rows] -= solution.columns[out].T @ solution.residuals[out]
+            residuals = np.full(duals.shape[1:], np.nan)
+            residuals[rows[np.argsort(folds, kind="stable")]] = solution.residuals
+            found[index] = cls(np.full(len(centre), index), centre, scale, duals, residuals)
+        return found
+
+
+def _standardised(target: Target, batch: FeatureBatch, index: int) -> tuple[Array, Array, Array]:
+    """A class's `_outputs` less a centre and over a scale, and those two."""
+    values, by_value = _outputs(target, batch, index), _by_value(target.schema.encoders[index])
+    values = winsorised(values) if by_value else values
+    scale = deviation(values - (centre := values.mean(axis=0)))
+    # Features keep their proportions, which are the kernel's.
+    scale = np.where(by_value & (scale > 0), scale, scale.max() or 1.0)
+    return (values - centre) / scale, centre, scale
 
 
 def _law(target: Target, regressions: list[_Regression], rows: Array, start: int) -> ResidualLaw:
@@ -192,10 +207,14 @@ def fit_reverse(
         objects = completed(target.encoder, batch.columns[target.index].objects())
         landmarks = prepare(kernel, objects)
         gram = gram_block(kernel, landmarks, landmarks)
-    # Each class has its own ridge: one that is mere noise would blunt the precise ones.
-    fits = parallel_map(partial(_Regression.fit, target, batch, gram, folds, count), served)
+    alike: dict[bytes, list[int]] = {}
+    for index in served:
+        alike.setdefault(held[index].tobytes(), []).append(index)
+    units = target.network.groups[0] if target.subjects is None else target.subjects.mixed
+    fit = partial(_Regression.all_of, target, batch, gram, units[rows], folds, count)
+    fits = track(parallel_map(fit, list(alike.values())), "Learning to rank", len(alike))
     by_law: dict[int, list[_Regression]] = {}
-    for index, regression in zip(served, track(fits, "Learning to rank", len(served)), strict=True):
+    for index, regression in sorted(item for found in fits for item in found.items()):
         is_number = target.schema.encoders[index].source.kind == "number"
         by_law.setdefault(-1 if is_number else index, []).append(regression)
     groups = list(by_law.values())

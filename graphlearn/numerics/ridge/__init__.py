@@ -2,6 +2,7 @@
 
 from graphlearn.numerics.ridge._dual import (
     DualSolution,
+    best_ridges,
     cholesky,
     fit_kernel_ridge,
     sketched,
@@ -18,6 +19,7 @@ __all__ = [
     "MemberRidge",
     "RidgePath",
     "Sums",
+    "best_ridges",
     "cholesky",
     "fit_kernel_ridge",
     "fit_sparse_ridge",

@@ -7,6 +7,7 @@ With G = K + 1 + λI and α = G⁻¹Y, the model without the group of rows g pre
 The constant added to K lets the intercept be left out too; otherwise λ comes out too small.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -110,6 +111,35 @@ def sketched(outputs: Array, rng: np.random.Generator) -> Array:
     return outputs if width <= _MIXTURES else outputs @ rng.standard_normal((width, _MIXTURES))
 
 
+def best_ridges(
+    gram: Array, targets: Sequence[Array], groups: Array, rng: np.random.Generator
+) -> list[float]:
+    """For each of some arrays of outputs, the λ with the least error in leaving one group out.
+
+    ``gram`` is K + 1. One decomposition of a sample of its rows serves them all.
+    """
+    ridges = _RIDGES * (float(gram.diagonal().mean() - gram.mean()) or 1.0)
+    rows = subsample(len(gram), max(_TUNING_ROWS, len(gram) // 4), rng)
+    spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
+    outputs = [sketched(target[rows], rng) for target in targets]
+    # The eigenvalues of G⁻¹ are (rows, ridges), and α is (rows, ridges, outputs).
+    inverses = 1 / (spectrum.clip(0)[:, None] + ridges)
+    duals = np.tensordot(basis, inverses[..., None] * (basis.T @ np.hstack(outputs))[:, None], 1)
+    errors = np.zeros(duals.shape[1:])
+    for members in by_size(groups[rows]):
+        part = basis[members]
+        if members.shape[1] == 1:
+            residuals = duals[members[:, 0]] / (np.square(part[:, 0]) @ inverses)[..., None]
+            errors += np.square(residuals).sum(axis=0)
+            continue
+        for at, inverse in enumerate(inverses.T):
+            residuals = np.linalg.solve((part * inverse) @ part.swapaxes(1, 2), duals[members, at])
+            errors[at] += np.square(residuals).sum(axis=(0, 1))
+    ends = np.cumsum([each.shape[1] for each in outputs])
+    best = [own.sum(axis=1).argmin() for own in np.split(errors, ends[:-1], axis=1)]
+    return list(ridges[best].clip(1e-7))
+
+
 def fit_kernel_ridge(
     gram: Array,
     outputs: Array,
@@ -118,22 +148,7 @@ def fit_kernel_ridge(
     groups: Array | None = None,
 ) -> KernelRidge:
     """Fit on a Gram matrix, which is overwritten. By default each row is a group of its own."""
-    n = len(gram)
-    groups = np.arange(n) if groups is None else groups
-    unit = float(gram.diagonal().mean() - gram.mean()) or 1.0
+    groups = np.arange(len(gram)) if groups is None else groups
     gram += 1.0
-    rows = subsample(n, max(_TUNING_ROWS, n // 4), rng)
-    spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
-    rotated = basis.T @ sketched(outputs[rows], rng)
-    parts = [basis[members] for members in by_size(groups[rows])]
-
-    def error(ridge: float) -> float:
-        total = 0.0
-        for part in parts:
-            scaled = part / (spectrum.clip(0) + ridge)
-            own, duals = scaled @ part.swapaxes(1, 2), np.tensordot(scaled, rotated, axes=1)
-            total += np.sum(np.square(np.linalg.solve(own, duals)))
-        return total
-
-    gram.flat[:: n + 1] += max(min(_RIDGES * unit, key=error), 1e-7)
+    gram.flat[:: len(gram) + 1] += best_ridges(gram, [outputs], groups, rng)[0]
     return KernelRidge(solve_dual(gram, outputs, groups, validation), groups)
