@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from graphlearn.core import Array, blocks, stored, subsample
@@ -16,7 +17,7 @@ MAX_EXACT_OBJECTS = 5000
 _DIRECT_WIDTH = 1024
 # Past this many levels, one that was seen only once gets no feature.
 _FEW_LEVELS = 64
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**22
 
 
 @stored("feature-map", share_kept="kept")
@@ -54,8 +55,18 @@ class FeatureMap:
         result = np.zeros((len(objects), self.width))
         if result.size:
             for rows in blocks(len(objects), _BLOCK_ROWS):
-                result[rows] = self.raw(objects[rows]) @ self.projection - self.offset
+                result[rows] = self._projected(prepare(self.kernel, objects[rows])) - self.offset
         return result
+
+    def _projected(self, prepared: Any) -> Array:
+        if self.landmarks is None or not _is_sparse(self.kernel, prepared):
+            return np.asarray(_raw(self.kernel, prepared, self.landmarks) @ self.projection)
+        # Slopes on the words that both sides hold spare the dense block of the kernel's values.
+        words = np.intersect1d(_raw(self.kernel, prepared, None).indices, self.landmarks.indices)
+        total = np.zeros((prepared.shape[0], self.width))
+        for part in blocks(len(words), _BLOCK_CELLS // self.width):
+            total += prepared[:, words[part]] @ (self.landmarks[:, words[part]].T @ self.projection)
+        return total
 
     def raw(self, objects: Array) -> Any:
         return _raw(self.kernel, prepare(self.kernel, objects), self.landmarks)
@@ -69,6 +80,11 @@ class FeatureMap:
             variances=self.variances * np.square(factors),
             mean=self.mean * factors,
         )
+
+
+def _is_sparse(kernel: Kernel, prepared: Any) -> bool:
+    """Whether the kernel is the dot product of sparse features, as that of words is."""
+    return has_features(kernel) and scipy.sparse.issparse(prepared)
 
 
 def _raw(kernel: Kernel, prepared: Any, landmarks: Any) -> Any:
@@ -111,7 +127,11 @@ def fit_feature_map(
         return _principal(kernel, raw, share, max_rank, centre)
 
     tolerance = 1e-12 if max_rank is None else 1e-8
-    nystrom, raw = fit_nystrom(kernel, prepared, share, count, rng, tolerance=tolerance)
+    # Sparse features have a flat spectrum, whose leading part needs only single precision.
+    dtype = np.float32 if count < len(objects) and _is_sparse(kernel, prepared) else float
+    nystrom, raw = fit_nystrom(
+        kernel, prepared, share, count, rng, tolerance=tolerance, dtype=dtype
+    )
     mapped = _principal(kernel, raw, share, max_rank, centre)
     mapped.landmarks, mapped.projection = nystrom.landmarks, nystrom.projection(mapped.projection)
     if count < len(objects):
@@ -130,9 +150,10 @@ def _check_exact_size(count: int) -> None:
 
 def _leading(moment: Array, size: float, max_rank: int | None) -> tuple[Array, Array, float]:
     """The leading eigenpairs that stand above rounding error, and their share of the trace."""
-    variances, axes = np.linalg.eigh(moment)
-    variances, axes = variances[::-1], axes[:, ::-1]
-    real = int(np.sum(variances > max(1e-13 * variances.max(initial=0), 1e-26 * size)))
+    variances, axes = scipy.linalg.eigh(moment, driver="evd", check_finite=False)
+    variances, axes = variances[::-1].astype(float), axes[:, ::-1].astype(float)
+    noise = 1e-13 if moment.dtype == float else 1e-6
+    real = int(np.sum(variances > max(noise * variances.max(initial=0), noise**2 * size)))
     rank = real if max_rank is None else min(real, max_rank)
     kept = float(variances[:rank].sum() / variances[:real].sum()) if real else 1.0
     return variances[:rank].copy(), np.ascontiguousarray(axes[:, :rank]), kept
@@ -142,7 +163,8 @@ def _principal(
     kernel: Kernel, raw: Array, share: Array, max_rank: int | None, centre: bool
 ) -> FeatureMap:
     mean = share @ raw
-    weighted = (raw - mean * centre) * np.sqrt(share)[:, None]
+    weighted = raw - (mean * centre).astype(raw.dtype)
+    weighted *= np.sqrt(share).astype(raw.dtype)[:, None]
     variances, axes, kept = _leading(weighted.T @ weighted, float(mean @ mean), max_rank)
     mean = mean @ axes
     return FeatureMap(kernel, None, axes, mean * centre, variances, mean * (not centre), kept)

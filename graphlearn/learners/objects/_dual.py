@@ -19,7 +19,7 @@ from graphlearn.numerics.ridge import fit_kernel_ridge, kernel_weights, sketched
 from graphlearn.records import Column
 
 # The most records in the choice of the shares, which inverts a Gram matrix at each step.
-_TUNING_ROWS = 1000
+_TUNING_ROWS = 800
 # A class that fewer records hold is left out.
 _FEWEST_ROWS = 3
 _BLOCK_ROWS = 512

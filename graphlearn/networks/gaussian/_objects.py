@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from graphlearn.learners.objects import DUAL_ROWS, ObjectRidge
 from graphlearn.networks.beliefs import (
     Estimate,
     Evidence,
+    HeldOut,
     KeptRecords,
     TrainingSet,
     is_lossy,
@@ -88,6 +90,15 @@ def _explained(training: TrainingSet, index: int) -> float:
     return max(0.0, 1 - float(error / (outputs.var(axis=0).sum() + 1e-12)))
 
 
+def _validated_on(training: TrainingSet, asked: Array) -> TrainingSet:
+    """With a mask of the validation rows, for a regression that reads nothing of their beliefs."""
+    held_out = training.held_out
+    masks = np.split(asked, np.cumsum([len(batch) for batch, _ in held_out.folds])[:-1])
+    folds = [(b.take(own), belief) for (b, belief), own in zip(held_out.folds, masks, strict=True)]
+    fields = held_out.rows[asked], held_out.weight[asked], held_out.is_copy[asked]
+    return replace(training, held_out=HeldOut(*fields, folds))
+
+
 def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -> list[Estimate]:
     """Regressions on whole kernels, if a neighbour's features are truncated.
 
@@ -109,22 +120,27 @@ def by_objects(training: TrainingSet, kept: KeptRecords | None, weight: float) -
     learners = [joint, *(replace(joint, shares={c: 1.0}, dual_rows=rows) for c in leaders)]
     choice = DominantOrJoint(explained, leaders, [], training.outputs.shape[1])
 
-    def estimate(learn: Callable[[ObjectRidge], Estimate]) -> Estimate:
-        fits = list(map(learn, learners))
+    def estimate(learn: Callable[[TrainingSet, ObjectRidge], Estimate]) -> Estimate:
         if not leaders:
-            return fits[0]
+            return learn(training, joint)
         route = training.held_out.collect(lambda batch, _: choice.route(batch))
-        answers = sum(fit.held_out * (route == at)[:, None] for at, fit in enumerate(fits))
-        predictors = [fit.predictor for fit in fits]
-        return Estimate(replace(choice, predictors=predictors), np.asarray(answers), weight)
+        answers, predictors = np.zeros((len(route), choice.outputs)), []
+        for at, learner in enumerate(learners):
+            # Held-out answers take refits, so each gives only its own, unless they are too few
+            # to choose its ridge on.
+            asked = (own := route == at) | (own.sum() < _TRIAL_ROWS // 4)
+            fit = learn(_validated_on(training, asked), learner)
+            answers[own] = fit.held_out[own[asked]]
+            predictors.append(fit.predictor)
+        return Estimate(replace(choice, predictors=predictors), answers, weight)
 
     estimates = []
     if kept is not None and set(lossy) & set(kept.sparse) and kept.can_improve(training):
-        estimates.append(estimate(lambda ridge: kept.learn(training, ridge, weight)))
+        estimates.append(estimate(partial(kept.learn, weight=weight)))
         # Where sparse features are the whole kernel, the sample has nothing to add.
         lossy = [
             c for c in lossy if not (c in kept.sparse and has_features(encoders[c].map.kernel))
         ]
     if lossy:
-        estimates.append(estimate(lambda ridge: training.learn(ridge, weight, marked=True)[0]))
+        estimates.append(estimate(lambda own, ridge: own.learn(ridge, weight, marked=True)[0]))
     return estimates

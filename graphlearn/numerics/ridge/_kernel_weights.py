@@ -9,15 +9,19 @@ The ridge stays at 1, so the weights' sum stands for its inverse.
 
 import numpy as np
 import scipy.linalg
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import softmax
 
 from graphlearn.core import Array
 
 # The prior standard deviation of a log weight about an equal share. Without the prior, a few
 # records would choose among many kernels by chance.
 _PRIOR_DEVIATION = 3.0
-_LOG_BOUNDS = (-12.0, 8.0)
+# A log weight stops here. Given as a bound, it would draw the first step of L-BFGS-B all the way.
+_MOST_LOG = 8.0
 _STEPS = 12
+# The search ends with a step that gains fewer nats than these, which is well within chance.
+_LEAST_GAIN = 0.2
 
 
 def kernel_weights(grams: list[Array], features: list[Array], gaps: Array, outputs: Array) -> Array:
@@ -32,7 +36,7 @@ def kernel_weights(grams: list[Array], features: list[Array], gaps: Array, outpu
     owners, start = owners.astype(int), np.full(count, -np.log(count))
 
     def objective(logs: Array) -> tuple[float, Array]:
-        weights = np.exp(logs)
+        weights = np.exp(logs.clip(max=_MOST_LOG))
         total = (flat * weights[owners]) @ flat.T + 1.0
         for weight, gram in zip(weights, grams, strict=False):
             total += weight * gram
@@ -41,7 +45,8 @@ def kernel_weights(grams: list[Array], features: list[Array], gaps: Array, outpu
         inverse += np.triu(inverse, 1).T
         duals, diagonal = inverse @ outputs, inverse.diagonal()
         errors = np.square(duals).sum(axis=1) / diagonal**2
-        root = inverse * np.sqrt(errors / diagonal)
+        # The slope only steers the search, so single precision does for its largest product.
+        root = (inverse * np.sqrt(errors / diagonal)).astype(np.float32)
         slope = root @ root.T - inverse @ (duals / diagonal[:, None] ** 2) @ duals.T
         gradient = slope.diagonal() @ gaps
         gradient[: len(grams)] += [np.vdot(slope, gram) for gram in grams]
@@ -49,9 +54,20 @@ def kernel_weights(grams: list[Array], features: list[Array], gaps: Array, outpu
         # In nats, as if the errors were Gaussian.
         error, pull = errors.sum() + 1e-12, (logs - start) / _PRIOR_DEVIATION**2
         value = n / 2 * np.log(error / n) + pull @ (logs - start) / 2
-        return float(value), n * gradient * weights / error + pull
+        return float(value), n * gradient * weights * (logs < _MOST_LOG) / error + pull
 
-    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "gtol": 0.2}
-    bounds = [_LOG_BOUNDS] * count
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return np.asarray(np.exp(best.x) / np.exp(best.x).sum())
+    def stop_if_slow(intermediate_result: OptimizeResult) -> None:
+        values.append(intermediate_result.fun)
+        if values[-2] - values[-1] < _LEAST_GAIN:
+            raise StopIteration
+
+    values = [np.inf]
+    best = minimize(
+        objective,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        callback=stop_if_slow,
+        options={"maxiter": _STEPS, "maxfun": 2 * _STEPS, "gtol": 0.2},
+    )
+    return np.asarray(softmax(best.x.clip(max=_MOST_LOG)))
