@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import graphlearn as gl
 from graphlearn.additive.gam import _sampling
-from graphlearn.records import _chunks, stream_chunks
+from graphlearn.records import stream_chunks
+from graphlearn.records.chunks import _chunks
 
 
 @pytest.fixture(autouse=True)
