@@ -71,7 +71,7 @@ class Chain:
     ) -> None:
         self._seed, self._given, rng = seed, given, generator(seed, "first chain")
         self._first = first = Sampler(variables)
-        observed, widths = ~np.isnan(first.values).T, np.array([v.linear_width for v in variables])
+        observed, widths = ~np.isnan(first.values).T, np.array([v.input_width for v in variables])
         self._start = GaussianStart.fit(_linear(first), observed, widths, first.counted, rng)
         varies = np.array([len(variable.centres) > 1 for variable in variables])
         self.apart = np.argwhere(np.triu(self._start.apart) * varies * varies[:, None]).tolist()
@@ -137,8 +137,15 @@ class Chain:
         features = start.completed(model, features, rng)
         for j in sampler.open:
             variable = sampler.variables[j]
-            sampler.set(j, variable.gaps, variable.nearest(features[variable.gaps, model.block(j)]))
+            gaps, drawn = variable.gaps, features[variable.gaps, model.block(j)]
+            sampler.set(j, gaps, values := variable.nearest(drawn))
+            if variable.input_width > variable.linear_width:
+                # Until its first turn a skewed number keeps both scales as drawn, though no value
+                # has them. A line in either then starts unflattened.
+                low, high = variable.limits(gaps)
+                free = (low < values) & (values < high)
+                sampler.table[gaps[free], sampler.inputs[j]] = drawn[free]
 
 
 def _linear(sampler: Sampler) -> Array:
-    return np.hstack([sampler.table[:, own] for own in sampler.linear])
+    return np.hstack([sampler.table[:, own] for own in sampler.inputs])

@@ -49,8 +49,8 @@ class Sampler:
     table : (n, features)
     starts : (variables + 1,) of int
         Where each variable's features begin.
-    linear : list of slice
-        Each variable's linear features.
+    linear, inputs : list of slice
+        Each variable's linear features, and those on which the others are regressed untested.
     open : list of int
         The variables that have gaps.
     equations : Equations
@@ -65,6 +65,7 @@ class Sampler:
         self.starts = starts = np.cumsum([1] + [v.centres.shape[1] for v in variables])
         self._own = list(map(slice, starts, starts[1:]))
         self.linear = list(map(slice, starts, starts[:-1] + [v.linear_width for v in variables]))
+        self.inputs = list(map(slice, starts, starts[:-1] + [v.input_width for v in variables]))
         self._rarity = np.concatenate([[1], *(variable.rarity for variable in variables)])
         self.open = [j for j, variable in enumerate(variables) if len(variable.gaps)]
         self._censored = list(map(censored_rows, variables))

@@ -29,6 +29,8 @@ _SEARCH_ROWS, _TESTED = 4000, 3
 _ON_SQUARES, _ON_WAVES = 4, 10
 # The share of a term's score that must be left once the rows with drawn factors are counted too.
 _LEFT_BY_DRAWS = 0.5
+# About this share of a skewed number's variance is not linear in its log. It matters from this χ².
+_BEYOND_LOGS, _ON_SKEWED = 0.2, 3
 # The most products that one hyperedge adds to a regression.
 _DECLARED_TERMS = 36
 # The lead in χ² by which one member of a hyperedge is clearly its outcome.
@@ -148,6 +150,8 @@ class _Selection:
         self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
         has_line = np.array([*(v.line is not None for v in variables), False])
         self.is_scale = self.is_linear & has_line[self.owner]
+        in_logs = [bool(v.line and v.line.in_logs and len(v.gaps)) for v in variables]
+        self.is_drawn_in_logs = np.isin(np.arange(starts[-1]), starts[:-1][in_logs])
         self.informs = np.array([*(v.informs for v in variables), False])[self.owner]
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
@@ -219,6 +223,21 @@ class _Selection:
         same = self.is_scale[columns] & (self.owner[columns] == self.owner[columns[at]])
         return np.flatnonzero(same) if same[at] else np.array([at])
 
+    def _on_skewed(self, j: int, linear: Array) -> float:
+        """The partial R² that a skewed input with gaps may have beyond that of its log.
+
+        Such an input is drawn in logs, where a line in the input itself is a curve. That is too
+        slight for a test to find, yet draws that miss it flatten the line by a tenth.
+        """
+        if not (skewed := self.is_drawn_in_logs[linear]).any():
+            return 0.0
+        rows = self.rows[j]
+        both = design(self.table, rows, as_terms(zip([*linear, self.linear[j][0]]))).astype(float)
+        precision = np.linalg.inv(both.T @ both + 1e-3 * np.eye(both.shape[1]))[1:, 1:]
+        shares = np.square(precision[-1]) / precision.diagonal() / precision[-1, -1]
+        share = _BEYOND_LOGS * float(shares[:-1][skewed].max())
+        return share * (share * (len(rows) - len(linear)) > _ON_SKEWED)
+
     def select(self, j: int, excluded: Sequence[int]) -> tuple[float, list[Term]]:
         """The terms that pass the test, after the best partial R² of those that have gaps."""
         rows, linear = self.rows[j], self.inputs[j][~np.isin(self.owner[self.inputs[j]], excluded)]
@@ -234,7 +253,7 @@ class _Selection:
         # A number's square follows its linear features.
         is_square = self.is_linear[right - 1]
         extra = np.select([self.is_linear[right], is_square], [0, _ON_SQUARES], _ON_WAVES)
-        needed, strength = 2 * np.log(max(untried.sum(), 10)) + extra, 0.0
+        needed, strength = 2 * np.log(max(untried.sum(), 10)) + extra, self._on_skewed(j, linear)
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():
             base = design(self.table, rows, as_terms([*zip(linear), *terms]))
