@@ -1,6 +1,7 @@
 """The values that a number may take beyond those that its donors hold, and its scale."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,39 +16,62 @@ _AT_AN_END, _END_SHARE = 4, 0.02
 _GRADES = 7
 # Rounding matters if its steps are this many standard deviations.
 _COARSE = 0.15
-# A number is taken in logs if a log-normal law gains so many nats over a normal one, and so many
-# more for each value.
-_ON_LOGS, _ON_LOGS_A_VALUE = 4.0, 0.02
+# A number leaves its own scale if a normal law on another gains so many nats, and so many more for
+# each value.
+_ON_SCALE, _ON_SCALE_A_VALUE = 4.0, 0.02
+# The root of a Poisson count plus this has the root of its mean as its own.
+_OFFSET = 0.25
+
+Form = Literal["plain", "logs", "roots"]
+
+
+def _transformed(values: Array, form: Form) -> Array:
+    if form == "roots":
+        return np.asarray(np.sign(values + _OFFSET) * np.sqrt(np.abs(values + _OFFSET)))
+    return np.log(values.clip(1e-300)) if form == "logs" else values
 
 
 @dataclass
 class Scale:
-    """A number or its log, clipped to its ``reach``, with a mean of 0 and a variance of 1."""
+    """A number, its log or its root, clipped to its ``reach``, with mean 0 and variance 1.
 
-    in_logs: bool
+    Roots are for counts, whose variance they steady, and whose mean is log-linear.
+    """
+
+    form: Form
     reach: tuple[float, float]
     centre: float
     unit: float
 
     @classmethod
-    def of(cls, held: Array, in_logs: bool = False) -> "Scale":
-        values = np.log(held) if in_logs else held
+    def of(cls, held: Array, form: Form = "plain") -> "Scale":
+        values = _transformed(held, form)
         low, high = np.quantile(values, [0.1, 0.9])
         width = high - low or np.ptp(values) or 1.0
         reach = low - _REACH * width, high + _REACH * width
         # Squares of the values themselves could underflow or overflow.
         unit = width * np.std((values.clip(*reach) - low) / width) or 1.0
-        return cls(in_logs, reach, values.clip(*reach).mean(), unit)
+        return cls(form, reach, values.clip(*reach).mean(), unit)
 
     def __call__(self, values: Array, *, clipped: bool = True) -> Array:
-        values = np.log(values.clip(1e-300)) if self.in_logs else values
+        values = _transformed(values, self.form)
         return np.asarray(
             ((values.clip(*self.reach) if clipped else values) - self.centre) / self.unit
         )
 
     def values(self, standard: Array) -> Array:
         values = (self.centre + self.unit * standard.astype(float)).clip(*self.reach)
-        return np.asarray(np.exp(values.clip(max=700)) if self.in_logs else values)
+        if self.form == "roots":
+            return np.asarray(values * np.abs(values) - _OFFSET)
+        return np.asarray(np.exp(values.clip(max=700)) if self.form == "logs" else values)
+
+    def link(self, scores: Array) -> tuple[Array, Array]:
+        """The mean that linear scores stand for, and its slope. At 0 these are 0 and 1."""
+        if self.form != "roots":
+            return scores, np.ones_like(scores)
+        ratio = self.centre / self.unit
+        slope = np.exp((scores / ratio).clip(max=np.log(self.reach[1] / self.centre)))
+        return ratio * (slope - 1), slope
 
 
 @dataclass
@@ -56,8 +80,10 @@ class Line:
 
     Attributes
     ----------
-    scales : list of Scale
-        That of the number, and if it is positive, that of its log.
+    scales : dict
+        From "plain" to its `Scale`; from "logs" too if it is positive, and "roots" if it counts.
+    usual : str
+        The form in which it looks most normal.
     in_logs : bool
         Whether it is so skewed that its linear feature is its log.
     least, most : float
@@ -68,7 +94,8 @@ class Line:
         As from `rounding_of`.
     """
 
-    scales: list[Scale]
+    scales: dict[Form, Scale]
+    usual: Form
     in_logs: bool
     least: float
     most: float
@@ -77,25 +104,38 @@ class Line:
 
     @classmethod
     def of(cls, held: Array) -> "Line":
-        scales, rounding, floor, in_logs = [Scale.of(held)], rounding_of(held), -np.inf, False
+        rounding, floor = rounding_of(held), -np.inf
         is_graded = len(np.unique(held)) <= min(_GRADES, len(held) / 3)
         piled = 1 if is_graded else max(_AT_AN_END, _END_SHARE * len(held))
         least, most = (
             end if end == 0 or np.sum(held == end) >= piled else far
             for end, far in ((held.min(), -np.inf), (held.max(), np.inf))
         )
+        # The mean log of each form's slope, by which a density in it becomes one of the number.
+        slopes: dict[Form, float] = {"plain": 0.0}
         if held.min() > 0:
-            scales.append(logs := Scale.of(held, in_logs=True))
+            slopes["logs"] = -np.log(held).mean()
             # Whatever lies above this is not rounded to 0.
             floor = 0.501 * step_of(rounding) if np.isinf(least) else -np.inf
-            gain = np.log(scales[0].unit) - np.log(logs.unit) - logs.centre
-            in_logs = bool(not is_graded and gain > _ON_LOGS / len(held) + _ON_LOGS_A_VALUE)
-        return cls(scales, in_logs, least, most, floor, rounding)
+        if held.min() >= 0 and step_of(rounding) == 1 and not is_graded:
+            slopes["roots"] = -np.log(2 * _transformed(held, "roots")).mean()
+        scales = {form: Scale.of(held, form) for form in slopes}
+        fits = {form: slopes[form] - np.log(scales[form].unit) for form in slopes}
+        fits["plain"] += np.inf if is_graded else _ON_SCALE / len(held) + _ON_SCALE_A_VALUE
+        usual, in_logs = max(fits, key=fits.__getitem__), fits.get("logs", -np.inf) > fits["plain"]
+        return cls(scales, usual, bool(in_logs), least, most, floor, rounding)
+
+    @property
+    def inputs(self) -> list[Scale]:
+        """The scales of its first features."""
+        return (
+            [self.scales["logs"], self.scales["plain"]] if self.in_logs else [self.scales["plain"]]
+        )
 
     def intervals(self, values: Array) -> Array:
         """``(2, n)``: what each value stands for, if it is at an end or is coarsely rounded."""
         half = step_of(self.rounding) / 2
-        half *= 2 * half > _COARSE * self.scales[0].unit
+        half *= 2 * half > _COARSE * self.scales["plain"].unit
         low, high = values - half, values + half
         return np.where(
             [values <= self.least, values >= self.most], [[-np.inf], [np.inf]], [low, high]

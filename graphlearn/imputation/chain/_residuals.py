@@ -1,6 +1,7 @@
 """The conditional distribution of a number as a regression plus a residual.
 
     y, or log y = terms · β + σ · Q(z),    z standard normal
+    or for a count, √y = exp(terms · β) + σ · Q(z)
 
 β and σ are drawn from their posterior. Q follows the quantiles of the rows' own residuals, and is
 nearly straight when these are few. Unlike a donor's value, such a draw goes wherever the regression
@@ -20,7 +21,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from graphlearn.core import Array, blocks, subsample
-from graphlearn.imputation.chain._line import Line, Scale
+from graphlearn.imputation.chain._line import Form, Line, Scale
 from graphlearn.imputation.chain._regression import Outcome, design
 from graphlearn.imputation.chain._variables import Variable
 from graphlearn.numerics import TruncatedNormal
@@ -40,6 +41,8 @@ PIECES = 6
 _PROPOSALS = 24
 # The steps that find the latent values, were all of them beyond the ends.
 _LATENT_STEPS = 25
+# The steps of Gauss and Newton that fit a count.
+_LINK_STEPS = 4
 _TRAINING_ROWS, _BLOCK_ROWS = 20_000, 4096
 
 
@@ -76,7 +79,7 @@ class ResidualModel:
     def fit(
         cls,
         variable: Variable,
-        in_logs: bool,
+        form: Form,
         table: Array,
         values: Array,
         terms: Array,
@@ -97,17 +100,18 @@ class ResidualModel:
         rows = every[subsample(len(every), _TRAINING_ROWS, rng)]
         line, n = variable.line, len(rows)
         assert line is not None
-        y = (scale := line.scales[in_logs])(values[rows])
+        y = (scale := line.scales[form])(values[rows])
         X = design(table, rows, terms).astype(float)
         ridges = _RIDGE * terms.any(axis=1) + _ON_RARE * (rarity[terms].prod(1) - _COMMON).clip(0)
-        gram = X.T @ X + np.diag(ridges)
-        root = np.linalg.inv(np.linalg.cholesky(gram))
         freedom, intervals = max(n - len(terms), 1), line.intervals(values[rows])
         vague = np.flatnonzero(intervals[0] < intervals[1])
         low, high = scale(intervals[:, vague], clipped=False)
         if latent is not None:
             last = latent[rows[vague]]
             y[vague] = np.where((low < last) & (last < high), last, y[vague])
+        X, offset = _linearised(scale, X, y, ridges)
+        root = np.linalg.inv(np.linalg.cholesky(X.T @ X + np.diag(ridges)))
+        y, low, high = y - offset, low - offset[vague], high - offset[vague]
         steps = bool(len(vague)) + int(_LATENT_STEPS * np.sqrt(np.isinf(intervals).sum() / n))
         for step in range(steps, -1, -1):
             coefficients = root.T @ (root @ (y @ X))
@@ -121,7 +125,7 @@ class ResidualModel:
                 y[vague] = _truncated(X[vague] @ coefficients, deviation, low, high, rng)
         if steps:
             latent = np.full(len(table), np.nan, np.float32)
-            latent[rows[vague]] = y[vague]
+            latent[rows[vague]] = (y + offset)[vague]
         z = ndtri((np.arange(n) + 0.5) / n)
         quantiles = np.sqrt(n / squares) * np.sort(residuals) + _NORMAL_ROWS / n * z
         knots = np.array([z, quantiles / quantiles.std()])
@@ -129,7 +133,7 @@ class ResidualModel:
         return cls(variable, line, scale, terms, outcomes, coefficients, deviation, knots, latent)
 
     def _mean(self, table: Array, rows: Array) -> Array:
-        return np.asarray(design(table, rows, self.terms) @ self.coefficients)
+        return self.scale.link(design(table, rows, self.terms) @ self.coefficients)[0]
 
     def _normal_scores(self, values: Array, mean: Array, knots: Array) -> Array:
         residuals = (self.scale(values, clipped=False) - mean) / self.deviation
@@ -188,6 +192,16 @@ class ResidualModel:
         moved = self.scale.values(self.scale(values) + ours - theirs).clip(*ends)
         is_within = (bounds[0] < moved) & (moved < bounds[1])
         return np.where(is_within, self.line.valid(moved, bounds), values)
+
+
+def _linearised(scale: Scale, X: Array, y: Array, ridges: Array) -> tuple[Array, Array]:
+    """The design and the offset of a linear model that touches the best fit of a scale's link."""
+    tangent, offset = X, np.zeros(len(y))
+    for _ in range(_LINK_STEPS * (scale.form == "roots")):
+        gram = tangent.T @ tangent + np.diag(ridges)
+        mean, slope = scale.link(scores := X @ np.linalg.solve(gram, (y - offset) @ tangent))
+        tangent, offset = X * slope[:, None], mean - slope * scores
+    return tangent, offset
 
 
 def _truncated(

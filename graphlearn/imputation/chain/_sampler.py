@@ -13,6 +13,7 @@ from graphlearn.core import Array, parallel_map
 from graphlearn.imputation.chain._censored import CensoredGaps, censored_rows
 from graphlearn.imputation.chain._donors import DonorModel, Neighbours
 from graphlearn.imputation.chain._hazard import Hazard
+from graphlearn.imputation.chain._line import Form
 from graphlearn.imputation.chain._regression import Outcome, TermRegression
 from graphlearn.imputation.chain._residuals import PIECES, ResidualModel
 from graphlearn.imputation.chain._terms import Equations
@@ -35,7 +36,7 @@ class _Voter(NamedTuple):
 class Regressed(NamedTuple):
     """How a number is regressed. If ``directly``, only declared outcomes vote."""
 
-    in_logs: bool
+    form: Form
     directly: bool
 
 
@@ -131,13 +132,14 @@ class Sampler:
             None: score(donors.log_chances(self.table)) - penalty
         }
         has_choice = len(self._outcomes(j, voters)) > len(self._outcomes(j, voters, directly=True))
-        for in_logs in [False, True][: 1 + bool(variable.values[variable.donors[0]] > 0)]:
+        # A censored gap may have been drawn below zero.
+        is_positive = variable.values[variable.donors[0]] > 0
+        for form in (form for form in variable.line.scales if form != "logs" or is_positive):
             for directly in [True, False][: 1 + has_choice]:
-                how = Regressed(in_logs, directly)
+                how = Regressed(form, directly)
                 model = self._regression(j, variable, how, voters, rng, drawn=False)
                 penalty = (
-                    _ON_SCALE * (in_logs != variable.line.in_logs)
-                    + _ON_DIRECT * directly * has_choice
+                    _ON_SCALE * (form != variable.line.usual) + _ON_DIRECT * directly * has_choice
                 )
                 scores[how] = score(model.log_chances(self.table, rows)) - penalty
         return max(scores, key=scores.__getitem__)
@@ -170,7 +172,7 @@ class Sampler:
         donors = self._donor_model(j, variable, voters, weight, rng).draw(table, rng)
         values[gaps], table[gaps, self._own[j]] = values[donors], table[donors, self._own[j]]
         if variable.line is not None and (outer := variable.is_in_a_tail(values[gaps])).any():
-            model = self._regression(j, variable, Regressed(variable.line.in_logs, True), [], rng)
+            model = self._regression(j, variable, Regressed(variable.line.usual, True), [], rng)
             self.set(j, gaps[outer], model.moved(table, gaps[outer], donors[outer]))
 
     def _voters(self, weight: Array) -> list[_Voter]:
@@ -216,7 +218,7 @@ class Sampler:
         outcomes = self._outcomes(j, voters, how.directly)
         model = ResidualModel.fit(
             variable,
-            how.in_logs,
+            how.form,
             *given,
             outcomes,
             rng,

@@ -77,7 +77,7 @@ class Variable:
         held = values[counted & ~np.isnan(values)]
         distinct, counts = np.unique(held, return_counts=True)
         line = None if listed or len(distinct) < _FEWEST_VALUES else Line.of(held)
-        scales = line.scales[::-1] if line and line.in_logs else [Scale.of(held)]
+        scales = line.inputs if line else [Scale.of(held)]
         share, spread = counts / len(held), scales[0](distinct) - scales[0](distinct[:1])
         places = _BY_RANK * (np.cumsum(share) - share / 2)
         places += (1 - _BY_RANK) * spread / (spread[-1] or 1)
@@ -209,7 +209,7 @@ class Variable:
         """For each gap, a value whose linear features are close to those given."""
         if self.line is not None and not self.has_spike:
             least, line = self.values[self.donors[0]], self.line
-            values = line.scales[line.in_logs].values(linear[:, 0])
+            values = line.inputs[0].values(linear[:, 0])
             # No start may lie at the floor, whose log is wild.
             values = values.clip(least / 2) if least > 0 and not line.in_logs else values
             return line.valid(values, self.limits(self.gaps))
