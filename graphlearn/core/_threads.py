@@ -150,20 +150,15 @@ def threaded(method: Method) -> Method:
     return cast(Method, run)
 
 
-@contextmanager
-def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    join, libraries = as_worker(abandoned := threading.Event()), _libraries(per_thread=True)
+def _starter(abandoned: threading.Event) -> Callable[[], None]:
+    """What a thread calls first, to work for this one."""
+    join, libraries = as_worker(abandoned), _libraries(per_thread=True)
 
     def start() -> None:
         join()
         _make_serial(libraries)
 
-    pool = ThreadPoolExecutor(workers, initializer=start)
-    try:
-        yield pool
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+    return start
 
 
 def _result(future: Future[R]) -> R:
@@ -183,13 +178,17 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield function(item)
         return
     pending: deque[Future[R]] = deque()
-    with _pool(workers) as pool:
+    pool = ThreadPoolExecutor(workers, initializer=_starter(abandoned := threading.Event()))
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * workers:
                 yield _result(pending.popleft())
         while pending:
             yield _result(pending.popleft())
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def waited(step: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
@@ -199,8 +198,21 @@ def waited(step: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
     """
     if not is_watched():
         return step(*args, **kwargs)
-    with _pool(1) as pool:
-        return _result(pool.submit(step, *args, **kwargs))
+    start, future = _starter(abandoned := threading.Event()), Future[R]()
+
+    def run() -> None:
+        try:
+            start()
+            future.set_result(step(*args, **kwargs))
+        except BaseException as error:
+            future.set_exception(error)
+
+    # A pool's thread would hold up Ctrl-C until the step, which may be a download, had ended.
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return _result(future)
+    finally:
+        abandoned.set()
 
 
 def imported(module: str) -> Any:
