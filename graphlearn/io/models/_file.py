@@ -9,7 +9,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from graphlearn.core import message_of
+from graphlearn.core import message_of, task
 from graphlearn.io._atomic import PathLike, atomic_write
 from graphlearn.io._documents import Fault, check_header, check_schema, inside
 from graphlearn.io._values import ValueReader
@@ -30,6 +30,7 @@ def _stamp() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+@task("Saving the model")
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator to a file that holds data only, and that later releases can open.
 
@@ -92,6 +93,7 @@ def save(model: Any, path: PathLike) -> None:
         raise ValueError(f"the model is too large for {path}: " + message_of(fault)) from None
 
 
+@task("Loading the model")
 def load(path: PathLike, *, kernels: Mapping[Any, Kernel] | None = None) -> Any:
     """Read an estimator that `save` wrote. Nothing in the file is imported or run.
 

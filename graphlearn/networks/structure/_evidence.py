@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import rankdata
 
-from graphlearn.core import Array
+from graphlearn.core import Array, pulse
 from graphlearn.features import Encoder
 from graphlearn.kernels import Numeric
 from graphlearn.networks.encoding import Members
@@ -136,6 +136,7 @@ class RelationTests:
         rows, own = self._rows((head, a, b), given), self.classes[head]
         if len(rows) < 2:
             return Dependence()
+        pulse()
         outputs = (own.features if whole else own.value)[rows]
         inputs = self._features((a, b, *given), rows, known)
         if own.is_label and not whole and outputs.size:

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import as_seed, generator, listing, parallel_map, threads, track, warn
+from graphlearn.core import as_seed, generator, listing, parallel_map, task, threads, track, warn
 from graphlearn.features import fit_encoder
 from graphlearn.networks.structure._evidence import EncodedClass, RelationTests
 from graphlearn.networks.structure._search import Search
@@ -83,7 +83,7 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
     chunks, used = screen(chunks, declaration.columns, () if graph is None else declaration.columns)
     declaration = _declare(graph, used)
     size = int(np.clip(_OBJECTS // len(declaration.nodes), *_ROWS))
-    with threads(None):
+    with threads(None), task("Suggesting a graph"):
         table, n = chunks.sample(declaration.columns, size, seed, floor=_FLOOR)
         if n < MIN_RECORDS:
             raise ValueError(
