@@ -34,7 +34,6 @@ from graphlearn.records import (
     is_dask,
     object_array,
     rowwise,
-    with_group_columns,
     with_groups,
 )
 from graphlearn.relations import (
@@ -45,6 +44,7 @@ from graphlearn.relations import (
     find_traits,
     fitted_graph,
     screen,
+    with_group_columns,
 )
 
 

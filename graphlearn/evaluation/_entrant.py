@@ -14,7 +14,7 @@ from graphlearn.additive import AdditiveModel
 from graphlearn.core import Array
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._reliability import INTERVAL_LEVELS
-from graphlearn.evaluation._task import Task, with_named
+from graphlearn.evaluation._task import Task
 from graphlearn.networks import (
     Network,
     NetworkClassifier,
@@ -22,7 +22,16 @@ from graphlearn.networks import (
     network_of,
     with_evidence,
 )
-from graphlearn.records import TIMES, Table, as_column, as_frame, as_grid, as_table, to_cells
+from graphlearn.records import (
+    TIMES,
+    Table,
+    as_column,
+    as_frame,
+    as_grid,
+    as_table,
+    to_cells,
+    with_named,
+)
 
 _ADAPTERS = (NetworkClassifier, NetworkRegressor)
 

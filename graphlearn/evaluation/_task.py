@@ -28,6 +28,7 @@ from graphlearn.records import (
     group_codes,
     is_dask,
     sorted_levels,
+    with_named,
 )
 from graphlearn.relations import (
     Declaration,
@@ -218,15 +219,6 @@ def _column(values: Any, name: Hashable, argument: str, table: Table) -> Column:
     if len(column) != len(table):
         raise ValueError(f"{argument} has {len(column)} values, but X has {len(table)} records.")
     return column
-
-
-def with_named(table: Table, column: Column) -> Table:
-    """The table with one more column, or with it in place of its namesake."""
-    return replace(
-        table,
-        names=tuple(dict.fromkeys((*table.names, column.name))),
-        load=lambda name: column if name == column.name else table[name],
-    )
 
 
 def _weights(given: Any, table: Table) -> Array | None:

@@ -6,11 +6,12 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from graphlearn.core import Array, Remedy, warn
+from graphlearn.core import Remedy, warn
 from graphlearn.evaluation._task import Task, graph_of
 from graphlearn.records import Column
 from graphlearn.relations import (
     Relating,
+    chief_group,
     find_relating,
     find_subjects,
     find_traits,
@@ -32,7 +33,7 @@ def with_units(model: Any, task: Task) -> Task:
     """The task with its groups. The copies of a row always share one."""
     names = [column for source in [task.target, *task.inputs] for column in source.columns]
     relating = find_relating(task.table, task.inputs)
-    marker, time, subjects = _declared_group(task), _time(task, relating), None
+    marker, time, subjects = chief_group(_declared(task, "group")), _time(task, relating), None
     if marker is None:
         subjects = _subjects(model, task, in_series=time is not None)
         subjects = subjects or _panel(model, task, relating)
@@ -58,22 +59,6 @@ def _declared(task: Task, kind: str) -> list[Column]:
     """The columns that relate records in one way. The target itself deals no folds."""
     names = (node.column for node in task.relating if node.kind == kind)
     return [task.table[name] for name in names if name not in task.target.columns]
-
-
-def _declared_group(task: Task) -> Column | None:
-    """Of nested groups the outer one, and of crossed groups the one with the most values."""
-    columns = _declared(task, "group")
-    codes = {column: column.distinct()[1] for column in columns}
-    varied = sorted((c for c in columns if codes[c].max() > 0), key=lambda c: -codes[c].max())
-    for place, column in enumerate(varied):
-        if not any(_is_nested(codes[column], codes[other]) for other in varied[place + 1 :]):
-            return column
-    return None
-
-
-def _is_nested(inner: Array, outer: Array) -> bool:
-    held = (inner >= 0) & (outer >= 0)
-    return len(np.unique([inner[held], outer[held]], axis=1).T) == len(np.unique(inner[held]))
 
 
 def _time(task: Task, found: list[Relating]) -> Column | None:

@@ -4,7 +4,7 @@ from graphlearn.records._column import TIMES, Column, is_date, is_time, position
 from graphlearn.records._containers import as_column, as_frame, as_grid, as_table, check_width
 from graphlearn.records._fill import Fills, with_fills, with_only
 from graphlearn.records._keys import matched_rows, row_keys
-from graphlearn.records._table import Table, concat_tables
+from graphlearn.records._table import Table, concat_tables, with_named
 from graphlearn.records._typing import checked_finite, concat_columns
 from graphlearn.records._wild import are_wild, fenced, fit_fence, target_fence
 from graphlearn.records.cells._objects import in_order, is_missing, object_array, sorted_levels
@@ -26,7 +26,6 @@ from graphlearn.records.chunks._sources import (
     as_chunks,
     group_codes,
     with_column,
-    with_group_columns,
     with_groups,
 )
 
@@ -82,8 +81,8 @@ __all__ = [
     "truth_of",
     "with_column",
     "with_fills",
-    "with_group_columns",
     "with_groups",
+    "with_named",
     "with_only",
     "without_copies",
 ]

@@ -70,6 +70,15 @@ class Table:
         return self
 
 
+def with_named(table: Table, column: Column) -> Table:
+    """The table with one more column, or with it in place of its namesake."""
+    return replace(
+        table,
+        names=tuple(dict.fromkeys((*table.names, column.name))),
+        load=lambda name: column if name == column.name else table[name],
+    )
+
+
 def concat_tables(parts: Sequence[Table]) -> Table:
     """Stack tables; a column that one of them lacks is missing in its rows."""
     if len(parts) == 1:

@@ -20,9 +20,11 @@ from graphlearn.relations.groups._finding import find_relating
 from graphlearn.relations.groups._subjects import find_subjects
 from graphlearn.relations.groups._traits import find_traits, trait_key
 from graphlearn.relations.groups._validation import (
+    chief_group,
     group_rows,
     half_held_whole,
     stretches_of,
+    with_group_columns,
 )
 from graphlearn.relations.screening._screen import SCREENING_NOTICES, screen, warn_of_ids
 from graphlearn.relations.screening._targets import (
@@ -47,6 +49,7 @@ __all__ = [
     "check_labels",
     "check_names",
     "check_only_groups",
+    "chief_group",
     "find_ids",
     "find_relating",
     "find_subjects",
@@ -66,6 +69,7 @@ __all__ = [
     "warn_of_one_class",
     "warn_of_wild",
     "way_to_declare",
+    "with_group_columns",
     "with_target",
     "without_blanks",
 ]

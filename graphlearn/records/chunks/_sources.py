@@ -1,6 +1,6 @@
 """Training data from memory, a stream or Dask, as `Chunks`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from graphlearn.core import Array, warn
 from graphlearn.records._column import Column
 from graphlearn.records._containers import as_column, as_table
-from graphlearn.records._table import Table
+from graphlearn.records._table import Table, with_named
 from graphlearn.records.cells._objects import sorted_levels
 from graphlearn.records.chunks._chunks import Chunks, LocalChunks
 from graphlearn.records.chunks._dask import DaskChunks
@@ -50,14 +50,6 @@ def with_groups(chunks: Chunks, groups: Any) -> Chunks:
     )
 
 
-def with_group_columns(chunks: Chunks, names: Sequence[Hashable]) -> Chunks:
-    """The chunks grouped by the coarsest of some columns, as by school and not by class."""
-    if (table := chunks.whole()) is None:
-        raise TypeError(f"the group {names[0]!r} needs the records in memory. Pass X.compute().")
-    columns = map(table.__getitem__, names)
-    return with_groups(chunks, min(columns, key=lambda column: len(column.distinct()[0])))
-
-
 def group_codes(column: Column) -> Array:
     """A code for each row's group."""
     if column.is_vectors:
@@ -80,9 +72,4 @@ def _adopt(name: Hashable, fractional: bool, table: Table) -> Table:
     assert table.y is not None
     y = table.y.quantified() if fractional and table.y.dtype == "text" else table.y
     column = replace(y, name=name, dtype="float" if fractional and y.dtype == "int" else y.dtype)
-    return replace(
-        table,
-        names=tuple(dict.fromkeys((*table.names, name))),
-        load=lambda wanted: column if wanted == name else table[wanted],
-        y=None,
-    )
+    return replace(with_named(table, column), y=None)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from graphlearn.core import Array, generator
-from graphlearn.records import Column, Table, find_copies
+from graphlearn.records import Chunks, Column, Table, find_copies, with_groups
 
 # A series is cut into at least and at most so many stretches, for the folds to share.
 _STRETCHES = (8, 50)
@@ -19,6 +19,28 @@ def group_rows(table: Table, names: Sequence[Hashable], subjects: Column | None)
         groups = np.where(subjects.observed, -1 - subjects.distinct()[1], groups)
     distinct, codes = np.unique(groups, return_inverse=True)
     return codes if len(distinct) < len(codes) else None
+
+
+def chief_group(columns: Sequence[Column]) -> Column | None:
+    """Of nested groups the outer one, and of crossed groups the one with the most values."""
+    codes = {column: column.distinct()[1] for column in columns}
+    varied = sorted((c for c in columns if codes[c].max() > 0), key=lambda c: -codes[c].max())
+    for place, column in enumerate(varied):
+        if not any(_is_nested(codes[column], codes[other]) for other in varied[place + 1 :]):
+            return column
+    return None
+
+
+def _is_nested(inner: Array, outer: Array) -> bool:
+    held = (inner >= 0) & (outer >= 0)
+    return len(np.unique([inner[held], outer[held]], axis=1).T) == len(np.unique(inner[held]))
+
+
+def with_group_columns(chunks: Chunks, names: Sequence[Hashable]) -> Chunks:
+    """The chunks grouped by the `chief_group` of some columns."""
+    if (table := chunks.whole()) is None:
+        raise TypeError(f"the group {names[0]!r} needs the records in memory. Pass X.compute().")
+    return with_groups(chunks, chief_group([table[name] for name in names]))
 
 
 def half_held_whole(subjects: Column, copies: Array | None, seed: int) -> tuple[Array, Array]:
