@@ -18,9 +18,9 @@ GAP = 255
 def binned(features: Array) -> tuple[Array, Array]:
     """``(d, rows)`` bins, and the ``(d, GAP)`` upper edge of each, which for the last is ∞."""
     bins, edges = np.empty(features.T.shape, np.uint8), np.full((features.shape[1], GAP), np.inf)
-    for column, cells in enumerate(features.T):
+    for column, cells in enumerate(np.ascontiguousarray(features.T)):
         known = np.sort(cells[~np.isnan(cells)])
-        if len(values := np.unique(known)) > GAP:
+        if len(values := known[np.diff(known, prepend=np.nan) != 0]) > GAP:
             values = np.unique(known[np.linspace(0, len(known) - 1, GAP).astype(int)])
         edges[column, : max(len(values) - 1, 0)] = (values[:-1] + values[1:]) / 2
         bins[column] = np.searchsorted(edges[column], cells)
@@ -37,11 +37,13 @@ def _best_split(
     """
     count, total_g, total_h = len(rows), sums[:, 0].sum(), sums[:, 1].sum()
     whole, best = total_g * total_g / (total_h + penalty), (0.0, 0, 0, False)
-    histogram = np.empty((GAP + 1, 3))
+    histogram = np.zeros((GAP + 1, 3))
     for column in columns if count >= 2 * least else columns[:0]:
-        histogram[:] = 0.0
+        # Only the bins from `low` up to `high` are read and cleared. A gap wraps round to 0.
+        cells, low, high = bins[column], np.uint8(GAP), np.uint8(0)
         for i in range(count):
-            place = bins[column, rows[i]]
+            place = cells[np.uint64(rows[i])]
+            low, high = min(low, place), max(high, np.uint8(place + 1))
             histogram[place, 0] += sums[i, 0]
             histogram[place, 1] += sums[i, 1]
             histogram[place, 2] += 1.0
@@ -49,7 +51,7 @@ def _best_split(
         for gaps_left in range(1 + has_gaps):
             g, h, n = histogram[GAP, 0], histogram[GAP, 1], histogram[GAP, 2]
             g, h, n = g * gaps_left, h * gaps_left, n * gaps_left
-            for place in range(GAP):
+            for place in range(low, high):
                 if histogram[place, 2] == 0:
                     continue
                 g, h, n = g + histogram[place, 0], h + histogram[place, 1], n + histogram[place, 2]
@@ -60,6 +62,7 @@ def _best_split(
                 if n >= least and gain > best[0]:
                     # A gap that training never showed here goes with most rows.
                     best = (gain, column, place, gaps_left > 0 if has_gaps else 2 * n > count)
+        histogram[low:high], histogram[GAP] = 0.0, 0.0
     return best
 
 

@@ -71,44 +71,45 @@ class Boosted(Learner):
     def _boost(
         self, features: Array, response: Response, held: Array, rng: np.random.Generator
     ) -> Trees:
-        loss, target, weight = response.loss, response.target, response.weight
-        (rows, width), outputs, fitted = features.shape, target.shape[1], np.flatnonzero(~held)
+        # With the held rows last, each round reads slices.
+        order, count = np.argsort(held, kind="stable"), np.count_nonzero(~held)
+        features, target, weight = features[order], response.target[order], response.weight[order]
+        (rows, width), outputs, loss = features.shape, target.shape[1], response.loss
         leaves = int(np.clip(rows // outputs // _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES))
         nodes = np.tile(np.arange(width), (2 * (self.leaves or leaves) - 1, 1))
-        bins, edges = binned(features[fitted])
-        base = _constant(response, fitted)
+        bins, edges = binned(features[:count])
+        base = _constant(response, order[:count])
         scores, trees = np.tile(base, (rows, 1)), list[Trees]()
         # Curvatures are relative to a typical row's, so the penalty ignores the unit of a count.
         unit = loss.curvature(scores[:1])[0] if loss.has_dispersion else 1.0
-        costs: list[float] = []
+        costs, shares = list[float](), weight[:count] / unit
+        sums = np.empty((outputs, count, 2))
         for done in range(self.rounds + 1):
             losses, residual = loss(scores, target)
-            costs.append(float(weight[held] @ losses[held]))
+            costs.append(float(weight[count:] @ losses[count:]))
             if done == self.rounds or done - np.argmin(costs) >= self.patience:
                 break
-            if loss.has_dispersion:
-                curvature = np.broadcast_to(loss.curvature(scores)[:, None], scores.shape)
-            else:
-                curvature = np.abs(residual) * (1 - np.abs(residual))
-            sums = np.stack([residual.T, curvature.T], axis=2) * (weight / unit)[:, None]
+            size = np.abs(residual := residual[:count].T)
+            curvature = loss.curvature(scores[:count]) if loss.has_dispersion else size * (1 - size)
+            sums[..., 0], sums[..., 1] = residual * shares, curvature * shares
             for output in range(outputs):
                 choices = rng.permuted(nodes, axis=1)[:, : math.ceil(self.feature_share * width)]
                 columns, places, links, values = grow(
-                    bins, sums[output, fitted], choices.copy(), self.penalty, self.leaf_rows
+                    bins, sums[output], choices.copy(), self.penalty, self.leaf_rows
                 )
                 if loss.has_dispersion and not loss.quadratic:
                     values = values.clip(-_LONGEST_LOG_STEP, _LONGEST_LOG_STEP)
                 splits = columns, edges[columns, places], links
                 trees.append(Trees.one(width, outputs, output, *splits, self.rate * values))
-                scores += trees[-1].sums(features)
+                trees[-1].add_to(scores, features)
         return Trees.joined(width, base, trees[: int(np.argmin(costs)) * outputs])
 
 
 def _can_boost(target: Array, held: Array) -> bool:
-    """Whether some rows are ``held``, and each of a few outputs varies among the others."""
+    """Whether some rows are ``held``, and a target of a few outputs varies among the others."""
     if held.all() or not held.any() or target.shape[1] > _MOST_OUTPUTS:
         return False
-    return bool(np.ptp(target[~held], axis=0).all())
+    return bool(np.ptp(target[~held], axis=0).any())
 
 
 def _constant(response: Response, rows: Array) -> Array:
@@ -117,4 +118,7 @@ def _constant(response: Response, rows: Array) -> Array:
     mean: Array = np.average(response.target[rows], axis=0, weights=response.weight[rows] + 1e-12)
     if loss.quadratic:
         return mean
-    return np.asarray(np.log(mean) if loss.has_dispersion or len(mean) > 1 else logit(mean))
+    if len(mean) > 1:
+        # A class that these rows lack counts as half a row.
+        return np.asarray(np.log(np.where(mean > 0, mean, 0.5 / len(rows))))
+    return np.asarray(np.log(mean) if loss.has_dispersion else logit(mean))

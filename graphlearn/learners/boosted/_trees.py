@@ -74,10 +74,13 @@ class Trees(Predictor[Inputs]):
         if X.ndim != 2 or X.shape[1] != self.inputs:
             raise ValueError(f"These trees read {self.inputs} columns; got the shape {X.shape}.")
         sums = np.tile(self.base.astype(float), (len(X), 1))
-        splits = self.columns, self.thresholds, self.links
-        cells = np.ascontiguousarray(X, float)
-        _add_leaves(cells, self.roots, self.outputs, *splits, self.values, sums)
+        self.add_to(sums, np.ascontiguousarray(X, float))
         return sums
+
+    def add_to(self, sums: Array, cells: Array) -> None:
+        """Add the leaves, without ``base``. The shapes are those of `sums`, and are not checked."""
+        splits = self.columns, self.thresholds, self.links
+        _add_leaves(cells, self.roots, self.outputs, *splits, self.values, sums)
 
     def in_range(self) -> bool:
         """Whether every walk stays inside the arrays and ends, which the loop does not check."""

@@ -6,7 +6,7 @@ It steers the steps and counts degrees of freedom, and neither needs more than s
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 
 from graphlearn.core import Array, blocks, parallel_map
 
@@ -70,8 +70,8 @@ class _Cholesky(Inverse):
         return (self._root.T @ (self._root @ gradient.astype(np.float32))).astype(float)
 
     def leverage(self, matrix: Array) -> Array:
-        whitened = matrix @ self._root.T
-        return np.einsum("ij,ij->i", whitened, whitened).astype(float)
+        whitened = blas.strmm(1.0, self._root, matrix.T, lower=True)
+        return np.einsum("ij,ij->j", whitened, whitened).astype(float)
 
     def block(self, features: Array) -> Array:
         columns = self._root[:, features].astype(float)

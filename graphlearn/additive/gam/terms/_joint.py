@@ -71,6 +71,15 @@ class JointTerm(Predictor[TermInputs]):
         parts = blocks(len(positions), _BLOCK_ROWS)
         return np.vstack([sum(self._mapped(positions[rows], dtype)) for rows in parts])
 
+    def narrow_scores(self, positions: Array) -> Array:
+        """The scores without those of the widest kernel."""
+        parts = self.gammas[1:], self.landmarks[1:], self.maps[1:]
+        return (
+            JointTerm(self.means, self.variances, *parts)
+            .scores(positions, np.float32)
+            .astype(float)
+        )
+
     def __call__(self, inputs: TermInputs) -> Array:
         return self.scores(inputs.completed.positions)
 

@@ -41,9 +41,14 @@ _SHARE_PRIOR = 10.0
 _FAMILIAR, _HALVING = 0.95, 0.002
 
 
-def _correctors(emphasis: Array) -> list[Learner]:
+def kernel_learner(importance: Array) -> Laplace:
+    # A coordinate with no effect of its own may still interact.
+    return Laplace(axes=48, least_gain=0.0, emphasis=np.sqrt(importance + 0.25))
+
+
+def _correctors(importance: Array) -> list[Learner]:
     """The base learners of the residuals. The oblique trees take the first one's metric."""
-    return [Laplace(axes=48, least_gain=0.0, emphasis=emphasis)]
+    return [kernel_learner(importance)]
 
 
 # A round grows a tree for each class, so several classes take fewer and longer steps.
@@ -96,21 +101,26 @@ class DeepTerm(Predictor[TermInputs]):
         added = np.zeros(inputs.scores.shape)
         for correction, step in zip(correct(smooth), self.steps, strict=True):
             added += step * correction
-        views, nearer = _tree_views(binned, points, self.pitches), inputs.scores + added
+        views, nearer = tree_views(binned, points, self.pitches), inputs.scores + added
         trust = _HALVING / (_HALVING + np.maximum(points.spreads - self.familiar, 0))[:, None]
         for trees, share, view in zip(self.trees, shares, views, strict=False):
-            added += share * trust * _towards(trees(view), nearer)
+            added += share * trust * towards(trees(view), nearer)
         return added
 
 
-def _tree_views(binned: View, points: KernelPoints, pitches: Array) -> tuple[View, View]:
+def pitches_of(centres: Array) -> Array:
+    """The bins to a unit of each axis."""
+    return np.asarray(_BINS_A_DEVIATION / (centres.std(axis=0) + 1e-6))
+
+
+def tree_views(binned: View, points: KernelPoints, pitches: Array) -> tuple[View, View]:
     """The inputs of the plain trees, and of the oblique ones."""
     axes = np.rint(points.centres[:, : len(pitches)] * pitches) + COARSE_BINS // 2
     oblique = np.hstack([coarse(binned.features), axes.clip(0, COARSE_BINS - 1)])
     return binned, View(binned.cells, binned.encoder, oblique)
 
 
-def _towards(goal: Array, scores: Array) -> Array:
+def towards(goal: Array, scores: Array) -> Array:
     """The move from scores to a goal. Among several classes only differences count."""
     move = goal - scores
     return move - move.mean(axis=1, keepdims=True) if move.shape[1] > 1 else move
@@ -154,8 +164,7 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     """Fit the corrections and then the trees, each with its weight."""
     reader, completed, importance, response, folds = problem
     (smooth, binned), held = reader(completed), problem.held
-    # A coordinate with no effect of its own may still interact.
-    learners, rng = _correctors(np.sqrt(importance + 0.25)), generator(seed, "deep", "metric")
+    learners, rng = _correctors(importance), generator(seed, "deep", "metric")
     tried = (learner.fit(smooth, response, rng) for learner in learners)
     fits = list(filter(None, track(tried, "Fitting the deep kernel", len(learners))))
     scores, steps = response.scores_of(held), []
@@ -167,8 +176,8 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
     kernel = fits[0].predictor
     assert isinstance(kernel, LaplaceRidge)
     points = kernel.locate(smooth)
-    pitches = _BINS_A_DEVIATION / (points.centres[:, :_OBLIQUE_AXES].std(axis=0) + 1e-6)
-    views, grown, shares = _tree_views(binned, points, pitches), [], []
+    pitches = pitches_of(points.centres[:, :_OBLIQUE_AXES])
+    views, grown, shares = tree_views(binned, points, pitches), [], []
     booster = _CLASS_TREES if response.target.shape[1] > 1 else _TREES
     for fold in track(range(len(views)), "Growing trees", len(views)):
         own, mine = replace(response, validation=folds == fold), folds[held] == fold
@@ -176,7 +185,7 @@ def fit_deep(problem: DeepProblem, seed: int) -> DeepFit:
         if boosted is None:
             break
         rows = held[mine]
-        move = _towards(boosted.held_out(views[fold].take(rows), rows), scores[mine])
+        move = towards(boosted.held_out(views[fold].take(rows), rows), scores[mine])
         shares.append(line_search(response, rows, scores[mine], move, 1.0, _SHARE_PRIOR))
         scores[mine] += shares[-1] * move
         grown.append(boosted.predictor)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from graphlearn.additive.gam.terms._draft import Draft
 from graphlearn.core import Array, deal
 from graphlearn.learners import Response
 
@@ -26,6 +27,17 @@ def validation_folds(groups: Array, target: Array, rng: np.random.Generator) -> 
         if len(rows) and (folds[rows] >= 0).all():
             folds[groups == groups[rows[0]]] = -1
     return folds
+
+
+def held_out_scores(draft: Draft, rows: Array, in_sample: Array | None = None) -> Array:
+    """The scores that some rows would have had, had the draft not seen them."""
+    cells, loss = draft.cells.take(rows), draft.response.loss
+    if in_sample is None:
+        in_sample = draft.predictor.raw_scores(draft.predictor.encoder.complete(cells))[0]
+    # A leverage near 1 is mostly an error of the sampled Hessian, so none counts as over ½.
+    residual = loss(in_sample, draft.response.observed(cells.table))[1]
+    most = np.abs(residual) / loss.curvature(in_sample)[:, None]
+    return np.asarray(in_sample - draft.optimism(rows).clip(-most, most))
 
 
 def gain(response: Response, rows: Array, scores: Array) -> tuple[float, float]:

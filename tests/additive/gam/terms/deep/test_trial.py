@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from graphlearn.additive.gam.terms.deep._screening import neighbours_agree
+import graphlearn as gl
+from graphlearn.additive.gam.terms.deep._trial import neighbour_z
 from graphlearn.additive.gam.terms.deep._validation import validation_folds
 from graphlearn.learners import Response
 
 
 def agree(x, y, groups=None):
     groups = np.arange(len(x)) if groups is None else groups
-    return neighbours_agree(x, np.ones(x.shape[1]), Response(y[:, None], np.ones(len(x)), groups))
+    return neighbour_z(x, Response(y[:, None], np.ones(len(x)), groups)) > 2
 
 
 @pytest.mark.parametrize("classes", [2, 30])
@@ -31,3 +32,19 @@ def test_neighbours_agree_on_a_pattern_but_not_on_noise_or_within_groups():
     twice = np.arange(1200) // 2
     assert agree(x[twice], noise[twice, 0])
     assert not agree(x[twice], noise[twice, 0], twice)
+
+
+def test_an_interaction_that_the_joint_term_holds_is_spared_the_fit(monkeypatch):
+    monkeypatch.setattr("graphlearn.additive.gam.terms.deep._term.fit_deep", None)
+    x, noise = np.hsplit(np.random.default_rng(0).normal(size=(2000, 6)), [5])
+    model = gl.AdditiveRegressor().fit(x, x[:, :3].prod(axis=1) + x[:, 0] + noise[:, 0])
+    assert model.term_names_[-1] == "joint"
+    assert model.importances_[-1] > 0.3
+
+
+def test_a_class_that_the_trial_never_sees_hides_no_rule():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 12))
+    y = np.where((x[:, :4] > -0.8).all(axis=1), 2, x[:, 4] + rng.normal(size=2000) > 0)
+    y[:4] = 3, 4, 5, 6
+    assert gl.AdditiveClassifier().fit(x, y).term_names_[-1] == "deep"

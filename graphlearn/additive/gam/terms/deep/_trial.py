@@ -1,0 +1,158 @@
+"""A trial of the deep term in miniature, which stops as soon as the answer is plain.
+
+The kernel would help if the residuals have local structure: the joint term then leans on its narrow
+kernels, or neighbours have like residuals, in a metric that a few hundred rows teach. The trees
+would help if a move towards them lowers the loss of rows that they did not see. They are grown on
+ever more rows, and judged each time on a new fold. These score tests read a bounded number of rows,
+so a gain that is too small to pay fails however long the table is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphlearn.additive.gam.columns._encoder import CompletedCells
+from graphlearn.additive.gam.terms._draft import Draft
+from graphlearn.additive.gam.terms._joint import JointTerm
+from graphlearn.additive.gam.terms.deep._blend import (
+    kernel_learner,
+    pitches_of,
+    towards,
+    tree_views,
+)
+from graphlearn.additive.gam.terms.deep._inputs import DeepReader, View
+from graphlearn.additive.gam.terms.deep._validation import held_out_scores
+from graphlearn.core import Array, blocks, deal, generator, track
+from graphlearn.learners import Boosted, LaplaceRidge, Response
+
+# The rows of each look at the trees, and the z so far that earns the next look.
+_LOOKS = ((3000, 1.0), (4500, 2.25), (9000, np.inf))
+# A fold for each look to be judged on, and one that only teaches the metric.
+_FOLDS = len(_LOOKS) + 1
+_METRIC_ROWS = 400
+# Smooth interactions need only the widest kernel. Past this share, the landmarks are too few.
+_NARROW_SHARE = 0.08
+# The critical values. Trees help a little almost anywhere, as any second opinion does.
+_NEIGHBOURS_Z, _TREES_Z = 2.0, 3.5
+# What the neighbours' z adds to that of the trees, if it falls short by itself.
+_LOCAL_SHARE = 0.7
+# The neighbours of a row, and the rows whose distances stay in the cache.
+_NEIGHBOURS, _BLOCK_ROWS = 3, 64
+# Many rows are each other's neighbours, which inflates z by about this factor.
+_MUTUAL = 1.3
+# The trees read the most important columns, and the widest axes of the metric.
+_INPUTS, _AXES = 32, 8
+_TREES = Boosted(rate=0.25, rounds=28, patience=5, leaf_rows=5, feature_share=0.25)
+_CLASS_TREES = Boosted(0.5, 8, 2, leaf_rows=10, penalty=3.0, feature_share=0.25)
+
+
+def is_promising(draft: Draft, reader: DeepReader, importance: Array) -> bool:
+    """Whether the term's kernel or its trees show a gain over the draft."""
+    rng = generator(draft.seed, "deep", "trial")
+    order = rng.permutation(len(draft.groups))[: _LOOKS[-1][0]]
+    folds = deal(draft.groups[order], _FOLDS, rng)
+    completed, response = _read(draft, order[: _LOOKS[0][0]])
+    in_sample = draft.predictor.raw_scores(completed)[0]
+    if _narrow_share(draft, completed, replace(response, scores=in_sample)) > _NARROW_SHARE:
+        return True
+    smooth, binned = reader(completed)
+    kernel = _small_kernel(smooth, response, folds[: len(in_sample)] == _FOLDS - 1, importance, rng)
+    points = kernel.locate(smooth)
+    if (local := neighbour_z(points.centres, replace(response, scores=in_sample))) > _NEIGHBOURS_Z:
+        return True
+
+    pitches, terms, groups = pitches_of(points.centres[:, :_AXES]), [], []
+    booster = _CLASS_TREES if response.target.shape[1] > 1 else _TREES
+    for look, (size, least) in enumerate(track(_LOOKS, "Trying the deep term")):
+        if len(rows := order[:size]) > len(response.groups):
+            completed, response = _read(draft, rows)
+            smooth, binned = reader(completed)
+            points = kernel.locate(smooth)
+        view = tree_views(replace(binned, means=binned.features[:, :_INPUTS]), points, pitches)[1]
+        if not (fit := booster.fit(view, replace(response, validation=folds[:size] == look), rng)):
+            return False
+        held = np.flatnonzero(folds[:size] == look)
+        known = in_sample[held] if len(in_sample) == len(rows) else None
+        scores = held_out_scores(draft, rows[held], known)
+        move = towards(fit.held_out(view.take(held), held), scores)
+        residual = response.loss(scores, response.target[held])[1]
+        terms.append(_slopes(residual, response.weight[held], move))
+        groups.append(response.groups[held])
+        z = _z(np.concatenate(terms), np.concatenate(groups)) + _LOCAL_SHARE * max(local, 0)
+        if not least < z < _TREES_Z:
+            break
+    return z >= _TREES_Z
+
+
+def _read(draft: Draft, rows: Array) -> tuple[CompletedCells, Response]:
+    cells, response = draft.cells.take(rows), draft.response
+    target, weight = response.observed(cells.table), response.weight(cells.table)
+    wanted = Response(target, weight, draft.groups[rows], response.loss)
+    return draft.predictor.encoder.complete(cells), wanted
+
+
+def _narrow_share(draft: Draft, completed: CompletedCells, response: Response) -> float:
+    """About what the joint term's narrow kernels remove, as a share of the loss that is left."""
+    joint = next((term for term in draft.predictor.further if isinstance(term, JointTerm)), None)
+    if joint is None:
+        return 0.0
+    scores, loss = response.scores_of(slice(None)), response.loss
+    narrow, weight = (
+        joint.narrow_scores(completed.positions),
+        response.weight * loss.curvature(scores),
+    )
+    removed = (
+        weight @ np.square(narrow - np.average(narrow, axis=0, weights=weight)).sum(axis=1) / 2
+    )
+    return float(removed / (response.weight @ loss(scores, response.target)[0] or np.inf))
+
+
+def _small_kernel(
+    smooth: View, response: Response, teaches: Array, importance: Array, rng: np.random.Generator
+) -> LaplaceRidge:
+    """A kernel whose metric is learned from some of the rows that ``teaches`` marks."""
+    # Only the metric is wanted, so the regression itself gets the fewest rows.
+    learner = replace(kernel_learner(importance), rows=3, metric_rows=_METRIC_ROWS)
+    fit = learner.fit(smooth, replace(response, validation=~teaches), rng)
+    assert fit is not None
+    assert isinstance(fit.predictor, LaplaceRidge)
+    return fit.predictor
+
+
+def neighbour_z(points: Array, response: Response) -> float:
+    """How surely a row's residual is like those of the nearest rows from other groups."""
+    residual = response.loss(response.scores_of(slice(None)), response.target)[1]
+    residual = residual - np.average(residual, axis=0, weights=response.weight)
+    nearest = _nearest((points - points.mean(axis=0)).astype(np.float32), response.groups)
+    nearness = response.weight[nearest] / np.sqrt(1 + np.arange(_NEIGHBOURS))
+    move = np.einsum("ij,ijk->ik", nearness, residual[nearest])
+    return _z(_slopes(residual, response.weight, move), response.groups) / _MUTUAL
+
+
+def _nearest(points: Array, groups: Array) -> Array:
+    """``(rows, neighbours)``: the nearest rows from other groups, in order."""
+    left = np.column_stack([points, np.ones(len(points), points.dtype)])
+    right = np.vstack([-2 * points.T, np.square(points).sum(axis=1)])
+    nearest = np.empty((len(points), _NEIGHBOURS), int)
+    shared, groups = len(np.unique(groups)) < len(groups), groups.astype(np.int32)
+    for rows in blocks(len(points), _BLOCK_ROWS):
+        squares = left[rows] @ right
+        np.fill_diagonal(squares[:, rows], np.inf)
+        if shared:
+            squares[groups[rows, None] == groups] = np.inf
+        for k in range(_NEIGHBOURS):
+            nearest[rows, k] = squares.argmin(axis=1)
+            squares[np.arange(len(squares)), nearest[rows, k]] = np.inf
+    return nearest
+
+
+def _slopes(residual: Array, weight: Array, move: Array) -> Array:
+    """How fast each row's loss falls along a move, which is bounded lest a few rows decide."""
+    bounded = np.tanh(move / (np.median(np.abs(move)) or 1.0))
+    return np.asarray(weight * np.einsum("ik,ik->i", residual, bounded))
+
+
+def _z(terms: Array, groups: Array) -> float:
+    """Σt / √Σt² over the groups' sums t, which is standard normal if their mean is zero."""
+    sums = np.bincount(groups, terms / (np.abs(terms).max() or 1.0))
+    return float(sums.sum() / (np.linalg.norm(sums) or 1.0))
