@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from graphlearn.core import Array, deal
+from graphlearn.core import Array, deal, pulse
 from graphlearn.learners._protocol import Fit, Inputs, Learner, Response
 from graphlearn.learners.boosted._growing import binned, grow
 from graphlearn.learners.boosted._trees import Trees
@@ -93,6 +93,7 @@ class Boosted(Learner):
             curvature = loss.curvature(scores[:count]) if loss.has_dispersion else size * (1 - size)
             sums[..., 0], sums[..., 1] = residual * shares, curvature * shares
             for output in range(outputs):
+                pulse()
                 choices = rng.permuted(nodes, axis=1)[:, : math.ceil(self.feature_share * width)]
                 columns, places, links, values = grow(
                     bins, sums[output], choices.copy(), self.penalty, self.leaf_rows
