@@ -18,6 +18,8 @@ _DIRECT_WIDTH = 1024
 # Past this many levels, one that was seen only once gets no feature.
 _FEW_LEVELS = 64
 _BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**22
+# An entry of a sparse product costs as much as so many of a dense one.
+_SPARSE_COST = 8
 
 
 @stored("feature-map", share_kept="kept")
@@ -59,7 +61,7 @@ class FeatureMap:
         return result
 
     def _projected(self, prepared: Any) -> Array:
-        if self.landmarks is None or not _is_sparse(self.kernel, prepared):
+        if self.landmarks is None or not _are_few_words(self.kernel, prepared, self.landmarks):
             return np.asarray(_raw(self.kernel, prepared, self.landmarks) @ self.projection)
         # Slopes on the words that both sides hold spare the dense block of the kernel's values.
         words = np.intersect1d(_raw(self.kernel, prepared, None).indices, self.landmarks.indices)
@@ -85,6 +87,12 @@ class FeatureMap:
 def _is_sparse(kernel: Kernel, prepared: Any) -> bool:
     """Whether the kernel is the dot product of sparse features, as that of words is."""
     return has_features(kernel) and scipy.sparse.issparse(prepared)
+
+
+def _are_few_words(kernel: Kernel, prepared: Any, landmarks: Any) -> bool:
+    """Whether two sides' sparse features take less work than the block of their products."""
+    cells = prepared.shape[0] * landmarks.shape[0]
+    return _is_sparse(kernel, prepared) and _SPARSE_COST * (prepared.nnz + landmarks.nnz) < cells
 
 
 def _raw(kernel: Kernel, prepared: Any, landmarks: Any) -> Any:

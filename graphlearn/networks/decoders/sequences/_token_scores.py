@@ -21,6 +21,18 @@ _CELLS = 2**24
 _GRAMS = 1500
 # What an option counts for beyond the training sequences that took it.
 PSEUDO_COUNT = 0.05
+# One sequence in so many may be left out for its length, from the fewest sequences on.
+_RARE, _FEWEST = 200, 50
+
+
+def _of_usual_length(sequences: Array) -> Array:
+    """A mask without the few that are over twice as long as all the others.
+
+    Nothing can be learned of the places that only they reach, yet every record would pay for them.
+    """
+    lengths = np.array(list(map(len, sequences)))
+    longest = np.sort(lengths)[-1 - (len(lengths) >= _FEWEST) * max(1, len(lengths) // _RARE)]
+    return np.asarray(lengths <= max(2 * longest, LONGEST))
 
 
 class TokenScores(NamedTuple):
@@ -79,6 +91,8 @@ class TokenRegression:
         """The regression, its scores on the validation rows, and their weights."""
         rows = np.flatnonzero(target.sample.observed)
         sequences = tokens_in(target.source, target.sample)[rows]
+        usual = _of_usual_length(sequences)
+        rows, sequences = rows[usual], sequences[usual]
         options = TokenOptions.of(target.source.name, sequences)
         rng = generator(target.network.seed, "sequences", target.index)
         kept = subsample(len(rows), _CELLS // (len(options) + _GRAMS), rng)

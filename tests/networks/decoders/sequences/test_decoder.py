@@ -225,3 +225,13 @@ def test_absurd_requests_are_refused_with_the_limit(model):
     fitted = gl.GaussianNetwork(graph(others=["x"], kernel=gl.kernels.Positional(1))).fit(wide)
     with pytest.raises(ValueError, match="limit for sequences that are built is 100,000"):
         fitted.predict(wide, "name")
+
+
+def test_one_very_long_sequence_changes_no_answer_and_can_still_be_finished():
+    table, test = names(), names(30, 2)
+    table.loc[3, "name"] = "bako" * 500
+    network = gl.GaussianNetwork(graph(gap="?")).fit(table)
+    assert network.score(test, "name") == 1
+    assert max(map(len, network.rank(test, "name", k=50).objects.ravel())) <= 4
+    (finished,) = network.predict([{"name": "bako" * 400 + "?"}], "name", partial=True)
+    assert (finished[:-1], finished[-1] in "".join(table["name"])) == ("bako" * 400, True)
