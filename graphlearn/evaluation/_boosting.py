@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from graphlearn.core import Array
+from graphlearn.core import Array, task, waited
 from graphlearn.evaluation._design import BaselineInputs
 
 # Trees are added in these stages, until the best number lies well before the end of one.
@@ -64,13 +64,14 @@ def _model(kind: Any, n: int, coded: Array, seed: int) -> Any:
     )
 
 
+@task("Boosting, for comparison")
 def _fit(model: Any, X: Array, y: Array, weight: Array, held_out: Array, losses: Losses) -> Any:
     """Choose the number of trees on the ``held_out`` training rows, and then fit to them all."""
     X, trees = X[: len(y)], _STAGES[0]
 
     def fit(X: Array, rows: Array | slice) -> Any:
         # Given any weights, scikit-learn bins the columns in a slower way.
-        return model.fit(X[rows], y[rows], weight[rows] if np.ptp(weight) else None)
+        return waited(model.fit, X[rows], y[rows], weight[rows] if np.ptp(weight) else None)
 
     if held_out.any() and not held_out.all():
         # The other rows may have no value in a sparse column, which boosting cannot bin.

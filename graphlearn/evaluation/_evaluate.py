@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from graphlearn.core import Remedy, as_seed, check_number, track, warn
+from graphlearn.core import Remedy, as_seed, check_number, task, track, warn
 from graphlearn.evaluation._entrant import fit
 from graphlearn.evaluation._findings import Findings
 from graphlearn.evaluation._folds import make_folds
@@ -20,6 +20,7 @@ from graphlearn.relations import SCREENING_NOTICES
 from graphlearn.relations.screening.leaks import LEAK_NOTICE, warn_of_leak
 
 
+@task("Evaluating")
 def evaluate(
     model: Any,
     X: Any,

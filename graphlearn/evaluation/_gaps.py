@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, track
+from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, task, track
 from graphlearn.evaluation._gap_model import GapFeatures
 from graphlearn.records import Table, as_table, is_dask
 from graphlearn.relations import (
@@ -41,6 +41,7 @@ _SCHEMA = {
 }
 
 
+@task("Studying the gaps")
 def explain_gaps(X: Any) -> pl.DataFrame:
     """Say, for each column that has gaps, what they go with.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, cached_property, listing
+from graphlearn.core import Array, blocks, cached_property, listing, task, waited
 from graphlearn.kernels.encoders._identity import content_of
 
 # A config can also name attention kernels on the hub, which are code too.
@@ -66,7 +66,8 @@ def _folder_of(model: str) -> Path | None:
 def version_of(model: str, revision: str | None) -> str:
     """What fixes a model's vectors: its commit on the hub, or a digest of its folder."""
     if (folder := _folder_of(model)) is None:
-        return _commit(model, revision)
+        with task(f"Finding {model}"):
+            return waited(_commit, model, revision)
     files = (f for f in folder.iterdir() if f.suffix in (".safetensors", ".bin"))
     return _FOLDER + hashlib.sha256(b"".join(map(content_of, sorted(files)))).hexdigest()[:32]
 
@@ -94,7 +95,8 @@ def _commit(model: str, revision: str | None) -> str:
 
 @functools.lru_cache(maxsize=4)
 def open_model(model: str, version: str) -> "Transformer":
-    return Transformer(model, version)
+    with task(f"Loading {model}"):
+        return waited(Transformer, model, version)
 
 
 class Transformer:
@@ -134,10 +136,8 @@ class Transformer:
             return self._library.AutoImageProcessor.from_pretrained(**self._source, backend="pil")
 
     def _run(self, method: Any, inputs: Any) -> Any:
-        with self._torch.inference_mode():
-            return method(
-                **{k: self._torch.as_tensor(v).to(self._device) for k, v in inputs.items()}
-            )
+        tensors = {k: self._torch.as_tensor(v).to(self._device) for k, v in inputs.items()}
+        return waited(self._torch.inference_mode()(method), **tensors)
 
     def of_images(self, pictures: Sequence[Any]) -> Array:
         """The pooled output, or for a model without one, its class token or the mean patch."""
