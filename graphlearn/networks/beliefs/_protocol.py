@@ -56,11 +56,11 @@ class Model(ABC):
     def strengths(self, sample: FeatureBatch) -> Array:
         """The strength of each relation of the schema."""
 
-    def beliefs(self, batch: FeatureBatch, whole: "Model") -> Beliefs:
+    def beliefs(self, batch: FeatureBatch, whole: "Model", asked: Array) -> Beliefs:
         """`belief` for many classes from one pass over the batch, if the model can do that.
 
-        Each function takes rows that lack its class. The spreads are those of the ``whole`` model,
-        of which this may be a fold's.
+        Each function takes rows that lack its class, where the mask ``asked`` ``(n, classes)`` is
+        set. The spreads are those of the ``whole`` model, of which this may be a fold's.
         """
         return {}
 

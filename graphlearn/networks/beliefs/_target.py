@@ -93,7 +93,17 @@ class SampledModel:
     @property
     def fold_models(self) -> list[Model]:
         """For each fold, the model that did not see it."""
-        return self.cache.get("fold_models", lambda: self._without_each(self.fold_of))
+        return list(self.models_without(self.fold_of, np.arange(_FOLDS)).values())
+
+    def models_without(self, fold_of: Array, folds: Array) -> dict[int, Model]:
+        """The model that did not see each of some ``folds``, fitted when it is first needed."""
+        batch, wanted = self.batch, np.unique(folds).tolist()
+
+        def model(k: int) -> Model:
+            return self.cache.get(f"fold {k}", lambda: self.model.without(batch, fold_of == k))
+
+        models = track(parallel_map(model, wanted), "Calibrating", len(wanted))
+        return dict(zip(wanted, models, strict=True))
 
     @property
     def sharing(self) -> frozenset[int]:
@@ -101,7 +111,7 @@ class SampledModel:
 
         def find() -> frozenset[int]:
             none = self.schema.encode_columns([column.take(slice(0)) for column in self.sample])
-            served = self.model.beliefs(none, self.model)
+            served = self.model.beliefs(none, self.model, none.observed)
             return frozenset(q for q in served if np.sum(~self.schema.apart_from(q)) == 1)
 
         return self.cache.get("sharing", find)
@@ -117,11 +127,12 @@ class SampledModel:
 
         Half of any ``subjects`` are validated as new, by models that saw none of their records.
         """
-        fold_of, models = self.fold_of, self.fold_models
+        fold_of = self.fold_of
+        models = self.models_without(fold_of, fold_of[records])
         if subjects is not None:
-            apart = self._deal(subjects.whole)
-            fold_of = np.where(subjects.is_new, _FOLDS + apart, fold_of)
-            models = models + self.cache.get("subject_models", lambda: self._without_each(apart))
+            apart = _FOLDS + self._deal(subjects.whole)
+            fold_of = np.where(subjects.is_new, apart, fold_of)
+            models |= self.models_without(apart, apart[records])
         folds = fold_of, models
         return ValidationRows.of(
             self.batch, records, classes, subjects, self.model, folds, **hiding
@@ -129,14 +140,21 @@ class SampledModel:
 
     @property
     def shared_rows(self) -> ValidationRows:
-        """The validation rows of a wide table, with enough records for a class of typical gaps."""
+        """The validation rows of a wide table, with enough records for a class of typical gaps.
+
+        Each fold costs a fit, so independent records come from as few folds as about hold them.
+        """
 
         def make() -> ValidationRows:
             rng, (budget, copies) = generator(self.seed, "shared trials"), _budget(len(self.sample))
             held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
-            records = subsample(len(self.batch), int(budget / held), rng)
+            wanted, (units, subjects) = int(budget / held), self.groups
+            folds = max(round(_FOLDS * wanted / len(np.unique(units))), 1)
+            is_independent = subjects is None and not self.schema.relating
+            records = np.flatnonzero(self.fold_of < (folds if is_independent else _FOLDS))
+            records = records[subsample(len(records), wanted, rng)]
             rows = self.validation_rows(
-                records, True, self.groups[1], copies=2 * copies, passes=_PASSES, rng=rng
+                records, True, subjects, copies=2 * copies, passes=_PASSES, rng=rng
             )
             rows.beliefs  # noqa: B018
             return rows
@@ -145,11 +163,6 @@ class SampledModel:
 
     def _deal(self, groups: Array) -> Array:
         return deal(groups, _FOLDS, generator(self.seed, "folds"))
-
-    def _without_each(self, fold_of: Array) -> list[Model]:
-        batch = self.batch
-        models = parallel_map(lambda k: self.model.without(batch, fold_of == k), range(_FOLDS))
-        return list(track(models, "Calibrating", _FOLDS))
 
 
 @dataclass(frozen=True)
@@ -277,7 +290,7 @@ class Target:
             groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
             inputs_of=partial(_SampleInputs, self, held_out),
             held_out=held_out,
-            spare=max(self.budget[0] - budget * 2 // 5, 0),
+            spare=max(self.budget[0] - most * 2 // 5, 0),
             quick=quick,
             rng=generator(self.network.seed, "predictor", self.index),
             subjects=self.subjects,
@@ -305,13 +318,10 @@ class _SampleInputs(Inputs):
             found &= ~target.subjects.is_new[held_out.rows]
         records, rest = held_out.rows[found], np.setdiff1d(self.rows, held_out.rows[found])
         contexts = [held_out.collect(lambda _, belief: belief.context)[found]]
-        for fold, model in enumerate(network.fold_models):
-            if len(own := rest[network.fold_of[rest] == fold]):
-                batch, records = (
-                    network.batch.take(own).showing(target.shown),
-                    np.append(records, own),
-                )
-                contexts.append(model.belief(batch, target.index).context)
+        for fold, model in network.models_without(network.fold_of, network.fold_of[rest]).items():
+            own = rest[network.fold_of[rest] == fold]
+            batch, records = network.batch.take(own).showing(target.shown), np.append(records, own)
+            contexts.append(model.belief(batch, target.index).context)
         order = np.argsort(records)
         return np.vstack(contexts)[order[np.searchsorted(records[order], self.rows)]]
 

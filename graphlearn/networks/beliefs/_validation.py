@@ -7,7 +7,7 @@ can therefore serve all the classes of a wide table, and each row is conditioned
 Related records cannot be hidden one at a time, so their rows come from the model's `Trials`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,7 +86,7 @@ class ValidationRows:
         classes: Array | bool,
         subjects: Subjects | None,
         model: Model,
-        folds: tuple[Array, Sequence[Model]],
+        folds: tuple[Array, Mapping[int, Model]],
         *,
         copies: int,
         passes: int,
@@ -111,7 +111,7 @@ class ValidationRows:
             shown[:, subjects.index] &= subjects.values is not None
             shown[:, subjects.index] |= subjects.is_known(sample)[origin]
         fold_of, models = folds
-        parts = [(each, np.flatnonzero(fold_of[origin] == k)) for k, each in enumerate(models)]
+        parts = [(each, np.flatnonzero(fold_of[origin] == k)) for k, each in models.items()]
         return cls(sample, origin, shown, is_copy, weight, related, subjects, model, parts)
 
     def _batch(self, rows: Array) -> FeatureBatch:
@@ -124,8 +124,13 @@ class ValidationRows:
     @cached_property
     def beliefs(self) -> list[Beliefs]:
         """Each fold's beliefs about all the classes that can share one conditioning."""
-        found = parallel_map(lambda f: f[0].beliefs(self._batch(f[1]), self.model), self.folds)
-        return list(found)
+
+        def of_fold(fold: tuple[Model, Array]) -> Beliefs:
+            model, rows = fold
+            held = self.sample.observed[self.origin[rows]]
+            return model.beliefs(self._batch(rows), self.model, held)
+
+        return list(parallel_map(of_fold, self.folds))
 
     def about(self, target: int, records: Array, *, shared: bool) -> HeldOut:
         """Those rows of some ``records`` that hide the target, with their beliefs about it."""

@@ -142,7 +142,8 @@ def _predict(
     def guess(number: int) -> dict[int, tuple[Array, Array]]:
         batch = schema.encode(blocks[number])
         batch = batch if subjects is None else subjects.marked(batch)
-        beliefs, own = model.beliefs(batch, model), slice(starts[number], starts[number + 1])
+        own = slice(starts[number], starts[number + 1])
+        beliefs = model.beliefs(batch, model, ~batch.observed)
         asked = ((index, np.flatnonzero(gaps[index][own])) for index in shared)
         return {q: guessers[q](batch.take(at), beliefs[q](at)) for q, at in asked if len(at)}
 

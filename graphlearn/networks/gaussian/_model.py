@@ -201,11 +201,11 @@ class GaussianModel(Model):
         apart = {*self.predictors, *(tally.target for tally in self.tallies)}
         return [q for q in self.gaussian.narrow.tolist() if q < self._classes and q not in apart]
 
-    def beliefs(self, batch: FeatureBatch, whole: Model) -> Beliefs:
+    def beliefs(self, batch: FeatureBatch, whole: Model, asked: Array) -> Beliefs:
         features, observed = extended(batch, self.products)
         filled = self.gaussian.condition(features, observed).filled
         spreading = cast(GaussianModel, whole).gaussian
-        log_dets = spreading.log_dets(observed)
+        log_dets = spreading.log_dets(observed, np.pad(asked, [(0, 0), (0, len(self.products))]))
 
         def belief(target: int, rows: Array) -> Belief:
             known = _information_and_spread(spreading, target, log_dets[rows, target])

@@ -112,8 +112,9 @@ class RelatedModel(Model):
 
         return {target: partial(belief, target) for target in beliefs}
 
-    def beliefs(self, batch: FeatureBatch, whole: Model) -> Beliefs:
-        return self._all_informed(self.alone.beliefs(batch, cast(RelatedModel, whole).alone), batch)
+    def beliefs(self, batch: FeatureBatch, whole: Model, asked: Array) -> Beliefs:
+        beliefs = self.alone.beliefs(batch, cast(RelatedModel, whole).alone, asked)
+        return self._all_informed(beliefs, batch)
 
     def left_out(self, batch: FeatureBatch) -> Beliefs:
         return self._all_informed(self.alone.left_out(batch), batch)

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from graphlearn.core import Array
-from graphlearn.core.compiling import compiled, in_place
+from graphlearn.core.compiling import in_place
 
 
 def _routine(name: str, arguments: int, library: str = "lapack") -> types.ExternalFunction:
@@ -97,10 +97,10 @@ def solve_blocks(
     """For each pattern p, factor ``matrix`` over the indices of ``masks[p]`` and then ``tail``.
 
     The pattern's rows are ``rows[starts[p]:starts[p + 1]]``. Their ``sides`` are solved in place
-    over the mask (with the tail if ``solve_tail``) and zeroed elsewhere. ``log_dets[p]`` gets the
-    log determinant of the tail's Schur complement. Unless they are empty, ``tail_factors[p]`` gets
-    that complement's lower Cholesky factor, and the lower triangle of ``inverse_sum`` gains the
-    submatrix's inverse once for each row.
+    over the mask (with the tail if ``solve_tail``) and zeroed elsewhere. ``log_dets[p]`` gains two
+    log determinants: over the mask, and of the tail's Schur complement. Unless they are empty,
+    ``tail_factors[p]`` gets that complement's lower Cholesky factor, and the lower triangle of
+    ``inverse_sum`` gains the submatrix's inverse once for each row.
     """
     size = len(matrix)
     room = np.empty(size, np.uint64), np.empty(size * size), np.empty(_RUN * size)
@@ -138,9 +138,8 @@ def _solve_blocks(
             index[head + a] = tail[a]
         order[0] = m
         _factor(matrix, index, factor, order, status)
-        log_dets[p] = 0.0
-        for a in range(head, m):
-            log_dets[p] += 2.0 * np.log(factor[a * m + a])
+        for a in range(m):
+            log_dets[p, int(a >= head)] += 2.0 * np.log(factor[a * m + a])
             if len(tail_factors):
                 for b in range(head, a + 1):
                     tail_factors[p, a - head, b - head] = factor[b * m + a]
@@ -176,42 +175,85 @@ def _solve_blocks(
                     inverse_sum[index[a], index[u(b)]] += copies * factor[u(b * m + a)]
 
 
-@compiled
 def block_log_dets(
-    covariance: Array, precision: Array, bounds: Array, blocks: Array, patterns: Array, out: Array
-) -> None:
-    """For each pattern of observed blocks, the log determinants of those ``blocks`` that it lacks.
+    covariance: Array, precision: Array, bounds: Array, held: Array, asked: Array
+) -> Array:
+    """For each pattern of ``held`` blocks, the log determinants of the missing ones ``asked`` for.
 
-    The missing features have the conditional covariance P_mm⁻¹ = FFᵀ, or Σ_mm − GGᵀ with
-    G = Σ_mo F and FFᵀ = Σ_oo⁻¹. The second is quicker if under a third of them are observed.
+    Their conditional covariance is FFᵀ, where F inverts the last rows of the factor of P_mm; or
+    Σ_aa − GGᵀ, with G = Σ_ao F and FFᵀ = Σ_oo⁻¹. The second is quicker if few features are held.
     """
+    size, found = len(covariance), np.zeros(held.shape)
+    # Each feature's role: 0 if it is held, 1 if it is missing, and 2 if it is asked for too.
+    roles = np.repeat(~held * (1 + asked.astype(np.int8)), np.diff(bounds), axis=1)
+    room = np.empty(size, np.uint64), np.empty(size * size), np.empty(size * size)
     counters = np.empty((4, 1), np.int32)
+    _block_log_dets(covariance, precision, bounds, roles, found, *room, counters)
+    return found
+
+
+@in_place
+def _block_log_dets(
+    covariance: Array,
+    precision: Array,
+    bounds: Array,
+    roles: Array,
+    found: Array,
+    index: Array,
+    factor: Array,
+    root: Array,
+    counters: Array,
+) -> None:
+    u, size = np.uint64, len(covariance)
     order, strip, rest, status = counters[0], counters[1], counters[2], counters[3]
-    widths = bounds[1:] - bounds[:-1]
-    for p in range(len(patterns)):
-        held = np.repeat(patterns[p], widths)
-        by_precision = 3 * held.sum() >= len(held)
-        side, missing = np.flatnonzero(held != by_precision), np.flatnonzero(~held)
-        order[0], root = len(side), np.zeros((len(side), len(side)))
-        matrix = precision if by_precision else covariance
-        _factor(matrix, side.astype(np.uint64), root.ravel(), order, status)
-        _invert(root.ravel(), order, strip, rest, status)
-        if not by_precision:
-            across = np.ascontiguousarray(covariance[side].T[missing])
-            root = across @ root if len(side) else across
-        for block in blocks:
-            if patterns[p, block]:
+    for p in range(len(roles)):
+        count = held = asked = 0
+        for role in range(3):
+            for a in range(size):
+                if roles[p, a] == role:
+                    index[count] = a
+                    count += 1
+                    held += role == 0
+                    asked += role == 2
+        if not asked:
+            continue
+        by_precision, first = 5 * held >= 2 * size, size - asked
+        width = asked if by_precision else held
+        if by_precision:
+            order[0] = m = size - held
+            _factor(precision, index[held:], factor, order, status)
+            order[0], last = asked, (m - asked) * (m + 1)
+            for a in range(asked):
+                for b in range(asked):
+                    root[u(a * asked + b)] = factor[u(last + a * m + b)] if b >= a else 0.0
+            _invert(root, order, strip, rest, status)
+        elif held:
+            order[0] = held
+            _factor(covariance, index, factor, order, status)
+            _invert(factor, order, strip, rest, status)
+            for a in range(asked):
+                for b in range(held):
+                    root[u(a * held + b)] = covariance[index[first + a], index[u(b)]]
+            rest[0], stride = asked, order.ctypes
+            lower, plain, one = _L.ctypes, _N.ctypes, _PLUS.ctypes
+            _trmm(
+                lower, lower, plain, plain, stride, rest.ctypes, one, factor.ctypes, stride,
+                root.ctypes, stride,
+            )  # fmt: skip
+        at = 0
+        for block in range(len(bounds) - 1):
+            start, own = bounds[block], bounds[block + 1] - bounds[block]
+            if not own or roles[p, start] != 2:
                 continue
-            start, width = bounds[block], widths[block]
-            at, own = np.searchsorted(missing, start), np.empty((width, width))
-            for a in range(width):
+            for a in range(own):
                 for b in range(a + 1):
                     entry = 0.0
-                    for k in range(at + a if by_precision else 0, len(side)):
-                        entry += root[at + a, k] * root[at + b, k]
+                    for k in range(width):
+                        entry += root[u((at + a) * width + k)] * root[u((at + b) * width + k)]
                     entry = entry if by_precision else covariance[start + a, start + b] - entry
-                    # The factorisation LDLᵀ, in place.
+                    # The factorisation LDLᵀ of the block, in the room that the factor has left.
                     for k in range(b):
-                        entry -= own[a, k] * own[b, k] * own[k, k]
-                    own[a, b] = entry if a == b else entry / own[b, b]
-                out[p, block] += np.log(own[a, a])
+                        entry -= factor[a * own + k] * factor[b * own + k] * factor[k * own + k]
+                    factor[a * own + b] = entry if a == b else entry / factor[b * own + b]
+                found[p, block] += np.log(factor[a * own + a])
+            at += own

@@ -17,7 +17,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from graphlearn.core import Array, blocks, cached_property, stored
 from graphlearn.numerics.gaussian._block_solves import block_log_dets, mirror, solve_blocks
 
-_NO_TAIL = np.zeros(0, dtype=np.int64)
+_NO_TAIL, _NO_FACTORS = np.zeros(0, dtype=np.int64), np.zeros((0, 0, 0))
 # The widest block whose conditional law is found along with those of all the others.
 NARROW = 32
 
@@ -39,6 +39,12 @@ def inverse(matrix: Array) -> Array:
     if failed:
         raise np.linalg.LinAlgError("The covariance of the features is not positive definite.")
     return mirror(dpotri(factor, overwrite_c=True)[0].T)
+
+
+def _factor_each(matrix: Array, masks: Array, tail: Array, log_dets: Array, factors: Array) -> None:
+    """`solve_blocks` for no rows."""
+    starts, none = np.zeros(len(masks) + 1, dtype=np.int64), np.zeros((0, len(matrix)))
+    solve_blocks(matrix, masks, tail, False, starts, _NO_TAIL, none, none, log_dets, factors)
 
 
 @dataclass
@@ -91,6 +97,13 @@ class BlockGaussian:
         return np.flatnonzero((widths > 0) & (widths <= NARROW))
 
     @cached_property
+    def vast(self) -> int | None:
+        """A wide block with most of the features, such as a label of many levels, if any."""
+        widths = np.diff(self.bounds)
+        is_vast = (widths > NARROW) & (2 * widths > len(self.mean))
+        return int(is_vast.argmax()) if is_vast.any() else None
+
+    @cached_property
     def _whiteners(self) -> dict[int, Array]:
         return {}
 
@@ -118,57 +131,63 @@ class BlockGaussian:
 
         With ``spread``, the rows' conditional covariances are summed too.
         """
-        size = len(self.mean)
-        tail = _NO_TAIL if target is None else np.arange(size)[self.block(target)]
-        held = np.repeat(observed, np.diff(self.bounds), axis=1)
-        centred = np.where(held, features - self.mean, 0.0)
-        log_det = np.zeros(len(features))
-        total = None
+        size, is_vast = len(self.mean), target is not None and target == self.vast
+        tail = _NO_TAIL if target is None or is_vast else np.arange(size)[self.block(target)]
+        centred = features - self.mean
+        np.copyto(centred, 0.0, where=np.repeat(~observed, np.diff(self.bounds), axis=1))
+        log_det, total = np.zeros(len(features)), np.zeros((size * spread, size))
         patterns, index = patterns_of(observed)
         for by_precision, chosen, masks in self._sides(patterns, tail):
             rows = np.flatnonzero(np.isin(index, chosen))
             local = np.searchsorted(chosen, index[rows])
             order = np.argsort(local, kind="stable")
             starts = np.searchsorted(local[order], np.arange(len(chosen) + 1))
-            matrix = self.precision if by_precision else self.covariance
-            # Only these features are solved for: in complete records, just the target's.
-            solved = masks.any(axis=0)
-            solved[tail] = True
-            used = slice(None) if solved.all() else np.flatnonzero(solved)
-            sides, across = centred[rows], matrix[used]
-            if by_precision:
-                sides[:, used] = sides @ across.T
-            inverses, log_dets = np.zeros((size * spread, size)), np.zeros(len(chosen))
-            solve_blocks(
-                matrix,
-                masks,
-                tail,
-                by_precision,
-                starts,
-                order,
-                sides,
-                inverses,
-                log_dets,
-                np.zeros((0, 0, 0)),
-            )
-            centred[rows] = centred[rows] - sides if by_precision else sides[:, used] @ across
-            log_det[rows] = -log_dets[local] if by_precision else log_dets[local]
-            if spread:
-                part = mirror(inverses)
-                if not by_precision:
-                    part = len(rows) * matrix - across.T @ part[used][:, used] @ across
-                total = part if total is None else total + part
-        if spread and total is None:
-            total = np.zeros((size, size))
+            # Only some features are solved for: in complete records, just the target's.
+            used = np.union1d(np.flatnonzero(masks.any(axis=0)), tail)
+            across = matrix = self.precision if by_precision else self.covariance
+            if len(used) < size:
+                across, masks = matrix[used], masks.take(used, axis=1)
+                matrix = across.take(used, axis=1)
+            own = centred if len(rows) == len(centred) else centred[rows]
+            sides = own @ across.T if by_precision else own.take(used, axis=1)
+            inverses, logs = np.zeros((len(used) * spread, len(used))), np.zeros((len(chosen), 2))
+            layout = masks, np.searchsorted(used, tail), by_precision, starts, order
+            solve_blocks(matrix, *layout, sides, inverses, logs, _NO_FACTORS)
+            if not by_precision:
+                centred[rows] = sides @ across
+            elif len(used) < size:
+                centred[np.ix_(rows, used)] -= sides
+            else:
+                centred[rows] = own - sides
+            log_det[rows] = -logs[local, 1] if by_precision else logs[local, 1]
+            if is_vast:
+                log_det[rows] = (self._vast_log_dets(used, masks) - logs[:, 0])[local]
+            if spread and by_precision:
+                total[np.ix_(used, used) if len(used) < size else ...] += mirror(inverses)
+            elif spread:
+                total += len(rows) * self.covariance - across.T @ mirror(inverses) @ across
         centred += self.mean
-        return Conditioned(centred, log_det, total)
+        return Conditioned(centred, log_det, total if spread else None)
 
-    def log_dets(self, observed: Array) -> Array:
-        """The log determinant of each missing narrow block's conditional covariance, by row."""
-        patterns, index = patterns_of(observed)
-        found = np.zeros(patterns.shape)
-        block_log_dets(self.covariance, self.precision, self.bounds, self.narrow, patterns, found)
-        return found[index]
+    def _vast_log_dets(self, used: Array, masks: Array) -> Array:
+        """log det Σ over the vast block t and each mask's observed features, among the ``used``.
+
+        Less log det Σ_oo, that is the block's conditional log determinant. It equals
+        log det Σ_tt + log det Cov[x_o | x_t], so no pattern needs a factor of the block's size.
+        """
+        assert self.vast is not None
+        whitener = self.marginal_whitener(self.vast)
+        explained = self.covariance[used, self.block(self.vast)] @ whitener
+        left, logs = self.covariance[np.ix_(used, used)], np.zeros((len(masks), 2))
+        _factor_each(left - explained @ explained.T, masks, _NO_TAIL, logs, _NO_FACTORS)
+        return np.asarray(logs[:, 0] - 2 * np.log(whitener.diagonal()).sum())
+
+    def log_dets(self, observed: Array, asked: Array | bool = True) -> Array:
+        """By row, the conditional log determinant of each missing narrow block that is asked."""
+        asked = asked & ~observed & np.isin(np.arange(observed.shape[1]), self.narrow)
+        patterns, index = patterns_of(np.hstack([observed, asked]))
+        masks = np.hsplit(patterns, 2)
+        return block_log_dets(self.covariance, self.precision, self.bounds, *masks)[index]
 
     def whiteners(self, patterns: Array, target: int) -> Iterator[tuple[int, Array]]:
         """Each pattern's index, and F such that FFᵀ is the target's conditional precision."""
@@ -179,18 +198,7 @@ class BlockGaussian:
             for part in blocks(len(chosen), 2**22 // len(tail) ** 2):
                 count = len(chosen[part])
                 factors: Array = np.zeros((count, len(tail), len(tail)))
-                solve_blocks(
-                    matrix,
-                    masks[part],
-                    tail,
-                    by_precision,
-                    np.zeros(count + 1, dtype=np.int64),
-                    _NO_TAIL,
-                    np.zeros((0, size)),
-                    np.zeros((0, size)),
-                    np.zeros(count),
-                    factors,
-                )
+                _factor_each(matrix, masks[part], tail, np.zeros((count, 2)), factors)
                 if not by_precision:
                     factors = np.linalg.inv(factors).transpose(0, 2, 1)
                 yield from zip(chosen[part], factors, strict=True)

@@ -178,7 +178,16 @@ def _leave_one_block_out(
     patterns, index = patterns_of(observed)
     widths, precision = np.diff(model.bounds), model.precision
     slopes = (model.condition(features, observed).filled - model.mean) @ precision
-    stride = -(-judged // _JUDGED_BLOCKS)
+    stride, is_judged = (
+        -(-judged // _JUDGED_BLOCKS),
+        (widths > 0) & (np.arange(len(widths)) < judged),
+    )
+    apart = 0.0
+    if (vast := model.vast) is not None and is_judged[vast]:
+        # To hide it is quicker than to solve with its Q_rr for each pattern.
+        is_judged[vast], rows = False, observed[:, vast]
+        found = model.condition(features[rows], observed[rows] & (np.arange(len(widths)) != vast))
+        apart = float(np.sum((found.filled - features[rows])[:, model.block(vast)] ** 2)) / stride
 
     def error(number: int) -> float:
         rows, pattern = np.flatnonzero(index == number), patterns[number]
@@ -187,7 +196,7 @@ def _leave_one_block_out(
         by_precision = 2 * seen.sum() > len(seen)
         side = np.flatnonzero(seen != by_precision)
         root = inverse_root(precision if by_precision else model.covariance, side)
-        held = np.flatnonzero(pattern[:judged] & (widths[:judged] > 0))[number % stride :: stride]
+        held = np.flatnonzero(pattern & is_judged)[number % stride :: stride]
         total = 0.0
         for width in np.unique(widths[held]):
             own = model.bounds[held[widths[held] == width], None] + np.arange(width)
@@ -202,4 +211,4 @@ def _leave_one_block_out(
             total += np.sum(np.linalg.solve(marginal, slopes[rows].T[own]) ** 2)
         return total
 
-    return float(sum(parallel_map(error, range(len(patterns)))))
+    return apart + float(sum(parallel_map(error, range(len(patterns)))))

@@ -27,7 +27,8 @@ def test_shared_beliefs_equal_those_of_each_class_alone(records, share):
     graph = nx.union(nx.complete_graph(records.columns[2:]), nx.path_graph(["x0", "x1"]))
     fitted = gl.GaussianNetwork(graph).fit(records)._fitted
     batch = fitted.batch.showing(np.random.default_rng(0).random((160, 26)) < share)
-    missing, held = fitted.model.beliefs(batch, fitted.model), fitted.model.left_out(batch)
+    missing = fitted.model.beliefs(batch, fitted.model, ~batch.observed)
+    held = fitted.model.left_out(batch)
     assert len(missing) == len(held) >= 25
     for index, beliefs in [(index, each) for each in (missing, held) for index in each]:
         rows = np.flatnonzero(batch.observed[:, index] == (beliefs is held))

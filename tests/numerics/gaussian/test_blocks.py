@@ -23,7 +23,7 @@ def case():
 
 
 def by_hand(model, row, blocks):
-    held = np.repeat(blocks, np.diff(BOUNDS))
+    held = np.repeat(blocks, np.diff(model.bounds))
     gain = model.covariance[:, held] @ np.linalg.inv(model.covariance[np.ix_(held, held)])
     return model.mean + gain @ (row - model.mean)[held], model.covariance - gain @ model.covariance[
         held
@@ -46,6 +46,33 @@ def test_conditioning_equals_the_textbook_formula(case):
         np.testing.assert_allclose(
             whitener @ whitener.T, np.linalg.inv(covariances[index, 2:5, 2:5])
         )
+
+
+def test_a_block_with_most_of_the_features_is_conditioned_and_judged_like_any_other():
+    rng, bounds = np.random.default_rng(0), np.array([0, 2, 42, 45, 46])
+    root = rng.standard_normal((46, 60))
+    model = BlockGaussian(rng.standard_normal(46), root @ root.T / 60, bounds)
+    rows, observed = rng.standard_normal((30, 46)), rng.random((30, 4)) < 0.6
+    assert model.vast == 1
+    errors = [
+        (by_hand(model, row, held & (np.arange(4) != block))[0] - row)[model.block(block)]
+        for row, held in zip(rows, observed, strict=True)
+        for block in np.flatnonzero(held)
+    ]
+    score = _leave_one_block_out(model, rows, observed, 4)
+    assert score == pytest.approx(np.sum(np.concatenate(errors) ** 2))
+    observed[:, 1] = False
+    result = model.condition(rows, observed, 1)
+    for at, (row, held) in enumerate(zip(rows, observed, strict=True)):
+        mean, covariance = by_hand(model, row, held)
+        np.testing.assert_allclose(result.filled[at], mean, atol=1e-9)
+        assert result.log_det[at] == pytest.approx(np.linalg.slogdet(covariance[2:42, 2:42])[1])
+
+
+def test_asking_for_some_blocks_changes_none_of_their_log_determinants(case):
+    model, _, observed = case
+    asked = np.random.default_rng(1).random(observed.shape) < 0.5
+    np.testing.assert_allclose(model.log_dets(observed, asked), model.log_dets(observed) * asked)
 
 
 def test_the_tuning_score_equals_hiding_each_block_in_turn(case):
