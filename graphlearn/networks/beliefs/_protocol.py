@@ -65,7 +65,7 @@ class Model(ABC):
         return {}
 
     def left_out(self, batch: FeatureBatch) -> Beliefs:
-        """As `beliefs`, for rows that hold the class, given the rest of each; with no context."""
+        """As `beliefs`, given the rest of each row, which may hold the class; with no context."""
         return {}
 
     @property

@@ -26,6 +26,8 @@ _FOLDS = 5
 # The most validation rows for a target, and the most rows times outputs.
 _VALIDATION_ROWS = 5000
 VALIDATION_CELLS = 3_000_000
+# An audit calibrates every class, and fits no costly learner, so it takes fewer records.
+_AUDIT_RECORDS = 500
 # A costly learner takes time in the square of its records, so classes × records² is held to this:
 # 2,000 records each for 20 classes, and 900 for 100.
 _WORK, _LEAST_RECORDS, _MOST_RECORDS = 8e7, 200, 4000
@@ -116,6 +118,16 @@ class SampledModel:
 
         return self.cache.get("sharing", find)
 
+    @property
+    def leaves_out(self) -> bool:
+        """Whether `Model.left_out` can validate those classes. Related records need trials."""
+
+        def find() -> bool:
+            served = self.model.left_out(self.batch.take(slice(1)))
+            return self.model.trials is None and self.sharing <= served.keys()
+
+        return self.cache.get("leaves out", find)
+
     def validation_rows(
         self,
         records: Array,
@@ -138,28 +150,30 @@ class SampledModel:
             self.batch, records, classes, subjects, self.model, folds, **hiding
         )
 
-    @property
-    def shared_rows(self) -> ValidationRows:
-        """The validation rows of a wide table, with enough records for a class of typical gaps.
+    def shared_rows(self, passes: int) -> ValidationRows:
+        """Validation rows for many classes, with enough records for one of typical gaps.
 
+        Without ``passes`` they serve an audit, which can leave out each class of a row in turn.
         Each fold costs a fit, so independent records come from as few folds as about hold them.
         """
 
         def make() -> ValidationRows:
             rng, (budget, copies) = generator(self.seed, "shared trials"), _budget(len(self.sample))
+            if not passes:
+                budget, copies = min(budget, _AUDIT_RECORDS), min(copies, _AUDIT_RECORDS)
             held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
             wanted, (units, subjects) = int(budget / held), self.groups
             folds = max(round(_FOLDS * wanted / len(np.unique(units))), 1)
             is_independent = subjects is None and not self.schema.relating
             records = np.flatnonzero(self.fold_of < (folds if is_independent else _FOLDS))
             records = records[subsample(len(records), wanted, rng)]
-            rows = self.validation_rows(
-                records, True, subjects, copies=2 * copies, passes=_PASSES, rng=rng
-            )
-            rows.beliefs  # noqa: B018
+            # In passes, a class is validated only on the half of the copies that hide it.
+            hiding = {"copies": copies * (2 if passes else 1), "passes": passes, "rng": rng}
+            rows = self.validation_rows(records, True, subjects, **hiding)
+            rows.beliefs if passes else rows.left_out  # noqa: B018
             return rows
 
-        return self.cache.get("shared rows", make)
+        return self.cache.get(f"shared rows {passes}", make)
 
     def _deal(self, groups: Array) -> Array:
         return deal(groups, _FOLDS, generator(self.seed, "folds"))
@@ -248,17 +262,21 @@ class Target:
     def is_learnable(self, rows: Array) -> bool:
         return self.encoder.width > 0 and len(rows) > 1
 
-    def held_out(self, rows: Array, budget: int) -> HeldOut:
+    def held_out(self, rows: Array, budget: int, *, quick: bool = False) -> HeldOut:
         """About ``budget`` validation rows, of those ``rows`` of the sample that hold the class."""
         network, rng = self.network, generator(self.network.seed, "trials", self.index)
         most = min(len(rows), budget * 2 // 5)
         is_apart = self.index == network.declared or self.subjects is not network.groups[1]
-        if len(network.sharing) > 2 * _PASSES and self.index in network.sharing and not is_apart:
-            records = np.intersect1d(rows, network.shared_rows.origin)
+        passes = 0 if quick and network.leaves_out else _PASSES
+        if len(network.sharing) > 2 * passes and self.index in network.sharing and not is_apart:
+            shared = network.shared_rows(passes)
+            records = np.intersect1d(rows, shared.origin)
             # A class that few of the shared records hold needs rows of its own.
             if 2 * len(records) >= most:
                 records = records[subsample(len(records), most, rng)]
-                return network.shared_rows.about(self.index, records, shared=True)
+                if not passes:
+                    return shared.leaving_out(self.index, records)
+                return shared.about(self.index, records, shared=True)
         records = rows[subsample(len(rows), most, rng)]
         own = network.validation_rows(
             records,
@@ -275,11 +293,11 @@ class Target:
     ) -> TrainingSet:
         """The ``outputs`` of some ``rows`` of the sample, with validation rows from among them."""
         most = min(
-            _VALIDATION_ROWS // 4 if quick else _VALIDATION_ROWS,
+            _AUDIT_RECORDS * 5 // 2 if quick else _VALIDATION_ROWS,
             VALIDATION_CELLS // outputs.shape[1],
         )
         budget = max(min(most, self.budget[0] * 5 // 2), 100)
-        held_out = self.held_out(rows, budget)
+        held_out = self.held_out(rows, budget, quick=quick)
         return TrainingSet(
             schema=self.schema,
             sample=self.network.batch,

@@ -8,7 +8,7 @@ Related records cannot be hidden one at a time, so their rows come from the mode
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -132,6 +132,16 @@ class ValidationRows:
 
         return list(parallel_map(of_fold, self.folds))
 
+    @cached_property
+    def left_out(self) -> list[tuple[FeatureBatch, Beliefs]]:
+        """Each fold's rows, less their features, and `Model.left_out` of them."""
+
+        def of_fold(fold: tuple[Model, Array]) -> tuple[FeatureBatch, Beliefs]:
+            batch = self._batch(fold[1])
+            return replace(batch, features=batch.features[:, :0]), fold[0].left_out(batch)
+
+        return list(parallel_map(of_fold, self.folds))
+
     def about(self, target: int, records: Array, *, shared: bool) -> HeldOut:
         """Those rows of some ``records`` that hide the target, with their beliefs about it."""
         asked = np.isin(self.origin, records) & ~self.shown[:, target]
@@ -151,6 +161,20 @@ class ValidationRows:
                 belief.spread = self.model.belief(batch.take(examples), target).spread[index]
             return batch, belief
 
+        return self._held_out(records, asked, list(parallel_map(ask, range(len(self.folds)))))
+
+    def leaving_out(self, target: int, records: Array) -> HeldOut:
+        """All the rows of some ``records``, with beliefs that leave the target out: an audit's."""
+        asked, folds = np.isin(self.origin, records), []
+        for (_, rows), (batch, beliefs) in zip(self.folds, self.left_out, strict=True):
+            batch = batch.take(own := np.flatnonzero(asked[rows]))
+            batch.observed[:, target] = False
+            folds.append((batch, beliefs[target](own)))
+        return self._held_out(records, asked, folds)
+
+    def _held_out(
+        self, records: Array, asked: Array, folds: list[tuple[FeatureBatch, Belief]]
+    ) -> HeldOut:
         order = np.concatenate([rows[asked[rows]] for _, rows in self.folds])
         origin, is_copy = self.origin[order], self.is_copy[order]
         copies = is_copy.sum() / max(len(records), 1)
@@ -160,4 +184,4 @@ class ValidationRows:
             # A new subject counts once, however many records it has.
             sizes = np.bincount(subjects.whole[records])[subjects.whole[origin]]
             weight = weight / np.where(subjects.is_new[origin], sizes, 1)
-        return HeldOut(origin, weight, is_copy, list(parallel_map(ask, range(len(self.folds)))))
+        return HeldOut(origin, weight, is_copy, folds)
