@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from graphlearn.core import Array
+from graphlearn.core import Array, pulse
 
 # From scores, which it may overwrite, to the total loss in nats and its gradient by each score.
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
@@ -58,6 +58,7 @@ def fit_penalised(
     times = np.matmul if np.ndim(prior.precision) == 2 else np.multiply
 
     def objective(weights: Array) -> tuple[float, Array]:
+        pulse()
         value, slope = loss(scores(weights))
         of_prior = times(prior.precision, away := weights - prior.mean)
         return value + of_prior @ away / 2, transposed(slope) + of_prior

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, subsample
+from graphlearn.core import Array, pulse, subsample, waited
 from graphlearn.numerics.ridge._groups import by_size
 
 _RIDGES = np.logspace(-4, 2, 19)
@@ -57,6 +57,7 @@ class DualSolution:
 
 def cholesky(matrix: Array) -> tuple[Array, bool]:
     """The factor for `scipy.linalg.cho_solve`, written over a symmetric matrix."""
+    pulse()
     return scipy.linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False), True
 
 
@@ -66,6 +67,7 @@ def solve_dual(matrix: Array, outputs: Array, groups: Array, validation: Array) 
     The groups of the ``validation`` rows, given by position, can then be left out.
     """
     factor = cholesky(matrix)
+    pulse()
     coefficients = scipy.linalg.cho_solve(factor, outputs.astype(matrix.dtype), check_finite=False)
     validation = np.flatnonzero(np.isin(groups, groups[validation]))
     validation = validation[np.argsort(groups[validation], kind="stable")]
@@ -120,7 +122,7 @@ def best_ridges(
     """
     ridges = _RIDGES * (float(gram.diagonal().mean() - gram.mean()) or 1.0)
     rows = subsample(len(gram), max(_TUNING_ROWS, len(gram) // 4), rng)
-    spectrum, basis = np.linalg.eigh(gram[np.ix_(rows, rows)])
+    spectrum, basis = waited(np.linalg.eigh, gram[np.ix_(rows, rows)])
     outputs = [sketched(target[rows], rng) for target in targets]
     # The eigenvalues of G⁻¹ are (rows, ridges), and α is (rows, ridges, outputs).
     inverses = 1 / (spectrum.clip(0)[:, None] + ridges)

@@ -12,7 +12,7 @@ import scipy.linalg
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import softmax
 
-from graphlearn.core import Array
+from graphlearn.core import Array, pulse
 
 # The prior standard deviation of a log weight about an equal share. Without the prior, a few
 # records would choose among many kernels by chance.
@@ -36,6 +36,7 @@ def kernel_weights(grams: list[Array], features: list[Array], gaps: Array, outpu
     owners, start = owners.astype(int), np.full(count, -np.log(count))
 
     def objective(logs: Array) -> tuple[float, Array]:
+        pulse()
         weights = np.exp(logs.clip(max=_MOST_LOG))
         total = (flat * weights[owners]) @ flat.T + 1.0
         for weight, gram in zip(weights, grams, strict=False):
