@@ -26,7 +26,7 @@ from graphlearn.relations import (
 # A stretch of so many times outlasts most gaps. A shorter series is not cut.
 _STRETCH = 40
 # With fewer groups than this, half of them are too few to stand for new ones.
-_FEWEST_GROUPS = 10
+_FEWEST_GROUPS = 6
 
 
 @dataclass

@@ -116,14 +116,17 @@ class Intervals:
         """
         groups = rows if groups is None else groups
         # Copies of a record repeat its noise, so the prior must grow with their number.
-        copies = len(rows) / _independent_records(residuals, rows, groups)
+        copies = len(rows) / _independent_records(residuals, rows, groups)[1]
         intervals = cls(ScaleModel.fit(residuals, covariates, _PRECISION * copies), [], [], [])
         sizes = intervals.scale(covariates)
         for own in [np.full(len(rows), True)] if cases is None else cases:
             order = np.argsort(sizes[own], kind="stable")
-            intervals.residuals.append(np.abs(residuals[own])[order])
+            worth, records = _independent_records(residuals[own], rows[own], groups[own])
+            # Few groups show their spread only roughly. This is about Student's t over the normal.
+            allowance = 1 + 1 / worth - 1 / records
+            intervals.residuals.append(allowance * np.abs(residuals[own])[order])
             intervals.sizes.append(sizes[own][order])
-            intervals.records.append(_independent_records(residuals[own], rows[own], groups[own]))
+            intervals.records.append(records)
         return intervals
 
     def half_width(self, covariates: Array, level: float, cases: Array | int = 0) -> Array:
@@ -156,14 +159,15 @@ def _in_bins(residuals: Array, sizes: Array, level: float) -> tuple[Array, Array
     return middles, isotonic_regression(widths, sample_weight=list(map(len, parts)))
 
 
-def _independent_records(residuals: Array, rows: Array, groups: Array) -> int:
-    """The distinct records, over the design effect of residuals that agree within groups."""
+def _independent_records(residuals: Array, rows: Array, groups: Array) -> tuple[int, int]:
+    """The distinct records over the design effect of their groups; and that, raised to a floor."""
     firsts = np.unique(rows, return_index=True)[1]
     own = residuals[firsts] / (np.abs(residuals).max() or 1.0)
     own -= own.mean()
     totals = np.bincount(np.unique(groups[firsts], return_inverse=True)[1], own)
     effect = max(float(totals @ totals / (own @ own or 1.0)), 1.0)
-    return max(round(len(own) / effect), min(len(own), _FEWEST_RECORDS))
+    worth = max(round(len(own) / effect), 1)
+    return worth, max(worth, min(len(own), _FEWEST_RECORDS))
 
 
 def by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
