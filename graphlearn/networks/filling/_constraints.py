@@ -95,7 +95,7 @@ class Constraints:
         records = FilledCells(self.places, places, scales, table, fills, rules, expected, rng)
         for hierarchy in self.hierarchies:
             records.settle(hierarchy)
-        if rng is None:  # A draw is a value that some record holds.
+        if rng is None:  # A draw is rounded by its own model.
             records.put_on_scales()
         ordered = partial(self.orders.limits, *records.known(self.orders))
         for sums in self.sums:
