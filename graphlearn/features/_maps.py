@@ -111,15 +111,17 @@ def fit_feature_map(
     max_rank: int | None,
     centre: bool,
     rng: np.random.Generator,
+    landmarks: int | None = None,
 ) -> FeatureMap:
     """At most ``max_rank`` features for distinct objects with their total weights.
 
-    ``max_rank=None`` reproduces the kernel exactly between these objects and any other.
+    ``max_rank=None`` reproduces the kernel exactly between these objects and any other. By default
+    there are up to four ``landmarks`` for each feature.
     """
     if isinstance(kernel, Categorical) and acts_as(kernel, Categorical):
         return _of_levels(kernel, objects, weight, max_rank, centre)
     count = len(objects) if max_rank is None else int(np.clip(4 * max_rank, 256, 1024))
-    count = max(count, max_rank or 0)
+    count = max(landmarks or count, max_rank or 0)
     if max_rank is not None:
         rows = subsample(len(objects), max(4 * count, 4096), rng)
         objects, weight = objects[rows], weight[rows]

@@ -1,14 +1,16 @@
-"""Many short vectors to a small table of features, through the leaves of a balanced k-d tree.
+"""The features of very many vectors, a little less exactly and far sooner.
 
-The kernel is then evaluated once for each leaf, and not for each row.
+The shortest go through the leaves of a balanced k-d tree, so that the kernel is evaluated once for
+each leaf, and not for each row. Others get it in single precision.
 """
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, blocks
 from graphlearn.core.compiling import compiled
 from graphlearn.features._encoder import Encoder, blaming
-from graphlearn.kernels.protocol import mean_and_scale
+from graphlearn.kernels import RBF
+from graphlearn.kernels.protocol import acts_as, compare, mean_and_scale, prepare
 from graphlearn.records import Column
 
 _DEPTH = 12
@@ -16,9 +18,11 @@ _DEPTH = 12
 _PER_LEAF = 4
 _FEWEST = 100_000
 # Bins must keep all but this share of the features' variance, which longer vectors cannot.
-_MOST_LOST, _LONGEST = 0.1, 8
+_MOST_LOST, LONGEST_BINNED = 0.1, 4
 _CHECKED = 1024
 _RUN = 256
+# The kernel's values for so many rows stay in the cache.
+_BLOCK_ROWS = 2048
 
 
 def bin_vectors(encoder: Encoder, column: Column) -> tuple[Array, Array] | None:
@@ -27,7 +31,9 @@ def bin_vectors(encoder: Encoder, column: Column) -> tuple[Array, Array] | None:
     None where bins would save no time, or would be too coarse for the kernel.
     """
     costly = encoder.width and encoder.map.landmarks is not None
-    if not (costly and 0 < encoder.source.width <= _LONGEST and column.observed.sum() >= _FEWEST):
+    if not (
+        costly and 0 < encoder.source.width <= LONGEST_BINNED and column.observed.sum() >= _FEWEST
+    ):
         return None
     (vectors, places), leaves = encoder.distinct(column), 2**_DEPTH
     sample = vectors[np.linspace(0, len(vectors) - 1, _PER_LEAF * leaves).astype(int)]
@@ -41,6 +47,26 @@ def bin_vectors(encoder: Encoder, column: Column) -> tuple[Array, Array] | None:
     if np.square(table[codes[checked]] - exact).mean() > _MOST_LOST * exact.var(axis=0).mean():
         return None
     return table, np.append(codes, np.int32(leaves))[places]
+
+
+def rough_features(encoder: Encoder, vectors: Array) -> Array | None:
+    """[1, φ] in single precision, for a default RBF kernel, which keeps its vectors near 0."""
+    own = encoder.map
+    if not (
+        own.width and acts_as(own.kernel, RBF) and own.kernel.get_params() == RBF().get_params()
+    ):
+        return None
+    landmarks, projection, offset = (
+        each.astype(np.float32)
+        for each in (own.landmarks, np.pad(own.projection, [(0, 0), (1, 0)]), np.r_[-1, own.offset])
+    )
+    table = np.empty((len(vectors), 1 + own.width), np.float32)
+    with blaming(encoder.source):
+        prepared = prepare(own.kernel, vectors).astype(np.float32)
+    for rows in blocks(len(vectors), _BLOCK_ROWS):
+        np.matmul(compare(own.kernel, prepared[rows], landmarks), projection, out=table[rows])
+        table[rows] -= offset
+    return table
 
 
 def _grow(sample: Array) -> tuple[Array, Array]:

@@ -177,8 +177,9 @@ class RBF(_Standardized, PreparedKernel):
         origin = b[:1] if len(b) else 0.0
         a, b = a - origin, b - origin
         # One product gives 2a·b − ‖a‖² − ‖b‖², which saves three passes over the block.
-        left = np.column_stack([2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-        exponent = left @ np.column_stack([b, -np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]).T
+        left = np.column_stack([2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a), a.dtype)])
+        right = np.column_stack([b, -np.ones(len(b), b.dtype), -np.einsum("ij,ij->i", b, b)])
+        exponent = left @ right.T
         return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
 
 

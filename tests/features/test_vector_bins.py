@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import graphlearn as gl
 from graphlearn.features import fit_encoder
-from graphlearn.features.vector_bins import bin_vectors
+from graphlearn.features.vector_bins import bin_vectors, rough_features
 from graphlearn.records import as_table
 from graphlearn.relations import Node, resolve_class
 
@@ -67,3 +67,27 @@ def test_the_perceptron_learns_from_bins_what_it_learns_from_the_vectors(method)
     strengths = [network.graph_.edges["inside", "x"]["strength"] for network in (coarse, exact)]
     assert_allclose(*strengths, rtol=0.05)
     assert strengths[0] != strengths[1]
+
+
+@pytest.mark.parametrize("wild", [0.0, 1e30])
+def test_single_precision_keeps_the_features_of_longer_vectors(wild):
+    vectors = 1e9 + np.random.default_rng(1).standard_normal((3000, 9))
+    vectors[5, 0] += wild
+    table = as_table({"x": vectors})
+    source = resolve_class(Node("x", ("x",)), table)
+    encoder = fit_encoder(source, source.read(table), max_rank=64, seed=0)
+    rough = rough_features(encoder, vectors)
+    assert_array_equal(rough[:, 0], 1)
+    assert_allclose(rough[:, 1:], encoder.map(vectors), atol=1e-4)
+
+
+def test_the_perceptron_learns_a_curved_rule_of_many_longer_vectors():
+    x, new = np.split(np.random.default_rng(1).standard_normal((62_000, 6)), [60_000])
+    records = {"inside": np.square(x).sum(axis=1) < 5.3, "x": x}
+    rough, exact = (
+        gl.PerceptronNetwork(max_rank=rank)
+        .fit(records)
+        .score({"inside": np.square(new).sum(axis=1) < 5.3, "x": new}, "inside")
+        for rank in ("auto", 64)
+    )
+    assert rough > max(exact - 0.01, 0.93)

@@ -10,12 +10,21 @@ features need no fit, and so stay as they are.
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 
-from graphlearn.core import Array, stored
-from graphlearn.features import Encoder, Hashed, has_sparse_features, hashing_encoder, is_hashed
+from graphlearn.core import Array, generator, stored
+from graphlearn.features import (
+    Encoder,
+    Hashed,
+    fit_feature_map,
+    has_sparse_features,
+    hashing_encoder,
+    is_hashed,
+)
+from graphlearn.features.vector_bins import LONGEST_BINNED
 from graphlearn.networks.encoding import Domain, Ranks, column_of_levels, fit_class
 from graphlearn.networks.margin._base import WHITENING_RIDGE
 from graphlearn.records import Column, Table
@@ -25,7 +34,7 @@ from graphlearn.relations import Node, ObjectClass, resolve_class
 _SETTLED = 2000
 _GROWTH = 1.25
 # So many numbers, or vectors of at most so many coordinates, are fitted on a thinner sample.
-_MANY, _SHORT = 50_000, 8
+_MANY, _SHORT = 50_000, 16
 # A squared shift of the mean, in units of the variance, that calls for new features.
 _DRIFT = 0.01
 # A text's own words vote on labels and numbers. Its hash serves the rest, at a cost in width².
@@ -47,12 +56,29 @@ class FeatureSettings:
             objects = column.distinct()[0]
             some = objects[:: len(objects) // _SPELLED + 1]
             return hashing_encoder(source, some, _HASHED_WIDTH if self.max_rank == "auto" else rank)
+        fit = partial(
+            fit_class, source, domain=domain, rank=rank, centre=self.scaled, seed=self.seed
+        )
         is_short = source.kind == "number" or 0 < source.width <= _SHORT
-        if is_short and rank is not None and domain.held > _MANY:
-            # These will be binned, for which a thinner sample is as good.
-            column = column.take(np.flatnonzero(column.observed))
-            column = column.take(slice(None, None, max(1, len(column) // 1000)))
-        return fit_class(source, column, domain, rank, centre=self.scaled, seed=self.seed)
+        if not is_short or rank is None or domain.held <= _MANY:
+            return fit(column)
+        # In so few dimensions, a thinner sample is as good.
+        column = column.take(np.flatnonzero(column.observed))
+        encoder = fit(column := column.take(slice(None, None, max(1, len(column) // 1000))))
+        if self.max_rank != "auto" or source.width <= LONGEST_BINNED or not encoder.width:
+            return encoder
+        # Without bins, every record pays for every landmark.
+        vectors, rng = encoder.distinct(column)[0], generator(self.seed, "features")
+        mapped = fit_feature_map(
+            source.kernel,
+            vectors,
+            np.ones(len(vectors)),
+            max_rank=rank,
+            centre=self.scaled,
+            rng=rng,
+            landmarks=rank,
+        )
+        return replace(encoder, map=mapped)
 
 
 def with_constant(features: Array) -> Array:

@@ -92,8 +92,8 @@ class PerceptronState:
     ) -> None:
         """One shuffled pass over a table, in place. A ``fresh`` table also adds to the moments.
 
-        One that comes ``again`` adds nothing to the sparse sums. With ``coarse``, short vectors may
-        be binned as numbers are.
+        One that comes ``again`` adds nothing to the sparse sums. With ``coarse``, the features of
+        many vectors may be approximate, as those of many numbers are.
         """
         encoders = [member.encoder for member in self.classes]
         columns = [encoder.source.read(table) for encoder in encoders]
@@ -109,11 +109,14 @@ class PerceptronState:
         size = _BLOCK_CELLS // (dense + widest + len(self.relations) + 1)
         order = _shuffled(len(table), generator(self.seed, "order", self.steps))
         parts = blocks(len(table), max(size, 256))
+        rough = coarse and len(table) >= _BINNED_FROM
 
         def code(part: slice) -> list[CodedFeatures]:
             rows = order[part]
             return [
-                CodedFeatures.of(encoder, column.take(rows)) if whole is None else whole.take(rows)
+                CodedFeatures.of(encoder, column.take(rows), rough=rough)
+                if whole is None
+                else whole.take(rows)
                 for encoder, column, whole in zip(encoders, columns, binned, strict=True)
             ]
 

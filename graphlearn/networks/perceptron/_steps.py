@@ -10,6 +10,7 @@ from numpy.linalg import multi_dot
 
 from graphlearn.core import Array
 from graphlearn.features import Encoder, blaming, has_sparse_features, sparse_features
+from graphlearn.features.vector_bins import rough_features
 from graphlearn.networks.encoding import Members
 from graphlearn.networks.margin._operators import TensorOperator, weighted_tensor
 from graphlearn.networks.margin.solver import (
@@ -31,12 +32,13 @@ class CodedFeatures:
     codes: Array
 
     @classmethod
-    def of(cls, encoder: Encoder, column: Column) -> "CodedFeatures":
+    def of(cls, encoder: Encoder, column: Column, *, rough: bool = False) -> "CodedFeatures":
         if has_sparse_features(encoder) and column.observed.any():
             return CodedWords.of(encoder, column)
         objects, codes = encoder.distinct(column)
-        with blaming(encoder.source):
-            table = with_constant(encoder.map(objects))
+        if not rough or (table := rough_features(encoder, objects)) is None:
+            with blaming(encoder.source):
+                table = with_constant(encoder.map(objects))
         return cls(table, np.where(codes < 0, len(table), codes).astype(np.int32))
 
     def take(self, rows: Array) -> "CodedFeatures":
@@ -55,7 +57,7 @@ class CodedWords(CodedFeatures):
     keys: Array
 
     @classmethod
-    def of(cls, encoder: Encoder, column: Column) -> "CodedWords":
+    def of(cls, encoder: Encoder, column: Column, *, rough: bool = False) -> "CodedWords":
         # An object whose words are all new is not missing: the stream learns them.
         objects, codes = column.distinct()
         with blaming(encoder.source):
