@@ -1,13 +1,13 @@
 """The target of a survival model, as two columns of the table."""
 
-from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from graphlearn.additive import unused_name
 from graphlearn.core import nearest
-from graphlearn.records import Column, Table
+from graphlearn.records import Column, Table, with_named
 from graphlearn.records.outcomes import check_events, is_in, outcome_columns, read_outcome
 from graphlearn.relations import Node
 
@@ -29,11 +29,7 @@ def with_follow_up(table: Table, target: Any, declared: list[Node]) -> tuple[Tab
         values = np.full(len(table), np.nan)
         values[held] = known
         added[name] = Column(name, dtype, values, None, table.rows)
-    joined = replace(
-        table,
-        names=tuple(dict.fromkeys((*table.names, *added))),
-        load=lambda name: added[name] if name in added else table[name],
-    )
+    joined = reduce(with_named, added.values(), table)
     return joined, Node(unused_name("survival", joined.names), tuple(added), True, kind="survival")
 
 
