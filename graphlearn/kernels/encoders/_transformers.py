@@ -170,6 +170,10 @@ class Transformer:
         spellings = [string]
         if (letters := "".join(string.split()).upper()).isascii():
             spellings += [letters, " ".join(letters)]
+        if string.isascii() and string.isalpha() and not string.isupper():
+            # Soft-masked DNA is partly in lower case, of which a whole run is one unknown token.
+            own = self._tokenizer(string, verbose=False)["input_ids"]
+            spellings = spellings[self._tokenizer.unk_token_id in own :]
         unknown, best = self._tokenizer.unk_token_id, None
         for spelling in spellings:
             tokens = self._tokenizer(spelling, return_special_tokens_mask=True, verbose=False)

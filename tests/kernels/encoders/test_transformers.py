@@ -55,8 +55,9 @@ def test_strings_get_their_mean_token(library, name, strings):
 
 
 def test_a_protein_is_read_in_either_case():
-    upper, lower = kernels.Pretrained(PROTEINS).transform(["GIGKFLHSAKK", "gigkflhsakk"])
-    assert_allclose(lower, upper, atol=1e-5)
+    spellings = ["GIGKFLHSAKK", "gigkflhsakk", "GIGKflhsaKK"]
+    upper, *others = kernels.Pretrained(PROTEINS).transform(spellings)
+    assert_allclose(others, [upper, upper], atol=1e-5)
 
 
 def test_the_end_of_a_long_text_counts():
