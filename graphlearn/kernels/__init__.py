@@ -29,11 +29,11 @@ from graphlearn.kernels._labels import Categorical, Ordinal
 from graphlearn.kernels._molecules import Molecule
 from graphlearn.kernels._numeric import Numeric
 from graphlearn.kernels._sets import Jaccard
-from graphlearn.kernels._strings import Positional, Spectrum, Subsequence
-from graphlearn.kernels._text import Text
 from graphlearn.kernels._vectors import RBF, Linear, Polynomial
 from graphlearn.kernels.encoders._embedding import Embedding
 from graphlearn.kernels.encoders._pretrained import Pretrained
+from graphlearn.kernels.strings._letters import Positional, Spectrum, Subsequence
+from graphlearn.kernels.strings._text import Text
 
 __all__ = [
     "RBF",

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, Remedy, as_flag, blocks, stored, warn
-from graphlearn.kernels._alphabet import KnownTokens
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import UnsuitableObjects, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of, products
+from graphlearn.kernels.strings._alphabet import KnownTokens
 from graphlearn.records import is_missing
 
 # A prepared row has a column for every possible key of this many bits, so it needs no

@@ -27,16 +27,16 @@ from graphlearn.kernels._counting import CountingKernel, UnsuitableObjects
 from graphlearn.kernels._keys import Counts, distinct_keys
 from graphlearn.kernels._labels import order_of
 from graphlearn.kernels._molecules import import_rdkit
-from graphlearn.kernels._notation import Notation
 from graphlearn.kernels._numeric import Numeric, NumericStack
 from graphlearn.kernels._sets import Jaccard, SharedMembers, jaccard_in, members_in
-from graphlearn.kernels._strings import StringKernel
-from graphlearn.kernels._text import Text
 from graphlearn.kernels._vectors import RBF, Linear, mean_and_scale
 from graphlearn.kernels.encoders._base import EncoderKernel
 from graphlearn.kernels.encoders._embedding import Embedding
 from graphlearn.kernels.encoders._identity import key_of
 from graphlearn.kernels.encoders._images import are_images, pixels_of
+from graphlearn.kernels.strings._letters import StringKernel
+from graphlearn.kernels.strings._notation import Notation
+from graphlearn.kernels.strings._text import Text
 
 __all__ = [
     "Counts",

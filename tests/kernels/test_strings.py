@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from graphlearn import kernels
-from graphlearn.kernels import _subsequences
+from graphlearn.kernels.strings import _subsequences
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -87,6 +87,6 @@ def test_a_long_string_is_listed_over_a_small_alphabet_and_refused_over_a_large_
 @pytest.mark.parametrize("most_listed", [0, 2**16])
 def test_subsequences_in_short_steps_are_the_same(strings, most_listed, monkeypatch):
     expected = kernels.Subsequence(k=2)(strings, strings[3:])
-    monkeypatch.setattr("graphlearn.kernels._subsequences._CELLS_A_CALL", 300)
-    monkeypatch.setattr("graphlearn.kernels._subsequences._MAX_LISTED", most_listed)
+    monkeypatch.setattr("graphlearn.kernels.strings._subsequences._CELLS_A_CALL", 300)
+    monkeypatch.setattr("graphlearn.kernels.strings._subsequences._MAX_LISTED", most_listed)
     np.testing.assert_allclose(kernels.Subsequence(k=2)(strings, strings[3:]), expected)

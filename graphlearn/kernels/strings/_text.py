@@ -12,7 +12,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.kernels._counting import CountingKernel, warn_blind
 from graphlearn.kernels._keys import Counts, keys_of, look_up, owners_of, runs_of
-from graphlearn.kernels._strings import StringKernel
+from graphlearn.kernels.strings._letters import StringKernel
 
 # Kana and Chinese characters, which are written without spaces.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"

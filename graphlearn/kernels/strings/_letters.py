@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse
 
 from graphlearn.core import Array, check_choice, check_number
-from graphlearn.kernels._alphabet import KnownTokens
 from graphlearn.kernels._base import Kernel, PreparedKernel
 from graphlearn.kernels._counting import CountingKernel, as_list, warn_blind
 from graphlearn.kernels._keys import Counts, chain, keys_of, owners_of
-from graphlearn.kernels._notation import Notation, is_letter
+from graphlearn.kernels.strings._alphabet import KnownTokens
+from graphlearn.kernels.strings._notation import Notation, is_letter
 
 _LONGEST = 2**31 - 1
 # Subsequence adds one to every point, and takes what is still negative as a gap.
@@ -224,7 +224,7 @@ class Subsequence(StringKernel, PreparedKernel):
         return scipy.sparse.csr_array((points + 1.0, places, starts), (len(strings), _LONGEST))
 
     def _compare(self, a: Any, b: Any) -> Array:
-        from graphlearn.kernels._subsequences import gap_weighted
+        from graphlearn.kernels.strings._subsequences import gap_weighted
 
         block, own_a, own_b = gap_weighted(a, b, int(self.k), float(self.decay))
         if not self.normalize:
