@@ -1,4 +1,4 @@
-"""The paths that have been slow, each timed as a whole call beside its peer."""
+"""The paths through tables that have been slow, each timed as a whole call beside its peer."""
 
 import os
 import subprocess
@@ -11,11 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.impute import KNNImputer
-from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
 import graphlearn as gl
@@ -65,15 +63,30 @@ def graph(data: Path) -> None:
 def audit(data: Path) -> None:
     warm_up()
     rows = []
-    for columns in (50, 100, 200):
-        records = numbers(500, columns)
+    for shape in ((500, 50), (600, 70), (500, 100), (500, 200)):
+        records = numbers(*shape)
         network, fitting = cpu_time(fit, records)
         _, auditing = cpu_time(network.audit, records)
-        rows.append([columns, fitting, auditing, auditing / fitting])
+        rows.append([*shape, fitting, auditing, auditing / fitting])
     show(
         "The first audit",
-        "500 generated records of numbers, 10% missing. CPU seconds on one thread.",
-        ["columns", "fit", "audit", "ratio"],
+        "Generated records of numbers, 10% missing. CPU seconds on one thread.",
+        ["records", "columns", "fit", "audit", "ratio"],
+        rows,
+    )
+
+
+def gaps(data: Path) -> None:
+    warm_up()
+    tables = {"500 × 60": numbers(500, 60), "5,000 × 30": numbers(5000, 30)}
+    rows = []
+    for name, records in (tables | {"horse_colic": load(data, "horse_colic")}).items():
+        fitting, explaining = (cpu_time(call, records)[1] for call in (fit, gl.explain_gaps))
+        rows.append([name, fitting, explaining, explaining / fitting])
+    show(
+        "Explaining gaps",
+        "The generated tables hold numbers, 10% missing. CPU seconds on one thread.",
+        ["table", "GaussianNetwork.fit", "explain_gaps", "ratio"],
         rows,
     )
 
@@ -108,37 +121,6 @@ def threads(data: Path) -> None:
         million rows have 24 generated numbers; mfeat has six views, 30% of them hidden.""",
         ["fit", "one thread", "two threads", "times faster"],
         rows,
-    )
-
-
-def short_vectors(n: int, seed: int) -> dict[str, Any]:
-    """A label of five levels, and five vectors of four numbers, of which 30% are missing."""
-    rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(5, 5, 4))
-    label = rng.integers(5, size=n)
-    views = {f"v{j}": c[label] / 2 + rng.standard_normal((n, 4)) for j, c in enumerate(centres)}
-    return {"label": pd.Series(label, dtype="category")} | hide_views(views, 0.3, rng)
-
-
-def perceptron(data: Path) -> None:
-    def zeroed(records: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        label, *views = records.values()
-        return np.nan_to_num(np.hstack(views), copy=False), label.cat.codes
-
-    train, test, rows = short_vectors(10**6, 1), short_vectors(20_000, 2), []
-    peer = SGDClassifier(max_iter=1, tol=None, random_state=0)
-    theirs = min(cpu_time(lambda: peer.fit(*zeroed(train)))[1] for _ in range(2))
-    for kernel in (gl.kernels.Linear(), gl.kernels.RBF()):
-        kernels = dict.fromkeys(list(train)[1:], kernel)
-        network = gl.PerceptronNetwork(nx.star_graph(list(train)), kernels=kernels, n_jobs=1)
-        ours = min(cpu_time(network.fit, train)[1] for _ in range(2))
-        name = f"PerceptronNetwork, {type(kernel).__name__}"
-        rows.append([name, ours, theirs / ours, network.score(test, "label")])
-    show(
-        "The perceptron on short vectors",
-        """A million generated records of a label with five levels and five vectors of four numbers,
-        30% missing. RBF is the default. CPU seconds on one thread.""",
-        ["method", "seconds", "times the peer's speed", "accuracy"],
-        [*rows, ["one epoch of zero-imputed SGDClassifier", theirs, 1, peer.score(*zeroed(test))]],
     )
 
 
@@ -222,5 +204,5 @@ def first_fit(data: Path) -> None:
 
 
 def run(data: Path) -> None:
-    for part in (threads, perceptron, one_row, audit, wide, graph, fill, first_fit):
+    for part in (threads, one_row, audit, gaps, wide, graph, fill, first_fit):
         part(data)
