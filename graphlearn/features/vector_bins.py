@@ -4,13 +4,15 @@ The shortest go through the leaves of a balanced k-d tree, so that the kernel is
 each leaf, and not for each row. Others get it in single precision.
 """
 
+from typing import cast
+
 import numpy as np
 
 from graphlearn.core import Array, blocks
 from graphlearn.core.compiling import compiled
 from graphlearn.features._encoder import Encoder, blaming
 from graphlearn.kernels import RBF
-from graphlearn.kernels.protocol import acts_as, compare, mean_and_scale, prepare
+from graphlearn.kernels.protocol import acts_as, exponent_factors, mean_and_scale, prepare
 from graphlearn.records import Column
 
 _DEPTH = 12
@@ -22,7 +24,7 @@ _MOST_LOST, LONGEST_BINNED = 0.1, 4
 _CHECKED = 1024
 _RUN = 256
 # The kernel's values for so many rows stay in the cache.
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 512
 
 
 def bin_vectors(encoder: Encoder, column: Column) -> tuple[Array, Array] | None:
@@ -49,24 +51,43 @@ def bin_vectors(encoder: Encoder, column: Column) -> tuple[Array, Array] | None:
     return table, np.append(codes, np.int32(leaves))[places]
 
 
-def rough_features(encoder: Encoder, vectors: Array) -> Array | None:
-    """[1, φ] in single precision, for a default RBF kernel, which keeps its vectors near 0."""
-    own = encoder.map
-    if not (
-        own.width and acts_as(own.kernel, RBF) and own.kernel.get_params() == RBF().get_params()
-    ):
+def rough_features(encoder: Encoder, vectors: Array) -> tuple[Array, Array] | None:
+    """Two factors of [1, φ]: 1 and the kernel's values in single precision, and their projection.
+
+    None unless the kernel is a default RBF, which keeps its vectors near 0.
+    """
+    own, kernel = encoder.map, encoder.map.kernel
+    if not (own.width and acts_as(kernel, RBF) and kernel.get_params() == RBF().get_params()):
         return None
-    landmarks, projection, offset = (
-        each.astype(np.float32)
-        for each in (own.landmarks, np.pad(own.projection, [(0, 0), (1, 0)]), np.r_[-1, own.offset])
-    )
-    table = np.empty((len(vectors), 1 + own.width), np.float32)
     with blaming(encoder.source):
-        prepared = prepare(own.kernel, vectors).astype(np.float32)
+        sides = (side.astype(np.float32) for side in (prepare(kernel, vectors), own.landmarks))
+    left, right = exponent_factors(cast(RBF, kernel), *sides)
+    right = np.pad(right, [(1, 0), (0, 0)]).T
+    values = np.empty((len(vectors), right.shape[1]), np.float32)
     for rows in blocks(len(vectors), _BLOCK_ROWS):
-        np.matmul(compare(own.kernel, prepared[rows], landmarks), projection, out=table[rows])
-        table[rows] -= offset
-    return table
+        _exponentiate(np.matmul(left[rows], right, out=values[rows]).ravel())
+    projection = np.pad(own.projection, [(1, 0), (1, 0)])
+    projection[0] = np.append(1.0, -own.offset)
+    return values, projection
+
+
+@compiled
+def _exponentiate(values: Array) -> None:
+    """In place, for single precision and values up to about 0; three times as quick as NumPy.
+
+    eˣ = 2ᵏ eʳ with |r| ≤ log(2)/2. The power is written as bits, and the rest is Taylor's series.
+    """
+    f, powers = np.float32, np.empty(len(values), np.int32)
+    for i in range(len(values)):
+        x = max(values[i], f(-60))
+        k = np.floor(x * f(1 / np.log(2)) + f(0.5))
+        r = x - k * f(np.log(2))
+        tail = f(1 / 6) + r * (f(1 / 24) + r * (f(1 / 120) + r * f(1 / 720)))
+        values[i] = f(1) + r * (f(1) + r * (f(0.5) + r * tail))
+        powers[i] = (np.int32(k) + 127) << 23
+    scales = powers.view(np.float32)
+    for i in range(len(values)):
+        values[i] *= scales[i]
 
 
 def _grow(sample: Array) -> tuple[Array, Array]:

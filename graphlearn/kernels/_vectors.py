@@ -173,14 +173,18 @@ class RBF(_Standardized, PreparedKernel):
         return self._vectors(objects) * np.sqrt(self.gamma or self.gamma_)
 
     def _compare(self, a: Array, b: Array) -> Array:
+        left, right = self._factors(a, b)
+        exponent = left @ right.T
+        return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
+
+    def _factors(self, a: Array, b: Array) -> tuple[Array, Array]:
         # Distances from dot products lose their digits far from the origin.
         origin = b[:1] if len(b) else 0.0
         a, b = a - origin, b - origin
         # One product gives 2a·b − ‖a‖² − ‖b‖², which saves three passes over the block.
         left = np.column_stack([2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a), a.dtype)])
         right = np.column_stack([b, -np.ones(len(b), b.dtype), -np.einsum("ij,ij->i", b, b)])
-        exponent = left @ right.T
-        return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
+        return left, right
 
 
 class Polynomial(_Standardized, PreparedKernel):

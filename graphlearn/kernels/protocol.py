@@ -59,6 +59,7 @@ __all__ = [
     "counted",
     "distinct_keys",
     "encodes_as_before",
+    "exponent_factors",
     "fit_kernel",
     "foreign",
     "has_features",
@@ -160,6 +161,11 @@ def linear_kernel(kernel: Kernel) -> Kernel | None:
     if isinstance(kernel, Jaccard) and acts_as(kernel, Jaccard):
         return SharedMembers(kernel.separator)
     return None
+
+
+def exponent_factors(kernel: RBF, a: Array, b: Array) -> tuple[Array, Array]:
+    """For prepared rows, L and R such that the kernel is exp(L Rᵀ)."""
+    return kernel._factors(a, b)
 
 
 def rank_of(kernel: Numeric, numbers: Array) -> Array:

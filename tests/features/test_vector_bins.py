@@ -76,7 +76,7 @@ def test_single_precision_keeps_the_features_of_longer_vectors(wild):
     table = as_table({"x": vectors})
     source = resolve_class(Node("x", ("x",)), table)
     encoder = fit_encoder(source, source.read(table), max_rank=64, seed=0)
-    rough = rough_features(encoder, vectors)
+    rough = np.matmul(*rough_features(encoder, vectors))
     assert_array_equal(rough[:, 0], 1)
     assert_allclose(rough[:, 1:], encoder.map(vectors), atol=1e-4)
 

@@ -1,14 +1,14 @@
 """The perceptron's pass over a block of records: from columns to look-up tables to steps."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.linalg import multi_dot
 
-from graphlearn.core import Array
+from graphlearn.core import Array, cached_property
 from graphlearn.features import Encoder, blaming, has_sparse_features, sparse_features
 from graphlearn.features.vector_bins import rough_features
 from graphlearn.networks.encoding import Members
@@ -26,23 +26,34 @@ from graphlearn.records import Column
 
 @dataclass
 class CodedFeatures:
-    """Row i has the raw features ``table[codes[i]]``, as [1, φ]; a code past the table is a gap."""
+    """Row i has the raw features ``table[codes[i]]``, as [1, φ]; a code past the table is a gap.
 
-    table: Array
+    The table is ``values``, times any ``projection``. Beside a label it is never multiplied out.
+    """
+
+    values: Array
     codes: Array
+    projection: Array | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def table(self) -> Array:
+        if self.projection is None:
+            return self.values
+        return np.asarray(self.values @ self.projection.astype(self.values.dtype))
 
     @classmethod
     def of(cls, encoder: Encoder, column: Column, *, rough: bool = False) -> "CodedFeatures":
         if has_sparse_features(encoder) and column.observed.any():
             return CodedWords.of(encoder, column)
         objects, codes = encoder.distinct(column)
-        if not rough or (table := rough_features(encoder, objects)) is None:
-            with blaming(encoder.source):
-                table = with_constant(encoder.map(objects))
-        return cls(table, np.where(codes < 0, len(table), codes).astype(np.int32))
+        codes = np.where(codes < 0, len(objects), codes).astype(np.int32)
+        if rough and (factors := rough_features(encoder, objects)):
+            return cls(factors[0], codes, projection=factors[1])
+        with blaming(encoder.source):
+            return cls(with_constant(encoder.map(objects)), codes)
 
     def take(self, rows: Array) -> "CodedFeatures":
-        return CodedFeatures(self.table, self.codes.take(rows))
+        return CodedFeatures(self.values, self.codes.take(rows), projection=self.projection)
 
     def moments(self) -> Array:
         counts = np.bincount(self.codes, minlength=len(self.table) + 1)[:-1]
@@ -89,10 +100,11 @@ class _ByRecord:
     def __init__(self, total: Array, parts: list[CodedFeatures], whitenings: list[Array]):
         self.total, self.parts = total, parts
         self.metrics = [white @ white.T for white in whitenings]
-        self.tables = [
-            np.ascontiguousarray(part.table[:, :size])
-            for part, size in zip(parts, total.shape, strict=True)
-        ]
+
+    @cached_property
+    def tables(self) -> list[Array]:
+        sizes = zip(self.parts, self.total.shape, strict=True)
+        return [np.ascontiguousarray(part.table[:, :size]) for part, size in sizes]
 
     def score(self, run: slice, factor: float, cells: Array) -> None:
         """Write Ψ for a run of records, with W = ``factor`` × V."""
@@ -113,16 +125,22 @@ class _ByRecord:
 class _ByLevel(_ByRecord):
     """The same for two classes, of which the first has few levels: each level votes once a run."""
 
+    def __init__(self, total: Array, parts: list[CodedFeatures], whitenings: list[Array]):
+        super().__init__(total, parts, whitenings)
+        self.levels, self.values = parts[0].table, parts[1].values
+        self.projection = parts[1].projection
+
     def score(self, run: slice, factor: float, cells: Array) -> None:
-        votes = self.tables[0] @ along(factor * self.total, self.metrics)
+        votes = self.levels @ along(factor * self.total, self.metrics)
+        votes = votes if self.projection is None else votes @ self.projection.T
         levels, codes = (part.codes[run] for part in self.parts)
-        score_by_level(votes, levels, self.tables[1], codes, cells[run])
+        score_by_level(votes, levels, self.values, codes, cells[run])
 
     def absorb(self, run: slice, cells: Array) -> None:
-        sums = np.zeros((len(self.tables[0]), self.total.shape[1]))
+        sums = np.zeros((len(self.levels), self.values.shape[1]))
         levels, codes = (part.codes[run] for part in self.parts)
-        sum_by_level(sums, levels, self.tables[1], codes, cells[run])
-        self.total += self.tables[0].T @ sums
+        sum_by_level(sums, levels, self.values, codes, cells[run])
+        self.total += self.levels.T @ (sums if self.projection is None else sums @ self.projection)
 
 
 class _ByPair(_ByRecord):
@@ -144,7 +162,7 @@ class _ByPair(_ByRecord):
 
 def _view(total: Array, parts: list[CodedFeatures], whitenings: list[Array], run: int) -> _ByRecord:
     """A relation's quickest form for runs of that length. It changes ``total`` in place."""
-    n, sizes = len(parts[0].codes), [len(part.table) + 1 for part in parts]
+    n, sizes = len(parts[0].codes), [len(part.values) + 1 for part in parts]
     if len(parts) == 2 and sizes[0] * sizes[1] <= max(n // 8, run, 1024):
         return _ByPair(total, parts, whitenings)
     if len(parts) > 2 or min(sizes) > n // 64:
