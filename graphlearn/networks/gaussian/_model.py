@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from graphlearn.core import Array, cached_property, stored
+from graphlearn.core import Array, blocks, cached_property, parallel_map, stored
 from graphlearn.learners import Laplace, RandomForest
 from graphlearn.networks.beliefs import (
     Belief,
@@ -38,6 +38,7 @@ from graphlearn.numerics.gaussian import BlockGaussian, LeftOut, Structure, patt
 _AMPLE = 40
 # The EM steps of a fold's model.
 _FOLD_STEPS = 3
+_TASK_ROWS = 1024
 # The base learners' default weights, from which a blend starts and towards which it is shrunk.
 _KERNEL_WEIGHT, _FOREST_WEIGHT = 1.2, 0.4
 # The square of a neighbour's scale in the kernel learner, when it explains nothing.
@@ -203,9 +204,18 @@ class GaussianModel(Model):
 
     def beliefs(self, batch: FeatureBatch, whole: Model, asked: Array) -> Beliefs:
         features, observed = extended(batch, self.products)
-        filled = self.gaussian.condition(features, observed).filled
         spreading = cast(GaussianModel, whole).gaussian
-        log_dets = spreading.log_dets(observed, np.pad(asked, [(0, 0), (0, len(self.products))]))
+        asked = np.pad(asked, [(0, 0), (0, len(self.products))])
+        filled, log_dets = np.empty(features.shape), np.empty(observed.shape)
+        # The rows of one record differ only in the gaps that are asked about, and share their work.
+        order = np.argsort(patterns_of(observed | asked)[1], kind="stable")
+
+        def condition(block: slice) -> None:
+            shown, late = observed[rows := order[block]], asked[rows]
+            filled[rows] = self.gaussian.condition(features[rows], shown, late=late).filled
+            log_dets[rows] = spreading.log_dets(shown, late)
+
+        list(parallel_map(condition, blocks(len(order), _TASK_ROWS)))
 
         def belief(target: int, rows: Array) -> Belief:
             known = _information_and_spread(spreading, target, log_dets[rows, target])

@@ -22,9 +22,10 @@ def _routine(name: str, arguments: int, library: str = "lapack") -> types.Extern
 
 _potrf, _potrs = _routine("dpotrf", 5), _routine("dpotrs", 8)
 _trtri, _lauum, _trmm = _routine("dtrtri", 6), _routine("dlauum", 5), _routine("dtrmm", 11, "blas")
-# Fortran takes options by address: L for lower or left, R for right, and N for neither
-# transposed nor of unit diagonal. Its lower triangle is the upper one here.
-_L, _R, _N = (np.array([ord(letter)], np.uint8) for letter in "LRN")
+_trsm, _syrk = _routine("dtrsm", 11, "blas"), _routine("dsyrk", 10, "blas")
+# Fortran takes options by address: L for lower or left, R for right, T for transposed, and N
+# for neither transposed nor of unit diagonal. Its lower triangle is the upper one here.
+_L, _R, _T, _N = (np.array([ord(letter)], np.uint8) for letter in "LRTN")
 _PLUS, _MINUS = np.ones(1), -np.ones(1)
 _RUN = 256
 # OpenBLAS inverts a triangle of some hundred rows column by column; strips are far quicker.
@@ -73,6 +74,48 @@ def _factor(matrix: Array, index: Array, factor: Array, order: Array, status: Ar
             raise ArithmeticError("The covariance of the features is not positive definite.")
 
 
+@in_place
+def _factor_after(
+    matrix: Array, index: Array, shared: int, factor: Array, kept: Array, counters: Array
+) -> None:
+    """As `_factor`, where the first ``shared`` indices are often those of the pattern before.
+
+    ``kept`` holds the count of the last such indices, then them, and then their factor. Only the
+    rows that border it are new.
+    """
+    order, first, rest, status = counters[0], counters[1], counters[2], counters[3]
+    m, u, lead = order[0], np.uint64, kept[1 + shared :]
+    if not 0 < shared < m:
+        _factor(matrix, index, factor, order, status)
+        return
+    first[0], rest[0], is_kept = shared, m - shared, kept[0] == shared
+    kept[0] = shared
+    for a in range(shared):
+        is_kept, kept[1 + a] = is_kept and kept[1 + a] == index[a], index[a]
+    if not is_kept:
+        _factor(matrix, index, lead, first, status)
+    for a in range(m):
+        for b in range(a, shared):
+            factor[u(a * m + b)] = lead[u(a * shared + b)]
+        for b in range(max(a, shared), m):
+            factor[u(a * m + b)] = matrix[index[a], index[u(b)]]
+    lower, plain, one, stride = _L.ctypes, _N.ctypes, _PLUS.ctypes, order.ctypes
+    old, new, whole = first.ctypes, rest.ctypes, factor.ctypes
+    border, corner = factor[shared:].ctypes, factor[shared * (m + 1) :].ctypes
+    _trsm(_R.ctypes, lower, _T.ctypes, plain, new, old, one, whole, stride, border, stride)
+    _syrk(lower, plain, new, old, _MINUS.ctypes, border, stride, one, corner, stride)
+    _potrf(lower, new, corner, stride, status.ctypes)
+    if status[0]:
+        raise ArithmeticError("The covariance of the features is not positive definite.")
+
+
+def _room(size: int) -> tuple[Array, Array, Array, Array]:
+    """For a pattern's indices, its factor, what `_factor_after` keeps, and four counters."""
+    kept, counters = np.empty(size * size + 1), np.empty((4, 1), np.int32)
+    kept[0] = 0
+    return np.empty(size, np.uint64), np.empty(size * size), kept, counters
+
+
 def inverse_root(matrix: Array, side: Array) -> Array:
     """The upper triangular F such that FFᵀ is the inverse of ``matrix`` over some indices."""
     root = np.zeros((len(side), len(side)))
@@ -96,16 +139,15 @@ def solve_blocks(
 ) -> None:
     """For each pattern p, factor ``matrix`` over the indices of ``masks[p]`` and then ``tail``.
 
+    A mask is 1 at an index, or 2 at one that is to come late, as neighbouring patterns lack it.
     The pattern's rows are ``rows[starts[p]:starts[p + 1]]``. Their ``sides`` are solved in place
     over the mask (with the tail if ``solve_tail``) and zeroed elsewhere. ``log_dets[p]`` gains two
     log determinants: over the mask, and of the tail's Schur complement. Unless they are empty,
     ``tail_factors[p]`` gets that complement's lower Cholesky factor, and the lower triangle of
     ``inverse_sum`` gains the submatrix's inverse once for each row.
     """
-    size = len(matrix)
-    room = np.empty(size, np.uint64), np.empty(size * size), np.empty(_RUN * size)
-    results, counters = (sides, inverse_sum, log_dets, tail_factors), np.empty((4, 1), np.int32)
-    _solve_blocks(matrix, masks, tail, solve_tail, starts, rows, *results, *room, counters)
+    results, run = (sides, inverse_sum, log_dets, tail_factors), np.empty(_RUN * len(matrix))
+    _solve_blocks(matrix, masks, tail, solve_tail, starts, rows, *results, run, *_room(len(matrix)))
 
 
 @in_place
@@ -120,24 +162,27 @@ def _solve_blocks(
     inverse_sum: Array,
     log_dets: Array,
     tail_factors: Array,
+    run: Array,
     index: Array,
     factor: Array,
-    run: Array,
+    kept: Array,
     counters: Array,
 ) -> None:
     u, size = np.uint64, len(matrix)
     order, solved, count, status = counters[0], counters[1], counters[2], counters[3]
     for p in range(len(masks)):
-        head = 0
-        for a in range(size):
-            if masks[p, a]:
-                index[head] = a
-                head += 1
+        head = shared = 0
+        for turn in range(1, 3):
+            shared = head
+            for a in range(size):
+                if masks[p, a] == turn:
+                    index[head] = a
+                    head += 1
         m = head + len(tail)
         for a in range(len(tail)):
             index[head + a] = tail[a]
         order[0] = m
-        _factor(matrix, index, factor, order, status)
+        _factor_after(matrix, index, shared * (shared < head), factor, kept, counters)
         for a in range(m):
             log_dets[p, int(a >= head)] += 2.0 * np.log(factor[a * m + a])
             if len(tail_factors):
@@ -186,9 +231,7 @@ def block_log_dets(
     size, found = len(covariance), np.zeros(held.shape)
     # Each feature's role: 0 if it is held, 1 if it is missing, and 2 if it is asked for too.
     roles = np.repeat(~held * (1 + asked.astype(np.int8)), np.diff(bounds), axis=1)
-    room = np.empty(size, np.uint64), np.empty(size * size), np.empty(size * size)
-    counters = np.empty((4, 1), np.int32)
-    _block_log_dets(covariance, precision, bounds, roles, found, *room, counters)
+    _block_log_dets(covariance, precision, bounds, roles, found, np.empty(size**2), *_room(size))
     return found
 
 
@@ -199,9 +242,10 @@ def _block_log_dets(
     bounds: Array,
     roles: Array,
     found: Array,
+    root: Array,
     index: Array,
     factor: Array,
-    root: Array,
+    kept: Array,
     counters: Array,
 ) -> None:
     u, size = np.uint64, len(covariance)
@@ -221,7 +265,7 @@ def _block_log_dets(
         width = asked if by_precision else held
         if by_precision:
             order[0] = m = size - held
-            _factor(precision, index[held:], factor, order, status)
+            _factor_after(precision, index[held:], m - asked, factor, kept, counters)
             order[0], last = asked, (m - asked) * (m + 1)
             for a in range(asked):
                 for b in range(asked):

@@ -10,6 +10,7 @@ Each pattern takes the form with the smaller matrix to factor.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
@@ -28,6 +29,16 @@ def patterns_of(observed: Array) -> tuple[Array, Array]:
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     return observed[first], index
+
+
+def _patterns_by_gaps(observed: Array, late: Array | None) -> tuple[Array, Any, Array]:
+    """`patterns_of`, with each one's ``late`` gaps. Those with the same other gaps are adjacent."""
+    if late is None:
+        patterns, index = patterns_of(observed)
+        return patterns, None, index
+    both, index = patterns_of(np.hstack([observed | late, late & ~observed]))
+    widest, late = np.hsplit(both, 2)
+    return widest & ~late, late, index
 
 
 def inverse(matrix: Array) -> Array:
@@ -114,30 +125,41 @@ class BlockGaussian:
             self._whiteners[index] = np.linalg.inv(factor).T
         return self._whiteners[index]
 
-    def _sides(self, patterns: Array, tail: Array) -> Iterator[tuple[bool, Array, Array]]:
+    def _sides(
+        self, patterns: Array, tail: Array, late: Array | None = None
+    ) -> Iterator[tuple[bool, Array, Array]]:
         """For each form: whether it is the precision's, its patterns, and their feature masks."""
         held = np.repeat(patterns, np.diff(self.bounds), axis=1)
         by_precision = 2 * held.sum(axis=1) + len(tail) >= len(self.mean)
         for form in (True, False):
             if len(chosen := np.flatnonzero(by_precision == form)):
-                masks = np.ascontiguousarray(held[chosen] != form)
-                masks[:, tail] = False
+                masks = np.ascontiguousarray(held[chosen] != form, np.int8)
+                if form and late is not None:
+                    masks += np.repeat(late[chosen], np.diff(self.bounds), axis=1)
+                masks[:, tail] = 0
                 yield form, chosen, masks
 
     def condition(
-        self, features: Array, observed: Array, target: int | None = None, *, spread: bool = False
+        self,
+        features: Array,
+        observed: Array,
+        target: int | None = None,
+        *,
+        spread: bool = False,
+        late: Array | None = None,
     ) -> Conditioned:
         """Fill the blocks that are not ``observed``, which must include any ``target``.
 
-        With ``spread``, the rows' conditional covariances are summed too.
+        With ``spread``, the rows' conditional covariances are summed too. Rows whose gaps differ
+        only in the blocks that are ``late`` share most of their work.
         """
         size, is_vast = len(self.mean), target is not None and target == self.vast
         tail = _NO_TAIL if target is None or is_vast else np.arange(size)[self.block(target)]
         centred = features - self.mean
         np.copyto(centred, 0.0, where=np.repeat(~observed, np.diff(self.bounds), axis=1))
         log_det, total = np.zeros(len(features)), np.zeros((size * spread, size))
-        patterns, index = patterns_of(observed)
-        for by_precision, chosen, masks in self._sides(patterns, tail):
+        patterns, late, index = _patterns_by_gaps(observed, late)
+        for by_precision, chosen, masks in self._sides(patterns, tail, late):
             rows = np.flatnonzero(np.isin(index, chosen))
             local = np.searchsorted(chosen, index[rows])
             order = np.argsort(local, kind="stable")
@@ -184,9 +206,8 @@ class BlockGaussian:
 
     def log_dets(self, observed: Array, asked: Array | bool = True) -> Array:
         """By row, the conditional log determinant of each missing narrow block that is asked."""
-        asked = asked & ~observed & np.isin(np.arange(observed.shape[1]), self.narrow)
-        patterns, index = patterns_of(np.hstack([observed, asked]))
-        masks = np.hsplit(patterns, 2)
+        is_narrow = np.isin(np.arange(observed.shape[1]), self.narrow)
+        *masks, index = _patterns_by_gaps(observed, asked & is_narrow)
         return block_log_dets(self.covariance, self.precision, self.bounds, *masks)[index]
 
     def whiteners(self, patterns: Array, target: int) -> Iterator[tuple[int, Array]]:

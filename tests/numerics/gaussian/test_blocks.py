@@ -75,6 +75,20 @@ def test_asking_for_some_blocks_changes_none_of_their_log_determinants(case):
     np.testing.assert_allclose(model.log_dets(observed, asked), model.log_dets(observed) * asked)
 
 
+def test_rows_that_share_their_first_gaps_are_conditioned_as_if_alone(case):
+    model, rows, _ = case
+    rng = np.random.default_rng(1)
+    held = np.repeat(rng.random((6, 5)) < 0.8, 10, axis=0)
+    observed = held & (rng.random(held.shape) < 0.7)
+    result, log_dets = model.condition(rows, observed, late=held), model.log_dets(observed, held)
+    for at, (row, shown) in enumerate(zip(rows, observed, strict=True)):
+        mean, covariance = by_hand(model, row, shown)
+        np.testing.assert_allclose(result.filled[at], mean, atol=1e-9)
+        for block in np.flatnonzero(held[at] & ~shown):
+            own = model.block(block)
+            assert log_dets[at, block] == pytest.approx(np.linalg.slogdet(covariance[own, own])[1])
+
+
 def test_the_tuning_score_equals_hiding_each_block_in_turn(case):
     model, rows, observed = case
     errors = [
