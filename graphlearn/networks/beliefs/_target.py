@@ -224,6 +224,19 @@ class Target:
         return subjects if subjects is not None and self.shown[subjects.index] else None
 
     @property
+    def groups(self) -> Array:
+        """A code that the sample's records share if a learner must be validated without them all.
+
+        A missing time lies among known ones, so the time itself is not held out in stretches.
+        """
+        subjects = self.subjects
+        groups = self.network.groups[0] if subjects is None else subjects.mixed
+        if self.index not in self.schema.of_kind("time"):
+            return groups
+        alone = len(groups) + np.arange(len(groups))
+        return alone if subjects is None else np.where(subjects.is_new, groups, alone)
+
+    @property
     def budget(self) -> tuple[int, int]:
         """The most records and copies for validation. Costly targets share these between them."""
         network = self.network
@@ -305,7 +318,7 @@ class Target:
             rows=rows,
             outputs=outputs,
             levels=levels,
-            groups=self.network.groups[0] if self.subjects is None else self.subjects.mixed,
+            groups=self.groups,
             inputs_of=partial(_SampleInputs, self, held_out),
             held_out=held_out,
             spare=max(self.budget[0] - most * 2 // 5, 0),
