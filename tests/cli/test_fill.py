@@ -74,6 +74,17 @@ def test_a_cluster_gives_the_same_answers(cli, saved, patients, streamed):
     assert (table["prediction"] == patients["state"]).mean() > 0.9
 
 
+def test_the_last_bit_of_a_converted_number_adds_no_digits_to_a_fill(cli):
+    rng = np.random.default_rng(0)
+    knots = rng.integers(1, 30, 80)
+    speed = pl.Series(knots * 1.15078).scatter([3, 9], None)
+    assert (speed.round(5) != speed).any()
+    pl.DataFrame({"gust": knots + rng.normal(size=80).round(1), "speed": speed}).write_csv("a.csv")
+    cli("fill", "a.csv", "--log", "log.csv")
+    for cells in pl.read_csv("log.csv")["value", "low_90", "high_90"]:
+        np.testing.assert_allclose(cells, cells.round(5), rtol=1e-14)
+
+
 def test_the_logged_confidence_allows_for_new_levels(cli):
     rng = np.random.default_rng(0)
     school = rng.integers(4, size=240)

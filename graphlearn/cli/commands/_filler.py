@@ -71,7 +71,9 @@ def _by_name(columns: dict[Hashable, Any]) -> dict[str, Any]:
 def _decimals(observed: pl.Series) -> int | None:
     """How many decimals a column of numbers shows."""
     shown = observed.drop_nulls().cast(pl.Float64).to_numpy()
-    return next((d for d in range(_MOST_DECIMALS + 1) if (shown.round(d) == shown).all()), None)
+    # A converted number may be off in its last bit, as 10.357019999999999 is.
+    exact = (np.allclose(shown.round(d), shown, 1e-14, 0) for d in range(_MOST_DECIMALS + 1))
+    return next((d for d, holds in enumerate(exact) if holds), None)
 
 
 def _rounded(fills: pl.Series, observed: pl.Series, alike: bool) -> pl.Series:
