@@ -1,6 +1,6 @@
 """The commands, their own flags and their help."""
 
-from importlib import import_module
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +53,17 @@ def _times(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 def _run(command: str, arguments: dict[str, Any]) -> None:
     from graphlearn.cli._terminal import session
+    from graphlearn.core import imported, task
 
     own = {
         option.name
         for option in click.get_current_context().command.params
         if isinstance(option, flags.ReadingOption)
     }
-    with session():
+    # A line that shows for the whole command would run into results on the terminal.
+    running = task(f"Running {command}") if arguments.get("output") else nullcontext()
+    with session(), running:
+        module = imported(f"graphlearn.cli.commands._{command}")
         if "files" in arguments:
             from graphlearn.cli._data import with_unreadable_missing
             from graphlearn.io.tables import Options
@@ -71,7 +75,7 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
             reading = [name for name in arguments if name in {*own, "on", "nest", "ignore"}]
             options = Options(**{name: arguments.pop(name) for name in reading})
             arguments["options"] = with_unreadable_missing(arguments["files"], options, molecules)
-        import_module(f"graphlearn.cli.commands._{command}").run(**arguments)
+        module.run(**arguments)
 
 
 @click.group(

@@ -55,7 +55,7 @@ def _summary(column: pl.Series, kind: str) -> str:
         sizes, names = present.list.len(), listing([field.name for field in child.fields], 5)
         return f"{sizes.min()!s} to {sizes.max()!s} rows of {names}"
     if kind == "number":
-        return " to ".join(spell(present.sort().gather([0, -1])))
+        return "from " + " to ".join(spell(present.sort().gather([0, -1])))
     text = spell(present.head(1) if kind in ("object", "vector") else present)
     levels = [cell[:30] + "..." * (len(cell) > 30) for cell, _ in Counter(text).most_common()]
     return listing(levels, 3 if kind == "label" else 1)

@@ -7,11 +7,20 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
+from graphlearn.core import Array
 from graphlearn.io.tables import spell
 
 _PLACEHOLDERS = [-9999, -999, -99, 999, 9999, 99999]
-# A number is doubtful this many times the width of the central 90% away from it.
+# A number is doubtful this many times the width of the central 90% away from it, unless a tail
+# leads up to it, as with rainfall or costs.
 _FAR = 10
+
+
+def _end_of_tail(distances: Array, least: float) -> float:
+    """The last of the distances from ``least`` on before one that is over twice as far."""
+    tail = np.sort(np.append(distances[distances > least], distances[distances <= least].max()))
+    breaks = np.flatnonzero(tail[1:] > 2 * tail[:-1])
+    return float(max(least, tail[breaks[0] if len(breaks) else -1]))
 
 
 def _doubtful_numbers(name: str, column: pl.Series, lines: pl.Series) -> str | None:
@@ -20,10 +29,13 @@ def _doubtful_numbers(name: str, column: pl.Series, lines: pl.Series) -> str | N
     if len(ordinary) < 10:
         return None
     low, high = np.quantile(ordinary, [0.05, 0.95], method="nearest")
-    reach = np.where(np.isin(values, _PLACEHOLDERS), 1, _FAR) * (high - low)
-    far = np.flatnonzero((values < low - reach) | (values > high + reach))
+    beyond = np.fmax(low - values, values - high)
+    is_placeholder = np.isin(values, _PLACEHOLDERS)
+    reach = _end_of_tail(beyond[~is_placeholder], _FAR * (high - low))
+    far = np.flatnonzero(beyond > np.where(is_placeholder, high - low, reach))
     if high == low or not len(far):
         return None
+    far = far[np.argsort(-beyond[far], kind="stable")]
     cell, more = spell(column.gather(far[:1]))[0], f" (and {len(far) - 1} more)" * (len(far) > 1)
     advice = f"; if it means missing, use --missing {shlex.quote(f'{name}={cell}')}"
     return f"row {lines[int(far[0])]} has {cell}{more}, far from the rest" + advice * (

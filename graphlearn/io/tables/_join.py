@@ -133,7 +133,7 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
     """If every file has each id once, a row for each id of any file, as they first appear.
 
     Otherwise the rows are the first file's, and each other file is looked up by the ids that it
-    shares with the files before it.
+    shares with the files before it. Rows go by the first file's lines, if it has them all.
     """
     counts = Counter(name for table in tables for name in table.columns if name not in on)
     if shared := [name for name, count in counts.items() if count > 1]:
@@ -147,7 +147,8 @@ def join(tables: Sequence[TableFile], on: Sequence[str]) -> TableFile:
     if alike and not ids_of(first.values, on).drop_nulls().is_duplicated().any():
         keys = pl.concat([pl.DataFrame([part.values[name] for name in on]) for part in parts])
         keys = keys.unique(maintain_order=True)
-        first = Batch(keys, numbered(keys))
+        has_all = keys.height == first.values.height
+        first = Batch(keys, replace(first.cells, frame=keys) if has_all else numbered(keys))
     else:
         files = files[1:]
     values, cells = first.values.to_dict(), first.cells.frame.to_dict()

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from graphlearn.core import listing, message_of, track, warn
+from graphlearn.core import listing, message_of, task, track, warn
 from graphlearn.io.tables._options import (
     Known,
     Options,
@@ -101,7 +101,7 @@ def naming(name: object) -> Iterator[None]:
 
 def open_source(path: Path, options: Options) -> Source:
     """The cells of a file, in the format of its extension, under the names that a model knows."""
-    with naming(path):
+    with naming(path), task(f"Opening {path.name}"):
         source = reader_for(path, options)(path, options)
     wanted = [*(options.known or ()), *options.on]
     names = {old: new for new, old in match_names(wanted, source.columns).items() if old != new}

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from graphlearn.core import task
 from graphlearn.io._atomic import PathLike
 from graphlearn.io.tables._frame import with_units
 from graphlearn.io.tables._join import join, stack
@@ -85,6 +86,7 @@ def _with_named_id(source: Source, first: Source, on: Sequence[str]) -> Source:
     return renamed(source, {"id": fitting[0]}) if len(fitting) == 1 else source
 
 
+@task("Reading the table")
 def read_table(
     path: PathLike | Sequence[PathLike],
     *,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, blocks
 from graphlearn.core.compiling import compiled
 from graphlearn.numerics.related._kernels import Markov, RecordKernel
 
@@ -23,6 +23,7 @@ _OWN_SHARE = 0.3
 _FAMILY_CELLS, _LEAST_FAMILY = 56, 4
 # The most numbers in U. Past that, records get fewer parents.
 _MOST_ENTRIES = 2**29
+_BLOCK_ROWS = 2**14
 
 
 @dataclass
@@ -56,7 +57,9 @@ class Vecchia:
         series, position = np.zeros((2, n, len(chains)))
         for k, chain in enumerate(chains):
             series[:, k], position[:, k] = chain.series, chain.position
-        _factor(family, series, position, own, shared.transpose(1, 2, 0).copy(), weights)
+        by_cells = shared.transpose(1, 2, 0).copy()
+        for rows in blocks(n, _BLOCK_ROWS):
+            _factor(family[rows], series, position, own, by_cells, weights[rows])
         return cls(family, weights)
 
     def __call__(self, values: Array) -> Array:
@@ -136,7 +139,7 @@ def _factor(
                 for r in range(q):
                     total -= lower[p, r] * lower[q, r]
                 lower[p, q] = total / lower[q, q] if q < p else np.sqrt(max(total, 1e-12))
-            if records[a] == i:
+            if cells[p, 0] >= size - width:
                 row[:p], row[p] = 0.0, 1.0
                 for q in range(p, -1, -1):
                     value = row[q] / lower[q, q]

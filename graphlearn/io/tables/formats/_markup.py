@@ -10,6 +10,7 @@ from string import digits
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+from graphlearn.core import pulse
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._source import Block
 
@@ -99,6 +100,7 @@ class Package:
                 if percent and cell.get("s") in percent and cell.get("t", "n") == "n":
                     found.percents[column] += 1
             elif tag == "row":
+                pulse()
                 row, column, cell = int(attributes.get("r", row + 1)), 0, {}
             elif tag == "f" and column:
                 spills = attributes.get("t") in ("array", "dataTable") and "ref" in attributes

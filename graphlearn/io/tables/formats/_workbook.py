@@ -14,7 +14,7 @@ from xml.parsers.expat import ExpatError
 import polars as pl
 import python_calamine as calamine
 
-from graphlearn.core import listing, nearest, warn
+from graphlearn.core import listing, nearest, pulse, waited, warn
 from graphlearn.io.tables import _limits
 from graphlearn.io.tables._bytes import whole
 from graphlearn.io.tables._options import Options, advice, match_names
@@ -47,7 +47,7 @@ class _Book:
         markup = self.package.markup(name) if self.package else Markup(has_formats=False)
         if ods := self.archive is not None and "content.xml" in self.archive.namelist():
             markup = open_document_markup(self.archive, name)
-        sheet = self.reader.get_sheet_by_name(name, load_merged_cells=not ods)
+        sheet = waited(self.reader.get_sheet_by_name, name, load_merged_cells=not ods)
         for first, last in () if ods else sheet.merged_cell_ranges:
             markup.merged.append(Block(*(at + 1 for at in (*first, *last))))
         rows = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
@@ -144,6 +144,7 @@ def _table(path: Path, sheet: Sheet, rows: Rows, markup: Markup, options: Option
     names, columns, declared = column_names(str(path), [titles[at] for at in used]), {}, {}
     percent = [name for name, known in (options.known or {}).items() if known.unit == "%"]
     for at, name in zip(used, names, strict=True):
+        pulse()
         stored, percents = [rows[line - 1][at] for line in body.lines], markup.percents[at + 1]
         # calamine tells no formats of .xls and .xlsb, so what may be a fraction is taken for one.
         if not markup.has_formats and match_names(percent, [name]):

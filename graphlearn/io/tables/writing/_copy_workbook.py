@@ -75,9 +75,8 @@ def _outline(xml: bytes) -> _Element:
     def end(tag: str) -> None:
         element, at = path.pop(), parser.CurrentByteIndex
         # The parser stands at the end tag, or past an element that has none.
-        closed = (
-            xml.startswith(f"</{tag}".encode(), at) and not xml[at + len(tag) + 2 :][:1].isalpha()
-        )
+        past = at + len(opening := f"</{tag}".encode())
+        closed = xml.startswith(opening, at) and not xml[past : past + 1].isalpha()
         element.closing, element.end = at, xml.index(b">", at) + 1 if closed else at
 
     parser.StartElementHandler, parser.EndElementHandler = start, end

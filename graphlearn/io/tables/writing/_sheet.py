@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import polars as pl
 
+from graphlearn.core import pulse
 from graphlearn.io.tables.cells._text import spell
 from graphlearn.io.tables.writing._fills import unnamed
 
@@ -100,6 +101,7 @@ def write_workbook(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
                         timed = any(isinstance(cell, datetime.datetime) for cell in cells)
                         sheet.set_column(at, at, min(40, max(19 if timed else 11, len(name) + 2)))
                 for values in rows:
+                    pulse()
                     for at, value in enumerate(values):
                         _write_cell(sheet, row, at, value, formats)
                     row += 1

@@ -5,7 +5,7 @@ import gzip
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO, cast
 
 import polars as pl
 
+from graphlearn.core import task
 from graphlearn.io._atomic import PathLike, atomic_write, check_output
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables.cells._text import escape, spell
@@ -147,5 +148,6 @@ def write_table(
     suffix = extension(Path(path or ""))
     separator = "\t" if suffix in (".tsv", ".tab") else marks[:1] or ","
     delimited = partial(_write_delimited, separator=separator, comma=marks[1:] == ",")
-    with output_file(path, inputs) as file:
+    writing = nullcontext() if path is None else task(f"Writing {Path(path).name}")
+    with writing, output_file(path, inputs) as file:
         _TYPED.get(suffix, delimited)(frames, file)
