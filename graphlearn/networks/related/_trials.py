@@ -69,10 +69,13 @@ def run_trials(
 
 
 def support(kernels: Sequence[RecordKernel], held: Array, index: int) -> Array:
-    """The covariates of the error in one class, for records that hold a mask of the classes."""
+    """The covariates of the error in one class, for records that hold a mask of the classes.
+
+    They level off, since a call's series may be far longer than any in the sample.
+    """
     weights = np.hstack([kernel.times(held[:, [index]].astype(float)) for kernel in kernels])
-    rest = held.mean(axis=1, keepdims=True)
-    return np.hstack([np.log(weights.clip(0) + 0.05), 4 * weights / (1 + weights), 4 * rest])
+    shares, rest = weights.clip(0) / (1 + weights.clip(0)), held.mean(axis=1, keepdims=True)
+    return np.hstack([np.log(shares + 0.05), 4 * shares, 4 * rest])
 
 
 def _passes(
