@@ -10,6 +10,7 @@ nav:
   - Start:
       - index.md
       - spreadsheet.md
+      - recipes.md
   - Predict a column:
       - tables.md
       - studies.md

@@ -82,3 +82,14 @@ def test_a_graph_is_suggested_among_the_views_of_a_wide_table(cli, monkeypatch):
     graph = gl.read_graph("g.json")
     assert graph.has_edge("rna", "protein")
     assert graph.nodes["rna"]["columns"] == names[:10]
+
+
+def test_a_long_tail_is_not_doubted_but_the_cell_past_it_is(cli):
+    rng = np.random.default_rng(0)
+    rain = np.where(rng.random(3000) < 0.06, rng.exponential(0.1, 3000), 0).round(2)
+    slips = np.concatenate([[40, 900], rain[2:]])
+    pl.DataFrame({"rain": rain, "slips": slips, "cold": -rain}).write_csv("a.csv")
+    table = cli("inspect", "a.csv").table
+    doubt = "row 3 has 900 (and 1 more), far from the rest"
+    assert table["doubtful"].to_list() == [None, doubt, None]
+    assert table["values"][2].startswith(f"from -{rain.max()} to")

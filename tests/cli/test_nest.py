@@ -60,3 +60,12 @@ def test_child_rows_need_their_flag_and_their_id(cli, customers):
     joined = cli("inspect", "customers.csv", "orders.csv", "--on", "customer", status=2)
     assert "--nest orders.csv" in joined.stderr
     assert "as --on" in cli("inspect", "customers.csv", "--nest", "orders.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("flags", [FLAGS, ["towns.csv", "--on", "customer"]])
+def test_the_log_gives_the_lines_of_the_first_file(cli, customers, flags):
+    customers.with_columns(customers["kind"].clone().scatter(3, None)).write_csv("a.csv")
+    customers.reverse().select("customer", town=pl.col("years") % 3).write_csv("towns.csv")
+    cli("fill", "a.csv", *flags, "--log", "log.csv")
+    (row,) = pl.read_csv("log.csv")["row"]
+    assert Path("a.csv").read_text().splitlines()[row - 1].endswith(",")

@@ -100,3 +100,14 @@ def test_the_score_test_tells_a_group_from_noise_and_time_from_its_group():
     assert dependence(Markov.of(group), noise, none, rng) < 3
     assert dependence(Markov.of(group), grouped, none, rng) > 6
     assert dependence(Markov.of(group, time, 0.3), grouped, group, rng) < 3
+
+
+def test_an_outage_at_one_station_does_not_slow_the_solve():
+    """The three stations read nearly alike, and the middle one is silent for half the time."""
+    station, time = np.divmod(np.arange(900), 300)
+    kernels = [Markov.of(0 * station, time, 10.0), Markov.of(station, time, 10.0)]
+    model = Coregionalisation(np.array([[1e-4]]), np.array([[[1.0]], [[1e-3]]]))
+    joint = JointGaussian(kernels, model, ((station != 1) | (time < 150))[:, None])
+    values = np.add(*joint.simulate(joint.noise(np.random.default_rng(0))))
+    early, exact = (joint.shared(joint.solve(values, None, n, 1e-10)) for n in (12, 1000))
+    assert np.abs(early - exact).max() < 0.01

@@ -171,3 +171,19 @@ def test_a_missing_time_is_filled_from_its_own_record(relating):
     }
     filled = gl.GaussianNetwork(relating(step="time")).fit(X).impute(X)
     assert np.abs(filled["step"] - step).max() <= 1
+
+
+def test_an_interval_does_not_narrow_with_records_far_from_it(stations, relating):
+    def with_outage(hours):
+        X = stations(6000).drop(columns="noise")
+        X = X.assign(level=X["level"] + np.repeat([0, 2, 5], 6000))
+        return X.assign(level=X["level"].mask(X.index.isin(range(100, 130))))[
+            X.index % 6000 < hours
+        ]
+
+    network = gl.GaussianNetwork(relating(place="group", when="time")).fit(with_outage(250))
+    short, long = (
+        np.diff(filled_copy(network, with_outage(hours), None, 0.9)[1].intervals["level"])[100:130]
+        for hours in (250, 6000)
+    )
+    assert long.mean() == pytest.approx(short.mean(), rel=0.02)
