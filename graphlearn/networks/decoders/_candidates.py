@@ -26,11 +26,20 @@ from graphlearn.records import Column, Table, positions
 # The validation rows of a ranker, whose folds supply its candidates. One temperature and a hit rate
 # need fewer.
 _RANKED_ROWS, _VALIDATION_ROWS = 1500, 1000
+# Enough records for a few weights.
+_RECORDS = 400
 
 
 def _held_out(target: Target, budget: int) -> HeldOut | None:
-    rows = np.flatnonzero(target.sample.observed)
-    return target.held_out(rows, budget) if target.is_learnable(rows) else None
+    """Each fold costs a fit, so independent records come from as few as about hold enough."""
+    network, rows = target.network, np.flatnonzero(target.sample.observed)
+    if not target.is_learnable(rows):
+        return None
+    if network.groups[1] is None and not target.schema.relating:
+        folds = network.fold_of[rows]
+        examples = np.unique(network.groups[0][rows], return_index=True)[1]
+        rows = rows[folds <= np.searchsorted(np.bincount(folds[examples]).cumsum(), _RECORDS)]
+    return target.held_out(rows, budget)
 
 
 def _budget(known: Candidates) -> int:
