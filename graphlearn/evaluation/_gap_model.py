@@ -14,8 +14,11 @@ from scipy.special import ndtri
 from graphlearn.core import Array
 from graphlearn.records import Column
 
-# A number's quantiles and features, and a label's commonest levels. Its other levels count as one.
-_QUANTILES, _ORDERS, _LEVELS = 255, 4, 255
+# A number's quantiles and features.
+_QUANTILES, _ORDERS = 255, 4
+# The most levels of a label, the fewest that it is cut to, and how many all labels share. A label's
+# rarer levels count as one.
+_MOST_LEVELS, _FEWEST_LEVELS, _SHARED_LEVELS = 255, 16, 2048
 # Each round adds to the fit the columns that best explain its residual: at most so many, with about
 # so many features. The second finds those that matter only beside another, as in a difference.
 _ROUNDS, _COLUMNS, _FEATURES = 2, 10, 150
@@ -24,7 +27,7 @@ _STEPS = 4
 _SPARSITY = 1.5
 
 
-def _states(column: Column, is_number: bool) -> tuple[Array, Array]:
+def _states(column: Column, is_number: bool, levels: int) -> tuple[Array, Array]:
     """Each held row's state, and the centred features ``(states, width)`` of the states."""
     codes = column.distinct()[1][column.observed]
     shares = np.bincount(codes) / len(codes)
@@ -34,7 +37,7 @@ def _states(column: Column, is_number: bool) -> tuple[Array, Array]:
         curves = np.sqrt(2 / orders**3) * np.cos(np.pi * np.outer(ranks, orders))
         table = np.column_stack([ndtri(ranks), curves]) / np.sqrt(2)
     else:
-        states = np.argsort(np.argsort(-shares, kind="stable")).clip(max=_LEVELS)[codes]
+        states = np.argsort(np.argsort(-shares, kind="stable")).clip(max=levels)[codes]
         table = np.eye(states.max() + 1)
     return states, table - np.bincount(states, minlength=len(table)) @ table / len(states)
 
@@ -58,8 +61,10 @@ class GapFeatures:
         cls, columns: Sequence[Column], are_numbers: Sequence[bool], rng: np.random.Generator
     ) -> "GapFeatures":
         features = cls(np.zeros((len(columns), max(map(len, columns), default=0)), np.uint8), [])
+        share = _SHARED_LEVELS // max(len(columns) - sum(are_numbers), 1)
+        levels = min(max(share, _FEWEST_LEVELS), _MOST_LEVELS)
         for states, column, is_number in zip(features.states, columns, are_numbers, strict=True):
-            own, table = _states(column, is_number)
+            own, table = _states(column, is_number, levels)
             states[:] = rng.choice(own, len(states))
             states[column.observed] = own
             features.tables.append(table)

@@ -102,7 +102,7 @@ def explain_gaps(X: Any) -> pl.DataFrame:
 
 
 def _is_plain(table: Table, name: Hashable) -> bool:
-    column = table[name]
+    column = without_blanks(table[name])
     if column.is_vectors or column.dtype == "object" or not column.observed.any():
         return False
     return resolve_class(Node(name, (name,)), table, mixed=True).kind in ("number", "label")

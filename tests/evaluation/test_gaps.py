@@ -76,6 +76,6 @@ def test_a_driver_that_is_not_a_trend_is_found_among_many_columns(cause):
     assert auc == pytest.approx(roc_auc_score(gaps, odds), abs=0.04)
 
 
-def test_constant_columns_explain_nothing():
-    X = {"same": [1.5] * 40, "also": ["a"] * 40, "y": [None, 1.0, 2.0, 3.0] * 10}
+def test_constant_and_blank_columns_explain_nothing():
+    X = {"y": [None, 1.0, 2.0, 3.0] * 10, "same": [1.5] * 40, "a": ["a"] * 40, "blank": [" "] * 40}
     assert gl.explain_gaps(X).row(0) == ("y", 0.25, 0.5, None, None)
