@@ -97,6 +97,19 @@ def _beyond_the_range(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str,
     return table, {"y": rng.random(500) < expit(2.5 * z - 0.5)}
 
 
+def _count(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    z = rng.standard_normal(500)
+    table = pd.DataFrame({"z": z, "y": rng.poisson(np.exp(1.5 + 0.4 * z))})
+    return table, {"y": rng.random(500) < expit(2.5 * z - 0.5)}
+
+
+def _skewed(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """A log-normal predictor, which passes its skew on to the outcome."""
+    x = rng.lognormal(0, 0.7, 500)
+    y = rng.normal(4 + 1.5 * x)
+    return pd.DataFrame({"x": x, "y": y}), {"x": rng.random(500) < expit((y - 8) / 2)}
+
+
 def _few_observed(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     x = rng.standard_normal(200)
     return pd.DataFrame({"x": x, "y": rng.normal(0.8 * x, 0.6)}), {"y": np.arange(200) >= 30}
@@ -183,6 +196,8 @@ FLAT = {
         {"options": "method = 'norm', maxit = 50"},
     ),
     "beyond the range": Study(_beyond_the_range, least_squares("y", "z"), {"z": 0.9}, _NORM),
+    "a count beyond it": Study(_count, least_squares("y", "z"), {"z": 0.4 * np.exp(1.58)}, _NORM),
+    "skewed": Study(_skewed, least_squares("y", "x"), {"x": 1.5}, _NORM),
     "few observed": Study(_few_observed, least_squares("y", "x"), {"x": 0.8}, _NORM),
     "trial": Study(_trial, least_squares("late", "treated", "before"), {"treated": -3}, _NORM),
     "hazard ratio": Study(

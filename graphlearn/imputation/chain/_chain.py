@@ -139,7 +139,7 @@ class Chain:
             variable = sampler.variables[j]
             gaps, drawn = variable.gaps, features[variable.gaps, model.block(j)]
             sampler.set(j, gaps, values := variable.nearest(drawn))
-            if variable.input_width > variable.linear_width:
+            if variable.is_skewed:
                 # Until its first turn a skewed number keeps both scales as drawn, though no value
                 # has them. A line in either then starts unflattened.
                 low, high = variable.limits(gaps)

@@ -117,13 +117,19 @@ class Line:
             slopes["logs"] = -np.log(held).mean()
             # Whatever lies above this is not rounded to 0.
             floor = 0.501 * step_of(rounding) if np.isinf(least) else -np.inf
-        if held.min() >= 0 and step_of(rounding) == 1 and not is_graded:
+        if held.min() >= 0 and step_of(rounding) == 1:
             slopes["roots"] = -np.log(2 * _transformed(held, "roots")).mean()
         scales = {form: Scale.of(held, form) for form in slopes}
         fits = {form: slopes[form] - np.log(scales[form].unit) for form in slopes}
-        fits["plain"] += np.inf if is_graded else _ON_SCALE / len(held) + _ON_SCALE_A_VALUE
+        fits["plain"] += _ON_SCALE / len(held) + _ON_SCALE_A_VALUE
         usual, in_logs = max(fits, key=fits.__getitem__), fits.get("logs", -np.inf) > fits["plain"]
-        return cls(scales, usual, bool(in_logs), least, most, floor, rounding)
+        return cls(scales, usual, bool(in_logs and not is_graded), least, most, floor, rounding)
+
+    @property
+    def gain_of_logs(self) -> float:
+        """The nats for each value by which a log-normal law fits better than a normal one."""
+        plain, logs = self.scales["plain"], self.scales["logs"]
+        return float(np.log(plain.unit) - np.log(logs.unit) - logs.centre)
 
     @property
     def inputs(self) -> list[Scale]:

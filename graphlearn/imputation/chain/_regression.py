@@ -4,7 +4,7 @@ A term is a row of column numbers. Column 0 holds ones, and pads the terms with 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -112,6 +112,11 @@ class TermRegression:
         slopes = (axes * inverse[best]) @ cross @ turn
         parts = np.vstack([-mean[:t] @ slopes, slopes]), mean[t:], whitening @ turn
         return cls(terms, *(p.astype(np.float32) for p in (*parts, noise.clip(_LEAST_NOISE, 1))))
+
+    def of_mixture(self, mixture: Array) -> "TermRegression":
+        """That of one feature, read from others of which it is an orthonormal ``(1, q)`` mix."""
+        mixture = mixture.astype(np.float32)
+        return replace(self, mean=self.mean @ mixture, directions=mixture.T @ self.directions)
 
     def canonical(self, features: Array) -> Array:
         return np.asarray((features - self.mean) @ self.directions)

@@ -39,6 +39,9 @@ _TAIL = 1e3
 PIECES = 6
 # The values among which outcomes choose. With fewer, more gaps keep their last.
 _PROPOSALS = 24
+# An outcome may call for a value far out in a skewed number's upper tail. So that half of the
+# proposals is stretched so many times, and weighted to make up for it.
+_STRETCH = 2.0
 # The steps that find the latent values, were all of them beyond the ends.
 _LATENT_STEPS = 25
 # The steps of Gauss and Newton that fit a count.
@@ -150,18 +153,24 @@ class ResidualModel:
         mean = self._mean(table, rows)[:, None]
         bounds = variable.limits(rows)[:, :, None]
         shape = len(rows), _PROPOSALS if self.outcomes else 1
+        is_skewed = self.outcomes and self.scale.form != "plain" and np.isinf(line.most)
+        stretch = _STRETCH if is_skewed else 1.0
         z = rng.standard_normal(shape)
-        low, high = self._normal_scores(bounds, mean, self.knots)
+        ends = self._normal_scores(bounds, mean, self.knots)
+        low, high = np.fmin(ends, ends / stretch)
         if (outside := ((z < low) | (z > high))).any():
             low, high = (np.broadcast_to(end, shape)[outside] for end in (low, high))
             z[outside] = _truncated(np.zeros(1), 1.0, low, high, rng)
-        scaled = mean + self.deviation * np.interp(z, *self.knots)
+        scaled = mean + self.deviation * np.interp(np.fmax(z, stretch * z), *self.knots)
         proposed = line.valid(self.scale.values(scaled), bounds)
         if not self.outcomes:
             return proposed[:, 0]
         proposed[:, 0] = last
         features = variable.features_of(proposed.ravel()).astype(np.float32).reshape(*shape, -1)
         votes = sum(outcome(table, rows, features) for outcome in self.outcomes)
+        if is_skewed:
+            z = self._normal_scores(proposed, mean, self.knots)
+            votes = votes + (z > 0) * (np.log(stretch) - np.square(z) * (1 - stretch**-2) / 2)
         chosen = np.argmax(votes + rng.gumbel(size=shape), axis=1)
         return np.asarray(proposed[np.arange(len(rows)), chosen])
 
@@ -175,6 +184,12 @@ class ResidualModel:
         below = ndtr(self._normal_scores(edges, mean, np.array([z, np.interp(z, *self.knots)])))
         votes = sum(outcome(table, rows, variable.centres) for outcome in self.outcomes)
         return np.asarray(np.log(np.diff(below) + 1e-6) + votes)
+
+    def beyond_donors(self, table: Array) -> int:
+        """How many gaps are predicted beyond all but the outermost hundredth of the donors."""
+        low, high = np.quantile(self._mean(table, self.variable.donors), [0.01, 0.99])
+        means = self._mean(table, self.variable.gaps)
+        return int(np.sum((means < low) | (means > high)))
 
     def moved(self, table: Array, rows: Array, donors: Array) -> Array:
         """The values of ``donors`` in the first or the last bin, moved to suit some ``rows``.

@@ -23,6 +23,8 @@ from graphlearn.imputation.chain._variables import Variable
 # votes, which are judged on a table that the start has flattened; and what donors must gain over it
 # in each row, beyond the cost of their parameters.
 _ON_SCALE, _ON_DIRECT, _ON_DONORS = 4.0, 8.0, 0.005
+# Donors must gain this much more for each gap that lies beyond them, where they cannot be judged.
+_ON_FAR_GAPS = 0.2
 
 
 class _Voter(NamedTuple):
@@ -128,9 +130,7 @@ class Sampler:
 
         n, count = len(rows), max(len(donors.parameters) - PIECES, 0)
         penalty = count * n / max(n - len(donors.parameters) - 1, 1e-9) + _ON_DONORS * n
-        scores: dict[Regressed | None, float] = {
-            None: score(donors.log_chances(self.table)) - penalty
-        }
+        of_donors, scores = score(donors.log_chances(self.table)) - penalty, {}
         has_choice = len(self._outcomes(j, voters)) > len(self._outcomes(j, voters, directly=True))
         # A censored gap may have been drawn below zero.
         is_positive = variable.values[variable.donors[0]] > 0
@@ -138,11 +138,13 @@ class Sampler:
             for directly in [True, False][: 1 + has_choice]:
                 how = Regressed(form, directly)
                 model = self._regression(j, variable, how, voters, rng, drawn=False)
-                penalty = (
-                    _ON_SCALE * (form != variable.line.usual) + _ON_DIRECT * directly * has_choice
-                )
-                scores[how] = score(model.log_chances(self.table, rows)) - penalty
-        return max(scores, key=scores.__getitem__)
+                penalty = _ON_SCALE * (form != variable.line.usual)
+                penalty += _ON_DIRECT * directly * has_choice
+                scores[how] = score(model.log_chances(self.table, rows)) - penalty, model
+        best = max(scores, key=lambda how: scores[how][0])
+        of_best, model = scores[best]
+        far = model.beyond_donors(self.table) * n / len(variable.donors)
+        return best if of_best + _ON_FAR_GAPS * far > of_donors else None
 
     def sweep(self, rng: np.random.Generator) -> None:
         """Models without a posterior of their own are fitted under a Bayesian bootstrap."""
@@ -182,11 +184,23 @@ class Sampler:
             hazard = Hazard.fit(table, terms, self.values[time], self.values[event], weight)
             voters.append(_Voter(terms, hazard.likelihoods, True))
         for j in equations.outcomes:
-            rows, own, terms = self.variables[j].donors, self.linear[j], equations.terms[j]
-            regression = TermRegression.fit(table, rows, terms, table[rows, own], weight[rows])
+            rows, own, terms = self.variables[j].donors, self.inputs[j], equations.terms[j]
+            regression = self._outcome_regression(j, weight[rows])
             likelihoods = partial(regression.likelihoods, own, regression.freedom(own, table, rows))
             voters.append(_Voter(terms, likelihoods, j in equations.declared))
         return voters
+
+    def _outcome_regression(self, j: int, weight: Array) -> TermRegression:
+        """A skewed outcome may owe that to its covariates, so it takes the likelier scale."""
+        variable, terms = self.variables[j], self.equations.terms[j]
+        features = self.table[variable.donors, self.inputs[j]]
+        fit = partial(TermRegression.fit, self.table, variable.donors, terms, weight=weight)
+        if variable.line is None or not variable.is_skewed:
+            return fit(features)
+        mixtures = variable.mixtures[:, None]
+        logs, plain = (fit(features @ each.T).of_mixture(each) for each in mixtures)
+        gain = variable.line.gain_of_logs + np.log(plain.noise[0] / logs.noise[0]) / 2
+        return logs if gain > 0 else plain
 
     def _outcomes(self, j: int, voters: Sequence[_Voter], directly: bool = False) -> list[Outcome]:
         own = self._own[j]
@@ -214,6 +228,9 @@ class Sampler:
         drawn: bool = True,
     ) -> ResidualModel:
         terms = (self.equations.direct if how.directly else self.equations.terms)[j]
+        if how.form == "roots":
+            # Curves were sought on the plain scale, where the link itself is one.
+            terms = terms[np.isin(terms, np.r_[0, *self.inputs]).all(axis=1)]
         given = self.table, self.values[j], terms, self._rarity
         outcomes = self._outcomes(j, voters, how.directly)
         model = ResidualModel.fit(

@@ -29,11 +29,11 @@ _SEARCH_ROWS, _TESTED = 4000, 3
 _ON_SQUARES, _ON_WAVES = 4, 10
 # The share of a term's score that must be left once the rows with drawn factors are counted too.
 _LEFT_BY_DRAWS = 0.5
-# About this share of a skewed number's variance is not linear in its log. It matters from this χ².
-_BEYOND_LOGS, _ON_SKEWED = 0.2, 3
+# The χ² from which it matters that a line in a skewed number is a curve in its log.
+_ON_SKEWED = 3
 # The most products that one hyperedge adds to a regression.
 _DECLARED_TERMS = 36
-# The lead in χ² by which one member of a hyperedge is clearly its outcome.
+# The lead in χ² by which a member of a hyperedge is clearly its outcome, or a scale the better.
 _CLEAR_LEAD = 10
 # A variable with more linear features is too far from Gaussian to be an outcome.
 _OUTCOME_WIDTH = 4
@@ -140,7 +140,7 @@ class _Selection:
     def __init__(
         self, table: Array, variables: Sequence[Variable], starts: Array, rng: np.random.Generator
     ) -> None:
-        self.table = table
+        self.table, self.variables = table, variables
         self.owner = np.repeat(np.arange(-1, len(variables)), np.diff(starts, prepend=0))
         self.held = np.column_stack([*(~np.isnan(v.values) for v in variables), table[:, 0] > 0])
         self.linear = [
@@ -150,8 +150,7 @@ class _Selection:
         self.is_linear = np.isin(np.arange(starts[-1]), np.concatenate(self.linear))
         has_line = np.array([*(v.line is not None for v in variables), False])
         self.is_scale = self.is_linear & has_line[self.owner]
-        in_logs = [bool(v.line and v.line.in_logs and len(v.gaps)) for v in variables]
-        self.is_drawn_in_logs = np.isin(np.arange(starts[-1]), starts[:-1][in_logs])
+        self.gappy_logs = [j for j, v in enumerate(variables) if v.is_skewed and len(v.gaps)]
         self.informs = np.array([*(v.informs for v in variables), False])[self.owner]
         self.inputs = [self._inputs(j) for j in range(len(variables))]
 
@@ -224,19 +223,29 @@ class _Selection:
         return np.flatnonzero(same) if same[at] else np.array([at])
 
     def _on_skewed(self, j: int, linear: Array) -> float:
-        """The partial R² that a skewed input with gaps may have beyond that of its log.
+        """The partial R² that a line in a skewed input with gaps would have beyond one in its log.
 
-        Such an input is drawn in logs, where a line in the input itself is a curve. That is too
-        slight for a test to find, yet draws that miss it flatten the line by a tenth.
+        Such an input is drawn in logs, where that line is a curve: often too slight for a test to
+        find, yet draws that miss it flatten the line. So it is assumed, unless logs clearly win.
         """
-        if not (skewed := self.is_drawn_in_logs[linear]).any():
+        skewed = [k for k in self.gappy_logs if np.isin(self.linear[k], linear).all()]
+        if not skewed or not self.is_scale[self.linear[j][0]]:
             return 0.0
-        rows = self.rows[j]
-        both = design(self.table, rows, as_terms(zip([*linear, self.linear[j][0]]))).astype(float)
-        precision = np.linalg.inv(both.T @ both + 1e-3 * np.eye(both.shape[1]))[1:, 1:]
-        shares = np.square(precision[-1]) / precision.diagonal() / precision[-1, -1]
-        share = _BEYOND_LOGS * float(shares[:-1][skewed].max())
-        return share * (share * (len(rows) - len(linear)) > _ON_SKEWED)
+        rows, strength = self.rows[j], 0.0
+        base = design(self.table, rows, as_terms(zip(linear))).astype(float)
+        inverse = np.linalg.inv(base.T @ base + 1e-3 * np.eye(base.shape[1]))
+        y = self.table[np.ix_(rows, self.linear[j])] @ self.variables[j].mixtures.T
+        slopes = inverse @ (base.T @ y)
+        noise = np.square(y - base @ slopes).mean(axis=0) + 1e-12
+        for k in skewed:
+            at, mixtures = 1 + np.searchsorted(linear, self.linear[k]), self.variables[k].mixtures
+            # The χ² that each of the input's scales would explain alone, on each of y's scales.
+            alone = mixtures @ np.linalg.inv(inverse[np.ix_(at, at)])
+            logs, plain = np.square(alone @ slopes[at]) / (alone * mixtures).sum(1)[:, None] / noise
+            curve = mixtures[1, 1] ** 2 * plain.max()
+            if curve > _ON_SKEWED and (logs - plain).min() < _CLEAR_LEAD:
+                strength = max(strength, curve / (len(rows) + plain.max()))
+        return strength
 
     def select(self, j: int, excluded: Sequence[int]) -> tuple[float, list[Term]]:
         """The terms that pass the test, after the best partial R² of those that have gaps."""

@@ -186,6 +186,19 @@ class Variable:
         """The features on which others are regressed untested. Analysts use either scale."""
         return min(self.linear_width + bool(self.line and self.line.in_logs), self.centres.shape[1])
 
+    @property
+    def is_skewed(self) -> bool:
+        """Whether its first feature is its log, and its second what the number adds to that."""
+        return self.input_width > self.linear_width
+
+    @cached_property
+    def mixtures(self) -> Array:
+        """A number's log if it is skewed, and itself, as unit mixtures of its first features."""
+        assert self.line is not None
+        held = self.values[self.donors]
+        scales = np.array([scale(held) for scale in self.line.inputs])
+        return np.asarray(scales @ self.features_of(held)[:, : self.input_width] / len(held))
+
     def is_in_a_tail(self, values: Array) -> Array:
         """Whether each value is in the first or the last bin, with no end of the line beyond."""
         assert self.line is not None
@@ -208,10 +221,11 @@ class Variable:
     def nearest(self, linear: Array) -> Array:
         """For each gap, a value whose linear features are close to those given."""
         if self.line is not None and not self.has_spike:
-            least, line = self.values[self.donors[0]], self.line
+            (least, most), line = self.values[self.donors[[0, -1]]], self.line
             values = line.inputs[0].values(linear[:, 0])
-            # No start may lie at the floor, whose log is wild.
-            values = values.clip(least / 2) if least > 0 and not line.in_logs else values
+            # No start may be wild on the other scale: far out in logs, or at the floor.
+            if least > 0:
+                values = values.clip(max=most) if line.in_logs else values.clip(least / 2)
             return line.valid(values, self.limits(self.gaps))
         if self.bounds is not None:
             ordered = self.values[self.donors]

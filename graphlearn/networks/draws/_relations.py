@@ -12,13 +12,12 @@ from graphlearn.core import Array, cached_property, generator
 from graphlearn.imputation.chain import SharedParts
 from graphlearn.networks.draws._classes import DrawnClass
 from graphlearn.networks.draws._levels import Covariates, Units
+from graphlearn.networks.filling import is_group_constant
 from graphlearn.networks.questions import FittedNetwork
 from graphlearn.networks.related import ByGroup, ByTime, Layout, Way, panels_of, ways_of
 from graphlearn.numerics.related import RecordKernel
 from graphlearn.records import Table, concat_columns
 
-# A class belongs to a group if one that ignored the groups would have differed in so many rows.
-_EVIDENCE = 3
 # The leading features by which a label or an object is related.
 _FEATURES = 4
 # The most fixed effects, and the groups that each needs.
@@ -84,17 +83,17 @@ class Relations:
         return Units(codes, self.rows, self.counted)
 
     def homes(self, classes: Mapping[int, DrawnClass]) -> dict[int, int]:
-        """For each class that varies within no group of some kind, the coarsest such kind.
-
-        If training showed that, a slip in the records does not undo it.
-        """
+        """For each class that varies within no group of some kind, the coarsest such kind."""
         homes: dict[int, int] = {}
         groups, training = self.whole.groups, slice(-len(self.fitted.sample[0]), None)
         for group in sorted(range(len(groups)), key=lambda g: len(np.unique(groups[g]))):
             for index, drawn in classes.items():
-                if drawn.is_copied_whole and any(
-                    all(_is_constant(groups[group][rows], own) for own in drawn.keys()[rows].T)
-                    for rows in (training, self.rows)
+                codes = (np.where(np.isnan(k), -1, np.unique_inverse(k)[1]) for k in drawn.keys().T)
+                if drawn.is_copied_whole and all(
+                    is_group_constant(
+                        *((groups[group][at], own[at]) for at in (training, self.rows))
+                    )
+                    for own in codes
                 ):
                     homes.setdefault(index, group)
         return homes
@@ -166,11 +165,3 @@ class Relations:
         ]
         most = min(_EFFECTS, 2 + len(np.unique(self.layout.finest)) // _GROUPS_AN_EFFECT)
         return np.column_stack([np.ones(len(self.rows)), *columns[:most]])
-
-
-def _is_constant(groups: Array, values: Array) -> bool:
-    held = (groups >= 0) & ~np.isnan(values)
-    _, first, group = np.unique(groups[held], return_index=True, return_inverse=True)
-    shares = np.unique(values[held], return_counts=True)[1] / max(held.sum(), 1)
-    evidence = (held.sum() - len(first)) * (1 - shares @ shares)
-    return bool(evidence >= _EVIDENCE and (values[held] == values[held][first][group]).all())

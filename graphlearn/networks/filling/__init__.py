@@ -2,7 +2,7 @@
 
 from graphlearn.networks.filling._constraints import constraints_of
 from graphlearn.networks.filling._exempt import Exemptions
-from graphlearn.networks.filling._group_constants import GroupConstant, group_constants
+from graphlearn.networks.filling._group_constants import is_group_constant
 from graphlearn.networks.filling._impute import Imputation, impute
 from graphlearn.networks.filling._rules import (
     Rules,
@@ -23,7 +23,6 @@ from graphlearn.networks.filling._withheld import (
 
 __all__ = [
     "Exemptions",
-    "GroupConstant",
     "Imputation",
     "Reason",
     "Rules",
@@ -31,8 +30,8 @@ __all__ = [
     "check_index",
     "check_rules_for",
     "constraints_of",
-    "group_constants",
     "impute",
+    "is_group_constant",
     "is_personal",
     "read_by_row",
     "read_mask",

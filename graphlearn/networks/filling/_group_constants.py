@@ -7,7 +7,7 @@ import numpy as np
 from graphlearn.core import Array
 from graphlearn.networks.decoders import Guess
 from graphlearn.networks.questions import FittedNetwork
-from graphlearn.records import Column, Table
+from graphlearn.records import Table
 
 # It is believed if a column that ignored the groups would have broken it in so many records.
 _EVIDENCE = 3
@@ -47,20 +47,27 @@ def group_constants(fitted: FittedNetwork, table: Table) -> dict[int, GroupConst
         return {}
     both = (fitted.related or fitted).sample, schema.read(table)
     for group in sorted(groups, key=lambda index: -len(both[0][index].distinct()[0])):
-        codes = [columns[group].distinct()[1] for columns in both]
+        known, new = (columns[group].distinct()[1] for columns in both)
         for index, encoder in enumerate(schema.encoders):
             if index != group and encoder.source.kind in ("label", "number", "object"):
-                known, new = map(_holders, codes, (columns[index] for columns in both))
-                # Training may hold too few repeats to tell, and then these records must.
-                evidence = max(known[1], new[1]) if known[1] >= 0 else -1
-                if evidence >= _EVIDENCE:
-                    found[index] = new[0]
+                trained, given = (columns[index].distinct()[1] for columns in both)
+                if is_group_constant((known, trained), (new, given)):
+                    found[index] = _holders(new, given)[0]
     return found
 
 
-def _holders(groups: Array, column: Column) -> tuple[GroupConstant, float]:
+def is_group_constant(training: tuple[Array, Array], records: tuple[Array, Array]) -> bool:
+    """Whether a column belongs to the groups. Each pair is the codes of both, with -1 for none.
+
+    If training shows it, a slip in the records does not undo it. Training may hold too few repeats
+    to tell, and then the records must.
+    """
+    known, new = _holders(*training)[1], _holders(*records)[1]
+    return known >= 0 and max(known, new) >= _EVIDENCE
+
+
+def _holders(groups: Array, codes: Array) -> tuple[GroupConstant, float]:
     """The class as a constant, and the evidence for that: -1 if some group has two values."""
-    codes = column.distinct()[1]
     rows = np.flatnonzero((groups >= 0) & (codes >= 0))
     holder = np.full(groups.max(initial=0) + 2, -1)
     holder[groups[rows]] = rows

@@ -138,3 +138,21 @@ def test_a_follow_up_that_no_hazard_fits_is_refused(change, message):
     whole, graph = follow_up(60)
     with pytest.raises(ValueError, match=message):
         draws(whole.assign(x=whole.x.shift(), **change), 1, graph)
+
+
+def test_a_skewed_predictor_keeps_its_slope():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 0.7, 3000)
+    whole = pd.DataFrame({"x": x, "y": rng.normal(0.5 * x)})
+    X = whole.assign(x=whole.x.mask(rng.random(3000) < expit(whole.y - 1)))
+    found = slopes([whole, *draws(X, 4)], "y", "x")
+    assert found[1:].mean() == pytest.approx(found[0], abs=0.025)
+
+
+def test_a_count_beyond_the_observed_range_keeps_its_rate():
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal(3000)
+    whole = pd.DataFrame({"z": z, "y": rng.poisson(np.exp(1.5 + 0.4 * z))})
+    X = whole.assign(y=whole.y.mask(rng.random(3000) < expit(3.5 * z)))
+    fits = [sm.Poisson(t.y, sm.add_constant(t.z)).fit(disp=0) for t in draws(X, 4)]
+    assert np.mean([fit.params.z for fit in fits]) == pytest.approx(0.4, abs=0.04)
