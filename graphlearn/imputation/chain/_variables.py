@@ -221,11 +221,15 @@ class Variable:
     def nearest(self, linear: Array) -> Array:
         """For each gap, a value whose linear features are close to those given."""
         if self.line is not None and not self.has_spike:
-            (least, most), line = self.values[self.donors[[0, -1]]], self.line
+            least, line = self.values[self.donors[0]], self.line
             values = line.inputs[0].values(linear[:, 0])
-            # No start may be wild on the other scale: far out in logs, or at the floor.
-            if least > 0:
-                values = values.clip(max=most) if line.in_logs else values.clip(least / 2)
+            # No start may be wild on the other scale, as it is far out in logs or at the floor.
+            if self.is_skewed:
+                plain = line.inputs[1].values(linear @ self.mixtures[1])
+                middle = line.inputs[1].centre
+                values = np.where(plain > middle, plain, values.clip(max=middle))
+            elif least > 0:
+                values = values.clip(least / 2)
             return line.valid(values, self.limits(self.gaps))
         if self.bounds is not None:
             ordered = self.values[self.donors]
