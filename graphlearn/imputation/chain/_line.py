@@ -121,9 +121,11 @@ class Line:
             slopes["roots"] = -np.log(2 * _transformed(held, "roots")).mean()
         scales = {form: Scale.of(held, form) for form in slopes}
         fits = {form: slopes[form] - np.log(scales[form].unit) for form in slopes}
+        if is_graded:
+            fits.pop("logs", None)
         fits["plain"] += _ON_SCALE / len(held) + _ON_SCALE_A_VALUE
         usual, in_logs = max(fits, key=fits.__getitem__), fits.get("logs", -np.inf) > fits["plain"]
-        return cls(scales, usual, bool(in_logs and not is_graded), least, most, floor, rounding)
+        return cls(scales, usual, bool(in_logs), least, most, floor, rounding)
 
     @property
     def gain_of_logs(self) -> float:

@@ -5,7 +5,6 @@ The chain's rows are the records that were asked about, followed by those of the
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from graphlearn.networks.decoders import Decoder, SequenceDecoder
 from graphlearn.networks.draws._wide import WideVectors
 from graphlearn.networks.filling import Rules
 from graphlearn.networks.filling._scales import find_scale
-from graphlearn.records import Column, Fills, Table, object_array, to_cells
+from graphlearn.records import Column, Fills, Table, object_array, to_cells, with_named
 
 # The most features that stand for a label or an object.
 _COVARIATES = 32
@@ -140,16 +139,11 @@ class DrawnSequences(DrawnObjects):
             rows = np.flatnonzero([len(own) > turn for own in gaps])
             asked = records.take(rows)
             column = Column(name, "object", tokens[rows], np.arange(len(rows)), asked.rows)
-            drawn = self.decoder.draw_gaps(self.target, _with_column(asked, column), rng)
+            drawn = self.decoder.draw_gaps(self.target, with_named(asked, column), rng)
             for row, own in zip(rows, drawn, strict=True):
                 for at in gaps[row][turn::_ROUNDS]:
                     tokens[row][at] = own[at]
         return object_array(map(tuple, tokens))
-
-
-def _with_column(table: Table, column: Column) -> Table:
-    names = tuple(dict.fromkeys([*table.names, column.name]))
-    return replace(table, names=names, load=lambda n: column if n == column.name else table[n])
 
 
 class DrawnNumbers(DrawnClass):

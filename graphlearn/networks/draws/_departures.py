@@ -1,14 +1,14 @@
 """Departures from "missing at random": shifted draws, and rows that teach nothing."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.networks.filling import Rules, check_index, read_by_row, read_mask, rule_entries
-from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells
+from graphlearn.records import Column, Fills, Table, as_column, is_time, to_cells, with_named
 from graphlearn.relations import ObjectClass
 
 
@@ -56,14 +56,12 @@ class Departures:
 
 def with_cells(table: Table, rules: Rules, fills: Fills) -> Table:
     """The records as if they had held some drawn numbers."""
-    columns = {}
     for name, (rows, cells) in fills.items():
         source = _source(rules, name)
         values = source.given(table)[source.columns.index(name)].quantified().values.astype(float)
         values[rows] = as_column(cells, "fills").quantified().values
-        columns[name] = Column(name, rules.dtype(name), values, None, table.rows)
-    names = tuple(dict.fromkeys([*table.names, *columns]))
-    return replace(table, names=names, load=lambda n: columns[n] if n in columns else table[n])
+        table = with_named(table, Column(name, rules.dtype(name), values, None, table.rows))
+    return table
 
 
 def _source(rules: Rules, name: Hashable) -> ObjectClass:

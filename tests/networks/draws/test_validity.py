@@ -140,13 +140,14 @@ def test_a_follow_up_that_no_hazard_fits_is_refused(change, message):
         draws(whole.assign(x=whole.x.shift(), **change), 1, graph)
 
 
-def test_a_skewed_predictor_keeps_its_slope():
+@pytest.mark.parametrize(("level", "slope"), [(0, 0.5), (5, 1.5)], ids=["normal y", "skewed y"])
+def test_a_skewed_predictor_keeps_its_slope(level, slope):
     rng = np.random.default_rng(0)
     x = rng.lognormal(0, 0.7, 3000)
-    whole = pd.DataFrame({"x": x, "y": rng.normal(0.5 * x)})
-    X = whole.assign(x=whole.x.mask(rng.random(3000) < expit(whole.y - 1)))
+    whole = pd.DataFrame({"x": x, "y": rng.normal(level + slope * x)})
+    X = whole.assign(x=whole.x.mask(rng.random(3000) < expit(3 * whole.y.rank(pct=True) - 2.5)))
     found = slopes([whole, *draws(X, 4)], "y", "x")
-    assert found[1:].mean() == pytest.approx(found[0], abs=0.025)
+    assert found[1:].mean() == pytest.approx(found[0], rel=0.05)
 
 
 def test_a_count_beyond_the_observed_range_keeps_its_rate():
