@@ -1,4 +1,4 @@
-"""What the four table estimators share: their input, their star and their explanations.
+"""What the table estimators share: their input, their star and their explanations.
 
 A subclass's ``fit`` calls `_begin`, fits, and calls `_publish`. It answers for a block of rows
 in `_contributions` and, if it is a classifier, in `_probabilities`.
@@ -161,7 +161,7 @@ class AdditiveModel(BaseEstimator, ABC):
         return hasattr(self, "_layout")
 
     def _begin(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingData:
-        """Check the arguments that all four take, the targets and the star."""
+        """Check the arguments that they all take, the targets and the star."""
         check_max_rank(self.max_rank)
         chunks = with_groups(as_chunks(X, flattened(y), sample_weight), groups)
         whole = chunks.whole()

@@ -18,9 +18,9 @@ class Steps(NamedTuple):
     times: Array
     jumps: Array
 
-    def at(self, times: Array, *, before: bool = False) -> Array:
-        """Its value at some times, or just ``before`` them."""
-        places = np.searchsorted(self.times, times, side="left" if before else "right")
+    def at(self, times: Array) -> Array:
+        """Its value at some times."""
+        places = np.searchsorted(self.times, times, side="right")
         return np.asarray(np.append(0.0, np.cumsum(self.jumps))[places])
 
 

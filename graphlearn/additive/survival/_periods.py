@@ -14,7 +14,7 @@ from graphlearn.additive._base import TrainingData
 from graphlearn.additive._targets import Targets
 from graphlearn.additive.survival._estimates import cumulative_hazard
 from graphlearn.core import Array, generator
-from graphlearn.records import Column, Table, as_chunks, object_array
+from graphlearn.records import Column, Table, as_chunks, object_array, with_named
 from graphlearn.records.outcomes import Outcome
 
 _PERIODS, _FEWEST_EVENTS = 6, 8
@@ -87,9 +87,5 @@ def in_any_period(subjects: Table, event: Array, name: Hashable, periods: int, s
 
 def _labelled(table: Table, name: Hashable, period: Array, event: Array) -> Table:
     column = Column(name, "int", period.astype(float), None, table.rows)
-    return replace(
-        table,
-        names=tuple(dict.fromkeys((*table.names, name))),
-        load=lambda wanted: column if wanted == name else table[wanted],
-        y=Column("y", "text", _CLASSES, event.astype(int), table.rows),
-    )
+    y = Column("y", "text", _CLASSES, event.astype(int), table.rows)
+    return replace(with_named(table, column), y=y)
