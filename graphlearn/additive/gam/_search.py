@@ -61,6 +61,8 @@ _SHARP_RANK, _MOST_SHARP = 16, 2
 _LANDMARKS, _TRIAL_LANDMARKS = 300, 120
 # An interaction whose χ² is this many times below the largest may be only a proxy for that one.
 _PROXY_RATIO = 25
+# The most batches of interactions that are fitted before the joint term is decided on.
+_FORWARD_STEPS = 2
 
 # Past this many rows, a term must remove these shares of the loss to be worth its time.
 _LARGE = 4000
@@ -69,7 +71,7 @@ _LEAST_SHARP_GAIN = 3e-3
 _LEAST_JOINT_GAIN = 4e-3
 _LEAST_PRUNED_JOINT_GAIN = 7e-3
 # A joint term whose trial gains this much gets twice the landmarks.
-_GREAT_JOINT_GAIN = 0.05
+_GREAT_JOINT_GAIN = 0.03
 
 
 class TermSearch:
@@ -132,19 +134,24 @@ class TermSearch:
         ``gaps`` counts each column's missing cells. A small table takes all the terms at once. In
         a large one, proxies of a true interaction pass the test too, so the strongest are fitted
         before the others are tested again. The joint term, which is most of the cost, is then
-        first tried with few landmarks.
+        first tried with few landmarks; and again after the next strongest, for which it may have
+        stood in.
         """
         residuals, importance = self._residuals(), self.importance()
         groups = self._indicators(residuals, importance, gaps) + self._rougher(residuals)
         found = self._test_interactions(residuals, importance) if most_interactions else []
         landmarks = min(_LANDMARKS, len(self.rows) // 2) if joint else 0
         if large := len(self.rows) > _LARGE:
-            if groups or found:
-                groups += self._interaction_groups(_without_proxies(found), most_interactions)
-                self._fit(groups, _TENSORS)
-                residuals, groups = self._residuals(), []
-                found = self._test_interactions(residuals, importance) if found else []
-            gain = self._trial_gain(residuals, importance) if joint else 0.0
+            for _ in range(_FORWARD_STEPS):
+                if groups := groups + self._interaction_groups(
+                    _without_proxies(found), most_interactions
+                ):
+                    self._fit(groups, _TENSORS)
+                    residuals, groups = self._residuals(), []
+                    found = self._test_interactions(residuals, importance) if found else []
+                gain = self._trial_gain(residuals, importance) if joint else 0.0
+                if not (found and gain > _LEAST_JOINT_GAIN):
+                    break
             if gain > _GREAT_JOINT_GAIN:
                 landmarks *= 2
             elif not gain > _LEAST_JOINT_GAIN:

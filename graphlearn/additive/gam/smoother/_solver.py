@@ -43,6 +43,8 @@ _LEAST_NOISE = 1e-8
 # One Newton step overshoots for a surprising row, so its logit moves by no more than this.
 _MOST_OPTIMISM = 5.0
 _MOST_LEVERAGE = 0.98
+# A feature keeps this share of its true curvature, whichever rows are drawn for the Hessian.
+_KEPT_CURVATURE = 0.7
 # The most steps after the penalties have stopped moving.
 _SETTLING_STEPS = 24
 
@@ -186,10 +188,15 @@ class Smoother:
 
         The gain is in log marginal likelihood, for what the present features cannot express.
         """
-        residual = self.loss(sample.scores(self.lookup), sample.target)[1] * sample.weight[:, None]
+        scores = sample.scores(self.lookup)
+        residual = self.loss(scores, sample.target)[1] * sample.weight[:, None]
         chosen, root, matrix = self._drawn
         drawn = features[chosen] * root
         own = drawn.T @ drawn - np.dot(cross := drawn.T @ matrix, self._inverse.solve(cross.T))
+        # A narrow kernel's feature may rest on a few rows that the draw missed.
+        curvature = (sample.weight * self.loss.curvature(scores)).astype(np.float32)
+        whole = np.einsum("i,ij,ij->j", curvature, features, features)
+        own += np.diag(np.maximum(_KEPT_CURVATURE * whole - np.square(drawn).sum(axis=0), 0))
         spectrum, axes = np.linalg.eigh(own / (noise := self.noise * inflation))
         squares = np.square(axes.T @ (features.T @ residual.astype(np.float32)) / noise)
         # The floor stands for the error of a Hessian from a sample.
@@ -245,7 +252,7 @@ class Smoother:
         matrix *= (root := np.sqrt(curvature, dtype=np.float32)[:, None])
         self._drawn, self._gram = (chosen, root, matrix), Gram(matrix)
         # A rare level that the draw missed keeps most of its true curvature.
-        shortfall = 0.7 * self._floor[self.design.head] - self._gram.diagonal
+        shortfall = _KEPT_CURVATURE * self._floor[self.design.head] - self._gram.diagonal
         self._floor[self.design.head] = np.maximum(shortfall, 0) * thinned
         if len(tail := self.design.tail) and mass > 1.001 * sample.weight.sum():
             # A sample misses most of the levels that few rows hold.
