@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
@@ -13,6 +14,7 @@ from benchmarks._common import cached, load, show
 from benchmarks._table_peers import (
     additive,
     generated,
+    lightgbm,
     stopped_catboost,
     stopped_lightgbm,
     with_categories,
@@ -21,14 +23,34 @@ from benchmarks._table_peers import (
 LABELS = dict.fromkeys(["letter", "satimage", "magic", "spambase"], "class") | {"churn": "churn"}
 TARGETS = LABELS | {"casp": "RMSD", "diamonds": "log_price", "hotel": "avg_price_per_room"}
 PEERS = {"LightGBM": stopped_lightgbm, "CatBoost": stopped_catboost}
+# No setting was chosen on these, and none may be. Each has its table, its target, whether that is a
+# label, and the columns that are left out since the peers cannot read them, or they are ids.
+FRESH = [
+    ("nyc_weather", "pressure", False, ["time_hour"]),
+    ("ett_h1", "OT", False, ["date"]),
+    ("nyc_flights", "arr_delay", False, ["tailnum"]),
+    ("exam_schools", "normexam", False, ["school"]),
+    ("adult", "hours_per_week", False, []),
+    ("diabetes", "target", False, []),
+    ("nyc_flights", "origin", True, ["tailnum"]),
+    ("diamonds", "cut", True, []),
+    ("hotel", "is_repeated_guest", True, []),
+    ("digits", "target", True, []),
+    ("breast_cancer", "target", True, []),
+]
+BUNDLED = {"diabetes": load_diabetes, "digits": load_digits, "breast_cancer": load_breast_cancer}
+FRESH_ROWS, FRESH_SEED = 6000, 26
 
 
 def split(data, name, hidden=0.0, seed=0):
+    return split_frame(load(data, name), TARGETS[name], name in LABELS, hidden, seed)
+
+
+def split_frame(frame, target, labels, hidden, seed):
     """Training rows, new rows and their targets, with a share of all the cells hidden."""
-    frame = load(data, name)
-    y = frame.pop(TARGETS[name]).to_numpy()
+    frame, y = frame.drop(columns=target), frame[target].to_numpy()
     X = with_categories(frame).mask(np.random.default_rng(seed).random(frame.shape) < hidden)
-    return train_test_split(X, y, random_state=seed, stratify=y if name in LABELS else None)
+    return train_test_split(X, y, random_state=seed, stratify=y if labels else None)
 
 
 def loss(model, X, y, labels):
@@ -52,10 +74,10 @@ def measured(fit, X, new, y, truth, labels):
     return [loss(model, new, truth, labels), seconds]
 
 
-def peers(name, parts):
+def peers(name, parts, labels):
     return cached(
         f"deep-{name}-{zlib.crc32(parts[0].to_csv().encode()):08x}",
-        lambda: {peer: measured(fit, *parts, name in LABELS) for peer, fit in PEERS.items()},
+        lambda: {peer: measured(fit, *parts, labels) for peer, fit in PEERS.items()},
     )
 
 
@@ -66,7 +88,7 @@ def accuracy(data, seed=0):
         for name in TARGETS:
             parts = split(data, name, hidden, seed)
             ours, seconds = measured(additive, *parts, name in LABELS)
-            (light, light_seconds), (cat, cat_seconds) = peers(name, parts).values()
+            (light, light_seconds), (cat, cat_seconds) = peers(name, parts, name in LABELS).values()
             losses = [ours, light, cat, ours / min(light, cat)]
             times = [seconds, light_seconds, cat_seconds, seconds / cat_seconds]
             rows.append([name + ", 20% hidden" * (hidden > 0), *losses, *times])
@@ -87,6 +109,41 @@ def second_split(data):
     accuracy(data, seed=1)
 
 
+def fresh(data):
+    def compare(title, tasks):
+        rows = []
+        for name, target, labels, left_out in tasks:
+            frame = BUNDLED[name](as_frame=True).frame if name in BUNDLED else load(data, name)
+            frame = frame.drop(columns=left_out).dropna(subset=target)
+            frame = frame.sample(min(len(frame), FRESH_ROWS), random_state=FRESH_SEED)
+            for hidden in (0.0, 0.2):
+                parts = split_frame(frame, target, labels, hidden, FRESH_SEED)
+                ours = measured(additive, *parts, labels)[0]
+                theirs = [found[0] for found in peers(name, parts, labels).values()]
+                task = f"{name}: {target}" + ", 20% hidden" * (hidden > 0)
+                rows.append([task, ours, *theirs, ours / min(theirs)])
+        losses = np.array([row[1:] for row in rows])
+        rivals = {"LightGBM": losses[:, 1], "CatBoost": losses[:, 2]}
+        rivals["the better of the two"] = losses[:, 1:3].min(axis=1)
+        leads = {rival: 1 - losses[:, 0] / theirs for rival, theirs in rivals.items()}
+        show(
+            title,
+            f"""Log loss or RMSE on a held-out quarter of at most {FRESH_ROWS:,} rows. Both peers
+            stop early on a fifth of the training rows. """
+            + " ".join(
+                f"graphlearn is ahead of {rival} in {np.sum(lead > 0)} of {len(rows)}, by a median "
+                f"of {np.median(lead):.1%} and at worst {lead.min():.1%}."
+                for rival, lead in leads.items()
+            ),
+            ["table and target", "graphlearn", *PEERS, "ratio"],
+            [[*row[:-1], f"{row[-1]:.3f}"] for row in rows],
+        )
+
+    compare("Tables and targets on which no setting was chosen", FRESH)
+    again = [(name, target, name in LABELS, []) for name, target in TARGETS.items()]
+    compare("The tables ruled by interactions, sampled and split anew", again)
+
+
 def warm_up():
     """Load the compiled loops, which a process does once."""
     for classes in (2, 3):
@@ -103,24 +160,26 @@ def cost(data):
         income = adult.pop("income").to_numpy()
         for n in (2000, 5000, len(adult)):
             yield "adult", adult[:n], income[:n], True
-        for n in (500, 1000, 3000, 5000, 20_000, 1_000_000):
+        for n in (500, 1000, 3000, 5000, 20_000, 50_000):
             for title, classes in (("two classes", 2), ("a number", 0)):
                 yield f"generated, {title}", *generated(n, classes=classes), classes > 0
+        for n in (1000, 3000, 20_000):
+            yield "generated, four classes", *generated(n, classes=4), True
 
     warm_up()
     rows = []
     for title, X, y, labels in tables():
         (model, auto), (_, smooth) = (
-            clocked(fit, how, X, y, labels, repeats=3 if len(X) < 10**5 else 1)
-            for how in ("auto", "smooth")
+            clocked(fit, how, X, y, labels, repeats=3) for how in ("auto", "smooth")
         )
+        peer = clocked(lightgbm, X, y, labels)[1]
         added = "yes" if "deep" in model.term_names_ else "no"
-        rows.append([title, f"{len(X):,}", auto, smooth, auto / smooth, added])
+        rows.append([title, f"{len(X):,}", auto, smooth, auto / smooth, peer, added])
     show(
-        "What the test for the deep term costs",
+        "What the trial of the deep term costs",
         """Processor seconds to fit on one thread, with the default and with interactions="smooth".
         Where the term is not added, the two give the same model.""",
-        ["table", "rows", "auto (s)", "smooth (s)", "ratio", "term added"],
+        ["table", "rows", "auto (s)", "smooth (s)", "ratio", "LightGBM (s)", "term added"],
         rows,
     )
 
@@ -153,5 +212,5 @@ def hidden_columns(data):
 
 
 def run(data: Path) -> None:
-    for part in (accuracy, second_split, cost, hidden_columns):
+    for part in (accuracy, second_split, fresh, cost, hidden_columns):
         part(data)
