@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from sklearn.base import clone
 
-from graphlearn.core import listing, nearest, stored
+from graphlearn.core import listing, nearest, pulse, stored
 from graphlearn.kernels import Kernel
 from graphlearn.records import Table
 from graphlearn.relations import (
@@ -66,6 +66,7 @@ class DeclaredStar:
             raise TypeError(f"kernel must be one from graphlearn.kernels; got {kernel!r}.")
         classes = []
         for leaf in self.leaves:
+            pulse()
             source = resolve_class(leaf, table, mixed=True)
             numbers = source.kind in ("number", "vector") or (
                 leaf.kind is None and table[leaf.columns[0]].is_numbers

@@ -9,7 +9,7 @@ from scipy.special import roots_hermitenorm
 
 from graphlearn.additive.survival._estimates import Steps, cumulative_hazard
 from graphlearn.additive.survival._periods import event_quantiles, period_of
-from graphlearn.core import Array, stored
+from graphlearn.core import Array, pulse, stored
 from graphlearn.records.outcomes import Outcome
 
 # The baseline is kept at this many quantiles of the event times, and is linear between them.
@@ -100,6 +100,7 @@ def _hazards(outcome: Outcome, cuts: Array, scores: Array) -> Iterator[Steps]:
     """What each period adds to the cumulative baseline hazard."""
     period = period_of(cuts, outcome.time)
     for k, ratio in enumerate(_ratios(scores).T):
+        pulse()
         entered = period >= k
         own = outcome._replace(event=outcome.event & (period == k)).take(entered)
         yield cumulative_hazard(own, ratio[entered])

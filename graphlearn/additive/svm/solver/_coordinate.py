@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphlearn.additive.svm.solver._problem import HingeProblem, HingeSolution
-from graphlearn.core import Array
+from graphlearn.core import Array, pulse
 from graphlearn.core.compiling import compiled
 
 _MOST_SWEEPS_A_ROUND = 20
@@ -31,6 +31,7 @@ def coordinate_rounds(problem: HingeProblem, rng: np.random.Generator) -> Iterat
             ((alpha > 0) & (margins > 0.95)) | (alpha < caps) & (margins < 1.05)
         )
         for _ in range(min(len(caps) // (len(moving) + 1) + 1, _MOST_SWEEPS_A_ROUND)):
+            pulse()
             rng.shuffle(moving)
             imbalance = _sweep(
                 layout, signs, caps, curvature, moving, alpha, coef, bias, rho, imbalance

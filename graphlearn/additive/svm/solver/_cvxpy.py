@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphlearn.additive.svm.solver._problem import HingeProblem, HingeSolution
-from graphlearn.core import Array, Remedy
+from graphlearn.core import Array, Remedy, waited
 
 
 def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
@@ -47,7 +47,7 @@ def solve_by_cvxpy(problem: HingeProblem, tol: float) -> HingeSolution:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            programme.solve(cp.CLARABEL, **wanted, **enough)
+            waited(programme.solve, cp.CLARABEL, **wanted, **enough)
     except cp.SolverError as error:
         raise _failure("an error") from error
     if programme.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from graphlearn.additive.svm.solver._problem import HingeProblem, HingeSolution
-from graphlearn.core import Array, blocks
+from graphlearn.core import Array, blocks, waited
 
 _GROWTH = 4.0
 _SHARPEST = 1e7
@@ -44,7 +44,7 @@ def newton_steps(
             if error <= max(0.2 * rounding, 1e-4 * tol * (coef @ coef / 2 + loss)):
                 break
             rounded = (shares > 0) & (shares < 1) & (caps > 0)
-            step = -hessian.solve(rounded, sharpness, gradient)
+            step = -waited(hessian.solve, rounded, sharpness, gradient)
             change = signs * (examples.scores(step[:-1]) + step[-1])
             length = _line_search(shares, change, caps, sharpness, coef, step[:-1])
             coef, bias = coef + length * step[:-1], bias + length * float(step[-1])

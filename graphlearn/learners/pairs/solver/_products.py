@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, stored
+from graphlearn.core import Array, cached_property, pulse, stored
 from graphlearn.learners.pairs.solver._penalties import Bands, Penalties
 
 # The evidence cannot tell noise from a kernel's roughest features, and so may leave none. The noise
@@ -235,6 +235,7 @@ class ProductRidge:
         direction = residual * inverse
         size, enough = residual @ direction, _TOLERANCE**2 * (weight @ values**2)
         for _ in range(steps):
+            pulse()
             if size <= enough:
                 break
             curved = self._gradient(pairs, weight * self.scores(pairs, direction))

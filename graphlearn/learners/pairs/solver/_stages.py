@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, blocks, stored
+from graphlearn.core import Array, blocks, pulse, stored
 from graphlearn.learners.pairs.solver._factors import Factors
 from graphlearn.learners.pairs.solver._products import (
     Basis,
@@ -224,6 +224,7 @@ class PairSolver:
                 before = moved[:, output].copy()
                 left = before + step - ridge.scores(pairs.inputs)
                 for _ in range(_SWEEPS):
+                    pulse()
                     factors.sweep(objects, left, weight, pairs.noise)
                 taken = factors.scores(objects)
                 noise = pairs.noise or factors.noise
