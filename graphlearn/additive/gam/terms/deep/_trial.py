@@ -33,7 +33,7 @@ _METRIC_ROWS = 400
 # Smooth interactions need only the widest kernel. Past this share, the landmarks are too few.
 _NARROW_SHARE = 0.08
 # The critical values. Trees help a little almost anywhere, as any second opinion does.
-_NEIGHBOURS_Z, _TREES_Z = 2.0, 3.5
+_NEIGHBOURS_Z, _TREES_Z = 2.0, 3.75
 # What the neighbours' z adds to that of the trees, if it falls short by itself.
 _LOCAL_SHARE = 0.7
 # The neighbours of a row, and the rows whose distances stay in the cache.
