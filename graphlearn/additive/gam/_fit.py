@@ -306,7 +306,11 @@ def _tabulate(
         drift=np.zeros(matrix.shape[1]),
         errors=[gain * error for error in errors],
     )
-    groups = np.arange(len(table)) if sample.groups is None else sample.groups
+    groups = np.arange(len(table))
+    if sample.groups is not None:
+        # Each is known by its first row, so that no fold depends on how the groups are spelled.
+        _, firsts, codes = np.unique(sample.groups, return_index=True, return_inverse=True)
+        groups = firsts[codes]
     read = partial(_training_cells, encoder, crossed)
     return Draft(
         training, response, predictor, terms, bases, cells, groups, optimism, options.seed, read
