@@ -247,3 +247,9 @@ def test_no_output_of_any_command_holds_a_formula(cli):
         cells = [c for row in csv.reader(Path(f"{name}.csv").read_text().splitlines()) for c in row]
         assert any(cell.startswith("'") for cell in cells)
         assert not [cell for cell in cells if re.match(r"[=+@\t]|-[^\d]", cell)]
+
+
+def test_a_midnight_in_a_workbook_keeps_its_hour(cli):
+    hours = pd.date_range("2024-01-01 22:00", periods=12, freq="h")
+    pd.DataFrame({"hour": hours, "level": [None, *range(11)]}).to_excel("a.xlsx", index=False)
+    assert cli("fill", "a.xlsx").table["hour"].to_list() == list(map(str, hours))

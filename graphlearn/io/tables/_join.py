@@ -23,32 +23,42 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def stack(sources: Sequence[Source]) -> Source:
-    """Files with the same columns, one below the other, to be typed as one."""
-    first = sources[0]
-    for source in sources[1:]:
-        if differing := set(first.columns) ^ set(source.columns):
-            shared = [name for name in first.columns if name in source.columns]
-            raise ValueError(
-                f"{first.name} and {source.name} have different columns "
-                f"({listing(sorted(differing), 4)})."
-                + advice("To join them by an id column", "on", shared[0] if shared else "ID")
-            )
+    """Files one below the other, to be typed as one. One of them must have all the columns."""
+    widest = max(sources, key=lambda source: len(source.columns))
+    for source in (source for source in sources if set(source.columns) - set(widest.columns)):
+        first, second = (each for each in sources if each is source or each is widest)
+        shared = [name for name in first.columns if name in second.columns]
+        raise ValueError(
+            f"{first.name} and {second.name} have different columns "
+            f"({listing(sorted(set(first.columns) ^ set(second.columns)), 4)})."
+            + advice("To join them by an id column", "on", shared[0] if shared else "ID")
+        )
+    for source in sources:
+        if absent := [name for name in widest.columns if name not in source.columns]:
+            warn(f"{source.name} lacks {listing(absent, 4)}, so its rows have gaps there.")
     schemas = [next(source.batches()).frame.schema for source in sources]
-    mixed = {name for name in first.columns if len({schema[name] for schema in schemas}) > 1}
+    types = {name: [own[name] for own in schemas if name in own] for name in widest.columns}
+    mixed = {name for name in types if len(set(types[name])) > 1}
 
     def batches() -> Iterator[Cells]:
         for source in sources:
             with naming(source.name):
                 for cells in source.batches():
-                    columns = [cells.frame[name] for name in first.columns]
+                    columns = [
+                        cells.frame[name]
+                        if name in source.columns
+                        else pl.Series(name, dtype=types[name][0]).clear(cells.frame.height)
+                        for name in types
+                    ]
                     frame = pl.DataFrame([_as_text(c) if c.name in mixed else c for c in columns])
                     yield Cells(frame, cells.lines, f"{cells.where} of {source.name}")
 
     columns = {}
-    for name, declared in first.columns.items():
-        each = [source.columns[name] for source in sources]
+    for name, declared in widest.columns.items():
+        holders = [source for source in sources if name in source.columns]
+        each = [source.columns[name] for source in holders]
         unit = next((own.unit for own in each if own.unit), "")
-        for source, own in zip(sources, each, strict=True):
+        for source, own in zip(holders, each, strict=True):
             if own.unit and not same_unit(own.unit, unit):
                 raise ValueError(
                     f"{source.name}: column {name!r} is in {own.unit!r}, but in {unit!r} in "
@@ -62,7 +72,8 @@ def stack(sources: Sequence[Source]) -> Source:
             labels=None if any(own.labels is None for own in each) else declared.labels,
         )
     separators = frozenset().union(*(source.separators for source in sources))
-    return Source(f"{first.name} and {len(sources) - 1} more", columns, batches, None, separators)
+    name = f"{sources[0].name} and {len(sources) - 1} more"
+    return Source(name, columns, batches, None, separators)
 
 
 def ids_of(columns: pl.DataFrame | dict[str, pl.Series], names: Sequence[str]) -> pl.Series:

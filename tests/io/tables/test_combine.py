@@ -12,3 +12,9 @@ def test_files_with_the_same_columns_stack_under_one_typing(read):
 def test_files_with_other_columns_need_an_id(read):
     with pytest.raises(ValueError, match="on='id'"):
         read.file([read.save("id,x\n1,2\n", "a.csv"), read.save("id,y\n1,2\n", "b.csv")])
+
+
+def test_a_file_that_lacks_a_column_is_stacked_with_gaps(read):
+    paths = [read.save("x\n3\n", "new.csv"), read.save('{"x": 1, "y": 2.5}', "old.jsonl")]
+    assert read.file(paths).rows() == [(3, None), (1, 2.5)]
+    assert "new.csv lacks 'y'" in read.notices

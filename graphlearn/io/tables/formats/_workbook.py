@@ -130,6 +130,9 @@ def _column(
 ) -> tuple[pl.Series, Declared]:
     """Floats if the sheet stores only numbers and some are fractions, and otherwise the text."""
     types, numbers = Counter(map(type, stored)), text.cast(pl.Float64, strict=False)
+    if datetime.datetime in types:
+        # calamine gives a midnight as a date. Beside that in a CSV, R would drop every hour.
+        text = text.str.replace(r"^\d{4}-\d\d-\d\d$", "$0 00:00:00")
     count = types[float] + types[int]
     fractions = ((numbers != numbers.floor()) | (numbers.abs() >= 2**53)).any()
     unit = FRACTION if 0 < count < 2 * percents else unit
