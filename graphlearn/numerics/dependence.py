@@ -63,11 +63,14 @@ def residuals(outputs: Array, inputs: Array) -> Array:
     return np.asarray(outputs - inputs @ np.linalg.solve(gram, inputs.T @ outputs))
 
 
-def dependence(first: Array, second: Array, given: Array) -> Dependence:
+def dependence(
+    first: Array, second: Array, given: Array, groups: Array | None = None
+) -> Dependence:
     """The dependence of two blocks ``(rows, features)`` beyond what a third explains of them.
 
     Each fold's residuals come from the other folds' regression, and are projected on their
     canonical directions. Residuals of one regression on all the rows would leak between folds.
+    Folds are runs of rows. ``groups`` has a code for each row, if rows are not independent.
     """
     n = len(first)
     if n < 3 * _FOLDS or not (first.size and second.size):
@@ -86,7 +89,15 @@ def dependence(first: Array, second: Array, given: Array) -> Dependence:
     # A self-normalised sum, so that a few extreme rows prove nothing.
     products = (u * v * np.square(values)[:, None]).sum(axis=2)
     errors = products.sum() / (np.linalg.norm(products) + 1e-12)
+    if groups is not None:
+        errors /= np.sqrt(design_effect(products.ravel()[:n], groups))
     return Dependence(float(information(correlations, n)), float(errors))
+
+
+def design_effect(values: Array, groups: Array) -> float:
+    """By how much groups inflate the variance of the values' sum."""
+    centred = values - values.mean()
+    return max(float(np.square(np.bincount(groups, centred)).sum() / (centred @ centred or 1)), 1)
 
 
 def _t(matrices: Array) -> Array:

@@ -69,11 +69,16 @@ class EncodedClass:
         if features.size and source.kind != "label" and not isinstance(source.kernel, Numeric):
             features = _with_curves(features, observed)
         features, value = (_unit(block, observed) for block in (features, value))
-        count = len(np.unique(column.codes[observed])) if column.codes is not None else 0
-        ids = column.codes if _MANY <= count <= observed.sum() / 2 else None
+        ids = column.codes if are_recurring(column.without(~observed)) else None
         return cls(
             features, value, observed, ids, source.kind == "label", frozenset(source.columns)
         )
+
+
+def are_recurring(column: Column) -> bool:
+    """Whether a column holds many objects that repeat, such as users or drugs."""
+    count = 0 if column.codes is None else len(column.distinct()[0])
+    return bool(_MANY <= count <= column.observed.sum() / 2)
 
 
 def _principal(vectors: Array) -> Array:
@@ -101,9 +106,13 @@ def _unit(block: Array, observed: Array) -> Array:
 
 @dataclass
 class RelationTests:
-    """Tests among classes, which are known by their positions. Each uses the rows that it can."""
+    """Tests among classes, which are known by their positions. Each uses the rows that it can.
+
+    ``groups`` has a code for each row, if rows are not independent.
+    """
 
     classes: list[EncodedClass]
+    groups: Array | None = None
     _edges: dict[tuple[int, int, Members, Pairs], Dependence] = field(default_factory=dict)
 
     def are_apart(self, members: Members) -> bool:
@@ -118,7 +127,7 @@ class RelationTests:
             rows = self._rows((a, b), given)
             blocks = [self._features([side], rows) for side in key[:2]]
             blocks.append(self._features(given, rows, known))
-            self._edges[key] = dependence(*blocks) if self.are_apart((a, b)) else Dependence()
+            self._edges[key] = self._test(rows, *blocks) if self.are_apart((a, b)) else Dependence()
         return self._edges[key]
 
     def interaction(
@@ -141,7 +150,7 @@ class RelationTests:
         inputs = self._features((a, b, *given), rows, known)
         if own.is_label and not whole and outputs.size:
             inputs = np.hstack([inputs, _saturated(outputs, inputs)])
-        return dependence(outputs, self._product(a, b, rows), inputs)
+        return self._test(rows, outputs, self._product(a, b, rows), inputs)
 
     def are_paired(self, head: int, a: int, b: int) -> bool:
         """Whether these are pair data: an outcome for two classes of many repeating objects."""
@@ -166,14 +175,14 @@ class RelationTests:
         inputs = np.hstack([*means, *np.square(means), self._features(given, rows)])
         if own.is_label:
             inputs = np.hstack([inputs, _saturated(own.value[rows], inputs)])
-        return dependence(own.value[rows, :1], means[0] * means[1], inputs)
+        return self._test(rows, own.value[rows, :1], means[0] * means[1], inputs)
 
     def main_effect(self, head: int, a: int, b: int, given: Members, *, alone: bool) -> Dependence:
         """What ``a`` adds to the value of ``head`` beyond ``b`` and, unless it is taken ``alone``,
         beyond their product."""
         rows = self._rows((head, a, b), given)
         inputs = self._features((b, *given), rows, [] if alone else [(a, b)])
-        return dependence(self.classes[head].value[rows], self._features([a], rows), inputs)
+        return self._test(rows, self.classes[head].value[rows], self._features([a], rows), inputs)
 
     def promising_triples(self, neighbours: Sequence[Members], count: int) -> list[Members]:
         """The triples in which a product best follows what a class's neighbours leave of it."""
@@ -201,6 +210,9 @@ class RelationTests:
         merit = np.log1p([scores[a, b, c], scores[b, a, c], scores[c, a, b]]).sum(axis=0)
         best = triples[np.argsort(-merit, kind="stable")[:count]].tolist()
         return [t for t in map(tuple, best) if self.are_apart(t) and self._have_rows(t)]
+
+    def _test(self, rows: Array, first: Array, second: Array, given: Array) -> Dependence:
+        return dependence(first, second, given, None if self.groups is None else self.groups[rows])
 
     def _have_rows(self, members: Members) -> bool:
         """Whether enough rows hold some classes to tell their separate effects from a joint one."""

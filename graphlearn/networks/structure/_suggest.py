@@ -12,11 +12,13 @@ from graphlearn.core import as_seed, generator, listing, parallel_map, task, thr
 from graphlearn.features import fit_encoder
 from graphlearn.networks.structure._evidence import EncodedClass, RelationTests
 from graphlearn.networks.structure._search import Search
+from graphlearn.networks.structure._units import found_relating, units_of
 from graphlearn.records import as_chunks
 from graphlearn.relations import (
     RELATING,
     Declaration,
     ObjectClass,
+    Relating,
     check_columns,
     fitted_graph,
     group_rows,
@@ -59,6 +61,9 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
 
     Notes
     -----
+    The records of a group, or those near in time, are held out together and count as fewer. Without
+    declared ones, a repeating id is taken as a group, and stays in the graph as an inferred one.
+
     A curved dependence counts. A sum ``c = a + b`` gives all three edges, and of two columns that
     say the same, only one is joined to the others. A relation must stand three to five standard
     errors above chance. Each test uses the records that hold its classes, so random gaps mainly
@@ -79,19 +84,27 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
     """
     seed, chunks = as_seed(random_state), as_chunks(X)
     declaration = _declare(graph, chunks.names)
-    check_columns(declaration.nodes, chunks.names, lenient=chunks.naming == "keys")
+    relating = _declared_relating(graph)
+    check_columns([*declaration.nodes, *relating], chunks.names, lenient=chunks.naming == "keys")
     chunks, used = screen(chunks, declaration.columns, () if graph is None else declaration.columns)
     declaration = _declare(graph, used)
     size = int(np.clip(_OBJECTS // len(declaration.nodes), *_ROWS))
     with threads(None), task("Suggesting a graph"):
-        table, n = chunks.sample(declaration.columns, size, seed, floor=_FLOOR)
+        names = [*declaration.columns, *(node.column for node in relating)]
+        table, n = chunks.sample(names, size, seed, floor=_FLOOR)
         if n < MIN_RECORDS:
             raise ValueError(
                 f"X has {n} record(s), and finding a graph takes at least {MIN_RECORDS}. "
                 "Declare the graph, or fit with graph=None."
             )
         sources = [resolve_class(node, table) for node in declaration.nodes]
-        groups = group_rows(table, table.names, None)
+        targets = [node.name for node in declaration.nodes if node.target]
+        relating = relating or found_relating(table, sources, targets)
+        groups = group_rows(table, declaration.columns, units_of(table, relating))
+        # A group bears on every class, so it has no edges to find.
+        hubs = [node for node in relating if node.inferred and node.kind == "group"]
+        spared = {node.name for node in hubs}
+        tested = [source for source in sources if source.name not in spared]
         # The tests take runs of rows as their folds.
         lots = generator(seed, "structure").permutation(len(table))
         order = lots if groups is None else np.argsort(lots[groups], kind="stable")
@@ -102,22 +115,30 @@ def suggest_graph(X: Any, *, graph: nx.Graph | None = None, random_state: Any = 
             rank = _NUMBER_RANK if source.kind == "number" else _RANK
             return EncodedClass.of(fit_encoder(source, column, max_rank=rank, seed=seed), column)
 
-        classes = list(track(parallel_map(encoded, sources), "Fitting kernels", len(sources)))
-        found = Search(RelationTests(classes)).run()
+        classes = list(track(parallel_map(encoded, tested), "Fitting kernels", len(tested)))
+        found = Search(RelationTests(classes, None if groups is None else groups[order])).run()
 
-    named = {tuple(sources[m].name for m in members): nats for members, nats in found.items()}
+    named = {tuple(tested[m].name for m in members): nats for members, nats in found.items()}
     related = {name for relation in named for name in relation}
+    related |= spared if related else set()
     if alone := [source.name for source in sources if source.name not in related]:
         warn(f"left out {listing(alone, 50)}: related to no other class on held-out records.")
-    result = fitted_graph((source for source in sources if source.name in related), named, {})
-    result.add_nodes_from(
-        (n.name for n in declaration.nodes if n.target and n.name in related), target=True
-    )
+    kept = (source for source in sources if source.name in related)
+    result = fitted_graph(kept, named, {}, hubs if related else ())
+    result.add_nodes_from(related.intersection(targets), target=True)
     if graph is not None:
         result.add_nodes_from(
             (name, data) for name, data in graph.nodes(data=True) if _relates(data)
         )
     return result
+
+
+def _declared_relating(graph: nx.Graph | None) -> list[Relating]:
+    """The declared groups and time."""
+    nodes = [] if graph is None else [node for node in graph.nodes(data=True) if _relates(node[1])]
+    own = nx.Graph()
+    own.add_nodes_from((name, data) for name, data in nodes if data["kind"] != "links")
+    return list(parse_graph(own).relating) if len(own) else []
 
 
 def _relates(attributes: dict[str, Any]) -> bool:
