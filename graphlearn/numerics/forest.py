@@ -94,7 +94,7 @@ def _best_split(
             right = np.float32(n) - left
             gain = (a * a + b * b + c * c + d * d) * np.float32((left >= _LEAF) & (right >= _LEAF))
             if gain > best * left * right:
-                best, split = gain / (left * right), (column, np.int64(at))
+                best, split = gain / (left * right), (column, np.int64(at))  # type: ignore[assignment]
     return split
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, cached_property, parallel_map
+from graphlearn.core import Array, blocks, cached_property, parallel_map
 from graphlearn.networks.beliefs._belief import Belief
 from graphlearn.networks.beliefs._protocol import Beliefs, Model
 from graphlearn.networks.beliefs._subjects import Subjects
@@ -25,6 +25,7 @@ from graphlearn.numerics.gaussian import patterns_of
 _KEEP = (0.75, 0.5, 0.0, 0.25, 0.9, 0.0)
 # A record as it is weighs a little more than all its copies together, as new records resemble it.
 _WEIGHT_AS_IT_IS, _WEIGHT_OF_COPIES = 0.7, 0.6
+_TASK_ROWS = 1024
 
 
 def _hide(
@@ -151,17 +152,27 @@ class ValidationRows:
             batch = self._batch(rows[asked[rows]])
             if shared:
                 return batch, self.beliefs[fold][target](np.flatnonzero(asked[rows]))
-            belief = model.belief(batch, target)
-            if self.related is not None:
-                belief.spread = self.model.belief(batch, target).spread
-            elif model is not self.model:
-                patterns, index = patterns_of(batch.observed)
-                examples = np.zeros(len(patterns), dtype=int)
-                examples[index] = np.arange(len(index))
-                belief.spread = self.model.belief(batch.take(examples), target).spread[index]
-            return batch, belief
+            return batch, model.belief(batch, target)
 
-        return self._held_out(records, asked, list(parallel_map(ask, range(len(self.folds)))))
+        folds = list(parallel_map(ask, range(len(self.folds))))
+        if not shared and any(model is not self.model for model, _ in self.folds):
+            own = [rows[asked[rows]] for _, rows in self.folds]
+            spreads = self._spreads(target, np.concatenate(own))
+            for (_, belief), rows in zip(folds, own, strict=True):
+                belief.spread = spreads[rows]
+        return self._held_out(records, asked, folds)
+
+    def _spreads(self, target: int, rows: Array) -> Array:
+        """The whole model's spread at some rows. Among unrelated records it follows the gaps."""
+        index = patterns_of(self.shown[rows])[1] if self.related is None else np.arange(len(rows))
+        examples, spreads = np.zeros(index.max(initial=-1) + 1, int), np.ones(len(self.origin))
+        examples[index] = rows
+        found = parallel_map(
+            lambda part: self.model.belief(self._batch(examples[part]), target).spread,
+            blocks(len(examples), _TASK_ROWS),
+        )
+        spreads[rows] = np.concatenate(list(found))[index]
+        return spreads
 
     def leaving_out(self, target: int, records: Array) -> HeldOut:
         """All the rows of some ``records``, with beliefs that leave the target out: an audit's."""

@@ -160,12 +160,16 @@ class BlockGaussian:
         log_det, total = np.zeros(len(features)), np.zeros((size * spread, size))
         patterns, late, index = _patterns_by_gaps(observed, late)
         for by_precision, chosen, masks in self._sides(patterns, tail, late):
-            rows = np.flatnonzero(np.isin(index, chosen))
-            local = np.searchsorted(chosen, index[rows])
+            places = np.full(len(patterns), -1)
+            places[chosen] = np.arange(len(chosen))
+            rows = np.flatnonzero(places[index] >= 0)
+            local = places[index[rows]]
             order = np.argsort(local, kind="stable")
             starts = np.searchsorted(local[order], np.arange(len(chosen) + 1))
             # Only some features are solved for: in complete records, just the target's.
-            used = np.union1d(np.flatnonzero(masks.any(axis=0)), tail)
+            solved = masks.max(axis=0)
+            solved[tail] = 1
+            used = np.flatnonzero(solved)
             across = matrix = self.precision if by_precision else self.covariance
             if len(used) < size:
                 across, masks = matrix[used], masks.take(used, axis=1)
