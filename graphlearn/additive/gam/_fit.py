@@ -313,7 +313,17 @@ def _tabulate(
         groups = firsts[codes]
     read = partial(_training_cells, encoder, crossed)
     return Draft(
-        training, response, predictor, terms, bases, cells, groups, optimism, options.seed, read
+        training,
+        response,
+        predictor,
+        terms,
+        bases,
+        cells,
+        groups,
+        optimism,
+        smoother.design.size,
+        options.seed,
+        read,
     )
 
 

@@ -36,6 +36,8 @@ class Draft:
         A code that the rows of one group share. Every held-out step keeps them together.
     optimism : callable
         From positions of rows to their scores less their leave-one-out scores.
+    size : int
+        The number of weights that the search fitted, for each output.
     seed : int
     read : callable
         Any of the training records as cells, like those of the sample.
@@ -54,6 +56,7 @@ class Draft:
     cells: EncodedCells
     groups: Array
     optimism: Callable[[Array], Array]
+    size: int
     seed: int
     read: Callable[[Table], EncodedCells]
     last_held_out: Callable[[TermInputs, Array], Array] | None = None

@@ -27,6 +27,8 @@ from graphlearn.learners import Boosted, LaplaceRidge, Response
 
 # The rows of each look at the trees, and the z so far that earns the next look.
 _LOOKS = ((3000, 1.0), (4500, 2.25), (9000, np.inf))
+# A model of few weights was quick to fit, so its trial gets few rows, lest it take the longer.
+_ROWS_A_WEIGHT, _FEWEST_ROWS = 10, 1500
 # A fold for each look to be judged on, and one that only teaches the metric.
 _FOLDS = len(_LOOKS) + 1
 _METRIC_ROWS = 400
@@ -49,7 +51,8 @@ _CLASS_TREES = Boosted(0.5, 8, 2, leaf_rows=10, penalty=3.0, feature_share=0.25)
 def is_promising(draft: Draft, reader: DeepReader, importance: Array) -> bool:
     """Whether the term's kernel or its trees show a gain over the draft."""
     rng = generator(draft.seed, "deep", "trial")
-    order = rng.permutation(len(draft.groups))[: _LOOKS[-1][0]]
+    most = int(np.clip(_ROWS_A_WEIGHT * draft.size, _FEWEST_ROWS, _LOOKS[-1][0]))
+    order = rng.permutation(len(draft.groups))[:most]
     folds = deal(draft.groups[order], _FOLDS, rng)
     completed, response = _read(draft, order[: _LOOKS[0][0]])
     in_sample = draft.predictor.raw_scores(completed)[0]
