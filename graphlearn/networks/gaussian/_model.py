@@ -36,8 +36,8 @@ from graphlearn.numerics.gaussian import BlockGaussian, LeftOut, Structure, patt
 
 # With this many records for each feature, a model fits its own records no better than new ones.
 _AMPLE = 40
-# The EM steps of a fold's model.
-_FOLD_STEPS = 3
+# The most EM steps of a fold's model, which stops sooner once they move it by less than this.
+_FOLD_STEPS, _FOLD_SETTLED = 3, 0.035
 _TASK_ROWS = 1024
 # The base learners' default weights, from which a blend starts and towards which it is shrunk.
 _KERNEL_WEIGHT, _FOREST_WEIGHT = 1.2, 0.4
@@ -253,7 +253,8 @@ class GaussianModel(Model):
             return self
         structure = Structure(self.gaussian.bounds, self.linked)
         features, observed = extended(sample.take(~rows), self.products)
-        return replace(self, gaussian=structure.fit(features, observed, self.ridge, _FOLD_STEPS))
+        fitted = structure.fit(features, observed, self.ridge, _FOLD_STEPS, None, _FOLD_SETTLED)
+        return replace(self, gaussian=fitted)
 
     def _emphasis(self, target: int) -> Array:
         """The kernel learner's scale for each of the neighbours' features.
