@@ -89,10 +89,10 @@ def _write_suggestion(
     nodes = [Node(name, (name,), kernel=kernel) for name, kernel in classes.nodes(data="kernel")]
     images = {name: located(some) for name, located in image_paths(table, files, nodes).items()}
     rows = FileRows.of(some.values.to_dict() | images, some.cells.lines)
+    declare(classes, relating)
     graph = gl.suggest_graph(rows.table(), graph=classes)
-    if not len(graph):
+    if not graph.number_of_edges():
         raise ValueError(f"{table.name}: its rows support no relation, so no graph was written.")
-    declare(graph, relating)
     write_found_graph(graph, path, files)
     found = parse_graph(graph)
     edges, wide = len(found.relations) - len(found.hyperedges), len(found.hyperedges)

@@ -35,6 +35,11 @@ class Cells:
         """A row's line as a message gives it."""
         return self.where.replace("{}", str(line), 1)
 
+    def last_line(self, row: int) -> int:
+        """Where a row ends. In a text file, a quoted cell may span several lines."""
+        texts = [cell for cell in self.frame.row(row) if isinstance(cell, str)]
+        return int(self.lines[row]) + self.where.startswith("line") * "".join(texts).count("\n")
+
     @staticmethod
     def concat(parts: Sequence["Cells"]) -> "Cells":
         frames, lines = zip(*((part.frame, part.lines) for part in parts), strict=True)

@@ -97,7 +97,7 @@ def _totals(batches: Iterator[Cells]) -> pl.DataFrame:
 
 def _without_notes(name: str, cells: Cells, notify: bool) -> Cells:
     """A table's last rows, without the lone sentences that stand apart below them."""
-    while (end := cells.frame.height - 1) > 1 and cells.lines[end] > cells.lines[end - 1] + 1:
+    while (end := cells.frame.height - 1) > 1 and cells.lines[end] > cells.last_line(end - 1) + 1:
         lead = next(column.alias("") for column in (*cells.frame, cells.lines) if column.count())
         filled = [text for cell in cells.frame.row(end) if (text := str(cell or "").strip(SPACES))]
         if cells.frame.width < 3 or len(filled) != 1 or " " not in str(lead[end]).strip(SPACES):

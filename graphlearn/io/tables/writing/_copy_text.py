@@ -51,10 +51,6 @@ def _filled(
     return spliced(text, edits)
 
 
-def _last_line(batch: Batch) -> int:
-    return batch.cells.lines[-1] + sum(c.count("\n") for c in batch.cells.frame.row(-1) if c)
-
-
 def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: IO[bytes]) -> None:
     path, done = Path(table.name), 0
     encode = codecs.getincrementalencoder("utf-8" if file.isatty() else dialect.encoding)().encode
@@ -65,7 +61,7 @@ def copy_text(table: TableFile, dialect: Dialect, batches: FilledBatches, file: 
         for batch, fills in batches:
             if batch.values.is_empty():
                 continue
-            held = list(islice(lines, _last_line(batch) - done))
+            held = list(islice(lines, batch.cells.last_line(-1) - done))
             text = _filled(held, done + 1, batch, fills, dialect.separator)
             done += len(held)
             try:

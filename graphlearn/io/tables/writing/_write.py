@@ -13,7 +13,7 @@ from typing import IO, cast
 
 import polars as pl
 
-from graphlearn.core import task
+from graphlearn.core import pulse, task
 from graphlearn.io._atomic import PathLike, atomic_write, check_output
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables.cells._text import escape, spell
@@ -76,6 +76,7 @@ def _spelled(frame: pl.DataFrame, chosen: Callable[[pl.DataType], bool]) -> pl.D
 
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str, comma: bool) -> None:
     for index, frame in enumerate(frames):
+        pulse()
         frame = _spelled(frame, lambda dtype: not dtype.is_numeric())
         columns = (escape(unnamed(c)) if c.dtype == pl.String else c for c in frame)
         frame = pl.DataFrame(dict(zip(escape(pl.Series(frame.columns)), columns, strict=True)))
