@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from graphlearn.core import Array, parallel_map
+from graphlearn.core import Array, parallel_map, pulse
 from graphlearn.imputation.chain._censored import CensoredGaps, censored_rows
 from graphlearn.imputation.chain._donors import DonorModel, Neighbours
 from graphlearn.imputation.chain._hazard import Hazard
@@ -90,6 +90,7 @@ class Sampler:
         return twin
 
     def set(self, j: int, rows: Array, values: Array) -> None:
+        pulse()
         self.values[j][rows] = values
         self.table[rows, self._own[j]] = self.variables[j].features_of(values)
 

@@ -11,7 +11,7 @@ from itertools import combinations, islice, product
 
 import numpy as np
 
-from graphlearn.core import Array
+from graphlearn.core import Array, pulse
 from graphlearn.imputation.chain._regression import as_terms, design
 from graphlearn.imputation.chain._variables import Variable
 
@@ -265,6 +265,7 @@ class _Selection:
         needed, strength = 2 * np.log(max(untried.sum(), 10)) + extra, self._on_skewed(j, linear)
         terms: list[Term] = []
         while len(terms) < _FOUND_TERMS and untried.any():
+            pulse()
             base = design(self.table, rows, as_terms([*zip(linear), *terms]))
             weighted = a * _residuals(base, self.table[rows, self.linear[j][0]])[:, None]
             rough = np.square(weighted.T @ b) / (np.square(weighted).T @ np.square(b) + 1e-6)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlearn.core import Array, as_seed, generator
+from graphlearn.core import Array, as_seed, generator, pulse
 from graphlearn.imputation.chain import Chain, Variable
 from graphlearn.networks.draws._classes import DrawnClass
 from graphlearn.networks.encoding import Schema
@@ -37,6 +37,7 @@ class Units:
 
     def variables(self, drawn: DrawnClass) -> list[Variable]:
         """A class in each unit, as the row that holds most of it has it."""
+        pulse()
         gaps = np.isnan(drawn.keys()[self.rows]).sum(axis=1)
         order = np.lexsort((~self.counted, gaps, self.codes))
         best = order[np.unique(self.codes[order], return_index=True)[1]]

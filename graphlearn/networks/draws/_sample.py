@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from graphlearn.core import generator, parallel_map, track
+from graphlearn.core import generator, parallel_map, task, track
 from graphlearn.networks.draws._classes import (
     DrawnClass,
     DrawnNumbers,
@@ -38,7 +38,8 @@ def draw_fills(
     classes = _classes(fitted, table, rules)
     if not any(drawn.has_gaps() for drawn in classes.values()):
         return [({}, []) for _ in range(n_draws)]
-    joint = JointDraws(fitted, table, classes, departures.ignored, seed)
+    with task("Starting the chains"):
+        joint = JointDraws(fitted, table, classes, departures.ignored, seed)
     constraints = constraints_of(fitted)
     exemptions = Exemptions.of(fitted)
     targets = (drawn.target for drawn in classes.values() if drawn.has_gaps())
