@@ -10,6 +10,7 @@ so a gain that is too small to pay fails however long the table is.
 from dataclasses import replace
 
 import numpy as np
+import scipy.linalg
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells
 from graphlearn.additive.gam.terms._draft import Draft
@@ -33,7 +34,8 @@ _ROWS_A_WEIGHT, _FEWEST_ROWS = 10, 1500
 _FOLDS = len(_LOOKS) + 1
 _METRIC_ROWS = 400
 # Smooth interactions need only the widest kernel. Past this share, the landmarks are too few.
-_NARROW_SHARE = 0.08
+# With a rare label, noise alone would reach the share, but not the nats.
+_NARROW_SHARE, _NARROW_NATS = 0.08, 40
 # The critical values. Trees help a little almost anywhere, as any second opinion does.
 _NEIGHBOURS_Z, _TREES_Z = 2.0, 3.75
 # What the neighbours' z adds to that of the trees, if it falls short by itself.
@@ -56,7 +58,7 @@ def is_promising(draft: Draft, reader: DeepReader, importance: Array) -> bool:
     folds = deal(draft.groups[order], _FOLDS, rng)
     completed, response = _read(draft, order[: _LOOKS[0][0]])
     in_sample = draft.predictor.raw_scores(completed)[0]
-    if _narrow_share(draft, completed, replace(response, scores=in_sample)) > _NARROW_SHARE:
+    if _leans_on_narrow(draft, completed, replace(response, scores=in_sample)):
         return True
     smooth, binned = reader(completed)
     kernel = _small_kernel(smooth, response, folds[: len(in_sample)] == _FOLDS - 1, importance, rng)
@@ -64,7 +66,7 @@ def is_promising(draft: Draft, reader: DeepReader, importance: Array) -> bool:
     if (local := neighbour_z(points.centres, replace(response, scores=in_sample))) > _NEIGHBOURS_Z:
         return True
 
-    pitches, terms, groups = pitches_of(points.centres[:, :_AXES]), [], []
+    pitches, slopes = pitches_of(points.centres[:, :_AXES]), []
     booster = _CLASS_TREES if response.target.shape[1] > 1 else _TREES
     for look, (size, least) in enumerate(track(_LOOKS, "Trying the deep term")):
         if len(rows := order[:size]) > len(response.groups):
@@ -78,10 +80,10 @@ def is_promising(draft: Draft, reader: DeepReader, importance: Array) -> bool:
         known = in_sample[held] if len(in_sample) == len(rows) else None
         scores = held_out_scores(draft, rows[held], known)
         move = towards(fit.held_out(view.take(held), held), scores)
-        residual = response.loss(scores, response.target[held])[1]
-        terms.append(_slopes(residual, response.weight[held], move))
-        groups.append(response.groups[held])
-        z = _z(np.concatenate(terms), np.concatenate(groups)) + _LOCAL_SHARE * max(local, 0)
+        target, weight, groups = response.target[held], response.weight[held], response.groups[held]
+        judged = Response(target, weight, groups, response.loss, scores)
+        slopes.append(_slopes(judged, judged.loss(scores, target)[1], move))
+        z = _z(np.hstack(slopes)) + _LOCAL_SHARE * max(local, 0)
         if not least < z < _TREES_Z:
             break
     return z >= _TREES_Z
@@ -94,20 +96,19 @@ def _read(draft: Draft, rows: Array) -> tuple[CompletedCells, Response]:
     return draft.predictor.encoder.complete(cells), wanted
 
 
-def _narrow_share(draft: Draft, completed: CompletedCells, response: Response) -> float:
-    """About what the joint term's narrow kernels remove, as a share of the loss that is left."""
+def _leans_on_narrow(draft: Draft, completed: CompletedCells, response: Response) -> bool:
+    """Whether the joint term's narrow kernels remove much, beside the loss that is left."""
     joint = next((term for term in draft.predictor.further if isinstance(term, JointTerm)), None)
     if joint is None:
-        return 0.0
+        return False
     scores, loss = response.scores_of(slice(None)), response.loss
-    narrow, weight = (
-        joint.narrow_scores(completed.positions),
-        response.weight * loss.curvature(scores),
-    )
-    removed = (
-        weight @ np.square(narrow - np.average(narrow, axis=0, weights=weight)).sum(axis=1) / 2
-    )
-    return float(removed / (response.weight @ loss(scores, response.target)[0] or np.inf))
+    narrow = joint.narrow_scores(completed.positions)
+    information = response.weight * loss.curvature(scores)
+    narrow -= np.average(narrow, axis=0, weights=information)
+    removed = information @ np.square(narrow).sum(axis=1) / 2
+    left = response.weight @ loss(scores, response.target)[0]
+    noise = loss.dispersion(scores, response.target, response.weight) if loss.has_dispersion else 1
+    return bool(removed > max(_NARROW_SHARE * left, _NARROW_NATS * noise))
 
 
 def _small_kernel(
@@ -129,7 +130,7 @@ def neighbour_z(points: Array, response: Response) -> float:
     nearest = _nearest((points - points.mean(axis=0)).astype(np.float32), response.groups)
     nearness = response.weight[nearest] / np.sqrt(1 + np.arange(_NEIGHBOURS))
     move = np.einsum("ij,ijk->ik", nearness, residual[nearest])
-    return _z(_slopes(residual, response.weight, move), response.groups) / _MUTUAL
+    return _z(_slopes(response, residual, move)) / _MUTUAL
 
 
 def _nearest(points: Array, groups: Array) -> Array:
@@ -149,13 +150,25 @@ def _nearest(points: Array, groups: Array) -> Array:
     return nearest
 
 
-def _slopes(residual: Array, weight: Array, move: Array) -> Array:
-    """How fast each row's loss falls along a move, which is bounded lest a few rows decide."""
-    bounded = np.tanh(move / (np.median(np.abs(move)) or 1.0))
-    return np.asarray(weight * np.einsum("ik,ik->i", residual, bounded))
+def _slopes(response: Response, residual: Array, move: Array) -> Array:
+    """``(3, rows)``: each row's group, how fast its loss falls along a move, and its variance.
+
+    The move is bounded, lest a few rows decide. Only a label's scores imply a variance.
+    """
+    bounded = response.weight[:, None] * np.tanh(move / (np.median(np.abs(move)) or 1.0))
+    variance = np.zeros(len(move))
+    if not response.loss.has_dispersion:
+        curvature = response.loss.curvature(response.scores_of(slice(None)))
+        variance = curvature * np.square(bounded).sum(axis=1)
+    return np.array([response.groups, np.einsum("ik,ik->i", residual, bounded), variance])
 
 
-def _z(terms: Array, groups: Array) -> float:
-    """Σt / √Σt² over the groups' sums t, which is standard normal if their mean is zero."""
-    sums = np.bincount(groups, terms / (np.abs(terms).max() or 1.0))
-    return float(sums.sum() / (np.linalg.norm(sums) or 1.0))
+def _z(slopes: Array) -> float:
+    """The sum of some `_slopes` over its standard error, which allows for groups.
+
+    Their own spread is far too small if the rows happen to lack a rare label.
+    """
+    groups, terms, variances = slopes
+    sums = np.bincount(groups.astype(int), terms)
+    error = max(scipy.linalg.norm(sums), np.sqrt(variances.sum()))
+    return float(sums.sum() / (error or 1.0))

@@ -48,3 +48,11 @@ def test_a_class_that_the_trial_never_sees_hides_no_rule():
     y = np.where((x[:, :4] > -0.8).all(axis=1), 2, x[:, 4] + rng.normal(size=2000) > 0)
     y[:4] = 3, 4, 5, 6
     assert gl.AdditiveClassifier().fit(x, y).term_names_[-1] == "deep"
+
+
+@pytest.mark.parametrize(("rows", "intercept"), [(1500, -4.5), (10_000, -6)])
+def test_a_rare_label_is_no_sign_of_interactions(rows, intercept):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 10))
+    y = intercept + 0.7 * (x[:, 0] + np.sin(x[:, 1])) + rng.logistic(size=rows) > 0
+    assert "deep" not in gl.AdditiveClassifier().fit(x, y).term_names_
