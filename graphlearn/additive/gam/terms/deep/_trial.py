@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
+from scipy.special import softmax
 
 from graphlearn.additive.gam.columns._encoder import CompletedCells
 from graphlearn.additive.gam.terms._draft import Draft
@@ -156,10 +157,13 @@ def _slopes(response: Response, residual: Array, move: Array) -> Array:
     The move is bounded, lest a few rows decide. Only a label's scores imply a variance.
     """
     bounded = response.weight[:, None] * np.tanh(move / (np.median(np.abs(move)) or 1.0))
-    variance = np.zeros(len(move))
-    if not response.loss.has_dispersion:
-        curvature = response.loss.curvature(response.scores_of(slice(None)))
-        variance = curvature * np.square(bounded).sum(axis=1)
+    scores, variance = response.scores_of(slice(None)), np.zeros(len(move))
+    if scores.shape[1] > 1:
+        chances = softmax(scores, axis=1)
+        centred = bounded - np.sum(chances * bounded, axis=1, keepdims=True)
+        variance = np.sum(chances * np.square(centred), axis=1)
+    elif not response.loss.has_dispersion:
+        variance = response.loss.curvature(scores) * np.square(bounded[:, 0])
     return np.array([response.groups, np.einsum("ik,ik->i", residual, bounded), variance])
 
 
