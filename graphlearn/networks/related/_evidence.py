@@ -7,9 +7,10 @@ import numpy as np
 from graphlearn.core import Array, cached_property, generator, parallel_map, track
 from graphlearn.networks.beliefs import Cache, Trials
 from graphlearn.networks.encoding import RelatedEvidence, Schema
+from graphlearn.networks.related._hiding import PASSES
 from graphlearn.networks.related._layout import Layout
 from graphlearn.networks.related._model import RelatedRecords
-from graphlearn.networks.related._trials import run_trials, support
+from graphlearn.networks.related._trials import run_trials, support, weights_on
 from graphlearn.numerics.calibration import ScaleModel
 from graphlearn.records import Column
 
@@ -39,6 +40,17 @@ class Relator:
         classes = range(len(self.schema.encoders))
         first = np.array([np.argmin(self.schema.apart_from(index)) for index in classes])
         return np.asarray(first[first])
+
+    @property
+    def most_support(self) -> list[Array]:
+        """For each class, the most weight that each probe has on it in a pass of the trials."""
+
+        def find() -> list[Array]:
+            probes = self.related.probes(self.related.layout)
+            most = (weights_on(probes, held).max(axis=0) for held in self.sample[1].T)
+            return [each * (1 - 1 / PASSES) for each in most]
+
+        return self.cache.get("most support", find)
 
     def evidence(self, columns: list[Column], layout: Layout, hidden: Array) -> RelatedEvidence:
         """For each record, given all but its own cells of the classes in a mask."""
@@ -111,7 +123,7 @@ class _Call:
         places, rng = np.arange(len(layout)), generator(relator.seed, "turns")
         shifts = rng.integers(self.turns, size=len(layout) // self.turns + 1)
         self.turn = (places + shifts[places // self.turns]) % self.turns
-        self.spreads = relator.spreads
+        self.spreads, self.most = relator.spreads, relator.most_support
         self.known: dict[bytes, tuple[Array, Array]] = {}
 
     def given(self, shown: Array) -> RelatedEvidence:
@@ -119,5 +131,5 @@ class _Call:
         spread = np.ones(shown.shape)
         for q, scale in enumerate(self.spreads):
             if scale is not None and not shown[:, q].all():
-                spread[:, q] = scale(support(self.probes, shown, q)) ** 2
+                spread[:, q] = scale(support(self.probes, shown, q, self.most[q])) ** 2
         return RelatedEvidence(*solved, spread)

@@ -59,7 +59,7 @@ def run_trials(
     scales: list[ScaleModel | None] = [None] * observed.shape[1]
     for q in np.flatnonzero(observed.sum(axis=0) >= _FEWEST_CELLS).tolist():
         block, asked = related.features.block(q), observed[:, q] & ~shown[:, :, q]
-        covariates = np.array([support(probes, own, q) for own in held])
+        covariates = np.array([support(probes, own, q, np.inf) for own in held])
         errors = np.linalg.norm(expected[:, :, block] - values[:, block], axis=2)[asked]
         size = np.linalg.norm(values[observed[:, q], block], axis=1).mean() or 1.0
         scales[q] = scale = ScaleModel.fit(errors / size, covariates[asked])
@@ -68,14 +68,19 @@ def run_trials(
     return Trials(shown, weight, evidence, np.diff(related.features.bounds) > 0), scales
 
 
-def support(kernels: Sequence[RecordKernel], held: Array, index: int) -> Array:
+def weights_on(kernels: Sequence[RecordKernel], held: Array) -> Array:
+    """``(n, kernels)``: each kernel's weight on the records of a mask."""
+    return np.hstack([kernel.times(held[:, None].astype(float)) for kernel in kernels]).clip(0)
+
+
+def support(kernels: Sequence[RecordKernel], held: Array, index: int, most: Array | float) -> Array:
     """The covariates of the error in one class, for records that hold a mask of the classes.
 
-    They level off, since a call's series may be far longer than any in the sample.
+    A weight counts up to the ``most`` that the trials showed, as a call's series may be longer.
     """
-    weights = np.hstack([kernel.times(held[:, [index]].astype(float)) for kernel in kernels])
-    shares, rest = weights.clip(0) / (1 + weights.clip(0)), held.mean(axis=1, keepdims=True)
-    return np.hstack([np.log(shares + 0.05), 4 * shares, 4 * rest])
+    weights = np.minimum(weights_on(kernels, held[:, index]), most)
+    rest = held.mean(axis=1, keepdims=True)
+    return np.hstack([np.log(weights + 0.05), 4 * weights / (1 + weights), 4 * rest])
 
 
 def _passes(
