@@ -66,12 +66,16 @@ class Scale:
         return np.asarray(np.exp(values.clip(max=700)) if self.form == "logs" else values)
 
     def link(self, scores: Array) -> tuple[Array, Array]:
-        """The mean that linear scores stand for, and its slope. At 0 these are 0 and 1."""
+        """The mean that linear scores stand for, and its slope. At 0 these are 0 and 1.
+
+        It goes on straight below a count of 0, where the latent values of many zeros may lie.
+        """
         if self.form != "roots":
             return scores, np.ones_like(scores)
-        ratio = self.centre / self.unit
-        slope = np.exp((scores / ratio).clip(max=np.log(self.reach[1] / self.centre)))
-        return ratio * (slope - 1), slope
+        ratio, ends = self.centre / self.unit, np.array([np.sqrt(_OFFSET), self.reach[1]])
+        inside = scores.clip(*ratio * np.log(ends / self.centre))
+        slope = np.exp(inside / ratio)
+        return ratio * (slope - 1) + slope * (scores - inside), slope
 
 
 @dataclass

@@ -175,7 +175,9 @@ class Sampler:
         donors = self._donor_model(j, variable, voters, weight, rng).draw(table, rng)
         values[gaps], table[gaps, self._own[j]] = values[donors], table[donors, self._own[j]]
         if variable.line is not None and (outer := variable.is_in_a_tail(values[gaps])).any():
-            model = self._regression(j, variable, Regressed(variable.line.usual, True), [], rng)
+            # A log-linear mean has lost to the donors, so it must not carry their values away.
+            how = Regressed("logs" if variable.line.in_logs else "plain", True)
+            model = self._regression(j, variable, how, [], rng)
             self.set(j, gaps[outer], model.moved(table, gaps[outer], donors[outer]))
 
     def _voters(self, weight: Array) -> list[_Voter]:

@@ -157,3 +157,13 @@ def test_a_count_beyond_the_observed_range_keeps_its_rate():
     X = whole.assign(y=whole.y.mask(rng.random(3000) < expit(3.5 * z)))
     fits = [sm.Poisson(t.y, sm.add_constant(t.z)).fit(disp=0) for t in draws(X, 4)]
     assert np.mean([fit.params.z for fit in fits]) == pytest.approx(0.4, abs=0.04)
+
+
+def test_a_count_that_is_mostly_zero_keeps_its_zeros_and_its_range():
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 600))
+    whole = pd.DataFrame({"x": x, "z": z, "y": np.where(z > 0.8, rng.integers(20, 90, 600), 0)})
+    hidden = rng.random(600) < expit(0.7 * x - 1)
+    drawn = np.array([t.y[hidden] for t in draws(whole.assign(y=whole.y.mask(hidden)), 4)])
+    assert np.mean(drawn == 0) == pytest.approx(np.mean(whole.y[hidden] == 0), abs=0.03)
+    assert drawn.max() < 1.5 * whole.y.max()

@@ -1,7 +1,7 @@
 """The decision whether a model gets the deep term.
 
 The whole term costs many times as much as the other terms, so a trial decides whether it is fitted.
-It is then kept unless its validation rows show that it does harm.
+It is then kept unless its validation rows show that it gains next to nothing.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ from graphlearn.learners import Response
 
 # With fewer rows or groups than these, held-out ones cannot show a gain.
 _LEAST_ROWS, _LEAST_GROUPS = 1000, 40
+# The share of the loss that pays for slower answers, a blurred explanation and a copy of the rows.
+_LEAST_GAIN = 0.01
 # The most held-out rows that calibrate the intervals.
 _CHECK_ROWS = 3000
 
@@ -39,7 +41,7 @@ def add_deep(draft: Draft, *, forced: bool) -> None:
         return
     term, held_out, scores = fit_deep(problem, draft.seed)
     share, error = gain(problem.response, held, scores)
-    if not forced and share < -2 * error:
+    if not forced and share + 2 * error < _LEAST_GAIN:
         return
 
     encoder, name = draft.predictor.encoder, draft.training.star.target
