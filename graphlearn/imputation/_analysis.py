@@ -58,7 +58,8 @@ def read_analysis(fit: Any) -> Analysis:
         )
     estimates, spread = fit
     terms, flat = _named(estimates, None)
-    if len(flat) < 2 or np.shape(spread) != (len(flat), len(flat)):
+    # A 1 × 1 matrix is a covariance too, unless the estimate itself has that shape.
+    if np.shape(spread) != (len(flat), len(flat)) or np.shape(spread) == np.shape(estimates):
         return _of_pair(estimates, spread)
     if hasattr(estimates, "keys") and hasattr(spread, "loc") and set(spread.index) == set(terms):
         spread = spread.loc[terms, terms]

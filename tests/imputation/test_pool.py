@@ -37,6 +37,20 @@ def test_it_is_rubins_rules_with_barnard_and_rubins_freedom(complete):
     np.testing.assert_allclose(pooled.drop("term").to_numpy(), expected)
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        ([2.0], [[0.25]]),
+        (2.0, np.array([[0.25]])),
+        (pd.Series({"x": 2.0}), pd.DataFrame({"x": {"x": 0.25}})),
+        ([2.0], [0.5]),
+        ([[2.0]], [[0.5]]),
+    ],
+)
+def test_the_covariance_of_one_term_is_not_taken_for_its_standard_error(fit):
+    assert gl.pool([fit, fit])["estimate", "standard_error"].rows() == [(2.0, 0.5)]
+
+
 def test_terms_are_matched_by_name():
     fits = [
         (pd.Series(a, ["a", "b"])[::order], pd.Series(b, ["a", "b"]))
