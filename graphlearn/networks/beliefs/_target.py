@@ -97,6 +97,14 @@ class SampledModel:
         """For each fold, the model that did not see it."""
         return list(self.models_without(self.fold_of, np.arange(_FOLDS)).values())
 
+    def in_first_folds(self, count: int) -> Array:
+        """A mask of the records to validate on, if ``count`` folds hold enough of them.
+
+        Each fold costs a fit, so independent records come from no more. Related ones come from all.
+        """
+        is_independent = self.groups[1] is None and not self.schema.relating
+        return self.fold_of < (count if is_independent else _FOLDS)
+
     def models_without(self, fold_of: Array, folds: Array) -> dict[int, Model]:
         """The model that did not see each of some ``folds``, fitted when it is first needed."""
         batch, wanted = self.batch, np.unique(folds).tolist()
@@ -154,7 +162,6 @@ class SampledModel:
         """Validation rows for many classes, with enough records for one of typical gaps.
 
         Without ``passes`` they serve an audit, which can leave out each class of a row in turn.
-        Each fold costs a fit, so independent records come from as few folds as about hold them.
         """
 
         def make() -> ValidationRows:
@@ -164,8 +171,7 @@ class SampledModel:
             held = max(np.median(self.batch.observed.mean(axis=0)), _LEAST_HELD)
             wanted, (units, subjects) = int(budget / held), self.groups
             folds = max(round(_FOLDS * wanted / len(np.unique(units))), 1)
-            is_independent = subjects is None and not self.schema.relating
-            records = np.flatnonzero(self.fold_of < (folds if is_independent else _FOLDS))
+            records = np.flatnonzero(self.in_first_folds(folds))
             records = records[subsample(len(records), wanted, rng)]
             # In passes, a class is validated only on the half of the copies that hide it.
             hiding = {"copies": copies * (2 if passes else 1), "passes": passes, "rng": rng}

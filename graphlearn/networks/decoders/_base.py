@@ -90,7 +90,7 @@ class Decoder(ABC):
 
     def confidence(self, target: Target, table: Table) -> Array:
         """The probability that `predict` is right; NaN for a record with no evidence."""
-        raise NotImplementedError
+        return self.guess(target, table, None).certainty
 
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
         """What ``contributions`` compares, ``(n, answers)``; a record's largest is its answer."""

@@ -31,15 +31,13 @@ _RECORDS = 400
 
 
 def _held_out(target: Target, budget: int) -> HeldOut | None:
-    """Each fold costs a fit, so independent records come from as few as about hold enough."""
+    """Validation rows from as few folds as hold `_RECORDS` distinct records."""
     network, rows = target.network, np.flatnonzero(target.sample.observed)
     if not target.is_learnable(rows):
         return None
-    if network.groups[1] is None and not target.schema.relating:
-        folds = network.fold_of[rows]
-        examples = np.unique(network.groups[0][rows], return_index=True)[1]
-        rows = rows[folds <= np.searchsorted(np.bincount(folds[examples]).cumsum(), _RECORDS)]
-    return target.held_out(rows, budget)
+    distinct = rows[np.unique(network.groups[0][rows], return_index=True)[1]]
+    folds = 1 + int(np.searchsorted(np.bincount(network.fold_of[distinct]).cumsum(), _RECORDS))
+    return target.held_out(rows[network.in_first_folds(folds)[rows]], budget)
 
 
 def _budget(known: Candidates) -> int:
@@ -207,9 +205,6 @@ class CandidateDecoder(Decoder):
     def predict_among(self, target: Target, table: Table, candidates: Column) -> Array:
         best = self.rank(target, table, candidates, 1).indices[:, 0]
         return np.asarray(self._as_given(target, candidates)[best])
-
-    def confidence(self, target: Target, table: Table) -> Array:
-        return self.guess(target, table, None).certainty
 
     def misfit(self, target: Target) -> Misfit:
         """Minus the object's calibrated mutual information with the rest of the record."""

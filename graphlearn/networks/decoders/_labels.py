@@ -178,9 +178,6 @@ class LabelDecoder(Decoder):
     def predict_proba(self, target: Target, table: Table) -> Array:
         return np.exp(target.ask(table, self.fit(target).log_proba))
 
-    def confidence(self, target: Target, table: Table) -> Array:
-        return self.guess(target, table, None).certainty
-
     def quantities(self, target: Target) -> Callable[[FeatureBatch, Belief], Array]:
         classifier = self.fit(target)
         return lambda batch, belief: np.exp(classifier.log_proba(batch, belief))
