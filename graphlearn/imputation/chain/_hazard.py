@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.imputation.chain._regression import design, predicted_with
-from graphlearn.numerics import LinearInputs, Prior, fit_penalised
+from graphlearn.numerics import Prior, fit_penalised
 
 # The prior precision of a log hazard ratio for one standard deviation. It keeps few events finite.
 _ON_SLOPES = 0.5
@@ -50,9 +50,8 @@ class Hazard:
             value = events @ np.log(total) - (weight * event) @ (scores - scores.max())
             return float(value), weight * (risk * np.cumsum(events / total)[places] - event)
 
-        inputs = LinearInputs(lambda slopes: X @ slopes, lambda slope: slope @ X)
         prior = Prior(np.zeros(len(terms)), np.full(len(terms), _ON_SLOPES))
-        coefficients = fit_penalised(loss, inputs, prior)
+        coefficients = fit_penalised(loss, X, prior)
         risk = np.exp((X @ coefficients).clip(-_MOST_RISK, _MOST_RISK))
         baseline = np.cumsum(events / at_risk(risk))[places]
         return cls(terms, coefficients.astype(np.float32), event.copy(), baseline)

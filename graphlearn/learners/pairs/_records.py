@@ -19,12 +19,10 @@ from graphlearn.learners.pairs._held_out import (
 from graphlearn.learners.pairs._identity import find
 from graphlearn.learners.pairs._sides import Side
 from graphlearn.learners.pairs.solver import Pairs, Stages
-from graphlearn.numerics import CLogLog, Gamma, Logistic, Multinomial, Poisson, Squared
+from graphlearn.numerics import Loss
 
 _FOLDS = 5
-_LOSSES = {
-    loss.__name__: loss for loss in (Squared, Poisson, Gamma, Logistic, Multinomial, CLogLog)
-}
+_LOSSES = {loss.__name__: loss for loss in Loss.__subclasses__()}
 
 
 def _fingerprints(objects: Array, target: Array) -> Array:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphlearn.additive.svm.solver._coordinate import coordinate_rounds
 from graphlearn.additive.svm.solver._cvxpy import solve_by_cvxpy
 from graphlearn.additive.svm.solver._newton import newton_steps
 from graphlearn.additive.svm.solver._problem import Examples, HingeProblem, HingeSolution
@@ -72,8 +73,6 @@ def _steps(
         point = solve_by_cvxpy(problem, tol)
     else:
         if method == "coordinate" or len(examples) * examples.width**2 > _ASCENT_WORK:
-            from graphlearn.additive.svm.solver._coordinate import coordinate_rounds
-
             for point in itertools.islice(coordinate_rounds(problem, rng), _ASCENT_ROUNDS):
                 yield point
                 if point.gap <= max(tol, _ASCENT_GAP):

@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.utils.extmath import randomized_svd
 
 from graphlearn.core import Array
+from graphlearn.learners.pairs.solver._loops import dots, posteriors, sums
 
 # A factor is dropped once its means hold less than this share of its second moment.
 _DEAD = 1e-3
@@ -64,14 +65,10 @@ class Factors:
         return self._sweeps >= 2 * _FIXED_SWEEPS or not self.priors.size
 
     def scores(self, pairs: Array) -> Array:
-        from graphlearn.learners.pairs.solver._loops import dots
-
         return dots(*pairs, *self.means)
 
     def sweep(self, pairs: Array, response: Array, weight: Array, noise: float | None) -> None:
         """Update both sides, and then the priors and, unless it is given, the noise."""
-        from graphlearn.learners.pairs.solver._loops import posteriors, sums
-
         if not (rank := self.priors.shape[1]):
             return
         rows, columns = np.tril_indices(rank)

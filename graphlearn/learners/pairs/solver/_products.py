@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphlearn.core import Array, cached_property, pulse, stored
+from graphlearn.learners.pairs.solver._loops import dots, sums
 from graphlearn.learners.pairs.solver._penalties import Bands, Penalties
 
 # The evidence cannot tell noise from a kernel's roughest features, and so may leave none. The noise
@@ -182,8 +183,6 @@ class ProductRidge:
         return ProductWeights(*map(np.reshape, parts, self._shapes))
 
     def scores(self, pairs: PairInputs, vector: Array | None = None) -> Array:
-        from graphlearn.learners.pairs.solver._loops import dots
-
         weights = self._split(self.vector if vector is None else vector)
         first, second = self.bases
         left = first.features @ weights.shared
@@ -194,8 +193,6 @@ class ProductRidge:
 
     def _gradient(self, pairs: PairInputs, values: Array, power: int = 1) -> Array:
         """Σ values × (each weight's feature) ** power."""
-        from graphlearn.learners.pairs.solver._loops import sums
-
         first, second = self.bases
         wide, head, narrow, covariates = (
             part if power == 1 else part**power
