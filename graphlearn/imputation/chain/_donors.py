@@ -56,10 +56,8 @@ class Neighbours:
         cls, variable: Variable, table: Array, own: slice, inputs: Array, rng: np.random.Generator
     ) -> "Neighbours":
         training, inputs = subsample(len(variable.donors), _TRAINING_DONORS, rng), inputs[:, None]
-        rows, codes = (
-            variable.donors[training],
-            np.searchsorted(variable.starts, training, "right") - 1,
-        )
+        rows = variable.donors[training]
+        codes = np.searchsorted(variable.starts, training, "right") - 1
         forest = Forest.grow(
             design(table, rows, inputs), table[rows, own], codes, len(variable.centres), rng
         )
@@ -166,10 +164,8 @@ class DonorModel:
         spans = forest.places(leaves, np.searchsorted(training, ranges.T))
         shares = (spans[1] - spans[0]) / forest.sizes[leaves].clip(1)
         others = _OTHER_DONORS * leaves.shape[1] * (high - low) / len(totals)
-        odds, (which, where) = (
-            np.column_stack([others, shares]).cumsum(1),
-            rng.random((len(low), 2)).T,
-        )
+        odds = np.column_stack([others, shares]).cumsum(1)
+        which, where = rng.random((len(low), 2)).T
         tree = (odds <= (which * odds[:, -1])[:, None]).sum(axis=1) - 1
         point = totals[low] + where * (totals[high] - totals[low])
         picks = np.minimum(np.searchsorted(totals, point, side="right"), high) - 1

@@ -134,6 +134,5 @@ class Stack(Calibrated):
             shares = _split(shares, is_known)
         else:
             blend = fit(used)
-        return cls(predictors, gates, blend, by_subject, log, anchor), start + blend(
-            answers, shares
-        )
+        stack = cls(predictors, gates, blend, by_subject, log, anchor)
+        return stack, start + blend(answers, shares)

@@ -39,10 +39,8 @@ class DrawnClass(ABC):
 
     def __init__(self, target: Target, table: Table) -> None:
         self.target, self.table, self.given = target, table, target.source.read(table)
-        self.columns, self.is_copied_whole = (
-            [target.source.columns[0]],
-            target.source.kind != "sequence",
-        )
+        self.columns = [target.source.columns[0]]
+        self.is_copied_whole = target.source.kind != "sequence"
 
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.keys()[: len(self.table)]).any())
@@ -70,10 +68,8 @@ class DrawnObjects(DrawnClass):
         self.decoder, both = decoder, [self.given, target.sample]
         self.absent = np.flatnonzero(target.is_absent(table))
         if len(levels := target.domain.levels):
-            self.objects, self.features = (
-                levels,
-                self._encode(target.schema.level_column(target.index)),
-            )
+            self.objects = levels
+            self.features = self._encode(target.schema.level_column(target.index))
             self.codes = np.concatenate([column.index_in(levels) for column in both])
             return
         objects: list[Array] = []

@@ -195,10 +195,8 @@ class MarginNetwork(MaxMarginNetwork):
         if self.graph is not None:
             warn_of_idle_relations(schema, live)
         operators: list[Operator | None] = [None] * len(live)
-        duals, solution = (
-            np.zeros((len(live), len(table))),
-            MarginSolution(np.zeros(0), 0.0, 0.0, 0),
-        )
+        duals = np.zeros((len(live), len(table)))
+        solution = MarginSolution(np.zeros(0), 0.0, 0.0, 0)
         if live.any():
             solution = self._solve(problem, seed)
             records, edges = problem.incidences

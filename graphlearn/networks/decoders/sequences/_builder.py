@@ -183,10 +183,8 @@ class Builder:
     def place_logs(self, regression: TokenRegression, asked: TokenScores) -> Array:
         """Each option's log probability ``(n, options)``, once its place has been reached."""
         covariates = zip(self.place_weights, self._place_covariates(regression, asked), strict=True)
-        scores, allowed = (
-            sum(weight * covariate for weight, covariate in covariates),
-            _allowed(regression, asked),
-        )
+        scores = sum(weight * covariate for weight, covariate in covariates)
+        allowed = _allowed(regression, asked)
         logs = log_shares(np.where(allowed, scores, -1e30), regression.options.starts[:-1])
         return np.where(allowed, logs, -np.inf)
 
