@@ -201,10 +201,10 @@ def retrieval(data: Path) -> None:
         )
         return [mean_reciprocal_rank(ranking.indices), rival, chance_rank(len(test))]
 
-    def by_neighbour(network, train, test, target, clues) -> list[float]:
-        ranking = network.rank(test, target[0], candidates=test[target[1]], k=len(clues[1]))
-        scaler = StandardScaler().fit(clues[0])
-        nearest = pairwise_distances(*map(scaler.transform, clues[::-1])).argmin(axis=1)
+    def by_neighbour(network, train, test, target, inputs) -> list[float]:
+        ranking = network.rank(test, target[0], candidates=test[target[1]], k=len(inputs[1]))
+        scaler = StandardScaler().fit(inputs[0])
+        nearest = pairwise_distances(*map(scaler.transform, inputs[::-1])).argmin(axis=1)
         kernel = network.graph_.nodes[target[0]]["kernel"]
         rival = rank_of_scores(
             kernel(np.asarray(train[target[1]])[nearest], np.asarray(test[target[1]]))
@@ -213,17 +213,17 @@ def retrieval(data: Path) -> None:
 
     def esol(seed: int, target: tuple[str, str]) -> list[float]:
         train, test = esol_split(data, seed)
-        clues = [*PROPERTIES, "log_solubility"]
+        inputs = [*PROPERTIES, "log_solubility"]
         network = gl.MarginNetwork(esol_graph()).fit(train)
         return by_neighbour(
-            network, train, test[[*clues, target[1]]], target, (train[clues], test[clues])
+            network, train, test[[*inputs, target[1]]], target, (train[inputs], test[inputs])
         )
 
     def graphs(seed: int) -> list[float]:
         records = _graph_records(data)
         train, test = (rows_of(records, rows) for rows in halves(188, np.random.default_rng(seed)))
-        clues = [np.column_stack([part["formula"], part["label"]]) for part in (train, test)]
-        return by_neighbour(gl.MarginNetwork().fit(train), train, test, ("graph", "graph"), clues)
+        inputs = [np.column_stack([part["formula"], part["label"]]) for part in (train, test)]
+        return by_neighbour(gl.MarginNetwork().fit(train), train, test, ("graph", "graph"), inputs)
 
     tasks = {
         "a digit's quadrant, from those left of the other three": digits,

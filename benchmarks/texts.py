@@ -25,7 +25,7 @@ Fit = Callable[[pd.DataFrame, pd.Series], Callable[[pd.DataFrame], Any]]
 
 def by_network(X: pd.DataFrame, y: pd.Series) -> Callable[[pd.DataFrame], Any]:
     network = gl.GaussianNetwork().fit(X.assign(label=y))
-    # The first question fits the read-outs.
+    # The first question fits the base learners.
     network.predict(X[:1], "label")
     return lambda new: network.predict(new, "label")
 
