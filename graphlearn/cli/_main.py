@@ -248,7 +248,8 @@ def rank(**arguments: Any) -> None:
 @click.option(
     "--same-format",
     is_flag=True,
-    help="Write a copy of the file, with its layout and styles, in which only the fills differ.",
+    help="Write a copy of the file, with its layout and styles, in which only the fills differ. "
+    "Not with --on or --nest.",
 )
 @click.option(
     "--draws",

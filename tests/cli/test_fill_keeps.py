@@ -337,6 +337,23 @@ def test_a_copy_that_cannot_be_written_is_refused(cli, saved, patients, argument
     assert not list(Path().glob("b.*"))
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "sav", "dta"])
+@pytest.mark.parametrize(
+    ("more", "flags"),
+    [
+        ("--on id", "--on"),
+        ("towns.csv --on id", "--on"),
+        ("--nest orders.csv --on id", "--nest and --on"),
+    ],
+)
+def test_a_copy_of_joined_files_is_refused_before_they_are_read(cli, suffix, more, flags):
+    codebook = suffix in ("sav", "dta")
+    copy = ["-o", f"b.{suffix}", *["--same-format"] * (not codebook)]
+    said = cli("fill", f"a.{suffix}", *more.split(), *copy, status=2).stderr
+    assert f"does not go with {flags}." in said
+    assert ("use -o NAME.csv" if codebook else "leave --same-format out") in said
+
+
 LIMITED = """
 import resource, sys
 from graphlearn.cli._terminal import session

@@ -39,10 +39,15 @@ from graphlearn.io.tables import (
 
 
 def _check_outputs(
-    files: Sequence[str], inputs: Sequence[str], output: str | None, log: str | None, copied: bool
+    files: Sequence[str],
+    options: Options,
+    inputs: Sequence[str],
+    output: str | None,
+    log: str | None,
+    copied: bool,
 ) -> None:
     if copied:
-        check_copy_output(files, output, inputs)
+        check_copy_output(files, options, output, inputs)
     else:
         check_table_output(output, inputs)
     check_table_output(log, inputs)
@@ -96,7 +101,7 @@ def run(
     for flag in (flag for flag, value in clashing.items() if draws and value):
         raise ValueError(f"--draws does not go with --{flag}. Drop one.")
     inputs, copied = [*files, *filter(None, [model])], same_format or is_always_copied(output)
-    _check_outputs(files, inputs, output, log, copied)
+    _check_outputs(files, options, inputs, output, log, copied)
     options = with_limits_missing(files, options) if limits else options
     with cluster(scheduler), tempfile.TemporaryDirectory() as folder:
         asked = network_for(model, files, options, study, remote)

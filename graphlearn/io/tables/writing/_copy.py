@@ -10,7 +10,7 @@ import polars as pl
 from graphlearn.io._atomic import PathLike, check_output
 from graphlearn.io.tables._bytes import extension
 from graphlearn.io.tables._open import TableFile
-from graphlearn.io.tables._options import match_names
+from graphlearn.io.tables._options import Options, match_names
 from graphlearn.io.tables._source import Codebook, Dialect
 from graphlearn.io.tables.formats._parquet import parquet_file, period_of, series_of, stored_batches
 from graphlearn.io.tables.writing._copy_statistics import copy_statistics
@@ -34,10 +34,18 @@ def is_always_copied(output: PathLike | None) -> bool:
 
 
 def check_copy_output(
-    files: Sequence[PathLike], output: PathLike | None, inputs: Sequence[PathLike]
+    files: Sequence[PathLike], options: Options, output: PathLike | None, inputs: Sequence[PathLike]
 ) -> None:
     """Refuse what can be refused before the file is read."""
     suffix, wanted = extension(Path(files[0])), extension(Path(output or ""))
+    if flags := " and ".join(f"--{name}" for name in ("nest", "on") if getattr(options, name)):
+        what, way = "--same-format writes", "leave --same-format out"
+        if wanted in _CODEBOOKS:
+            what, way = f"{output} can only be", "use -o NAME.csv"
+        raise ValueError(
+            f"{what} a copy of one file, and does not go with {flags}. Fill one file by itself, "
+            f"without {flags}, or {way} to get a new table."
+        )
     if wanted in _CODEBOOKS and (len(files) > 1 or wanted != suffix):
         raise ValueError(f"{output} can only be written from one {wanted} file. Use -o NAME.csv.")
     if len(files) > 1:
@@ -99,8 +107,7 @@ class Copy:
             way = "Save it as .xlsx first, or leave" if table.sheet else "Leave"
             raise ValueError(
                 f"--same-format cannot write a file such as {table.name}: it copies one file of "
-                f"delimited text, .xlsx, .xlsm, .sav, .dta or Parquet, without --on. {way} the "
-                "flag out."
+                f"delimited text, .xlsx, .xlsm, .sav, .dta or Parquet. {way} the flag out."
             )
 
     def locked(self, name: str, lines: pl.Series) -> pl.Series:
