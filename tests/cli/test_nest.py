@@ -69,3 +69,13 @@ def test_the_log_gives_the_lines_of_the_first_file(cli, customers, flags):
     cli("fill", "a.csv", *flags, "--log", "log.csv")
     (row,) = pl.read_csv("log.csv")["row"]
     assert Path("a.csv").read_text().splitlines()[row - 1].endswith(",")
+
+
+@pytest.mark.parametrize("missing", ["unknown", "amount=unknown"])
+def test_missing_reaches_the_child_rows_beside_limits(cli, customers, missing):
+    years = customers["years"].cast(pl.String).scatter(0, "<3")
+    customers.with_columns(years).write_csv("a.csv")
+    with Path("orders.csv").open("a") as orders:
+        orders.write("C0001,unknown,x\n")
+    table = cli("fill", "a.csv", *FLAGS, "--limits", "--missing", missing).table
+    assert float(table["years"][0]) < 3

@@ -20,7 +20,6 @@ from graphlearn.io.tables import (
     Options,
     Reading,
     TableFile,
-    by_column,
     find_column,
     match_names,
     spell,
@@ -140,14 +139,13 @@ def with_limits_missing(files: Sequence[str], options: Options) -> Options:
     """Options under which such cells as ``<0.7`` are gaps, in the columns that hold numbers."""
 
     def hiding(cells: dict[str, set[str]]) -> Options:
-        return replace(
-            options, missing={name: [*given[name], *cells.get(name, ())] for name in given}
-        )
+        entries = (f"{name}={cell}" for name in cells for cell in cells[name])
+        return replace(options, missing=[*options.missing, *entries])
 
     # The notices come again when the file is read in earnest.
     with warnings.catch_warnings(action="ignore"):
         table = open_files(files, replace(options, lenient=True))
-        given, found = by_column(options.missing, table.columns, "--missing"), dict[str, set[str]]()
+        found: dict[str, set[str]] = {}
         for cells in (c for b in table.batches() for c in b.cells.frame if c.dtype == pl.String):
             text = tidy(unnamed(cells))
             if limits := set(text.filter(text.str.contains(LIMIT)).unique()):

@@ -9,7 +9,6 @@ from graphlearn.io.tables._open import Batch, TableFile
 from graphlearn.io.tables._options import (
     Known,
     Options,
-    by_column,
     find_column,
     match_names,
     with_settings,
@@ -36,7 +35,6 @@ __all__ = [
     "Reading",
     "TableFile",
     "as_series",
-    "by_column",
     "check_copy_output",
     "check_table_output",
     "find_column",
