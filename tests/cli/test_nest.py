@@ -79,3 +79,10 @@ def test_missing_reaches_the_child_rows_beside_limits(cli, customers, missing):
         orders.write("C0001,unknown,x\n")
     table = cli("fill", "a.csv", *FLAGS, "--limits", "--missing", missing).table
     assert float(table["years"][0]) < 3
+
+
+def test_an_ignored_id_still_joins_files_that_store_it_as_a_number(cli):
+    pl.DataFrame({"id": [1, 2, 3], "x": [4, 5, 6]}).write_parquet("a.parquet")
+    Path("b.csv").write_text("id,y\n3,7\n2,8\n1,9\n")
+    said = cli("inspect", "a.parquet", "b.csv", "--on", "id", "--ignore", "id").stderr
+    assert "3 rows and 3 columns, with 0 gaps" in said

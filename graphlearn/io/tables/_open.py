@@ -145,7 +145,7 @@ def known_columns(columns: Sequence[str], options: Options) -> dict[str, Known]:
     return {
         name: replace(known[name], missing=frozenset(missing[name]), keep=frozenset(keep[name]))
         for name in columns
-        if name in known and name not in ignored
+        if name in known and (name not in ignored or name in options.on)
     }
 
 

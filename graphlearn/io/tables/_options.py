@@ -36,8 +36,9 @@ class Options:
 
     With ``known``, only those columns are typed, and under those names; the rest stay as they
     were typed. ``empty_rows`` keeps the rows of bare separators, so that answers line up.
-    The columns in ``ignore`` are not typed either. If ``lenient``, a column that would be refused
-    stays text, with a notice. ``sets``, ``sequences`` and ``gap`` are those flags as typed.
+    The columns in ``ignore`` are not typed either, unless files are joined ``on`` them. If
+    ``lenient``, a column that would be refused stays text, with a notice. ``sets``, ``sequences``
+    and ``gap`` are those flags as typed.
     """
 
     on: Sequence[str] = ()
