@@ -116,7 +116,7 @@ def _may_grow(frame: pl.DataFrame, more: pl.DataFrame) -> bool:
 
 
 def records_of(name: str, rows: Batches, options: Options) -> Batches:
-    """The records among batches of text. Only the first pass over them gives notices."""
+    """The records among batches of text. Only the first whole pass over them gives notices."""
     passes = count()
 
     @cache
@@ -134,7 +134,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
         return found["line"].to_list()
 
     def records() -> Iterator[Cells]:
-        last, notify = None, next(passes) == 0
+        last = None
         for cells in rows():
             if not options.empty_rows and (blank := _blank_rows(cells.frame)).any():
                 cells = cells.filter(~blank)
@@ -154,6 +154,7 @@ def records_of(name: str, rows: Batches, options: Options) -> Batches:
             padding = _blank_rows(last.frame).reverse().cum_min().reverse()
             if padding.sum() > 1 and not padding.all():
                 last = last.filter(~padding)
+        notify = next(passes) == 0
         last = _without_notes(name, last, notify)
         if notify and len(captions) == 1 and captions["line"][0] == last.lines.last():
             line, word = captions.row(0)
