@@ -140,6 +140,7 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """Makes the next item while the caller works on one, if polars may use several threads."""
     if pl.thread_pool_size() == 1:
         yield from items
+        return
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
