@@ -80,3 +80,10 @@ def test_a_strong_column_or_a_sorted_file_is_no_leak():
 def test_fit_gives_the_notice():
     with pytest.warns(gl.DataWarning, match="'later' by itself"):
         gl.AdditiveClassifier().fit(NOISE | {"later": OUTCOME}, OUTCOME)
+
+
+@pytest.mark.parametrize("target", [np.sort(OUTCOME), np.sort(NOISE["a"])])
+def test_the_texts_of_a_file_sorted_by_its_target_give_nothing_away(target):
+    notes = [f"seen by doctor {number}" for number in np.random.default_rng(1).permutation(1000)]
+    table, y = as_table({"notes": notes, "b": NOISE["b"], "c": PATIENT}), as_column(target, "y")
+    assert find_leaks(table, table.names, y, labels=target.dtype.kind == "i") == []
