@@ -13,11 +13,12 @@ from graphlearn.evaluation._gap_model import GapFeatures
 from graphlearn.records import Table, as_table, is_dask
 from graphlearn.relations import (
     Node,
+    NoKernel,
+    as_read,
     find_ids,
     find_subjects,
     group_rows,
     resolve_class,
-    without_blanks,
 )
 from graphlearn.relations.gaps.rules import find_gap_rule
 
@@ -71,8 +72,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     """
     if is_dask(X):
         raise TypeError("explain_gaps needs the records in memory. Pass X.compute(), or a sample.")
-    table = as_table(X)
-    gaps = {name: ~without_blanks(table[name]).observed for name in table.names}
+    table = as_read(as_table(X))
+    gaps = {name: ~table[name].observed for name in table.names}
     pattern = {name: np.packbits(mask).tobytes() for name, mask in gaps.items() if mask.any()}
     masks = {key: gaps[name] for name, key in pattern.items()}
     if len(masks) > MAX_PATTERNS:
@@ -81,8 +82,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
             + Remedy("Pass fewer columns.", "Leave some out with --ignore.")
         )
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        plain = [name for name in table.names if masks and _is_plain(table, name)]
-        plain = sorted(set(plain) - set(find_ids(table, table.names)), key=plain.index)
+        ids = find_ids(table, table.names)
+        plain = [n for n in table.names if masks and n not in ids and _is_plain(table, n)]
         classes = [resolve_class(Node(name, (name,)), table) for name in plain]
         subjects = find_subjects(table, classes)
         groups = group_rows(table, plain, None if subjects is None else table[subjects.name])
@@ -102,10 +103,13 @@ def explain_gaps(X: Any) -> pl.DataFrame:
 
 
 def _is_plain(table: Table, name: Hashable) -> bool:
-    column = without_blanks(table[name])
+    column = table[name]
     if column.is_vectors or column.dtype == "object" or not column.observed.any():
         return False
-    return resolve_class(Node(name, (name,)), table, mixed=True).kind in ("number", "label")
+    try:
+        return resolve_class(Node(name, (name,)), table).kind in ("number", "label")
+    except NoKernel:
+        return False
 
 
 def _predicted(

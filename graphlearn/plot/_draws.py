@@ -14,6 +14,7 @@ from graphlearn.core import nearest
 from graphlearn.plot import _style
 from graphlearn.plot._style import INK, LIGHT, ORANGE, counted, short
 from graphlearn.records import Column, as_table, in_order
+from graphlearn.relations import as_read
 
 _MOST_PANELS, _ACROSS = 12, 3
 _MOST_LEVELS, _MOST_BINS = 10, 24
@@ -44,8 +45,8 @@ def draws(X: Any, copies: Sequence[Any], *, columns: Sequence[Hashable] | None =
     >>> X = {"age": [31, None, 58, 44]}
     >>> figure = gl.plot.draws(X, [{"age": [31, 44, 58, 44]}, {"age": [31, 58, 58, 44]}])
     """
-    table = as_table(X)
-    tables = list(map(as_table, copies)) if isinstance(copies, list | tuple) else []
+    table = as_read(as_table(X))
+    tables = [as_read(as_table(c)) for c in copies] if isinstance(copies, list | tuple) else []
     if not tables or any(len(copy) != len(table) for copy in tables):
         raise ValueError("copies must be a list of completed copies of X, as sample(X) returns.")
     panels = {}
@@ -55,7 +56,8 @@ def draws(X: Any, copies: Sequence[Any], *, columns: Sequence[Hashable] | None =
         if name not in table.names:
             raise ValueError(f"X has no column {name!r}. {nearest(name, table.names)}")
         seen = table[name].observed
-        drawn = [copy[name].take(~seen & copy[name].observed) for copy in tables]
+        filled = [c[name].quantified() if table[name].is_numbers else c[name] for c in tables]
+        drawn = [column.take(~seen & column.observed) for column in filled]
         if seen.any() and any(map(len, drawn)) and table[name].dtype not in ("vector", "object"):
             panels[name] = table[name].take(seen), drawn
     if not panels:

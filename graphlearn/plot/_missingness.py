@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from graphlearn.plot import _style
 from graphlearn.plot._style import FAINT, GREY, ORANGE, counted, percent, short
 from graphlearn.records import as_table
-from graphlearn.relations import without_blanks
+from graphlearn.relations import as_read
 
 _MOST_COLUMNS = 40
 # With few columns, the complete ones are drawn too.
@@ -36,11 +36,11 @@ def missingness(X: Any) -> Figure:
     >>> import graphlearn as gl
     >>> figure = gl.plot.missingness({"age": [31, None, 58], "smokes": [None, None, "no"]})
     """
-    table = as_table(X)
+    table = as_read(as_table(X))
     n, names = len(table), table.names
     if not n or not names:
         raise ValueError("X has no records or no columns, so there is nothing to draw.")
-    gaps = np.array([~without_blanks(table[name]).observed for name in names])
+    gaps = np.array([~table[name].observed for name in names])
     shares = gaps.mean(axis=1)
     incomplete = int(np.count_nonzero(shares))
     count = len(names) if len(names) <= _FEW_COLUMNS else min(incomplete or 1, _MOST_COLUMNS)

@@ -73,7 +73,7 @@ def series(network: Any, X: Any, column: Hashable, *, group: Any = None) -> Figu
     time = times[0].quantified()
     panels = _panels(groups, group, time.observed)
     filled, found = filled_copy(network, X, None, 0.9)
-    values, gaps = as_table(filled)[column].quantified(), ~table[column].observed
+    values, gaps = as_table(filled)[column].quantified(), ~table[column].quantified().observed
     if not values.is_numbers or is_time(values.dtype):
         raise ValueError(f"plot.series draws numbers, and {column!r} holds none.")
     ends = np.asarray(found.intervals.get(column, np.full((len(table), 2), np.nan)), dtype=float)

@@ -13,9 +13,9 @@ from graphlearn.relations._graph import (
 from graphlearn.relations._ids import find_ids, is_named_as_id, is_named_as_subject, names_rows
 from graphlearn.relations._relating import RELATING, Relating, check_only_groups
 from graphlearn.relations.classes._class import ObjectClass, resolve_class
-from graphlearn.relations.classes._inference import MAX_MEMBERS
+from graphlearn.relations.classes._inference import MAX_MEMBERS, NoKernel
 from graphlearn.relations.classes._names import check_names
-from graphlearn.relations.classes._text import without_blanks
+from graphlearn.relations.classes._text import as_read, without_blanks
 from graphlearn.relations.groups._finding import find_relating
 from graphlearn.relations.groups._subjects import find_subjects
 from graphlearn.relations.groups._traits import find_traits, trait_key
@@ -41,10 +41,12 @@ __all__ = [
     "SCREENING_NOTICES",
     "Declaration",
     "Description",
+    "NoKernel",
     "Node",
     "ObjectClass",
     "Relating",
     "add_hyperedge",
+    "as_read",
     "check_columns",
     "check_labels",
     "check_names",

@@ -79,3 +79,16 @@ def test_a_driver_that_is_not_a_trend_is_found_among_many_columns(cause):
 def test_constant_and_blank_columns_explain_nothing():
     X = {"y": [None, 1.0, 2.0, 3.0] * 10, "same": [1.5] * 40, "a": ["a"] * 40, "blank": [" "] * 40}
     assert gl.explain_gaps(X).row(0) == ("y", 0.25, 0.5, None, None)
+
+
+def test_numbers_and_gaps_that_are_written_as_text_are_explained_alike():
+    X = study()[["age", "late", "random"]].round(3)
+    X.loc[X["age"] > 0.5, "late"] = np.nan
+    written = {name: ["NA" if np.isnan(x) else str(x) for x in X[name]] for name in X}
+    assert gl.explain_gaps(written).rows() == gl.explain_gaps(X).rows()
+
+
+def test_images_are_passed_over_as_texts_are():
+    X = study()
+    photos = [f"photos/{row}.jpg" for row in range(len(X))]
+    assert gl.explain_gaps(X.assign(photo=photos)).rows() == gl.explain_gaps(X).rows()

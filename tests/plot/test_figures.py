@@ -46,6 +46,11 @@ def test_missingness_sorts_columns_by_gaps_and_records_by_pattern():
     np.testing.assert_equal(image.tolist(), [[1, 1, 1, 0], [1, 0, 0, 0], [0, 0, 0, 0]])
 
 
+def test_missingness_shows_the_gaps_that_a_model_finds_in_text():
+    X = {"dose": ["1.5", "2.5", "3.5", "NA"], "region": ["EU", "NA", "AS", " "]}
+    assert "25% of the cells are missing" in texts(plot.missingness(X))
+
+
 def test_a_components_curve_is_the_models_contribution(regressor, patients):
     figure = plot.components(regressor, terms=[DOSE])
     assert DOSE in texts(figure)

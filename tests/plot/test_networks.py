@@ -62,6 +62,14 @@ def test_draws_show_the_shares_of_observed_and_drawn_cells():
         gl.plot.draws(X, copies[0])
 
 
+def test_draws_show_the_gaps_that_were_written_as_text():
+    X = {"arm": ["a", "a", "b", ""], "dose": ["1.5", "2.5", "NA", "3.5"]}
+    copy = {"arm": ["a", "a", "b", "b"], "dose": ["1.5", "2.5", "2.50", "3.5"]}
+    for axes in gl.plot.draws(X, [copy]).axes:
+        assert axes.get_title("left").endswith("(1 gap)")
+        assert [line[0, 0] for line in axes.collections[0].get_segments()][1] == 1
+
+
 def test_a_class_that_no_record_has_hollows_none(iris):
     (dots,) = gl.plot.embedding(iris[1], {"a": [5.0, 6.0]}).axes[0].collections
     assert dots.get_facecolor()[:, 3].all()

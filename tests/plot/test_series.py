@@ -40,6 +40,12 @@ def test_of_many_groups_those_with_the_most_gaps_are_drawn(network, X):
     assert titles == {f"gauge g{g}" for g in (2, 3, 4, 5)}
 
 
+def test_a_gap_that_is_written_as_text_is_drawn_as_a_fill(network, X):
+    written = X.with_columns(pl.col("tide").cast(pl.String).fill_null("NA"))
+    (axes,) = gl.plot.series(network, written, "tide", group="g3").axes
+    assert axes.lines[-1].get_xdata().tolist() == [10, 11, 12]
+
+
 @pytest.mark.parametrize(
     ("column", "group", "message"),
     [

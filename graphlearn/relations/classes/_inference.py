@@ -45,6 +45,10 @@ _UNSEEN = 4
 _MANY_TEXTS, _SENTENCE = 100, 12
 
 
+class NoKernel(ValueError):
+    """The objects are recognised, but need an encoder, or a library that is not installed."""
+
+
 def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
     """The kernel for a column's objects, and for its kind if that is declared."""
     if kind in (None, "label") and column.order is not None and len(column.order):
@@ -61,7 +65,7 @@ def infer_kernel(column: Column, kind: str | None) -> kernels.Kernel:
         return kernels.Categorical() if labels else kernels.Numeric()
     objects, codes = column.distinct()
     if are_images(objects):
-        raise ValueError(_images_need_an_encoder(column.name))
+        raise NoKernel(_images_need_an_encoder(column.name))
     if all(isinstance(cell, str) for cell in objects) and len(objects):
         if _are_molecules(column, objects):
             return kernels.Molecule()
@@ -110,7 +114,7 @@ def _are_molecules(column: Column, strings: Array) -> bool:
     if not found:
         return False
     if find_spec("rdkit") is None:
-        raise ValueError(
+        raise NoKernel(
             f"column {column.name!r} holds molecules, which need RDKit. In the clone of "
             'graphlearn, run: pip install ".[chem]". To go without it, '
             + way_to_declare(column.name, "label")

@@ -6,6 +6,7 @@ such a column, or it could be either, it is refused.
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +71,21 @@ def as_meant(column: Column, table: Table) -> Column:
         return column
     numbers = _read(column, dtype, unit, "holds numbers")
     return column if whole and not unit and _are_meant_as_levels(numbers, table) else numbers
+
+
+def as_read(table: Table) -> Table:
+    """Records with the values and the gaps that a model without a graph finds in their text.
+
+    A column that it would refuse stays text.
+    """
+
+    def load(name: Any) -> Column:
+        column = table[name]
+        with suppress(ValueError):
+            column = as_meant(column, table)
+        return without_blanks(column)
+
+    return replace(table, load=load)
 
 
 def as_learned(column: Column, dtype: str, unit: str) -> Column:
