@@ -79,17 +79,17 @@ def series(network: Any, X: Any, column: Hashable, *, group: Any = None) -> Figu
     ends = np.asarray(found.intervals.get(column, np.full((len(table), 2), np.nan)), dtype=float)
     gaps &= values.observed
 
-    fullest = sorted(panels, key=lambda name: -gaps[panels[name]].sum())
-    drawn = set(fullest[: _MOST_PANELS if group is None else 3 * _MOST_PANELS])
-    count = sum(gaps[panels[name]].sum() for name in drawn)
-    note = f"{counted(count, 'gap')} filled."
+    counts = np.array([gaps[rows].sum() for _, rows in panels])
+    most = _MOST_PANELS if group is None else 3 * _MOST_PANELS
+    drawn = np.sort(np.argsort(-counts, kind="stable")[:most])
+    note = f"{counted(counts[drawn].sum(), 'gap')} filled."
     if len(drawn) < len(panels):
         note += f" Of {len(panels):,} groups, those with the most; choose others with group=."
     title = f"{short(column)} over {short(time.name)}"
     figure = _style.new_figure(9.0, 1.2 + 1.5 * len(drawn), title, note)
     grid = figure.subplots(len(drawn), sharex=True, squeeze=False)[:, 0]
-    for axes, name in zip(grid, (name for name in panels if name in drawn), strict=True):
-        rows = panels[name][values.observed[panels[name]]]
+    for axes, (name, rows) in zip(grid, (panels[at] for at in drawn), strict=True):
+        rows = rows[values.observed[rows]]
         rows = rows[np.argsort(time.values[rows], kind="stable")]
         _style.tidy(axes, "bottom", "left").set_title(name, loc="left", size=9, color=INK)
         _draw(axes, time.values[rows], values.values[rows], gaps[rows], ends[rows])
@@ -103,8 +103,8 @@ def series(network: Any, X: Any, column: Hashable, *, group: Any = None) -> Figu
     return _style.finished(figure)
 
 
-def _panels(groups: list[Column], wanted: Any, kept: Array) -> dict[str, Array]:
-    """The ``kept`` rows of each combination of groups, or of those with a ``wanted`` value."""
+def _panels(groups: list[Column], wanted: Any, kept: Array) -> list[tuple[str, Array]]:
+    """A title and the ``kept`` rows for each series, or for those with a ``wanted`` group."""
     if wanted is not None and not groups:
         raise ValueError("the network has no groups. Leave group out.")
     if wanted is not None:
@@ -122,7 +122,7 @@ def _panels(groups: list[Column], wanted: Any, kept: Array) -> dict[str, Array]:
     )
     parts = np.split(rows[np.argsort(series.ravel(), kind="stable")], np.cumsum(sizes)[:-1])
     names = [[f"{short(g.name)} {short(c)}" for c in g.take(rows[first]).cells()] for g in groups]
-    return {", ".join(own[at] for own in names): part for at, part in enumerate(parts)}
+    return [(", ".join(own[at] for own in names), part) for at, part in enumerate(parts)]
 
 
 def _draw(axes: Axes, time: Array, values: Array, gaps: Array, ends: Array) -> None:

@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 
 import graphlearn as gl
 
@@ -44,6 +45,11 @@ def test_a_gap_that_is_written_as_text_is_drawn_as_a_fill(network, X):
     written = X.with_columns(pl.col("tide").cast(pl.String).fill_null("NA"))
     (axes,) = gl.plot.series(network, written, "tide", group="g3").axes
     assert axes.lines[-1].get_xdata().tolist() == [10, 11, 12]
+
+
+def test_groups_whose_long_names_start_alike_each_get_a_panel(network, X):
+    renamed = X.with_columns(gauge="the gauge at the harbour mouth, " + pl.col("gauge"))
+    assert len(gl.plot.series(clone(network).fit(renamed), renamed, "tide").axes) == 4
 
 
 @pytest.mark.parametrize(
