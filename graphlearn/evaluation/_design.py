@@ -144,7 +144,7 @@ def _of_levels(column: Column, n: int) -> InputBlock | None:
 
 
 def _level_means(codes: Array, output: Array, parts: Array) -> Array:
-    """Target encoding: a level's shrunk mean of the centred output, leave-one-out in training."""
+    """Target encoding: a level's shrunk mean of the centred output, out of fold in training."""
     n, means, centred = len(output), np.zeros(len(codes)), output - output.mean()
     part = np.append(parts, np.full(len(codes) - n, _INNER_FOLDS))
     for held_out in range(_INNER_FOLDS + 1):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from graphlearn.core import Array, DataWarning, Remedy, deal, generator, subsample, task, track
+from graphlearn.evaluation._auc import auc
 from graphlearn.evaluation._gap_model import GapFeatures
 from graphlearn.records import Table, as_table, is_dask
 from graphlearn.relations import (
@@ -94,8 +95,8 @@ def explain_gaps(X: Any) -> pl.DataFrame:
     def explained(mask: Array) -> tuple[Any, ...]:
         others = np.flatnonzero([not gaps[name][mask].all() for name in plain])
         rule = find_gap_rule(table, mask, [plain[at] for at in others], by_gaps=True)
-        auc, driver = _predicted(features, others, mask, units)
-        return auc, None if driver is None else str(plain[driver]), rule and str(rule)
+        area, driver = _predicted(features, others, mask, units)
+        return area, None if driver is None else str(plain[driver]), rule and str(rule)
 
     found = {key: explained(mask) for key, mask in track(list(masks.items()), "Explaining gaps")}
     rows = [(str(name), gaps[name].mean(), *found[key]) for name, key in pattern.items()]
@@ -126,13 +127,6 @@ def _predicted(
     if len(parts) < 2 or any(y[part].all() or not y[part].any() for part in parts):
         return None, None
     scores, strengths = features.held_out(others, rows, y, folds)
-    auc = float(np.mean([_auc(y[part], scores[part]) for part in parts]))
+    area = float(np.mean([auc(y[part], scores[part]) for part in parts]))
     error = np.sqrt(sum(1 / len(np.unique(units[side])) for side in sides) / 12)
-    return auc, others[strengths.argmax()] if auc > 0.5 + _LEAST_Z * error else None
-
-
-def _auc(gaps: Array, scores: Array) -> float:
-    """Mann and Whitney's form, which takes a twentieth of the time of scikit-learn's."""
-    others = np.sort(scores[~gaps])
-    beaten = sum(np.searchsorted(others, scores[gaps], side) for side in ("left", "right"))
-    return float(np.mean(beaten) / (2 * len(others)))
+    return area, others[strengths.argmax()] if area > 0.5 + _LEAST_Z * error else None

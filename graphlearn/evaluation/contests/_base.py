@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -75,10 +75,9 @@ class Contest(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse a target that leaves nothing to compete over."""
 
-    def _refuse_constant(self, values: Array) -> None:
-        if len(np.unique(values[self.task.scored], axis=0)) < 2:
-            name = self.task.target.name
-            raise ValueError(f"the target {name!r} is constant, so there is no contest.")
+    def _refuse_constant(self) -> NoReturn:
+        name = self.task.target.name
+        raise ValueError(f"the target {name!r} is constant, so there is no contest.")
 
     @abstractmethod
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:

@@ -25,7 +25,8 @@ class ErrorContest(Contest):
     takes_weights = True
 
     def check(self) -> None:
-        self._refuse_constant(self.task.truth.values)
+        if not np.ptp(self.task.truth.values[self.task.scored], axis=0).any():
+            self._refuse_constant()
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         truth, asked = self.task.truth, arguments(model, self.task, fold)

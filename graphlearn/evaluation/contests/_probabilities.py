@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from graphlearn.core import Array
 from graphlearn.evaluation import _baselines as baselines
+from graphlearn.evaluation._auc import auc
 from graphlearn.evaluation._boosting import boost_labels
 from graphlearn.evaluation._design import BaselineInputs
 from graphlearn.evaluation._entrant import arguments
@@ -15,13 +16,13 @@ from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._reliability import Reliability
 from graphlearn.evaluation.contests._base import SLOPE, Contest, Metric, Result
 from graphlearn.networks import Network
+from graphlearn.numerics import Logistic, Prior, fit_penalised
 from graphlearn.records import as_column, to_cells
 
 BASE_RATE = "baseline: base rate"
 # Boosting grows trees for each level, so it gets this many, and pools the rarer ones.
 MAX_LEVELS = 30
 _FEWEST_ROWS = 3
-_NEWTON_STEPS = 50
 
 
 class ProbabilityContest(Contest):
@@ -52,7 +53,8 @@ class ProbabilityContest(Contest):
         )
 
     def check(self) -> None:
-        self._refuse_constant(self.task.codes)
+        if not np.ptp(self.task.codes[self.task.scored]):
+            self._refuse_constant()
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         codes, count = self.task.codes, len(self.levels)
@@ -86,22 +88,17 @@ def _judged(probabilities: Array, codes: Array, weight: Array) -> Result:
     scores = (
         float(np.mean(weight * -np.log(probabilities[truth].clip(1e-15)))),
         float(np.mean(weight * (probabilities.argmax(axis=1) == codes))),
-        _auc(truth, probabilities, weight),
+        _mean_auc(truth, probabilities, weight),
         float(np.mean(weight * np.square(probabilities - truth)[:, some].sum(axis=1))),
         _slope(truth[:, some], probabilities[:, some], weight),
     )
     return Result(scores, Reliability.of_labels(probabilities, codes))
 
 
-def _auc(truth: Array, probabilities: Array, weight: Array) -> float:
+def _mean_auc(truth: Array, probabilities: Array, weight: Array) -> float:
     """Each level against the rest, averaged over those that the fold holds."""
-    areas = []
-    for level in np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0)):
-        places = np.unique(probabilities[:, level], return_inverse=True)[1]
-        own, rest = (
-            np.bincount(places, weight * side) for side in (truth[:, level], ~truth[:, level])
-        )
-        areas.append(own @ (np.cumsum(rest) - rest / 2) / (own.sum() * rest.sum()))
+    held = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
+    areas = [auc(truth[:, level], probabilities[:, level], weight) for level in held]
     return float(np.mean(areas)) if areas else np.nan
 
 
@@ -115,15 +112,10 @@ def _slope(truth: Array, probabilities: Array, weight: Array) -> float:
         or (stated[y].min() >= stated[~y].max() or stated[y].max() <= stated[~y].min())
     ):
         return np.nan
-    design, weight = np.column_stack([np.ones(len(y)), stated]), np.repeat(weight, truth.shape[1])
-    fit = np.zeros(2)
-    for _ in range(_NEWTON_STEPS):
-        chance = expit(design @ fit)
-        hessian = design.T * (weight * chance * (1 - chance)) @ design
-        fit += (step := np.linalg.lstsq(hessian, design.T @ (weight * (y - chance)))[0])
-        if np.abs(step).max() < 1e-6:
-            return float(fit[1])
-    return np.nan
+    design = np.column_stack([np.ones(len(y)), (stated - stated.mean()) / stated.std()])
+    loss = Logistic().total(y.astype(float), np.repeat(weight, truth.shape[1]))
+    fit = fit_penalised(loss, design, Prior(np.zeros(2), 0.0), tolerance=1e-14)
+    return float(fit[1] / stated.std())
 
 
 def _over_levels(probabilities: Array, known: Array, levels: int, n: int) -> Array:

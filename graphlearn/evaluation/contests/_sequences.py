@@ -37,8 +37,7 @@ class SequenceContest(Contest):
 
     def check(self) -> None:
         if len(set(self._sequences[self.task.scored])) < 2:
-            name = self.task.target.name
-            raise ValueError(f"the target {name!r} is constant, so there is no contest.")
+            self._refuse_constant()
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         asked, truth = arguments(model, self.task, fold), self._sequences[fold.test]

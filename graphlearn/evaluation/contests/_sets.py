@@ -45,8 +45,7 @@ class SetContest(Contest):
 
     def check(self) -> None:
         if (self._domain.member_counts == self._domain.held).all():
-            name = self.task.target.name
-            raise ValueError(f"the target {name!r} is constant, so there is no contest.")
+            self._refuse_constant()
 
     def play(self, model: Any, fold: Fold, seed: int) -> dict[str, Result]:
         asked, source = arguments(model, self.task, fold), self.task.target
