@@ -198,7 +198,8 @@ def _draw_curve(axes: Axes, curve: Curve, values: Array, named: Array) -> None:
     """``named`` says which points of the grid may be spelled out."""
     error = None if curve.error is None or values.shape[1] > 1 else 2 * curve.error
     if curve.kind == "label" or len(curve.grid) <= 2:
-        kept = _draw_levels(axes, curve, values, error, named)
+        _draw_levels(axes, curve, values, error, named)
+        kept = np.arange(len(curve.grid))
     else:
         kept = _draw_numbers(axes, curve, values, error)
     if values.shape[1] == 1:
@@ -228,11 +229,11 @@ def _draw_numbers(axes: Axes, curve: Curve, values: Array, error: Array | None) 
 
 def _draw_levels(
     axes: Axes, curve: Curve, values: Array, error: Array | None, named: Array
-) -> Array:
+) -> None:
     if not named.any():
         axes.set_xticks([])
         axes.set_xlabel("its values are too rare to name", size=8)
-        return np.arange(len(curve.grid))
+        return
     common = int(np.sum(curve.share > _TAIL))
     count = min(common if common > 1 else len(curve.grid), _MOST_LEVELS)
     ranked = np.argsort(-curve.share, kind="stable")
@@ -256,7 +257,6 @@ def _draw_levels(
     axes.set_xlim(-0.6, len(kept) - 0.4)
     if len(curve.grid) > len(kept):
         axes.set_title(f"{len(kept)} commonest", size=7.5, color=GREY, loc="right")
-    return np.arange(len(curve.grid))
 
 
 def _draw_floor(axes: Axes, x: Array, heights: Array, width: float) -> None:

@@ -52,8 +52,9 @@ def place(classes: list[Hashable], relations: Relations) -> Placement:
         return Placement(ring | {hubs[0]: np.zeros(2)}, list(ring), hubs[0])
     skeleton = nx.empty_graph(classes)
     skeleton.add_edges_from(pairs)
-    for relation in relations.keys() - set(pairs):
-        nx.add_star(skeleton, [frozenset(relation), *relation])
+    for relation in relations:
+        if len(relation) != 2:
+            nx.add_star(skeleton, [frozenset(relation), *relation])
     sparse = 3 < len(classes) <= _FREE_NODES and len(relations) <= 1.5 * len(classes)
     if sparse and nx.is_connected(skeleton) and nx.density(skeleton) < 0.9:
         found = nx.kamada_kawai_layout(skeleton)
@@ -216,8 +217,7 @@ def _draw_relations(axes: Axes, placement: Placement, relations: Relations, weig
             path = _chord(ends, bowed)
             axes.plot(*path.T, color=GREY, zorder=1, **look)
             # Off the middle, where the diagonals of a ring all cross.
-            spot = path[len(path) * (12 if ends[0].any() == ends[1].any() else 20) // 30]
-            spot = path[len(path) // 2] if not placement.ring else spot
+            spot = path[len(path) * 2 // 5 if placement.ring else len(path) // 2]
             spot = 0.62 * ends.sum(axis=0) if placement.hub is not None else spot
         else:
             wanted = ends.mean(axis=0) + aside
