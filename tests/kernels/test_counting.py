@@ -54,7 +54,7 @@ def test_another_process_finds_the_same_features():
     graph = nx.path_graph(3)
     nx.set_node_attributes(graph, {0: "C", 1: frozenset("abc"), 2: ("N", 1)}, "label")
     cases = [
-        (kernels.Text(), ["oil on canvas"]),
+        (kernels.Text().fit(["ink on paper"]), ["oil on canvas"]),
         (kernels.Jaccard(), [{"red", "xl", "wool"}]),
         (kernels.WeisfeilerLehman(), [graph]),
     ]

@@ -130,9 +130,3 @@ class Text(StringKernel, CountingKernel):
         places, known = look_up(counts.keys, self._vocabulary)
         idf = self._idf[np.where(known, places, -1)]
         return replace(counts, values=counts.values * idf).normalized()
-
-    def _hashed(self, objects: Any, width: int) -> Array:
-        """Before any fit, all words weigh the same."""
-        if self.__sklearn_is_fitted__():
-            return super()._hashed(objects, width)
-        return self._count(self._screened(objects)).normalized().sketch(width)
