@@ -108,3 +108,18 @@ def choice_loss(starts: Array, right: Array, weight: Array) -> Objective:
         return -float(weight[right] @ logs[right]), weight * (np.exp(logs) - right)
 
     return loss
+
+
+def cox_loss(time: Array, event: Array, weight: Array) -> Objective:
+    """Minus Cox's log partial likelihood of the log hazard ratios, with Breslow's rule for ties."""
+    places, events = np.unique_inverse(time)[1], weight * event
+    counts = np.bincount(places, events)
+
+    def loss(scores: Array) -> tuple[float, Array]:
+        scores = scores - scores.max()
+        risk = weight * np.exp(scores)
+        at_risk = np.cumsum(np.bincount(places, risk)[::-1])[::-1] + 1e-200
+        value = counts @ np.log(at_risk) - events @ scores
+        return float(value), risk * np.cumsum(counts / at_risk)[places] - events
+
+    return loss

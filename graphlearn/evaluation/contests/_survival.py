@@ -11,7 +11,7 @@ from graphlearn.evaluation._entrant import arguments
 from graphlearn.evaluation._folds import Fold
 from graphlearn.evaluation._reliability import Reliability
 from graphlearn.evaluation.contests._base import SLOPE, Contest, Metric, Result
-from graphlearn.numerics import Prior, fit_penalised
+from graphlearn.numerics import Prior, cox_loss, fit_penalised
 from graphlearn.records.outcomes import Outcome
 
 KAPLAN_MEIER, COX = "baseline: Kaplan-Meier curve", "Cox model"
@@ -97,14 +97,4 @@ def _integrated_brier(curves: Array, times: Array, outcome: Outcome, everyone: O
 
 def _cox(X: Array, outcome: Outcome, penalty: float) -> Array:
     """The coefficients, by Breslow's partial likelihood with a ridge penalty."""
-    place, events = np.unique(outcome.time, return_inverse=True)[1], outcome.weight * outcome.event
-    counts = np.bincount(place, events)
-
-    def loss(scores: Array) -> tuple[float, Array]:
-        scores = scores - scores.max()
-        risk = outcome.weight * np.exp(scores)
-        at_risk = np.cumsum(np.bincount(place, risk)[::-1])[::-1] + 1e-200
-        value = counts @ np.log(at_risk) - events @ scores
-        return float(value), risk * np.cumsum(counts / at_risk)[place] - events
-
-    return fit_penalised(loss, X, Prior(np.zeros(X.shape[1]), penalty))
+    return fit_penalised(cox_loss(*outcome), X, Prior(np.zeros(X.shape[1]), penalty))

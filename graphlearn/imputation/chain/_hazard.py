@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlearn.core import Array
 from graphlearn.imputation.chain._regression import design, predicted_with
-from graphlearn.numerics import Prior, fit_penalised
+from graphlearn.numerics import Prior, cox_loss, fit_penalised
 
 # The prior precision of a log hazard ratio for one standard deviation. It keeps few events finite.
 _ON_SLOPES = 0.5
@@ -39,21 +39,11 @@ class Hazard:
     def fit(cls, table: Array, terms: Array, time: Array, event: Array, weight: Array) -> "Hazard":
         """The greatest partial likelihood under a ``weight`` for each row of the table."""
         X, places = design(table, np.arange(len(table)), terms), np.unique_inverse(time)[1]
-        events = np.bincount(places, weight * event)
-
-        def at_risk(risk: Array) -> Array:
-            return np.cumsum(np.bincount(places, weight * risk)[::-1])[::-1] + 1e-300
-
-        def loss(scores: Array) -> tuple[float, Array]:
-            risk = np.exp(scores - scores.max())
-            total = at_risk(risk)
-            value = events @ np.log(total) - (weight * event) @ (scores - scores.max())
-            return float(value), weight * (risk * np.cumsum(events / total)[places] - event)
-
         prior = Prior(np.zeros(len(terms)), np.full(len(terms), _ON_SLOPES))
-        coefficients = fit_penalised(loss, X, prior)
+        coefficients = fit_penalised(cox_loss(time, event, weight), X, prior)
         risk = np.exp((X @ coefficients).clip(-_MOST_RISK, _MOST_RISK))
-        baseline = np.cumsum(events / at_risk(risk))[places]
+        at_risk = np.cumsum(np.bincount(places, weight * risk)[::-1])[::-1] + 1e-300
+        baseline = np.cumsum(np.bincount(places, weight * event) / at_risk)[places]
         return cls(terms, coefficients.astype(np.float32), event.copy(), baseline)
 
     def likelihoods(self, of: slice, table: Array, rows: Array, centres: Array) -> Array:
