@@ -33,14 +33,17 @@ def grow_trees(
 ) -> tuple[Array, Array]:
     """One set's splits and thresholds. ``seen``, ``(TREES, n)``, marks each tree's rows."""
     (n, width), q = inputs.shape, targets.shape[1]
-    edges = np.sort(inputs.T)[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
-    binned = np.empty((width, n), np.uint8)
-    for column in range(width):
-        binned[column] = edges[column].searchsorted(inputs[:, column])
+    ordered = np.sort(inputs.T)
+    # The greatest value of each bin but the last, and the least of each but the first.
+    edges = ordered[:, np.arange(1, _BINS) * n // _BINS].reshape(width, _BINS - 1)
+    binned, starts = np.empty((width, n), np.uint8), np.empty_like(edges)
+    for column, (values, edge) in enumerate(zip(ordered, edges, strict=True)):
+        binned[column] = edge.searchsorted(inputs[:, column])
+        starts[column] = values.take(values.searchsorted(edge, "right"), mode="clip")
     mixtures = rng.standard_normal((TREES, q, _OUTPUTS), dtype=np.float32)
     if q <= _OUTPUTS:
         mixtures[:] = np.eye(q, _OUTPUTS)
-    nodes, size = np.zeros((TREES * (2 * n // _LEAF + 2), 3), np.uint32), TREES
+    nodes, size = np.zeros((TREES * (2 * n // _LEAF + 2), 4), np.uint32), TREES
     # Room for a node's centred outputs, their sums and counts by bin, and the nodes that wait.
     centred, sums = np.empty((n, _OUTPUTS), np.float32), np.zeros((_BINS, _OUTPUTS + 1), np.float32)
     pending, order = np.empty((_DEEPEST + 2, 4), np.int64), np.arange(width)
@@ -49,9 +52,12 @@ def grow_trees(
         rows, outputs = np.flatnonzero(seen[tree]), targets @ mixtures[tree]
         pending[0] = tree, 0, len(rows), 0
         size = _grow(binned, outputs, rows, order, centred, sums, pending, nodes, size, seed)
-    splits, cuts = nodes[:size, :2].copy(), nodes[:size, 2]
-    thresholds = edges[splits[:, 0], cuts] if width else np.zeros(len(cuts), np.float32)
-    thresholds[splits[:, 1] == np.arange(len(splits))] = np.inf
+    splits, thresholds = nodes[:size, :2].copy(), np.full(size, np.inf, np.float32)
+    inner = splits[:, 1] != np.arange(size)
+    columns, _, last, first = nodes[:size][inner].T
+    # Halfway across the node's gap, so that a new value goes with the nearer side.
+    low, high = edges[columns, last], starts[columns, first - 1]
+    thresholds[inner] = np.minimum(low + (high - low) / 2, np.nextafter(high, low))
     return splits, thresholds
 
 
@@ -113,8 +119,8 @@ def _grow(
 ) -> int:
     """Grow the tree whose root is ``pending[0]``: a node, its span of ``rows`` and its depth.
 
-    ``nodes`` gets each one's input, left child and last bin that goes left. The first ``size`` of
-    them are taken, and the result is how many are then.
+    ``nodes`` gets each one's input, left child, last bin that goes left and first that goes right.
+    The first ``size`` of them are taken, and the result is how many are then.
     """
     width, top = len(order), 0
     tries = width - int((1 - _SHARE) * width)
@@ -133,12 +139,14 @@ def _grow(
         if column < 0:
             top -= 1
             continue
-        middle = start
+        middle, first = start, _BINS
         for place in range(start, end):
             row = rows[place]
             rows[place], rows[middle] = rows[middle], row
-            middle += binned[column, row] <= cut
-        nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, size, cut
+            at = binned[column, row]
+            middle += at <= cut
+            first = at if (at > cut) & (at < first) else first
+        nodes[node, 0], nodes[node, 1], nodes[node, 2], nodes[node, 3] = column, size, cut, first
         pending[top, 0], pending[top, 2], pending[top, 3] = size, middle, depth + 1
         top += 1
         pending[top, 0], pending[top, 1] = size + 1, middle

@@ -85,7 +85,7 @@ def test_isomers_that_are_measured_apart_are_predicted_apart(core):
     graph = nx.Graph([("smiles", "y")])
     graph.add_nodes_from([("smiles", {"kernel": kernels.Molecule()}), ("y", {"kind": "number"})])
     network = gl.GaussianNetwork(graph).fit({"smiles": X["smiles"][8:], "y": y[8:]})
-    assert_allclose(network.predict({"smiles": X["smiles"][6:10]}, "y"), y[6:10], atol=1)
+    assert_allclose(network.predict({"smiles": X["smiles"][6:10]}, "y"), y[6:10], atol=0.75)
 
 
 def test_files_keep_stereo(tmp_path):
