@@ -50,7 +50,12 @@ class Outcome:
 
 
 def keys_of(column: Column) -> Array:
-    """Numbers to sort a column of single objects by, with the gaps last."""
-    return np.where(
-        column.observed, column.values if column.codes is None else column.codes, np.inf
-    )
+    """Numbers to sort a column of single objects by, with the gaps last.
+
+    Levels go in the order of their first rows here. Their codes count up through the whole file,
+    so in a sorted one they would give its order away even after a shuffle.
+    """
+    if column.codes is None:
+        return np.where(column.observed, column.values, np.inf)
+    _, firsts, level = np.unique(column.codes, return_index=True, return_inverse=True)
+    return np.where(column.observed, firsts[level], np.inf)

@@ -98,8 +98,9 @@ def _repeated_values(column: Column) -> int:
 def _identifies_subjects(
     column: Column, is_number: bool, outcomes: Sequence[Outcome], most: float, thinned: float
 ) -> bool:
-    order = np.argsort(keys_of(column), kind="stable")[: np.count_nonzero(column.observed)]
-    equal = np.diff(keys_of(column)[order]) == 0
+    keys = keys_of(column)
+    order = np.argsort(keys, kind="stable")[: np.count_nonzero(column.observed)]
+    equal = np.diff(keys[order]) == 0
     return equal.mean() >= LEAST_REPEATS * thinned and any(
         outcome.unexplained(order, equal) < most
         and (not is_number or outcome.unexplained(order, ~equal) > max(UNRELATED, most))

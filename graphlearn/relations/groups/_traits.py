@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 
 from graphlearn.core import Array, generator
 from graphlearn.records import Column, Table, row_keys
-from graphlearn.relations._unexplained import Outcome
+from graphlearn.relations._unexplained import Outcome, keys_of
 from graphlearn.relations.groups._subjects import (
     FEW_ROWS_EACH,
     FEWEST_ROWS,
@@ -101,7 +101,7 @@ def find_traits(
 
 def _among_neighbours(outcome: Outcome, key: list[_Candidate], rows: Array) -> float:
     """What is left unexplained of some rows' outcomes by that of the nearest other of them."""
-    points = rankdata([candidate.codes[rows] for candidate in key], axis=1).T
+    points = rankdata([keys_of(candidate.column)[rows] for candidate in key], axis=1).T
     nearest = KDTree(points).query(points, k=[2])[1][:, 0]
     order = np.column_stack([rows, rows[nearest]]).ravel()
     return outcome.unexplained(order, np.arange(len(order) - 1) % 2 == 0)

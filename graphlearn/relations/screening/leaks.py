@@ -28,12 +28,7 @@ def find_leaks(
         return []
 
     def gives_away(column: Column) -> bool:
-        keys = keys_of(column)
-        if column.codes is not None:
-            # Codes count up through the file, so levels go in the order of the shuffled rows.
-            _, firsts, level = np.unique(keys, return_index=True, return_inverse=True)
-            keys = np.where(column.observed, firsts[level], np.inf)
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort(keys_of(column), kind="stable")
         held = column.observed[order][1:]
         # It may do so by its gaps, or in spite of some. Each boundary between levels is crossed
         # once, however well they are separated.

@@ -38,6 +38,17 @@ def test_the_traits_tell_nearly_all_the_patients_apart(patients, each):
         assert len(X[found].drop_duplicates()) > 0.9 * patients
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_traits_are_found_in_a_file_that_is_sorted_by_its_outcome(seed):
+    rng = np.random.default_rng(seed)
+    age, sex, town, job = (rng.integers(levels, size=200) for levels in (10, 2, 150, 120))
+    people = pd.DataFrame({"age": age, "sex": sex, "town": town, "job": job})
+    people[["town", "job"]] = people[["town", "job"]].map("code {}".format)
+    people["outcome"] = rng.normal(size=200)
+    table = as_table(people.loc[people.index.repeat(6)].sort_values("outcome"))
+    assert {"town", "job"} <= set(find_traits(table, list(people)[:-1], table["outcome"]))
+
+
 def test_columns_that_predict_the_outcome_mark_no_subjects():
     X = visits().drop(columns=["height", "sex"]).assign(ward=lambda X: X["age"] // 10)
     assert traits(X.assign(outcome=X["age"] + X["weight"] > 125)) == ([], [])
