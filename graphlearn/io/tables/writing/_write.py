@@ -116,7 +116,8 @@ _TYPED: dict[str, Callable[[Frames, IO[bytes]], None]] = {
 }
 _READ_ONLY = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"),
-    *(".fasta", ".fa", ".smi", ".sdf", ".html", ".zip", ".bz2", ".xz"),
+    *(".fasta", ".fa", ".faa", ".fna", ".fas", ".smi", ".smiles", ".sdf", ".sd"),
+    *(".html", ".zip", ".bz2", ".xz"),
 }
 
 
