@@ -63,7 +63,7 @@ class Bag(PreparedKernel):
     test. The kernel is `RBF` on these means and the logarithm of the number of rows.
 
     The order of the rows does not matter, and ids among the columns are left out. An empty bag is
-    an object; a gap is ``None``.
+    an object; a gap is ``None``. A child cell may be a gap, and an unseen level counts as one.
 
     Examples
     --------

@@ -255,6 +255,7 @@ class Network(BaseEstimator, ABC):
         the level that is predicted for a label. A class that the record lacks gets 0. Contributions
         do not add up to the answer: of two classes that say the same, each can be spared. Among
         related records, a column is taken from them all, so a record may gain by one that it lacks.
+        Groups, the time and links have contributions too.
         """
         return contributions(self._fitted, X, target)
 
@@ -264,8 +265,8 @@ class Network(BaseEstimator, ABC):
         """Each record as a point ``(n, dimensions)`` in one space, whichever classes it holds.
 
         The directions that the classes share come first, and asking for more leaves the earlier
-        ones as they are. Every class counts, labels too. A record with nothing in it lies at the
-        origin, and dimensions beyond all that the classes have are 0.
+        ones as they are. Every class counts, labels too, and so does what related records share. A
+        record with nothing in it lies at the origin, and dimensions beyond the classes' are 0.
         """
         check_number("dimensions", dimensions, least=1, most=MAX_DIMENSIONS, whole=True)
         fitted, table = self._fitted.among(self._fitted.schema.table(X))

@@ -1,4 +1,10 @@
-"""From a subject's log hazard in each period to a survival curve."""
+"""From a subject's log hazard in each period to a survival curve.
+
+The baseline hazard is Kalbfleisch and Prentice's, given each period's scores, and is linear between
+quantiles of the event times. Fitted scores flatter the subjects who are still at risk, so each
+first gives up the multiple of its martingale residual that leaves the two uncorrelated. Variance
+that a subject's gaps leave, beyond the mean in training, is integrated out as a log-normal frailty.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -122,7 +122,8 @@ def read_table(
         up by whichever of these columns it has.
     nest : list of paths, or dict of column to path
         Files of child rows, such as orders beside customers, which ``path`` may list too. Each
-        becomes one column of bags, named after the file: for each id, the list of its rows.
+        becomes one column of bags, named after the file: for each id, the list of its rows. A
+        nested file alone gives a record for each of its ids.
     labels, numbers : list of str
         Columns to keep as text, and columns that must be numbers.
     missing : list of str, or dict of column to str or list
