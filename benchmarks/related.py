@@ -90,8 +90,12 @@ def weather(data: Path) -> None:
     columns = list(table.columns[2:])
 
     def rows():
-        for run in (1, 3, 12, 24):
-            X, mask = _hidden(table, columns, 0.2, seed=run + 100, run=run)
+        masks = {run: _hidden(table, columns, 0.2, run + 100, run)[1] for run in (1, 3, 12, 24)}
+        hours = table["time_hour"].rank(method="dense").to_numpy(int)
+        down = (np.random.default_rng(0).random(2000) < 0.2)[hours // 12, None]
+        masks["12, at all stations and in all columns"] = down & table[columns].notna().to_numpy()
+        for run, mask in masks.items():
+            X = table.assign(**table[columns].mask(mask))
             filled, found = filled_copy(gl.GaussianNetwork().fit(X), X, None, 0.9)
             low, high = np.stack([found.intervals[name] for name in columns]).T
             covered = ((low <= table[columns]) & (table[columns] <= high)).to_numpy()[mask].mean()

@@ -181,8 +181,7 @@ def _is_confirmed(
     related: RelatedRecords, values: Array, observed: Array, rng: np.random.Generator
 ) -> bool:
     """Whether hidden cells of some class are filled better than by their own records alone."""
-    order, dealt = related.layout.order(rng.random(len(values))), np.empty(observed.shape, int)
-    dealt[order] = like_real_gaps(observed[order], rng)
+    dealt = like_real_gaps(observed, related.layout, rng)
     none = [Coregionalisation(model.total, model.shared[:0]) for model in related.models]
     rivals: list[tuple[RelatedRecords, list[RecordKernel]]] = [
         (replace(related, models=none), []),

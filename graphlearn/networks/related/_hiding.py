@@ -8,6 +8,7 @@ pass hides what it was dealt, and so every cell is hidden once in a round.
 import numpy as np
 
 from graphlearn.core import Array, deal
+from graphlearn.networks.related._layout import Layout
 
 PASSES = 5
 # A tile holds at most this share of the records.
@@ -16,10 +17,28 @@ _LONGEST = 0.1
 _LENGTHS = 3 ** np.arange(6)
 # The share of those tiles in which all classes are hidden together, as in an outage.
 _OUTAGES = 0.3
+# Side by side, fewer times would hold too few tiles to stand for the real gaps.
+_FEWEST_TIMES = 100
+# Series keep one clock if each has about one record at each time.
+_ONE_CLOCK = 0.5, 1.1
 
 
-def like_real_gaps(observed: Array, rng: np.random.Generator) -> Array:
-    """Each cell's pass, where a tile has the length of a real gap and the classes that it lacks."""
+def like_real_gaps(observed: Array, layout: Layout, rng: np.random.Generator) -> Array:
+    """Each cell's pass, where a tile has the length of a real gap and the classes that it lacks.
+
+    An outage may take several series at once, so long ones that keep one clock lie side by side,
+    with a row for each time. Any others lie end to end.
+    """
+    rows, series = (np.unique_inverse(each)[1] for each in (layout.time, layout.finest))
+    fullness = len(rows) / ((rows.max() + 1) * (series.max() + 1))
+    if rows.max() < _FEWEST_TIMES or not _ONE_CLOCK[0] < fullness < _ONE_CLOCK[1]:
+        rows, series = np.argsort(layout.order(rng.random(len(rows)))), np.zeros_like(series)
+    grid = np.ones((rows.max() + 1, series.max() + 1, observed.shape[1]), dtype=bool)
+    grid[rows, series] = observed
+    return _like_runs(grid.reshape(len(grid), -1), rng).reshape(grid.shape)[rows, series]
+
+
+def _like_runs(observed: Array, rng: np.random.Generator) -> Array:
     gaps = np.pad(~observed & observed.any(axis=0), ((1, 1), (0, 0))).T
     (_, starts), (_, ends) = (np.nonzero(np.diff(gaps.astype(np.int8)) == e) for e in (1, -1))
     if not len(starts):

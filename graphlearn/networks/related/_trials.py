@@ -87,7 +87,7 @@ def _passes(
     related: RelatedRecords, observed: Array, leaders: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The masks ``(passes, n, classes)`` of what each pass shows, and the passes' weights."""
-    order, shape = related.layout.order(rng.random(len(observed))), observed.shape
+    places, shape = np.argsort(related.layout.order(rng.random(len(observed)))), observed.shape
     repeats = int(np.clip(_ROUND_RECORDS // len(observed), 1, _MOST_ROUNDS))
     # To lack a class, a record must lose it in all those that it is related to.
     extents = [related.layout.finest] if related.layout.finest.max() >= PASSES else []
@@ -95,11 +95,11 @@ def _passes(
         extents.append(np.zeros(len(observed), dtype=int))
     rounds = [(like_absent_columns(each, shape[1], rng), _ABSENT) for each in extents]
     for _ in range(repeats):
-        tiled = like_real_gaps(observed[order], rng), like_any_gaps(shape, rng)
+        tiled = like_real_gaps(observed, related.layout, rng), like_any_gaps(shape, rng)[places]
         for dealt, weight in zip(tiled, (_REAL, _ANY), strict=True):
             # A group or a time has no features, and is hidden only to be validated itself.
             dealt[:, np.diff(related.features.bounds) == 0] = -1
-            rounds.append((dealt[np.argsort(order)], weight / repeats))
+            rounds.append((dealt, weight / repeats))
     passes = [(dealt[:, leaders] != k, weight) for dealt, weight in rounds for k in range(PASSES)]
     shown, weights = zip(*(each for each in passes if not each[0].all()), strict=True)
     return np.array(shown), np.array(weights)

@@ -37,6 +37,18 @@ def test_intervals_cover_single_gaps_and_runs(stations, relating, run):
     assert 0.85 < np.mean(((low <= truth["level"]) & (truth["level"] <= high))[hidden]) < 0.95
 
 
+def test_intervals_cover_outages_of_all_stations_at_once(stations, relating):
+    covered = []
+    for seed in range(8):
+        truth = stations(900, seed).drop(columns="noise")
+        hidden = np.tile(np.repeat(np.random.default_rng(seed).random(75) < 0.2, 12), 3)
+        X = truth.assign(level=truth["level"].mask(hidden))
+        network = gl.GaussianNetwork(relating(place="group", when="time")).fit(X)
+        low, high = filled_copy(network, X, None, 0.9)[1].intervals["level"].T
+        covered.append(np.mean(((low <= truth["level"]) & (truth["level"] <= high))[hidden]))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
+
+
 def test_an_interval_widens_into_an_outage_of_all_stations(outages):
     truth, _, _, network = outages
     hours = np.arange(600) % 200
