@@ -57,12 +57,12 @@ def relate(
         tested = layout, np.hstack([values, unexplained]), np.hstack([held, held])
         is_dated = any(_is_dated(schema, index) for index in schema.of_kind("time"))
         related.ways = screened(ways_of(layout, is_dated, rng), *tested, rng)
-        if len(values) >= _RECORDS_TO_TELL and values.shape[1] <= _NARROW:
-            idle = {q for at, q in _suspects(schema, related.ways) if is_noise(at, *tested, rng)}
         if related.ways:
             _fit_together(related, covariances, values, held, rng)
         if related.ways and not _is_confirmed(related, values, observed, rng):
             related.ways = []
+        if len(values) >= _RECORDS_TO_TELL and values.shape[1] <= _NARROW:
+            idle = {q for at, q in _suspects(schema, related.ways) if is_noise(at, *tested, rng)}
     _drop_unused(schema, related)
     return related if related.ways else None, idle
 

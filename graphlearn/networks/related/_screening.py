@@ -9,6 +9,8 @@ from graphlearn.numerics.related import Markov, RecordKernel, dependence
 
 # A score must stand so many standard errors above chance.
 _SIGNIFICANT = 4.5
+# With this factor on the number of scores, noise passes for a signal in about one table of ten.
+_MARGIN = 4
 # A trend is made of so many cosines of the time's rank.
 _TREND_TERMS = 4
 # A group of at least so many records is centred on its own mean, or that would drown their time.
@@ -55,7 +57,9 @@ def is_noise(
     else:
         kernel, strata = ByGroup((group,)).kernel(layout), np.zeros(len(layout), dtype=int)
         tested = _centred(tested, held, strata)
-    return dependence(kernel, tested, strata, rng) <= _SIGNIFICANT
+    # A score's tail is exponential, so by chance the best of many grows with their number's log.
+    critical = max(_SIGNIFICANT, np.log(_MARGIN * tested.shape[1]))
+    return bool(dependence(kernel, tested, strata, rng) <= critical)
 
 
 def _ranks(layout: Layout) -> Array:

@@ -115,6 +115,17 @@ def test_a_useless_group_leaves_the_fills_as_they_are_without_it(relating):
     assert np.std((beside - y)[hidden]) < 1.03 * np.std((alone - y)[hidden])
 
 
+def test_a_useless_date_loses_its_relations_beside_many_columns_and_a_weak_trend_keeps_them():
+    def is_kept(seed, trend):
+        rng = np.random.default_rng(seed)
+        X, day = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x"), rng.permutation(400)
+        X = X.assign(x0=X["x0"] + trend * day / 400, date=np.datetime64("2024-01-01") + day)
+        return gl.GaussianNetwork().fit(X).contributions(X[:5], "x0")["date"].any()
+
+    assert sum(is_kept(seed, 0) for seed in range(24)) <= 5
+    assert all(is_kept(seed, 1.2) for seed in range(4))
+
+
 def test_edges_to_a_group_change_nothing(visits):
     X, predictions = visits(30), []
     for edges in ([], [("patient", "marker")]):
