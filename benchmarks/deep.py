@@ -5,7 +5,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
@@ -23,23 +22,6 @@ from benchmarks._table_peers import (
 LABELS = dict.fromkeys(["letter", "satimage", "magic", "spambase"], "class") | {"churn": "churn"}
 TARGETS = LABELS | {"casp": "RMSD", "diamonds": "log_price", "hotel": "avg_price_per_room"}
 PEERS = {"LightGBM": stopped_lightgbm, "CatBoost": stopped_catboost}
-# No setting was chosen on these, and none may be. Each has its table, its target, whether that is a
-# label, and the columns that are left out since the peers cannot read them, or they are ids.
-FRESH = [
-    ("nyc_weather", "pressure", False, ["time_hour"]),
-    ("ett_h1", "OT", False, ["date"]),
-    ("nyc_flights", "arr_delay", False, ["tailnum"]),
-    ("exam_schools", "normexam", False, ["school"]),
-    ("adult", "hours_per_week", False, []),
-    ("diabetes", "target", False, []),
-    ("nyc_flights", "origin", True, ["tailnum"]),
-    ("diamonds", "cut", True, []),
-    ("hotel", "is_repeated_guest", True, []),
-    ("digits", "target", True, []),
-    ("breast_cancer", "target", True, []),
-]
-BUNDLED = {"diabetes": load_diabetes, "digits": load_digits, "breast_cancer": load_breast_cancer}
-FRESH_ROWS, FRESH_SEED = 6000, 26
 
 
 def split(data, name, hidden=0.0, seed=0):
@@ -107,41 +89,6 @@ def accuracy(data, seed=0):
 
 def second_split(data):
     accuracy(data, seed=1)
-
-
-def fresh(data):
-    def compare(title, tasks):
-        rows = []
-        for name, target, labels, left_out in tasks:
-            frame = BUNDLED[name](as_frame=True).frame if name in BUNDLED else load(data, name)
-            frame = frame.drop(columns=left_out).dropna(subset=target)
-            frame = frame.sample(min(len(frame), FRESH_ROWS), random_state=FRESH_SEED)
-            for hidden in (0.0, 0.2):
-                parts = split_frame(frame, target, labels, hidden, FRESH_SEED)
-                ours = measured(additive, *parts, labels)[0]
-                theirs = [found[0] for found in peers(name, parts, labels).values()]
-                task = f"{name}: {target}" + ", 20% hidden" * (hidden > 0)
-                rows.append([task, ours, *theirs, ours / min(theirs)])
-        losses = np.array([row[1:] for row in rows])
-        rivals = {"LightGBM": losses[:, 1], "CatBoost": losses[:, 2]}
-        rivals["the better of the two"] = losses[:, 1:3].min(axis=1)
-        leads = {rival: 1 - losses[:, 0] / theirs for rival, theirs in rivals.items()}
-        show(
-            title,
-            f"""Log loss or RMSE on a held-out quarter of at most {FRESH_ROWS:,} rows. Both peers
-            stop early on a fifth of the training rows. """
-            + " ".join(
-                f"graphlearn is ahead of {rival} in {np.sum(lead > 0)} of {len(rows)}, by a median "
-                f"of {np.median(lead):.1%} and at worst {lead.min():.1%}."
-                for rival, lead in leads.items()
-            ),
-            ["table and target", "graphlearn", *PEERS, "ratio"],
-            [[*row[:-1], f"{row[-1]:.3f}"] for row in rows],
-        )
-
-    compare("Tables and targets on which no setting was chosen", FRESH)
-    again = [(name, target, name in LABELS, []) for name, target in TARGETS.items()]
-    compare("The tables ruled by interactions, sampled and split anew", again)
 
 
 def warm_up():
@@ -212,5 +159,5 @@ def hidden_columns(data):
 
 
 def run(data: Path) -> None:
-    for part in (accuracy, second_split, fresh, cost, hidden_columns):
+    for part in (accuracy, second_split, cost, hidden_columns):
         part(data)

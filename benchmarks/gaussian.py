@@ -151,7 +151,7 @@ def fill_by(imputer: object, holed: pd.DataFrame, *, one_hot: bool) -> pd.DataFr
     return pd.DataFrame(filled, index=holed.index)
 
 
-def _peer_fills(truth: pd.DataFrame, holed: pd.DataFrame) -> list[list[float]]:
+def peer_fills(truth: pd.DataFrame, holed: pd.DataFrame) -> list[list[float]]:
     forest = RandomForestRegressor(50, max_features=0.33, min_samples_leaf=2, random_state=0)
     peers = [
         (KNNImputer(), True),
@@ -171,7 +171,7 @@ def filling(data: Path) -> None:
         holed = hide_cells(truth, 0.2, np.random.default_rng(seed))
         with warnings.catch_warnings(action="ignore"):
             filled, seconds = timed(lambda: gl.NetworkImputer().fit_transform(holed))
-            peers = cached(f"fill-{name}-{seed}", lambda: _peer_fills(truth, holed))
+            peers = cached(f"fill-{name}-{seed}", lambda: peer_fills(truth, holed))
         return [fill_error(truth, holed, filled), *(p[0] for p in peers), seconds, peers[2][1]]
 
     names = [*CLASSIFICATION, *REGRESSION]

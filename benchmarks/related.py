@@ -20,7 +20,7 @@ from graphlearn.networks import filled_copy
 _MEASUREMENTS = ["bili", "chol", "albumin", "alk.phos", "ast", "platelet", "protime"]
 
 
-def _hidden(table, columns, share, seed, run=1):
+def hide_runs(table, columns, share, seed, run=1):
     """The table with a share of some columns' cells hidden in runs, and the mask of those."""
     lots = np.random.default_rng(seed).random((len(table) // run + 1, len(columns)))
     mask = np.repeat(lots < share, run, axis=0)[: len(table)] & table[columns].notna().to_numpy()
@@ -32,11 +32,11 @@ def _errors(filled, table, columns, mask):
     return np.where(mask, (filled[columns] - table[columns]) / table[columns].std(), np.nan)
 
 
-def _rmse(*arguments):
+def hidden_rmse(*arguments):
     return float(np.sqrt(np.nanmean(_errors(*arguments) ** 2, axis=0)).mean())
 
 
-def _interpolated(table, columns, groups):
+def interpolated(table, columns, groups):
     lines = table.groupby(groups)[columns].transform(pd.Series.interpolate, limit_direction="both")
     return lines.fillna(table[columns].mean())
 
@@ -54,13 +54,13 @@ def electricity(data: Path) -> None:
     ].std()
 
     def errors(network, share, seed):
-        asked, mask = _hidden(table[test], columns, share, seed)
+        asked, mask = hide_runs(table[test], columns, share, seed)
         # Windows that lie years apart tell nothing of each other, and so take one call.
         apart = np.arange(len(asked)) // 48 * np.timedelta64(3640, "D")
         fills = [
             network.impute(asked),
             network.impute(asked.assign(date=asked["date"] + apart)),
-            _interpolated(asked, columns, np.zeros(len(asked))),
+            interpolated(asked, columns, np.zeros(len(asked))),
         ]
         return [
             (f[columns] - table.loc[test, columns]).abs().to_numpy()[mask].mean() for f in fills
@@ -68,7 +68,7 @@ def electricity(data: Path) -> None:
 
     def rows():
         for share, published in ((0.1, 0.144), (0.5, 0.223), (0.9, 0.507)):
-            network = gl.GaussianNetwork().fit(_hidden(table[train], columns, share, 0)[0])
+            network = gl.GaussianNetwork().fit(hide_runs(table[train], columns, share, 0)[0])
             means = np.mean([errors(network, share, seed) for seed in (1, 2, 3)], axis=0)
             yield [f"{share:.0%}", *means, published]
 
@@ -90,7 +90,7 @@ def weather(data: Path) -> None:
     columns = list(table.columns[2:])
 
     def rows():
-        masks = {run: _hidden(table, columns, 0.2, run + 100, run)[1] for run in (1, 3, 12, 24)}
+        masks = {run: hide_runs(table, columns, 0.2, run + 100, run)[1] for run in (1, 3, 12, 24)}
         hours = table["time_hour"].rank(method="dense").to_numpy(int)
         down = (np.random.default_rng(0).random(2000) < 0.2)[hours // 12, None]
         masks["12, at all stations and in all columns"] = down & table[columns].notna().to_numpy()
@@ -99,8 +99,8 @@ def weather(data: Path) -> None:
             filled, found = filled_copy(gl.GaussianNetwork().fit(X), X, None, 0.9)
             low, high = np.stack([found.intervals[name] for name in columns]).T
             covered = ((low <= table[columns]) & (table[columns] <= high)).to_numpy()[mask].mean()
-            lines = _interpolated(X, columns, "origin")
-            yield [run, *(_rmse(f, table, columns, mask) for f in (filled, lines)), covered]
+            lines = interpolated(X, columns, "origin")
+            yield [run, *(hidden_rmse(f, table, columns, mask) for f in (filled, lines)), covered]
 
     show(
         "nyc_weather",
@@ -116,11 +116,11 @@ def visits(data: Path) -> None:
     table[_MEASUREMENTS] = np.log(table[_MEASUREMENTS])
 
     def errors(seed):
-        X, mask = _hidden(table, _MEASUREMENTS, 0.2, seed)
+        X, mask = hide_runs(table, _MEASUREMENTS, 0.2, seed)
         last = X.groupby("id")[_MEASUREMENTS].ffill().fillna(X[_MEASUREMENTS].mean())
         ours, alone = gl.GaussianNetwork().fit(X).impute(X), gl.NetworkImputer().fit_transform(X)
-        fills = ours, alone, _interpolated(X, _MEASUREMENTS, "id"), last
-        return [seed, *(_rmse(each, table, _MEASUREMENTS, mask) for each in fills)]
+        fills = ours, alone, interpolated(X, _MEASUREMENTS, "id"), last
+        return [seed, *(hidden_rmse(each, table, _MEASUREMENTS, mask) for each in fills)]
 
     show(
         "pbc_visits",
@@ -141,7 +141,7 @@ def citations(data: Path) -> None:
     walk = root @ walk @ root
 
     def accuracies(share, seed):
-        X, _ = _hidden(table.assign(topic=table["topic"].where(train)), ["words"], share, seed)
+        X, _ = hide_runs(table.assign(topic=table["topic"].where(train)), ["words"], share, seed)
         ours = gl.GaussianNetwork(graph, random_state=seed).fit(X).predict(X, "topic")
         spread = TfidfVectorizer().fit_transform(X["words"].fillna("")).toarray()
         for _ in range(8):
@@ -164,7 +164,7 @@ def citations(data: Path) -> None:
 def useless(data: Path) -> None:
     table = load(data, "casp").head(4000)
     columns, rng = list(table.columns), np.random.default_rng(0)
-    X, mask = _hidden(table, columns, 0.2, seed=0)
+    X, mask = hide_runs(table, columns, 0.2, seed=0)
     days = np.datetime64("2020-01-01") + rng.permutation(len(X))
     wider = X.assign(patient=[f"p{k}" for k in rng.integers(100, size=len(X))], date=days)
     graph = nx.Graph()
@@ -180,13 +180,13 @@ def useless(data: Path) -> None:
         "A useless group and time",
         "4,000 rows of casp with a fifth hidden, a random id of 100 values, and a random date.",
         ["", "RMSE", "Seconds"],
-        ([name, f"{_rmse(f, table, columns, mask):.4f}", time] for name, f, time in results),
+        ([name, f"{hidden_rmse(f, table, columns, mask):.4f}", time] for name, f, time in results),
     )
 
 
 def speed(data: Path) -> None:
     table, columns = _ett(data)
-    X, _ = _hidden(table, columns, 0.1, seed=0)
+    X, _ = hide_runs(table, columns, 0.1, seed=0)
     trees = IterativeImputer(ExtraTreesRegressor(30, n_jobs=-1, random_state=0), random_state=0)
     ours = timed(lambda: gl.GaussianNetwork().fit(X).impute(X))[1]
     peer = cached("related-trees", lambda: timed(lambda: trees.fit_transform(X[columns]))[1])
