@@ -12,6 +12,7 @@ set.seed(0)
 tables <- read.csv("holed.csv", stringsAsFactors = TRUE, na.strings = "")
 started <- proc.time()
 copies <- lapply(split(tables[-1], tables[1]), function(d) {{
+  rownames(d) <- NULL
   {prepare}
   complete(mice(d, m = {draws}, printFlag = FALSE{options}), "long")
 }})
