@@ -253,3 +253,12 @@ def test_a_midnight_in_a_workbook_keeps_its_hour(cli):
     hours = pd.date_range("2024-01-01 22:00", periods=12, freq="h")
     pd.DataFrame({"hour": hours, "level": [None, *range(11)]}).to_excel("a.xlsx", index=False)
     assert cli("fill", "a.xlsx").table["hour"].to_list() == list(map(str, hours))
+
+
+@pytest.mark.parametrize(
+    "suffix", ["fasta", "fa", "faa", "fna", "fas", "smi", "smiles", "sdf", "sd"]
+)
+def test_no_table_is_written_under_the_name_of_a_sequence_or_molecule_file(cli, suffix):
+    Path("a.csv").write_text("x,y\n1,2\n2,\n3,6\n")
+    assert "written as .csv" in cli("fill", "a.csv", "-o", f"b.{suffix}", status=2).stderr
+    assert not Path(f"b.{suffix}").exists()
